@@ -1,0 +1,1 @@
+"""The `clprof` command. Each module whose name has no leading underscore is a verb."""

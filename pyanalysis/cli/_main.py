@@ -1,0 +1,91 @@
+"""Find the verb, parse its arguments, and turn failures into one sentence.
+
+A verb's module has a docstring whose first line is its summary, `configure(parser)` and
+`execute(args) -> int`. Only the chosen verb is imported, so none pays for another's imports.
+"""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from pyanalysis.errors import ClprofError, UsageError
+from pyanalysis.text import printable
+
+_FIRST_VERBS = ("demo", "run", "record", "replay", "report")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
+
+
+def verbs() -> dict[str, Path]:
+    """Each verb's file, the everyday ones first. A trailing underscore keeps a name off Python's keywords."""
+    files = {path.stem.rstrip("_"): path for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))}
+    return {verb: files[verb] for verb in _FIRST_VERBS if verb in files} | files
+
+
+def parser_for(verb: str) -> argparse.ArgumentParser:
+    known = verbs()
+    if verb not in known:
+        raise UsageError(f"there is no verb '{verb}'. Choose from {', '.join(known)}.")
+    module = importlib.import_module(f"pyanalysis.cli.{known[verb].stem}")
+    parser = _Parser(prog=f"clprof {verb}", description=module.__doc__, allow_abbrev=False)
+    module.configure(parser)
+    parser.set_defaults(execute=module.execute)
+    return parser
+
+
+def _overview() -> str:
+    import ast
+
+    lines = ["usage: clprof VERB [options]", "", "Profile any OpenCL program.", ""]
+    for verb, path in verbs().items():
+        summary = ast.get_docstring(ast.parse(path.read_bytes())) or ""
+        lines.append(f"  {verb:<12}{summary.splitlines()[0]}")
+    return "\n".join([*lines, "", "Start with `clprof run -- APP ARGS...`. Each verb takes --help."])
+
+
+def _dispatch(words: Sequence[str]) -> int:
+    if not words:
+        print(_overview(), file=sys.stderr)
+        return UsageError.exit_status
+    if words[0] in ("-h", "--help", "help"):
+        print(_overview())
+        return 0
+    if words[0] == "--version":
+        from importlib.metadata import version
+
+        print(f"clprof {version('clprof')}")
+        return 0
+    args = parser_for(words[0]).parse_args(words[1:])
+    return int(args.execute(args))
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"clprof: {printable(message)}", file=sys.stderr)
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        status = _dispatch(sys.argv[1:] if argv is None else argv)
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except ClprofError as error:
+        return _fail(str(error), error.exit_status)
+    except KeyboardInterrupt:
+        return _fail("interrupted.", 128 + signal.SIGINT)
+    except BrokenPipeError:
+        # Python flushes stdout again at exit, and would report the closed pipe there.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}.", ClprofError.exit_status)
+    return status

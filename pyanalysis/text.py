@@ -1,0 +1,52 @@
+"""Users' text made safe to show, and numbers made easy to read."""
+
+import unicodedata
+
+_HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
+
+
+def decode(raw: bytes) -> str:
+    """Bytes of unknown encoding as text, with invalid UTF-8 spelled as `\\xNN`."""
+    return raw.decode("utf-8", "backslashreplace")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """`text` with each control character not in `keep` spelled out, so that no terminal acts on it."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1] if char not in keep and unicodedata.category(char) in _HIDDEN_CATEGORIES else char
+        for char in text
+    )
+
+
+def _scaled(value: float, step: int, units: tuple[str, ...]) -> str:
+    index = 0
+    while abs(value) >= 999.5 and index < len(units) - 1:
+        value /= step
+        index += 1
+    digits = 0 if index == 0 or abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2
+    return f"{value:,.{digits}f} {units[index]}"
+
+
+def duration(ns: float) -> str:
+    return _scaled(ns, 1000, ("ns", "µs", "ms", "s"))
+
+
+def size(byte_count: float) -> str:
+    return _scaled(byte_count, 1024, ("B", "KiB", "MiB", "GiB", "TiB"))
+
+
+def rate(bytes_per_second: float) -> str:
+    return _scaled(bytes_per_second, 1000, ("B/s", "kB/s", "MB/s", "GB/s", "TB/s"))
+
+
+def percent(fraction: float) -> str:
+    return f"{fraction * 100:.1f}".removesuffix(".0") + "%"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """`1 launch`, `1,024 launches`."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + ('es' if noun.endswith(('ch', 's')) else 's')}"

@@ -1,0 +1,39 @@
+"""How a table is described. The layer's writers, the reader and the format's manual all come from these."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+
+I32, I64, U8, U32, U64, F64 = pa.int32(), pa.int64(), pa.uint8(), pa.uint32(), pa.uint64(), pa.float64()
+BOOL = pa.bool_()
+TEXT = pa.string()
+"""Valid UTF-8."""
+BYTES = pa.binary()
+"""Exact bytes, for what must survive any encoding: paths, options, values."""
+FUNCTION = pa.dictionary(pa.int16(), TEXT)
+"""An OpenCL function's name. Each file carries its own dictionary, so the indices are no part of the format."""
+CHOICE = pa.dictionary(pa.int8(), TEXT)
+"""One of the column's `choices`."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: pa.DataType
+    meaning: str
+    nullable: bool = False
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table is the files `NAME.arrows` and `NAME-*.arrows` of one folder, in no particular order."""
+
+    name: str
+    row: str
+    columns: tuple[Column, ...]
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema([pa.field(column.name, column.type, column.nullable) for column in self.columns])
