@@ -12,7 +12,7 @@ TEXT = pa.string()
 BYTES = pa.binary()
 """Exact bytes, for what must survive any encoding: paths, options, values."""
 FUNCTION = pa.dictionary(pa.int16(), TEXT)
-"""An OpenCL function's name. Each file carries its own dictionary, so the indices are no part of the format."""
+"""An OpenCL function's name. Each file has its own dictionary: the indices are no part of the format."""
 CHOICE = pa.dictionary(pa.int8(), TEXT)
 """One of the column's `choices`."""
 

@@ -1,4 +1,4 @@
-"""Every table of a trace, defined once. A module here lists its own in `PROCESS_TABLES` or `REPLAY_TABLES`."""
+"""A trace's tables, defined once. Each module lists its own in `PROCESS_TABLES` or `REPLAY_TABLES`."""
 
 import importlib
 import pkgutil
@@ -7,7 +7,9 @@ from pyanalysis.trace.spec import Table
 
 
 def _collect(listing: str) -> dict[str, Table]:
-    modules = [importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)]
+    modules = [
+        importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
+    ]
     return {table.name: table for module in modules for table in getattr(module, listing, ())}
 
 

@@ -1,0 +1,104 @@
+"""One process of a trace: its tables, and what their ids refer to."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pyanalysis.errors import TraceError
+from pyanalysis.text import decode
+from pyanalysis.trace import folder
+from pyanalysis.trace.kernels import Build, Device, Kernel, Shape, kernel_id
+from pyanalysis.trace.streams import Problems, TableFolder
+from pyanalysis.trace.tables.log import BUILDS, DEVICES, NOTES, OBJECTS, PROCESS, SHAPES
+
+UNKNOWN_KERNEL = "(unknown kernel)"
+
+
+class Process(TableFolder):
+    def __init__(self, path: Path, problems: Problems | None = None) -> None:
+        super().__init__(path, problems)
+        rows = self.rows(PROCESS)
+        if not rows:
+            raise TraceError(f"{path / PROCESS.name}{folder.TABLE_SUFFIX} is missing or damaged")
+        row = rows[0]
+        self.pid: int = row["pid"]
+        self.parent_pid: int = row["parent_pid"]
+        self.host: str = row["host"]
+        self.rank: int | None = row["rank"]
+        self.ranks: int | None = row["ranks"]
+        self.command: list[str] = [decode(word) for word in row["command"].removesuffix(b"\0").split(b"\0")]
+        self.directory: bytes = row["directory"]
+        self.start_ns: int = row["start_ns"]
+        self.start_unix_ns: int = row["start_unix_ns"]
+        self.way_in: str = row["way_in"]
+        self._kernels: dict[tuple[str, int | None, int | None], Kernel] = {}
+
+    def __repr__(self) -> str:
+        return f"<Process {self.pid} in {self.path}>"
+
+    @cached_property
+    def notes(self) -> list[dict[str, Any]]:
+        return self.rows(NOTES)
+
+    @property
+    def complete(self) -> bool:
+        """Whether it ran its exit handlers. If not, it crashed, was killed, or is still running."""
+        return any(note["code"] == "exit" for note in self.notes)
+
+    @cached_property
+    def devices(self) -> dict[int, Device]:
+        return {row["id"]: Device.from_row(row) for row in self.rows(DEVICES)}
+
+    @cached_property
+    def builds(self) -> dict[int, list[Build]]:
+        """Each build's rows, one for each device."""
+        builds: dict[int, list[Build]] = {}
+        for row in self.rows(BUILDS):
+            builds.setdefault(row["id"], []).append(Build.from_row(row))
+        return builds
+
+    @cached_property
+    def queue_devices(self) -> dict[int, int | None]:
+        """The device of each queue object."""
+        return dict(self._objects("queue", "id", "device"))
+
+    def shapes(self) -> dict[int, Shape]:
+        return {row["id"]: Shape.from_row(row) for row in self.rows(SHAPES)}
+
+    def build(self, build_id: int | None, device_id: int | None) -> Build | None:
+        """A build's row for a device. A sub-device has none of its own, and gets the first."""
+        rows = self.builds.get(build_id or 0, [])
+        return next((row for row in rows if row.device == device_id), rows[0] if rows else None)
+
+    def kernel(self, kernel_object: int, device_id: int | None) -> Kernel:
+        """The kernel that a kernel object is when it runs on a device."""
+        name, build_id = self._kernel_objects.get(kernel_object, (UNKNOWN_KERNEL, None))
+        key = (name, build_id, device_id)
+        if key not in self._kernels:
+            build, device = self.build(build_id, device_id), self.devices.get(device_id or 0)
+            options = decode(build.options) if build else None
+            self._kernels[key] = Kernel(kernel_id(name, build, device), name, device, options, build)
+        return self._kernels[key]
+
+    def replay(self, checkpoint_id: int) -> TableFolder:
+        """What replay measured for a checkpoint. Its tables are empty until it has been replayed."""
+        path = self.path / folder.REPLAYS / str(checkpoint_id)
+        for step in (path.parent, path):
+            if step.is_symlink():
+                folder.own(step)
+        return TableFolder(path, self.problems)
+
+    @cached_property
+    def _kernel_objects(self) -> dict[int, tuple[str, int | None]]:
+        rows = self._objects("kernel", "id", "name", "build")
+        return {object_id: (name or UNKNOWN_KERNEL, build) for object_id, name, build in rows}
+
+    def _objects(self, kind: str, *columns: str) -> list[Any]:
+        rows: list[Any] = []
+        for batch in self.batches(OBJECTS, ["kind", *columns]):
+            chosen = batch.filter(pc.equal(batch["kind"].cast(pa.string()), kind))
+            rows.extend(zip(*(chosen[name].to_pylist() for name in columns), strict=True))
+        return rows
