@@ -1,0 +1,73 @@
+"""Options and value types that several verbs share. `record` starts through here, so imports stay light."""
+
+import argparse
+import re
+from pathlib import Path
+
+_LARGEST = 2**63 - 1
+_SIZE = re.compile(r"(\d{1,19}(?:\.\d{1,19})?) ?(?:([kmgt])i?)?b?", re.IGNORECASE | re.ASCII)
+
+
+def _whole_number(text: str, least: int) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) <= 19 and least <= int(text) <= _LARGEST):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from {least} up")
+    return int(text)
+
+
+def natural(text: str) -> int:
+    """0, 1, 2 and so on."""
+    return _whole_number(text, 0)
+
+
+def positive(text: str) -> int:
+    return _whole_number(text, 1)
+
+
+def size(text: str) -> int:
+    """Bytes, from `4096`, `512M` or `1.5GiB`. Every unit is a power of 1024."""
+    match = _SIZE.fullmatch(text.strip())
+    if match:
+        number, unit = match.groups()
+        byte_count = int(float(number) * 1024 ** " kmgt".index((unit or " ").lower()))
+        if byte_count <= _LARGEST:
+            return byte_count
+    raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 4096, 512M or 2G")
+
+
+def add_trace(parser: argparse.ArgumentParser) -> None:
+    """`args.trace`: a Path, or None for the newest trace."""
+    parser.add_argument(
+        "trace", metavar="TRACE", nargs="?", type=Path, help="a trace folder (default: the newest one here)"
+    )
+
+
+def add_kernel(parser: argparse._ActionsContainer, *, required: bool = False) -> None:
+    """`args.kernel`: a shell pattern, or None."""
+    parser.add_argument(
+        "-k", "--kernel", metavar="GLOB", required=required, help="only kernels whose name matches GLOB"
+    )
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    """`args.kernel`, `.launch_skip`, `.launch_count` and `.checkpoint_budget`, each None unless given."""
+    group = parser.add_argument_group(
+        "selection", "Which launches get a checkpoint. Every call is logged regardless."
+    )
+    add_kernel(group)
+    group.add_argument("--launch-skip", metavar="N", type=natural, help="pass over N matching launches first")
+    group.add_argument("--launch-count", metavar="N", type=positive, help="take N matching launches")
+    group.add_argument(
+        "--checkpoint-budget",
+        metavar="SIZE",
+        type=size,
+        help="the most that a process's checkpoints may hold",
+    )
+
+
+def add_arch(parser: argparse.ArgumentParser) -> None:
+    """`args.arch`: the name as typed, or None."""
+    parser.add_argument(
+        "--arch",
+        metavar="A",
+        help="model this architecture, such as sm_90 (default: the device's own; a current GPU for a CPU)",
+    )

@@ -1,0 +1,91 @@
+"""One build, one private set of caches and one known OpenCL driver for the whole test run."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, drivers, opencl_device
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-build", action="store_true", help="use the native libraries as they are")
+
+
+def pytest_configure(config):
+    # Workers inherit all this from the process that starts them.
+    if hasattr(config, "workerinput"):
+        return
+    shared = Path(tempfile.mkdtemp(prefix="clprof-tests-"))
+    config.add_cleanup(lambda: shutil.rmtree(shared, ignore_errors=True))
+    _isolate(shared)
+    if not config.getoption("--no-build") and (ROOT / "build.py").exists():
+        _build()
+
+
+def _isolate(shared):
+    for name in list(os.environ):
+        if name.startswith("CLPROF_") or name == "OPENCL_LAYERS":
+            del os.environ[name]
+    os.environ["TEST_SHARED_FOLDER"] = str(shared)
+    os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    os.environ["OCL_ICD_VENDORS"] = drivers.vendors_folder(
+        "default", drivers.installed_driver("pocl"), drivers.installed_driver("nvidia")
+    )
+    os.environ |= drivers.choosing(drivers.POCL)
+
+
+def _build():
+    built = subprocess.run([sys.executable, "build.py"], cwd=ROOT, capture_output=True, text=True)
+    if built.returncode:
+        raise pytest.UsageError(f"build.py failed:\n{built.stdout}{built.stderr}")
+
+
+def _choose_platform(item):
+    on_gpu = item.get_closest_marker("gpu") is not None
+    if on_gpu and not drivers.has_nvidia_driver():
+        pytest.skip("needs an NVIDIA GPU")
+    os.environ |= drivers.choosing(drivers.NVIDIA if on_gpu else drivers.POCL)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    # A hook rather than a fixture, so that fixtures of any scope see the choice.
+    _choose_platform(item)
+
+
+def _forbid_skip(report):
+    if os.environ.get("CI") and report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"Only GPU tests may be skipped in CI: {report.longrepr}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if not item.get_closest_marker("gpu"):
+        _forbid_skip(report)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    report = yield
+    _forbid_skip(report)
+    return report
+
+
+@pytest.fixture(scope="session", params=["pocl", pytest.param("nvidia", marks=pytest.mark.gpu)])
+def each_platform(request):
+    """Repeats a test, and any fixture that asks for this one, on PoCL and on an NVIDIA GPU."""
+    return request.param
+
+
+@pytest.fixture
+def device():
+    return opencl_device()

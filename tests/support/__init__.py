@@ -1,0 +1,19 @@
+"""What tests of every area share: running programs, building C hosts and finding OpenCL devices."""
+
+from tests.support.compiling import compile_c, compile_library
+from tests.support.drivers import opencl_device
+from tests.support.running import CLPROF, DATA, ROOT, clprof, python, record, run, started
+
+__all__ = [
+    "CLPROF",
+    "DATA",
+    "ROOT",
+    "clprof",
+    "compile_c",
+    "compile_library",
+    "opencl_device",
+    "python",
+    "record",
+    "run",
+    "started",
+]
