@@ -1,0 +1,256 @@
+"""Checkpoints and their replays as typed values. Reading them needs no device."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from statistics import median
+from typing import Any, Self
+
+from pyanalysis.errors import TraceError
+from pyanalysis.trace.kernels import Kernel, Shape
+from pyanalysis.trace.process import Process
+from pyanalysis.trace.spec import Table
+from pyanalysis.trace.streams import TableFolder
+from pyanalysis.trace.tables.checkpoint import (
+    CHECKPOINT_ARGUMENTS,
+    CHECKPOINT_ENDS,
+    CHECKPOINT_MEMORIES,
+    CHECKPOINTS,
+    SNAPSHOTS,
+)
+from pyanalysis.trace.tables.replay import PASSES, VERDICTS
+
+Row = Mapping[str, Any]
+
+_NOT_STORED = "the process ended before this checkpoint was stored"
+
+
+@dataclass(frozen=True)
+class Image:
+    type: int
+    order: int
+    data_type: int
+    width: int
+    height: int
+    depth: int
+    layers: int
+    row_bytes: int
+
+
+@dataclass(frozen=True)
+class Sampler:
+    normalized: bool
+    addressing: int
+    filter: int
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A row of `checkpoint_arguments`."""
+
+    index: int
+    kind: str
+    size_bytes: int
+    value: bytes | None
+    memory: int | None
+    offset: int
+    flags: int
+    image: Image | None
+    sampler: Sampler | None
+
+    @classmethod
+    def from_row(cls, row: Row) -> Self:
+        def prefixed(kind: type[Image] | type[Sampler]) -> Any:
+            prefix = kind.__name__.lower()
+            values: list[Any] = [row[f"{prefix}_{field.name}"] or 0 for field in fields(kind)]
+            return kind(*values) if row["kind"] == prefix else None
+
+        return cls(
+            index=row["index"],
+            kind=row["kind"],
+            size_bytes=row["bytes"],
+            value=row["value"],
+            memory=row["memory"],
+            offset=row["offset"] or 0,
+            flags=row["flags"] or 0,
+            image=prefixed(Image),
+            sampler=prefixed(Sampler),
+        )
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A row of `snapshots`."""
+
+    offset: int
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A row of `checkpoint_memories`, with its pieces in order."""
+
+    index: int
+    kind: str
+    size_bytes: int
+    origin: int
+    host_visible: bool
+    pieces: tuple[Piece, ...]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a checkpoint cost the application's run."""
+
+    host_ns: int
+    """How long the application's own threads were held up."""
+    copy_ns: int | None
+    store_ns: int
+    stored_bytes: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A row of `verdicts`. A checkpoint that nobody has replayed is `pending`."""
+
+    status: str
+    reason: str | None = None
+    instrumented_status: str | None = None
+    instrumented_reason: str | None = None
+    device: str | None = None
+    platform: str | None = None
+    driver_version: str | None = None
+    same_device: bool | None = None
+    local_size: tuple[int, ...] | None = None
+    local_size_source: str | None = None
+
+    @classmethod
+    def from_row(cls, row: Row) -> Self:
+        local_size = tuple(size for axis in "xyz" if (size := row[f"local_{axis}"]) is not None)
+        plain = {field.name: row[field.name] for field in fields(cls) if field.name != "local_size"}
+        return cls(**plain, local_size=local_size or None)
+
+    def to_row(self) -> dict[str, Any]:
+        row = {field.name: getattr(self, field.name) for field in fields(self)}
+        sizes = zip("xyz", row.pop("local_size") or (), strict=False)
+        return row | {f"local_{axis}": size for axis, size in sizes}
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A row of `passes`."""
+
+    index: int
+    kind: str
+    device_ns: int | None
+    matches: bool
+    restored_bytes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    process: Process
+    id: int
+    command: int
+    kernel: Kernel
+    shape: Shape
+    launch_index: int
+    skipped: str | None
+    """Why it cannot be replayed."""
+    cost: Cost
+    arguments: tuple[Argument, ...]
+    memories: tuple[Memory, ...]
+
+    @property
+    def replay(self) -> TableFolder:
+        return self.process.replay(self.id)
+
+    def verdict(self) -> Verdict:
+        if self.skipped is not None:
+            return Verdict("skipped", self.skipped)
+        return read_verdict(self.replay) or Verdict("pending")
+
+    def passes(self) -> list[Pass]:
+        return [Pass(**row) for row in self.replay.rows(PASSES)]
+
+    def replay_ns(self) -> int | None:
+        """The median device time of the warmed, restored, plain passes."""
+        times = [one.device_ns for one in self.passes() if one.kind == "plain" and one.device_ns is not None]
+        return round(median(times)) if times else None
+
+
+def read_verdict(replay: TableFolder) -> Verdict | None:
+    return next(map(Verdict.from_row, replay.rows(VERDICTS)), None)
+
+
+def checkpoints(process: Process) -> list[Checkpoint]:
+    """The process's checkpoints, skipped ones included, in the order of their launches."""
+    rows = sorted(process.rows(CHECKPOINTS), key=lambda row: row["id"])
+    if not rows:
+        return []
+    shapes = process.shapes()
+    ends, arguments, memories, pieces = (
+        _by_checkpoint(process, spec)
+        for spec in (CHECKPOINT_ENDS, CHECKPOINT_ARGUMENTS, CHECKPOINT_MEMORIES, SNAPSHOTS)
+    )
+    found = []
+    for row in rows:
+        number, shape = row["id"], shapes.get(row["shape"])
+        if shape is None:
+            continue
+        end = next(iter(ends[number]), {"outcome": "skipped", "reason": _NOT_STORED})
+        found.append(
+            Checkpoint(
+                process=process,
+                id=number,
+                command=row["command"],
+                kernel=process.kernel(shape.kernel, row["device"]),
+                shape=shape,
+                launch_index=row["launch_index"],
+                skipped=None if end["outcome"] == "stored" else end["reason"] or _NOT_STORED,
+                cost=_cost(row, end),
+                arguments=tuple(map(Argument.from_row, _in_order(arguments[number], "index"))),
+                memories=tuple(_memory(one, pieces[number]) for one in _in_order(memories[number], "index")),
+            )
+        )
+    return found
+
+
+def checkpoint(process: Process, checkpoint_id: int) -> Checkpoint:
+    for one in checkpoints(process):
+        if one.id == checkpoint_id:
+            return one
+    raise TraceError(f"{process.path} has no checkpoint {checkpoint_id}.")
+
+
+def _by_checkpoint(process: Process, spec: Table) -> defaultdict[int, list[Row]]:
+    grouped: defaultdict[int, list[Row]] = defaultdict(list)
+    for row in process.rows(spec):
+        grouped[row["checkpoint"]].append(row)
+    return grouped
+
+
+def _in_order(rows: Iterable[Row], column: str) -> list[Row]:
+    return sorted(rows, key=lambda row: row[column])
+
+
+def _cost(row: Row, end: Row) -> Cost:
+    return Cost(
+        host_ns=row["enqueue_ns"] + end.get("wait_ns", 0),
+        copy_ns=end.get("copy_ns"),
+        store_ns=end.get("store_ns", 0),
+        stored_bytes=end.get("stored_bytes", 0),
+    )
+
+
+def _memory(row: Row, pieces: Iterable[Row]) -> Memory:
+    own = _in_order((piece for piece in pieces if piece["memory"] == row["index"]), "offset")
+    return Memory(
+        index=row["index"],
+        kind=row["kind"],
+        size_bytes=row["bytes"],
+        origin=row["origin"],
+        host_visible=row["host_visible"],
+        pieces=tuple(Piece(piece["offset"], piece["before"], piece["after"]) for piece in own),
+    )
