@@ -1,0 +1,196 @@
+"""Commands joined with their completions, a window at a time, each with a verdict on its times."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+
+from pyanalysis.trace.arrays import (
+    WINDOW_ROWS,
+    Ints,
+    Labels,
+    Mask,
+    flags,
+    groups,
+    ints,
+    joined,
+    present,
+    windows,
+)
+from pyanalysis.trace.streams import TableFolder
+from pyanalysis.trace.tables.log import COMMAND_KINDS, COMMANDS, COMPLETIONS
+
+LAUNCH = COMMAND_KINDS.index("launch")
+
+_PLACEHOLDER_NS = 16
+"""Times below this are placeholders: rusticl answers 0, 1, 2 and 3 for every command."""
+_SLACK_NS = 1_000_000_000
+"""How much longer than the host saw a command take its device may say that it took."""
+
+
+class State(IntEnum):
+    """How a command ended, and whether its times can be believed. Only `TIMED` ones count towards totals."""
+
+    TIMED = 0
+    NOT_SAMPLED = 1
+    """The layer did not ask for its times."""
+    NO_TIMES = 2
+    """It completed, and the driver gave no times."""
+    UNFINISHED = 3
+    FAILED = 4
+    REJECTED = 5
+    """The enqueue failed, so nothing ran."""
+    ZERO = 6
+    CONSTANT = 7
+    REVERSED = 8
+    IMPOSSIBLE = 9
+    """The device claims far more time than passed on the host."""
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+
+INVALID_STATES = (State.ZERO, State.CONSTANT, State.REVERSED, State.IMPOSSIBLE)
+_OUTCOME_STATES = {
+    "completed": State.TIMED,
+    "failed": State.FAILED,
+    "rejected": State.REJECTED,
+    "unfinished": State.UNFINISHED,
+}
+
+
+@dataclass(frozen=True)
+class Commands:
+    """A window of one process's commands, in order of id. Each field is an array with a value for each."""
+
+    id: Ints
+    kind: Ints
+    """An index into `COMMAND_KINDS`; kinds from a later release count as `other`."""
+    thread: Ints
+    enqueue_ns: Ints
+    queue: Ints
+    shape: Ints
+    """0 unless it is a launch."""
+    bytes: Ints
+    """-1 where unknown."""
+    state: Ints
+    """A `State`."""
+    start_ns: Ints
+    """On the device's clock; like `end_ns`, it means something only where `state` is `TIMED`."""
+    end_ns: Ints
+    observed_ns: Ints
+    """A host time by which it had ended; 0 if it was not seen to end."""
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+
+def read_commands(process: TableFolder, rows: int = WINDOW_ROWS) -> Iterator[Commands]:
+    """Every command once, with at most `rows` of them in memory."""
+    completions = _Completions(process)
+    kinds = Labels(COMMAND_KINDS)
+    columns = ["id", "kind", "thread", "enqueue_ns", "queue", "shape", "bytes", "timed"]
+    # Neighbouring ids together, so that a window's completions lie in few batches.
+    batches = sorted(process.batches(COMMANDS, columns), key=lambda batch: int(ints(batch.column("id"))[0]))
+    for window in windows(batches, rows):
+        commands = _awaiting_completions(window, kinds)
+        completions.fill(commands)
+        _flag_invalid_times(commands)
+        yield commands
+
+
+def _awaiting_completions(window: Sequence[pa.RecordBatch], kinds: Labels) -> Commands:
+    ids = joined(window, "id")
+    order = slice(None) if (ids[1:] > ids[:-1]).all() else np.argsort(ids, kind="stable")
+    kind = np.concatenate([kinds.codes(batch.column("kind")) for batch in window])[order]
+    timed = np.concatenate([flags(batch.column("timed")) for batch in window])[order]
+    return Commands(
+        id=ids[order],
+        kind=np.where(kind < len(COMMAND_KINDS), kind, COMMAND_KINDS.index("other")),
+        thread=joined(window, "thread")[order],
+        enqueue_ns=joined(window, "enqueue_ns")[order],
+        queue=joined(window, "queue")[order],
+        shape=joined(window, "shape")[order],
+        bytes=joined(window, "bytes", null=-1)[order],
+        state=np.where(timed, np.int8(State.UNFINISHED), np.int8(State.NOT_SAMPLED)),
+        start_ns=np.zeros(len(ids), np.int64),
+        end_ns=np.zeros(len(ids), np.int64),
+        observed_ns=np.zeros(len(ids), np.int64),
+    )
+
+
+class _Completions:
+    """The completions' batches, still mapped, with the range of ids that each holds."""
+
+    def __init__(self, process: TableFolder) -> None:
+        columns = ["command", "outcome", "start_ns", "end_ns", "observed_ns"]
+        self._batches = list(process.batches(COMPLETIONS, columns))
+        ids = [ints(batch.column("command")) for batch in self._batches]
+        self._least = np.array([each.min() for each in ids], np.int64)
+        self._most = np.array([each.max() for each in ids], np.int64)
+        self._outcomes = Labels(list(_OUTCOME_STATES))
+
+    def fill(self, commands: Commands) -> None:
+        ids = commands.id
+        consecutive = int(ids[-1]) - int(ids[0]) == len(ids) - 1
+        overlapping = np.flatnonzero((self._least <= ids[-1]) & (self._most >= ids[0]))
+        for window in windows(self._batches[index] for index in overlapping):
+            wanted = joined(window, "command")
+            places = wanted - ids[0] if consecutive else np.searchsorted(ids, wanted)
+            found = ids.take(places, mode="clip") == wanted
+            rows = slice(None) if found.all() else np.flatnonzero(found)
+            places = places[rows].clip(0, len(ids) - 1)
+            commands.state[places] = self._states(window)[rows]
+            for name in ("start_ns", "end_ns", "observed_ns"):
+                getattr(commands, name)[places] = joined(window, name)[rows]
+
+    def _states(self, window: Sequence[pa.RecordBatch]) -> Ints:
+        outcomes = np.concatenate([self._outcomes.codes(batch.column("outcome")) for batch in window])
+        by_outcome = [_OUTCOME_STATES.get(word, State.NO_TIMES) for word in self._outcomes.words]
+        states = np.array(by_outcome, np.int8).take(outcomes)
+        has_times = np.concatenate(
+            [present(batch.column("start_ns")) & present(batch.column("end_ns")) for batch in window]
+        )
+        states[(states == State.TIMED) & ~has_times] = State.NO_TIMES
+        return states
+
+
+def _flag_invalid_times(commands: Commands) -> None:
+    """Later verdicts replace earlier ones."""
+    start, end, state = commands.start_ns, commands.end_ns, commands.state
+    timed = state == State.TIMED
+    duration = end - start
+    state[timed & (duration > commands.observed_ns - commands.enqueue_ns + _SLACK_NS)] = State.IMPOSSIBLE
+    state[timed & ((end < start) | (duration < 0))] = State.REVERSED
+    # A marker or a map may truly take no time; a kernel cannot.
+    state[timed & (duration == 0) & (commands.kind == LAUNCH)] = State.ZERO
+    state[_repeats(commands, timed & (duration >= 0))] = State.CONSTANT
+    state[timed & (duration >= 0) & (end < _PLACEHOLDER_NS) & (end > 0)] = State.CONSTANT
+    state[timed & ((start == 0) | (end == 0))] = State.ZERO
+
+
+def _repeats(commands: Commands, candidates: Mask) -> Mask:
+    """Commands that claim the very times of another on their queue."""
+    repeats = np.zeros(len(commands), np.bool_)
+    chosen = np.flatnonzero(candidates)
+    for _, rows in groups(commands.queue[chosen]):
+        places = chosen[rows]
+        start = commands.start_ns[places]
+        if (start[1:] > start[:-1]).all():
+            continue
+        places = places[np.argsort(start, kind="stable")]
+        start, end = commands.start_ns[places], commands.end_ns[places]
+        same = (start[1:] == start[:-1]) & (end[1:] == end[:-1])
+        if not same.all():
+            # A coarse clock gives brief neighbours one instant, and overlapping commands may coincide.
+            observed, enqueued = commands.observed_ns[places], commands.enqueue_ns[places]
+            apart = (enqueued[1:] > observed[:-1]) | (enqueued[:-1] > observed[1:])
+            thrice = np.zeros_like(same)
+            thrice[1:] = same[1:] & same[:-1]
+            thrice[:-1] |= thrice[1:].copy()
+            same &= (end[1:] > start[1:]) & (apart | thrice)
+        repeats[places[1:][same]] = repeats[places[:-1][same]] = True
+    return repeats
