@@ -1,6 +1,7 @@
 """Arrow columns as numpy arrays, in windows large enough to vectorise and small enough to bound memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,7 @@ def groups(keys: Ints) -> Iterator[tuple[int, Rows]]:
         order = np.argsort(keys, kind="stable")
     ordered = keys.take(order)
     edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(keys)]
-    for first, end in zip(edges, edges[1:], strict=False):
+    for first, end in pairwise(edges):
         yield int(ordered[first]), order[first:end]
 
 
