@@ -1,0 +1,131 @@
+/* The application's OpenCL objects, by handle. Lookups take no lock.
+ *
+ * An object lives while the application has a reference to it or something holds it: a child, or a caller of
+ * object_hold. A hold keeps this record alive, not the driver's object. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "entry/route.h"
+#include "generated/tables.h"
+#include "log/blobs.h"
+
+struct call;
+
+/* Events are tracked like the kinds that `objects` lists (OBJECTS_KIND_*), but get no row. */
+enum { OBJECTS_KIND_EVENT = 100 };
+
+struct memory {
+    cl_mem_flags flags;
+    size_t bytes;
+    /* A sub-buffer's place in its parent. */
+    size_t origin;
+    /* Shared with OpenGL or EGL, or imported. */
+    bool foreign;
+};
+
+struct queue {
+    struct object *device;
+    /* As the application gave them. */
+    cl_command_queue_properties properties;
+    /* Whether its events have times, and whether that is only because the layer asked. */
+    bool profiled;
+    bool profiling_hidden;
+    /* The application's property list, kept where the driver was given another. */
+    cl_queue_properties *list;
+    size_t list_bytes;
+    struct watch *watch;
+};
+
+/* What a program was made from. Binaries have one for each device; other forms have one, with no device. */
+struct code {
+    cl_device_id device;
+    struct blob_name blob;
+};
+
+struct build {
+    /* Its rows in `builds`; 0 before the first. */
+    uint32_t id;
+    /* A hash of the embedded headers or linked parts; 0 if there are none. */
+    uint64_t inputs;
+    /* A hash of the code, inputs and options, for links that take this as a part. */
+    uint64_t identity;
+};
+
+struct program {
+    int8_t form; /* BUILDS_FORM_* */
+    size_t code_count;
+    struct code *codes;
+    struct build build;
+};
+
+struct kernel {
+    char *name;
+    uint32_t build;
+    /* Launches so far of this name and build, for --time-every. */
+    struct sampling *sampling;
+};
+
+struct event {
+    /* Where the application was given a marker in place of a launch's own event, the latter and its type. */
+    cl_event timed;
+    cl_command_type type;
+    bool profiling_hidden;
+    /* Whether its row in `completions` is still to be written. */
+    atomic_bool unreported;
+};
+
+struct object {
+    /* The address, for SVM and USM. */
+    void *handle;
+    /* Its row in `objects`; for an event, its command's id. */
+    uint64_t id;
+    int8_t kind;
+    /* The route through which it was made. */
+    const struct route *route;
+    /* A kernel's program, the memory under a sub-buffer or image, an event's queue, else the context.
+     * NULL where that is not known. */
+    struct object *parent;
+    /* Belongs to layer/checkpoint; starts as NULL. */
+    void *checkpoint;
+    union {
+        struct memory memory; /* buffers, images, pipes, SVM and USM */
+        struct queue queue;
+        struct program program;
+        struct kernel kernel;
+        struct event event;
+    };
+    atomic_uint references;
+    atomic_uint holds;
+    struct object *next_free;
+};
+
+/* NULL for anything that is not a live handle, so any bits may be tried. SVM and USM are not found here. */
+struct object *object_find(const void *handle);
+
+static inline struct object *object_find_kind(const void *handle, int kind)
+{
+    struct object *object = object_find(handle);
+    return object && object->kind == kind ? object : NULL;
+}
+
+/* The SVM or USM block in which `address` lies, held for the caller; else NULL. */
+struct object *allocation_hold(const void *address);
+
+/* Both accept NULL. */
+struct object *object_hold(struct object *object);
+void object_drop(struct object *object);
+
+/* The context that an object belongs to; NULL if that is not known. */
+struct object *object_context(struct object *object);
+
+/* Making an object takes two steps, so that no other thread sees it half filled. NULL if memory ran out. */
+struct object *object_new(const struct call *call, int kind, void *handle, struct object *parent);
+void object_publish(const struct call *call, struct object *object);
+
+void object_retained(struct object *object);
+/* Comes before the driver's release, after which another thread may be given the same handle. */
+void object_releasing(struct object *object);
+
+/* In a forked child that has begun a log of its own: lists again what it inherited. */
+void objects_list_inherited(const struct call *call);
