@@ -1,0 +1,1 @@
+"""Per-line measurement of a kernel, by rewriting its OpenCL C and running that instead."""

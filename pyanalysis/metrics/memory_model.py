@@ -1,0 +1,85 @@
+"""How each family of GPUs turns a wave's addresses into transactions and bank cycles."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+
+class Rule(IntEnum):
+    SEGMENTS = 0
+    """One transaction for each aligned segment touched."""
+    IN_ORDER = 1
+    """Lane k must be on word k of an aligned block, or each lane gets a transaction of its own."""
+    SHRINKING = 2
+    """Segments sized by the word, each halved while only one half is used."""
+
+
+class Sharing(IntEnum):
+    """Which lanes on one word of local memory are served together."""
+
+    NONE = 0
+    ONE_WORD = 1
+    ALL = 2
+
+
+@dataclass(frozen=True)
+class Coalescing:
+    load_bytes: int
+    store_bytes: int
+    unit: str
+    """The vendor's word for one transaction."""
+    rule: Rule = Rule.SEGMENTS
+    lanes: int = 64
+    """The most lanes that are judged together."""
+    request_bytes: int = 1024
+    """Wide words are judged in fewer lanes, so that together they ask for no more than this."""
+
+
+@dataclass(frozen=True)
+class Banks:
+    count: int
+    lanes: int
+    """The most lanes that are judged together."""
+    bank_bytes: int = 4
+    """What a bank gives in one cycle. Neighbouring 4-byte words always lie in neighbouring banks."""
+    widest_bytes: int = 16
+    """A wider access is several requests."""
+    reads: Sharing = Sharing.ALL
+    writes: Sharing = Sharing.ALL
+
+
+@dataclass(frozen=True)
+class MemoryModel:
+    wave_size: int
+    coalescing: Coalescing
+    banks: Banks
+    approximate: bool = False
+    """Whether the rules rest on less than the vendor's own documents."""
+
+    def with_wave_size(self, wave_size: int) -> "MemoryModel":
+        return replace(self, wave_size=wave_size)
+
+
+_SECTORS = Coalescing(32, 32, "sector")
+_SPLIT_SECTORS = replace(_SECTORS, request_bytes=128)
+_LINES_64 = Coalescing(64, 64, "cache line")
+_LINES_128 = Coalescing(128, 128, "cache line")
+_BANKS_32 = Banks(32, 32)
+_TESLA_BANKS = Banks(16, 16, widest_bytes=4, reads=Sharing.ONE_WORD)
+
+NVIDIA_SM_10 = MemoryModel(32, Coalescing(32, 32, "transaction", Rule.IN_ORDER, lanes=16), _TESLA_BANKS)
+NVIDIA_SM_12 = MemoryModel(32, Coalescing(32, 32, "transaction", Rule.SHRINKING, lanes=16), _TESLA_BANKS)
+NVIDIA_SM_20 = MemoryModel(32, Coalescing(128, 32, "transaction", request_bytes=128), _BANKS_32)
+NVIDIA_SM_30 = MemoryModel(32, _SPLIT_SECTORS, Banks(32, 32, bank_bytes=8), approximate=True)
+NVIDIA_SM_50 = MemoryModel(32, _SPLIT_SECTORS, _BANKS_32, approximate=True)
+NVIDIA_SM_60 = MemoryModel(32, _SECTORS, _BANKS_32)
+"""And everything later."""
+
+AMD_VLIW = MemoryModel(64, replace(_LINES_64, lanes=16), Banks(32, 16), approximate=True)
+AMD_GCN = MemoryModel(64, _LINES_64, _BANKS_32)
+"""CDNA 1 and 2 too."""
+AMD_CDNA3 = MemoryModel(64, _LINES_128, _BANKS_32, approximate=True)
+AMD_CDNA4 = MemoryModel(64, _LINES_128, Banks(64, 64), approximate=True)
+AMD_RDNA = MemoryModel(32, _LINES_128, _BANKS_32, approximate=True)
+
+INTEL_GEN = MemoryModel(16, _LINES_64, Banks(16, 32, writes=Sharing.NONE))
+INTEL_XE = replace(INTEL_GEN, approximate=True)

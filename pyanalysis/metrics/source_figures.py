@@ -1,0 +1,181 @@
+"""What the analysis of an instrumented kernel gives. Field names are keys of the JSON report."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Exact counts over the whole range, as the source is written."""
+
+    bytes_read: int
+    """From global memory and images. An atomic both reads and writes."""
+    bytes_written: int
+    bytes_read_by_space: dict[str, int]
+    """Keys: global, constant, local, image."""
+    bytes_written_by_space: dict[str, int]
+    distinct_bytes_read: int | None
+    """None if the kernel also used images or global memory outside its arguments."""
+    distinct_bytes_written: int | None
+    distinct_bytes: int | None
+    """Read or written."""
+    outside_accesses: int
+    """Global accesses in no argument's memory: out of bounds, or through a stored pointer."""
+    flops: int
+    flops_by_precision: dict[str, int]
+    """Keys: half, single, double."""
+    origin: str = "replay"
+
+
+@dataclass(frozen=True)
+class CoalescingFigures:
+    """Global loads and stores. Counts are scaled from the sample to the whole range."""
+
+    arch: str
+    load_efficiency: float | None
+    """None if there were no loads."""
+    store_efficiency: float | None
+    load_transactions: int
+    store_transactions: int
+    load_requests: int
+    store_requests: int
+    transaction_name: str
+    """The vendor's word, such as "sector"."""
+    wave_size: int
+    is_approximate: bool
+    origin: str = "model"
+
+
+@dataclass(frozen=True)
+class BankFigures:
+    """Local memory. A conflict is a cycle beyond the fewest that a request could take."""
+
+    arch: str
+    load_requests: int
+    store_requests: int
+    load_conflicts: int
+    store_conflicts: int
+    origin: str = "model"
+
+
+@dataclass(frozen=True)
+class DivergenceFigures:
+    arch: str
+    divergent_fraction: float | None
+    """Of the branches that waves executed, those on which the lanes disagreed."""
+    active_lane_fraction: float | None
+    """The mean share of a wave's lanes that took part in an access or a branch."""
+    origin: str = "model"
+
+
+@dataclass(frozen=True)
+class WaveExample:
+    """One typical request, for a picture."""
+
+    addresses: tuple[int | None, ...]
+    """A byte address for each lane, from the start of the lowest segment; None for an idle lane."""
+    width_bytes: int
+    segment_bytes: int
+    """The size of a transaction, or of one row of banks for local memory."""
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int
+    column: int
+    function: str
+    text: str
+
+
+@dataclass(frozen=True)
+class LineFigures(Place):
+    """One access. `executions` and `bytes` are exact; the rest is modelled from `sampled_fraction` of it."""
+
+    kind: str
+    """load, store or atomic."""
+    space: str
+    argument: str | None
+    """The argument or `__local` variable reached; several are joined by ", ", the most wasteful first."""
+    argument_indices: tuple[int, ...]
+    executions: int
+    bytes: int
+    width_bytes: int | None
+    sampled_fraction: float = 0.0
+    efficiency: float | None = None
+    """Global memory only."""
+    requests: int | None = None
+    """0 where the compiler would fold it into a neighbour's request, whose efficiency it then shares."""
+    transactions: int | None = None
+    needed_per_request: float | None = None
+    """Transactions of one wave, with equal and adjacent accesses merged. Advice compares it with the next."""
+    fewest_per_request: float | None = None
+    excess_transactions: int | None = None
+    """Their difference over the whole range, charged to the first of the merged accesses."""
+    pattern: str | None = None
+    """contiguous, misaligned, stride, broadcast, scattered, or single (one lane)."""
+    pattern_bytes: int | None = None
+    """The misalignment, the stride, or the length of contiguous runs too short to fill a transaction."""
+    pattern_text: str | None = None
+    """Such as "misaligned by 4 bytes"."""
+    bank_conflict_ways: float | None = None
+    """Local memory only: the mean over requests, and 1 without conflicts."""
+    bank_conflicts: int | None = None
+    active_lane_fraction: float | None = None
+    example: WaveExample | None = None
+    origin: str = "model"
+
+
+@dataclass(frozen=True)
+class BranchFigures(Place):
+    kind: str
+    """if, loop, switch or select."""
+    executions: int
+    taken: int | None
+    sampled_fraction: float = 0.0
+    wave_executions: int | None = None
+    divergent_fraction: float | None = None
+    """Of those, the ones on which the lanes disagreed."""
+    idle_lane_fraction: float | None = None
+    """The share of lane slots that are idle on the ways out of it because lanes disagreed there."""
+    active_lane_fraction: float | None = None
+    """The share of a wave's lanes that reach it."""
+    origin: str = "model"
+
+
+@dataclass(frozen=True)
+class ArithmeticFigures:
+    file: str
+    line: int
+    precision: str
+    flops: int
+    origin: str = "replay"
+
+
+@dataclass(frozen=True)
+class Uncounted(Place):
+    executions: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class SourceFigures:
+    """Everything known of one launch from its source. With a `failure`, all else is empty."""
+
+    failure: Failure | None = None
+    totals: Totals | None = None
+    sampled_fraction: float | None = None
+    """The share of global and local accesses whose addresses were kept."""
+    coalescing: CoalescingFigures | None = None
+    banks: BankFigures | None = None
+    divergence: DivergenceFigures | None = None
+    lines: tuple[LineFigures, ...] = ()
+    branches: tuple[BranchFigures, ...] = ()
+    arithmetic: tuple[ArithmeticFigures, ...] = ()
+    uncounted: tuple[Uncounted, ...] = ()
