@@ -1,0 +1,87 @@
+"""The few calls of the CUDA driver that OpenCL has no word for."""
+
+import ctypes
+from contextlib import ExitStack
+from ctypes import byref, c_char_p, c_int, c_void_p
+from dataclasses import dataclass
+from functools import cache
+
+import pyopencl as cl
+
+_JIT_MAX_REGISTERS = 0
+_SHARED_SIZE_BYTES, _LOCAL_SIZE_BYTES, _NUM_REGS = 1, 3, 4
+
+
+class CudaError(Exception):
+    """The driver is missing or refused a call."""
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    try:
+        library = ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
+        raise CudaError("libcuda.so.1, a part of NVIDIA's driver, was not found") from error
+    _check(library, "cuInit", library.cuInit(0))
+    return library
+
+
+def _check(library: ctypes.CDLL, function: str, status: int) -> None:
+    if status:
+        name = c_char_p()
+        library.cuGetErrorName(status, byref(name))
+        raise CudaError(f"{function} failed with {name.value.decode() if name.value else status}")
+
+
+def call(function: str, *arguments: object) -> None:
+    library = _library()
+    if not hasattr(library, function):
+        raise CudaError(f"NVIDIA's driver is too old to have {function}")
+    _check(library, function, getattr(library, function)(*arguments))
+
+
+def pci_address(device: cl.Device) -> str:
+    """As `0000:3b:00.0`."""
+    slot = device.pci_slot_id_nv
+    return f"{device.pci_domain_id_nv:04x}:{device.pci_bus_id_nv:02x}:{slot >> 3:02x}.{slot & 7:x}"
+
+
+def ordinal(device: cl.Device) -> int:
+    """CUDA's number for an OpenCL device. The two may list GPUs in different orders."""
+    found = c_int()
+    try:
+        address = pci_address(device)
+    except (cl.Error, AttributeError) as error:
+        raise CudaError("NVIDIA's driver does not give the GPU's PCI address") from error
+    call("cuDeviceGetByPCIBusId", byref(found), address.encode())
+    return found.value
+
+
+@dataclass(frozen=True)
+class FunctionAttributes:
+    registers: int
+    shared_bytes: int
+    stack_bytes: int
+
+
+def function_attributes(
+    device: cl.Device, ptx: bytes, name: str, max_registers: int | None
+) -> FunctionAttributes:
+    gpu = ordinal(device)
+    context, module, function = c_void_p(), c_void_p(), c_void_p()
+    options, values = (c_int * 1)(_JIT_MAX_REGISTERS), (c_void_p * 1)(max_registers)
+
+    def attribute(which: int) -> int:
+        value = c_int()
+        call("cuFuncGetAttribute", byref(value), which, function)
+        return value.value
+
+    with ExitStack() as undo:
+        call("cuDevicePrimaryCtxRetain", byref(context), gpu)
+        undo.callback(call, "cuDevicePrimaryCtxRelease_v2", gpu)
+        call("cuCtxPushCurrent_v2", context)
+        undo.callback(call, "cuCtxPopCurrent_v2", byref(c_void_p()))
+        call("cuModuleLoadDataEx", byref(module), ptx, int(max_registers is not None), options, values)
+        undo.callback(call, "cuModuleUnload", module)
+        call("cuModuleGetFunction", byref(function), module, name.encode())
+        return FunctionAttributes(*map(attribute, (_NUM_REGS, _SHARED_SIZE_BYTES, _LOCAL_SIZE_BYTES)))
