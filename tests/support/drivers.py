@@ -1,6 +1,7 @@
 """Which OpenCL drivers and loaders a test's programs see."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,3 +48,35 @@ def opencl_device():
         if wanted in platform.name:
             return platform.get_devices()[0]
     pytest.fail(f"No OpenCL platform has '{wanted}' in its name. `make test` installs PoCL.")
+
+
+def _fixture(pattern, needs):
+    """A file that `make test` has put under the virtual environment."""
+    found = next(Path(sys.prefix, "fixtures").glob(pattern), None)
+    if found is None:
+        pytest.skip(f"needs {needs}, which `make test` installs")
+    return found
+
+
+def nvidia_loader():
+    """The CUDA toolkit's libOpenCL.so.1, which knows no layers."""
+    return _fixture("wheels/nvidia/*/lib/libOpenCL.so.1", "the wheel nvidia-cuda-opencl")
+
+
+def old_loader():
+    """ocl-icd 2.2, which knows neither layers nor OCL_ICD_FILENAMES."""
+    return _fixture("old-loader/lib/libOpenCL.so.1", "conda-forge's ocl-icd 2.2")
+
+
+def pypi_pocl():
+    return _fixture("wheels/pyopencl/.libs/libpocl-*.so", "the wheel pocl-binary-distribution")
+
+
+def current_pocl():
+    """PoCL 7 or later, with SPIR-V, USM and cl_khr_icd 2.0."""
+    return _fixture("pocl/lib/libpocl.so.2", "conda-forge's PoCL")
+
+
+def only(name, *libraries):
+    """Variables under which loaders offer just these drivers."""
+    return {"OCL_ICD_VENDORS": vendors_folder(name, *libraries), "OCL_ICD_FILENAMES": None}

@@ -1,0 +1,115 @@
+"""What `record`, `run` and `demo` share: their options, and the steps around a recording."""
+
+import argparse
+import contextlib
+import importlib
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from pyanalysis.errors import ClprofError, UsageError
+from pyanalysis.record import environment, session, watch
+from pyanalysis.text import printable
+
+_SELECTION = ("kernel", "launch_skip", "launch_count")
+_LAYER_OPTIONS = (*_SELECTION, "checkpoint_budget")
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", metavar="DIR", type=Path, help="the trace's folder (default: clprof-APP-DATE-TIME)"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace the trace that DIR holds")
+
+
+def add_way_in(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--inject",
+        choices=environment.WAYS_IN,
+        default="auto",
+        help="how the layer gets into the application (default: auto, which serves every loader)",
+    )
+
+
+def add_command(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- APP ARGS..."
+    parser.add_argument("command", metavar="APP ARGS...", nargs=argparse.REMAINDER, help="the program to run")
+
+
+def selects(args: argparse.Namespace) -> bool:
+    return any(getattr(args, name) is not None for name in _SELECTION)
+
+
+def layer_options(args: argparse.Namespace, *, checkpoint: bool) -> environment.Options:
+    checkpoint = checkpoint or selects(args) or args.checkpoint_budget is not None
+    return {"checkpoint": checkpoint} | {name: getattr(args, name) for name in _LAYER_OPTIONS}
+
+
+def request(args: argparse.Namespace, verb: str, *, checkpoint: bool) -> session.Request:
+    command = args.command[1:] if args.command[:1] == ["--"] else args.command
+    if not command:
+        raise UsageError(f"name the program to run: `clprof {verb} -- APP ARGS...`.")
+    options = layer_options(args, checkpoint=checkpoint)
+    return session.Request(command, options, args.output, args.overwrite, args.inject)
+
+
+def say(message: str) -> None:
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError):
+            print(f"clprof: {printable(message)}", file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def only_reported() -> Iterator[None]:
+    """Once the application has run, the exit status is its own, whatever fails here."""
+    try:
+        yield
+    except (ClprofError, OSError) as error:
+        say(str(error))
+
+
+def record(wanted: session.Request) -> session.Recording:
+    # The summary's imports take longer than all the rest, and so overlap the start of the driver.
+    recording = session.record(wanted, say, lambda: importlib.import_module("pyanalysis.report.brief"))
+    trace = recording.trace
+    if recording.cause:
+        say(recording.cause.message)
+    elif trace and recording.job and recording.job.rank == 0:
+        verb = "replay" if wanted.options.get("checkpoint") else "report"
+        say(f"the ranks record into {trace}. When the job has ended: clprof {verb} {shlex.quote(str(trace))}")
+    if trace and any(trace.glob("*/binaries*.arrows")):
+        from pyanalysis.trace import origins
+
+        with only_reported():
+            origins.remember(trace)
+    return recording
+
+
+def print_summary(recording: session.Recording) -> None:
+    if recording.trace and not recording.job and sys.stderr and watch.has_process(recording.trace):
+        from pyanalysis.report.brief import print_brief
+
+        with only_reported():
+            print_brief(recording.trace, sys.stderr)
+
+
+def check_arch(name: str | None) -> None:
+    """A slip in the name must show before the application has run for an hour."""
+    if name is not None:
+        from pyanalysis.metrics import architectures
+
+        architectures.by_name(name)
+
+
+def replay_and_report(trace: Path, stream: TextIO, *, arch: str | None, everything: bool = False) -> None:
+    from pyanalysis.replay.session import replay_trace
+    from pyanalysis.report import print_report
+
+    with only_reported():
+        try:
+            replay_trace(trace, everything=everything)
+        except KeyboardInterrupt:
+            say(f"replay was interrupted. `clprof replay {shlex.quote(str(trace))}` takes it up again.")
+    print_report(trace, stream, arch=arch)

@@ -1,0 +1,33 @@
+"""Profile a built-in example: a slow matrix transpose, and the same one mended."""
+
+import argparse
+import sys
+
+from pyanalysis import demo
+from pyanalysis.cli import _options, _recording
+from pyanalysis.errors import ClprofError
+from pyanalysis.record.child import describe_end
+from pyanalysis.record.session import Request
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    _recording.add_output(parser)
+    _options.add_arch(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    _recording.check_arch(args.arch)
+    demo.require_device()
+    print(f"Profiling the kernels in {demo.KERNELS}", flush=True)
+    request = Request(demo.COMMAND, {"checkpoint": True}, args.output, args.overwrite, name="demo")
+    recording = _recording.record(request)
+    if recording.returncode:
+        raise ClprofError(
+            f"the example {describe_end(recording.returncode)}. `clprof doctor` checks this machine."
+        )
+    if recording.cause or not recording.trace:
+        return ClprofError.exit_status
+    print(flush=True)
+    _recording.replay_and_report(recording.trace, sys.stdout, arch=args.arch)
+    print("\nTo profile a program of your own: clprof run -- APP ARGS...")
+    return 0

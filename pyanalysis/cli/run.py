@@ -1,0 +1,31 @@
+"""Profile a program: record it, replay its hottest kernels, and report.
+
+The program keeps stdin, stdout and its exit status; the report goes to stderr.
+"""
+
+import argparse
+import sys
+
+from pyanalysis.cli import _options, _recording
+from pyanalysis.record.child import end_like
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    _recording.add_output(parser)
+    _options.add_selection(parser)
+    _options.add_arch(parser)
+    _recording.add_way_in(parser)
+    _recording.add_command(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    request = _recording.request(args, "run", checkpoint=True)
+    _recording.check_arch(args.arch)
+    recording = _recording.record(request)
+    if recording.trace and sys.stderr and not (recording.cause or recording.job or recording.told_to_stop):
+        with _recording.only_reported():
+            everything = _recording.selects(args)
+            _recording.replay_and_report(recording.trace, sys.stderr, arch=args.arch, everything=everything)
+    else:
+        _recording.print_summary(recording)
+    return end_like(recording.returncode)

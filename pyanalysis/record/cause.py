@@ -1,0 +1,202 @@
+"""The one reason why a recording holds no command. Each rule needs evidence; the first that has it wins."""
+
+import mmap
+import os
+import re
+import stat
+import subprocess
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from pyanalysis.errors import TraceError
+from pyanalysis.record import environment, loaders, probe, program, watch
+from pyanalysis.record.child import describe_end
+from pyanalysis.text import count
+from pyanalysis.trace.runs import Cause
+
+_DYNAMIC_LINKER_FAILED = 127
+_LOADER = re.compile(r"libOpenCL[^/]*\.so[^/]*$")
+_INSTALL_DRIVER = "Install your device's OpenCL driver, or PoCL for the CPU; `clprof doctor` checks it."
+
+
+class Evidence:
+    def __init__(
+        self,
+        name: str,
+        path: Path,
+        returncode: int,
+        variables: Mapping[str, str],
+        way_in: str,
+        seen: set[str],
+    ) -> None:
+        self.name = name
+        self.path = path
+        self.returncode = returncode
+        self.variables = variables
+        """The application's environment, without the layer."""
+        self.way_in = way_in
+        self._seen = seen
+
+    @cached_property
+    def linked(self) -> dict[str, str | None]:
+        """Where each shared library that the program needs is found, if it is."""
+        if not program.is_native(self.path):
+            return {}
+        try:
+            listing = subprocess.run(
+                ["ldd", self.path], env={**self.variables, "LC_ALL": "C"}, capture_output=True, timeout=30
+            ).stdout
+        except (OSError, subprocess.TimeoutExpired):
+            return {}
+        lines = re.findall(r"^\s*(\S+) => (?:not found|(.+) \(0x\w+\))$", os.fsdecode(listing), re.MULTILINE)
+        return {name: found or None for name, found in lines}
+
+    @cached_property
+    def libraries(self) -> list[Path]:
+        """Those that it links, and those seen in it or its children while it ran."""
+        paths = {Path(path).resolve() for path in (*self._seen, *self.linked.values()) if path}
+        return sorted(path for path in paths if os.access(path, os.R_OK))
+
+    @cached_property
+    def loaders(self) -> list[loaders.Loader]:
+        return [loaders.inspect(path) for path in self.libraries if _LOADER.match(path.name)]
+
+    def mentions(self, text: bytes) -> bool:
+        try:
+            with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+                return content.find(text) >= 0
+        except (OSError, ValueError):
+            return False
+
+
+def find(trace: Path, evidence: Evidence) -> Cause | None:
+    if watch.has_process(trace):
+        return _never_enqueued(trace, evidence)
+    rules = (_missing_library, _too_narrow, _privileged, _unwritable, _bypassed, _crashed, _no_platform)
+    for rule in rules:
+        if cause := rule(trace, evidence):
+            return cause
+    ending = f" and {describe_end(evidence.returncode)}" if evidence.returncode else ""
+    return Cause("no-opencl-call", f"{evidence.name} made no OpenCL call{ending}.")
+
+
+def _missing_library(_trace: Path, evidence: Evidence) -> Cause | None:
+    if evidence.returncode != _DYNAMIC_LINKER_FAILED:
+        return None
+    missing = next((name for name, found in evidence.linked.items() if not found), None)
+    if not missing:
+        return None
+    return Cause(
+        "missing-library",
+        f"{evidence.name} did not start: {missing} was not found. "
+        "Install it, or add its folder to LD_LIBRARY_PATH.",
+    )
+
+
+def _too_narrow(_trace: Path, evidence: Evidence) -> Cause | None:
+    if not program.is_32_bit(evidence.path):
+        return None
+    return Cause(
+        "32-bit", f"{evidence.name} is a 32-bit program, and clprof's layer is 64-bit. Use a 64-bit build."
+    )
+
+
+def _privileged(_trace: Path, evidence: Evidence) -> Cause | None:
+    file = evidence.path.stat()
+    changes_user = file.st_mode & stat.S_ISUID and file.st_uid != os.getuid()
+    changes_group = file.st_mode & stat.S_ISGID and file.st_gid != os.getgid()
+    if not (changes_user or changes_group):
+        return None
+    return Cause(
+        "privileged",
+        f"{evidence.name} is setuid or setgid, so it ignores clprof's variables. "
+        "Run clprof as its owner, or on a copy without that bit.",
+    )
+
+
+def _unwritable(trace: Path, _evidence: Evidence) -> Cause | None:
+    trial = trace / f".trial-{os.getpid()}"
+    try:
+        trial.write_bytes(bytes(1 << 16))
+    except OSError as error:
+        return Cause(
+            "unwritable", f"{trace} cannot be written ({error.strerror}). Name another folder with -o."
+        )
+    finally:
+        trial.unlink(missing_ok=True)
+    return None
+
+
+def _bypassed(_trace: Path, evidence: Evidence) -> Cause | None:
+    """A loader opens drivers only at the first call, so a driver in the process is evidence of one."""
+    stems = {Path(name).name.split(".so")[0] for name in loaders.drivers(evidence.variables)}
+    drivers = [path for path in evidence.libraries if path.name.split(".so")[0] in stems]
+    drivers += [loader.path for loader in evidence.loaders if not loader.is_loader]
+    driver = next((path for path in drivers if not environment.is_ours(path.name)), None)
+    if not driver:
+        return None
+    if evidence.way_in != "auto":
+        message = f"was not reached by --inject {evidence.way_in}. Leave that option out."
+    elif any(loader.is_loader for loader in evidence.loaders):
+        message = "reached its driver without clprof: its loader or a script dropped our variables. "
+        message += "Try --inject preload, or `clprof register`."
+    elif driver in (Path(path).resolve() for path in evidence.linked.values() if path):
+        message = f"bypassed the OpenCL loader: it links {driver.name} directly. Use --inject preload."
+    else:
+        message = f"bypassed the OpenCL loader: it opens {driver.name} itself. Have it open libOpenCL.so.1."
+    return Cause("bypassed-loader", f"{evidence.name} {message}")
+
+
+def _crashed(_trace: Path, evidence: Evidence) -> Cause | None:
+    if evidence.returncode >= 0:
+        return None
+    return Cause(
+        "crashed", f"{evidence.name} {describe_end(evidence.returncode)} before its first OpenCL call."
+    )
+
+
+def _no_platform(_trace: Path, evidence: Evidence) -> Cause | None:
+    """With no platform, some loaders answer by themselves and never load the layer."""
+    if evidence.loaders:
+        loader = str(evidence.loaders[0].path)
+    elif evidence.mentions(b"libOpenCL.so"):
+        loader = loaders.LOADER_NAME
+    else:
+        return None
+    if probe.platforms(loader, evidence.variables):
+        return None
+    return _platform_missing(evidence)
+
+
+def _platform_missing(evidence: Evidence) -> Cause:
+    return Cause("no-platform", f"{evidence.name} found no OpenCL platform. {_INSTALL_DRIVER}")
+
+
+def _never_enqueued(path: Path, evidence: Evidence) -> Cause | None:
+    from pyanalysis.trace.reader import Trace
+    from pyanalysis.trace.tables.log import CALLS, COMMANDS, OBJECTS
+
+    try:
+        processes = Trace(path).processes
+    except TraceError:
+        return _unwritable(path, evidence)
+    if any(batch.num_rows for process in processes for batch in process.batches(COMMANDS, ["id"])):
+        return None
+    calls = sum(batch.num_rows for process in processes for batch in process.batches(CALLS, ["result"]))
+    if cause := _unwritable(path, evidence):
+        return cause
+    if evidence.returncode < 0:
+        ending = describe_end(evidence.returncode)
+        return Cause(
+            "crashed", f"{evidence.name} {ending} after {count(calls, 'OpenCL call')}, before any command."
+        )
+    if not any(batch.num_rows for process in processes for batch in process.batches(OBJECTS, ["id"])):
+        return _no_platform(path, evidence) or _made_only_calls(calls, evidence)
+    return _made_only_calls(calls, evidence)
+
+
+def _made_only_calls(calls: int, evidence: Evidence) -> Cause:
+    return Cause(
+        "never-enqueued", f"{evidence.name} made {count(calls, 'OpenCL call')}, but never enqueued a command."
+    )

@@ -1,0 +1,147 @@
+"""Run the application as if nothing stood between it and whoever started clprof."""
+
+import contextlib
+import ctypes
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from types import FrameType
+
+from pyanalysis.record import program
+
+STOP_REQUESTS = frozenset({signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM})
+_FORWARDED = STOP_REQUESTS | {signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM}
+_PR_SET_PDEATHSIG = 1
+
+
+@contextlib.contextmanager
+def _blocked() -> Iterator[set[int | signal.Signals]]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
+    try:
+        yield before
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+class _Bystander:
+    """An idle process in our group, which tells a signal sent to the whole group from one sent to us alone.
+
+    Ctrl-C and batch systems signal the group, and so reach the application by themselves. Forwarded as well,
+    the signal would arrive twice, which many programs take as an order to stop without cleaning up.
+    """
+
+    def __init__(self) -> None:
+        self._process = self._start()
+
+    @staticmethod
+    def _start() -> subprocess.Popen[bytes] | None:
+        # It inherits the blocked signals, so each one that it gets stays pending, where /proc shows it.
+        with _blocked(), contextlib.suppress(OSError):
+            quiet = subprocess.DEVNULL
+            return subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={})
+        return None
+
+    def take_signals(self) -> set[int]:
+        """The signals that the group has got since the last call."""
+        try:
+            status = Path(f"/proc/{self._process.pid}/status").read_text() if self._process else ""
+        except OSError:
+            return set()
+        match = re.search(r"ShdPnd:\s*(\w+)", status)
+        pending = {int(number) for number in _FORWARDED if match and int(match[1], 16) >> (number - 1) & 1}
+        if pending:
+            successor = self._start()
+            self.close()
+            self._process = successor
+        return pending
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+
+
+class Child:
+    """The application. Within `with`, signals sent to this process are passed on to it."""
+
+    def __init__(self, path: Path, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        self.signals_received: set[int] = set()
+        self._sent_to_group: set[int] = set()
+        with _blocked() as mask:
+            self.process = _spawn(path, command, environment, mask)
+            self._bystander = _Bystander()
+            self._handlers = {number: signal.signal(number, self._forward) for number in _FORWARDED}
+
+    def __enter__(self) -> "Child":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Whatever went wrong here, the application runs on to its own end.
+        self.process.wait()
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        self._bystander.close()
+
+    def _forward(self, number: int, _frame: FrameType | None) -> None:
+        self.signals_received.add(number)
+        with _blocked(), contextlib.suppress(ProcessLookupError):
+            self._sent_to_group |= self._bystander.take_signals()
+            delivered = number in self._sent_to_group and os.getpgid(self.process.pid) == os.getpgrp()
+            self._sent_to_group.discard(number)
+            if not delivered:
+                self.process.send_signal(number)
+
+
+def _spawn(
+    path: Path, command: Sequence[str], environment: Mapping[str, str], mask: set[int | signal.Signals]
+) -> subprocess.Popen[bytes]:
+    executable = path
+    if program.is_bare_script(path):
+        executable, command = Path("/bin/sh"), ["sh", str(path), *command[1:]]
+    try:
+        # Inherited descriptors stay open: MPI and make hand theirs down that way.
+        return subprocess.Popen(
+            command, executable=executable, env=environment, close_fds=False, preexec_fn=_preparation(mask)
+        )
+    except OSError as error:
+        raise program.refusal(command[0], path, error) from None
+
+
+def _preparation(mask: set[int | signal.Signals]) -> Callable[[], None]:
+    prctl = ctypes.CDLL(None).prctl
+
+    def prepare() -> None:
+        # SIGKILL cannot be forwarded, so the kernel is asked to.
+        prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    return prepare
+
+
+def end_like(returncode: int) -> int:
+    """The status to exit with. If a signal ended the application, it ends this process too."""
+    if returncode >= 0:
+        return returncode
+    number = -returncode
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError):
+            stream.flush()
+    # Our core file would overwrite the application's.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with contextlib.suppress(OSError):
+        signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    return 128 + number
+
+
+def describe_end(returncode: int) -> str:
+    """`exited with status 3`, `was ended by SIGSEGV`."""
+    if returncode >= 0:
+        return f"exited with status {returncode}"
+    names = {number.value: number.name for number in signal.Signals}
+    return f"was ended by {names.get(-returncode, f'signal {-returncode}')}"
