@@ -1,7 +1,7 @@
 """Launches grouped by kernel and shape, and the device time of each group."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +47,7 @@ class LaunchSorter:
         self._device_of_queue = Lookup(list(queues), indices, missing=0)
         self._forms: list[tuple[int, Size, Size | None]] = [(0, (), None)]
         self._form_of_shape = self._read_shapes()
+        self._launches_by_name: Counter[str] = Counter()
 
     def sort(self, commands: Commands) -> Iterator[tuple[LaunchKey, Ints]]:
         """The rows of a window's launches, by key. A rejected enqueue is no launch."""
@@ -59,6 +60,19 @@ class LaunchSorter:
             kernel = self._process.kernel(kernel_object, self._device_ids[device])
             self.kernels.setdefault(kernel.id, kernel)
             yield LaunchKey(kernel.id, global_size, local_size), launches[rows]
+
+    def launch_indices(self, commands: Commands, launches: Sequence[tuple[LaunchKey, Ints]]) -> Ints:
+        """For each launch of a sorted window, the `--launch-skip` that selects it. Pass each window once."""
+        by_name: dict[str, list[Ints]] = {}
+        for key, rows in launches:
+            by_name.setdefault(self.kernels[key.kernel_id].name, []).append(rows)
+        indices = np.zeros(len(commands), np.int64)
+        for name, parts in by_name.items():
+            rows = np.concatenate(parts)
+            in_order = rows[np.argsort(commands.enqueue_ns[rows], kind="stable")]
+            indices[in_order] = self._launches_by_name[name] + np.arange(len(rows))
+            self._launches_by_name[name] += len(rows)
+        return indices
 
     def _read_shapes(self) -> Lookup:
         """Number the distinct forms. Programs make a kernel object, or change the offset, for each launch."""
@@ -107,18 +121,3 @@ def kernel_times(trace: Trace) -> dict[str, int]:
             # Under `--time-every` the timed launches stand for the others.
             totals[key.kernel_id] += shape.device_ns * shape.launches // max(shape.timed_launches, 1)
     return dict(totals.most_common())
-
-
-def launch_indices(process: Process, launches: Iterable[tuple[str, int]]) -> dict[tuple[str, int], int]:
-    """For each kernel name and `enqueue_ns`, the `--launch-skip` that selects that launch with `-k NAME`."""
-    indices = dict.fromkeys(launches, 0)
-    moments: dict[str, list[int]] = {}
-    for name, enqueue_ns in indices:
-        moments.setdefault(name, []).append(enqueue_ns)
-    sorter = LaunchSorter(process)
-    for commands in read_commands(process) if indices else ():
-        for key, rows in sorter.sort(commands):
-            name = sorter.kernels[key.kernel_id].name
-            for enqueue_ns in moments.get(name, ()):
-                indices[name, enqueue_ns] += int(np.count_nonzero(commands.enqueue_ns[rows] < enqueue_ns))
-    return indices

@@ -1,0 +1,126 @@
+"""Where a process's wall time went, and how long its devices stood idle."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyanalysis.metrics.coverage import Coverage, Gap
+from pyanalysis.trace.arrays import Ints, Lookup, groups
+from pyanalysis.trace.call_windows import Calls
+from pyanalysis.trace.commands import Commands, State
+from pyanalysis.trace.process import Process
+from pyanalysis.trace.tables.log import COMMAND_KINDS
+
+BUILDING = frozenset(
+    ("clBuildProgram", "clCompileProgram", "clLinkProgram", "clCreateProgramWithBinary", "clCreateProgramWithIL")
+)
+WAITING = frozenset(("clFinish", "clWaitForEvents"))
+
+_MARKER = COMMAND_KINDS.index("marker")
+
+
+@dataclass(frozen=True)
+class HostTime:
+    """The parts add up to `wall_ns`.
+
+    A moment at which threads did different things goes to the first that applies of building, waiting and
+    overhead. So `application_ns` is the time during which no thread was inside OpenCL.
+    """
+
+    wall_ns: int
+    """From the first OpenCL call to the exit, or to the last sign of life."""
+    application_ns: int
+    building_ns: int
+    waiting_ns: int
+    """In `clFinish`, `clWaitForEvents` and blocking transfers."""
+    overhead_ns: int
+    """In all other OpenCL calls."""
+    checkpoint_ns: int
+    """For which clprof's checkpoints held the application up."""
+    origin: str = "application"
+
+
+@dataclass(frozen=True)
+class DeviceTime:
+    """One process's use of a device, from its first timed command's start to its last one's end."""
+
+    device: str
+    span_ns: int
+    busy_ns: int
+    idle_ns: int
+    longest_gaps: tuple[Gap, ...]
+    origin: str = "application"
+
+
+@dataclass(frozen=True)
+class CheckpointTime:
+    """What one process's checkpoints cost."""
+
+    count: int = 0
+    enqueue_ns: int = 0
+    """Added to the enqueues of their launches."""
+    wait_ns: int = 0
+    """For which the application waited until they were stored."""
+    copy_ns: int | None = None
+    """On the device. No kernel's or transfer's time includes it."""
+    stored_bytes: int = 0
+    origin: str = "application"
+
+
+class HostClock:
+    """Adds up one process's calls by what they were doing."""
+
+    def __init__(self, process: Process) -> None:
+        self._start_ns = self._end_ns = process.start_ns
+        self._building, self._blocked, self._inside = Coverage(), Coverage(), Coverage()
+        for note in process.notes:
+            self._end_ns = max(self._end_ns, note["time_ns"])
+
+    def add(self, calls: Calls) -> None:
+        starts, ends = calls.start_ns, calls.start_ns + calls.duration_ns
+        self._start_ns, self._end_ns = min(self._start_ns, int(starts.min())), max(self._end_ns, int(ends.max()))
+        self._inside.add(starts, ends)
+        for name, rows in calls.by_function.items():
+            if name in BUILDING:
+                self._building.add(starts[rows], ends[rows])
+            if name in BUILDING or name in WAITING:
+                self._blocked.add(starts[rows], ends[rows])
+
+    def split(self, checkpoints: CheckpointTime) -> HostTime:
+        wall, building = self._end_ns - self._start_ns, self._building.covered_ns
+        blocked = max(self._blocked.covered_ns, building)
+        inside = max(self._inside.covered_ns, blocked)
+        overhead = max(inside - blocked - checkpoints.enqueue_ns, 0)
+        waiting = max(blocked - building - (checkpoints.copy_ns or 0), 0)
+        application = max(wall - inside - checkpoints.wait_ns, 0)
+        rest = wall - application - building - waiting - overhead
+        return HostTime(wall, application, building, waiting, overhead, checkpoint_ns=rest)
+
+
+class DeviceClocks:
+    """Adds up the time during which each device ran a command of one process."""
+
+    def __init__(self, process: Process) -> None:
+        self._devices = process.devices
+        queues = process.queue_devices
+        self._device_of_queue = Lookup(list(queues), [device or 0 for device in queues.values()], missing=0)
+        self._busy: dict[int, Coverage] = {}
+
+    def add(self, commands: Commands) -> None:
+        working: Ints = np.flatnonzero((commands.state == State.TIMED) & (commands.kind != _MARKER))
+        for device, rows in groups(self._device_of_queue(commands.queue[working])):
+            chosen = working[rows]
+            self._busy.setdefault(device, Coverage()).add(commands.start_ns[chosen], commands.end_ns[chosen])
+
+    def times(self) -> tuple[DeviceTime, ...]:
+        return tuple(
+            DeviceTime(
+                self._devices[device].name,
+                busy.span_ns,
+                busy.covered_ns,
+                busy.span_ns - busy.covered_ns,
+                tuple(busy.longest_gaps),
+            )
+            for device, busy in self._busy.items()
+            if device in self._devices
+        )

@@ -1,0 +1,191 @@
+"""One process's log reduced to totals, in one streamed pass over its calls and one over its commands.
+
+A summary holds no open file and can be pickled, so processes can be summarised anywhere and merged later.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyanalysis.metrics.distribution import Distribution
+from pyanalysis.metrics.host import CheckpointTime, DeviceClocks, DeviceTime, HostClock, HostTime
+from pyanalysis.metrics.tally import CallTally, CommandTally, Examples, add_to
+from pyanalysis.trace.arrays import Ints, groups
+from pyanalysis.trace.call_windows import Calls, read_calls
+from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
+from pyanalysis.trace.kernels import Kernel
+from pyanalysis.trace.process import Process
+from pyanalysis.trace.tables.checkpoint import CHECKPOINT_ENDS, CHECKPOINTS
+from pyanalysis.trace.tables.log import COMMAND_KINDS, IN_FLIGHT
+from pyanalysis.trace.timing import LaunchKey, LaunchSorter
+
+
+@dataclass(frozen=True)
+class CallInFlight:
+    function: str
+    thread: int
+    start_ns: int
+    """Since the process's first OpenCL call."""
+
+
+@dataclass(frozen=True)
+class LaunchesInFlight:
+    """Launches of one kernel that were enqueued and not seen to end."""
+
+    kernel: str
+    kernel_id: str
+    launches: int
+    first_launch_index: int
+
+
+@dataclass(frozen=True)
+class ProcessFigures:
+    pid: int
+    command: tuple[str, ...]
+    complete: bool
+    """Whether it ran its exit handlers."""
+    host: str
+    rank: int | None
+    ranks: int | None
+    host_time: HostTime
+    device_times: tuple[DeviceTime, ...]
+    checkpoints: CheckpointTime
+    calls_in_flight: tuple[CallInFlight, ...]
+    launches_in_flight: tuple[LaunchesInFlight, ...]
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that was left out or is in doubt, with the reason."""
+
+    code: str
+    message: str
+    pid: int | None = None
+
+
+@dataclass(frozen=True)
+class ProcessSummary:
+    process: ProcessFigures
+    calls: dict[str, CallTally]
+    kernels: dict[str, Kernel]
+    launches: dict[LaunchKey, CommandTally]
+    examples: dict[LaunchKey, Examples]
+    other_commands: dict[str, CommandTally]
+    """By kind."""
+    checkpoint_launch_ns: dict[int, int]
+    """The application's own time for each checkpointed launch, by its command's id."""
+    notes: tuple[Note, ...]
+
+
+def summarise(process: Process) -> ProcessSummary:
+    calls, commands = _CallPass(process), _CommandPass(process)
+    for call_window in read_calls(process):
+        calls.add(call_window)
+    for command_window in read_commands(process):
+        commands.add(command_window)
+    checkpoints = _checkpoint_time(process)
+    figures = ProcessFigures(
+        pid=process.pid,
+        command=tuple(process.command),
+        complete=process.complete,
+        host=process.host,
+        rank=process.rank,
+        ranks=process.ranks,
+        host_time=calls.clock.split(checkpoints),
+        device_times=commands.clocks.times(),
+        checkpoints=checkpoints,
+        calls_in_flight=_calls_in_flight(process),
+        launches_in_flight=commands.in_flight(),
+    )
+    return ProcessSummary(
+        process=figures,
+        calls=calls.tallies,
+        kernels=commands.sorter.kernels,
+        launches=commands.launches,
+        examples=commands.examples,
+        other_commands=commands.others,
+        checkpoint_launch_ns=commands.checkpoint_launch_ns,
+        notes=_notes(process),
+    )
+
+
+class _CallPass:
+    def __init__(self, process: Process) -> None:
+        self.tallies: dict[str, CallTally] = {}
+        self.clock = HostClock(process)
+
+    def add(self, calls: Calls) -> None:
+        errors: dict[str, Counter[int]] = {}
+        failed = np.flatnonzero(calls.result)
+        for function, rows in groups(calls.function[failed]):
+            codes, counts = np.unique(calls.result[failed[rows]], return_counts=True)
+            errors[calls.names[function]] = Counter(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
+        for name, rows in calls.by_function.items():
+            add_to(self.tallies, name, CallTally(Distribution.of(calls.duration_ns[rows]), errors.get(name, Counter())))
+        self.clock.add(calls)
+
+
+class _CommandPass:
+    def __init__(self, process: Process) -> None:
+        self.sorter = LaunchSorter(process)
+        self.clocks = DeviceClocks(process)
+        self.launches: dict[LaunchKey, CommandTally] = {}
+        self.examples: dict[LaunchKey, Examples] = {}
+        self.others: dict[str, CommandTally] = {}
+        self.checkpoint_launch_ns: dict[int, int] = {}
+        self._checkpointed = np.array([row["command"] for row in process.rows(CHECKPOINTS)], np.uint64).view(np.int64)
+        self._unfinished: dict[str, tuple[int, int]] = {}
+
+    def add(self, commands: Commands) -> None:
+        launches = list(self.sorter.sort(commands))
+        indices = self.sorter.launch_indices(commands, launches)
+        for key, rows in launches:
+            tally = CommandTally.of(commands, rows)
+            add_to(self.launches, key, tally)
+            add_to(self.examples, key, Examples.of(commands, rows, indices))
+            if tally.states[State.UNFINISHED]:
+                self._add_unfinished(key.kernel_id, indices[rows[commands.state[rows] == State.UNFINISHED]])
+        others = np.flatnonzero((commands.kind != LAUNCH) & (commands.state != State.REJECTED))
+        for kind, chosen in groups(commands.kind[others]):
+            add_to(self.others, COMMAND_KINDS[kind], CommandTally.of(commands, others[chosen]))
+        self._time_checkpointed(commands)
+        self.clocks.add(commands)
+
+    def in_flight(self) -> tuple[LaunchesInFlight, ...]:
+        return tuple(
+            LaunchesInFlight(self.sorter.kernels[kernel_id].name, kernel_id, launches, first)
+            for kernel_id, (launches, first) in self._unfinished.items()
+        )
+
+    def _add_unfinished(self, kernel_id: str, indices: Ints) -> None:
+        launches, first = self._unfinished.get(kernel_id, (0, int(indices[0])))
+        self._unfinished[kernel_id] = (launches + len(indices), min(first, int(indices.min())))
+
+    def _time_checkpointed(self, commands: Commands) -> None:
+        rows = np.searchsorted(commands.id, self._checkpointed).clip(0, len(commands) - 1)
+        rows = rows[(commands.id[rows] == self._checkpointed) & (commands.state[rows] == State.TIMED)]
+        durations = commands.end_ns[rows] - commands.start_ns[rows]
+        self.checkpoint_launch_ns.update(zip(commands.id[rows].tolist(), durations.tolist(), strict=True))
+
+
+def _checkpoint_time(process: Process) -> CheckpointTime:
+    taken, ends = process.rows(CHECKPOINTS), process.rows(CHECKPOINT_ENDS)
+    copies = [end["copy_ns"] for end in ends if end["copy_ns"] is not None]
+    return CheckpointTime(
+        count=len(taken),
+        enqueue_ns=sum(row["enqueue_ns"] for row in taken),
+        wait_ns=sum(end["wait_ns"] for end in ends),
+        copy_ns=sum(copies) if copies else None,
+        stored_bytes=sum(end["stored_bytes"] for end in ends),
+    )
+
+
+def _calls_in_flight(process: Process) -> tuple[CallInFlight, ...]:
+    busy = sorted((row for row in process.rows(IN_FLIGHT) if row["start_ns"]), key=lambda row: row["start_ns"])
+    return tuple(CallInFlight(row["function"], row["thread"], row["start_ns"] - process.start_ns) for row in busy)
+
+
+def _notes(process: Process) -> tuple[Note, ...]:
+    said = (Note(row["code"], row["message"], process.pid) for row in process.notes if row["code"] != "exit")
+    return tuple(dict.fromkeys(note for note in said if note.message))

@@ -1,0 +1,139 @@
+"""Running totals over calls and commands. They take bounded memory and merge in any order."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+
+from pyanalysis.metrics.distribution import Distribution
+from pyanalysis.trace.arrays import Ints
+from pyanalysis.trace.commands import Commands, State
+
+_EXAMPLES_KEPT = 1024
+
+
+class Mergeable(Protocol):
+    @classmethod
+    def merged(cls, parts: Sequence[Self], /) -> Self: ...
+
+
+Key = TypeVar("Key", bound=Hashable)
+Tally = TypeVar("Tally", bound=Mergeable)
+
+
+def merge_by_key(parts: Iterable[Mapping[Key, Tally]]) -> dict[Key, Tally]:
+    by_key: dict[Key, list[Tally]] = {}
+    for part in parts:
+        for key, tally in part.items():
+            by_key.setdefault(key, []).append(tally)
+    return {key: same[0] if len(same) == 1 else same[0].merged(same) for key, same in by_key.items()}
+
+
+def add_to(totals: dict[Key, Tally], key: Key, tally: Tally) -> None:
+    totals[key] = tally.merged([totals[key], tally]) if key in totals else tally
+
+
+def _summed(counters: Iterable[Mapping[Key, int]]) -> Counter[Key]:
+    total: Counter[Key] = Counter()
+    for counter in counters:
+        total.update(counter)
+    return total
+
+
+@dataclass(frozen=True)
+class CallTally:
+    """Calls of one function."""
+
+    durations: Distribution
+    errors: Counter[int] = field(default_factory=Counter)
+    """How often each error code was returned."""
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        return cls(Distribution.merged(part.durations for part in parts), _summed(p.errors for p in parts))
+
+
+@dataclass(frozen=True)
+class CommandTally:
+    """Commands of one sort. Rejected enqueues are not among them."""
+
+    states: Counter[State]
+    durations: Distribution
+    """Of those whose times can be believed."""
+    bytes: int = 0
+    timed_bytes: int = 0
+    unsized: int = 0
+    """How many moved a number of bytes that is not known."""
+
+    @classmethod
+    def of(cls, commands: Commands, rows: Ints) -> Self:
+        state, sizes = commands.state[rows], commands.bytes[rows]
+        timed = state == State.TIMED
+        if timed.all():
+            states, timed_rows = Counter({State.TIMED: len(rows)}), rows
+        else:
+            counts = enumerate(np.bincount(state).tolist())
+            states, timed_rows = Counter({State(code): n for code, n in counts if n}), rows[timed]
+        durations = Distribution.of(commands.end_ns[timed_rows] - commands.start_ns[timed_rows])
+        sized = sizes >= 0
+        unsized = len(rows) - int(np.count_nonzero(sized))
+        if unsized == len(rows):
+            return cls(states, durations, unsized=unsized)
+        return cls(states, durations, int(sizes[sized].sum()), int(sizes[sized & timed].sum()), unsized)
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            _summed(part.states for part in parts),
+            Distribution.merged(part.durations for part in parts),
+            sum(part.bytes for part in parts),
+            sum(part.timed_bytes for part in parts),
+            sum(part.unsized for part in parts),
+        )
+
+    @property
+    def count(self) -> int:
+        return self.states.total()
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Some launches of one shape in one process, so that a report can say how to select one like them."""
+
+    first_index: int
+    indices: Ints
+    """Each timed example's `launch_index`."""
+    durations: Ints
+
+    @classmethod
+    def of(cls, commands: Commands, rows: Ints, launch_indices: Ints) -> Self:
+        first_index = int(launch_indices[rows].min())
+        rows = rows[commands.state[rows] == State.TIMED]
+        rows = rows[_scattered(len(rows))]
+        return cls(first_index, launch_indices[rows], commands.end_ns[rows] - commands.start_ns[rows])
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        indices = np.concatenate([part.indices for part in parts])
+        kept = _scattered(len(indices))
+        durations = np.concatenate([part.durations for part in parts])
+        return cls(min(part.first_index for part in parts), indices[kept], durations[kept])
+
+    def typical_of(self, group: Distribution) -> int | None:
+        """The launch nearest to a group's median. A shape's first launch is slow for reasons of its own."""
+        within = (self.durations >= group.least) & (self.durations <= group.most)
+        rows = np.flatnonzero(within & (self.indices != self.first_index))
+        if not len(rows):
+            return None
+        return int(self.indices[rows[np.abs(self.durations[rows] - (group.median or 0)).argmin()]])
+
+
+def _scattered(count: int) -> Ints | slice:
+    """Rows spread by the golden ratio: a fixed stride would fall in step with a periodic program."""
+    if count <= _EXAMPLES_KEPT:
+        return slice(None)
+    return (np.arange(1, _EXAMPLES_KEPT + 1) * 0.6180339887498949 % 1 * count).astype(np.int64)

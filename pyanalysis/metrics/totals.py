@@ -1,0 +1,263 @@
+"""The figures for each function, kernel, shape and kind of transfer, over all processes.
+
+Field names are keys of the JSON report.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from pyanalysis.metrics.distribution import Distribution
+from pyanalysis.metrics.summary import ProcessSummary
+from pyanalysis.metrics.tally import CommandTally, Examples, merge_by_key
+from pyanalysis.metrics.two_groups import two_groups
+from pyanalysis.metrics.variants import variants
+from pyanalysis.trace.blobs import BlobStore
+from pyanalysis.trace.commands import State
+from pyanalysis.trace.kernels import Kernel
+from pyanalysis.trace.timing import LaunchKey, Size
+
+TRANSFER_KINDS = frozenset(
+    ("host-to-device", "device-to-host", "device-to-device", "host-to-host", "fill", "map", "unmap", "migrate")
+)
+
+_Z_95 = 1.96
+
+
+@dataclass(frozen=True)
+class Percentiles:
+    """Exact up to 4,096 values, and within 0.4% beyond."""
+
+    min_ns: int
+    median_ns: int
+    p90_ns: int
+    p99_ns: int
+    max_ns: int
+
+    @classmethod
+    def of(cls, durations: Distribution) -> Self | None:
+        if not durations.count:
+            return None
+        median, p90, p99 = (durations.percentile(percent) or 0 for percent in (50, 90, 99))
+        return cls(durations.least, median, p90, p99, durations.most)
+
+
+@dataclass(frozen=True)
+class CallFigures:
+    function: str
+    count: int
+    errors: int
+    total_ns: int
+    percentiles: Percentiles | None
+    error_codes: dict[int, int]
+    """How often each was returned."""
+    origin: str = "application"
+
+
+@dataclass(frozen=True)
+class TwoGroups:
+    """A shape whose times fall in two groups, so that no one launch stands for it."""
+
+    fast_launches: int
+    fast_median_ns: int
+    slow_launches: int
+    slow_median_ns: int
+    fast_launch_index: int | None
+    slow_launch_index: int | None
+    """A typical launch of the slow group, as `--launch-skip` counts."""
+
+
+@dataclass(frozen=True)
+class ShapeFigures:
+    global_size: Size
+    local_size: Size | None
+    launches: int
+    timed_launches: int
+    device_ns: int | None
+    percentiles: Percentiles | None
+    first_launch_index: int
+    two_groups: TwoGroups | None
+    origin: str = "application"
+
+
+@dataclass(frozen=True)
+class KernelFigures:
+    id: str
+    name: str
+    device: str | None
+    build_options: str | None
+    variant: str | None
+    """What tells it from other kernels of its name; None if there are none."""
+    launches: int
+    timed_launches: int
+    device_ns: int | None
+    """Of the timed launches, and by estimate of those that `--time-every` passed over."""
+    is_estimate: bool
+    device_ns_error: int | None
+    """Half the width of an estimate's 95% confidence interval."""
+    percentiles: Percentiles | None
+    untimed: dict[str, int]
+    """The other launches, by why they have no time."""
+    shapes: tuple[ShapeFigures, ...]
+    """The hottest first."""
+    origin: str = "application"
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.variant})" if self.variant else self.name
+
+    def shape(self, global_size: Size, local_size: Size | None) -> ShapeFigures | None:
+        sizes = (global_size, local_size)
+        return next((one for one in self.shapes if (one.global_size, one.local_size) == sizes), None)
+
+
+@dataclass(frozen=True)
+class CommandFigures:
+    """Commands of one kind other than launches."""
+
+    kind: str
+    count: int
+    timed_count: int
+    bytes: int | None
+    device_ns: int | None
+    is_estimate: bool
+    bytes_per_second: float | None
+    percentiles: Percentiles | None
+    untimed: dict[str, int]
+    origin: str = "application"
+
+
+def call_figures(summaries: Sequence[ProcessSummary]) -> tuple[CallFigures, ...]:
+    """The longest first."""
+    figures = (
+        CallFigures(
+            function=function,
+            count=tally.durations.count,
+            errors=tally.errors.total(),
+            total_ns=tally.durations.total,
+            percentiles=Percentiles.of(tally.durations),
+            error_codes=dict(tally.errors.most_common()),
+        )
+        for function, tally in merge_by_key(summary.calls for summary in summaries).items()
+    )
+    return tuple(sorted(figures, key=lambda one: (-one.total_ns, one.function)))
+
+
+def command_figures(summaries: Sequence[ProcessSummary]) -> tuple[CommandFigures, ...]:
+    """The longest first."""
+    tallies = merge_by_key(summary.other_commands for summary in summaries)
+    figures = (_commands(kind, tally) for kind, tally in tallies.items())
+    return tuple(sorted(figures, key=lambda one: (-(one.device_ns or 0), one.kind)))
+
+
+def kernel_figures(summaries: Sequence[ProcessSummary], blobs: BlobStore) -> tuple[KernelFigures, ...]:
+    """The hottest first; those with no times by their launches."""
+    kernels = {kernel_id: kernel for summary in summaries for kernel_id, kernel in summary.kernels.items()}
+    examples = {key: some for summary in reversed(summaries) for key, some in summary.examples.items()}
+    shapes: dict[str, dict[LaunchKey, CommandTally]] = {}
+    for key, tally in merge_by_key(summary.launches for summary in summaries).items():
+        shapes.setdefault(key.kernel_id, {})[key] = tally
+    busiest = sorted(shapes, key=lambda one: -sum(tally.durations.total for tally in shapes[one].values()))
+    words = variants((kernels[one] for one in busiest), blobs)
+    figures = (_kernel(kernels[one], words.get(one), shapes[one], examples) for one in busiest)
+    return tuple(sorted(figures, key=lambda one: (-(one.device_ns or 0), -one.launches, one.name, one.id)))
+
+
+def _untimed(tally: CommandTally) -> dict[str, int]:
+    return {state.label: count for state, count in sorted(tally.states.items()) if state != State.TIMED}
+
+
+def _is_estimate(tally: CommandTally) -> bool:
+    return bool(tally.durations.count and tally.states[State.NOT_SAMPLED])
+
+
+def _total_ns(tally: CommandTally, otherwise: Distribution) -> int | None:
+    """Commands that were passed over are taken to be like the timed ones, or else like `otherwise`."""
+    timed, passed_over = tally.durations, tally.states[State.NOT_SAMPLED]
+    like = timed if timed.count else otherwise
+    if not like.count or not (timed.count or passed_over):
+        return None
+    return timed.total + like.total * passed_over // like.count
+
+
+def _error_ns(tallies: Iterable[CommandTally], whole: Distribution) -> int | None:
+    """Each shape is a stratum. One with too few times of its own borrows the whole kernel's variance."""
+    if whole.variance is None:
+        return None
+    variance = 0.0
+    for tally in tallies:
+        if passed_over := tally.states[State.NOT_SAMPLED]:
+            own = tally.durations.variance
+            spread = whole.variance if own is None else own
+            variance += spread * passed_over * (1 + passed_over / max(tally.durations.count, 1))
+    return round(_Z_95 * math.sqrt(variance))
+
+
+def _commands(kind: str, tally: CommandTally) -> CommandFigures:
+    timed_ns = tally.durations.total
+    moves_bytes = kind not in ("map", "unmap") and tally.timed_bytes and timed_ns
+    return CommandFigures(
+        kind=kind,
+        count=tally.count,
+        timed_count=tally.durations.count,
+        bytes=None if tally.unsized == tally.count else tally.bytes,
+        device_ns=_total_ns(tally, tally.durations),
+        is_estimate=_is_estimate(tally),
+        bytes_per_second=tally.timed_bytes * 1e9 / timed_ns if moves_bytes else None,
+        percentiles=Percentiles.of(tally.durations),
+        untimed=_untimed(tally),
+    )
+
+
+def _kernel(
+    kernel: Kernel,
+    variant: str | None,
+    tallies: Mapping[LaunchKey, CommandTally],
+    examples: Mapping[LaunchKey, Examples],
+) -> KernelFigures:
+    whole = CommandTally.merged(list(tallies.values()))
+    shapes = [_shape(key, tally, whole.durations, examples[key]) for key, tally in tallies.items()]
+    return KernelFigures(
+        id=kernel.id,
+        name=kernel.name,
+        device=kernel.device.name if kernel.device else None,
+        build_options=kernel.build_options,
+        variant=variant,
+        launches=whole.count,
+        timed_launches=whole.durations.count,
+        device_ns=sum(shape.device_ns or 0 for shape in shapes) if whole.durations.count else None,
+        is_estimate=_is_estimate(whole),
+        device_ns_error=_error_ns(tallies.values(), whole.durations) if _is_estimate(whole) else None,
+        percentiles=Percentiles.of(whole.durations),
+        untimed=_untimed(whole),
+        shapes=tuple(sorted(shapes, key=lambda one: (-(one.device_ns or 0), one.first_launch_index))),
+    )
+
+
+def _shape(key: LaunchKey, tally: CommandTally, whole: Distribution, examples: Examples) -> ShapeFigures:
+    return ShapeFigures(
+        global_size=key.global_size,
+        local_size=key.local_size,
+        launches=tally.count,
+        timed_launches=tally.durations.count,
+        device_ns=_total_ns(tally, whole),
+        percentiles=Percentiles.of(tally.durations),
+        first_launch_index=examples.first_index,
+        two_groups=_two_groups(tally.durations, examples),
+    )
+
+
+def _two_groups(durations: Distribution, examples: Examples) -> TwoGroups | None:
+    found = two_groups(durations)
+    if found is None:
+        return None
+    fast, slow = found
+    return TwoGroups(
+        fast_launches=fast.count,
+        fast_median_ns=fast.median or 0,
+        slow_launches=slow.count,
+        slow_median_ns=slow.median or 0,
+        fast_launch_index=examples.typical_of(fast),
+        slow_launch_index=examples.typical_of(slow),
+    )
