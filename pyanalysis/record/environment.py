@@ -14,7 +14,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from pyanalysis import native
-from pyanalysis.errors import ClprofError
 from pyanalysis.record import loaders
 
 WAYS_IN = ("auto", "layer", "icd", "preload")
@@ -64,7 +63,7 @@ def option_variables(trace: Path, options: Options) -> dict[str, str]:
 
 def way_in_variables(way: str, environment: Mapping[str, str], scratch: Callable[[], Path]) -> dict[str, str]:
     """What to set on top of `environment`. `scratch` gives a folder that outlasts the program, if needed."""
-    library = _listable(native.preload_path() if way == "preload" else native.layer_path(), scratch)
+    library = _listable(native.preload_library() if way == "preload" else native.layer_library(), scratch)
 
     def joined(*entries: str | None) -> str:
         return ":".join(filter(None, entries))
@@ -84,8 +83,6 @@ def way_in_variables(way: str, environment: Mapping[str, str], scratch: Callable
 
 def _listable(library: Path, scratch: Callable[[], Path]) -> str:
     """A path to `library` that survives in a list, which is cut at colons and, for LD_PRELOAD, at spaces."""
-    if not library.exists():
-        raise ClprofError(f"{library} is missing. Reinstall clprof, or in a checkout run `python build.py`.")
     if not re.search(r"[: ]", str(library)):
         return str(library)
     link = scratch() / "lib"
