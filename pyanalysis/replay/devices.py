@@ -1,0 +1,81 @@
+"""Find the device on which to replay."""
+
+import pyopencl as cl
+
+from pyanalysis.errors import UsageError
+from pyanalysis.replay.errors import ReplaySkipped
+from pyanalysis.trace.kernels import Device
+
+_DEVICE_UUID_KHR = 0x106A
+_TYPES = {"cpu": cl.device_type.CPU, "gpu": cl.device_type.GPU, "accelerator": cl.device_type.ACCELERATOR}
+
+
+def available() -> dict[str, cl.Device]:
+    """Each device, by `PLATFORM:DEVICE` in the loader's numbering."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        return {}
+    return {
+        f"{platform_index}:{device_index}": device
+        for platform_index, platform in enumerate(platforms)
+        for device_index, device in enumerate(_devices_of(platform))
+    }
+
+
+def _devices_of(platform: cl.Platform) -> list[cl.Device]:
+    try:
+        return list(platform.get_devices())
+    except cl.Error:
+        return []
+
+
+def _listing(devices: dict[str, cl.Device]) -> str:
+    return ", ".join(f"{key} ({device.name.strip()})" for key, device in devices.items())
+
+
+def named(wanted: str) -> cl.Device:
+    """The first device that `wanted` means: a position, a type, or part of its or its platform's name."""
+    devices = available()
+    if not devices:
+        raise ReplaySkipped("this machine has no OpenCL device; `pip install 'clprof[cpu]'` adds one")
+    word = wanted.strip().lower()
+    if word.isdecimal() and int(word) < len(devices):
+        return list(devices.values())[int(word)]
+    for key, device in devices.items():
+        if word in _TYPES:
+            if device.type & _TYPES[word]:
+                return device
+        elif word == key or (not word.isdecimal() and word in f"{device.name} {device.platform.name}".lower()):
+            return device
+    raise UsageError(f"no device matches '{wanted}'. Choose from {_listing(devices)}.")
+
+
+def is_same(device: cl.Device, recorded: Device | None) -> bool:
+    return recorded is not None and device.name.strip() == recorded.name.strip()
+
+
+def like(recorded: Device | None) -> cl.Device:
+    """The application's device, or else the nearest that this machine has."""
+    devices = available()
+    if recorded is None or not devices:
+        return named("")
+
+    def likeness(device: cl.Device) -> tuple[bool, ...]:
+        same_platform = device.platform.name.strip() == (recorded.platform or "").strip()
+        return (
+            is_same(device, recorded),
+            same_platform,
+            device.driver_version == recorded.driver_version,
+            recorded.uuid is not None and _uuid(device) == recorded.uuid.lower(),
+            device.type == recorded.type,
+        )
+
+    return max(devices.values(), key=likeness)
+
+
+def _uuid(device: cl.Device) -> str | None:
+    try:
+        return bytes(device.get_info(_DEVICE_UUID_KHR)).hex()
+    except cl.Error:
+        return None

@@ -1,0 +1,13 @@
+"""Why a checkpoint got no measurements. Each message is a clause, shown after the status."""
+
+from pyanalysis.errors import ClprofError
+
+
+class ReplayFailed(ClprofError):
+    status = "failed"
+
+
+class ReplaySkipped(ReplayFailed):
+    """The launch needs something that replay cannot give it."""
+
+    status = "skipped"

@@ -1,0 +1,224 @@
+"""A checkpoint's memories on a device: putting them back, and reading what a pass left."""
+
+import ctypes
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from pyanalysis.errors import TraceError
+from pyanalysis.replay.errors import ReplaySkipped
+from pyanalysis.trace.blobs import BlobStore, blob_bytes, blob_name
+from pyanalysis.trace.checkpoints import Argument, Image, Memory, Piece
+
+Bytes = NDArray[np.uint8]
+Handle = cl.MemoryObjectHolder | cl.SVMPointer
+
+_KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
+_SVM_ALIGNMENT_BYTES = 128
+
+
+class DeviceMemory(ABC):
+    """A memory that knows which blob each of its pieces holds now, and so restores only what changed."""
+
+    def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
+        _check_pieces(memory)
+        self.memory = memory
+        self._queue = queue
+        self._blobs = blobs
+        self._scratch = scratch
+        self._held: dict[Piece, str | None] = dict.fromkeys(memory.pieces)
+        self._ever_changed = {piece for piece in memory.pieces if piece.before != piece.after}
+
+    @abstractmethod
+    def view(self, argument: Argument) -> Handle:
+        """What to pass for an argument that lies in this memory."""
+
+    @abstractmethod
+    def _write(self, offset: int, content: Bytes) -> None: ...
+
+    @abstractmethod
+    def _read(self, offset: int, content: Bytes) -> None: ...
+
+    def restore(self) -> int:
+        """Put back what the kernel found, and return the bytes that this took."""
+        stale = [piece for piece, held in self._held.items() if held != piece.before]
+        for piece in stale:
+            content = self._scratch[: blob_bytes(piece.before)]
+            with self._blobs.path(piece.before).open("rb", buffering=0) as file:
+                file.readinto(content.data)
+            self._write(piece.offset, content)
+            self._held[piece] = piece.before
+        return sum(blob_bytes(piece.before) for piece in stale)
+
+    def inspect(self, thorough: bool) -> tuple[str | None, ...]:
+        """The blob that each piece holds after a pass.
+
+        Unless `thorough`, a piece that neither the application's launch nor any pass has changed is not read.
+        """
+        for piece, content in self.contents(self.memory.pieces if thorough else self._ever_changed):
+            self._held[piece] = blob_name(content.data)
+            if self._held[piece] != piece.before:
+                self._ever_changed.add(piece)
+        return tuple(self._held.values())
+
+    def wrong_pieces(self) -> list[Piece]:
+        """Where the latest pass left something else than the application got."""
+        return [piece for piece, held in self._held.items() if held != piece.after]
+
+    def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
+        """What the pieces hold now. Each content lasts only until the next."""
+        for piece in pieces:
+            content = self._scratch[: blob_bytes(piece.before)]
+            self._read(piece.offset, content)
+            yield piece, content
+
+
+class _BufferMemory(DeviceMemory):
+    def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
+        super().__init__(queue, memory, blobs, scratch)
+        self._buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, memory.size_bytes)
+        self._views: dict[tuple[int, int], cl.Buffer] = {(0, memory.size_bytes): self._buffer}
+
+    def view(self, argument: Argument) -> Handle:
+        span = (argument.offset, argument.size_bytes)
+        if span not in self._views:
+            alignment = self._queue.device.mem_base_addr_align // 8
+            if argument.offset % alignment:
+                raise ReplaySkipped(
+                    f"argument {argument.index} starts {argument.offset:,} bytes into its memory, "
+                    f"and this device needs a multiple of {alignment}"
+                )
+            self._views[span] = self._buffer.get_sub_region(*span)
+        if argument.image:
+            return _create_image(self._queue, argument, argument.image, self._views[span])
+        return self._views[span]
+
+    def _write(self, offset: int, content: Bytes) -> None:
+        cl.enqueue_copy(self._queue, self._buffer, content, dst_offset=offset)
+
+    def _read(self, offset: int, content: Bytes) -> None:
+        cl.enqueue_copy(self._queue, content, self._buffer, src_offset=offset)
+
+
+class _ImageMemory(_BufferMemory):
+    """An image, whose pieces pass through a buffer because they need not end where its rows do."""
+
+    def __init__(
+        self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes, argument: Argument
+    ) -> None:
+        super().__init__(queue, memory, blobs, scratch)
+        if argument.image is None:
+            raise TraceError(f"the trace is damaged: argument {argument.index} should be an image.")
+        image = argument.image
+        self._image = _create_image(queue, argument, image, None)
+        extents = [extent for extent in (image.width, image.height, image.depth, image.layers) if extent]
+        self._region = (*extents, 1, 1)[:3]
+
+    def view(self, argument: Argument) -> Handle:
+        return self._image
+
+    def restore(self) -> int:
+        restored_bytes = super().restore()
+        if restored_bytes:
+            cl.enqueue_copy(
+                self._queue, self._image, self._buffer, offset=0, origin=(0, 0, 0), region=self._region
+            )
+        return restored_bytes
+
+    def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
+        if pieces:
+            cl.enqueue_copy(
+                self._queue, self._buffer, self._image, offset=0, origin=(0, 0, 0), region=self._region
+            )
+        return super().contents(pieces)
+
+
+class _SharedMemory(DeviceMemory):
+    """An SVM or USM block. Coarse-grained SVM stands in for every kind."""
+
+    def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
+        super().__init__(queue, memory, blobs, scratch)
+        self._block = cl.SVMAllocation(
+            queue.context, memory.size_bytes, _SVM_ALIGNMENT_BYTES, cl.svm_mem_flags.READ_WRITE
+        )
+
+    def view(self, argument: Argument) -> Handle:
+        return self._pointer(argument.offset, argument.size_bytes)
+
+    def _pointer(self, offset: int, size_bytes: int) -> cl.SVMPointer:
+        # The array only carries the address; the host never reads through it.
+        return cl.SVM(np.frombuffer((ctypes.c_uint8 * size_bytes).from_address(self._block.svm_ptr + offset), "u1"))
+
+    def _write(self, offset: int, content: Bytes) -> None:
+        cl.enqueue_copy(self._queue, self._pointer(offset, content.size), content)
+
+    def _read(self, offset: int, content: Bytes) -> None:
+        cl.enqueue_copy(self._queue, content, self._pointer(offset, content.size))
+
+
+def allocate(
+    queue: cl.CommandQueue, memories: Sequence[Memory], arguments: Sequence[Argument], blobs: BlobStore
+) -> dict[int, DeviceMemory]:
+    """Each memory, by its index. They hold nothing until their first `restore`."""
+    _check_room(queue.device, memories)
+    largest = max((blob_bytes(piece.before) for memory in memories for piece in memory.pieces), default=0)
+    scratch = np.empty(largest, np.uint8)
+
+    def one(memory: Memory) -> DeviceMemory:
+        users = [argument for argument in arguments if argument.memory == memory.index]
+        if memory.kind == "image" and users:
+            return _ImageMemory(queue, memory, blobs, scratch, users[0])
+        if memory.kind in ("svm", "usm") and _has_svm(queue.device):
+            return _SharedMemory(queue, memory, blobs, scratch)
+        return _BufferMemory(queue, memory, blobs, scratch)
+
+    return {memory.index: one(memory) for memory in memories}
+
+
+def _has_svm(device: cl.Device) -> bool:
+    try:
+        return bool(device.svm_capabilities)
+    except cl.Error:
+        return False
+
+
+def _check_room(device: cl.Device, memories: Sequence[Memory]) -> None:
+    total_bytes = sum(memory.size_bytes for memory in memories)
+    if total_bytes > device.global_mem_size:
+        raise ReplaySkipped(f"it reaches {total_bytes:,} bytes, and this device has {device.global_mem_size:,}")
+
+
+def _check_pieces(memory: Memory) -> None:
+    """A gap would leave bytes unrestored, and an overrun would write outside an SVM block."""
+    end = 0
+    for piece in memory.pieces:
+        if piece.offset != end or blob_bytes(piece.before) != blob_bytes(piece.after):
+            break
+        end += blob_bytes(piece.before)
+    else:
+        if end == memory.size_bytes:
+            return
+    raise TraceError(
+        f"the `snapshots` table is damaged at byte {end:,} of memory {memory.index}. "
+        "Copy or record the trace again."
+    )
+
+
+def _create_image(queue: cl.CommandQueue, argument: Argument, image: Image, buffer: cl.Buffer | None) -> cl.Image:
+    if not queue.device.image_support:
+        raise ReplaySkipped(f"argument {argument.index} is an image, and this device has none")
+    description = cl.ImageDescriptor()
+    description.image_type = cl.mem_object_type(image.type)
+    description.shape = (image.width, image.height, image.depth)
+    description.array_size = image.layers
+    description.pitches = (image.row_bytes, 0)
+    description.num_mip_levels = description.num_samples = 0
+    description.buffer = buffer
+    flags = argument.flags & _KERNEL_ACCESS or cl.mem_flags.READ_WRITE
+    try:
+        return cl.Image(queue.context, flags, cl.ImageFormat(image.order, image.data_type), desc=description)
+    except cl.Error as error:
+        raise ReplaySkipped(f"this device cannot make the image of argument {argument.index}: {error}") from None

@@ -1,0 +1,191 @@
+"""The source behind a build: its compiled parts, their includes, and the source that a binary came from.
+
+A binary's origin is a folder, named after the binary's blob, that holds the `builds`, `build_inputs` and
+`includes` rows which made it. The user's cache keeps origins between runs, and a trace gets its own copy.
+"""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pyanalysis.errors import TraceError
+from pyanalysis.text import decode
+from pyanalysis.trace import folder
+from pyanalysis.trace.blobs import BlobStore, blob_bytes
+from pyanalysis.trace.kernels import Build
+from pyanalysis.trace.process import Process
+from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.streams import TableFolder
+from pyanalysis.trace.tables.checkpoint import BINARIES, INCLUDES
+from pyanalysis.trace.tables.log import BUILD_INPUTS, BUILDS
+from pyanalysis.trace.writer import table_of, write_table
+
+ORIGINS = "origins"
+LINE_END = re.compile(rb"\r\n|\n")
+
+_PLAIN_INCLUDE = re.compile(rb'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A source that was compiled on its own."""
+
+    source: bytes
+    options: bytes
+    files: Mapping[str, bytes]
+    """The content of each file that it includes, by name."""
+    includes: Mapping[tuple[str | None, int], str]
+    """The name of the file that each `#include` means, by the including file (None: the source) and line."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    units: tuple[Unit, ...]
+    link_options: bytes | None
+    """None for a program that was built in one step."""
+    directory: bytes
+
+
+class BuildRecords:
+    """The tables that say how programs were built: a process's, or those of a binary's origin."""
+
+    def __init__(self, tables: TableFolder, blobs: BlobStore) -> None:
+        self._tables = tables
+        self.blobs = blobs
+
+    @cached_property
+    def _rows(self) -> dict[str, list[dict[str, Any]]]:
+        return {spec.name: self._tables.rows(spec) for spec in (BUILDS, BUILD_INPUTS, INCLUDES)}
+
+    def _of(self, table: str, build_id: int) -> list[dict[str, Any]]:
+        key = "id" if table == BUILDS.name else "build"
+        return [row for row in self._rows[table] if row[key] == build_id]
+
+    @property
+    def last(self) -> int:
+        """The latest build, which in an origin is the one that made the binary."""
+        return max((int(row["id"]) for row in self._rows[BUILDS.name]), default=0)
+
+    def build(self, build_id: int) -> Build | None:
+        return next(map(Build.from_row, self._of(BUILDS.name, build_id)), None)
+
+    def lineage(self, build_id: int) -> list[Build]:
+        """A build, followed by all that it was linked from."""
+        ids = [build_id]
+        for one in ids:
+            parts = (row["part"] for row in self._of(BUILD_INPUTS.name, one))
+            ids.extend(part for part in parts if part and part not in ids)
+        return [build for build in map(self.build, ids) if build]
+
+    def sources(self, build_id: int) -> Sources | None:
+        """None if any part of the program came without source."""
+        lineage = self.lineage(build_id)
+        parts = [build for build in lineage if build.step != "link"]
+        if not parts or any(build.form != "source" or build.code is None for build in parts):
+            return None
+        link_options = lineage[0].options if lineage[0].step == "link" else None
+        return Sources(tuple(map(self._unit, parts)), link_options, parts[0].directory)
+
+    def _unit(self, build: Build) -> Unit:
+        source = self.blobs.read(build.code or "").rstrip(b"\0")
+        rows = self._of(INCLUDES.name, build.id)
+        files = {decode(path): self.blobs.read(code) for path, code in {(r["path"], r["code"]) for r in rows}}
+        includes = {
+            (decode(row["parent"]) if row["parent"] else None, row["line"]): decode(row["path"]) for row in rows
+        }
+        headers = {
+            decode(row["name"]): self.blobs.read(row["code"]).rstrip(b"\0")
+            for row in self._of(BUILD_INPUTS.name, build.id)
+            if row["name"] and row["code"]
+        }
+        files |= headers
+        if headers:
+            for parent, content in [(None, source), *files.items()]:
+                includes |= {(parent, line): name for line, name in _header_lines(content, parent, headers)}
+        return Unit(source, build.options, files, includes)
+
+    def copy(self, build_id: int, tables: Path, blobs: BlobStore) -> None:
+        """Write the rows and blobs of a build's lineage elsewhere."""
+        ids = [build.id for build in self.lineage(build_id)]
+        for spec in (BUILDS, BUILD_INPUTS, INCLUDES):
+            rows = [row for one in ids for row in self._of(spec.name, one)]
+            for name in {row.get(column) for row in rows for column in ("code", "log")}:
+                if name:
+                    blobs.add(self.blobs.read(name))
+            write_table(tables, spec, table_of(spec, rows))
+
+
+def _header_lines(content: bytes, parent: str | None, headers: Mapping[str, bytes]) -> Iterator[tuple[int, str]]:
+    """The lines that include one of the headers given to `clCompileProgram`."""
+    for number, line in enumerate(LINE_END.split(content), 1):
+        if match := _PLAIN_INCLUDE.match(line):
+            name = decode(match[1])
+            beside = os.path.normpath(Path(parent or "").parent / name)
+            if found := next((one for one in (name, beside) if one in headers), None):
+                yield number, found
+
+
+def records_of(process: Process) -> BuildRecords:
+    return BuildRecords(process, BlobStore(process.path.parent))
+
+
+def origin(root: Path, binary: str) -> BuildRecords | None:
+    """How a binary was made, if the trace or the cache at `root` knows."""
+    blob_bytes(binary)
+    path = root / ORIGINS / binary
+    if not path.exists():
+        return None
+    folder.own(path.parent)
+    return BuildRecords(TableFolder(folder.own(path)), BlobStore(root))
+
+
+def sources_of(process: Process, build: Build) -> Sources | None:
+    """A build's source, be it the application's own or the one remembered for its binary."""
+    if build.form != "binary":
+        return records_of(process).sources(build.id)
+    records = origin(process.path.parent, build.code) if build.code else None
+    return records.sources(records.last) if records else None
+
+
+def copy_origin(records: BuildRecords, build_id: int, root: Path, binary: str) -> None:
+    """Note at `root` that the build made `binary`. The note appears whole or not at all."""
+    if origin(root, binary):
+        return
+    root.parent.mkdir(parents=True, exist_ok=True)
+    parent = folder.own(folder.make_private(folder.make_private(root) / ORIGINS))
+    draft = Path(tempfile.mkdtemp(prefix=".", dir=parent))
+    try:
+        records.copy(build_id, draft, BlobStore(root))
+        draft.rename(parent / binary)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "clprof"
+
+
+def remember(trace_path: Path) -> None:
+    """Keep the source of each binary that the application fetched, and find those of the ones it loaded.
+
+    Either may fail, as on a read-only home folder. Replay then says that it has no source for the kernel.
+    """
+    trace = Trace(trace_path)
+    for process in trace.processes:
+        records = records_of(process)
+        for row in process.rows(BINARIES):
+            with suppress(OSError, TraceError):
+                if not origin(cache_folder(), row["code"]) and records.sources(row["build"]):
+                    copy_origin(records, row["build"], cache_folder(), row["code"])
+    builds = [rows[0] for process in trace.processes for rows in process.builds.values()]
+    for binary in {build.code for build in builds if build.form == "binary" and build.code}:
+        with suppress(OSError, TraceError):
+            if known := origin(cache_folder(), binary):
+                copy_origin(known, known.last, trace.path, binary)
