@@ -152,16 +152,17 @@ class _Bench:
         )
         shifts = self._buffer(ones.nbytes)
         cl.enqueue_copy(self._queue, shifts, ones)
+        work_items = groups * self._group
+        buffers = (self._buffer(work_items * self._widths[scalar] * ones.itemsize), shifts)
 
         def launch(rounds: int) -> int:
-            work_items = groups * self._group
-            return self._launch(f"{scalar}_flops", work_items, shifts, np.float32(0.5), np.int32(rounds))
+            return self._launch(f"{scalar}_flops", work_items, *buffers, np.float32(0.5), np.int32(rounds))
 
         launch(0)
         rounds = 1
         while rounds < 1 << 20 and _seconds(partial(launch, rounds)) < _ARITHMETIC_SECONDS:
             rounds *= 2
-        flops = groups * self._group * self._widths[scalar] * rounds * _FLOPS_PER_ROUND
+        flops = work_items * self._widths[scalar] * rounds * _FLOPS_PER_ROUND
         return self._best_rate(flops, partial(launch, rounds))
 
     def _working_set(self) -> int:
@@ -174,7 +175,7 @@ class _Bench:
     def _affordable_working_set(self) -> int:
         size = min(self._working_set(), _MIB // 4)
         while size < self._working_set():
-            write = partial(self._launch, "write_only", size // (4 * self._chunk), self._buffer(size))
+            write = partial(self._launch, "store_all", size // (4 * self._chunk), self._buffer(size))
             write()
             if min(_seconds(write), _seconds(write)) * 8 > _SLOWEST_SECONDS:
                 break
@@ -189,9 +190,9 @@ class _Bench:
             source, target = self._buffer(size), self._buffer(size)
             chunks = size // (4 * self._chunk)
             tests = (
-                (size, partial(self._launch, "write_only", chunks, source)),
+                (size, partial(self._launch, "store_all", chunks, source)),
                 (2 * size, partial(self._launch, "copy", chunks, source, target)),
-                (size, partial(self._launch, "read_only", chunks // 4, source, target, np.uint32(1))),
+                (size, partial(self._launch, "load_all", chunks // 4, source, target, np.uint32(1))),
             )
             for _, launch in tests:
                 launch()
