@@ -11,3 +11,8 @@ class ReplaySkipped(ReplayFailed):
     """The launch needs something that replay cannot give it."""
 
     status = "skipped"
+
+
+def describe(error: Exception) -> str:
+    """A driver's error, or any other, in one line."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -17,6 +17,8 @@ from pyanalysis.trace.origins import LINE_END, Sources, Unit
 Program = _cl._Program
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+# The rest of the line stays, because a comment may begin or end there.
+_INCLUDE = re.compile(rb'\s*#\s*include\s*(?:"[^"]*"|<[^>]*>|.*?(?=/[/*]|\*/|$))')
 _NVIDIA_OPTION = re.compile(rb"(?<!\S)-(?:cl-)?nv-[\w-]+(?:=\S+|\s+(?:\d+|sm_\w+)(?!\S))?")
 _NVIDIA_VENDOR_ID = 0x10DE
 
@@ -44,18 +46,14 @@ def lay_out(unit: Unit, folder: Path) -> Part:
         lines = LINE_END.split(content.removeprefix(_BYTE_ORDER_MARK))
         for (file, number), name in unit.includes.items():
             if file == parent and 0 < number <= len(lines):
-                lines[number - 1] = b'#include "%s"%s' % (bytes(places[name]), _open_comment(lines[number - 1]))
+                tail = _INCLUDE.sub(b"", lines[number - 1], count=1)
+                lines[number - 1] = b'#include "%s" %s' % (bytes(places[name]), tail)
         return b"\n".join(lines)
 
     for name, content in unit.files.items():
         label = name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").encode()
         places[name].write_bytes(b'#line 1 "%s"\n%s\n' % (label, redirected(name, content)))
     return Part(redirected(None, unit.source) if unit.includes else unit.source, unit.options)
-
-
-def _open_comment(line: bytes) -> bytes:
-    """What a replaced line must keep if a comment begins on it and ends on a later one."""
-    return b" /*" if line.rfind(b"/*") > line.rfind(b"*/") and b"//" not in line else b""
 
 
 def parts_for(device: cl.Device, sources: Sources, folder: Path) -> list[Part]:

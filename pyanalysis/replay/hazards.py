@@ -1,0 +1,58 @@
+"""State outside a checkpoint on which a kernel may depend."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from pyanalysis.replay.errors import ReplaySkipped
+from pyanalysis.replay.programs import Program
+from pyanalysis.trace.blobs import BlobStore
+from pyanalysis.trace.checkpoints import Checkpoint
+from pyanalysis.trace.tables.log import OBJECTS
+
+_POINTER_BYTES = 8
+
+
+def refuse_stored_pointers(checkpoint: Checkpoint) -> None:
+    """An address of the application's SVM or USM means nothing in another process."""
+    blocks = checkpoint.process.table(OBJECTS, ["kind", "handle", "bytes"])
+    blocks = blocks.filter(pc.is_in(blocks["kind"].cast(pa.string()), pa.array(["svm", "usm"]))).sort_by("handle")
+    if not blocks.num_rows:
+        return
+    starts = blocks["handle"].to_numpy()
+    ends = np.maximum.accumulate(starts + blocks["bytes"].fill_null(0).to_numpy().astype(np.uint64))
+    for index, words in _words(checkpoint):
+        near = words[(words >= starts[0]) & (words < ends[-1])]
+        if (near < ends[np.searchsorted(starts, near, side="right") - 1]).any():
+            raise ReplaySkipped(
+                f"argument {index} holds pointers into the application's shared memory, which replay cannot follow"
+            )
+
+
+def _words(checkpoint: Checkpoint) -> Iterator[tuple[int, NDArray[np.uint64]]]:
+    blobs = BlobStore(checkpoint.process.path.parent)
+    memories = {memory.index: memory for memory in checkpoint.memories}
+    for argument in checkpoint.arguments:
+        if argument.value:
+            yield argument.index, np.frombuffer(argument.value, np.uint64, len(argument.value) // _POINTER_BYTES)
+        elif argument.memory is not None and (memory := memories.pop(argument.memory, None)):
+            for name in {piece.before for piece in memory.pieces}:
+                yield argument.index, np.fromfile(blobs.path(name), np.uint64)
+
+
+def host_may_interfere(checkpoint: Checkpoint) -> str | None:
+    if any(memory.host_visible for memory in checkpoint.memories):
+        return "the host could change its shared memory while it ran"
+    return None
+
+
+def keeps_state(program: Program, device: cl.Device) -> str | None:
+    try:
+        variable_bytes = program.get_build_info(device, cl.program_build_info.GLOBAL_VARIABLE_TOTAL_SIZE)
+    except cl.Error:
+        return None
+    return "its program has program-scope variables, which no checkpoint can hold" if variable_bytes else None

@@ -1,0 +1,100 @@
+"""The instrumented passes: a launch, presented to the rewriter as its `Target`."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyopencl as cl
+
+from pyanalysis.instrument.measurement import measure
+from pyanalysis.instrument.target import Extent, Unit
+from pyanalysis.replay import channel
+from pyanalysis.replay.launch import Launch, Size
+from pyanalysis.replay.programs import Part
+from pyanalysis.text import decode
+from pyanalysis.trace.checkpoints import Argument
+from pyanalysis.trace.origins import Sources
+from pyanalysis.trace.spec import Table
+
+_WORD = re.compile(r'(?:"[^"]*"|\S)+')
+_SOURCE_PATTERNS = ("*.cl", "*/*.cl", "*/*/*.cl")
+_MOST_CANDIDATES = 500
+
+
+class _Target:
+    def __init__(self, launch: Launch, units: Sequence[Unit], local_size: Size) -> None:
+        self._launch = launch
+        self.queue = launch.queue
+        self.units = units
+        self.kernel_name = launch.checkpoint.kernel.name
+        self.global_size = launch.checkpoint.shape.global_size
+        self.local_size = local_size
+        self.extents = [self._extent(argument) for argument in launch.checkpoint.arguments]
+
+    def _extent(self, argument: Argument) -> Extent | None:
+        if argument.memory is None or argument.image:
+            return None
+        memory = self._launch.memories[argument.memory].memory
+        origin = memory.origin if memory.kind == "buffer" else 0
+        return Extent(argument.memory, origin + argument.offset, argument.size_bytes)
+
+    def file_name(self, path: str) -> str:
+        """Included files name themselves, with `#line`."""
+        return os.path.normpath(path)
+
+    def run(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer]) -> None:
+        self._launch.bind(kernel, extra_arguments)
+        self._launch.run(kernel, "instrumented", self.local_size)
+        channel.stage("reading its accesses")
+
+
+def run_passes(launch: Launch, units: Sequence[Unit], local_size: Size) -> dict[Table, pa.Table]:
+    channel.stage("instrumenting it")
+    return measure(_Target(launch, units, local_size))
+
+
+def units_of(sources: Sources, parts: Sequence[Part], command: Sequence[str]) -> list[Unit]:
+    return [
+        Unit(
+            source=part.source,
+            options=tuple(option_words(part.options)),
+            name=_file_with(unit.source, command) or ("<source>" if len(parts) == 1 else f"<source {number}>"),
+            folder=Path.cwd(),
+        )
+        for number, (unit, part) in enumerate(zip(sources.units, parts, strict=True), 1)
+    ]
+
+
+def option_words(options: bytes) -> Iterator[str]:
+    """The options, less the `-I` folders that are gone."""
+    words = iter(_WORD.findall(os.fsdecode(options)))
+    for word in words:
+        if not word.startswith("-I"):
+            yield word
+        elif os.path.isdir(folder := (word[2:] or next(words, "")).strip('"')):  # noqa: PTH112 (never raises)
+            yield f"-I{folder}"
+
+
+def _file_with(source: bytes, command: Sequence[str]) -> str | None:
+    """OpenCL is given a source's text, never its name. A file near the application may be the one."""
+    nearby = (path for pattern in _SOURCE_PATTERNS for path in _bounded_glob(pattern))
+    for path in (*map(Path, command), *islice(nearby, _MOST_CANDIDATES)):
+        with suppress(OSError, ValueError):
+            if path.is_file() and path.stat().st_size == len(source) and path.read_bytes() == source:
+                return decode(bytes(path))
+    return None
+
+
+def _bounded_glob(pattern: str) -> Iterator[Path]:
+    """Looks into few folders: the application may have run in a home folder, or in the root."""
+    folders = [Path()]
+    with suppress(OSError):
+        for _ in range(pattern.count("/")):
+            inner = (path for folder in folders for path in folder.glob("[!.]*/"))
+            folders = list(islice(inner, _MOST_CANDIDATES // 10))
+        for folder in folders:
+            yield from folder.glob(Path(pattern).name)

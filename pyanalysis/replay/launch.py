@@ -1,0 +1,165 @@
+"""A checkpointed launch, set up on a device so that any kernel with its arguments can run from it."""
+
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+
+import pyopencl as cl
+
+from pyanalysis import pocl
+from pyanalysis.errors import TraceError
+from pyanalysis.replay import channel, devices, memories
+from pyanalysis.replay.errors import ReplayFailed, describe
+from pyanalysis.replay.request import Request
+from pyanalysis.trace.blobs import BlobStore
+from pyanalysis.trace.checkpoints import Argument, Checkpoint, Pass
+
+Size = tuple[int, ...]
+
+_LEAST_LIMIT_S = 10.0
+_BLIND_LIMIT_S = 300.0
+_LIMIT_FACTOR = 50
+_LEAST_DEVICE_NS = 16
+"""Shorter times are a driver's placeholders."""
+_POLL_S = 0.002
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: str
+    device_ns: int | None
+    state: tuple[str | None, ...]
+    """The blob that each piece of memory held afterwards."""
+    matches: bool
+    restored_bytes: int
+
+
+@cache
+def queue_on(device: cl.Device) -> cl.CommandQueue:
+    pocl.make_usable(device)
+    context = cl.Context([device])
+    try:
+        return cl.CommandQueue(context, device, cl.command_queue_properties.PROFILING_ENABLE)
+    except cl.Error:
+        return cl.CommandQueue(context, device)
+
+
+def device_for(request: Request, checkpoint: Checkpoint) -> cl.Device:
+    wanted = request.settings.device
+    return devices.like(checkpoint.kernel.device) if wanted is None else devices.named(wanted)
+
+
+class Launch:
+    def __init__(self, request: Request, checkpoint: Checkpoint, device: cl.Device) -> None:
+        self.checkpoint = checkpoint
+        self.device = device
+        self.same_device = devices.is_same(device, checkpoint.kernel.device)
+        self.queue = queue_on(device)
+        self.blobs = BlobStore(checkpoint.process.path.parent)
+        self.memories = memories.allocate(self.queue, checkpoint.memories, checkpoint.arguments, self.blobs)
+        self.outcomes: list[Outcome] = []
+        self._request = request
+        self._values = [self._value(argument) for argument in checkpoint.arguments]
+        self._expected = tuple(piece.after for memory in checkpoint.memories for piece in memory.pieces)
+        self._launched: list[tuple[cl.Kernel, Size | None]] = []
+
+    def passes(self) -> list[Pass]:
+        return [
+            Pass(index, one.kind, one.device_ns, one.matches, one.restored_bytes)
+            for index, one in enumerate(self.outcomes)
+        ]
+
+    def bind(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer] = ()) -> None:
+        values = [*self._values, *extra_arguments]
+        if kernel.num_args != len(values):
+            raise ReplayFailed(f"the kernel takes {kernel.num_args} arguments, and the launch gave {len(values)}")
+        for index, value in enumerate(values):
+            try:
+                kernel.set_arg(index, value)
+            except cl.Error as error:
+                raise ReplayFailed(f"the kernel refused argument {index}: {describe(error)}") from None
+
+    def run(
+        self,
+        kernel: cl.Kernel,
+        kind: str,
+        local_size: Size | None,
+        *,
+        thorough: bool = True,
+        window: AbstractContextManager[object] | None = None,
+    ) -> Outcome:
+        """One pass of a bound kernel: restore, launch, wait and compare.
+
+        The device is idle when `window` is entered, and runs nothing but the kernel until it is left.
+        """
+        channel.stage("restoring its memory")
+        restored_bytes = sum(memory.restore() for memory in self.memories.values())
+        self.queue.finish()
+        with window or nullcontext():
+            device_ns = self._launch(kernel, kind, local_size)
+        channel.stage("checking its output")
+        state = tuple(name for memory in self.memories.values() for name in memory.inspect(thorough))
+        self.outcomes.append(Outcome(kind, device_ns, state, state == self._expected, restored_bytes))
+        return self.outcomes[-1]
+
+    def _launch(self, kernel: cl.Kernel, kind: str, local_size: Size | None) -> int | None:
+        shape = self.checkpoint.shape
+        what = "the instrumented kernel" if kind == "instrumented" else "the kernel"
+        # CPU drivers compile for each local size at its first launch, which may take far longer than it runs.
+        compiles = bool(self.device.type & cl.device_type.CPU) and (kernel, local_size) not in self._launched
+        if compiles:
+            self._launched.append((kernel, local_size))
+            channel.stage(f"the first launch of {what}")
+        else:
+            channel.stage(what, self._limit_s(kind))
+        offset = shape.global_offset if any(shape.global_offset) else None
+        event = cl.enqueue_nd_range_kernel(self.queue, kernel, shape.global_size, local_size, offset)
+        if compiles:
+            self._await_start(event)
+            channel.stage(what, self._limit_s(kind))
+        event.wait()
+        return _device_ns(event)
+
+    def _await_start(self, event: cl.Event) -> None:
+        # Other drivers may never report a command as running.
+        if self.device.platform.name == "Portable Computing Language":
+            self.queue.flush()
+            while event.command_execution_status > cl.command_execution_status.RUNNING:
+                time.sleep(_POLL_S)
+
+    def _limit_s(self, kind: str) -> float:
+        if self._request.settings.time_limit_s:
+            return self._request.settings.time_limit_s
+        known_ns = [one.device_ns for one in self.outcomes[:1] if one.device_ns]
+        if self.same_device and self._request.application_ns:
+            known_ns.append(self._request.application_ns)
+        limit_s = max(_LEAST_LIMIT_S, _LIMIT_FACTOR * max(known_ns) / 1e9) if known_ns else _BLIND_LIMIT_S
+        return limit_s * (10 if kind == "instrumented" else 1)
+
+    def _value(self, argument: Argument) -> object:
+        if argument.memory is not None:
+            return self._memory_of(argument).view(argument)
+        if argument.sampler:
+            sampler = argument.sampler
+            return cl.Sampler(self.queue.context, bool(sampler.normalized), sampler.addressing, sampler.filter)
+        # Both a `__local` size and a NULL buffer are a size with no value.
+        return cl.LocalMemory(argument.size_bytes) if argument.value is None else argument.value
+
+    def _memory_of(self, argument: Argument) -> memories.DeviceMemory:
+        found = self.memories.get(argument.memory or 0)
+        if not found or not 0 <= argument.offset <= found.memory.size_bytes - argument.size_bytes:
+            raise TraceError(
+                f"{self.checkpoint.process.path} is damaged: argument {argument.index} of checkpoint "
+                f"{self.checkpoint.id} lies outside its memory. Copy or record the trace again."
+            )
+        return found
+
+
+def _device_ns(event: cl.Event) -> int | None:
+    try:
+        start, end = event.profile.start, event.profile.end
+    except cl.Error:
+        return None
+    return end - start if _LEAST_DEVICE_NS <= start < end else None
