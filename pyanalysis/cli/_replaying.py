@@ -37,10 +37,15 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         type=_seconds,
         help="give up on a kernel that runs this long (default: 50 times its own time, at least 10 s)",
     )
+    parser.add_argument(
+        "--no-instrument",
+        action="store_true",
+        help="only time the kernel and check its output, which is quicker",
+    )
 
 
 def settings(args: argparse.Namespace) -> Settings:
-    return Settings(device=args.device, time_limit_s=args.time_limit)
+    return Settings(device=args.device, time_limit_s=args.time_limit, instrument=not args.no_instrument)
 
 
 def sizes(size: tuple[int, ...]) -> str:
@@ -48,7 +53,9 @@ def sizes(size: tuple[int, ...]) -> str:
 
 
 def title(checkpoint: Checkpoint) -> str:
-    return f"{checkpoint.kernel.name}, launch {checkpoint.launch_index} ({sizes(checkpoint.shape.global_size)})"
+    return (
+        f"{checkpoint.kernel.name}, launch {checkpoint.launch_index} ({sizes(checkpoint.shape.global_size)})"
+    )
 
 
 def nothing_to_replay(trace: Trace, pattern: str | None) -> ClprofError:
@@ -60,6 +67,10 @@ def nothing_to_replay(trace: Trace, pattern: str | None) -> ClprofError:
     if found:
         names = list(dict.fromkeys(one.kernel.name for one in found))
         listing = ", ".join(names[:_MOST_NAMES]) + (" and more" if len(names) > _MOST_NAMES else "")
-        return ClprofError(f"no checkpoint is of a kernel that matches '{pattern}'. {trace.path} has {listing}.")
+        return ClprofError(
+            f"no checkpoint is of a kernel that matches '{pattern}'. {trace.path} has {listing}."
+        )
     command = shlex.join(trace.processes[0].command) if trace.processes else "APP"
-    return ClprofError(f"{trace.path} has no checkpoints. Record some with `clprof record --checkpoint -- {command}`.")
+    return ClprofError(
+        f"{trace.path} has no checkpoints. Record some with `clprof record --checkpoint -- {command}`."
+    )

@@ -17,7 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_trace(parser)
     which = parser.add_mutually_exclusive_group()
     _options.add_kernel(which)
-    which.add_argument("--all", action="store_true", help="every checkpoint (default: the ten hottest kernels)")
+    which.add_argument(
+        "--all", action="store_true", help="every checkpoint (default: the ten hottest kernels)"
+    )
     _replaying.add_settings(parser)
 
 

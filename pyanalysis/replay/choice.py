@@ -42,10 +42,13 @@ def candidates(trace: Trace, pattern: str | None = None) -> list[Candidate]:
     shape_ns, kernel_ns = _heat(trace)
     found = []
     for process in trace.processes:
-        own = [one for one in checkpoints(process) if pattern is None or fnmatchcase(one.kernel.name, pattern)]
+        own = [
+            one for one in checkpoints(process) if pattern is None or fnmatchcase(one.kernel.name, pattern)
+        ]
         times = _application_times(process, [one.command for one in own]) if own else {}
         found += [
-            Candidate(one, times.get(one.command), shape_ns[_key(one)], kernel_ns[one.kernel.id]) for one in own
+            Candidate(one, times.get(one.command), shape_ns[_key(one)], kernel_ns[one.kernel.id])
+            for one in own
         ]
     return sorted(found, key=lambda one: (-one.kernel_ns, one.checkpoint.kernel.id, -one.shape_ns))
 
@@ -56,7 +59,9 @@ def _heat(trace: Trace) -> tuple[defaultdict[LaunchKey, float], defaultdict[str,
     for process in trace.processes:
         for key, times in launch_times(process).items():
             # Where the driver gives no times, a work-item stands for a nanosecond.
-            each_ns = times.device_ns / times.timed_launches if times.timed_launches else np.prod(key.global_size)
+            each_ns = (
+                times.device_ns / times.timed_launches if times.timed_launches else np.prod(key.global_size)
+            )
             shape_ns[key] += float(each_ns) * times.launches
             kernel_ns[key.kernel_id] += float(each_ns) * times.launches
     return shape_ns, kernel_ns
@@ -66,12 +71,14 @@ def _application_times(process: Process, command_ids: list[int]) -> dict[int, in
     times: dict[int, int] = {}
     for commands in read_commands(process):
         rows = np.isin(commands.id, command_ids) & (commands.state == State.TIMED)
-        times |= zip(commands.id[rows].tolist(), (commands.end_ns - commands.start_ns)[rows].tolist(), strict=True)
+        times |= zip(
+            commands.id[rows].tolist(), (commands.end_ns - commands.start_ns)[rows].tolist(), strict=True
+        )
     return times
 
 
 def hottest(ranked: list[Candidate], most_kernels: int | None = HOTTEST_KERNELS) -> list[Candidate]:
-    """For each of the hottest kernels that has a checkpoint, those of the shapes that take most of its time."""
+    """For each of the hottest kernels with a checkpoint, those of the shapes that take most of its time."""
     by_kernel: defaultdict[str, list[Candidate]] = defaultdict(list)
     for candidate in ranked:
         if candidate.checkpoint.skipped is None:

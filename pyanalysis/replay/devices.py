@@ -46,7 +46,9 @@ def named(wanted: str) -> cl.Device:
         if word in _TYPES:
             if device.type & _TYPES[word]:
                 return device
-        elif word == key or (not word.isdecimal() and word in f"{device.name} {device.platform.name}".lower()):
+        elif word == key or (
+            not word.isdecimal() and word in f"{device.name} {device.platform.name}".lower()
+        ):
             return device
     raise UsageError(f"no device matches '{wanted}'. Choose from {_listing(devices)}.")
 

@@ -20,7 +20,9 @@ _POINTER_BYTES = 8
 def refuse_stored_pointers(checkpoint: Checkpoint) -> None:
     """An address of the application's SVM or USM means nothing in another process."""
     blocks = checkpoint.process.table(OBJECTS, ["kind", "handle", "bytes"])
-    blocks = blocks.filter(pc.is_in(blocks["kind"].cast(pa.string()), pa.array(["svm", "usm"]))).sort_by("handle")
+    blocks = blocks.filter(pc.is_in(blocks["kind"].cast(pa.string()), pa.array(["svm", "usm"]))).sort_by(
+        "handle"
+    )
     if not blocks.num_rows:
         return
     starts = blocks["handle"].to_numpy()
@@ -29,7 +31,7 @@ def refuse_stored_pointers(checkpoint: Checkpoint) -> None:
         near = words[(words >= starts[0]) & (words < ends[-1])]
         if (near < ends[np.searchsorted(starts, near, side="right") - 1]).any():
             raise ReplaySkipped(
-                f"argument {index} holds pointers into the application's shared memory, which replay cannot follow"
+                f"argument {index} holds pointers into SVM or USM, which replay cannot follow"
             )
 
 
@@ -38,7 +40,10 @@ def _words(checkpoint: Checkpoint) -> Iterator[tuple[int, NDArray[np.uint64]]]:
     memories = {memory.index: memory for memory in checkpoint.memories}
     for argument in checkpoint.arguments:
         if argument.value:
-            yield argument.index, np.frombuffer(argument.value, np.uint64, len(argument.value) // _POINTER_BYTES)
+            yield (
+                argument.index,
+                np.frombuffer(argument.value, np.uint64, len(argument.value) // _POINTER_BYTES),
+            )
         elif argument.memory is not None and (memory := memories.pop(argument.memory, None)):
             for name in {piece.before for piece in memory.pieces}:
                 yield argument.index, np.fromfile(blobs.path(name), np.uint64)

@@ -62,7 +62,8 @@ def units_of(sources: Sources, parts: Sequence[Part], command: Sequence[str]) ->
         Unit(
             source=part.source,
             options=tuple(option_words(part.options)),
-            name=_file_with(unit.source, command) or ("<source>" if len(parts) == 1 else f"<source {number}>"),
+            name=_file_with(unit.source, command)
+            or ("<source>" if len(parts) == 1 else f"<source {number}>"),
             folder=Path.cwd(),
         )
         for number, (unit, part) in enumerate(zip(sources.units, parts, strict=True), 1)

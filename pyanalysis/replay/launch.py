@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import pyopencl as cl
 
@@ -74,7 +75,9 @@ class Launch:
     def bind(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer] = ()) -> None:
         values = [*self._values, *extra_arguments]
         if kernel.num_args != len(values):
-            raise ReplayFailed(f"the kernel takes {kernel.num_args} arguments, and the launch gave {len(values)}")
+            raise ReplayFailed(
+                f"the kernel takes {kernel.num_args} arguments, and the launch gave {len(values)}"
+            )
         for index, value in enumerate(values):
             try:
                 kernel.set_arg(index, value)
@@ -138,12 +141,14 @@ class Launch:
         limit_s = max(_LEAST_LIMIT_S, _LIMIT_FACTOR * max(known_ns) / 1e9) if known_ns else _BLIND_LIMIT_S
         return limit_s * (10 if kind == "instrumented" else 1)
 
-    def _value(self, argument: Argument) -> object:
+    def _value(self, argument: Argument) -> Any:
         if argument.memory is not None:
             return self._memory_of(argument).view(argument)
         if argument.sampler:
             sampler = argument.sampler
-            return cl.Sampler(self.queue.context, bool(sampler.normalized), sampler.addressing, sampler.filter)
+            return cl.Sampler(
+                self.queue.context, bool(sampler.normalized), sampler.addressing, sampler.filter
+            )
         # Both a `__local` size and a NULL buffer are a size with no value.
         return cl.LocalMemory(argument.size_bytes) if argument.value is None else argument.value
 

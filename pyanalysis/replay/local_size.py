@@ -26,11 +26,13 @@ def pin(queue: cl.CommandQueue, kernel: cl.Kernel, shape: Shape) -> tuple[tuple[
     if required:
         return required[: len(shape.global_size)], "required"
     sizes = _probed(queue, shape.global_size)
-    # The probe needs few registers, so the driver may have given it more work-items than this kernel can have.
+    # The probe needs few registers, so it may have got more work-items than this kernel can have.
     most = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, queue.device)
     while prod(sizes) > most:
         axis = sizes.index(max(sizes))
-        sizes[axis] = next(size for size in range(sizes[axis] - 1, 0, -1) if shape.global_size[axis] % size == 0)
+        sizes[axis] = next(
+            size for size in range(sizes[axis] - 1, 0, -1) if shape.global_size[axis] % size == 0
+        )
     return tuple(sizes), "probed"
 
 

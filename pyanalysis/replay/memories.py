@@ -150,7 +150,9 @@ class _SharedMemory(DeviceMemory):
 
     def _pointer(self, offset: int, size_bytes: int) -> cl.SVMPointer:
         # The array only carries the address; the host never reads through it.
-        return cl.SVM(np.frombuffer((ctypes.c_uint8 * size_bytes).from_address(self._block.svm_ptr + offset), "u1"))
+        return cl.SVM(
+            np.frombuffer((ctypes.c_uint8 * size_bytes).from_address(self._block.svm_ptr + offset), "u1")
+        )
 
     def _write(self, offset: int, content: Bytes) -> None:
         cl.enqueue_copy(self._queue, self._pointer(offset, content.size), content)
@@ -188,7 +190,9 @@ def _has_svm(device: cl.Device) -> bool:
 def _check_room(device: cl.Device, memories: Sequence[Memory]) -> None:
     total_bytes = sum(memory.size_bytes for memory in memories)
     if total_bytes > device.global_mem_size:
-        raise ReplaySkipped(f"it reaches {total_bytes:,} bytes, and this device has {device.global_mem_size:,}")
+        raise ReplaySkipped(
+            f"it reaches {total_bytes:,} bytes, and this device has {device.global_mem_size:,}"
+        )
 
 
 def _check_pieces(memory: Memory) -> None:
@@ -207,7 +211,9 @@ def _check_pieces(memory: Memory) -> None:
     )
 
 
-def _create_image(queue: cl.CommandQueue, argument: Argument, image: Image, buffer: cl.Buffer | None) -> cl.Image:
+def _create_image(
+    queue: cl.CommandQueue, argument: Argument, image: Image, buffer: cl.Buffer | None
+) -> cl.Image:
     if not queue.device.image_support:
         raise ReplaySkipped(f"argument {argument.index} is an image, and this device has none")
     description = cl.ImageDescriptor()
@@ -221,4 +227,6 @@ def _create_image(queue: cl.CommandQueue, argument: Argument, image: Image, buff
     try:
         return cl.Image(queue.context, flags, cl.ImageFormat(image.order, image.data_type), desc=description)
     except cl.Error as error:
-        raise ReplaySkipped(f"this device cannot make the image of argument {argument.index}: {error}") from None
+        raise ReplaySkipped(
+            f"this device cannot make the image of argument {argument.index}: {error}"
+        ) from None

@@ -70,7 +70,8 @@ def difference(launch: Launch) -> str:
             users = [argument for argument in launch.checkpoint.arguments if argument.memory == index]
             user = next((one for one in users if 0 <= first - one.offset < one.size_bytes), users[0])
             return (
-                f"argument {user.index} differs from the application's output in {count(differing_bytes, 'byte')} "
-                f"of {memory.memory.size_bytes:,}, the first at byte {first - user.offset:,}"
+                f"argument {user.index} differs from the application's output in "
+                f"{count(differing_bytes, 'byte')} of {memory.memory.size_bytes:,}, "
+                f"the first at byte {first - user.offset:,}"
             )
     return "its output differs from the application's"

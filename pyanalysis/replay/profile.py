@@ -42,10 +42,14 @@ def profile(request: Request, folder: Path) -> None:
     launch = Launch(request, checkpoint, device)
     kernel = cl.Kernel(rebuilt.program, checkpoint.kernel.name)
     launch.bind(kernel)
-    write_table(folder, RESOURCES, table_of(RESOURCES, [asdict(resources.read(rebuilt.program, kernel, device))]))
+    write_table(
+        folder, RESOURCES, table_of(RESOURCES, [asdict(resources.read(rebuilt.program, kernel, device))])
+    )
     size, source = local_size.pin(queue, kernel, checkpoint.shape)
-    verdict = _plain(folder, replace(verdict, local_size=size, local_size_source=source), launch, rebuilt, kernel)
-    if verdict.status != "skipped":
+    verdict = _plain(
+        folder, replace(verdict, local_size=size, local_size_source=source), launch, rebuilt, kernel
+    )
+    if verdict.status != "skipped" and request.settings.instrument:
         verdict = _instrumented(folder, verdict, launch, rebuilt)
         _write_passes(folder, launch)
     write_verdict(folder, verdict)
@@ -59,11 +63,15 @@ def _plain(folder: Path, verdict: Verdict, launch: Launch, rebuilt: Rebuilt, ker
     """A kernel that goes wrong for want of state that no checkpoint holds is skipped, and gets no figures."""
     interference = hazards.host_may_interfere(launch.checkpoint) if launch.same_device else None
     state = hazards.keeps_state(rebuilt.program, launch.device)
-    write_verdict(folder, replace(verdict, status="skipped", reason=interference) if interference else verdict)
+    write_verdict(
+        folder, replace(verdict, status="skipped", reason=interference) if interference else verdict
+    )
     plain.run_passes(launch, kernel)
     status, reason = plain.judge(launch)
     if (state and status != "identical") or (interference and status == "differs"):
-        return replace(verdict, status="skipped", reason=f"{state or interference}, and the replay's output differs")
+        return replace(
+            verdict, status="skipped", reason=f"{state or interference}, and the replay's output differs"
+        )
     _write_passes(folder, launch)
     return replace(verdict, status=status, reason=reason)
 

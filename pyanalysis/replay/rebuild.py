@@ -20,7 +20,9 @@ NO_SOURCE = (
     "its program came as a binary whose source clprof has not seen; "
     "clear the application's kernel cache and profile it again"
 )
-NO_SOURCE_FOR_IL = "its program came as SPIR-V; have the application build it from OpenCL C for per-line figures"
+NO_SOURCE_FOR_IL = (
+    "its program came as SPIR-V; have the application build it from OpenCL C for per-line figures"
+)
 
 
 @dataclass(frozen=True)

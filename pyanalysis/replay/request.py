@@ -13,6 +13,7 @@ class Settings:
     """As `--device` takes it; None for the application's own."""
     time_limit_s: float | None = None
     """For one run of a kernel; None to go by the application's time."""
+    instrument: bool = True
 
 
 @dataclass(frozen=True)

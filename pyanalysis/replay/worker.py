@@ -87,7 +87,7 @@ class Worker:
                 process.wait(_EXIT_PATIENCE_S)
 
     def call(self, job: str, *arguments: object, on_stage: Callable[[str], None] = lambda _: None) -> Any:
-        """Run `module.function` of this package. It is named, because importing it here would load drivers."""
+        """Run `module.function` of this package. It goes by name, as only the worker loads drivers."""
         connection, stage = self.start(), Stage("the start of the replay process")
         try:
             connection.send((job, arguments))
@@ -105,7 +105,9 @@ class Worker:
             raise WorkerLost(f"{stage.what} {self._cause_of_death()}") from None
         self.stop()
         reason = f"{stage.what} did not end within {stage.limit_s:,.3g} s"
-        raise WorkerLost(reason if stage.limit_s == BUILD_LIMIT_S else f"{reason} (see --time-limit)", hung=True)
+        raise WorkerLost(
+            reason if stage.limit_s == BUILD_LIMIT_S else f"{reason} (see --time-limit)", hung=True
+        )
 
     def _cause_of_death(self) -> str:
         status = None

@@ -98,7 +98,8 @@ class BuildRecords:
         rows = self._of(INCLUDES.name, build.id)
         files = {decode(path): self.blobs.read(code) for path, code in {(r["path"], r["code"]) for r in rows}}
         includes = {
-            (decode(row["parent"]) if row["parent"] else None, row["line"]): decode(row["path"]) for row in rows
+            (decode(row["parent"]) if row["parent"] else None, row["line"]): decode(row["path"])
+            for row in rows
         }
         headers = {
             decode(row["name"]): self.blobs.read(row["code"]).rstrip(b"\0")
@@ -122,7 +123,9 @@ class BuildRecords:
             write_table(tables, spec, table_of(spec, rows))
 
 
-def _header_lines(content: bytes, parent: str | None, headers: Mapping[str, bytes]) -> Iterator[tuple[int, str]]:
+def _header_lines(
+    content: bytes, parent: str | None, headers: Mapping[str, bytes]
+) -> Iterator[tuple[int, str]]:
     """The lines that include one of the headers given to `clCompileProgram`."""
     for number, line in enumerate(LINE_END.split(content), 1):
         if match := _PLAIN_INCLUDE.match(line):
