@@ -1,0 +1,26 @@
+"""The test ICD: PoCL behind a driver of our own, which misbehaves on request and offers what PoCL lacks.
+
+It always has OpenGL and EGL sharing, semaphores and `clAnswerTEST`; hosts reach its stand-in for OpenGL
+through "test_icd.h". Its twists are:
+
+    refuse-profiling    queues with CL_QUEUE_PROFILING_ENABLE cannot be made
+    drifting-clock      event times are far off and run 200 ppm fast; the host timer disagrees with them
+    zero-times, constant-times, reversed-times
+    two-platforms       a second platform, with no device, has extension functions of its own
+"""
+
+from pathlib import Path
+
+from tests.support import compile_library, drivers
+
+FOLDER = Path(__file__).parent
+HOST_FLAGS = (f"-I{FOLDER}",)
+"""Lets a host include "test_icd.h"."""
+
+
+def environment(*twists):
+    """Variables under which the test ICD is the only driver."""
+    library = compile_library(*sorted(FOLDER.glob("*.c")), flags=("-Wl,-Bsymbolic",), name="libtest-icd.so")
+    pocl = drivers.installed_driver("pocl")
+    chosen = {"TEST_ICD_TWISTS": ",".join(twists), "TEST_ICD_BENEATH": pocl}
+    return drivers.only("test-icd", library) | drivers.choosing("Test ICD") | chosen
