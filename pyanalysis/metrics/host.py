@@ -12,7 +12,13 @@ from pyanalysis.trace.process import Process
 from pyanalysis.trace.tables.log import COMMAND_KINDS
 
 BUILDING = frozenset(
-    ("clBuildProgram", "clCompileProgram", "clLinkProgram", "clCreateProgramWithBinary", "clCreateProgramWithIL")
+    (
+        "clBuildProgram",
+        "clCompileProgram",
+        "clLinkProgram",
+        "clCreateProgramWithBinary",
+        "clCreateProgramWithIL",
+    )
 )
 WAITING = frozenset(("clFinish", "clWaitForEvents"))
 
@@ -78,7 +84,10 @@ class HostClock:
 
     def add(self, calls: Calls) -> None:
         starts, ends = calls.start_ns, calls.start_ns + calls.duration_ns
-        self._start_ns, self._end_ns = min(self._start_ns, int(starts.min())), max(self._end_ns, int(ends.max()))
+        self._start_ns, self._end_ns = (
+            min(self._start_ns, int(starts.min())),
+            max(self._end_ns, int(ends.max())),
+        )
         self._inside.add(starts, ends)
         for name, rows in calls.by_function.items():
             if name in BUILDING:

@@ -64,7 +64,10 @@ def overview(trace: Trace, summaries: Sequence[ProcessSummary]) -> Overview:
     """Merge `summaries`, one for each of the trace's processes."""
     kernels, commands = kernel_figures(summaries, trace.blobs), command_figures(summaries)
     untimed: Counter[str] = Counter()
-    for counts in (*(one.untimed for one in kernels), *(one.untimed for one in commands if one.kind != "marker")):
+    for counts in (
+        *(one.untimed for one in kernels),
+        *(one.untimed for one in commands if one.kind != "marker"),
+    ):
         untimed.update(counts)
     invalid = {state.label: untimed[state.label] for state in INVALID_STATES if untimed[state.label]}
     notes = (
@@ -87,10 +90,17 @@ def _notes_on_times(untimed: Counter[str], invalid: dict[str, int]) -> Iterator[
     if invalid:
         flaws = ", ".join(f"{number:,} {flaw}" for flaw, number in invalid.items())
         commands = count(sum(invalid.values()), "command")
-        yield Note("invalid-times", f"The driver gave invalid times for {commands} ({flaws}); totals leave them out.")
+        yield Note(
+            "invalid-times", f"The driver gave invalid times for {commands} ({flaws}); totals leave them out."
+        )
     if missing := untimed[State.NO_TIMES.label]:
         yield Note("no-times", f"The driver gave no times for {count(missing, 'command')}.")
     if failed := untimed[State.FAILED.label]:
-        yield Note("failed-commands", f"{count(failed, 'command')} failed after being enqueued, with no duration.")
+        yield Note(
+            "failed-commands", f"{count(failed, 'command')} failed after being enqueued, with no duration."
+        )
     if unfinished := untimed[State.UNFINISHED.label]:
-        yield Note("unfinished-commands", f"No end was seen for {count(unfinished, 'command')}; totals leave them out.")
+        yield Note(
+            "unfinished-commands",
+            f"No end was seen for {count(unfinished, 'command')}; totals leave them out.",
+        )

@@ -107,10 +107,13 @@ class Profile:
         return self.replay.status in ("identical", "differs", "not-repeatable")
 
     @property
+    def wasteful_lines(self) -> list[LineFigures]:
+        """The accesses that waste transactions or local-memory cycles, the worst first."""
+        return sorted(filter(_waste, self.lines), key=_waste, reverse=True)
+
+    @property
     def worst_line(self) -> LineFigures | None:
-        """The access that wastes the most transactions or cycles; None if none wastes any."""
-        worst = max(self.lines, key=_waste, default=None)
-        return worst if worst and _waste(worst) else None
+        return next(iter(self.wasteful_lines), None)
 
     @property
     def busiest_line(self) -> LineFigures | None:
@@ -126,13 +129,17 @@ def _waste(line: LineFigures) -> int:
     return (line.excess_transactions or 0) + (line.bank_conflicts or 0)
 
 
-def profile(checkpoint: Checkpoint, target: Target, shape: ShapeFigures | None, application_ns: int | None) -> Profile:
+def profile(
+    checkpoint: Checkpoint, target: Target, shape: ShapeFigures | None, application_ns: int | None
+) -> Profile:
     """`shape` and `application_ns` are what the application's own run showed of this launch."""
     folder, verdict = checkpoint.replay, checkpoint.verdict()
-    resources, peaks = resources_of(folder), peaks_of(folder)
+    resources, peaks = resources_of(folder, checkpoint.kernel.device), peaks_of(folder)
     choice = _choose(checkpoint, verdict, resources, target)
     arch = as_built(choice.architecture, resources) if choice.architecture else None
-    figures = source.analyse(folder, arch.name if arch else None, arch.memory if arch else None) or SourceFigures()
+    figures = (
+        source.analyse(folder, arch.name if arch else None, arch.memory if arch else None) or SourceFigures()
+    )
     device_ns, work = checkpoint.replay_ns(), _work(figures.totals)
     local_size = checkpoint.shape.local_size or verdict.local_size
     demand = _demand(arch, resources, local_size, verdict, target) if arch and local_size else None
@@ -186,7 +193,11 @@ def _choose(checkpoint: Checkpoint, verdict: Verdict, resources: Resources, targ
 def _work(totals: Totals | None) -> Work:
     if totals is None:
         return Work()
-    read, written, flops = totals.distinct_bytes_read, totals.distinct_bytes_written, totals.flops_by_precision
+    read, written, flops = (
+        totals.distinct_bytes_read,
+        totals.distinct_bytes_written,
+        totals.flops_by_precision,
+    )
     return Work(
         bytes_read=totals.bytes_read,
         bytes_written=totals.bytes_written,
@@ -197,7 +208,9 @@ def _work(totals: Totals | None) -> Work:
     )
 
 
-def _demand(arch: Architecture, resources: Resources, local_size: Size, verdict: Verdict, target: Target) -> Demand:
+def _demand(
+    arch: Architecture, resources: Resources, local_size: Size, verdict: Verdict, target: Target
+) -> Demand:
     size = math.prod(local_size)
     if verdict.local_size_source == "probed" and arch.unit and size > arch.unit.max_work_group_size:
         # The size was a CPU driver's choice. That GPU's driver would choose one that it can launch.

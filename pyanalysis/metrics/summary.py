@@ -122,7 +122,11 @@ class _CallPass:
             codes, counts = np.unique(calls.result[failed[rows]], return_counts=True)
             errors[calls.names[function]] = Counter(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
         for name, rows in calls.by_function.items():
-            add_to(self.tallies, name, CallTally(Distribution.of(calls.duration_ns[rows]), errors.get(name, Counter())))
+            add_to(
+                self.tallies,
+                name,
+                CallTally(Distribution.of(calls.duration_ns[rows]), errors.get(name, Counter())),
+            )
         self.clock.add(calls)
 
 
@@ -134,7 +138,9 @@ class _CommandPass:
         self.examples: dict[LaunchKey, Examples] = {}
         self.others: dict[str, CommandTally] = {}
         self.checkpoint_launch_ns: dict[int, int] = {}
-        self._checkpointed = np.array([row["command"] for row in process.rows(CHECKPOINTS)], np.uint64).view(np.int64)
+        self._checkpointed = np.array([row["command"] for row in process.rows(CHECKPOINTS)], np.uint64).view(
+            np.int64
+        )
         self._unfinished: dict[str, tuple[int, int]] = {}
 
     def add(self, commands: Commands) -> None:
@@ -182,8 +188,12 @@ def _checkpoint_time(process: Process) -> CheckpointTime:
 
 
 def _calls_in_flight(process: Process) -> tuple[CallInFlight, ...]:
-    busy = sorted((row for row in process.rows(IN_FLIGHT) if row["start_ns"]), key=lambda row: row["start_ns"])
-    return tuple(CallInFlight(row["function"], row["thread"], row["start_ns"] - process.start_ns) for row in busy)
+    busy = sorted(
+        (row for row in process.rows(IN_FLIGHT) if row["start_ns"]), key=lambda row: row["start_ns"]
+    )
+    return tuple(
+        CallInFlight(row["function"], row["thread"], row["start_ns"] - process.start_ns) for row in busy
+    )
 
 
 def _notes(process: Process) -> tuple[Note, ...]:

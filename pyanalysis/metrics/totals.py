@@ -19,7 +19,16 @@ from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.timing import LaunchKey, Size
 
 TRANSFER_KINDS = frozenset(
-    ("host-to-device", "device-to-host", "device-to-device", "host-to-host", "fill", "map", "unmap", "migrate")
+    (
+        "host-to-device",
+        "device-to-host",
+        "device-to-device",
+        "host-to-host",
+        "fill",
+        "map",
+        "unmap",
+        "migrate",
+    )
 )
 
 _Z_95 = 1.96
@@ -101,6 +110,8 @@ class KernelFigures:
     """The other launches, by why they have no time."""
     shapes: tuple[ShapeFigures, ...]
     """The hottest first."""
+    profiled_fraction: float | None = None
+    """The share of `device_ns` that is in shapes with a replayed launch."""
     origin: str = "application"
 
     @property

@@ -16,7 +16,7 @@ _OPTION = re.compile(r"-[DI]\s*\S+|\S+")
 
 
 def variants(kernels: Iterable[Kernel], blobs: BlobStore) -> dict[str, str]:
-    """By kernel id, for those that share their name. Pass the hottest first: only so many sources are read."""
+    """By kernel id, for those that share their name. Pass the hottest first: few sources are read."""
     by_name: dict[str, list[Kernel]] = {}
     for kernel in kernels:
         by_name.setdefault(kernel.name, []).append(kernel)

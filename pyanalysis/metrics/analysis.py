@@ -1,0 +1,66 @@
+"""Every figure of a trace: the overview of its log, and a profile of each checkpointed launch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from pyanalysis.metrics.overview import Overview, overview
+from pyanalysis.metrics.profile import Profile, Target, profile
+from pyanalysis.metrics.summary import Note, ProcessSummary
+from pyanalysis.metrics.totals import KernelFigures, ShapeFigures
+from pyanalysis.trace.checkpoints import checkpoints
+from pyanalysis.trace.reader import Trace
+
+
+@dataclass(frozen=True)
+class Analysis(Overview):
+    profiles: tuple[Profile, ...]
+    """In the order of `kernels`, and within a kernel those that stand for the most time first."""
+
+    def profiles_of(self, kernel_id: str) -> list[Profile]:
+        return [one for one in self.profiles if one.kernel_id == kernel_id]
+
+    def unprofiled_shapes(self, kernel: KernelFigures) -> list[ShapeFigures]:
+        """The hottest first."""
+        return _unprofiled(kernel, self.profiles_of(kernel.id))
+
+
+def analyse(trace: Trace, summaries: Sequence[ProcessSummary], target: Target) -> Analysis:
+    """`summaries` has one entry for each of the trace's processes, in their order."""
+    merged = overview(trace, summaries)
+    by_kernel: dict[str, list[Profile]] = {kernel.id: [] for kernel in merged.kernels}
+    for one in sorted(_profiles(trace, summaries, merged, target), key=_importance):
+        by_kernel.setdefault(one.kernel_id, []).append(one)
+    damage = (Note("damaged", problem) for problem in trace.problems)
+    merged = replace(
+        merged,
+        kernels=tuple(_with_profiled_fraction(one, by_kernel[one.id]) for one in merged.kernels),
+        notes=tuple(dict.fromkeys((*damage, *merged.notes))),
+    )
+    return Analysis(**vars(merged), profiles=tuple(one for same in by_kernel.values() for one in same))
+
+
+def _profiles(
+    trace: Trace, summaries: Sequence[ProcessSummary], merged: Overview, target: Target
+) -> Iterator[Profile]:
+    kernels = {kernel.id: kernel for kernel in merged.kernels}
+    for process, summary in zip(trace.processes, summaries, strict=True):
+        for checkpoint in checkpoints(process):
+            kernel, sizes = kernels.get(checkpoint.kernel.id), checkpoint.shape
+            shape = kernel.shape(sizes.global_size, sizes.local_size) if kernel else None
+            yield profile(checkpoint, target, shape, summary.checkpoint_launch_ns.get(checkpoint.command))
+
+
+def _importance(one: Profile) -> tuple[bool, int, int]:
+    return not one.is_replayed, -(one.shape_device_ns or 0), -(one.device_ns or 0)
+
+
+def _unprofiled(kernel: KernelFigures, profiles: Sequence[Profile]) -> list[ShapeFigures]:
+    profiled = {id(one.shape) for one in profiles if one.is_replayed}
+    return [shape for shape in kernel.shapes if id(shape) not in profiled]
+
+
+def _with_profiled_fraction(kernel: KernelFigures, profiles: Sequence[Profile]) -> KernelFigures:
+    if not kernel.device_ns:
+        return kernel
+    rest_ns = sum(shape.device_ns or 0 for shape in _unprofiled(kernel, profiles))
+    return replace(kernel, profiled_fraction=1 - rest_ns / kernel.device_ns)

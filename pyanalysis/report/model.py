@@ -1,0 +1,92 @@
+"""The report as typed values. Every renderer takes a `Report` and computes no figure of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Self
+
+from pyanalysis.errors import ClprofError
+from pyanalysis.findings.finding import Finding
+from pyanalysis.metrics import architectures
+from pyanalysis.metrics.analysis import Analysis, analyse
+from pyanalysis.metrics.profile import Target
+from pyanalysis.metrics.summary import Note, ProcessSummary, summarise
+from pyanalysis.report import suggestions
+from pyanalysis.report.suggestions import Commands, Suggestion
+from pyanalysis.trace import runs
+from pyanalysis.trace.reader import Trace
+
+
+@dataclass(frozen=True)
+class Report(Analysis):
+    """Field names are keys of the JSON report."""
+
+    findings: tuple[Finding, ...]
+    """Errors first, then by the time that they could save."""
+    trace: Path
+    command: tuple[str, ...]
+    """What was launched."""
+    exit_status: int | None
+    signal: int | None
+    suggestions: tuple[Suggestion, ...]
+    """Commands that would profile what these profiles do not stand for."""
+    next: Suggestion
+
+    def only(self, pattern: str) -> Self:
+        """The same report, with only the kernels whose name matches a shell pattern."""
+        kernels = tuple(one for one in self.kernels if fnmatchcase(one.name, pattern))
+        if not kernels:
+            names = ", ".join(list(dict.fromkeys(one.name for one in self.kernels))[:8]) or "none"
+            raise ClprofError(
+                f"no launched kernel matches '{pattern}'. The hottest in {self.trace}: {names}."
+            )
+        ids = {one.id for one in kernels}
+        return replace(
+            self,
+            kernels=kernels,
+            profiles=tuple(one for one in self.profiles if one.kernel_id in ids),
+            findings=tuple(one for one in self.findings if one.kernel_id in ids),
+            suggestions=tuple(one for one in self.suggestions if one.kernel_id in ids),
+        )
+
+
+def build(
+    trace: Trace,
+    *,
+    arch: str | None = None,
+    registers: int | None = None,
+    summaries: Sequence[ProcessSummary] | None = None,
+) -> Report:
+    """Analyse a trace. Pass `summaries`, one for each process in order, if they were computed elsewhere."""
+    if arch is not None:
+        architectures.by_name(arch)
+    if summaries is None:
+        summaries = [summarise(process) for process in trace.processes]
+    analysis = analyse(trace, summaries, Target(arch, registers))
+    launched = runs.read(trace.path)
+    run = next((one for one in launched if one.signal or one.exit_status), launched[0] if launched else None)
+    command = tuple(run.command if run else trace.processes[0].command if trace.processes else ())
+    commands = Commands(trace.path, command, arch)
+    return Report(
+        **vars(replace(analysis, notes=(*_why_empty(analysis, run), *analysis.notes))),
+        findings=(),
+        trace=trace.path,
+        command=command,
+        exit_status=run.exit_status if run else None,
+        signal=run.signal if run else None,
+        suggestions=tuple(suggestions.for_the_rest(analysis, commands)),
+        next=suggestions.next_step(analysis, commands),
+    )
+
+
+def _why_empty(analysis: Analysis, run: runs.Run | None) -> list[Note]:
+    if analysis.kernels or analysis.transfers or analysis.other_commands:
+        return []
+    if run and run.cause:
+        return [Note(run.cause.code, run.cause.message)]
+    if any(note.code == "damaged" for note in analysis.notes):
+        return []
+    if analysis.processes:
+        return [Note("no-commands", "The application called OpenCL and never enqueued a command.")]
+    return [Note("no-calls", "No OpenCL call has been recorded in this trace.")]

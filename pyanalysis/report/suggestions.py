@@ -1,0 +1,115 @@
+"""Commands for the user to run next, ready to paste."""
+
+from __future__ import annotations
+
+import glob
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pyanalysis.text import count, duration, percent
+
+if TYPE_CHECKING:
+    from pyanalysis.metrics.analysis import Analysis
+    from pyanalysis.metrics.totals import KernelFigures, ShapeFigures
+
+_LONGEST_COMMAND = 400
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    message: str
+    """What the command is for."""
+    command: str
+    kernel_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Spells clprof's commands for one trace and its application."""
+
+    trace: Path
+    application: tuple[str, ...]
+    arch: str | None = None
+
+    def on_trace(self, verb: str, *words: str, kernel: str | None = None) -> str:
+        path = str(self.trace)
+        path = f"./{path}" if path.startswith("-") else path
+        return shlex.join(["clprof", verb, path, *_selecting(kernel), *words])
+
+    def annotate(self, kernel: str) -> str:
+        return self.on_trace("annotate", *self._arch_words(), kernel=kernel)
+
+    def run(self, kernel: str | None = None, launch_index: int | None = None) -> str:
+        launch = [] if launch_index is None else ["--launch-skip", str(launch_index), "--launch-count", "1"]
+        application = shlex.join(self.application)
+        if not (application and application.isprintable() and len(application) <= _LONGEST_COMMAND):
+            application = "APP ARGS..."
+        options = [*_selecting(kernel), *launch, *self._arch_words()]
+        return f"{shlex.join(['clprof', 'run', *options])} -- {application}"
+
+    def _arch_words(self) -> list[str]:
+        return ["--arch", self.arch] if self.arch else []
+
+
+def _selecting(kernel: str | None) -> list[str]:
+    return [] if kernel is None else ["-k", glob.escape(kernel)]
+
+
+def next_step(analysis: Analysis, commands: Commands) -> Suggestion:
+    """The one command that is most likely to be useful."""
+    if not analysis.processes:
+        return Suggestion("check this machine", "clprof doctor")
+    if not analysis.kernels:
+        return Suggestion("see every call", commands.on_trace("calls"))
+    if not analysis.profiles:
+        return Suggestion("profile the kernels", commands.run())
+    if annotated := [one for one in analysis.profiles if one.lines]:
+        kernel = next((one for one in annotated if one.worst_line), annotated[0]).kernel
+        return Suggestion("see the figures line by line", commands.annotate(kernel))
+    statuses = {one.replay.status for one in analysis.profiles}
+    if "pending" in statuses and not any(one.is_replayed for one in analysis.profiles):
+        return Suggestion("profile the checkpointed launches", commands.on_trace("replay"))
+    if replayed := next((one for one in analysis.profiles if one.is_replayed), None):
+        sweep = commands.on_trace("try", "--local-size", "all", kernel=replayed.kernel)
+        return Suggestion("try other local sizes", sweep)
+    return Suggestion("see every call", commands.on_trace("calls"))
+
+
+def for_the_rest(analysis: Analysis, commands: Commands) -> Iterator[Suggestion]:
+    """For each kernel, how to profile the launches that its profiles do not stand for."""
+    profiled = {one.kernel_id for one in analysis.profiles if one.is_replayed}
+    for kernel in analysis.kernels:
+        for shape in kernel.shapes[:3]:
+            yield from _slow_group(kernel, shape, commands)
+        if kernel.id in profiled and (kernel.profiled_fraction or 0) < 1:
+            yield from _other_shapes(analysis, kernel, commands)
+
+
+def _slow_group(kernel: KernelFigures, shape: ShapeFigures, commands: Commands) -> Iterator[Suggestion]:
+    groups = shape.two_groups
+    if groups and groups.slow_launch_index is not None:
+        message = (
+            f"The times of {kernel.label} fall in two groups: {count(groups.fast_launches, 'launch')} near "
+            f"{duration(groups.fast_median_ns)} and {groups.slow_launches:,} near "
+            f"{duration(groups.slow_median_ns)}. To profile a slow one:"
+        )
+        yield Suggestion(message, commands.run(kernel.name, groups.slow_launch_index), kernel.id)
+
+
+def _other_shapes(analysis: Analysis, kernel: KernelFigures, commands: Commands) -> Iterator[Suggestion]:
+    rest = analysis.unprofiled_shapes(kernel)
+    if not rest or kernel.profiled_fraction is None:
+        return
+    stored = any(one.shape is rest[0] and one.replay.status == "pending" for one in analysis.profiles)
+    command = (
+        commands.on_trace("replay", kernel=kernel.name)
+        if stored
+        else commands.run(kernel.name, rest[0].first_launch_index)
+    )
+    others = "the other shape" if len(rest) == 1 else f"the hottest of the other {len(rest):,} shapes"
+    share = percent(kernel.profiled_fraction)
+    message = f"The profiled shapes stand for {share} of the device time of {kernel.label}. For {others}:"
+    yield Suggestion(message, command, kernel.id)

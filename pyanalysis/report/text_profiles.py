@@ -1,0 +1,204 @@
+"""The text report's view of a profile: throughput, coalescing, occupancy and the worst line."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from rich.text import Text
+
+from pyanalysis.metrics.profile import Profile
+from pyanalysis.metrics.source_figures import LineFigures
+from pyanalysis.report import wording
+from pyanalysis.report.model import Report
+from pyanalysis.report.terminal import Cell, Page, styled
+from pyanalysis.text import count, duration, percent, rate
+
+_STATUS_STYLES = {"identical": "green", "not-repeatable": "yellow", "skipped": "yellow"}
+_GOOD, _FAIR = 0.8, 0.5
+
+
+def place(file: str | None, line: int | None) -> str:
+    name = PurePosixPath(file or "").name or file or "source"
+    return f"{name}:{line}" if line else name
+
+
+def block(page: Page, report: Report, profile: Profile, *, everything: bool) -> None:
+    kernel = report.kernel(profile.kernel_id)
+    variant = f" ({kernel.variant})" if kernel and kernel.variant else ""
+    page.blank()
+    page.paragraph("", (profile.kernel, "bold"), variant, (f"  {_launch(profile)}", "dim"), most_lines=2)
+    for label, value in _figures(profile, everything=everything):
+        page.paragraph(styled((f"  {label:<12}", "dim")), value, most_lines=None if everything else 3)
+    for label, line in _lines(profile, everything=everything):
+        source = " ".join((profile.source_line(line.file, line.line) or line.text).split())
+        page.line((f"  {label:<12}", "dim"), (place(line.file, line.line), "cyan"), "  ", (source, "bold"))
+        if what := _access(line):
+            page.line(" " * 14, what)
+
+
+def rows(page: Page, report: Report, profiles: Sequence[Profile]) -> None:
+    """One line each, for the profiles that have no room for more."""
+    if not profiles:
+        return
+    heads = ("throughput", "loads", "stores", "occupancy", "worst line")
+    table: list[list[Cell]] = [
+        [styled(("Also profiled", "bold")), *(styled((head, "dim")) for head in heads)]
+    ]
+    for profile in profiles:
+        kernel, coalescing, worst = report.kernel(profile.kernel_id), profile.coalescing, profile.worst_line
+        speed = profile.throughput.bytes_per_second
+        last = styled((place(worst.file, worst.line), "cyan")) if worst else wording.UNKNOWN
+        table.append(
+            [
+                f"  {kernel.label if kernel else profile.kernel}",
+                wording.UNKNOWN if speed is None else rate(speed),
+                _graded(coalescing.load_efficiency if coalescing else None),
+                _graded(coalescing.store_efficiency if coalescing else None),
+                _theoretical(profile, "≤"),
+                last if profile.replay.status == "identical" else _status(profile.replay.status),
+            ]
+        )
+    page.blank()
+    page.table(table, "<>>>><")
+
+
+def _launch(profile: Profile) -> str:
+    local = f" in groups of {wording.sizes(profile.local_size)}" if profile.local_size else ""
+    chosen = " (the driver's choice)" if profile.local_size_source == "probed" else ""
+    return f"launch {profile.launch_index:,}, {wording.sizes(profile.global_size)}{local}{chosen}"
+
+
+def _status(status: str) -> Text:
+    return styled((status, _STATUS_STYLES.get(status, "bold red")))
+
+
+def _graded(fraction: float | None) -> Text:
+    if fraction is None:
+        return styled(wording.UNKNOWN)
+    colour = "green" if fraction >= _GOOD else "yellow" if fraction >= _FAIR else "red"
+    return styled((percent(fraction), f"bold {colour}"))
+
+
+def _origin(words: str) -> tuple[str, str]:
+    return f" ({words})", "dim"
+
+
+def _figures(profile: Profile, *, everything: bool) -> Iterator[tuple[str, Cell]]:
+    yield "replay", _replay(profile)
+    if (
+        profile.replay.instrumented_status in ("differs", "not-repeatable")
+        and profile.replay.status == "identical"
+    ):
+        yield "", styled(("The instrumented run gave other output, so counts may be off.", "yellow"))
+    if profile.throughput.bytes_read is not None:
+        yield "throughput", _throughput(profile)
+    if profile.coalescing:
+        yield "coalescing", _coalescing(profile)
+    if profile.occupancy:
+        yield "occupancy", _occupancy(profile)
+    if everything:
+        yield from _details(profile)
+    if profile.is_replayed and profile.totals is None:
+        yield "no lines", _why_no_lines(profile)
+    if profile.uncounted:
+        first = profile.uncounted[0]
+        sites = count(len(profile.uncounted), "site")
+        yield "not counted", f"{sites}, as {place(first.file, first.line)}: {first.reason}"
+
+
+def _details(profile: Profile) -> Iterator[tuple[str, Cell]]:
+    if advice := profile.occupancy_advice:
+        yield "", " ".join([advice.explanation, *(f"{step.message}." for step in advice.steps)])
+    if profile.rounds and profile.rounds.message:
+        yield "rounds", profile.rounds.message
+    if profile.roofline:
+        yield "roofline", profile.roofline.message
+    if profile.size:
+        yield "size", profile.size.message
+
+
+def _replay(profile: Profile) -> Text:
+    replay = profile.replay
+    elsewhere = f" on {replay.device}" if replay.same_device is False else ""
+    text = styled(_status(replay.status), elsewhere)
+    if profile.device_ns is not None:
+        text = styled(text, ", ", (duration(profile.device_ns), "bold"))
+        if profile.application_ns is not None and profile.shape_median_ns is not None:
+            own, median = duration(profile.application_ns), duration(profile.shape_median_ns)
+            text = styled(text, _origin(f"application: {own}, median {median}"))
+    return styled(text, f": {replay.reason}") if replay.reason else text
+
+
+def _throughput(profile: Profile) -> Text:
+    figures, roofline = profile.throughput, profile.roofline
+    if figures.bytes_per_second is None:
+        return styled("unknown, since the device gave no valid time")
+    text = styled((rate(figures.bytes_per_second), "bold"))
+    if figures.fraction_of_peak is not None and figures.peak_bytes_per_second:
+        share = wording.share(figures.fraction_of_peak, 1)
+        text = styled(text, f", {share} of the {rate(figures.peak_bytes_per_second)} peak")
+    if profile.size:
+        return styled(text, "; ", (f"{profile.size.verdict.replace('-', ' ')} to mean much", "yellow"))
+    return styled(text, f"; {roofline.bound}-bound") if roofline else text
+
+
+def _coalescing(profile: Profile) -> Text:
+    figures = profile.coalescing
+    if figures is None:
+        return styled(wording.UNKNOWN)
+    sampled = profile.sampled_fraction or 1
+    origin = f"{'approximate ' * figures.is_approximate}{figures.arch} model"
+    origin += f", {wording.share(sampled, 1)} sampled" if sampled < 1 else ""
+    loads, stores = _graded(figures.load_efficiency), _graded(figures.store_efficiency)
+    return styled("loads ", loads, ", stores ", stores, _origin(origin))
+
+
+def _theoretical(profile: Profile, at_most: str) -> Text:
+    occupancy = profile.occupancy
+    if occupancy is None:
+        return styled(wording.UNKNOWN)
+    return styled(
+        at_most if occupancy.is_upper_bound and occupancy.waves else "", _graded(occupancy.theoretical)
+    )
+
+
+def _occupancy(profile: Profile) -> Text:
+    occupancy, advice = profile.occupancy, profile.occupancy_advice
+    if occupancy is None:
+        return styled(wording.UNKNOWN)
+    if not occupancy.waves and advice:
+        return styled(_graded(0), f". {advice.explanation}")
+    limited = f", limited by {' and '.join(occupancy.limiters)}" if occupancy.limiters else ""
+    facts = [f"{occupancy.arch} model"]
+    facts.append(
+        "registers unknown" if occupancy.registers is None else count(occupancy.registers, "register")
+    )
+    if profile.resources.spill_bytes:
+        facts.append(f"{profile.resources.spill_bytes:,} bytes spilled")
+    if profile.local_size_source == "probed":
+        facts.append(f"groups of {occupancy.work_group_size:,}")
+    return styled(_theoretical(profile, "at most "), limited, _origin(", ".join(facts)))
+
+
+def _why_no_lines(profile: Profile) -> str:
+    if failure := profile.failure:
+        return f"{place(failure.file, failure.line)}: {failure.reason}" if failure.line else failure.reason
+    return profile.replay.instrumented_reason or "the kernel was not instrumented"
+
+
+def _lines(profile: Profile, *, everything: bool) -> Iterator[tuple[str, LineFigures]]:
+    if wasteful := profile.wasteful_lines:
+        for index, line in enumerate(wasteful[: 5 if everything else 1]):
+            yield "worst line" if index == 0 else "", line
+    elif busiest := profile.busiest_line:
+        yield "top line", busiest
+
+
+def _access(line: LineFigures) -> str | None:
+    """What is wrong with it, if anything."""
+    subject = f"{line.kind} of {line.argument}" if line.argument else line.kind
+    if line.bank_conflicts and line.bank_conflict_ways:
+        return f"{subject}: {line.bank_conflict_ways:.3g}-way bank conflict"
+    if line.excess_transactions and line.needed_per_request and line.fewest_per_request:
+        needed, fewest = line.needed_per_request, line.fewest_per_request
+        return f"{subject}: {line.pattern_text}; {needed:.3g} transactions where {fewest:.3g} would do"
+    return None

@@ -1,0 +1,146 @@
+"""The text report's tables of where the time went: on the host, on the device, and in each function."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pyanalysis.metrics.host import BUILDING, WAITING
+from pyanalysis.metrics.totals import CommandFigures, KernelFigures, Percentiles
+from pyanalysis.report import wording
+from pyanalysis.report.model import Report
+from pyanalysis.report.terminal import Cell, Page, bar, styled
+from pyanalysis.text import duration, rate, size
+
+_BAR = 10
+_WORTH_A_ROW = 0.005
+
+
+def _heads(title: str, *columns: str) -> list[Cell]:
+    return [styled((title, "bold")), *(styled((column, "dim")) for column in columns)]
+
+
+def host(page: Page, report: Report, *, everything: bool) -> None:
+    wall_ns = report.wall_ns
+    if not wall_ns:
+        return
+    times = [process.host_time for process in report.processes]
+    taken = sum(process.checkpoints.count for process in report.processes)
+    stored = size(sum(process.checkpoints.stored_bytes for process in report.processes))
+    parts = {
+        "waiting for the device": (sum(time.waiting_ns for time in times), ""),
+        "building programs": (sum(time.building_ns for time in times), ""),
+        "other OpenCL calls": (sum(time.overhead_ns for time in times), _costliest_call(report)),
+        "the application's own": (sum(time.application_ns for time in times), ""),
+        "clprof's checkpoints": (sum(time.checkpoint_ns for time in times), f"{taken:,} taken, {stored}"),
+    }
+    since = "from the first OpenCL call" if len(times) == 1 else f"summed over {len(times):,} processes"
+    rows: list[list[Cell]] = [
+        [styled(("Wall time", "bold")), styled((duration(wall_ns), "bold")), "", "", styled((since, "dim"))]
+    ]
+    for name, (ns, remark) in sorted(parts.items(), key=lambda part: -part[1][0]):
+        if ns and (everything or ns >= _WORTH_A_ROW * wall_ns or name.startswith("clprof")):
+            drawn = bar(ns / wall_ns, _BAR, "blue")
+            rows.append(
+                [f"  {name}", duration(ns), wording.share(ns, wall_ns), drawn, styled((remark, "dim"))]
+            )
+    page.blank()
+    page.table(rows, "<>><<", flexible=4)
+
+
+def _costliest_call(report: Report) -> str:
+    call = next((one for one in report.calls if one.function not in BUILDING | WAITING), None)
+    return f"most in {call.function}" if call else ""
+
+
+@dataclass(frozen=True)
+class _Row:
+    label: Cell
+    count: int
+    figures: KernelFigures | CommandFigures
+    colour: str
+
+
+def _kernel_rows(report: Report, room: int) -> Iterator[_Row]:
+    """A variant that is cut short may look like another, and then its id comes first."""
+    alike = Counter(kernel.label[: room - 1] for kernel in report.kernels if kernel.variant)
+    for kernel in report.kernels:
+        mark = f" {kernel.id[:6]}" if alike[kernel.label[: room - 1]] > 1 else ""
+        label = styled("  ", kernel.name, (f"{mark} ({kernel.variant})" if kernel.variant else "", "dim"))
+        yield _Row(label, kernel.launches, kernel, "green")
+
+
+def _command_rows(report: Report) -> Iterator[_Row]:
+    for one in report.work:
+        moved = [size(one.bytes)] if one.bytes else []
+        moved += [rate(one.bytes_per_second)] if one.bytes_per_second else []
+        label = styled("  ", (one.kind, "italic"), (f" {', '.join(moved)}", "dim"))
+        yield _Row(label, one.count, one, "magenta")
+
+
+def device(page: Page, report: Report, most: int) -> None:
+    rows = [*_kernel_rows(report, page.width - 48), *_command_rows(report)]
+    if not rows:
+        return
+    rows.sort(key=lambda row: -(row.figures.device_ns or 0))
+    shown = rows if len(rows) <= most else _with_a_kernel(rows, most - 1)
+    total_ns = report.device_ns
+    table = [_heads("Device time", "count", "median", "total", "", "")]
+    for row in shown:
+        ns = row.figures.device_ns
+        table.append(
+            [
+                row.label,
+                f"{row.count:,}",
+                _median(row.figures.percentiles),
+                wording.total_time(row.figures),
+                wording.share(ns, total_ns),
+                bar((ns or 0) / (total_ns or 1), _BAR, row.colour),
+            ]
+        )
+    if len(shown) < len(rows):
+        rest_ns = total_ns - sum(row.figures.device_ns or 0 for row in shown)
+        commands = sum(row.count for row in rows) - sum(row.count for row in shown)
+        label = styled((f"  {len(rows) - len(shown):,} more", "dim"))
+        rest = wording.time(rest_ns or None), wording.share(rest_ns or None, total_ns)
+        table.append([label, f"{commands:,}", "", *rest, bar(rest_ns / (total_ns or 1), _BAR, "dim")])
+    page.blank()
+    page.table(table, "<>>>><")
+    _idle(page, report)
+
+
+def _with_a_kernel(rows: list[_Row], most: int) -> list[_Row]:
+    """The first rows, with the hottest kernel among them even if transfers took longer."""
+    hottest = next((row for row in rows if isinstance(row.figures, KernelFigures)), rows[0])
+    return rows[:most] if any(row is hottest for row in rows[:most]) else [*rows[: most - 1], hottest]
+
+
+def _idle(page: Page, report: Report) -> None:
+    times = [time for process in report.processes for time in process.device_times]
+    gaps = [gap.duration_ns for time in times for gap in time.longest_gaps]
+    if gaps:
+        idle_ns, span_ns = sum(time.idle_ns for time in times), sum(time.span_ns for time in times)
+        idle = f"{duration(idle_ns)} ({wording.share(idle_ns, span_ns)})"
+        page.line((f"  idle between commands for {idle}; the longest gap is {duration(max(gaps))}", "dim"))
+
+
+def _median(percentiles: Percentiles | None) -> str:
+    return wording.time(percentiles.median_ns if percentiles else None)
+
+
+def calls(page: Page, report: Report) -> None:
+    if not report.calls:
+        return
+    table = [_heads("Calls", "count", "failed", "median", "total")]
+    for call in report.calls:
+        failed = styled((f"{call.errors:,}", "red")) if call.errors else ""
+        table.append(
+            [
+                f"  {call.function}",
+                f"{call.count:,}",
+                failed,
+                _median(call.percentiles),
+                duration(call.total_ns),
+            ]
+        )
+    page.blank()
+    page.table(table, "<>>>>")

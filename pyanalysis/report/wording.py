@@ -1,0 +1,83 @@
+"""Figures as short phrases, shared by the renderers. Users' text in them is not yet made safe to show."""
+
+import signal
+from collections.abc import Iterator, Sequence
+
+from pyanalysis.metrics.overview import Overview
+from pyanalysis.metrics.summary import ProcessFigures
+from pyanalysis.metrics.totals import CommandFigures, KernelFigures
+from pyanalysis.text import count, duration
+
+UNKNOWN = "-"
+
+_MOST_NAMED = 3
+
+
+def time(ns: float | None) -> str:
+    return UNKNOWN if ns is None else duration(ns)
+
+
+def total_time(figures: KernelFigures | CommandFigures) -> str:
+    return "~" * figures.is_estimate + time(figures.device_ns)
+
+
+def share(part: float | None, whole: float) -> str:
+    """A whole percentage."""
+    if part is None or not whole:
+        return UNKNOWN
+    return "<1%" if 0 < part < whole / 200 else f"{part / whole:.0%}"
+
+
+def sizes(size: Sequence[int]) -> str:
+    return "×".join(map(str, size))
+
+
+def some_of(words: Sequence[str], most: int = _MOST_NAMED) -> str:
+    """`a, b, c and 2 more`."""
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def counts(overview: Overview) -> str:
+    """`1,204 calls, 20 launches of 2 kernels, 3 transfers`."""
+    parts = [count(sum(call.count for call in overview.calls), "call")]
+    if errors := sum(call.errors for call in overview.calls):
+        parts[0] += f" ({errors:,} failed)"
+    if launches := sum(kernel.launches for kernel in overview.kernels):
+        parts.append(f"{count(launches, 'launch')} of {count(len(overview.kernels), 'kernel')}")
+    if transfers := sum(transfer.count for transfer in overview.transfers):
+        parts.append(count(transfers, "transfer"))
+    if len(overview.processes) > 1:
+        parts.append(f"in {count(len(overview.processes), 'process')}")
+    return ", ".join(parts)
+
+
+def warnings(overview: Overview) -> Iterator[str]:
+    """What the user must know before trusting the figures: early ends, then the notes."""
+    cut_short = [one for one in overview.processes if not one.complete or one.launches_in_flight]
+    cut_short.sort(key=lambda one: not (one.calls_in_flight or one.launches_in_flight))
+    yield from map(_ending, cut_short[:_MOST_NAMED])
+    if len(cut_short) > _MOST_NAMED:
+        yield f"{count(len(cut_short) - _MOST_NAMED, 'more process')} ended early too."
+    yield from dict.fromkeys(note.message for note in overview.notes)
+
+
+def _ending(process: ProcessFigures) -> str:
+    name = f"Process {process.pid}" + ("" if process.rank is None else f" (rank {process.rank})")
+    calls = [f"{call.function} on thread {call.thread}" for call in process.calls_in_flight]
+    launches = [
+        f"launch {one.first_launch_index:,} of {one.kernel}"
+        + (f" and {one.launches - 1:,} later" if one.launches > 1 else "")
+        for one in process.launches_in_flight
+    ]
+    if process.complete:
+        return f"{name} exited without waiting for {some_of(launches)}."
+    in_flight = "; ".join(some_of(words) for words in (calls, launches) if words)
+    ending = f"In flight: {in_flight}." if in_flight else "No call or launch was in flight."
+    return f"{name} is incomplete: it has not exited in order. {ending}"

@@ -1,0 +1,239 @@
+import random
+import statistics
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import pyanalysis
+from pyanalysis.metrics.coverage import Coverage
+from pyanalysis.metrics.distribution import Distribution
+from pyanalysis.report import model
+from pyanalysis.trace.commands import State, read_commands
+from pyanalysis.trace.tables.log import COMMANDS, COMPLETIONS
+from pyanalysis.trace.timing import kernel_times
+from pyanalysis.trace.writer import table_of
+from tests.report.made_up import DEVICE_START_NS, START_NS, MadeUpProcess
+
+LATE = DEVICE_START_NS * 2
+
+
+@pytest.fixture
+def process(tmp_path):
+    return MadeUpProcess(tmp_path / "trace")
+
+
+def report_of(process, **options):
+    return model.build(pyanalysis.open(process.finish(**options)))
+
+
+def test_rejected_enqueues_are_failed_calls_and_no_launches(process):
+    shape = process.shape(process.kernel("k"))
+    for outcome in ("completed", "rejected", "completed", "failed", "rejected"):
+        process.launch(shape, 500, outcome=outcome)
+    report = report_of(process)
+    (kernel,), (call,) = report.kernels, report.calls
+    assert (kernel.launches, kernel.timed_launches, kernel.device_ns) == (3, 2, 1000)
+    assert kernel.untimed == {"failed": 1}
+    assert (call.count, call.errors, call.error_codes) == (5, 2, {-52: 2})
+
+
+@pytest.mark.parametrize(
+    ("times", "flaw"),
+    [
+        ([(0, 0)], "zero"),
+        ([(0, LATE)], "zero"),
+        ([(LATE, LATE)], "zero"),
+        ([(LATE, LATE - 5)], "reversed"),
+        ([(2, 3)], "constant"),
+        ([(LATE, LATE + 900)] * 4, "constant"),
+        ([(LATE, LATE + 10**13)], "impossible"),
+    ],
+)
+def test_invalid_times_are_flagged_counted_and_left_out(process, times, flaw):
+    shape = process.shape(process.kernel("k"))
+    process.launch(shape, 700)
+    for pair in times:
+        process.launch(shape, times=pair)
+    report = report_of(process)
+    (kernel,) = report.kernels
+    assert (kernel.launches, kernel.timed_launches, kernel.device_ns) == (1 + len(times), 1, 700)
+    assert report.invalid_times == kernel.untimed == {flaw: len(times)}
+    assert any(flaw in note.message for note in report.notes)
+
+
+def test_a_kernel_with_no_valid_time_has_none_and_not_zero(process):
+    process.launch(process.shape(process.kernel("k")), times=(2, 3))
+    (kernel,) = report_of(process).kernels
+    assert (kernel.launches, kernel.device_ns, kernel.percentiles) == (1, None, None)
+
+
+def test_maps_that_take_no_time_are_not_called_invalid(process):
+    for moment in (LATE, LATE, LATE + 1000):
+        process.command("clEnqueueMapBuffer", "map", 0, times=(moment, moment), bytes=64)
+    report = report_of(process)
+    assert not report.invalid_times
+    assert [(one.kind, one.count, one.bytes, one.device_ns) for one in report.transfers] == [
+        ("map", 3, 192, 0)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("builds", "variants"),
+    [
+        ([(b"s", b"-DN=1 -w"), (b"s", b"-D N=2 -w")], ["N=1", "N=2"]),
+        ([(b"#define A 1\n#define B 4\ns", b""), (b"#define A 1\n#define B 8\ns", b"")], ["B=4", "B=8"]),
+        ([(b"s", b""), (b"s", b"-cl-opt-disable")], ["-cl-opt-disable", "default"]),
+    ],
+)
+def test_kernels_of_one_name_stay_apart_and_are_told_by_what_differs(process, builds, variants):
+    for source, options in builds:
+        process.launch(process.shape(process.kernel("k", source, options)))
+    assert sorted(kernel.variant for kernel in report_of(process).kernels) == variants
+
+
+def test_kernels_that_differ_only_in_their_code_get_different_labels(process):
+    for source in (b"one", b"two", b"three"):
+        process.launch(process.shape(process.kernel("k", source)))
+    assert len({kernel.label for kernel in report_of(process).kernels}) == 3
+
+
+def test_equal_builds_kernel_objects_and_offsets_make_one_kernel_and_shape(process):
+    for offset in range(5):
+        process.launch(process.shape(process.kernel("k"), offset=offset))
+    (kernel,) = report_of(process).kernels
+    assert (kernel.variant, [shape.launches for shape in kernel.shapes]) == (None, [5])
+
+
+def test_a_slow_first_launch_leaves_the_median_of_its_shape_alone(process):
+    kernel = process.kernel("k")
+    small, large = process.shape(kernel, 64), process.shape(kernel, 4096, local=64)
+    for shape, duration_ns in [(small, 40_000), (small, 1000), (large, 90_000), (small, 1010)]:
+        process.launch(shape, duration_ns)
+    shapes = report_of(process).kernels[0].shapes
+    assert [
+        (one.global_size, one.local_size, one.percentiles.median_ns, one.first_launch_index) for one in shapes
+    ] == [
+        ((4096,), (64,), 90_000, 2),
+        ((64,), None, 1010, 0),
+    ]
+
+
+def test_processes_merge_into_one_kernel_with_joint_percentiles(tmp_path):
+    for pid, durations in ((1, [100, 200]), (2, [300, 400, 500])):
+        process = MadeUpProcess(tmp_path, pid)
+        shape = process.shape(process.kernel("k"))
+        for duration_ns in durations:
+            process.launch(shape, duration_ns)
+        process.finish()
+    trace = pyanalysis.open(tmp_path)
+    (kernel,) = model.build(trace).kernels
+    assert (kernel.launches, kernel.device_ns, kernel.percentiles.median_ns) == (5, 1500, 300)
+    assert kernel_times(trace) == {kernel.id: 1500}
+
+
+def test_times_in_two_groups_name_a_typical_slow_launch(process):
+    shape = process.shape(process.kernel("k"))
+    slow = [index for index in range(1, 60) if index % 5 == 3]
+    for index in range(60):
+        process.launch(shape, (20_000 if index in (0, *slow) else 2000) + index)
+    report = report_of(process)
+    assert report.kernels[0].shapes[0].two_groups.slow_launch_index in slow
+    assert any(f"-k k --launch-skip {index} " in report.suggestions[0].command for index in slow)
+
+
+@pytest.mark.parametrize("spread", [0.05, 0.5, 1.2])
+def test_noisy_times_with_a_slow_first_launch_are_one_group(process, spread):
+    shape, noise = process.shape(process.kernel("k")), random.Random(1)
+    process.launch(shape, 4_000_000)
+    for _ in range(300):
+        process.launch(shape, round(100_000 * noise.lognormvariate(0, spread)))
+    assert report_of(process).kernels[0].shapes[0].two_groups is None
+
+
+def test_sampled_launches_give_an_estimate_whose_bound_holds_the_truth(process):
+    shape, noise = process.shape(process.kernel("k")), random.Random(2)
+    durations = [noise.randrange(1000, 3000) for _ in range(2000)]
+    for duration_ns in durations:
+        process.launch(shape, duration_ns, timed=noise.random() < 0.1)
+    (kernel,) = report_of(process).kernels
+    assert (kernel.launches, kernel.is_estimate) == (2000, True)
+    assert abs(kernel.device_ns - sum(durations)) <= kernel.device_ns_error < 0.1 * sum(durations)
+
+
+def test_wall_time_is_split_with_overlapping_and_nested_calls_counted_once(process):
+    for function, thread, start, duration in [
+        ("clBuildProgram", 1, 0, 300),
+        ("clBuildProgram", 2, 100, 300),
+        ("clGetEventInfo", 1, 600, 50),
+        ("clFinish", 1, 500, 400),
+        ("clSetKernelArg", 2, 850, 100),
+    ]:
+        process.call(function, duration, thread=thread, start_ns=START_NS + start)
+    process.now_ns = START_NS + 2000
+    time = report_of(process).processes[0].host_time
+    parts = (time.building_ns, time.waiting_ns, time.overhead_ns, time.application_ns, time.checkpoint_ns)
+    assert (time.wall_ns, parts) == (2000, (400, 400, 50, 1150, 0))
+
+
+def test_device_idle_time_is_the_gaps_between_commands_on_any_queue(process):
+    shape, other = process.shape(process.kernel("k")), process.object("queue", device=process.device)
+    process.launch(shape, times=(LATE, LATE + 100))
+    process.launch(shape, times=(LATE + 50, LATE + 200), queue=other)
+    process.launch(shape, times=(LATE + 900, LATE + 1000))
+    (time,) = report_of(process).processes[0].device_times
+    assert (time.busy_ns, time.idle_ns, [gap.duration_ns for gap in time.longest_gaps]) == (300, 700, [700])
+
+
+@pytest.mark.parametrize("rows", [7, 64, 10_000])
+def test_commands_meet_their_completions_in_any_order_and_window(process, rows):
+    shape, noise = process.shape(process.kernel("k")), random.Random(rows)
+    expected = {}
+    for _ in range(300):
+        duration_ns, finished = noise.randrange(1, 10**6), noise.random() < 0.9
+        process.launch(shape, duration_ns, outcome="completed" if finished else None)
+        number = process.rows["commands"][-1]["id"] = noise.randrange(1 << 62)
+        if finished:
+            process.rows["completions"][-1]["command"] = number
+        expected[number] = duration_ns if finished else None
+    for spec in (COMMANDS, COMPLETIONS):
+        shuffled = noise.sample(process.rows[spec.name], len(process.rows.pop(spec.name)))
+        for part in range(3):
+            with pa.ipc.new_stream(process.path / f"{spec.name}-{part}.arrows", spec.schema) as stream:
+                stream.write_table(table_of(spec, shuffled[part::3]), max_chunksize=16)
+    found = [
+        (int(number), int(end - start) if state == State.TIMED else None)
+        for window in read_commands(pyanalysis.open(process.finish()).processes[0], rows)
+        for number, state, start, end in zip(
+            window.id, window.state, window.start_ns, window.end_ns, strict=True
+        )
+    ]
+    assert sorted(found) == sorted(expected.items())
+
+
+@pytest.mark.parametrize("count", [1, 2, 4096, 50_000])
+def test_merged_percentiles_match_numpy_however_the_values_were_split(count):
+    values = np.random.default_rng(count).lognormal(8, 3, count).astype(np.int64)
+    whole = Distribution.of(values)
+    for pieces in (2, 40):
+        parts = [Distribution.of(part) for part in np.array_split(values, pieces)]
+        merged = Distribution.merged([Distribution.merged(parts[::2]), *parts[1::2]])
+        assert (merged.count, merged.total, merged.most) == (count, values.sum(), values.max())
+        for percent in (0, 50, 90, 99, 100):
+            assert merged.percentile(percent) == whole.percentile(percent)
+            exact = np.percentile(values, percent)
+            assert merged.percentile(percent) == pytest.approx(exact, rel=0.004 * (count > 4096), abs=0.5)
+    if count > 1:
+        assert whole.variance == pytest.approx(statistics.variance(values.tolist()), rel=0.02)
+
+
+def test_coverage_in_bounded_memory_equals_a_count_of_every_moment():
+    noise = np.random.default_rng(3)
+    starts = np.arange(0, 60_000, 20) + noise.integers(0, 100, 3000)
+    ends = starts + noise.integers(0, 30, 3000)
+    coverage, moments = Coverage(open_intervals=16), set()
+    for rows in np.array_split(np.arange(3000), 50):
+        coverage.add(starts[rows], ends[rows])
+    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+        moments.update(range(start, end))
+    assert coverage.covered_ns == len(moments)
