@@ -6,7 +6,6 @@ from pyanalysis.errors import UsageError
 from pyanalysis.replay.errors import ReplaySkipped
 from pyanalysis.trace.kernels import Device
 
-_DEVICE_UUID_KHR = 0x106A
 _TYPES = {"cpu": cl.device_type.CPU, "gpu": cl.device_type.GPU, "accelerator": cl.device_type.ACCELERATOR}
 
 
@@ -69,15 +68,16 @@ def like(recorded: Device | None) -> cl.Device:
             is_same(device, recorded),
             same_platform,
             device.driver_version == recorded.driver_version,
-            recorded.uuid is not None and _uuid(device) == recorded.uuid.lower(),
+            f":{_pci_bus(device)}:" in (recorded.pci_address or ""),
             device.type == recorded.type,
         )
 
     return max(devices.values(), key=likeness)
 
 
-def _uuid(device: cl.Device) -> str | None:
+def _pci_bus(device: cl.Device) -> str | None:
+    """Tells apart equal NVIDIA cards in one machine."""
     try:
-        return bytes(device.get_info(_DEVICE_UUID_KHR)).hex()
+        return f"{device.get_info(cl.device_info.PCI_BUS_ID_NV):02x}"
     except cl.Error:
         return None

@@ -3,6 +3,7 @@
 import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -123,17 +124,17 @@ class _ImageMemory(_BufferMemory):
     def restore(self) -> int:
         restored_bytes = super().restore()
         if restored_bytes:
-            cl.enqueue_copy(
-                self._queue, self._image, self._buffer, offset=0, origin=(0, 0, 0), region=self._region
-            )
+            self._copy(self._image, self._buffer)
         return restored_bytes
 
     def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
         if pieces:
-            cl.enqueue_copy(
-                self._queue, self._buffer, self._image, offset=0, origin=(0, 0, 0), region=self._region
-            )
+            self._copy(self._buffer, self._image)
         return super().contents(pieces)
+
+    def _copy(self, target: cl.MemoryObject, source: cl.MemoryObject) -> None:
+        where: dict[str, Any] = {"offset": 0, "origin": (0, 0, 0), "region": self._region}
+        cl.enqueue_copy(self._queue, target, source, **where)
 
 
 class _SharedMemory(DeviceMemory):
@@ -150,9 +151,8 @@ class _SharedMemory(DeviceMemory):
 
     def _pointer(self, offset: int, size_bytes: int) -> cl.SVMPointer:
         # The array only carries the address; the host never reads through it.
-        return cl.SVM(
-            np.frombuffer((ctypes.c_uint8 * size_bytes).from_address(self._block.svm_ptr + offset), "u1")
-        )
+        span = (ctypes.c_uint8 * size_bytes).from_address(self._block.svm_ptr + offset)
+        return cl.SVM(np.frombuffer(memoryview(span), np.uint8))
 
     def _write(self, offset: int, content: Bytes) -> None:
         cl.enqueue_copy(self._queue, self._pointer(offset, content.size), content)
@@ -223,7 +223,7 @@ def _create_image(
     description.pitches = (image.row_bytes, 0)
     description.num_mip_levels = description.num_samples = 0
     description.buffer = buffer
-    flags = argument.flags & _KERNEL_ACCESS or cl.mem_flags.READ_WRITE
+    flags: Any = argument.flags & _KERNEL_ACCESS or cl.mem_flags.READ_WRITE
     try:
         return cl.Image(queue.context, flags, cl.ImageFormat(image.order, image.data_type), desc=description)
     except cl.Error as error:
