@@ -1,1 +1,45 @@
-"""Rules that turn figures into advice."""
+"""Rules that turn figures into advice. Each rule has a section in docs/findings.md."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pyanalysis.findings import accesses, launches
+from pyanalysis.findings.finding import Finding
+from pyanalysis.metrics.analysis import Analysis
+
+__all__ = ["Finding", "find"]
+
+KERNEL_RULES = (
+    accesses.write_to_read_only,
+    accesses.uncoalesced_access,
+    accesses.misaligned_access,
+    accesses.bank_conflict,
+    accesses.divergent_branch,
+    launches.register_limited,
+    launches.local_memory_limited,
+    launches.partial_wave,
+    launches.too_few_work_groups,
+    launches.too_small_to_measure,
+)
+
+
+def find(analysis: Analysis) -> tuple[Finding, ...]:
+    """Ranked by the time that they could save; those that save none come last, errors first among them."""
+    found = [*_about_kernels(analysis)]
+    return tuple(sorted(found, key=lambda one: (-(one.estimated_saving_ns or 0), not one.is_error)))
+
+
+def _about_kernels(analysis: Analysis) -> Iterator[Finding]:
+    """One finding for each kernel and place: the words of the shape that gains most, and all shapes' savings."""
+    by_place: dict[object, dict[int, Finding]] = {}
+    for profile in analysis.profiles:
+        if profile.replay.status in ("pending", "skipped"):
+            continue
+        for rule in KERNEL_RULES:
+            for one in rule(profile):
+                place = (one.id, one.kernel_id, one.file, one.line, one.source)
+                by_place.setdefault(place, {}).setdefault(id(profile.shape), one)
+    for by_shape in by_place.values():
+        savings = [one.estimated_saving_ns or 0 for one in by_shape.values()]
+        best = max(by_shape.values(), key=lambda one: one.estimated_saving_ns or 0)
+        yield replace(best, estimated_saving_ns=sum(savings) or None)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from pyanalysis.metrics.profile import Profile
+from pyanalysis.metrics.source_figures import Place
+
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
@@ -27,3 +30,31 @@ class Finding:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "message", f"{self.evidence} {self.change}")
+
+
+def about(
+    profile: Profile,
+    rule: str,
+    evidence: str,
+    change: str,
+    gain: float | None,
+    place: Place | None = None,
+    *,
+    origin: str = "model",
+    is_error: bool = False,
+) -> Finding:
+    """A finding about a kernel. `gain` is the share that it could save of all the launches of that shape."""
+    stake_ns = profile.shape_device_ns or profile.device_ns
+    return Finding(
+        id=rule,
+        kernel=profile.kernel,
+        kernel_id=profile.kernel_id,
+        file=place.file if place else None,
+        line=place.line if place else None,
+        source=place.text if place else None,
+        evidence=evidence,
+        change=change,
+        estimated_saving_ns=round(gain * stake_ns) if gain is not None and stake_ns else None,
+        is_error=is_error,
+        origin=origin,
+    )

@@ -95,6 +95,8 @@ class Profile:
     failure: Failure | None
     """Why there are no per-line figures."""
     counters: dict[str, float]
+    models_own_device: bool
+    """Whether the modelled architecture is that of the device whose times these are."""
     architecture_note: str | None
     shape: ShapeFigures | None = field(metadata=NOT_IN_JSON, repr=False)
     sources: Mapping[str, list[str]] = field(metadata=NOT_IN_JSON, repr=False)
@@ -135,7 +137,12 @@ def profile(
     """`shape` and `application_ns` are what the application's own run showed of this launch."""
     folder, verdict = checkpoint.replay, checkpoint.verdict()
     resources, peaks = resources_of(folder, checkpoint.kernel.device), peaks_of(folder)
-    choice = _choose(checkpoint, verdict, resources, target)
+    own = _own_architecture(checkpoint, verdict, resources)
+    choice = (
+        Choice(own, "device")
+        if own and target.arch is None
+        else architectures.choose(target.arch, checkpoint.kernel.device)
+    )
     arch = as_built(choice.architecture, resources) if choice.architecture else None
     figures = (
         source.analyse(folder, arch.name if arch else None, arch.memory if arch else None) or SourceFigures()
@@ -176,6 +183,7 @@ def profile(
         uncounted=figures.uncounted,
         failure=figures.failure,
         counters={row["name"]: row["value"] for row in folder.rows(COUNTERS)},
+        models_own_device=arch is not None and own is not None and arch.target == own.target,
         architecture_note=choice.note,
         shape=shape,
         sources=source.source_files(folder),
@@ -183,11 +191,11 @@ def profile(
     )
 
 
-def _choose(checkpoint: Checkpoint, verdict: Verdict, resources: Resources, target: Target) -> Choice:
-    """A launch that was replayed on another GPU is modelled for that one, whose times it shows."""
-    if target.arch is None and verdict.same_device is False and resources.target in architectures.ALL:
-        return Choice(architectures.ALL[resources.target], "device")
-    return architectures.choose(target.arch, checkpoint.kernel.device)
+def _own_architecture(checkpoint: Checkpoint, verdict: Verdict, resources: Resources) -> Architecture | None:
+    """That of the device on which the launch was replayed, which need not be the application's."""
+    if verdict.same_device is False:
+        return architectures.ALL.get(resources.target or "")
+    return architectures.by_device(checkpoint.kernel.device) if checkpoint.kernel.device else None
 
 
 def _work(totals: Totals | None) -> Work:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from pyanalysis.errors import ClprofError
-from pyanalysis.findings.finding import Finding
+from pyanalysis.findings import Finding, find
 from pyanalysis.metrics import architectures
 from pyanalysis.metrics.analysis import Analysis, analyse
 from pyanalysis.metrics.profile import Target
@@ -23,7 +23,7 @@ class Report(Analysis):
     """Field names are keys of the JSON report."""
 
     findings: tuple[Finding, ...]
-    """Errors first, then by the time that they could save."""
+    """Ranked by the time that they could save."""
     trace: Path
     command: tuple[str, ...]
     """What was launched."""
@@ -70,7 +70,7 @@ def build(
     commands = Commands(trace.path, command, arch)
     return Report(
         **vars(replace(analysis, notes=(*_why_empty(analysis, run), *analysis.notes))),
-        findings=(),
+        findings=find(analysis),
         trace=trace.path,
         command=command,
         exit_status=run.exit_status if run else None,

@@ -1,0 +1,202 @@
+"""Findings about a kernel's source lines: how they reach memory, and how they branch."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+from pyanalysis.findings.finding import Finding, about
+from pyanalysis.metrics.profile import Profile
+from pyanalysis.metrics.source_figures import BranchFigures, LineFigures
+from pyanalysis.text import count, percent
+
+_LEAST_SHARE = 0.02
+"""Of a kernel's memory work. Less is not worth a change."""
+_UNCOALESCED_RATIO = 1.5
+_CONFLICT_WAYS = 1.5
+_LOCAL_CYCLE = 0.15
+"""A cycle of local memory, in global transactions: fitted to a tiled transpose on an H100."""
+_MISALIGNED_GAIN = 0.25
+"""The next wave uses the rest of the extra transaction, so caches hide most of its cost."""
+_LARGEST_STRUCT_BYTES = 64
+_DIVERGENT_FRACTION = 0.25
+_IDLE_FRACTION = 0.2
+_BRANCH_GAIN = 0.5
+
+
+def _memory_work(profile: Profile) -> float:
+    """In global transactions."""
+    return sum(
+        ((line.requests or 0) + (line.bank_conflicts or 0)) * _LOCAL_CYCLE
+        if line.space == "local"
+        else line.transactions or 0
+        for line in profile.lines
+    )
+
+
+def _gain(profile: Profile, share: float) -> float:
+    return share / 4 if profile.roofline and profile.roofline.bound == "compute" else share
+
+
+def _wasteful(
+    profile: Profile, lines: Sequence[LineFigures], waste: Callable[[LineFigures], float]
+) -> Iterator[tuple[LineFigures, float]]:
+    """For each source line and argument, its worst access and the share of memory work that they waste."""
+    places: dict[object, list[LineFigures]] = {}
+    for line in lines:
+        places.setdefault((line.file, line.line, line.argument), []).append(line)
+    work = _memory_work(profile)
+    for same in places.values():
+        share = min(sum(map(waste, same)) / work, 1) if work else 0
+        if share >= _LEAST_SHARE:
+            yield max(same, key=waste), share
+
+
+def _excess(line: LineFigures) -> float:
+    return line.excess_transactions or 0
+
+
+def _verb(line: LineFigures) -> str:
+    return {"load": "read", "store": "write"}.get(line.kind, "update")
+
+
+def _memory(line: LineFigures) -> str:
+    return f"`{line.argument}`" if line.argument else f"{line.space} memory"
+
+
+def _transactions(profile: Profile, line: LineFigures) -> str:
+    noun = profile.coalescing.transaction_name if profile.coalescing else "transaction"
+    arch = profile.coalescing.arch if profile.coalescing else "the"
+    efficiency = f"{percent(line.efficiency)}, " if line.efficiency is not None else ""
+    return (
+        f"{line.needed_per_request or 0:.3g} {noun}s a request where {line.fewest_per_request or 0:.3g} would do "
+        f"({efficiency}{arch} model)"
+    )
+
+
+def uncoalesced_access(profile: Profile) -> Iterator[Finding]:
+    lines = [
+        line
+        for line in profile.lines
+        if line.excess_transactions
+        and line.pattern != "misaligned"
+        and (line.needed_per_request or 0) >= _UNCOALESCED_RATIO * (line.fewest_per_request or math.inf)
+    ]
+    for line, share in _wasteful(profile, lines, _excess):
+        pattern, change = _uncoalesced(profile, line)
+        evidence = f"Neighbouring work-items {_verb(line)} {_memory(line)} {pattern}: {_transactions(profile, line)}."
+        yield about(profile, "uncoalesced-access", evidence, change, _gain(profile, share), line)
+
+
+def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
+    """The pattern in words, and the change that suits it."""
+    apart = abs(line.pattern_bytes or 0)
+    if line.pattern == "contiguous":
+        return f"in runs of only {count(apart, 'byte')}", "Make the work-group wider in dimension 0."
+    if line.pattern != "stride":
+        change = "Sort or group the indices so that neighbours use nearby elements, or gather them once."
+        return "at scattered places", change
+    pattern = f"{count(apart, 'byte')} apart"
+    if apart <= _LARGEST_STRUCT_BYTES:
+        return pattern, "Pack the elements that it uses: keep each field in an array of its own."
+    if any(_wants_this_order(other, line) for other in profile.lines):
+        return pattern, f"Stage a square tile in __local memory, and after a barrier {_verb(line)} its rows."
+    return pattern, "Let get_global_id(0) choose neighbouring elements: swap the indices or the layout."
+
+
+def _wants_this_order(other: LineFigures, line: LineFigures) -> bool:
+    """Whether swapping the indices to mend `line` would only spoil `other`, as in a transpose."""
+    in_order = other.space == "global" and other.pattern in ("contiguous", "misaligned")
+    return in_order and other.kind != line.kind and 2 * other.bytes >= line.bytes
+
+
+def misaligned_access(profile: Profile) -> Iterator[Finding]:
+    lines = [
+        line
+        for line in profile.lines
+        if line.excess_transactions and line.pattern == "misaligned" and not _is_stencil(profile, line)
+    ]
+    for line, share in _wasteful(profile, lines, _excess):
+        offset = count(line.pattern_bytes or 0, "byte")
+        evidence = f"Waves {_verb(line)} {_memory(line)} from {offset} past a boundary: {_transactions(profile, line)}."
+        change = "Pad the array, or each of its rows, so that a wave's first element lies on a multiple of 128 bytes."
+        yield about(
+            profile, "misaligned-access", evidence, change, _gain(profile, share * _MISALIGNED_GAIN), line
+        )
+
+
+def _is_stencil(profile: Profile, line: LineFigures) -> bool:
+    """No padding aligns both `a[i]` and `a[i + 1]`, and they share their transactions in the cache."""
+    return any(
+        (other.kind, other.argument) == (line.kind, line.argument)
+        and other.pattern in ("contiguous", "misaligned")
+        and (other.pattern, other.pattern_bytes) != (line.pattern, line.pattern_bytes)
+        for other in profile.lines
+    )
+
+
+def bank_conflict(profile: Profile) -> Iterator[Finding]:
+    lines = [line for line in profile.lines if (line.bank_conflict_ways or 0) >= _CONFLICT_WAYS]
+    arch = profile.banks.arch if profile.banks else "the"
+    for line, share in _wasteful(profile, lines, lambda one: (one.bank_conflicts or 0) * _LOCAL_CYCLE):
+        stride = abs(line.pattern_bytes or 0) if line.pattern == "stride" else 0
+        apart = f" {count(stride, 'byte')} apart" if stride else ""
+        evidence = (
+            f"Neighbouring work-items {_verb(line)} {_memory(line)}{apart}, and so in the same bank: "
+            f"a {line.bank_conflict_ways:.3g}-way conflict ({arch} model)."
+        )
+        yield about(
+            profile, "bank-conflict", evidence, _unconflicted(line, stride), _gain(profile, share), line
+        )
+
+
+def _unconflicted(line: LineFigures, stride_bytes: int) -> str:
+    if line.width_bytes and stride_bytes >= 8 * line.width_bytes:
+        row = stride_bytes // line.width_bytes
+        return f"Pad each row by one element, from {row:,} to {row + 1:,}."
+    return "Let neighbouring work-items use neighbouring elements, or make the distance between them odd."
+
+
+def divergent_branch(profile: Profile) -> Iterator[Finding]:
+    most = max((branch.wave_executions or 0 for branch in profile.branches), default=0)
+    arch = profile.divergence.arch if profile.divergence else "the"
+    for branch in profile.branches:
+        divergent, idle = branch.divergent_fraction or 0, branch.idle_lane_fraction or 0
+        weight = (branch.wave_executions or 0) / most if most else 0
+        # The test of a loop agrees on every trip but the last few, however unequal the trips are.
+        often = divergent >= _DIVERGENT_FRACTION or branch.kind == "loop"
+        if not often or idle < _IDLE_FRACTION or branch.kind == "select" or _picks_a_leader(profile, branch):
+            continue
+        evidence = (
+            f"A wave's work-items disagree at this {branch.kind} {percent(divergent)} of the time, "
+            f"which leaves {percent(idle)} of its lanes idle ({arch} model)."
+        )
+        change = (
+            "Give neighbouring work-items equal numbers of trips, for example by sorting the work by size."
+            if branch.kind == "loop"
+            else "Arrange the work so that neighbouring work-items take the same side."
+        )
+        yield about(profile, "divergent-branch", evidence, change, idle * weight * _BRANCH_GAIN, branch)
+
+
+def _picks_a_leader(profile: Profile, branch: BranchFigures) -> bool:
+    """As `if (get_local_id(0) == 0)` does, for which there is no better way."""
+    if branch.kind != "if" or branch.taken is None or not profile.local_size:
+        return False
+    group_size = math.prod(profile.local_size)
+    return (
+        group_size > 4
+        and min(branch.taken, branch.executions - branch.taken) * group_size <= branch.executions
+    )
+
+
+def write_to_read_only(profile: Profile) -> Iterator[Finding]:
+    for line in profile.lines:
+        indices = sorted(profile.read_only_arguments.intersection(line.argument_indices))
+        if line.kind != "load" and line.executions and indices:
+            evidence = (
+                f"This line writes to {_memory(line)} (argument {indices[0]}), which was created with "
+                "CL_MEM_READ_ONLY. The result is undefined, and may differ on another device."
+            )
+            change = "Create it with CL_MEM_READ_WRITE, or write elsewhere."
+            yield about(
+                profile, "write-to-read-only", evidence, change, None, line, origin="replay", is_error=True
+            )
