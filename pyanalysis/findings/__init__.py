@@ -30,7 +30,7 @@ def find(analysis: Analysis) -> tuple[Finding, ...]:
 
 
 def _about_kernels(analysis: Analysis) -> Iterator[Finding]:
-    """One finding for each kernel and place: the words of the shape that gains most, and all shapes' savings."""
+    """One finding for each kernel and place: the words of the worst shape, and the savings of all."""
     by_place: dict[object, dict[int, Finding]] = {}
     for profile in analysis.profiles:
         if profile.replay.status in ("pending", "skipped"):

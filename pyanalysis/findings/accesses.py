@@ -67,8 +67,8 @@ def _transactions(profile: Profile, line: LineFigures) -> str:
     arch = profile.coalescing.arch if profile.coalescing else "the"
     efficiency = f"{percent(line.efficiency)}, " if line.efficiency is not None else ""
     return (
-        f"{line.needed_per_request or 0:.3g} {noun}s a request where {line.fewest_per_request or 0:.3g} would do "
-        f"({efficiency}{arch} model)"
+        f"{line.needed_per_request or 0:.3g} {noun}s a request where {line.fewest_per_request or 0:.3g} "
+        f"would do ({efficiency}{arch} model)"
     )
 
 
@@ -82,7 +82,8 @@ def uncoalesced_access(profile: Profile) -> Iterator[Finding]:
     ]
     for line, share in _wasteful(profile, lines, _excess):
         pattern, change = _uncoalesced(profile, line)
-        evidence = f"Neighbouring work-items {_verb(line)} {_memory(line)} {pattern}: {_transactions(profile, line)}."
+        cost = _transactions(profile, line)
+        evidence = f"Neighbouring work-items {_verb(line)} {_memory(line)} {pattern}: {cost}."
         yield about(profile, "uncoalesced-access", evidence, change, _gain(profile, share), line)
 
 
@@ -116,8 +117,9 @@ def misaligned_access(profile: Profile) -> Iterator[Finding]:
     ]
     for line, share in _wasteful(profile, lines, _excess):
         offset = count(line.pattern_bytes or 0, "byte")
-        evidence = f"Waves {_verb(line)} {_memory(line)} from {offset} past a boundary: {_transactions(profile, line)}."
-        change = "Pad the array, or each of its rows, so that a wave's first element lies on a multiple of 128 bytes."
+        cost = _transactions(profile, line)
+        evidence = f"Waves {_verb(line)} {_memory(line)} from {offset} past a boundary: {cost}."
+        change = "Pad the array, or each of its rows, so that each wave starts on a multiple of 128 bytes."
         yield about(
             profile, "misaligned-access", evidence, change, _gain(profile, share * _MISALIGNED_GAIN), line
         )

@@ -72,7 +72,7 @@ def too_few_work_groups(profile: Profile) -> Iterator[Finding]:
     else:
         evidence = (
             f"The device runs {rounds.capacity:,} work-groups at once, so the last of {rounds.rounds} rounds "
-            f"has only {rounds.last_round_groups:,}, and {percent(1 - rounds.efficiency)} of the places stay empty."
+            f"has only {rounds.last_round_groups:,}, which wastes up to {percent(1 - rounds.efficiency)}."
         )
     change = (
         f"Launch a multiple of {count(rounds.capacity, 'work-group')}, or many more: "

@@ -73,7 +73,7 @@ class CheckpointTime:
     origin: str = "application"
 
 
-class HostClock:
+class WallTime:
     """Adds up one process's calls by what they were doing."""
 
     def __init__(self, process: Process) -> None:
@@ -106,7 +106,7 @@ class HostClock:
         return HostTime(wall, application, building, waiting, overhead, checkpoint_ns=rest)
 
 
-class DeviceClocks:
+class BusyTime:
     """Adds up the time during which each device ran a command of one process."""
 
     def __init__(self, process: Process) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyanalysis.metrics.distribution import Distribution
-from pyanalysis.metrics.host import CheckpointTime, DeviceClocks, DeviceTime, HostClock, HostTime
+from pyanalysis.metrics.host import BusyTime, CheckpointTime, DeviceTime, HostTime, WallTime
 from pyanalysis.metrics.tally import CallTally, CommandTally, Examples, add_to
 from pyanalysis.trace.arrays import Ints, groups
 from pyanalysis.trace.call_windows import Calls, read_calls
@@ -113,7 +113,7 @@ def summarise(process: Process) -> ProcessSummary:
 class _CallPass:
     def __init__(self, process: Process) -> None:
         self.tallies: dict[str, CallTally] = {}
-        self.clock = HostClock(process)
+        self.clock = WallTime(process)
 
     def add(self, calls: Calls) -> None:
         errors: dict[str, Counter[int]] = {}
@@ -133,7 +133,7 @@ class _CallPass:
 class _CommandPass:
     def __init__(self, process: Process) -> None:
         self.sorter = LaunchSorter(process)
-        self.clocks = DeviceClocks(process)
+        self.clocks = BusyTime(process)
         self.launches: dict[LaunchKey, CommandTally] = {}
         self.examples: dict[LaunchKey, Examples] = {}
         self.others: dict[str, CommandTally] = {}
