@@ -16,8 +16,8 @@ import numpy as np
 import pyarrow as pa
 import pyopencl as cl
 import xxhash
-from pyanalysis.replay.programs import Program
 
+from pyanalysis.replay.programs import Program
 from pyanalysis.trace.tables.hardware import PEAKS, Peaks
 from pyanalysis.trace.writer import table_of
 
@@ -29,6 +29,7 @@ _ARITHMETIC_SECONDS = 0.01
 _SLOWEST_SECONDS = 0.25
 """No launch is grown beyond this, so that simulators finish and desktops do not freeze."""
 _REPEATS = 5
+_REPEAT_SECONDS = 0.15
 _UNSTEADY_LIFETIME_NS = 600 * 10**9
 
 
@@ -99,8 +100,10 @@ class _Bench:
         program = Program(context, _SOURCE.read_text())
         program._build(" ".join([*options, "-w"]).encode(), [device])
         self._kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
-        size = cl.kernel_work_group_info.WORK_GROUP_SIZE
-        most = min(kernel.get_work_group_info(size, device) for kernel in self._kernels.values())
+        most = min(
+            kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+            for kernel in self._kernels.values()
+        )
         self._group = 1 << min(256, most).bit_length() - 1
 
     def peaks(self) -> Peaks:
@@ -136,6 +139,8 @@ class _Bench:
         """`amount` a second in the fastest of a few launches; None if the events' times cannot be true."""
         wall, cpu = time.perf_counter(), time.process_time()
         times = [launch() for _ in range(_REPEATS)]
+        while len(times) < 4 * _REPEATS and time.perf_counter() - wall < _REPEAT_SECONDS:
+            times.append(launch())
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         if min(times) <= 0 or not wall / 1000 < sum(times) / 1e9 < wall * 2:
             return None

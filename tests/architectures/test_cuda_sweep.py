@@ -6,7 +6,7 @@ from pyanalysis.metrics.occupancy import Demand, occupancy
 from tests.architectures.nvidia_wheels import include_folder
 from tests.support import compile_c, run
 
-# The device properties that the calculator takes: threads, registers, registers a block, KiB of shared memory.
+# The calculator's device properties: threads, registers, registers a block, KiB of shared memory.
 PROPERTIES = {
     (2048, 65536, 65536, 48): (30, 32, 35),
     (2048, 131072, 65536, 112): (37,),

@@ -9,6 +9,7 @@ from functools import cache
 import pyopencl as cl
 
 _JIT_MAX_REGISTERS = 0
+_L2_CACHE_SIZE = 38
 _SHARED_SIZE_BYTES, _LOCAL_SIZE_BYTES, _NUM_REGS = 1, 3, 4
 
 
@@ -38,6 +39,24 @@ def call(function: str, *arguments: object) -> None:
     if not hasattr(library, function):
         raise CudaError(f"NVIDIA's driver is too old to have {function}")
     _check(library, function, getattr(library, function)(*arguments))
+
+
+def drives(device: cl.Device) -> bool:
+    """Whether this is NVIDIA's own driver, not Mesa's or PoCL's for the same GPU."""
+    return "cl_nv_compiler_options" in device.extensions
+
+
+def major_version() -> int:
+    """The newest generation of CUDA that the driver runs."""
+    version = c_int()
+    call("cuDriverGetVersion", byref(version))
+    return version.value // 1000
+
+
+def l2_bytes(gpu: int) -> int:
+    size = c_int()
+    call("cuDeviceGetAttribute", byref(size), _L2_CACHE_SIZE, gpu)
+    return size.value
 
 
 def pci_address(device: cl.Device) -> str:

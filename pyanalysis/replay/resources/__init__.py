@@ -1,10 +1,12 @@
 """Registers, spills and local memory of a built kernel, from whichever of the driver's doors shows them."""
 
 from dataclasses import replace
+from typing import cast
 
 import pyopencl as cl
-from pyanalysis.replay.programs import Program
 
+from pyanalysis.counters.nvidia.driver import drives
+from pyanalysis.replay.programs import Program
 from pyanalysis.replay.resources import amd, intel, nvidia
 from pyanalysis.replay.resources.elf import UnreadableError
 from pyanalysis.trace.tables.hardware import Resources
@@ -33,15 +35,15 @@ def _local_bytes(queried: int | None, compiled: Resources, device: cl.Device) ->
     if queried is None:
         return compiled.local_bytes
     # NVIDIA's driver answers 1 for a kernel that has none.
-    return 0 if queried == 1 and nvidia.drives(device) else queried
+    return 0 if queried == 1 and drives(device) else queried
 
 
 def _compiled(program: Program, name: str, device: cl.Device) -> Resources:
     if device.type & cl.device_type.CPU:
         return Resources(reason="a CPU has no GPU register count")
-    index = program.get_info(cl.program_info.DEVICES).index(device)
-    binary = bytes(program.get_info(cl.program_info.BINARIES)[index])
-    if nvidia.drives(device):
+    index = cast(list[cl.Device], program.get_info(cl.program_info.DEVICES)).index(device)
+    binary = cast(list[bytes], program.get_info(cl.program_info.BINARIES))[index]
+    if drives(device):
         return nvidia.read(program, binary, name, device)
     if amd.is_code_object(binary):
         return amd.read(binary, name)

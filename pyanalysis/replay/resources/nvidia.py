@@ -4,17 +4,13 @@ import re
 import secrets
 from dataclasses import replace
 from functools import lru_cache
+from typing import cast
 
 import pyopencl as cl
-from pyanalysis.replay.programs import Program
 
 from pyanalysis.counters.nvidia.driver import CudaError, function_attributes
+from pyanalysis.replay.programs import Program
 from pyanalysis.trace.tables.hardware import Resources
-
-
-def drives(device: cl.Device) -> bool:
-    """Whether this is NVIDIA's own driver, not Mesa's or PoCL's for the same GPU."""
-    return "cl_nv_compiler_options" in device.extensions
 
 
 def read(program: Program, ptx: bytes, name: str, device: cl.Device) -> Resources:
@@ -22,7 +18,8 @@ def read(program: Program, ptx: bytes, name: str, device: cl.Device) -> Resource
     # Only these reach the assembler. The others may name folders that are gone.
     assembler_options = tuple(re.findall(r"-cl-nv-[\w-]+(?:=\S+| +\d+\b)?|-cl-opt-disable", options))
     ptx = ptx.rstrip(b"\0")
-    found = parse_log(_verbose_log(program.context, device, ptx, assembler_options), name)
+    context = cast(cl.Context, program.get_info(cl.program_info.CONTEXT))
+    found = parse_log(_verbose_log(context, device, ptx, assembler_options), name)
     return found or from_cuda(ptx, name, device, options)
 
 

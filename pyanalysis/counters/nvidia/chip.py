@@ -1,0 +1,117 @@
+"""What a chip's counters are, and which can be sampled together. This half of CUPTI needs no GPU."""
+
+import ctypes
+import difflib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from pyanalysis.counters.nvidia import cupti, samples
+from pyanalysis.counters.nvidia.cupti import Cupti, CuptiError
+from pyanalysis.counters.packing import pack
+from pyanalysis.counters.source import Counter, Plan
+from pyanalysis.trace.counter_names import SETS
+
+Bytes = ctypes.Array[ctypes.c_char]
+
+
+class Chip:
+    def __init__(self, library: Cupti, name: str, availability: Bytes | None = None) -> None:
+        self.name = name
+        self._cupti = library
+        self._availability = availability
+
+    @contextmanager
+    def host(self) -> Iterator[int]:
+        """A host object keeps every metric ever added to it, so each configuration takes a new one."""
+        host = self._cupti(
+            "ProfilerHostInitialize",
+            profilerType=cupti.PM_SAMPLING,
+            pChipName=self.name.encode(),
+            pCounterAvailabilityImage=ctypes.addressof(self._availability) if self._availability else None,
+        ).pHostObject
+        try:
+            yield host
+        finally:
+            self._cupti("ProfilerHostDeinitialize", pHostObject=host)
+
+    def configuration(self, host: int, metrics: Sequence[str]) -> Bytes:
+        names = cupti.names(metrics)
+        self._cupti(
+            "ProfilerHostConfigAddMetrics", pHostObject=host, ppMetricNames=names, numMetrics=len(names)
+        )
+        size = self._cupti("ProfilerHostGetConfigImageSize", pHostObject=host).configImageSize
+        image = ctypes.create_string_buffer(size)
+        self._cupti(
+            "ProfilerHostGetConfigImage",
+            pHostObject=host,
+            configImageSize=size,
+            pConfigImage=ctypes.addressof(image),
+        )
+        return image
+
+    def passes_for(self, metrics: frozenset[str]) -> int:
+        """With their companions. 0 if the chip lacks one of them."""
+        with self.host() as host:
+            try:
+                image = self.configuration(host, samples.with_companions(sorted(metrics)))
+            except CuptiError:
+                return 0
+        address = ctypes.addressof(image)
+        return int(
+            self._cupti(
+                "ProfilerHostGetNumOfPasses", configImageSize=len(image), pConfigImage=address
+            ).numOfPasses
+        )
+
+    def _can_sample(self, metric: str) -> bool:
+        return self.passes_for(frozenset([metric])) == 1
+
+    @cached_property
+    def _counter_names(self) -> list[str]:
+        with self.host() as host:
+            found = self._cupti("ProfilerHostGetBaseMetrics", pHostObject=host, metricType=cupti.COUNTER)
+            return sorted({name.decode() for name in found.ppMetricNames[: found.numMetrics]})
+
+    def catalogue(self) -> list[Counter]:
+        with self.host() as host:
+            return [
+                Counter(f"{name}.sum", self._description(host, name))
+                for name in self._counter_names
+                if self._can_sample(f"{name}.sum")
+            ]
+
+    def _description(self, host: int, name: str) -> str:
+        properties = self._cupti(
+            "ProfilerHostGetMetricProperties", pHostObject=host, pMetricName=name.encode()
+        )
+        return str((properties.pDescription or b"").decode(errors="replace"))
+
+    def plan(self, selection: Sequence[str]) -> Plan:
+        chosen: list[str] = []
+        refused: list[str] = []
+        for word in selection:
+            if word in SETS:
+                firsts = (next(filter(self._can_sample, names), None) for names in dict.fromkeys(SETS[word]))
+                chosen += filter(None, firsts)
+                continue
+            metric = f"{word}.sum" if word in self._counter_names else word
+            if refusal := self._refusal(metric):
+                refused.append(refusal)
+            else:
+                chosen.append(metric)
+        return Plan(tuple(pack(list(dict.fromkeys(chosen)), self.passes_for)), tuple(refused))
+
+    def _refusal(self, metric: str) -> str | None:
+        passes = self.passes_for(frozenset([metric]))
+        if passes == 0:
+            near = difflib.get_close_matches(metric.removesuffix(".sum"), self._counter_names, 1)
+            hint = f"Try {near[0]}.sum, or see" if near else "See"
+            return f"{self.name} has no counter '{metric}'. {hint} `clprof replay --list-counters`."
+        if passes > 1:
+            return (
+                f"{metric} takes {passes} passes on {self.name}, and sampling can read only what fits in one."
+            )
+        if not samples.can_total(metric):
+            return f"{metric} cannot be rebuilt from samples. Ask for the counters behind it, ending in .sum."
+        return None

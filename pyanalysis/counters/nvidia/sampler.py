@@ -1,0 +1,124 @@
+"""CUPTI's PM sampling as a counter source. It sees the whole GPU, whichever API launched the work."""
+
+import ctypes
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+
+import pyopencl as cl
+
+from pyanalysis.counters.nvidia import cupti, driver, samples
+from pyanalysis.counters.nvidia.chip import Bytes, Chip
+from pyanalysis.counters.nvidia.cupti import CuptiError
+from pyanalysis.counters.nvidia.driver import CudaError
+from pyanalysis.counters.nvidia.session import Session
+from pyanalysis.counters.source import Counter, CountersUnavailable, Plan
+
+_MIB = 1 << 20
+_RECORD_BYTES = 32 * 1024
+"""More than one sample of the largest GPU takes in the hardware's buffer."""
+_HOST_DELAY_NS = 8_000_000
+_SYSTEM_CLOCKS_A_NS = 1.5
+"""Roughly. It only sets the interval on chips with no timer; the samples carry their own times."""
+
+_NO_PERMISSION = (
+    "NVIDIA's driver keeps its counters for administrators. Run as root, "
+    "or load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0."
+)
+_IN_USE = "another profiler or monitor, such as DCGM or Nsight, holds the GPU's counters. Stop or pause it."
+_REASONS = {
+    "INSUFFICIENT_PRIVILEGES": _NO_PERMISSION,
+    "VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES": "this virtual GPU's host has turned profiling off.",
+    "HARDWARE_BUSY": _IN_USE,
+    "INVALID_OPERATION": _IN_USE,
+    "VIRTUALIZED_DEVICE_NOT_SUPPORTED": "CUPTI cannot sample a virtual GPU.",
+    "MIG_DEVICE_NOT_SUPPORTED": "CUPTI cannot sample a MIG partition. Use a whole GPU.",
+    "CONFIDENTIAL_COMPUTING_NOT_SUPPORTED": "CUPTI cannot sample a GPU in confidential-computing mode.",
+    "INVALID_CHIP_NAME": "this CUPTI is older than the GPU. Install a newer one.",
+}
+
+
+def explain(error: CuptiError | CudaError) -> str:
+    known = _REASONS.get(error.status) if isinstance(error, CuptiError) else None
+    return known or f"{error}. CUPTI may be newer than the driver, or a sandbox may hide the counters."
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (CuptiError, CudaError) as error:
+        raise CountersUnavailable(explain(error)) from error
+
+
+class Sampler:
+    name = "CUPTI PM sampling"
+
+    def __init__(self, device: cl.Device) -> None:
+        capability = (device.compute_capability_major_nv, device.compute_capability_minor_nv)
+        if capability < (7, 5):
+            raise CountersUnavailable(
+                f"sampling needs a Turing GPU (sm_75) or later, and {device.name} is older."
+            )
+        self._has_timer = capability > (8, 0)
+        with _explained():
+            self._index = driver.ordinal(device)
+            self.cache_bytes = driver.l2_bytes(self._index)
+            self._cupti = cupti.load(driver.major_version())
+            self._cupti("ProfilerInitialize")
+            self.chip: str = self._cupti("DeviceGetChipName", deviceIndex=self._index).pChipName.decode()
+            self._chip = Chip(self._cupti, self.chip, self._availability())
+        self._plans: dict[tuple[str, ...], Plan] = {}
+
+    def _availability(self) -> Bytes:
+        query = "PmSamplingGetCounterAvailability"
+        size = self._cupti(query, deviceIndex=self._index).counterAvailabilityImageSize
+        image = ctypes.create_string_buffer(size)
+        self._cupti(
+            query,
+            deviceIndex=self._index,
+            counterAvailabilityImageSize=size,
+            pCounterAvailabilityImage=ctypes.addressof(image),
+        )
+        return image
+
+    def catalogue(self) -> list[Counter]:
+        with _explained():
+            return self._chip.catalogue()
+
+    def plan(self, selection: Sequence[str]) -> Plan:
+        key = tuple(selection)
+        if key not in self._plans:
+            with _explained():
+                self._plans[key] = self._chip.plan(selection)
+        return self._plans[key]
+
+    def counting(self, counters: Sequence[str], expected_ns: int) -> AbstractContextManager[Session]:
+        return self.session(counters, samples.interval_for(expected_ns), expected_ns)
+
+    @contextmanager
+    def session(self, counters: Sequence[str], interval_ns: int, expected_ns: int) -> Iterator[Session]:
+        with _explained(), self._chip.host() as host, self._enabled() as sampler:
+            image = self._chip.configuration(host, samples.with_companions(counters))
+            self._configure(sampler, image, interval_ns, expected_ns)
+            yield Session(self._cupti, host, sampler, counters, interval_ns)
+
+    @contextmanager
+    def _enabled(self) -> Iterator[int]:
+        sampler = self._cupti("PmSamplingEnable", deviceIndex=self._index).pPmSamplingObject
+        try:
+            yield sampler
+        finally:
+            self._cupti("PmSamplingDisable", pPmSamplingObject=sampler)
+
+    def _configure(self, sampler: int, image: Bytes, interval_ns: int, expected_ns: int) -> None:
+        records = (2 * expected_ns + _HOST_DELAY_NS) // interval_ns
+        self._cupti(
+            "PmSamplingSetConfig",
+            pPmSamplingObject=sampler,
+            configSize=len(image),
+            pConfig=ctypes.addressof(image),
+            hardwareBufferSize=min(max(records * _RECORD_BYTES // _MIB, 16), 2048) * _MIB,
+            samplingInterval=interval_ns if self._has_timer else int(interval_ns * _SYSTEM_CLOCKS_A_NS),
+            triggerMode=cupti.TIME_INTERVAL if self._has_timer else cupti.SYSCLK_INTERVAL,
+            hwBufferAppendMode=cupti.KEEP_OLDEST,
+        )
