@@ -47,7 +47,7 @@ SITES = Table(
         Column("offset", U32, "Where those lie in the struct or vector that is indexed", nullable=True),
         Column("alignment", U32, "The alignment that the compiler knows that object to have", nullable=True),
         Column("block", U32, "Shared by the accesses of one stretch of straight-line code", nullable=True),
-        Column("epoch", U32, "Shared by those of them that no access of another kind separates", True),
+        Column("epoch", U32, "Shared by those to one object that a compiler may merge", True),
         Column("taken", I64, "Times that a branch's condition held", nullable=True),
         Column("precision", CHOICE, "Of `flops`", nullable=True, choices=PRECISIONS),
         Column("reason", TEXT, "Why the bytes of an `uncounted` site are unknown", nullable=True),

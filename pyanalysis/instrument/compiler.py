@@ -1,0 +1,89 @@
+"""The device's own compiler: building with it, and asking it what it defines and accepts."""
+
+import re
+import warnings
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pyopencl as cl
+
+_ANSWER_BYTES = 1 << 18
+_FEATURE_TEST = re.compile(r"(\w+)\((\w+)\)")
+
+_PROBE = """
+#define __clprof_quote(x) #x
+#define __clprof_expand(x) __clprof_quote(x)
+__constant char __clprof_answers[] =
+{questions}
+"";
+__kernel void clprof_probe(__global char *out) {{
+    for (uint i = 0; i < sizeof(__clprof_answers) && i < {limit}; i++)
+        out[i] = __clprof_answers[i];
+}}
+"""
+
+_GENERIC_PROBE = b"""
+__kernel void clprof_probe(__global int *out, __local int *in) {
+    int *either = *out ? (int *)out : (int *)in;
+    out[0] = to_global(either) != 0;
+    out[1] = to_local(either) != 0;
+}
+"""
+
+
+def _question(name: str) -> str:
+    if feature := _FEATURE_TEST.fullmatch(name):
+        return f'#ifdef {feature[1]}\n#if {name}\n"{name} (1)\\n"\n#endif\n#endif'
+    # The parentheses keep a value with commas one argument.
+    return f'#ifdef {name}\n"{name} " __clprof_expand(({name})) "\\n"\n#endif'
+
+
+class Compiler:
+    def __init__(self, queue: cl.CommandQueue) -> None:
+        self._queue = queue
+        self._macros: dict[tuple[str, ...], dict[str, str | None]] = {}
+        self._has_generic: dict[tuple[str, ...], bool] = {}
+
+    @property
+    def address_bits(self) -> int:
+        return int(self._queue.device.address_bits)
+
+    def build(self, units: Sequence[tuple[bytes, Sequence[str]]]) -> cl.Program:
+        """A program from each unit's source and options. Raises `cl.Error`, whose text has the log."""
+        context, devices = self._queue.context, [self._queue.device]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            programs = [(cl.Program(context, source), [*options, "-w"]) for source, options in units]
+            if len(programs) == 1:
+                return programs[0][0].build(programs[0][1], devices, cache_dir=False)
+            parts = [program.compile(options, devices) for program, options in programs]
+            return cl.link_program(context, parts, devices=devices)
+
+    def macros(self, names: Collection[str], options: tuple[str, ...]) -> dict[str, str | None]:
+        """What each name, or a test such as `__has_builtin(x)`, expands to; None if it is not defined."""
+        known = self._macros.setdefault(options, {})
+        if unknown := sorted(set(names) - known.keys()):
+            answers = self._ask(unknown, options)
+            known |= {name: answers.get(name) for name in unknown}
+        return {name: known[name] for name in names}
+
+    def has_generic_pointers(self, options: tuple[str, ...]) -> bool:
+        """Found by trying, since some compilers accept `-cl-std=CL2.0` and have none."""
+        if options not in self._has_generic:
+            try:
+                self.build([(_GENERIC_PROBE, options)])
+                self._has_generic[options] = True
+            except cl.Error:
+                self._has_generic[options] = False
+        return self._has_generic[options]
+
+    def _ask(self, names: Sequence[str], options: tuple[str, ...]) -> dict[str, str]:
+        source = _PROBE.format(questions="\n".join(map(_question, names)), limit=_ANSWER_BYTES)
+        kernel = cl.Kernel(self.build([(source.encode(), options)]), "clprof_probe")
+        answers = np.zeros(_ANSWER_BYTES, np.uint8)
+        out = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=answers)
+        kernel.set_arg(0, out)
+        cl.enqueue_nd_range_kernel(self._queue, kernel, (1,), (1,))
+        cl.enqueue_copy(self._queue, answers, out)
+        lines = answers.tobytes().partition(b"\0")[0].decode(errors="replace").splitlines()
+        return {name: value[1:-1].strip() for name, _, value in (line.partition(" ") for line in lines)}

@@ -1,0 +1,102 @@
+"""What the rewriter decides to count, and how each count follows from the device's counters."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pyanalysis.instrument.places import Places
+
+
+class Counter:
+    """Gets an index, and so costs anything, only once code is written that adds to it."""
+
+    index: int | None = None
+
+
+class Flow:
+    """How often a point is reached, as a sum of counters.
+
+    What enters a statement leaves it, so counting one way out of each branch fixes every other count.
+    """
+
+    def __init__(self, terms: Mapping[Counter, int] | None = None) -> None:
+        self.terms = {counter: factor for counter, factor in (terms or {}).items() if factor}
+
+    @classmethod
+    def of(cls, counter: Counter) -> "Flow":
+        return cls({counter: 1})
+
+    def __bool__(self) -> bool:
+        return bool(self.terms)
+
+    def __add__(self, other: "Flow") -> "Flow":
+        return Flow(self.terms | {key: self.terms.get(key, 0) + value for key, value in other.terms.items()})
+
+    def __sub__(self, other: "Flow") -> "Flow":
+        return self + other * -1
+
+    def __mul__(self, times: int) -> "Flow":
+        return Flow({counter: factor * times for counter, factor in self.terms.items()})
+
+    def total(self, counts: Sequence[int]) -> int:
+        return sum(factor * counts[key.index] for key, factor in self.terms.items() if key.index is not None)
+
+
+@dataclass
+class Site:
+    """A row of the `sites` table, before the run."""
+
+    kind: str
+    places: Places
+    span: tuple[int, int]
+    function: str
+    executions: Flow
+    id: int = 0
+    is_sampled: bool = False
+    space: str | None = None
+    variable: str | None = None
+    bytes: Flow | None = None
+    width: int | None = None
+    offset: int | None = None
+    alignment: int | None = None
+    block: int | None = None
+    epoch: int | None = None
+    taken: Flow | None = None
+    precision: str | None = None
+    reason: str | None = None
+    cases: list[tuple[int, int, int]] = field(default_factory=list)
+    """A switch's lowest value, highest value and way out for each case; other values take way 0."""
+
+
+@dataclass(frozen=True)
+class Region:
+    name: str
+    space: str
+    argument: int | None
+
+
+@dataclass
+class Plan:
+    sites: list[Site] = field(default_factory=list)
+    regions: list[Region] = field(default_factory=list)
+    """Global, then constant, then local."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    counters: int = 1
+    """The first counts global accesses outside every region."""
+    uses_generic_pointers: bool = False
+    _serial: int = 0
+
+    def add(self, site: Site) -> Site:
+        site.id = len(self.sites)
+        self.sites.append(site)
+        return site
+
+    def index(self, counter: Counter) -> int:
+        if counter.index is None:
+            counter.index = self.counters
+            self.counters += 1
+        return counter.index
+
+    def serial(self) -> int:
+        """A number not given before."""
+        self._serial += 1
+        return self._serial

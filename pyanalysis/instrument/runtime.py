@@ -1,0 +1,51 @@
+"""The host's side of runtime.cl: the sizes that it is built with, and the buffers that it is given."""
+
+from collections.abc import Sequence
+from importlib import resources
+
+import numpy as np
+import numpy.typing as npt
+
+from pyanalysis.instrument.plan import Plan
+
+RECORD_BYTES = 24
+STRIPES = 16
+"""Work-groups add to different copies of the counters, so that fewer wait for one another."""
+
+_MOST_INLINED_SITES = 48
+_MOST_PRIVATE_COUNTERS = 256
+# CPU drivers keep a whole work-group's private memory on one thread's stack.
+_MOST_GROUP_COUNTER_BYTES = 1 << 19
+
+
+def stripe_length(plan: Plan) -> int:
+    """Counters in one copy, padded to whole cache lines."""
+    return -(-plan.counters // 16) * 16
+
+
+def prelude(plan: Plan, group_items: int) -> bytes:
+    spaces = [region.space for region in plan.regions]
+    private_counters = min(_MOST_PRIVATE_COUNTERS, _MOST_GROUP_COUNTER_BYTES // (8 * group_items))
+    sizes = {
+        "REGIONS": len(spaces),
+        "FIRST_CONSTANT": spaces.count("global"),
+        "FIRST_LOCAL": len(spaces) - spaces.count("local"),
+        "COUNTERS": plan.counters,
+        "STRIPES": STRIPES,
+        "STRIPE": stripe_length(plan),
+        "PRIVATE_COUNTERS": plan.counters <= private_counters,
+        "INLINE": sum(site.is_sampled for site in plan.sites) <= _MOST_INLINED_SITES,
+        "GENERIC": plan.uses_generic_pointers,
+        "IMAGES": any(site.space == "image" for site in plan.sites),
+    }
+    defines = "".join(f"#define __clprof_{name} {int(value)}\n" for name, value in sizes.items())
+    return defines.encode() + resources.files(__package__).joinpath("runtime.cl").read_bytes()
+
+
+def settings(
+    regions: Sequence[tuple[int, int]], seed: int = 0, room: int = 0, shares: Sequence[int] = ()
+) -> npt.NDArray[np.uint64]:
+    """`regions` has each one's size and first bit. With no `room` for records, the pass counts."""
+    return np.array(
+        [room > 0, seed, room, *(value for pair in regions for value in pair), *shares], np.uint64
+    )

@@ -1,0 +1,142 @@
+"""Measure a kernel straight from source and arrays, with no application and no checkpoint."""
+
+import shlex
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+
+from pyanalysis.instrument.measurement import measure
+from pyanalysis.instrument.target import Extent, Unit
+from pyanalysis.metrics.memory_model import NVIDIA_SM_60
+from pyanalysis.metrics.source import analyse
+from pyanalysis.trace.streams import TableFolder
+from pyanalysis.trace.writer import write_table
+from tests.support import opencl_device
+
+
+@cache
+def queue_on(device):
+    return cl.CommandQueue(cl.Context([device]))
+
+
+def floats(count):
+    return np.arange(count, dtype=np.float32) % 251
+
+
+def ints(count):
+    return np.arange(count, dtype=np.int32)
+
+
+@dataclass
+class Part:
+    """A sub-buffer of an array that may also be another argument."""
+
+    array: np.ndarray
+    offset: int
+    size: int
+
+
+class Launch:
+    """A Target. Arrays become buffers, and one array given twice is one buffer."""
+
+    def __init__(self, source, arguments, global_size, local_size, options="", name="k", **more):
+        self.queue = queue_on(more.get("device") or opencl_device())
+        self.units = [
+            Unit(
+                text.encode() if isinstance(text, str) else text,
+                tuple(shlex.split(options)),
+                file,
+                more.get("folder"),
+            )
+            for file, text in (source if isinstance(source, dict) else {"k.cl": source}).items()
+        ]
+        self.kernel_name = name
+        self.global_size = tuple(np.atleast_1d(global_size).tolist())
+        self.local_size = tuple(np.atleast_1d(local_size).tolist())
+        self.global_offset = more.get("offset")
+        self.outputs = []
+        self._buffers = {}
+        self.extents = [self._extent(argument) for argument in arguments]
+        self._arguments = [self._argument(argument) for argument in arguments]
+
+    def _extent(self, argument):
+        if isinstance(argument, Part):
+            return Extent(id(argument.array), argument.offset, argument.size)
+        return Extent(id(argument), 0, argument.nbytes) if isinstance(argument, np.ndarray) else None
+
+    def _argument(self, argument):
+        if isinstance(argument, Part):
+            return self._argument(argument.array).get_sub_region(argument.offset, argument.size)
+        if not isinstance(argument, np.ndarray):
+            return {int: np.int32, float: np.float32}.get(type(argument), lambda value: value)(argument)
+        if id(argument) not in self._buffers:
+            buffer = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, argument.nbytes)
+            self._buffers[id(argument)] = argument, buffer
+        return self._buffers[id(argument)][1]
+
+    def file_name(self, path):
+        return path.removeprefix("./")
+
+    def run(self, kernel, extra_arguments):
+        for array, buffer in self._buffers.values():
+            cl.enqueue_copy(self.queue, buffer, array)
+        for index, argument in enumerate([*self._arguments, *extra_arguments]):
+            kernel.set_arg(index, argument)
+        cl.enqueue_nd_range_kernel(
+            self.queue, kernel, self.global_size, self.local_size, self.global_offset
+        ).wait()
+        self.outputs.append([self._read(*pair) for pair in self._buffers.values()])
+
+    def _read(self, array, buffer):
+        content = np.empty_like(array)
+        cl.enqueue_copy(self.queue, content, buffer)
+        return content.tobytes()
+
+    def run_plain(self):
+        context = self.queue.context
+        folders = [f"-I{unit.folder}" for unit in self.units if unit.folder]
+        programs = [
+            (cl.Program(context, unit.source), [*unit.options, *folders, "-w"]) for unit in self.units
+        ]
+        if len(programs) == 1:
+            program = programs[0][0].build(programs[0][1], cache_dir=False)
+        else:
+            program = cl.link_program(context, [part.compile(options) for part, options in programs])
+        self.run(cl.Kernel(program, self.kernel_name), [])
+
+    def measure(self):
+        self._folder = tempfile.TemporaryDirectory()
+        self.tables = TableFolder(Path(self._folder.name))
+        for spec, table in measure(self).items():
+            write_table(self.tables.path, spec, table)
+        return self
+
+    def figures(self, model=NVIDIA_SM_60):
+        return analyse(self.tables, "sm_90", model)
+
+
+def measured(*arguments, compare=False, **more):
+    """The figures on sm_90. With `compare`, the kernel also runs as written and must give the same output."""
+    launch = Launch(*arguments, **more).measure()
+    figures = launch.figures()
+    assert figures.failure is None, figures.failure
+    if compare:
+        launch.run_plain()
+        assert all(output == launch.outputs[-1] for output in launch.outputs), (
+            "instrumenting changed the output"
+        )
+    return figures
+
+
+def line(figures, text, kind=None):
+    [found] = [one for one in figures.lines if one.text == text and kind in (None, one.kind)]
+    return found
+
+
+def branch(figures, text):
+    [found] = [one for one in figures.branches if one.text == text]
+    return found
