@@ -1,0 +1,38 @@
+// The kernels of tests/data/kernels.cl as CUDA, for Nsight Compute, launched as known.py launches them.
+#define __kernel extern "C" __global__
+#define AXIS(name, axis) ((size_t)((axis) == 0 ? name.x : name.y))
+#define get_local_id(axis) AXIS(threadIdx, axis)
+#define get_group_id(axis) AXIS(blockIdx, axis)
+#define get_global_id(axis) (get_group_id(axis) * AXIS(blockDim, axis) + get_local_id(axis))
+#define barrier(fence) __syncthreads()
+#define __local __shared__
+#define __global
+#include "../data/kernels.cl"
+
+#undef PITCH
+#define PITCH 33
+#define copy_offset unused_1
+#define copy_stride unused_2
+#define broadcast unused_3
+#define transpose unused_4
+#define stencil unused_5
+#define transpose_tiled transpose_padded
+#include "../data/kernels.cl"
+#undef copy_offset
+#undef copy_stride
+#undef transpose
+#undef transpose_tiled
+
+int main() {
+    const int items = 1 << 24, side = 4096;
+    float *out, *in;
+    cudaMalloc(&out, 2 * sizeof(float) * items);
+    cudaMalloc(&in, 2 * sizeof(float) * items);
+    copy_offset<<<items / 256, 256>>>(out, in, 0);
+    copy_offset<<<items / 256, 256>>>(out, in, 1);
+    copy_stride<<<items / 256, 256>>>(out, in, 2);
+    transpose<<<dim3(side / 32, side / 8), dim3(32, 8)>>>(out, in, side);
+    transpose_tiled<<<dim3(side / 32, side / 32), dim3(32, 32)>>>(out, in, side);
+    transpose_padded<<<dim3(side / 32, side / 32), dim3(32, 32)>>>(out, in, side);
+    return cudaDeviceSynchronize() != cudaSuccess;
+}
