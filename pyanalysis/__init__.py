@@ -1,16 +1,40 @@
-"""clprof's Python interface: `pyanalysis.open(path)` reads a trace."""
+"""clprof's Python interface: `open(path)` reads a trace's tables, and `analyse(path)` gives its report."""
 
 from __future__ import annotations
 
+import importlib
 import os
 from typing import TYPE_CHECKING
 
 from pyanalysis.errors import ClprofError, TraceError
 
 if TYPE_CHECKING:
-    from pyanalysis.trace.reader import Trace
+    from pyanalysis.api import (
+        Finding,
+        KernelFigures,
+        Profile,
+        Report,
+        Trace,
+        analyse,
+        launches,
+        to_dict,
+        to_text,
+    )
 
-__all__ = ["ClprofError", "TraceError", "open"]
+__all__ = [
+    "ClprofError",
+    "Finding",
+    "KernelFigures",
+    "Profile",
+    "Report",
+    "Trace",
+    "TraceError",
+    "analyse",
+    "launches",
+    "open",
+    "to_dict",
+    "to_text",
+]
 
 
 def open(path: str | os.PathLike[str] | None = None) -> Trace:
@@ -19,3 +43,11 @@ def open(path: str | os.PathLike[str] | None = None) -> Trace:
     from pyanalysis.trace.reader import Trace
 
     return Trace(path)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'pyanalysis' has no attribute '{name}'")
+        return getattr(importlib.import_module("pyanalysis.api"), name)

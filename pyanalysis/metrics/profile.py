@@ -2,10 +2,18 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pyanalysis.metrics import architectures, source
 from pyanalysis.metrics.architectures import Architecture, Choice
+from pyanalysis.metrics.counters import (
+    Comparison,
+    HardwareFigures,
+    compare,
+    counter_notes,
+    hardware_figures,
+    raw_counters,
+)
 from pyanalysis.metrics.hardware import peaks_of, resources_of
 from pyanalysis.metrics.occupancy import Demand, Occupancy, as_built, demand_of, occupancy
 from pyanalysis.metrics.occupancy_advice import Advice, advise
@@ -25,7 +33,7 @@ from pyanalysis.metrics.source_figures import (
 from pyanalysis.metrics.throughput import Throughput, Work, throughput
 from pyanalysis.metrics.totals import ShapeFigures
 from pyanalysis.trace.checkpoints import Checkpoint, Verdict
-from pyanalysis.trace.tables.hardware import COUNTERS, Resources
+from pyanalysis.trace.tables.hardware import Resources
 from pyanalysis.trace.timing import Size
 
 NOT_IN_JSON = {"json": False}
@@ -95,6 +103,10 @@ class Profile:
     failure: Failure | None
     """Why there are no per-line figures."""
     counters: dict[str, float]
+    hardware: HardwareFigures | None
+    comparisons: tuple[Comparison, ...]
+    """The model beside the hardware, where both describe the same architecture."""
+    counter_notes: tuple[str, ...]
     models_own_device: bool
     """Whether the modelled architecture is that of the device whose times these are."""
     architecture_note: str | None
@@ -147,7 +159,9 @@ def profile(
     figures = (
         source.analyse(folder, arch.name if arch else None, arch.memory if arch else None) or SourceFigures()
     )
-    device_ns, work = checkpoint.replay_ns(), _work(figures.totals)
+    hardware, is_own = hardware_figures(folder), bool(arch and own and arch.target == own.target)
+    device_ns = checkpoint.replay_ns()
+    work = replace(_work(figures.totals), dram_bytes=hardware.dram_bytes if hardware else None)
     local_size = checkpoint.shape.local_size or verdict.local_size
     demand = _demand(arch, resources, local_size, verdict, target) if arch and local_size else None
     resident = occupancy(arch, demand) if arch and demand else None
@@ -173,7 +187,7 @@ def profile(
         occupancy_advice=advise(arch, demand) if arch and demand and verdict.status != "pending" else None,
         resources=resources,
         rounds=fill,
-        roofline=roofline(work, device_ns, peaks),
+        roofline=roofline(work, device_ns, peaks, hardware.issue_fraction if hardware else None),
         size=size_verdict(math.prod(checkpoint.shape.global_size), device_ns, peaks, fill),
         totals=figures.totals,
         banks=figures.banks,
@@ -182,8 +196,11 @@ def profile(
         branches=figures.branches,
         uncounted=figures.uncounted,
         failure=figures.failure,
-        counters={row["name"]: row["value"] for row in folder.rows(COUNTERS)},
-        models_own_device=arch is not None and own is not None and arch.target == own.target,
+        counters=raw_counters(folder),
+        hardware=hardware,
+        comparisons=compare(hardware, figures) if hardware and is_own else (),
+        counter_notes=tuple(counter_notes(folder)),
+        models_own_device=is_own,
         architecture_note=choice.note,
         shape=shape,
         sources=source.source_files(folder),

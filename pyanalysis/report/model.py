@@ -12,13 +12,14 @@ from pyanalysis.metrics import architectures
 from pyanalysis.metrics.analysis import Analysis, analyse
 from pyanalysis.metrics.profile import Target
 from pyanalysis.metrics.summary import Note, ProcessSummary, summarise
-from pyanalysis.report import suggestions
+from pyanalysis.report import suggestions, wording
 from pyanalysis.report.suggestions import Commands, Suggestion
+from pyanalysis.text import count
 from pyanalysis.trace import runs
 from pyanalysis.trace.reader import Trace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report(Analysis):
     """Field names are keys of the JSON report."""
 
@@ -32,6 +33,9 @@ class Report(Analysis):
     suggestions: tuple[Suggestion, ...]
     """Commands that would profile what these profiles do not stand for."""
     next: Suggestion
+
+    def __repr__(self) -> str:
+        return f"<Report on {self.trace}: {wording.counts(self)}, {count(len(self.findings), 'finding')}>"
 
     def only(self, pattern: str) -> Self:
         """The same report, with only the kernels whose name matches a shell pattern."""

@@ -134,6 +134,7 @@ def _notes(report: Report, profiles: list[Profile]) -> Iterator[str]:
             f"{hottest.timed_launches:,} of {count(hottest.launches, 'launch')}{bound}."
         )
     yield from dict.fromkeys(one.architecture_note for one in profiles if one.architecture_note)
+    yield from dict.fromkeys(note for one in profiles for note in one.counter_notes)
 
 
 def _remarks(page: Page, report: Report, notes: list[str], room: _Room) -> None:

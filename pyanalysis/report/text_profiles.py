@@ -5,12 +5,13 @@ from pathlib import PurePosixPath
 
 from rich.text import Text
 
+from pyanalysis.metrics.counters import HardwareFigures
 from pyanalysis.metrics.profile import Profile
 from pyanalysis.metrics.source_figures import LineFigures
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Cell, Page, styled
-from pyanalysis.text import count, duration, percent, rate
+from pyanalysis.text import count, duration, percent, rate, size
 
 _STATUS_STYLES = {"identical": "green", "not-repeatable": "yellow", "skipped": "yellow"}
 _GOOD, _FAIR = 0.8, 0.5
@@ -95,6 +96,11 @@ def _figures(profile: Profile, *, everything: bool) -> Iterator[tuple[str, Cell]
         yield "coalescing", _coalescing(profile)
     if profile.occupancy:
         yield "occupancy", _occupancy(profile)
+    if profile.hardware:
+        yield "hardware", _hardware(profile, profile.hardware, everything=everything)
+    for comparison in profile.comparisons:
+        if comparison.message:
+            yield "disagrees", styled((comparison.message, "yellow"))
     if everything:
         yield from _details(profile)
     if profile.is_replayed and profile.totals is None:
@@ -177,6 +183,47 @@ def _occupancy(profile: Profile) -> Text:
     if profile.local_size_source == "probed":
         facts.append(f"groups of {occupancy.work_group_size:,}")
     return styled(_theoretical(profile, "at most "), limited, _origin(", ".join(facts)))
+
+
+def _hardware(profile: Profile, hardware: HardwareFigures, *, everything: bool) -> Text:
+    phrases = list(_main_counters(profile, hardware))
+    if everything or not phrases:
+        phrases += _other_counters(hardware)
+    phrases = phrases or [f"{name} {value:,}" for name, value in profile.counters.items()]
+    doubt = "; other work on the GPU was counted too" if hardware.disturbed else ""
+    return styled(", ".join(phrases), (doubt, "yellow"))
+
+
+def _main_counters(profile: Profile, hardware: HardwareFigures) -> Iterator[str]:
+    if hardware.dram_bytes_per_second is not None:
+        yield f"DRAM {rate(hardware.dram_bytes_per_second)}"
+    for one in profile.comparisons:
+        if one.figure == "coalescing_efficiency":
+            yield f"coalescing {percent(one.hardware)} (model {percent(one.model)})"
+        elif one.figure == "bank_conflicts":
+            yield f"{one.hardware:,.0f} bank conflicts (model {one.model:,.0f})"
+    if hardware.achieved_occupancy is not None:
+        yield f"achieved occupancy {wording.share(hardware.achieved_occupancy, 1)}"
+
+
+def _other_counters(hardware: HardwareFigures) -> Iterator[str]:
+    amounts = {
+        "read from DRAM": hardware.dram_bytes_read,
+        "written to DRAM": hardware.dram_bytes_written,
+        "through L2": hardware.l2_bytes,
+        "through L1": hardware.l1_bytes,
+    }
+    yield from (f"{size(amount)} {what}" for what, amount in amounts.items() if amount is not None)
+    if hardware.instructions is not None:
+        yield count(hardware.instructions, "instruction")
+    shares = {
+        "L1 hits": hardware.l1_hit_rate,
+        "L2 hits": hardware.l2_hit_rate,
+        "active lanes": hardware.active_lane_fraction,
+        **{f"{pipe} pipe": share for pipe, share in hardware.pipes.items() if share},
+        **{f"stalled on {cause}": share for cause, share in hardware.stalls.items() if share},
+    }
+    yield from (f"{what} {wording.share(share, 1)}" for what, share in shares.items() if share is not None)
 
 
 def _why_no_lines(profile: Profile) -> str:
