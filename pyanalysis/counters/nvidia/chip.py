@@ -10,6 +10,7 @@ from pyanalysis.counters.nvidia import cupti, samples
 from pyanalysis.counters.nvidia.cupti import Cupti, CuptiError
 from pyanalysis.counters.packing import pack
 from pyanalysis.counters.source import Counter, Plan
+from pyanalysis.text import printable
 from pyanalysis.trace.counter_names import SETS
 
 Bytes = ctypes.Array[ctypes.c_char]
@@ -107,7 +108,7 @@ class Chip:
         if passes == 0:
             near = difflib.get_close_matches(metric.removesuffix(".sum"), self._counter_names, 1)
             hint = f"Try {near[0]}.sum, or see" if near else "See"
-            return f"{self.name} has no counter '{metric}'. {hint} `clprof replay --list-counters`."
+            return f"{self.name} has no counter '{printable(metric)}'. {hint} `clprof replay --list-counters`."
         if passes > 1:
             return (
                 f"{metric} takes {passes} passes on {self.name}, and sampling can read only what fits in one."

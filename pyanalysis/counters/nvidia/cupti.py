@@ -15,10 +15,10 @@ from typing import Any
 from pyanalysis.counters.source import CountersUnavailable
 
 PM_SAMPLING = 1
-COUNTER, RATIO, THROUGHPUT = range(3)
+COUNTER = 0
 SYSCLK_INTERVAL, TIME_INTERVAL = range(2)
 KEEP_OLDEST = 0
-COUNTER_DATA_FULL, END_OF_RECORDS = 1, 2
+COUNTER_DATA_FULL = 1
 
 _NAMES = POINTER(c_char_p)
 _HOST = {"pHostObject": c_void_p}
