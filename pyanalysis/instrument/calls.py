@@ -94,7 +94,10 @@ def _group_copy(recorder: Recorder, call: Node) -> None:
     for kind, pointer in (("load", origin), ("store", target)):
         site = recorder.site(kind, call)
         variable = root(pointer)
-        site.space, site.variable = pointer.type.pointee.space.name.lower(), variable and variable.name
+        site.space, site.variable = (
+            pointer.type.pointee.space.name.lower(),
+            variable.name if variable else None,
+        )
         site.bytes = Flow.of(amount)
     stride = kept[1] if len(kept) > 1 else "1"
     shape = f"{address}, {kept[0]}, {stride}, {outer.type.pointee.size}, {1 if inward else 2}"

@@ -1,13 +1,21 @@
 """The device's own compiler: building with it, and asking it what it defines and accepts."""
 
+import os
 import re
-import warnings
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyopencl as cl
+from pyopencl import _cl
+
+from pyanalysis.instrument.options import Options
+
+# pyopencl's own `Program` adds options, warnings and a cache.
+Program = _cl._Program
 
 _ANSWER_BYTES = 1 << 18
+_QUOTED_DEFINITION = re.compile(r"""["']?(\w+)=.*["'\\]""")
 _FEATURE_TEST = re.compile(r"(\w+)\((\w+)\)")
 
 _PROBE = """
@@ -31,6 +39,10 @@ __kernel void clprof_probe(__global int *out, __local int *in) {
 """
 
 
+class BuildError(Exception):
+    """Its text is the build log."""
+
+
 def _question(name: str) -> str:
     if feature := _FEATURE_TEST.fullmatch(name):
         return f'#ifdef {feature[1]}\n#if {name}\n"{name} (1)\\n"\n#endif\n#endif'
@@ -48,16 +60,31 @@ class Compiler:
     def address_bits(self) -> int:
         return int(self._queue.device.address_bits)
 
-    def build(self, units: Sequence[tuple[bytes, Sequence[str]]]) -> cl.Program:
-        """A program from each unit's source and options. Raises `cl.Error`, whose text has the log."""
-        context, devices = self._queue.context, [self._queue.device]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            programs = [(cl.Program(context, source), [*options, "-w"]) for source, options in units]
+    def build(self, units: Sequence[tuple[bytes, Sequence[str]]]) -> Program:
+        """A program from each unit's source and options."""
+        context = self._queue.context
+        programs = [Program(context, source) for source, _ in units]
+        options = [os.fsencode(" ".join([*words, "-w"])) for _, words in units]
+        try:
             if len(programs) == 1:
-                return programs[0][0].build(programs[0][1], devices, cache_dir=False)
-            parts = [program.compile(options, devices) for program, options in programs]
-            return cl.link_program(context, parts, devices=devices)
+                programs[0]._build(options[0])
+                return programs[0]
+            for program, given in zip(programs, options, strict=True):
+                program.compile(given)
+            return Program.link(context, programs, b"")
+        except cl.Error as error:
+            logs = [log for program in programs for _, log in program._get_build_logs() if log]
+            raise BuildError("\n".join(logs) if any(map(str.strip, logs)) else str(error)) from None
+
+    def unquoted(self, options: Options) -> Options:
+        """Drivers differ on what quotes in a `-D` mean, so the driver is asked."""
+        words = list(options.preprocessor)
+        for index in range(0, len(words), 2):
+            flag, value = words[index : index + 2]
+            if flag == "-D" and (quoted := _QUOTED_DEFINITION.match(value)):
+                meaning = self.macros([quoted[1]], (f"-D {value}",))[quoted[1]]
+                words[index + 1] = value if meaning is None else f"{quoted[1]}={meaning}"
+        return replace(options, preprocessor=tuple(words))
 
     def macros(self, names: Collection[str], options: tuple[str, ...]) -> dict[str, str | None]:
         """What each name, or a test such as `__has_builtin(x)`, expands to; None if it is not defined."""
@@ -73,7 +100,7 @@ class Compiler:
             try:
                 self.build([(_GENERIC_PROBE, options)])
                 self._has_generic[options] = True
-            except cl.Error:
+            except BuildError:
                 self._has_generic[options] = False
         return self._has_generic[options]
 

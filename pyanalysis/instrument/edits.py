@@ -31,7 +31,7 @@ class Edits:
         self._edits.append(_Edit(end, _SUFFIX, -start, sequence, suffix))
 
     def insert(self, offset: int, text: str, essential: bool = False) -> None:
-        """Goes between what ends and what starts there. Without an essential one, `plain` would not compile."""
+        """Goes between what ends and what starts there. `plain` keeps the essential ones."""
         edit = _Edit(offset, _INSERTION, 0, len(self._edits), text)
         self._edits.append(edit)
         if essential:

@@ -9,7 +9,7 @@ from functools import partial
 import pyopencl as cl
 
 from pyanalysis.instrument import runtime
-from pyanalysis.instrument.compiler import Compiler
+from pyanalysis.instrument.compiler import BuildError, Compiler
 from pyanalysis.instrument.failure import RewriteError
 from pyanalysis.instrument.options import Options
 from pyanalysis.instrument.places import Places
@@ -50,7 +50,7 @@ def instrument(
     try:
         program = compiler.build([(text, given.compiler) for text, given in zip(texts, options, strict=True)])
         return Instrumented(cl.Kernel(program, kernel_name), rewritten.plan)
-    except cl.Error as error:
+    except (BuildError, cl.Error) as error:
         raise _build_failure(str(error), [given.places for given in inputs]) from None
 
 
@@ -59,10 +59,12 @@ def _prepare(compiler: Compiler, unit: Unit, options: Options, file_name: Callab
         return decode(os.fsencode(unit.name if path == MAIN else file_name(path)))
 
     try:
-        source = preprocess(unit, options, partial(compiler.macros, options=options.compiler))
+        source = preprocess(
+            unit, compiler.unquoted(options), partial(compiler.macros, options=options.compiler)
+        )
     except RewriteError as error:
         raise RewriteError(error.reason, error.file and name(error.file), error.line) from None
-    except cl.Error as error:
+    except (BuildError, cl.Error) as error:
         raise RewriteError(f"the driver would not say which macros it defines: {_gist(str(error))}") from None
     first = Dialect(
         options.standard or "CL1.2",

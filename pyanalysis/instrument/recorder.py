@@ -158,7 +158,7 @@ class Recorder:
         first = len(self.plan.sites)
         for reached, flow in flows.items():
             site = self.site(kind, node, flow)
-            site.space, site.variable = reached.name.lower(), variable and variable.name
+            site.space, site.variable = reached.name.lower(), variable.name if variable else None
             site.is_sampled, site.bytes = True, flow * width
             site.width, site.offset, site.alignment = width, offset, lvalue.object_type.alignment
             site.block = self._block()
@@ -174,7 +174,7 @@ class Recorder:
         if lvalue.object_type.is_volatile or kind == "atomic":
             self.interrupt()
             return self.plan.serial()
-        name = variable and variable.name
+        name = variable.name if variable else None
         is_alone = variable is not None and (variable.type.is_restrict or variable.type.is_array)
         for key in list(self._epochs):
             other_space, other_kind, other_name, other_is_alone = key

@@ -174,10 +174,9 @@ class _Program:
         for statement, node in self._local_variables():
             start = f" {CONTEXT}->start[{regions[node.name_offset]}] = (size_t)&{node.name};"
             self._kernel.source.edits.insert(statement.end, start)
-        return ["__clprof_enter_kernel;"] + [
-            f"{CONTEXT}->start[{index}] = {'~(size_t)0' if region.argument is None else f'(size_t){region.name}'};"
-            for index, region in enumerate(self._plan.regions)
-        ]
+        starts = ["-1" if region.argument is None else region.name for region in self._plan.regions]
+        assignments = (f"{CONTEXT}->start[{index}] = (size_t){start};" for index, start in enumerate(starts))
+        return ["__clprof_enter_kernel;", *assignments]
 
     def _extend_signature(self, source: Source, node: Node) -> None:
         """The extra parameters go last, so that the application's argument indices hold."""

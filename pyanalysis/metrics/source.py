@@ -93,13 +93,14 @@ def _totals(sites: Sequence[Site], outcome: Mapping[str, Any]) -> Totals:
     flops = {name: sum(site.executions for site in sites if site.precision == name) for name in PRECISIONS}
     outside = outcome["outside_accesses"] or 0
     all_marked = not (outside or read["image"] or written["image"])
-    names = ("distinct_bytes_read", "distinct_bytes_written", "distinct_bytes")
     return Totals(
         bytes_read=read["global"] + read["image"],
         bytes_written=written["global"] + written["image"],
         bytes_read_by_space=read,
         bytes_written_by_space=written,
-        **{name: outcome[name] if all_marked else None for name in names},
+        distinct_bytes_read=outcome["distinct_bytes_read"] if all_marked else None,
+        distinct_bytes_written=outcome["distinct_bytes_written"] if all_marked else None,
+        distinct_bytes=outcome["distinct_bytes"] if all_marked else None,
         outside_accesses=outside,
         flops=sum(flops.values()),
         flops_by_precision=flops,

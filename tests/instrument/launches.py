@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
+from pyanalysis.instrument.compiler import Compiler
 from pyanalysis.instrument.measurement import measure
 from pyanalysis.instrument.target import Extent, Unit
 from pyanalysis.metrics.memory_model import NVIDIA_SM_60
@@ -48,7 +49,7 @@ class Launch:
         self.units = [
             Unit(
                 text.encode() if isinstance(text, str) else text,
-                tuple(shlex.split(options)),
+                tuple(shlex.split(options) if isinstance(options, str) else options),
                 file,
                 more.get("folder"),
             )
@@ -97,15 +98,7 @@ class Launch:
         return content.tobytes()
 
     def run_plain(self):
-        context = self.queue.context
-        folders = [f"-I{unit.folder}" for unit in self.units if unit.folder]
-        programs = [
-            (cl.Program(context, unit.source), [*unit.options, *folders, "-w"]) for unit in self.units
-        ]
-        if len(programs) == 1:
-            program = programs[0][0].build(programs[0][1], cache_dir=False)
-        else:
-            program = cl.link_program(context, [part.compile(options) for part, options in programs])
+        program = Compiler(self.queue).build([(unit.source, unit.options) for unit in self.units])
         self.run(cl.Kernel(program, self.kernel_name), [])
 
     def measure(self):
