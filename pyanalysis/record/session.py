@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, job, output, program, watch
 from pyanalysis.record.child import STOP_REQUESTS, Child
+from pyanalysis.record.job import Job
 from pyanalysis.trace import folder, runs
 
 
@@ -28,7 +29,7 @@ class Recording(NamedTuple):
     """As `subprocess` has it: a signal's number is negative."""
     trace: Path | None
     cause: runs.Cause | None = None
-    job: job.Job | None = None
+    job: Job | None = None
     told_to_stop: bool = False
 
 
