@@ -3,8 +3,8 @@ from pathlib import Path
 
 from pyanalysis.metrics.architectures import ALL, by_name
 from pyanalysis.metrics.occupancy import Demand, occupancy
-from tests.support.nvidia_wheels import include_folder
 from tests.support import compile_c, run
+from tests.support.nvidia_wheels import include_folder
 
 # The calculator's device properties: threads, registers, registers a block, KiB of shared memory.
 PROPERTIES = {

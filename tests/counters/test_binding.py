@@ -27,7 +27,10 @@ CONSTANTS = {
 
 
 def test_structures_constants_and_errors_are_those_of_the_headers():
-    folders = [include_folder("nvidia-cuda-cupti", HEADERS[0]), include_folder("nvidia-cuda-runtime", "cuda.h")]
+    folders = [
+        include_folder("nvidia-cuda-cupti", HEADERS[0]),
+        include_folder("nvidia-cuda-runtime", "cuda.h"),
+    ]
     declarations = "".join((folders[0] / header).read_text() for header in HEADERS)
     claims = [f"{name} == {value}" for name, value in CONSTANTS.items()]
     claims += [f"CUPTI_ERROR_{status} != 0" for status in sampler._REASONS]
@@ -50,7 +53,8 @@ def test_a_failed_call_names_the_function_and_the_error():
 
 
 @pytest.mark.parametrize(
-    ("chosen", "cause"), [("libm.so.6", "CLPROF_CUPTI names libm"), ("/absent.so", "absent"), ("", "pip install")]
+    ("chosen", "cause"),
+    [("libm.so.6", "CLPROF_CUPTI names libm"), ("/absent.so", "absent"), ("", "pip install")],
 )
 def test_a_missing_or_wrong_library_gets_one_sentence(monkeypatch, chosen, cause):
     monkeypatch.setenv("CLPROF_CUPTI", chosen)
