@@ -4,9 +4,11 @@ import argparse
 import math
 import shlex
 
+from pyanalysis.cli import _options
 from pyanalysis.errors import ClprofError
 from pyanalysis.replay import choice
 from pyanalysis.replay.request import Settings
+from pyanalysis.report.wording import some_of
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import Trace
 
@@ -48,6 +50,34 @@ def settings(args: argparse.Namespace) -> Settings:
     return Settings(device=args.device, time_limit_s=args.time_limit, instrument=not args.no_instrument)
 
 
+def add_launch(parser: argparse.ArgumentParser) -> None:
+    _options.add_kernel(parser, required=True)
+    parser.add_argument(
+        "--launch-index",
+        metavar="N",
+        type=_options.natural,
+        help="the launch that reports give this number (default: one of the hottest kernel and shape)",
+    )
+
+
+def chosen_launch(trace: Trace, args: argparse.Namespace) -> choice.Candidate:
+    """The one launch that the options of `add_launch` mean."""
+    matching = choice.candidates(trace, args.kernel)
+    usable = [one for one in matching if one.checkpoint.skipped is None]
+    if not usable:
+        raise nothing_to_replay(trace, args.kernel)
+    if args.launch_index is None:
+        return choice.hottest(usable)[0]
+    for one in usable:
+        if one.checkpoint.launch_index == args.launch_index:
+            return one
+    indices = sorted({one.checkpoint.launch_index for one in usable})
+    raise ClprofError(
+        f"launch {args.launch_index} of '{args.kernel}' has no checkpoint. "
+        f"Choose from {some_of([str(index) for index in indices], _MOST_NAMES)}."
+    )
+
+
 def sizes(size: tuple[int, ...]) -> str:
     return "x".join(map(str, size))
 
@@ -66,7 +96,7 @@ def nothing_to_replay(trace: Trace, pattern: str | None) -> ClprofError:
         return ClprofError(f"{title(matching[0])} was skipped: {matching[0].skipped}.")
     if found:
         names = list(dict.fromkeys(one.kernel.name for one in found))
-        listing = ", ".join(names[:_MOST_NAMES]) + (" and more" if len(names) > _MOST_NAMES else "")
+        listing = some_of(names, _MOST_NAMES)
         return ClprofError(
             f"no checkpoint is of a kernel that matches '{pattern}'. {trace.path} has {listing}."
         )

@@ -1,6 +1,10 @@
 """Why a checkpoint got no measurements. Each message is a clause, shown after the status."""
 
+import re
+
 from pyanalysis.errors import ClprofError
+
+_DRIVERS_FILE = re.compile(r"(?:<kernel>|<source>|\S*tempfile\S*\.cl)(?=:\d)")
 
 
 class ReplayFailed(ClprofError):
@@ -11,6 +15,20 @@ class ReplaySkipped(ReplayFailed):
     """The launch needs something that replay cannot give it."""
 
     status = "skipped"
+
+
+class LaunchRejected(ReplayFailed):
+    """The enqueue failed, as for a work-group that is too large for this device."""
+
+
+class BuildFailed(ReplayFailed):
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
+
+    def log_naming(self, source_name: str) -> str:
+        """The compiler's log, with `source_name` for the file under which the driver compiled the source."""
+        return _DRIVERS_FILE.sub(lambda _: source_name, self.log) if source_name else self.log
 
 
 def describe(error: Exception) -> str:

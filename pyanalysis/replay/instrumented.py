@@ -1,7 +1,6 @@
 """The instrumented passes: a launch, presented to the rewriter as its `Target`."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -13,14 +12,13 @@ import pyopencl as cl
 from pyanalysis.instrument.measurement import measure
 from pyanalysis.instrument.target import Extent, Unit
 from pyanalysis.replay import channel
-from pyanalysis.replay.launch import Launch, Size
-from pyanalysis.replay.programs import Part
+from pyanalysis.replay.launch import Launch
+from pyanalysis.replay.rebuild import Rebuilt
+from pyanalysis.replay.variants import Size, option_words
 from pyanalysis.text import decode
 from pyanalysis.trace.checkpoints import Argument
-from pyanalysis.trace.origins import Sources
 from pyanalysis.trace.spec import Table
 
-_WORD = re.compile(r'(?:"[^"]*"|\S)+')
 _SOURCE_PATTERNS = ("*.cl", "*/*.cl", "*/*/*.cl")
 _MOST_CANDIDATES = 500
 
@@ -57,26 +55,27 @@ def run_passes(launch: Launch, units: Sequence[Unit], local_size: Size) -> dict[
     return measure(_Target(launch, units, local_size))
 
 
-def units_of(sources: Sources, parts: Sequence[Part], command: Sequence[str]) -> list[Unit]:
+def units_of(rebuilt: Rebuilt, command: Sequence[str]) -> list[Unit]:
+    """Empty for a program without source."""
+    units = rebuilt.sources.units if rebuilt.sources else ()
     return [
         Unit(
             source=part.source,
-            options=tuple(option_words(part.options)),
+            options=tuple(_existing(option_words(os.fsdecode(part.options)))),
             name=_file_with(unit.source, command)
-            or ("<source>" if len(parts) == 1 else f"<source {number}>"),
+            or ("<source>" if len(units) == 1 else f"<source {number}>"),
             folder=Path.cwd(),
         )
-        for number, (unit, part) in enumerate(zip(sources.units, parts, strict=True), 1)
+        for number, (unit, part) in enumerate(zip(units, rebuilt.parts, strict=True), 1)
     ]
 
 
-def option_words(options: bytes) -> Iterator[str]:
+def _existing(options: Iterator[str]) -> Iterator[str]:
     """The options, less the `-I` folders that are gone."""
-    words = iter(_WORD.findall(os.fsdecode(options)))
-    for word in words:
+    for word in options:
         if not word.startswith("-I"):
             yield word
-        elif os.path.isdir(folder := (word[2:] or next(words, "")).strip('"')):  # noqa: PTH112 (never raises)
+        elif os.path.isdir(folder := word[2:].strip('"')):  # noqa: PTH112 (never raises)
             yield f"-I{folder}"
 
 

@@ -12,12 +12,11 @@ import pyopencl as cl
 from pyanalysis import pocl
 from pyanalysis.errors import TraceError
 from pyanalysis.replay import channel, devices, memories
-from pyanalysis.replay.errors import ReplayFailed, describe
+from pyanalysis.replay.errors import LaunchRejected, ReplayFailed, describe
 from pyanalysis.replay.request import Request
+from pyanalysis.replay.variants import Size
 from pyanalysis.trace.blobs import BlobStore
 from pyanalysis.trace.checkpoints import Argument, Checkpoint, Pass
-
-Size = tuple[int, ...]
 
 _LEAST_LIMIT_S = 10.0
 _BLIND_LIMIT_S = 300.0
@@ -118,7 +117,11 @@ class Launch:
         else:
             channel.stage(what, self._limit_s(kind))
         offset = shape.global_offset if any(shape.global_offset) else None
-        event = cl.enqueue_nd_range_kernel(self.queue, kernel, shape.global_size, local_size, offset)
+        try:
+            event = cl.enqueue_nd_range_kernel(self.queue, kernel, shape.global_size, local_size, offset)
+        except cl.Error as error:
+            groups = f" in groups of {'x'.join(map(str, local_size))}" if local_size else ""
+            raise LaunchRejected(f"the device would not launch it{groups}: {describe(error)}") from None
         if compiles:
             self._await_start(event)
             channel.stage(what, self._limit_s(kind))
@@ -160,6 +163,11 @@ class Launch:
                 f"{self.checkpoint.id} lies outside its memory. Copy or record the trace again."
             )
         return found
+
+
+def argument_at(users: list[Argument], offset: int) -> Argument:
+    """The one among a memory's arguments that reaches `offset`."""
+    return next((one for one in users if 0 <= offset - one.offset < one.size_bytes), users[0])
 
 
 def _device_ns(event: cl.Event) -> int | None:

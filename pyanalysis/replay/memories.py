@@ -132,7 +132,7 @@ class _ImageMemory(_BufferMemory):
             self._copy(self._buffer, self._image)
         return super().contents(pieces)
 
-    def _copy(self, target: cl.MemoryObject, source: cl.MemoryObject) -> None:
+    def _copy(self, target: Any, source: Any) -> None:
         where: dict[str, Any] = {"offset": 0, "origin": (0, 0, 0), "region": self._region}
         cl.enqueue_copy(self._queue, target, source, **where)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyopencl as cl
 
-from pyanalysis.replay.launch import Launch
+from pyanalysis.replay.launch import Launch, argument_at
 from pyanalysis.text import count
 
 _ENOUGH_S = 0.25
@@ -68,7 +68,7 @@ def difference(launch: Launch) -> str:
                 first = piece.offset + int(places[0])
         if first is not None:
             users = [argument for argument in launch.checkpoint.arguments if argument.memory == index]
-            user = next((one for one in users if 0 <= first - one.offset < one.size_bytes), users[0])
+            user = argument_at(users, first)
             return (
                 f"argument {user.index} differs from the application's output in "
                 f"{count(differing_bytes, 'byte')} of {memory.memory.size_bytes:,}, "

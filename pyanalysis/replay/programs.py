@@ -8,7 +8,7 @@ from pathlib import Path
 import pyopencl as cl
 from pyopencl import _cl
 
-from pyanalysis.replay.errors import ReplayFailed, ReplaySkipped
+from pyanalysis.replay.errors import BuildFailed, ReplaySkipped
 from pyanalysis.trace.blobs import BlobStore
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.origins import LINE_END, Sources, Unit
@@ -29,12 +29,6 @@ class Part:
 
     source: bytes
     options: bytes
-
-
-class BuildFailed(ReplayFailed):
-    def __init__(self, message: str, log: str = "") -> None:
-        super().__init__(message)
-        self.log = log
 
 
 def lay_out(unit: Unit, folder: Path) -> Part:

@@ -86,6 +86,11 @@ class Worker:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_EXIT_PATIENCE_S)
 
+    def interrupt(self) -> None:
+        """From any thread: end the job that runs now, whose caller gets `WorkerLost`."""
+        if running := self._running:
+            running[0].kill()
+
     def call(self, job: str, *arguments: object, on_stage: Callable[[str], None] = lambda _: None) -> Any:
         """Run `module.function` of this package. It goes by name, as only the worker loads drivers."""
         connection, stage = self.start(), Stage("the start of the replay process")

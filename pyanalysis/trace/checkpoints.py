@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from pathlib import Path
 from statistics import median
 from typing import Any, Self
 
@@ -161,10 +162,12 @@ class Checkpoint:
     cost: Cost
     arguments: tuple[Argument, ...]
     memories: tuple[Memory, ...]
+    results: Path | None = None
+    """Where its replay's tables are, if not in the trace."""
 
     @property
     def replay(self) -> TableFolder:
-        return self.process.replay(self.id)
+        return TableFolder(self.results) if self.results else self.process.replay(self.id)
 
     def verdict(self) -> Verdict:
         if self.skipped is not None:

@@ -1,0 +1,59 @@
+"""Copy one checkpointed launch into a small trace of its own, to go with a bug report or to another machine.
+
+It holds the kernel's source, the memory that the launch reached, and the application's command line.
+"""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+from pyanalysis.cli import _options, _replaying
+from pyanalysis.errors import ClprofError
+from pyanalysis.report.suggestions import Commands
+from pyanalysis.text import printable, size
+from pyanalysis.trace import folder, origins
+from pyanalysis.trace.checkpoints import Checkpoint
+from pyanalysis.trace.extract import extract
+from pyanalysis.trace.reader import Trace
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    _options.add_trace(parser)
+    _replaying.add_launch(parser)
+    parser.add_argument(
+        "-o", "--output", metavar="DIR", type=Path, required=True, help="a new or empty folder"
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    trace, output = Trace(args.trace), args.output
+    checkpoint = _replaying.chosen_launch(trace, args).checkpoint
+    if output.is_symlink() or (output.exists() and (not output.is_dir() or any(output.iterdir()))):
+        raise ClprofError(f"{output} already exists. Name a new or empty folder with -o.")
+    origins.remember(trace.path)
+    parent = output.absolute().parent
+    parent.mkdir(parents=True, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(prefix=".", dir=parent))
+    try:
+        extract(checkpoint, draft)
+        copies = _write_sources(checkpoint, draft)
+        draft.rename(output.absolute())
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    total_bytes = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
+    print(printable(f"{_replaying.title(checkpoint)} is in {output} ({size(total_bytes)}), data included."))
+    if copies:
+        print(printable(f"Its source, to read or to edit for `clprof try --source`: {', '.join(copies)}"))
+    print(printable(f"Next: {Commands(output, ()).on_trace('replay')}"))
+    return 0
+
+
+def _write_sources(checkpoint: Checkpoint, trace: Path) -> list[str]:
+    build = checkpoint.kernel.build
+    sources = origins.sources_of(checkpoint.process, build) if build else None
+    units = sources.units if sources else ()
+    names = ["source.cl"] if len(units) == 1 else [f"source-{index + 1}.cl" for index in range(len(units))]
+    for name, unit in zip(names, units, strict=True):
+        folder.write_private(trace / name, unit.source)
+    return names

@@ -1,0 +1,164 @@
+"""The worker's jobs for `clprof try`: check a variant's output, race variants, and measure one's source."""
+
+import itertools
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+import pyopencl as cl
+
+from pyanalysis.instrument.target import Unit
+from pyanalysis.replay import comparison, floats, instrumented, local_size, peaks, resources
+from pyanalysis.replay.errors import LaunchRejected, ReplayFailed, describe
+from pyanalysis.replay.hazards import refuse_stored_pointers
+from pyanalysis.replay.launch import Launch, Outcome, device_for
+from pyanalysis.replay.programs import Program
+from pyanalysis.replay.rebuild import Rebuilt, rebuild
+from pyanalysis.replay.request import Request
+from pyanalysis.replay.results import write_verdict
+from pyanalysis.replay.variants import Check, Edit, Size, Tolerance, Variant
+from pyanalysis.trace.checkpoints import Verdict
+from pyanalysis.trace.tables.hardware import PEAKS, RESOURCES
+from pyanalysis.trace.writer import table_of, write_table
+
+_ENOUGH_S = 0.3
+_MOST_ROUNDS = 31
+_ROUNDS_BY_SECONDS = ((10.0, 3), (1.0, 5), (0.0, 7))
+"""The fewest rounds, if one takes at least so long."""
+
+
+class _Bench:
+    def __init__(self, request: Request) -> None:
+        self.checkpoint = request.load()
+        refuse_stored_pointers(self.checkpoint)
+        self.launch = Launch(request, self.checkpoint, device_for(request, self.checkpoint))
+        self._rebuilt: dict[Edit, Rebuilt] = {}
+        self._kernels: dict[Edit, cl.Kernel] = {}
+        self._checks: dict[tuple[str | None, ...], Check] = {}
+
+    def rebuilt(self, edit: Edit) -> Rebuilt:
+        if edit not in self._rebuilt:
+            self._rebuilt[edit] = rebuild(self.checkpoint, self.launch.queue, edit)
+        return self._rebuilt[edit]
+
+    def program(self, edit: Edit) -> Program:
+        return self.rebuilt(edit).program
+
+    def kernel(self, edit: Edit) -> cl.Kernel:
+        if edit not in self._kernels:
+            program, name = self.program(edit), self.checkpoint.kernel.name
+            try:
+                kernel = cl.Kernel(program, name)
+            except cl.Error as error:
+                raise ReplayFailed(f"the program has no kernel {name} ({describe(error)})") from None
+            self.launch.bind(kernel)
+            self._kernels[edit] = kernel
+        return self._kernels[edit]
+
+    def units(self, edit: Edit) -> list[Unit]:
+        return instrumented.units_of(self.rebuilt(edit), self.checkpoint.process.command)
+
+    def local_size(self, variant: Variant) -> Size | None:
+        return variant.local_size or self.checkpoint.shape.local_size
+
+    def run(self, variant: Variant, *, thorough: bool) -> Outcome:
+        return self.launch.run(
+            self.kernel(variant.edit), "plain", self.local_size(variant), thorough=thorough
+        )
+
+    def judge(self, outcome: Outcome, tolerance: Tolerance) -> Check:
+        """`outcome` must be the latest."""
+        if outcome.matches:
+            return Check("identical")
+        if outcome.state not in self._checks:
+            self._checks[outcome.state] = comparison.compare(self.launch, self._layouts, tolerance)
+        return self._checks[outcome.state]
+
+    @cached_property
+    def _layouts(self) -> dict[int, floats.Layout]:
+        return floats.pointer_layouts(self.launch.queue, self.units(Edit()), self.checkpoint.kernel.name)
+
+
+_bench = cache(_Bench)
+
+
+def legal_sizes(request: Request, edit: Edit) -> list[Size]:
+    """Every local size that divides the range and that the device allows."""
+    bench = _bench(request)
+    device, global_size = bench.launch.device, bench.checkpoint.shape.global_size
+    if required := local_size.required_size(bench.kernel(edit), device):
+        return [required[: len(global_size)]]
+    # The kernel's own limit is not asked for: NVIDIA's driver answers 256 for kernels that launch with 1,024.
+    axes = [
+        [size for size in range(1, min(items, most) + 1) if items % size == 0]
+        for items, most in zip(global_size, device.max_work_item_sizes, strict=False)
+    ]
+    return [size for size in itertools.product(*axes) if math.prod(size) <= device.max_work_group_size]
+
+
+def check(request: Request, variant: Variant, tolerance: Tolerance) -> Check:
+    """Build it, run it once, and judge its output."""
+    bench = _bench(request)
+    try:
+        return bench.judge(bench.run(variant, thorough=True), tolerance)
+    except LaunchRejected as error:
+        return Check("rejected", str(error))
+
+
+def race(
+    request: Request, variants: Sequence[Variant], tolerance: Tolerance
+) -> list[tuple[Check, list[int]]]:
+    """Time the variants by turns, so that a drift in the machine's speed falls on all alike.
+
+    Each gets the worst check of its passes, since a race in an edited kernel may show only now and then.
+    """
+    bench = _bench(request)
+    checks = [Check("identical") for _ in variants]
+    times: list[list[int]] = [[] for _ in variants]
+
+    def turn(index: int, *, thorough: bool) -> int | None:
+        outcome = bench.run(variants[index], thorough=thorough)
+        latest = bench.judge(outcome, tolerance)
+        if checks[index].is_right and latest.output != "identical":
+            checks[index] = latest
+        return outcome.device_ns
+
+    order = list(range(len(variants)))
+    warm_up_s = sum(turn(index, thorough=True) or 0 for index in order) / 1e9
+    fewest = next(rounds for at_least, rounds in _ROUNDS_BY_SECONDS if warm_up_s >= at_least)
+    deadline = time.monotonic() + _ENOUGH_S
+    for number in range(_MOST_ROUNDS):
+        if number >= fewest and time.monotonic() > deadline:
+            break
+        for index in order:
+            if (device_ns := turn(index, thorough=False)) is not None:
+                times[index].append(device_ns)
+        order.reverse()
+    return list(zip(checks, times, strict=True))
+
+
+def describe_build(request: Request, variant: Variant, folder: Path) -> None:
+    """Write the tables that need the plain kernel and a quiet device."""
+    bench = _bench(request)
+    launch, kernel = bench.launch, bench.kernel(variant.edit)
+    found = resources.read(bench.program(variant.edit), kernel, launch.device)
+    write_table(folder, RESOURCES, table_of(RESOURCES, [asdict(found)]))
+    write_table(folder, PEAKS, table_of(PEAKS, [asdict(peaks.measure(launch.queue))]))
+    size, source = local_size.pin(
+        launch.queue, kernel, replace(bench.checkpoint.shape, local_size=bench.local_size(variant))
+    )
+    verdict = Verdict("identical", device=launch.device.name.strip(), same_device=launch.same_device)
+    write_verdict(folder, replace(verdict, local_size=size, local_size_source=source))
+
+
+def measure_source(request: Request, variant: Variant, folder: Path) -> None:
+    """Write the tables of the instrumented passes."""
+    bench = _bench(request)
+    launch, shape = bench.launch, bench.checkpoint.shape
+    if units := bench.units(variant.edit):
+        size = bench.local_size(variant) or local_size.pin(launch.queue, bench.kernel(variant.edit), shape)[0]
+        for spec, table in instrumented.run_passes(launch, units, size).items():
+            write_table(folder, spec, table)
