@@ -1,6 +1,5 @@
 """From offsets in preprocessed text back to the user's files, lines, columns and words."""
 
-import os
 import re
 from bisect import bisect_right
 from collections import defaultdict
@@ -10,11 +9,11 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from pyanalysis.instrument.preprocess import Preprocessed
+from pyanalysis.instrument.preprocess import Preprocessed, unescape
 from pyanalysis.text import decode
 
 _TOKEN = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|[^\s\\]""", re.DOTALL)
-_LINE_DIRECTIVE = re.compile(rb'\s*#\s*(?:line\s+)?(\d{1,6})\s*(?:"([^"]*)"|$)')
+_LINE_DIRECTIVE = re.compile(rb'\s*#\s*(?:line\s+)?(\d{1,6})\s*(?:"((?:\\.|[^"\\])*)"|$)')
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _LONGEST_TEXT = 160
 
@@ -181,7 +180,7 @@ class Places:
             number = 1
             for line in content.removeprefix(b"\xef\xbb\xbf").rstrip(b"\0").splitlines():
                 if directive := _LINE_DIRECTIVE.match(line):
-                    file, number = os.fsdecode(directive[2] or file), int(directive[1])
+                    file, number = unescape(directive[2]) if directive[2] else file, int(directive[1])
                     continue
                 lines = files[file]
                 lines += [b""] * (number - len(lines))

@@ -57,6 +57,8 @@ def preprocess(unit: Unit, options: Options, probe: MacroProbe) -> Preprocessed:
         macros = probe(tested | macros.keys())
     if finished.returncode:
         raise _failure(decode(finished.stderr))
+    if unit.originals is not None:
+        result.files |= {name or MAIN: content for name, content in unit.originals.items()}
     return result
 
 
@@ -109,7 +111,7 @@ def _read_output(unit: Unit, output: bytes) -> Preprocessed:
     file, number = MAIN, 1
     for line in output.split(b"\n"):
         if marker := _MARKER.match(line):
-            file, number = _unescape(marker[2]), int(marker[1])
+            file, number = unescape(marker[2]), int(marker[1])
             if marker[3] and file not in result.files and (path := Path(unit.folder or "", file)).is_file():
                 result.files[file] = path.read_bytes()
             continue
@@ -123,7 +125,7 @@ def _read_output(unit: Unit, output: bytes) -> Preprocessed:
     return result
 
 
-def _unescape(quoted: bytes) -> str:
+def unescape(quoted: bytes) -> str:
     def character(escape: re.Match[bytes]) -> bytes:
         if len(escape[1]) == 3:
             return bytes([int(escape[1], 8) & 0xFF])

@@ -1,6 +1,6 @@
 """What instrumentation needs of a launch. Replay provides it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -19,6 +19,8 @@ class Unit:
     """What reports call the source."""
     folder: Path | None = None
     """Where relative `-I` folders and includes start."""
+    originals: Mapping[str | None, bytes] | None = None
+    """If `#include` lines were redirected, what to show: each file by its `#line` name, the source by None."""
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,8 @@ def test_patterns_are_told_apart_and_neighbours_merged_before_advice(each_platfo
     typedef struct { float x, y, z; } Point;
     __kernel void k(__global float *out, __global float *a, __global Point *p, __global float16 *wide) {
         int x = get_global_id(0), y = get_global_id(1), i = y * 4 + x;
-        out[i] = p[i].x + p[i].y + p[i].z + a[255 - i] + a[i * i * 17 % 4096] + a[y * 64 + x] + a[y * 512 % 4096];
+        out[i] = p[i].x + p[i].y + p[i].z + a[255 - i] + a[i * i * 17 % 4096]
+            + a[y * 64 + x] + a[y * 512 % 4096];
         if (i == 5) out[i] = wide[0].s3;
         wide[i + 1] = a[2 * i + 1024] + a[2 * i + 1025];
     }"""
@@ -158,7 +159,9 @@ def test_distinct_bytes_count_overlapping_arguments_once(each_platform):
 
 
 def test_reads_outside_every_argument_leave_distinct_bytes_unknown():
-    source = "__kernel void k(__global float *out, __global float *a) { out[get_global_id(0)] = a[get_global_id(0)]; }"
+    source = """__kernel void k(__global float *out, __global float *a) {
+        out[get_global_id(0)] = a[get_global_id(0)];
+    }"""
     totals = measured(source, [floats(N), Part(floats(N), 0, 4 * N - 12)], N, 64).totals
     assert (totals.bytes_read, totals.outside_accesses, totals.distinct_bytes_read) == (4 * N, 3, None)
 
@@ -196,7 +199,7 @@ def test_local_memory_atomics_and_group_copies(each_platform):
 
 def test_images_count_the_bytes_of_their_format(each_platform):
     source = """
-    __constant sampler_t nearest = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+    __constant sampler_t nearest = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
     float4 fetch(read_only image2d_t image, int2 at) { return read_imagef(image, nearest, at); }
     __kernel void k(read_only image2d_t bytes, read_only image2d_t wide, write_only image2d_t out) {
         int2 at = (int2)(get_global_id(0), get_global_id(1));
