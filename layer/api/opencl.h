@@ -7,9 +7,6 @@
 
 #include "generated/types.h"
 
-#define CL_FALSE 0
-#define CL_TRUE 1
-
 struct cl_image_format {
     cl_channel_order image_channel_order;
     cl_channel_type image_channel_data_type;
@@ -40,3 +37,7 @@ typedef struct {
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+ALWAYS_INLINE size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}

@@ -22,8 +22,7 @@ enum { CLOCK_SCALE_BITS = 32 };
 void clock_start(void);
 int64_t clock_anchor(struct clock *clock);
 
-ALWAYS_INLINE uint64_t clock_ticks(void)
-{
+ALWAYS_INLINE uint64_t clock_ticks(void) {
 #ifdef __x86_64__
     return __builtin_ia32_rdtsc();
 #else
@@ -31,8 +30,7 @@ ALWAYS_INLINE uint64_t clock_ticks(void)
 #endif
 }
 
-ALWAYS_INLINE int64_t clock_now_ns(struct clock *clock)
-{
+ALWAYS_INLINE int64_t clock_now_ns(struct clock *clock) {
     uint64_t ticks = clock->valid_ticks ? clock_ticks() - clock->anchor_ticks : 0;
     int64_t now = LIKELY(ticks < clock->valid_ticks)
                       ? clock->anchor_ns + (int64_t)(ticks * clock->scaled_ns_per_tick >> CLOCK_SCALE_BITS)

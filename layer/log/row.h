@@ -1,12 +1,11 @@
-/* The values of a row. For each table, generated/tables.h has `struct NAME_row`, with a field for each column,
- * and `bool NAME_write(const struct NAME_row *)`, which any thread may call:
+/* The values of a row. For each table, generated/tables.h has `struct NAME_row`, with a field for each
+ * column, and `bool NAME_write(const struct NAME_row *)`, which any thread may call:
  *
  *     notes_write(&(struct notes_row){.time_ns = clock_system_ns(), .code = "x", .value = SOME(3)});
  *
  *     number, BOOL      its C type; if nullable, `struct maybe_*`, which is null unless set with SOME
- *     TEXT              `const char *`, made valid UTF-8; NULL is null, or empty if the column is not nullable
- *     BYTES             `struct bytes`; NULL data likewise
- *     FUNCTION          FUNCTION_clFinish and so on
+ *     TEXT              `const char *`, made valid UTF-8; NULL is null, or empty if the column is not
+ * nullable BYTES             `struct bytes`; NULL data likewise FUNCTION          FUNCTION_clFinish and so on
  *     CHOICE            TABLE_COLUMN_CHOICE, such as COMMANDS_KIND_HOST_TO_DEVICE
  */
 #pragma once
@@ -21,8 +20,7 @@ struct bytes {
     size_t size;
 };
 
-static inline struct bytes bytes_of_text(const char *text)
-{
+static inline struct bytes bytes_of_text(const char *text) {
     return (struct bytes){text, text ? strlen(text) : 0};
 }
 

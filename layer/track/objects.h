@@ -22,6 +22,9 @@ struct memory {
     size_t origin;
     /* Shared with OpenGL or EGL, or imported. */
     bool foreign;
+    /* USM that lives on the host. */
+    bool on_host;
+    size_t pixel_bytes;
 };
 
 struct queue {
@@ -30,10 +33,11 @@ struct queue {
     cl_command_queue_properties properties;
     /* Whether its events have times, and whether that is only because the layer asked. */
     bool profiled;
-    bool profiling_hidden;
+    atomic_bool profiling_hidden;
     /* The application's property list, kept where the driver was given another. */
     cl_queue_properties *list;
     size_t list_bytes;
+    bool list_replaced;
     struct watch *watch;
 };
 
@@ -62,7 +66,9 @@ struct program {
 struct kernel {
     char *name;
     uint32_t build;
-    /* Launches so far of this name and build, for --time-every. */
+    /* A hash of its name, code and options. */
+    uint64_t identity;
+    /* Shared by the kernels of one identity; NULL unless --time-every was given. */
     struct sampling *sampling;
 };
 
@@ -73,6 +79,14 @@ struct event {
     bool profiling_hidden;
     /* Whether its row in `completions` is still to be written. */
     atomic_bool unreported;
+    /* The application's callbacks that have not returned yet, and those of them that are running. */
+    atomic_uint callbacks;
+    atomic_uint running_callbacks;
+};
+
+struct device {
+    /* What it answers when asked for times from a queue without profiling. */
+    _Atomic enum { UNASKED_TIMES_UNKNOWN, UNASKED_TIMES_REFUSED, UNASKED_TIMES_GIVEN } unasked_times;
 };
 
 struct object {
@@ -83,13 +97,15 @@ struct object {
     int8_t kind;
     /* The route through which it was made. */
     const struct route *route;
-    /* A kernel's program, the memory under a sub-buffer or image, an event's queue, else the context.
+    /* A kernel's program, the memory under a sub-buffer or image, the queue of an event or command
+     * buffer, else the context.
      * NULL where that is not known. */
     struct object *parent;
     /* Belongs to layer/checkpoint; starts as NULL. */
     void *checkpoint;
     union {
         struct memory memory; /* buffers, images, pipes, SVM and USM */
+        struct device device;
         struct queue queue;
         struct program program;
         struct kernel kernel;
@@ -97,20 +113,25 @@ struct object {
     };
     atomic_uint references;
     atomic_uint holds;
+    int16_t made_by; /* FUNCTION_* */
+    uint32_t thread;
+    int64_t created_ns;
     struct object *next_free;
 };
 
 /* NULL for anything that is not a live handle, so any bits may be tried. SVM and USM are not found here. */
 struct object *object_find(const void *handle);
 
-static inline struct object *object_find_kind(const void *handle, int kind)
-{
+static inline struct object *object_find_kind(const void *handle, int kind) {
     struct object *object = object_find(handle);
     return object && object->kind == kind ? object : NULL;
 }
 
 /* The SVM or USM block in which `address` lies, held for the caller; else NULL. */
 struct object *allocation_hold(const void *address);
+
+/* Bytes of the application's buffers, images and allocations that are alive. */
+uint64_t objects_memory_bytes(void);
 
 /* Both accept NULL. */
 struct object *object_hold(struct object *object);
@@ -121,11 +142,14 @@ struct object *object_context(struct object *object);
 
 /* Making an object takes two steps, so that no other thread sees it half filled. NULL if memory ran out. */
 struct object *object_new(const struct call *call, int kind, void *handle, struct object *parent);
-void object_publish(const struct call *call, struct object *object);
+void object_publish(struct object *object);
+/* Both steps, for an object with nothing to fill in. Its parent is the call's subject. */
+void track_plain(const struct call *call, int kind, void *handle);
 
 void object_retained(struct object *object);
 /* Comes before the driver's release, after which another thread may be given the same handle. */
 void object_releasing(struct object *object);
 
 /* In a forked child that has begun a log of its own: lists again what it inherited. */
-void objects_list_inherited(const struct call *call);
+void objects_list_inherited(void);
+void objects_forked(void);

@@ -1,0 +1,222 @@
+"""Builds the native libraries: `python build.py`. Only what has changed is compiled again.
+
+CC, CFLAGS and LDFLAGS are honoured. No OpenCL header or library is needed.
+"""
+
+import argparse
+import fcntl
+import json
+import os
+import shlex
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+LAYER = ROOT / "layer"
+
+COMPILE_FLAGS = shlex.split(
+    "-std=c11 -D_GNU_SOURCE -O2 -g1 -fPIC -fvisibility=hidden -fno-strict-aliasing -fno-plt"
+    " -ffunction-sections -fdata-sections -pthread -Wall -Wextra"
+)
+# Loaders close an ICD that has no platform, hence nodelete.
+LINK_FLAGS = shlex.split("-pthread -Wl,--gc-sections,-z,nodelete,-z,now,-Bsymbolic")
+LIBRARIES = ["dl", "m"]
+EXPORTS = "{ global: cl*; local: *; };"
+
+
+class BuildError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    scratch: Path
+    extra_flags: Sequence[str]
+
+    @property
+    def compiler(self) -> list[str]:
+        return shlex.split(os.environ.get("CC") or "cc")
+
+    @property
+    def link_flags(self) -> list[str]:
+        return [*LINK_FLAGS, *self.extra_flags, *shlex.split(os.environ.get("LDFLAGS", ""))]
+
+    def object_of(self, source: Path) -> Path:
+        return self.scratch / "objects" / f"{source.parent.name}-{source.stem}.o"
+
+    def command(self, source: Path) -> list[str]:
+        flags = [*COMPILE_FLAGS, *shlex.split(os.environ.get("CFLAGS", "")), *self.extra_flags]
+        if source.name == "entries.c":  # thousands of jumps, which need no more
+            flags += ["-O1", "-foptimize-sibling-calls", "-fno-sanitize=all", "-g0"]
+        paths = [f"-I{LAYER}", f"-I{LAYER}/pending", f"-I{self.scratch}", "-c", str(source), "-o", str(self.object_of(source))]
+        return [*self.compiler, *flags, *paths]
+
+
+def _run(command: Sequence[str]) -> None:
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    except FileNotFoundError:
+        raise BuildError(f"{command[0]} was not found. Install a C compiler, or name one in CC.") from None
+    sys.stderr.write(done.stdout + done.stderr)
+    if done.returncode:
+        raise BuildError(f"this failed: {shlex.join(command)}")
+
+
+def _update(path: Path, text: str) -> Path:
+    """Leaves an unchanged file alone, so that what depends on it is not built again."""
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    return path
+
+
+def _is_stale(target: Path, inputs: Iterable[Path]) -> bool:
+    built = target.stat().st_mtime_ns if target.exists() else 0
+    return any(not path.exists() or path.stat().st_mtime_ns > built for path in inputs)
+
+
+def _generate(folder: Path) -> None:
+    stamp = folder / "stamp"
+    inputs = [
+        *LAYER.rglob("*.py"),
+        *(ROOT / "pyanalysis/trace").rglob("*.py"),
+        *ROOT.glob("*/trace/api/*.txt"),
+    ]
+    if not _is_stale(stamp, inputs):
+        return
+    sys.path.insert(0, str(ROOT))
+    from layer.api import declarations, wrappers
+    from layer.log import tables
+
+    files = {
+        "types.h": declarations.types_header,
+        "dispatch.h": declarations.dispatch_header,
+        "names.c": declarations.names_source,
+        "entries.c": declarations.entries_source,
+        "exports.c": declarations.exports_source,
+        "wrappers.c": wrappers.wrappers_source,
+        "tables.h": tables.tables_header,
+        "tables.c": tables.tables_source,
+    }
+    for name, lines in files.items():
+        _update(folder / name, "\n".join(lines()) + "\n")
+    stamp.touch()
+
+
+def _compile(toolchain: Toolchain, source: Path) -> None:
+    target, command = toolchain.object_of(source), toolchain.command(source)
+    recipe, depends = _update(target.with_suffix(".command"), shlex.join(command)), target.with_suffix(".d")
+    headers = shlex.split(depends.read_text().replace("\\\n", " "))[1:] if depends.exists() else [depends]
+    if _is_stale(target, [recipe, source, *map(Path, headers)]):
+        _run([*command, "-MMD", "-MF", str(depends)])
+
+
+def _link_by_cffi(toolchain: Toolchain, objects: Sequence[str], flags: Sequence[str], target: Path) -> None:
+    """The version script hides cffi's module, and the linker then drops it: no Python symbol is left."""
+    import cffi
+
+    builder = cffi.FFI()
+    builder.set_source(
+        "libclprof",
+        "",
+        extra_objects=objects,
+        libraries=LIBRARIES,
+        extra_compile_args=["-ffunction-sections", "-fdata-sections", "-w"],
+        extra_link_args=flags,
+    )
+    try:
+        Path(builder.compile(tmpdir=str(toolchain.scratch / "cffi"), target=target.name)).replace(target)
+    except cffi.VerificationError as error:
+        raise BuildError(f"{target.name} could not be linked: {error}") from None
+
+
+def _link(toolchain: Toolchain, sources: Sequence[Path], target: Path, exports: str | None) -> None:
+    objects = [str(toolchain.object_of(source)) for source in sources]
+    flags = [*toolchain.link_flags, f"-Wl,-soname,{target.name}"]
+    if exports:
+        flags.append(f"-Wl,--version-script={_update(toolchain.scratch / 'exports.map', exports)}")
+    recipe = _update(toolchain.scratch / f"{target.name}.command", shlex.join([*objects, *flags]))
+    if not _is_stale(target, [recipe, *map(Path, objects)]):
+        return
+    # A program may have the old file mapped, so it is replaced, not written over.
+    draft = toolchain.scratch / target.name
+    if target.name == "libclprof.so" and Path(sysconfig.get_path("include"), "Python.h").exists():
+        _link_by_cffi(toolchain, objects, flags, draft)
+    else:
+        _run(
+            [
+                *toolchain.compiler,
+                "-shared",
+                *objects,
+                *flags,
+                *(f"-l{n}" for n in LIBRARIES),
+                "-o",
+                str(draft),
+            ]
+        )
+    if not toolchain.extra_flags:  # loaders skip a layer with an undefined symbol, and say nothing
+        _run([sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", str(draft)])
+    staged = target.with_name(f".{target.name}")
+    staged.write_bytes(draft.read_bytes())
+    staged.chmod(0o755)
+    staged.replace(target)
+
+
+def _write_commands(toolchain: Toolchain, sources: Iterable[Path]) -> None:
+    entries = [{"directory": str(ROOT), "file": str(s), "arguments": toolchain.command(s)} for s in sources]
+    _update(toolchain.scratch / "compile_commands.json", json.dumps(entries, indent=1))
+
+
+def build(output: Path | None = None, flags: Sequence[str] = (), scratch: Path | None = None) -> None:
+    """Build into `output`. `flags` go to both the compiler and the linker."""
+    output = (output or ROOT / "pyanalysis/_native").absolute()
+    toolchain = Toolchain((scratch or (output / "_build" if flags else ROOT / "_build")).absolute(), flags)
+    generated = toolchain.scratch / "generated"
+    preload = [LAYER / "entry/preload.c", generated / "exports.c", generated / "names.c"]
+    layer = [generated / f"{name}.c" for name in ("wrappers", "entries", "tables", "names")]
+    layer += sorted(set(LAYER.rglob("*.c")) - set(preload))
+    analysis = sorted(ROOT.glob("pyanalysis/metrics/native/*.c"))
+    sources = list(dict.fromkeys([*layer, *preload, *analysis]))
+    for folder in (output, generated):
+        folder.mkdir(parents=True, exist_ok=True)
+    with (toolchain.scratch / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _generate(generated)
+        _write_commands(toolchain, (source for source in sources if source.parent != generated))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for job in [pool.submit(_compile, toolchain, source) for source in sources]:
+                job.result()
+        _link(toolchain, layer, output / "libclprof.so", EXPORTS)
+        _link(toolchain, preload, output / "libclprof-preload.so", EXPORTS)
+        if analysis:
+            _link(toolchain, analysis, output / "libclprof-analysis.so", None)
+
+
+def main() -> None:
+    if __spec__ is not None:
+        sys.exit(
+            "This is clprof's build.py, which hides the `build` package here. "
+            "For a wheel run `pip wheel .` or `pyproject-build`; for the libraries, `python build.py`."
+        )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "-o", "--output", type=Path, help="the libraries' folder (default: pyanalysis/_native)"
+    )
+    parser.add_argument("--sanitize", metavar="LIST", help="such as address,undefined or thread; needs -o")
+    arguments = parser.parse_args()
+    if arguments.sanitize and not arguments.output:
+        parser.error("--sanitize needs -o, since ordinary programs cannot load such a build")
+    sanitizing = [f"-fsanitize={arguments.sanitize}", "-fno-sanitize-recover=all", "-O1"]
+    try:
+        build(arguments.output, sanitizing if arguments.sanitize else ())
+    except BuildError as error:
+        sys.exit(f"build.py: {error}")
+
+
+if __name__ == "__main__":
+    main()

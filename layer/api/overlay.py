@@ -1,0 +1,205 @@
+"""What wrappers do besides logging. Each entry is C, over the parameters, `call` and `returned`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Command:
+    kind: str
+    bytes: str = "NO_BYTES"
+
+
+@dataclass(frozen=True)
+class Overlay:
+    before: str | None = None
+    instead: str | None = None
+    """A function that takes the call and its arguments, and forwards them itself."""
+    on_success: str | None = None
+    after: str | None = None
+    command: Command | None = None
+    launch: str | None = None
+    """A launch's dimensions, offset, global size and local size."""
+
+
+def _each(names: str, overlay: Overlay) -> dict[str, Overlay]:
+    return {f"cl{name}": overlay for name in names.split()}
+
+
+def _then(names: str, statement: str) -> dict[str, Overlay]:
+    return _each(names, Overlay(on_success=statement))
+
+
+def _instead(names: str, function: str) -> dict[str, Overlay]:
+    return _each(names, Overlay(instead=function))
+
+
+def _enqueue(
+    names: str, kind: str, size: str = "NO_BYTES", on_success: str | None = None
+) -> dict[str, Overlay]:
+    kind = kind if "(" in kind else f"COMMANDS_KIND_{kind}"
+    overlay = Overlay(command=Command(kind, size), on_success=on_success)
+    return {f"clEnqueue{name}": overlay for name in names.split()}
+
+
+_COUNTED = "MemObject Sampler Program Kernel CommandBufferKHR SemaphoreKHR"
+
+_DEVICES = {
+    **_then("GetPlatformIDs", "track_platforms(&call, platforms, written)"),
+    **_then("GetPlatformInfo", "track_platforms(&call, &platform, 1)"),
+    **_then("GetDeviceIDs", "track_devices(&call, devices, written)"),
+    **_then("GetDeviceInfo", "track_device(&call, device)"),
+    **_then("CreateSubDevices CreateSubDevicesEXT", "track_sub_devices(&call, out_devices, written)"),
+    **_then("CreateContext CreateContextFromType", "track_context(&call, returned)"),
+    **_each(
+        "GetExtensionFunctionAddress GetExtensionFunctionAddressForPlatform",
+        Overlay(after="returned = route_extension(route, func_name, returned)"),
+    ),
+}
+
+_REFERENCES = {
+    **{
+        f"clRetain{name}": Overlay(on_success="object_retained(call.subject)")
+        for name in f"{_COUNTED} Context CommandQueue".split()
+    },
+    **{f"clRelease{name}": Overlay(before="object_releasing(call.subject)") for name in _COUNTED.split()},
+    **_each(
+        "ReleaseContext ReleaseCommandQueue",
+        Overlay(before="watch_poll_all(call.thread); object_releasing(call.subject)"),
+    ),
+    **_each(
+        "GetContextInfo GetMemObjectInfo GetKernelInfo",
+        Overlay(before="watch_before_query(&call, param_name)"),
+    ),
+}
+
+_QUEUES = {
+    **_instead("CreateCommandQueue", "queue_create"),
+    **_instead(
+        "CreateCommandQueueWithProperties CreateCommandQueueWithPropertiesKHR", "queue_create_from_list"
+    ),
+    **_instead("GetCommandQueueInfo", "queue_info"),
+    **_instead("SetCommandQueueProperty", "queue_set_property"),
+    **_each("Finish", Overlay(after="watch_after_finish(&call)")),
+    **_then("CreateCommandBufferKHR", "track_command_buffer(&call, returned, queues)"),
+    **_then("CreateSemaphoreWithPropertiesKHR", "track_plain(&call, OBJECTS_KIND_SEMAPHORE, returned)"),
+}
+
+_EVENTS = {
+    **_then(
+        "CreateUserEvent CreateEventFromGLsyncKHR CreateEventFromEGLSyncKHR",
+        "track_user_event(&call, returned)",
+    ),
+    **_instead("RetainEvent", "event_retain"),
+    **_instead("ReleaseEvent", "event_release"),
+    **_instead("GetEventInfo", "event_info"),
+    **_instead("GetEventProfilingInfo", "event_profiling_info"),
+    **_instead("SetEventCallback", "event_set_callback"),
+    **_each("WaitForEvents", Overlay(after="events_after_wait(&call, num_events, event_list)")),
+}
+
+_MEMORY = {
+    **_then(
+        "CreateBuffer CreateBufferWithProperties CreateBufferWithPropertiesINTEL",
+        "track_buffer(&call, returned, flags, size)",
+    ),
+    **_then("CreateSubBuffer", "track_sub_buffer(&call, returned, flags, buffer_create_info)"),
+    **_then("CreateImage CreateImageWithProperties", "track_image(&call, returned, flags, image_desc)"),
+    **_then("CreateImage2D CreateImage3D", "track_image(&call, returned, flags, NULL)"),
+    **_then(
+        "CreateFromGLBuffer CreateFromGLTexture CreateFromGLTexture2D CreateFromGLTexture3D "
+        "CreateFromGLRenderbuffer CreateFromEGLImageKHR",
+        "track_foreign_memory(&call, returned, flags)",
+    ),
+    **_then("CreatePipe", "track_pipe(&call, returned, flags, (size_t)pipe_packet_size * pipe_max_packets)"),
+    **_then(
+        "CreateSampler CreateSamplerWithProperties", "track_plain(&call, OBJECTS_KIND_SAMPLER, returned)"
+    ),
+    **_then("SVMAlloc", "track_svm(&call, returned, flags, size)"),
+    **_then("HostMemAllocINTEL DeviceMemAllocINTEL SharedMemAllocINTEL", "track_usm(&call, returned, size)"),
+    **_each("SVMFree", Overlay(before="allocation_freeing(call.subject, svm_pointer)")),
+    **_each("MemFreeINTEL MemBlockingFreeINTEL", Overlay(before="allocation_freeing(call.subject, ptr)")),
+}
+
+_PROGRAMS = {
+    **_then("CreateProgramWithSource", "track_source(&call, returned, count, strings, lengths)"),
+    **_then(
+        "CreateProgramWithBinary",
+        "track_binaries(&call, returned, num_devices, device_list, lengths, binaries)",
+    ),
+    **_then(
+        "CreateProgramWithIL CreateProgramWithILKHR",
+        "track_code(&call, returned, BUILDS_FORM_IL, il, length)",
+    ),
+    **_then(
+        "CreateProgramWithBuiltInKernels",
+        "track_code(&call, returned, BUILDS_FORM_BUILT_IN, kernel_names, strlen(kernel_names))",
+    ),
+    **_instead("BuildProgram", "program_build"),
+    **_instead("CompileProgram", "program_compile"),
+    **_instead("LinkProgram", "program_link"),
+    **_then("GetProgramInfo", "program_info_read(&call, param_name, param_value, written)"),
+}
+
+_KERNELS = {
+    **_then("CreateKernel", "track_kernels(&call, &returned, 1)"),
+    **_then("CreateKernelsInProgram", "track_kernels(&call, kernels, written)"),
+    **_then("CloneKernel", "track_clone(&call, returned)"),
+    **_then(
+        "SetKernelArg", "CHECKPOINT_KERNEL(&call, checkpoint_set_argument, arg_index, arg_size, arg_value)"
+    ),
+    **_then(
+        "SetKernelArgSVMPointer SetKernelArgMemPointerINTEL",
+        "CHECKPOINT_KERNEL(&call, checkpoint_set_pointer_argument, arg_index, arg_value)",
+    ),
+    **_then(
+        "SetKernelExecInfo",
+        "CHECKPOINT_KERNEL(&call, checkpoint_set_exec_info, param_name, param_value_size, param_value)",
+    ),
+    "clEnqueueNDRangeKernel": Overlay(
+        launch="work_dim, global_work_offset, global_work_size, local_work_size"
+    ),
+    "clEnqueueTask": Overlay(launch="1, NULL, &(size_t){1}, &(size_t){1}"),
+}
+
+_COMMANDS = {
+    **_enqueue("ReadBuffer", "DEVICE_TO_HOST", "size"),
+    **_enqueue("WriteBuffer", "HOST_TO_DEVICE", "size"),
+    **_enqueue("CopyBuffer", "DEVICE_TO_DEVICE", "size"),
+    **_enqueue("ReadBufferRect", "DEVICE_TO_HOST", "region_bytes(region)"),
+    **_enqueue("WriteBufferRect", "HOST_TO_DEVICE", "region_bytes(region)"),
+    **_enqueue("CopyBufferRect", "DEVICE_TO_DEVICE", "region_bytes(region)"),
+    **_enqueue("ReadImage", "DEVICE_TO_HOST", "image_bytes(image, region)"),
+    **_enqueue("WriteImage", "HOST_TO_DEVICE", "image_bytes(image, region)"),
+    **_enqueue("CopyImage CopyImageToBuffer", "DEVICE_TO_DEVICE", "image_bytes(src_image, region)"),
+    **_enqueue("CopyBufferToImage", "DEVICE_TO_DEVICE", "image_bytes(dst_image, region)"),
+    **_enqueue("SVMMemcpy MemcpyINTEL", "copy_kind(dst_ptr, src_ptr)", "size"),
+    **_enqueue("FillBuffer SVMMemFill MemFillINTEL MemsetINTEL", "FILL", "size"),
+    **_enqueue("FillImage", "FILL", "image_bytes(image, region)"),
+    **_enqueue("MapBuffer", "MAP", "size", "mapping_add(buffer, returned, size)"),
+    **_enqueue(
+        "MapImage",
+        "MAP",
+        "image_bytes(image, region)",
+        "mapping_add(image, returned, image_bytes(image, region))",
+    ),
+    **_enqueue("SVMMap", "MAP", "size", "mapping_add(NULL, svm_ptr, size)"),
+    **_enqueue(
+        "UnmapMemObject", "UNMAP", "mapping_bytes(memobj, mapped_ptr)", "mapping_remove(memobj, mapped_ptr)"
+    ),
+    **_enqueue("SVMUnmap", "UNMAP", "mapping_bytes(NULL, svm_ptr)", "mapping_remove(NULL, svm_ptr)"),
+    **_enqueue(
+        "MigrateMemObjects MigrateMemObjectEXT", "MIGRATE", "memories_bytes(num_mem_objects, mem_objects)"
+    ),
+    **_enqueue("SVMMigrateMem", "MIGRATE", "allocations_bytes(num_svm_pointers, svm_pointers, sizes)"),
+    **_enqueue("MigrateMemINTEL", "MIGRATE", "size"),
+    **_enqueue("Marker MarkerWithWaitList Barrier BarrierWithWaitList WaitForEvents", "MARKER"),
+    **_enqueue("SVMFree", "OTHER", on_success="allocations_freed(&call, num_svm_pointers, svm_pointers)"),
+    **_enqueue("CommandBufferKHR", "COMMAND_BUFFER"),
+}
+
+_OVERLAYS = _DEVICES | _REFERENCES | _QUEUES | _EVENTS | _MEMORY | _PROGRAMS | _KERNELS | _COMMANDS
+
+
+def overlay_of(name: str) -> Overlay:
+    other = Command("COMMANDS_KIND_OTHER") if name.startswith("clEnqueue") else None
+    return _OVERLAYS.get(name, Overlay(command=other))

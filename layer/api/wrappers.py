@@ -1,0 +1,180 @@
+"""One wrapper for each function: begin the call, track, forward, pack the arguments, log."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from layer.api.declarations import arguments, tail_call, wrapped, wrapper_head
+from layer.api.overlay import Overlay, overlay_of
+from pyanalysis.trace.api.functions import Form, Function, Parameter
+from pyanalysis.trace.api.types import HANDLES, NUMBERS
+
+_HEADERS = (
+    "checkpoint/checkpoint log/pack track/commands track/devices track/events track/kernels track/memory"
+)
+_HEADERS += " track/programs track/queues track/watch"
+
+_RESULTS = {"cl_int": "returned", "void": "CL_SUCCESS"}
+
+
+def _counted_output(function: Function) -> tuple[Parameter, Parameter] | None:
+    """An output array, and the next parameter if the driver says there how much it has."""
+    for array, count in pairwise(function.parameters):
+        counts = count.form is Form.REFERENCE and count.name != "errcode_ret"
+        if array.is_output and array.extent and counts:
+            return array, count
+    return None
+
+
+def _element(parameter: Parameter) -> str:
+    if parameter.base in HANDLES:
+        return "ELEMENT_HANDLE"
+    if parameter.name == "header_include_names":
+        return "ELEMENT_TEXT"
+    if parameter.base.endswith("*"):
+        return "ELEMENT_ADDRESS"
+    if parameter.base == "cl_image_format":
+        return "ELEMENT_FORMAT"
+    return f"ELEMENT_NUMBER({parameter.base})"
+
+
+def _pack_value(parameter: Parameter, extent: str | None) -> str:
+    name = parameter.name
+    match parameter.form:
+        case Form.NUMBER:
+            return f"pack_{'signed' if NUMBERS[parameter.c_type].is_signed else 'unsigned'}(at, {name})"
+        case Form.HANDLE:
+            return f"pack_handle(at, {name})"
+        case Form.ADDRESS:
+            return f"pack_address(at, (const void *){name})"
+        case Form.TEXT:
+            return f"pack_text(at, &call, {name})"
+        case Form.BYTES:
+            return f"pack_{'answer' if parameter.is_output else 'bytes'}(at, &call, {name}, {extent})"
+        case Form.STRUCT:
+            return f"pack_{parameter.base.removeprefix('cl_')}(at, &call, {name})"
+        case Form.ARRAY:
+            return f"pack_array(at, &call, {name}, {extent}, {_element(parameter)})"
+        case Form.PAIRS | Form.PARTITION:
+            return f"pack_{parameter.form.name.lower()}(at, &call, {name}, {_element(parameter)})"
+        case Form.REFERENCE:
+            return f"pack_element(at, {name}, {_element(parameter)})"
+
+
+def _pack(function: Function, parameter: Parameter) -> str:
+    name, counted = parameter.name, _counted_output(function)
+    if name == "errcode_ret":
+        return "errcode_ret ? pack_signed(at, call.result) : pack_null(at)"
+    if parameter.c_type == "cl_event *":
+        return "pack_new_event(at, event, command.event_id)"
+    if function.name == "clSetKernelArg" and name == "arg_value":
+        return "pack_kernel_argument(at, &call, arg_value, arg_size)"
+    if parameter == _subject(function):
+        return f"pack_subject(at, &call, {name})"
+    value = _pack_value(parameter, "written" if counted and parameter == counted[0] else parameter.extent)
+    if parameter.is_output and name != "binary_status":
+        return f"{name} && !call.result ? {value} : pack_address(at, {name})"
+    return value
+
+
+def _subject(function: Function) -> Parameter | None:
+    first = function.parameters[:1]
+    return first[0] if first and first[0].form is Form.HANDLE else None
+
+
+def _find_subject(subject: Parameter) -> str:
+    kind = HANDLES[subject.c_type].upper().replace("-", "_")
+    find = "memory_find({})" if kind == "MEMORY" else f"object_find_kind({{}}, OBJECTS_KIND_{kind})"
+    return f"call_set_subject(&call, {find.format(subject.name)});"
+
+
+def _begin_command(function: Function, overlay: Overlay) -> Iterator[str]:
+    queue = (
+        "call.subject" if _subject(function) else "command_buffer_queue(command_buffer, num_queues, queues)"
+    )
+    event = "event" if function.has("event") else "NULL"
+    can_add_event = "true" if function.has("event_wait_list") else "false"
+    yield "struct command command;"
+    yield f"command_prepare(&command, &call, {queue}, {event}, {can_add_event});"
+    if overlay.launch:
+        yield "struct launch launch = {.wait_count = num_events_in_wait_list, .wait_list = event_wait_list};"
+        yield f"launch_begin(&launch, &command, kernel, {overlay.launch});"
+    elif overlay.command:
+        yield f"command_begin(&command, {overlay.command.kind}, {overlay.command.bytes});"
+
+
+def _forward(function: Function, overlay: Overlay, stand_ins: dict[str, str]) -> Iterator[str]:
+    passed = [stand_ins.get(name, name) for name in arguments(function)]
+    callee = overlay.instead or f"route->cl.{function.name}"
+    call = f"{callee}({', '.join(['&call', *passed] if overlay.instead else passed)});"
+    yield call if function.returns == "void" else f"{function.returns} returned = {call}"
+    result = "*error_at" if "errcode_ret" in stand_ins else _RESULTS.get(function.returns, "CL_SUCCESS")
+    yield f"call_returned(&call, {result});"
+
+
+def _body(function: Function) -> Iterator[str]:
+    overlay, counted = overlay_of(function.name), _counted_output(function)
+    stand_ins: dict[str, str] = {}
+    if subject := _subject(function):
+        yield _find_subject(subject)
+    if function.has("errcode_ret"):
+        yield "cl_int error = CL_SUCCESS, *error_at = errcode_ret ? errcode_ret : &error;"
+        stand_ins["errcode_ret"] = "error_at"
+    if counted:
+        array, count = counted
+        # With both NULL, some functions must fail.
+        yield f"{count.base} total = 0, *total_at = {count.name} || !{array.name} ? {count.name} : &total;"
+        stand_ins[count.name] = "total_at"
+    if overlay.before:
+        yield f"{overlay.before};"
+    if overlay.command or overlay.launch:
+        yield from _begin_command(function, overlay)
+        stand_ins["event"] = "command.event_at"
+    if overlay.launch:
+        stand_ins |= {"num_events_in_wait_list": "launch.wait_count", "event_wait_list": "launch.wait_list"}
+    yield from _forward(function, overlay, stand_ins)
+    if counted:
+        array = counted[0]
+        yield f"size_t written = {array.name} && !call.result ? smaller(*total_at, {array.extent}) : 0;"
+    yield from _track(function, overlay)
+    yield from _log(function)
+    if overlay.command or overlay.launch:
+        yield "command_deliver(&command);"
+
+
+def _track(function: Function, overlay: Overlay) -> Iterator[str]:
+    if overlay.on_success:
+        yield f"if (call.result == CL_SUCCESS) {overlay.on_success};"
+    if overlay.after:
+        yield f"{overlay.after};"
+    if overlay.launch:
+        yield "launch_end(&launch, &command);"
+    elif overlay.command:
+        blocking = next((p.name for p in function.parameters if p.name.startswith("blocking")), "false")
+        yield f"command_end(&command, {blocking});"
+
+
+def _log(function: Function) -> Iterator[str]:
+    yield "if (LIKELY(call.logged)) {"
+    yield "    uint8_t *at = call.thread->packed;"
+    yield from (f"    at = {_pack(function, parameter)};" for parameter in function.parameters)
+    if function.returned:
+        yield f"    at = {_pack_value(function.returned, None)};"
+    yield "    call_log(&call, at);"
+    yield "}"
+
+
+def _wrapper(function: Function) -> Iterator[str]:
+    yield f"{wrapper_head(function)}\n{{"
+    yield "    struct call call;"
+    yield f"    if (!call_begin(&call, route, FUNCTION_{function.name})) {{"
+    yield f"        {tail_call(function, f'route->cl.{function.name}')}"
+    yield "        return;\n    }" if function.returns == "void" else "    }"
+    yield from (f"    {line}" for line in _body(function))
+    yield "    call_end(&call);"
+    yield "}" if function.returns == "void" else "    return returned;\n}"
+
+
+def wrappers_source() -> Iterator[str]:
+    yield from (f'#include "{header}.h"' for header in _HEADERS.split())
+    for function in wrapped():
+        yield from _wrapper(function)

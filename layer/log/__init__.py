@@ -1,0 +1,1 @@
+"""Generates the writers of the tables in pyanalysis/trace/tables."""

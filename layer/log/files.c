@@ -1,0 +1,137 @@
+#include "log/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "api/opencl.h"
+
+bool path_format(char path[PATH_MAX], const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    int length = vsnprintf(path, PATH_MAX, format, values);
+    va_end(values);
+    if (length >= 0 && length < PATH_MAX)
+        return true;
+    errno = ENAMETOOLONG;
+    return false;
+}
+
+bool folder_make(const char *path) {
+    char above[PATH_MAX];
+    if (!path_format(above, "%s", path))
+        return false;
+    for (size_t end = strlen(above); end > 1 && above[end - 1] == '/'; end--)
+        above[end - 1] = '\0';
+    for (char *slash = strchr(above + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(above, 0777);
+        *slash = '/';
+    }
+    return mkdir(path, 0700) == 0 || errno == EEXIST;
+}
+
+int file_open_draft(const char *path, char draft[PATH_MAX]) {
+    const char *name = strrchr(path, '/');
+    if (!name || !path_format(draft, "%.*s/.draft-XXXXXX", (int)(name - path), path))
+        return -1;
+    return mkostemp(draft, O_CLOEXEC);
+}
+
+bool file_end_draft(int descriptor, const char *draft, const char *path) {
+    int error = errno;
+    bool closed = close(descriptor) == 0;
+    if (path && closed && rename(draft, path) == 0)
+        return true;
+    error = path ? errno : error;
+    unlink(draft);
+    errno = error;
+    return false;
+}
+
+bool file_create(const char *path, const void *data, size_t size) {
+    char draft[PATH_MAX];
+    int descriptor = file_open_draft(path, draft);
+    if (descriptor < 0)
+        return false;
+    return file_end_draft(descriptor, draft, file_write_at(descriptor, data, size, 0) ? path : NULL);
+}
+
+/* Writing past this limit would end the application with SIGXFSZ. */
+static bool is_within_limit(size_t end) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY || end <= limit.rlim_cur)
+        return true;
+    errno = EFBIG;
+    return false;
+}
+
+bool file_write_at(int descriptor, const void *data, size_t size, size_t offset) {
+    if (!is_within_limit(offset + size))
+        return false;
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(descriptor, (const char *)data + done, size - done, (off_t)(offset + done));
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += written < 0 ? 0 : (size_t)written;
+    }
+    return true;
+}
+
+bool file_write_zeros(int descriptor, size_t from, size_t to) {
+    /* Never written, so every page of it is the kernel's one page of zeros. */
+    static char zeros[1 << 21];
+    for (size_t at = from; at < to; at += sizeof zeros)
+        if (!file_write_at(descriptor, zeros, smaller(sizeof zeros, to - at), at))
+            return false;
+    return true;
+}
+
+void file_close(int descriptor) {
+    int error = errno;
+    close(descriptor);
+    errno = error;
+}
+
+char *file_read(const char *path, size_t *size) {
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return NULL;
+    char *content = NULL;
+    FILE *sink = open_memstream(&content, size);
+    char piece[1024];
+    for (size_t got; sink && (got = fread(piece, 1, sizeof piece, file)) > 0;)
+        fwrite(piece, 1, got, sink);
+    if (sink)
+        fclose(sink);
+    fclose(file);
+    return content;
+}
+
+size_t memory_read(void *to, const void *from, size_t size) {
+    struct interlude interlude = interlude_begin();
+    struct iovec local = {to, size};
+    struct iovec remote = {(void *)from, size};
+    ssize_t got = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
+    interlude_end(interlude);
+    return got < 0 ? 0 : (size_t)got;
+}
+
+struct interlude interlude_begin(void) {
+    struct interlude interlude = {.error = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &interlude.cancel_state);
+    return interlude;
+}
+
+void interlude_end(struct interlude interlude) {
+    pthread_setcancelstate(interlude.cancel_state, NULL);
+    errno = interlude.error;
+}

@@ -1,0 +1,100 @@
+#include "log/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "log/files.h"
+#include "log/notes.h"
+
+struct options options;
+
+const char *option_text(const char *name) {
+    const char *text = secure_getenv(name);
+    return text && *text ? text : NULL;
+}
+
+static bool is_one_of(const char *text, const char *const words[4]) {
+    for (size_t index = 0; index < 4; index++)
+        if (strcasecmp(text, words[index]) == 0)
+            return true;
+    return false;
+}
+
+bool option_flag(const char *name) {
+    const char *text = option_text(name);
+    if (!text || is_one_of(text, (const char *[]){"0", "false", "no", "off"}))
+        return false;
+    if (is_one_of(text, (const char *[]){"1", "true", "yes", "on"}))
+        return true;
+    say("%s is ignored: it must be 0 or 1.", name);
+    return false;
+}
+
+/* Returns what follows the digits; NULL if there are none, or too many. */
+static const char *parse_count(const char *text, uint64_t *count) {
+    char *end = NULL;
+    errno = 0;
+    *count = strtoull(text, &end, 10);
+    return isdigit((unsigned char)*text) && !errno ? end : NULL;
+}
+
+uint64_t option_count(const char *name, uint64_t fallback) {
+    uint64_t count = fallback;
+    const char *text = option_text(name);
+    const char *rest = text ? parse_count(text, &count) : "";
+    if (rest && !*rest)
+        return count;
+    say("%s is ignored: it must be a whole number.", name);
+    return fallback;
+}
+
+uint64_t option_size(const char *name, uint64_t fallback) {
+    static const char units[] = "KMGT";
+    uint64_t count = fallback;
+    const char *text = option_text(name);
+    const char *rest = text ? parse_count(text, &count) : "";
+    const char *unit = rest && *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+    if (unit)
+        rest++;
+    if (rest && is_one_of(rest, (const char *[]){"", "B", "i", "iB"}) && count <= UINT64_MAX >> shift)
+        return count << shift;
+    say("%s is ignored: it must be a size such as 500M.", name);
+    return fallback;
+}
+
+/* Resolved now, since the application may change its folder. */
+static const char *absolute(const char *path) {
+    static char resolved[PATH_MAX];
+    char here[PATH_MAX];
+    if (path[0] == '/' ? path_format(resolved, "%s", path)
+                       : getcwd(here, sizeof here) && path_format(resolved, "%s/%s", here, path))
+        return resolved;
+    say("nothing is recorded: CLPROF_OUTPUT cannot be resolved (%s).", strerror(errno));
+    return NULL;
+}
+
+static void load(void) {
+    const char *output = option_text("CLPROF_OUTPUT");
+    if (!output)
+        return;
+    options = (struct options){
+        .output = absolute(output),
+        .checkpoint = option_flag("CLPROF_CHECKPOINT"),
+        .paused = option_flag("CLPROF_PAUSED"),
+        .stacks = option_flag("CLPROF_STACKS"),
+        .time_every = option_count("CLPROF_TIME_EVERY", 1),
+        .max_bytes = option_size("CLPROF_MAX_SIZE", 0),
+    };
+}
+
+bool options_load(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return options.output != NULL;
+}

@@ -1,0 +1,21 @@
+/* The process's folder in the trace. Nothing is made until its first OpenCL call, since the helpers that a
+ * driver starts inherit the layer too. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "entry/route.h"
+
+/* The reasons why calls and commands are not logged at present. Objects are tracked regardless. */
+enum { MUTED_BY_PAUSE = 1, MUTED_BY_FAILURE = 2 };
+extern atomic_uint process_muted;
+
+/* Makes the folder and its first rows, or says why not. */
+bool process_open(enum way way);
+const char *process_folder(void);
+
+/* Stops the recording for good after a write has failed, and says so once. */
+void process_fail(int error);
+bool process_can_write(void);
+
+void process_forked(void);

@@ -1,0 +1,87 @@
+/* One call of the application, from its wrapper's first line to its last. */
+#pragma once
+
+#include "entry/icd.h"
+#include "log/process.h"
+#include "track/threads.h"
+
+struct call {
+    struct thread *thread;
+    const struct route *route;
+    enum function function;
+    cl_int result;
+    /* If not, the call is only tracked. */
+    bool logged;
+    int64_t start_ns;
+    int64_t end_ns;
+    /* The object that is its first argument, if that is a live one of the right kind. */
+    struct object *subject;
+    uint64_t subject_id;
+    bool subject_is_event;
+    enum way outer_way;
+    enum function outer_fetched;
+};
+
+/* Whether this is a call that the layer has seen further out, or has made itself. A call from one of the
+ * application's callbacks is neither: it arrives the same way as the call around it. */
+ALWAYS_INLINE bool is_passing(const struct route *route, enum function function) {
+    if (route->way > here.inside)
+        return true;
+    return here.thread && here.thread->fetched == function && !route->parent;
+}
+
+/* Returns false if the call is to be passed on untouched. */
+ALWAYS_INLINE bool call_begin(struct call *call, const struct route *route, enum function function) {
+    if (UNLIKELY(here.inside) && is_passing(route, function))
+        return false;
+    bool is_asked_by_loaders = function == FUNCTION_clGetPlatformInfo ||
+                               function == FUNCTION_clGetDeviceIDs || function == FUNCTION_clGetDeviceInfo ||
+                               function == FUNCTION_clGetExtensionFunctionAddressForPlatform;
+    if (is_asked_by_loaders && route->way == WAY_ICD && icd_is_loader_starting())
+        return false;
+    struct thread *thread = thread_current(route->way);
+    if (UNLIKELY(!thread))
+        return false;
+    *call = (struct call){
+        .thread = thread,
+        .route = route,
+        .function = function,
+        .logged = !atomic_load_explicit(&process_muted, memory_order_relaxed),
+        .start_ns = clock_now_ns(&thread->clock),
+        .outer_way = here.inside,
+        .outer_fetched = thread->fetched,
+    };
+    here.inside = route->way;
+    thread->fetched = route->parent ? function : FUNCTION_COUNT;
+    unsigned slot = thread->depth++;
+    if (LIKELY(slot < IN_FLIGHT_SLOTS)) {
+        atomic_store_explicit(&thread->flying_function[slot], (int16_t)function, memory_order_relaxed);
+        atomic_store_explicit(&thread->flying_since_ns[slot], call->start_ns, memory_order_release);
+    }
+    return true;
+}
+
+ALWAYS_INLINE void call_set_subject(struct call *call, struct object *subject) {
+    call->subject = subject;
+    if (LIKELY(subject)) {
+        call->subject_id = subject->id;
+        call->subject_is_event = subject->kind == OBJECTS_KIND_EVENT;
+    }
+}
+
+ALWAYS_INLINE void call_returned(struct call *call, cl_int result) {
+    call->result = result;
+    call->end_ns = clock_now_ns(&call->thread->clock);
+}
+
+/* `end` is the end of the arguments in thread->packed. */
+void call_log(const struct call *call, const uint8_t *end);
+
+ALWAYS_INLINE void call_end(const struct call *call) {
+    struct thread *thread = call->thread;
+    unsigned slot = --thread->depth;
+    if (LIKELY(slot < IN_FLIGHT_SLOTS))
+        atomic_store_explicit(&thread->flying_since_ns[slot], 0, memory_order_release);
+    thread->fetched = call->outer_fetched;
+    here.inside = call->outer_way;
+}

@@ -1,0 +1,190 @@
+#include "track/commands.h"
+
+#include "checkpoint/checkpoint.h"
+#include "log/options.h"
+#include "track/events.h"
+#include "track/kernels.h"
+#include "track/memory.h"
+#include "track/watch.h"
+
+ALWAYS_INLINE void begin(struct command *command, int8_t kind, uint32_t shape, size_t bytes,
+                         bool wants_times) {
+    const struct call *call = command->call;
+    const struct object *queue = command->queue;
+    bool can_time = queue && queue->queue.watch && (command->can_add_event || command->application_event);
+    struct commands_row row = {
+        .id = command->id,
+        .function = (int16_t)call->function,
+        .thread = call->thread->id,
+        .enqueue_ns = call->start_ns,
+        .kind = kind,
+        .queue = queue ? (uint32_t)queue->id : 0,
+        .shape = SOME_IF(shape != 0, shape),
+        .bytes = SOME_IF(bytes <= INT64_MAX, (int64_t)bytes),
+        .timed = wants_times && can_time,
+    };
+    command->logged = call->logged && commands_append(&call->thread->commands, &row);
+    command->timed = command->logged && row.timed;
+    command->event_at = command->timed || command->application_event ? &command->event : NULL;
+}
+
+void command_begin(struct command *command, int8_t kind, size_t bytes) {
+    begin(command, kind, 0, bytes, true);
+}
+
+static struct object *new_application_event(struct command *command) {
+    const struct call *call = command->call;
+    cl_event handle = command->stand_in ? command->stand_in : command->event;
+    struct object *event = event_new(call, handle, command->id, command->queue);
+    if (!event)
+        return NULL;
+    command->event_id = command->id;
+    event->event.profiling_hidden = command->queue && command->queue->queue.profiling_hidden;
+    if (command->stand_in) {
+        event->event.timed = command->event;
+        event->event.type = CL_COMMAND_NDRANGE_KERNEL;
+        call->route->cl.clGetEventInfo(command->event, CL_EVENT_COMMAND_TYPE, sizeof event->event.type,
+                                       &event->event.type, NULL);
+    }
+    return event;
+}
+
+static void follow(const struct command *command, struct object *event) {
+    const struct call *call = command->call;
+    struct watched watched = {.event = command->event, .command = command->id, .enqueued_ns = call->end_ns};
+    if (event && !command->stand_in) {
+        event_share(event);
+        watched.shared = event;
+    } else if (command->application_event) {
+        call->route->cl.clRetainEvent(command->event);
+    }
+    object_publish(event);
+    watch_add(command->queue->queue.watch, call->thread, watched);
+}
+
+/* A blocking enqueue that returns this has enqueued its command, which failed. */
+static bool has_failed_in_queue(const struct call *call, bool is_blocking) {
+    return is_blocking && call->result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+}
+
+void command_end(struct command *command, bool is_blocking) {
+    const struct call *call = command->call;
+    if (UNLIKELY(call->result != CL_SUCCESS)) {
+        if (command->logged && has_failed_in_queue(call, is_blocking))
+            report_end(call->thread, call->route, command->id, NULL, call->result, call->end_ns);
+        else if (command->logged)
+            report_rejection(call, command->id);
+        return;
+    }
+    bool has_event = command->event && command->event != (void *)command;
+    struct object *event = has_event && command->application_event ? new_application_event(command) : NULL;
+    if (has_event && command->timed && !is_blocking) {
+        follow(command, event);
+        return;
+    }
+    object_publish(event);
+    if (has_event && command->timed) {
+        report_end(call->thread, call->route, command->id, command->event, CL_COMPLETE, call->end_ns);
+        if (!command->application_event)
+            call->route->cl.clReleaseEvent(command->event);
+    }
+    if (is_blocking)
+        watch_after_wait(call->thread, command->queue);
+}
+
+/* The driver has checked nothing yet, so the arrays are read only if the rest makes sense. */
+static bool read_range(struct range *range, cl_uint dimensions, const size_t *offset, const size_t *global,
+                       const size_t *local) {
+    *range = (struct range){.dimensions = 1, .global = {0, 1, 1}, .local = {1, 1, 1}};
+    if (dimensions < 1 || dimensions > 3 || !global)
+        return false;
+    range->dimensions = dimensions;
+    range->has_local = local != NULL;
+    for (cl_uint axis = 0; axis < dimensions; axis++) {
+        range->global[axis] = global[axis];
+        range->local[axis] = local ? local[axis] : 1;
+        range->offset[axis] = offset ? offset[axis] : 0;
+    }
+    return true;
+}
+
+static bool same_range(const struct range *a, const struct range *b) {
+    size_t differences = (a->dimensions ^ b->dimensions) | (size_t)(a->has_local ^ b->has_local);
+    for (size_t axis = 0; axis < 3; axis++)
+        differences |= (a->global[axis] ^ b->global[axis]) | (a->local[axis] ^ b->local[axis]) |
+                       (a->offset[axis] ^ b->offset[axis]);
+    return !differences;
+}
+
+static void write_shape(struct thread *thread, const struct cached_shape *shape) {
+    const struct range *range = &shape->range;
+    shapes_append(&thread->shapes, &(struct shapes_row){
+                                       .id = shape->id,
+                                       .kernel = shape->kernel,
+                                       .dimensions = (uint8_t)range->dimensions,
+                                       .global_x = range->global[0],
+                                       .global_y = range->global[1],
+                                       .global_z = range->global[2],
+                                       .local_x = SOME_IF(range->has_local, range->local[0]),
+                                       .local_y = SOME_IF(range->has_local, range->local[1]),
+                                       .local_z = SOME_IF(range->has_local, range->local[2]),
+                                       .offset_x = range->offset[0],
+                                       .offset_y = range->offset[1],
+                                       .offset_z = range->offset[2],
+                                   });
+}
+
+static uint32_t shape_of(struct thread *thread, uint32_t kernel, const struct range *range) {
+    static atomic_uint last_id;
+    uint64_t key = kernel;
+    for (size_t axis = 0; axis < range->dimensions; axis++)
+        key = key * 0x10001 + range->global[axis] * 0x1003F + range->local[axis] * 0x3B9ACB +
+              range->offset[axis];
+    struct cached_shape *cached = &thread->shape_cache[(key * 0x9E3779B97F4A7C15 >> 40) % CACHED_SHAPES];
+    if (UNLIKELY(!cached->id || cached->kernel != kernel || !same_range(&cached->range, range))) {
+        *cached = (struct cached_shape){atomic_fetch_add(&last_id, 1) + 1, kernel, *range};
+        write_shape(thread, cached);
+    }
+    return cached->id;
+}
+
+void launch_begin(struct launch *launch, struct command *command, cl_kernel kernel, cl_uint dimensions,
+                  const size_t *offset, const size_t *global, const size_t *local) {
+    const struct call *call = command->call;
+    if (UNLIKELY(!call->logged)) {
+        command_begin(command, COMMANDS_KIND_LAUNCH, NO_BYTES);
+        return;
+    }
+    launch->route = call->route;
+    launch->command = command->id;
+    launch->queue = command->queue;
+    launch->kernel = object_find_kind(kernel, OBJECTS_KIND_KERNEL);
+    bool is_sound = read_range(&launch->range, launch->queue ? dimensions : 0, offset, global, local);
+    launch->shape = shape_of(call->thread, launch->kernel ? (uint32_t)launch->kernel->id : 0, &launch->range);
+    bool wants_times =
+        !launch->kernel || !launch->kernel->kernel.sampling || kernel_is_sampled(launch->kernel);
+    command->was_offered = options.checkpoint && is_sound && launch->kernel;
+    if (command->was_offered)
+        checkpoint_before_launch(launch);
+    begin(command, COMMANDS_KIND_LAUNCH, launch->shape, NO_BYTES, wants_times || launch->checkpoint);
+    if (launch->checkpoint)
+        command->event_at = &command->event;
+}
+
+static void end_checkpoint(struct launch *launch, struct command *command) {
+    const struct call *call = command->call;
+    cl_event event = call->result == CL_SUCCESS ? command->event : NULL;
+    cl_event marker = checkpoint_after_launch(launch, call->result, event);
+    if (command->application_event)
+        command->stand_in = marker;
+    else if (marker)
+        call->route->cl.clReleaseEvent(marker);
+    if (event && !command->application_event && !command->timed)
+        call->route->cl.clReleaseEvent(event);
+}
+
+void launch_end(struct launch *launch, struct command *command) {
+    if (UNLIKELY(launch->checkpoint || (command->was_offered && command->call->result != CL_SUCCESS)))
+        end_checkpoint(launch, command);
+    command_end(command, false);
+}

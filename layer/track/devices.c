@@ -1,0 +1,164 @@
+#include "track/devices.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "track/lifetime.h"
+
+enum { UUID_BYTES = 16 };
+
+/* Two threads may see one handle for the first time at once. */
+static pthread_mutex_t listing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+static bool ask(const struct object *device, cl_device_info name, void *answer, size_t size) {
+    return device->route->cl.clGetDeviceInfo(device->handle, name, size, answer, NULL) == CL_SUCCESS;
+}
+
+static struct maybe_u32 ask_u32(const struct object *device, cl_device_info name, bool is_offered) {
+    struct maybe_u32 answer = {0};
+    answer.known = is_offered && ask(device, name, &answer.value, sizeof answer.value);
+    return answer;
+}
+
+static struct maybe_u64 ask_u64(const struct object *device, cl_device_info name) {
+    struct maybe_u64 answer = {0};
+    answer.known = ask(device, name, &answer.value, sizeof answer.value);
+    return answer;
+}
+
+static char *ask_text(const struct object *device, cl_device_info name) {
+    size_t size = 0;
+    if (device->route->cl.clGetDeviceInfo(device->handle, name, 0, NULL, &size) != CL_SUCCESS)
+        return NULL;
+    char *text = calloc(size + 1, 1);
+    if (text && ask(device, name, text, size))
+        return text;
+    free(text);
+    return NULL;
+}
+
+static bool offers(const char *extensions, const char *name) {
+    return extensions && strstr(extensions, name);
+}
+
+static const char *platform_name(const struct object *device, char *text, size_t size) {
+    cl_platform_id platform = NULL;
+    bool known = ask(device, CL_DEVICE_PLATFORM, &platform, sizeof platform) &&
+                 !device->route->cl.clGetPlatformInfo(platform, CL_PLATFORM_NAME, size - 1, text, NULL);
+    return known ? text : NULL;
+}
+
+static const char *pci_address(const struct object *device, const char *extensions, char *text, size_t size) {
+    enum { NVIDIA_BUS = 0x4008, NVIDIA_SLOT = 0x4009, NVIDIA_DOMAIN = 0x400A };
+    struct {
+        cl_uint domain, bus, device, function;
+    } pci = {0};
+    if (!offers(extensions, "cl_khr_pci_bus_info") ||
+        !ask(device, CL_DEVICE_PCI_BUS_INFO_KHR, &pci, sizeof pci)) {
+        struct maybe_u32 bus =
+            ask_u32(device, NVIDIA_BUS, offers(extensions, "cl_nv_device_attribute_query"));
+        if (!bus.known)
+            return NULL;
+        pci.domain = ask_u32(device, NVIDIA_DOMAIN, true).value;
+        pci.bus = bus.value;
+        pci.device = ask_u32(device, NVIDIA_SLOT, true).value >> 3;
+    }
+    snprintf(text, size, "%04x:%02x:%02x.%x", pci.domain, pci.bus, pci.device, pci.function);
+    return text;
+}
+
+static const char *uuid(const struct object *device, const char *extensions, char text[2 * UUID_BYTES + 1]) {
+    uint8_t bytes[UUID_BYTES];
+    if (!offers(extensions, "cl_khr_device_uuid") || !ask(device, CL_DEVICE_UUID_KHR, bytes, sizeof bytes))
+        return NULL;
+    for (size_t index = 0; index < UUID_BYTES; index++)
+        snprintf(text + 2 * index, 3, "%02x", bytes[index]);
+    return text;
+}
+
+static void describe_vendor(const struct object *device, struct devices_row *row) {
+    bool nvidia = offers(row->extensions, "cl_nv_device_attribute_query");
+    bool amd = offers(row->extensions, "cl_amd_device_attribute_query");
+    bool intel = offers(row->extensions, "cl_intel_device_attribute_query");
+    row->nvidia_major = ask_u32(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, nvidia);
+    row->nvidia_minor = ask_u32(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, nvidia);
+    row->nvidia_group_registers = ask_u32(device, CL_DEVICE_REGISTERS_PER_BLOCK_NV, nvidia);
+    row->amd_board = amd ? ask_text(device, CL_DEVICE_BOARD_NAME_AMD) : NULL;
+    row->amd_wave_size = ask_u32(device, CL_DEVICE_WAVEFRONT_WIDTH_AMD, amd);
+    row->intel_device_id = ask_u32(device, CL_DEVICE_ID_INTEL, intel);
+    row->intel_ip_version = ask_u32(device, CL_DEVICE_IP_VERSION_INTEL, intel);
+}
+
+void device_describe(const struct object *device) {
+    enum way previous = own_calls_begin(device->route);
+    char platform[256] = "";
+    char pci[48];
+    char hexadecimal[2 * UUID_BYTES + 1];
+    char *extensions = ask_text(device, CL_DEVICE_EXTENSIONS);
+    struct devices_row row = {
+        .id = (uint32_t)device->id,
+        .name = ask_text(device, CL_DEVICE_NAME),
+        .platform = platform_name(device, platform, sizeof platform),
+        .vendor = ask_text(device, CL_DEVICE_VENDOR),
+        .vendor_id = ask_u32(device, CL_DEVICE_VENDOR_ID, true),
+        .type = ask_u64(device, CL_DEVICE_TYPE),
+        .version = ask_text(device, CL_DEVICE_VERSION),
+        .driver_version = ask_text(device, CL_DRIVER_VERSION),
+        .extensions = extensions,
+        .compute_units = ask_u32(device, CL_DEVICE_MAX_COMPUTE_UNITS, true),
+        .clock_mhz = ask_u32(device, CL_DEVICE_MAX_CLOCK_FREQUENCY, true),
+        .max_work_group_size = ask_u64(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+        .global_bytes = ask_u64(device, CL_DEVICE_GLOBAL_MEM_SIZE),
+        .cache_bytes = ask_u64(device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
+        .local_bytes = ask_u64(device, CL_DEVICE_LOCAL_MEM_SIZE),
+        .timer_resolution_ns = ask_u64(device, CL_DEVICE_PROFILING_TIMER_RESOLUTION),
+        .pci_address = pci_address(device, extensions, pci, sizeof pci),
+        .uuid = uuid(device, extensions, hexadecimal),
+    };
+    describe_vendor(device, &row);
+    own_calls_end(previous);
+    devices_write(&row);
+    const char *texts[] = {row.name,           row.vendor,     row.version,
+                           row.driver_version, row.extensions, row.amd_board};
+    for (size_t index = 0; index < COUNT_OF(texts); index++)
+        free((void *)texts[index]);
+}
+
+static struct object *find_or_list(const struct call *call, int kind, void *handle) {
+    struct object *object = object_find_kind(handle, kind);
+    if (object || !handle)
+        return object;
+    pthread_mutex_lock(&listing);
+    object = object_find_kind(handle, kind);
+    if (!object) {
+        object = object_new(call, kind, handle, NULL);
+        object_publish(object);
+    }
+    pthread_mutex_unlock(&listing);
+    return object;
+}
+
+void track_platforms(const struct call *call, const cl_platform_id *platforms, size_t count) {
+    for (size_t index = 0; index < count; index++)
+        find_or_list(call, OBJECTS_KIND_PLATFORM, platforms[index]);
+}
+
+struct object *track_device(const struct call *call, cl_device_id device) {
+    return find_or_list(call, OBJECTS_KIND_DEVICE, device);
+}
+
+void track_devices(const struct call *call, const cl_device_id *devices, size_t count) {
+    for (size_t index = 0; index < count; index++)
+        track_device(call, devices[index]);
+}
+
+void track_sub_devices(const struct call *call, const cl_device_id *devices, size_t count) {
+    for (size_t index = 0; index < count; index++)
+        track_plain(call, OBJECTS_KIND_DEVICE, devices[index]);
+}
+
+void track_context(const struct call *call, cl_context context) {
+    track_plain(call, OBJECTS_KIND_CONTEXT, context);
+    lifetime_renew_exit_handler();
+}

@@ -1,0 +1,74 @@
+#include "track/kernels.h"
+
+#include <stdlib.h>
+
+#include "checkpoint/checkpoint.h"
+
+struct sampling {
+    uint64_t identity;
+    _Atomic uint64_t launches;
+    struct sampling *next;
+};
+
+/* Programs that make a kernel anew for every launch must be sampled like any other. */
+static struct sampling *sampling_of(uint64_t identity) {
+    static _Atomic(struct sampling *) buckets[1024];
+    _Atomic(struct sampling *) *bucket = &buckets[identity % COUNT_OF(buckets)];
+    for (struct sampling *sampling = *bucket; sampling; sampling = sampling->next)
+        if (sampling->identity == identity)
+            return sampling;
+    struct sampling *sampling = calloc(1, sizeof *sampling);
+    if (!sampling)
+        return NULL;
+    sampling->identity = identity;
+    sampling->next = *bucket;
+    while (!atomic_compare_exchange_weak(bucket, &sampling->next, sampling)) {
+    }
+    return sampling;
+}
+
+bool kernel_is_sampled(const struct object *kernel) {
+    uint64_t launch = atomic_fetch_add_explicit(&kernel->kernel.sampling->launches, 1, memory_order_relaxed);
+    if (!launch--)
+        return true;
+    uint64_t run[] = {kernel->kernel.identity, launch / options.time_every};
+    return hash_of(run, sizeof run) % options.time_every == launch % options.time_every;
+}
+
+static char *ask_name(const struct route *route, cl_kernel kernel) {
+    size_t size = 0;
+    if (route->cl.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size) != CL_SUCCESS)
+        size = 0;
+    char *name = calloc(size + 1, 1);
+    if (name && size)
+        route->cl.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, name, NULL);
+    return name;
+}
+
+static struct object *kernel_new(const struct call *call, cl_kernel handle, struct object *program) {
+    char *name = ask_name(call->route, handle);
+    struct object *object = name ? object_new(call, OBJECTS_KIND_KERNEL, handle, program) : NULL;
+    if (!object) {
+        free(name);
+        return NULL;
+    }
+    struct build build = program ? program->program.build : (struct build){0};
+    uint64_t parts[] = {hash_of(name, strlen(name)), build.identity};
+    object->kernel =
+        (struct kernel){.name = name, .build = build.id, .identity = hash_of(parts, sizeof parts)};
+    if (options.time_every > 1)
+        object->kernel.sampling = sampling_of(object->kernel.identity);
+    return object;
+}
+
+void track_kernels(const struct call *call, const cl_kernel *kernels, size_t count) {
+    for (size_t index = 0; index < count; index++)
+        object_publish(kernel_new(call, kernels[index], call->subject));
+}
+
+void track_clone(const struct call *call, cl_kernel clone) {
+    struct object *object = kernel_new(call, clone, call->subject ? call->subject->parent : NULL);
+    if (options.checkpoint && object && call->subject)
+        checkpoint_clone_kernel(object, call->subject);
+    object_publish(object);
+}

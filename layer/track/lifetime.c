@@ -1,0 +1,92 @@
+#include "track/lifetime.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "checkpoint/checkpoint.h"
+#include "entry/environment.h"
+#include "log/notes.h"
+#include "log/options.h"
+#include "log/process.h"
+#include "log/shared.h"
+#include "track/memory.h"
+#include "track/watch.h"
+
+enum state { STATE_NEW, STATE_RECORDING, STATE_IDLE };
+enum { MOST_EXIT_HANDLERS = 32 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic enum state state;
+static bool is_forked;
+
+/* The driver still works here. Handlers that were registered earlier may go on to use it. */
+static void before_exit(void) {
+    struct thread *thread = state == STATE_RECORDING ? thread_current(WAY_NONE) : NULL;
+    if (!thread)
+        return;
+    if (options.checkpoint)
+        checkpoint_exit();
+    watch_poll_at_exit(thread);
+}
+
+/* After all exit handlers, when the driver may be gone. Calls that come later still are logged. */
+__attribute__((destructor)) static void after_exit(void) {
+    struct thread *thread = state == STATE_RECORDING ? thread_current(WAY_NONE) : NULL;
+    if (!thread)
+        return;
+    watch_give_up(thread);
+    note("exit", 0, 0, "The process ended in order.");
+    threads_trim();
+    shared_writers_trim();
+}
+
+/* The child gets a folder of its own if it ever calls OpenCL. */
+static void forked(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    if (state == STATE_RECORDING)
+        state = STATE_NEW;
+    is_forked = true;
+    process_forked();
+    threads_forked();
+    objects_forked();
+    memory_forked();
+    watches_forked();
+    if (options.checkpoint)
+        checkpoint_forked();
+}
+
+void lifetime_renew_exit_handler(void) {
+    static atomic_uint count;
+    if (atomic_load_explicit(&count, memory_order_relaxed) < MOST_EXIT_HANDLERS) {
+        atomic_fetch_add(&count, 1);
+        atexit(before_exit);
+    }
+}
+
+static bool begin(enum way way) {
+    if (!options_load())
+        return false;
+    if (!is_forked) {
+        pthread_atfork(NULL, NULL, forked);
+        atomic_fetch_or(&process_muted, options.paused ? MUTED_BY_PAUSE : 0);
+        environment_mend();
+    }
+    if (!process_can_write() || !process_open(way))
+        return false;
+    if (is_forked)
+        objects_list_inherited();
+    if (options.checkpoint)
+        checkpoint_start();
+    lifetime_renew_exit_handler();
+    return true;
+}
+
+bool lifetime_begin(enum way way) {
+    if (state == STATE_NEW) {
+        pthread_mutex_lock(&lock);
+        if (state == STATE_NEW)
+            state = begin(way) ? STATE_RECORDING : STATE_IDLE;
+        pthread_mutex_unlock(&lock);
+    }
+    return state == STATE_RECORDING;
+}

@@ -1,0 +1,11 @@
+/* The recording of a process, from its first OpenCL call through forks to its exit. */
+#pragma once
+
+#include "entry/route.h"
+
+/* Begins the recording unless that was tried before; returns whether there is one. */
+bool lifetime_begin(enum way way);
+
+/* Exit handlers run last to first, and drivers add theirs as they go. This puts the layer's in front again.
+ */
+void lifetime_renew_exit_handler(void);

@@ -1,0 +1,123 @@
+#include "track/threads.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "log/files.h"
+#include "log/process.h"
+#include "track/lifetime.h"
+
+enum { IDS_AT_A_TIME = 1024 };
+
+_Thread_local struct whereabouts here;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_key_t ending;
+static bool has_key;
+static struct thread *idle;
+static unsigned thread_count;
+static _Atomic uint64_t next_id = 1;
+
+/* For a thread that has no file to publish its calls in. */
+static _Atomic int16_t unpublished_function[IN_FLIGHT_SLOTS];
+static _Atomic int64_t unpublished_since_ns[IN_FLIGHT_SLOTS];
+
+static void unpublish(struct thread *thread) {
+    thread->flying_function = unpublished_function;
+    thread->flying_since_ns = unpublished_since_ns;
+}
+
+static struct thread *thread_new(void) {
+    struct thread *thread = calloc(1, sizeof *thread);
+    if (!thread)
+        return NULL;
+    thread->calls.number = thread->commands.number = thread->completions.number = thread->shapes.number =
+        thread->in_flight.number = ++thread_count;
+    unpublish(thread);
+    for (size_t slot = 0; slot < IN_FLIGHT_SLOTS; slot++)
+        if (!in_flight_append(&thread->in_flight, &(struct in_flight_row){0}))
+            return thread;
+    thread->flying_function = (_Atomic int16_t *)thread->in_flight.columns[IN_FLIGHT_COLUMN_FUNCTION].values;
+    thread->flying_since_ns = (_Atomic int64_t *)thread->in_flight.columns[IN_FLIGHT_COLUMN_START_NS].values;
+    return thread;
+}
+
+static void adopt(struct thread *thread) {
+    thread->id = (uint32_t)syscall(SYS_gettid);
+    thread->depth = thread->callbacks = 0;
+    thread->fetched = FUNCTION_COUNT;
+    for (size_t slot = 0; slot < thread->in_flight.rows; slot++) {
+        atomic_store(&thread->flying_since_ns[slot], 0);
+        ((uint32_t *)thread->in_flight.columns[IN_FLIGHT_COLUMN_THREAD].values)[slot] = thread->id;
+    }
+    here.thread = thread;
+    if (has_key)
+        pthread_setspecific(ending, thread);
+}
+
+static void thread_ended(void *unused) {
+    (void)unused;
+    struct thread *thread = here.thread;
+    if (!thread)
+        return;
+    here.thread = NULL;
+    pthread_mutex_lock(&lock);
+    thread->next_idle = idle;
+    idle = thread;
+    pthread_mutex_unlock(&lock);
+}
+
+static void take_thread(void) {
+    pthread_mutex_lock(&lock);
+    has_key = has_key || pthread_key_create(&ending, thread_ended) == 0;
+    struct thread *thread = idle ? idle : thread_new();
+    if (idle)
+        idle = idle->next_idle;
+    if (thread)
+        adopt(thread);
+    pthread_mutex_unlock(&lock);
+}
+
+struct thread *thread_attach(enum way way) {
+    struct interlude interlude = interlude_begin();
+    if (lifetime_begin(way))
+        take_thread();
+    interlude_end(interlude);
+    return here.thread;
+}
+
+void thread_take_ids(struct thread *thread) {
+    thread->next_id = atomic_fetch_add(&next_id, IDS_AT_A_TIME);
+    thread->ids_end = thread->next_id + IDS_AT_A_TIME;
+}
+
+static void each_log(struct thread *thread, void (*action)(struct writer *)) {
+    action(&thread->calls);
+    action(&thread->commands);
+    action(&thread->completions);
+    action(&thread->shapes);
+}
+
+void threads_trim(void) {
+    if (here.thread)
+        each_log(here.thread, writer_trim);
+    pthread_mutex_lock(&lock);
+    for (struct thread *thread = idle; thread; thread = thread->next_idle)
+        each_log(thread, writer_trim);
+    pthread_mutex_unlock(&lock);
+}
+
+void threads_forked(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    idle = NULL;
+    thread_count = 0;
+    /* The fork may have come from inside a call, which then ends with the parent's state in hand. */
+    if (here.thread) {
+        each_log(here.thread, writer_abandon);
+        unpublish(here.thread);
+    }
+    here.thread = NULL;
+}

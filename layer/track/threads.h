@@ -1,0 +1,68 @@
+/* What each thread needs in order to log without a lock. A thread that ends hands its files to the next. */
+#pragma once
+
+#include "log/clock.h"
+#include "track/launch.h"
+
+enum { PACKED_BYTES = 1 << 16, IN_FLIGHT_SLOTS = 8, CACHED_SHAPES = 256 };
+
+struct cached_shape {
+    uint32_t id;
+    uint32_t kernel;
+    struct range range;
+};
+
+struct thread {
+    uint32_t id;
+    /* Calls in progress: more than one when the driver calls back. */
+    unsigned depth;
+    /* While the innermost of them came through a fetched pointer, its function; else FUNCTION_COUNT. */
+    enum function fetched;
+    struct clock clock;
+    /* Columns of `in_flight`, with a row for each depth. */
+    _Atomic int16_t *flying_function;
+    _Atomic int64_t *flying_since_ns;
+    /* A stretch of the ids that commands and events share. */
+    uint64_t next_id;
+    uint64_t ids_end;
+    /* Event callbacks in progress, and the status with which the innermost was called. */
+    unsigned callbacks;
+    cl_int callback_status;
+    bool is_polling;
+    struct writer calls;
+    struct writer commands;
+    struct writer completions;
+    struct writer shapes;
+    struct writer in_flight;
+    struct thread *next_idle;
+    struct cached_shape shape_cache[CACHED_SHAPES];
+    uint8_t packed[PACKED_BYTES];
+};
+
+/* The library's only thread-local data. It must stay tiny, since little static space is left for dlopen. */
+struct whereabouts {
+    struct thread *thread;
+    /* The way of the route that the thread is inside. */
+    enum way inside;
+};
+
+extern _Thread_local struct whereabouts here __attribute__((tls_model("initial-exec")));
+
+/* NULL if the process is not being recorded. */
+struct thread *thread_attach(enum way way);
+
+ALWAYS_INLINE struct thread *thread_current(enum way way) {
+    return LIKELY(here.thread) ? here.thread : thread_attach(way);
+}
+
+void thread_take_ids(struct thread *thread);
+
+ALWAYS_INLINE uint64_t thread_new_id(struct thread *thread) {
+    if (UNLIKELY(thread->next_id == thread->ids_end))
+        thread_take_ids(thread);
+    return thread->next_id++;
+}
+
+/* Trims the files of this thread and of those that have ended. Others may still be writing. */
+void threads_trim(void);
+void threads_forked(void);

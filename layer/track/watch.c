@@ -1,0 +1,331 @@
+#include "track/watch.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "checkpoint/checkpoint.h"
+#include "log/options.h"
+#include "track/events.h"
+
+enum {
+    /* An enqueue polls after this many others. */
+    POLL_EVERY = 64,
+    /* Where commands can overtake each other, a poll looks past this many that have not ended. */
+    LOOK_AHEAD = 32,
+    /* A callback polls only if this many are waiting: see may_poll. */
+    CALLBACK_BACKLOG = 1024,
+    /* A poll never waits longer for another, which may be stuck on a lock that this thread holds in the
+       driver. */
+    PATIENCE_NS = 200000000,
+};
+
+/* The entries are items[first] to items[end - 1]. */
+struct list {
+    struct watched *items;
+    size_t first;
+    size_t end;
+    size_t capacity;
+};
+
+struct watch {
+    /* Guards `added`, and is never held during a call to the driver. */
+    pthread_mutex_t adding;
+    struct list added;
+    const struct thread *last_adder;
+    /* Guards the rest. */
+    pthread_mutex_t polling;
+    struct list polled;
+    size_t left_by_full_poll;
+    const struct route *route;
+    atomic_bool in_order;
+    atomic_bool is_open;
+    atomic_size_t count;
+    struct watch *next;
+};
+
+struct poll {
+    /* Waits its turn if another thread is polling. */
+    bool patient;
+    /* Looks at every entry. */
+    bool full;
+    /* A clFinish: what was enqueued before it began had ended when it returned. */
+    const struct call *finish;
+};
+
+static _Atomic(struct watch *) watches;
+static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+
+static struct watch *reuse_or_make(void) {
+    for (struct watch *watch = watches; watch; watch = watch->next)
+        if (!watch->is_open && !watch->count)
+            return watch;
+    struct watch *watch = calloc(1, sizeof *watch);
+    if (watch) {
+        watch->next = watches;
+        watches = watch;
+    }
+    return watch;
+}
+
+struct watch *watch_open(const struct route *route, bool in_order) {
+    pthread_mutex_lock(&opening);
+    struct watch *watch = reuse_or_make();
+    if (watch) {
+        watch->route = route;
+        watch->in_order = in_order;
+        watch->last_adder = NULL;
+        watch->is_open = true;
+    }
+    pthread_mutex_unlock(&opening);
+    return watch;
+}
+
+void watch_close(struct watch *watch) {
+    if (watch)
+        watch->is_open = false;
+}
+
+static bool list_append(struct list *list, const struct watched *items, size_t count) {
+    if (list->end + count > list->capacity) {
+        size_t kept = list->end - list->first;
+        size_t capacity = 2 * (kept + count) + POLL_EVERY;
+        struct watched *moved = malloc(capacity * sizeof *moved);
+        if (!moved)
+            return false;
+        if (kept)
+            memcpy(moved, list->items + list->first, kept * sizeof *moved);
+        free(list->items);
+        *list = (struct list){moved, 0, kept, capacity};
+    }
+    for (size_t index = 0; index < count; index++)
+        list->items[list->end++] = items[index];
+    return true;
+}
+
+static struct maybe_i64 read_time(const struct route *route, cl_event event, cl_profiling_info name) {
+    cl_ulong time = 0;
+    bool known = route->cl.clGetEventProfilingInfo(event, name, sizeof time, &time, NULL) == CL_SUCCESS;
+    return (struct maybe_i64)SOME_IF(known, (int64_t)time);
+}
+
+static void write_completion(struct thread *thread, const struct completions_row *row) {
+    completions_append(&thread->completions, row);
+}
+
+void report_end(struct thread *thread, const struct route *route, uint64_t command, cl_event event,
+                cl_int status, int64_t observed_ns) {
+    struct completions_row row = {
+        .command = command,
+        .outcome = status == CL_COMPLETE ? COMPLETIONS_OUTCOME_COMPLETED : COMPLETIONS_OUTCOME_FAILED,
+        .status = status,
+        .observed_ns = observed_ns,
+    };
+    if (status == CL_COMPLETE)
+        row.end_ns = read_time(route, event, CL_PROFILING_COMMAND_END);
+    if (row.end_ns.known) {
+        row.queued_ns = read_time(route, event, CL_PROFILING_COMMAND_QUEUED);
+        row.submit_ns = read_time(route, event, CL_PROFILING_COMMAND_SUBMIT);
+        row.start_ns = read_time(route, event, CL_PROFILING_COMMAND_START);
+    }
+    write_completion(thread, &row);
+}
+
+void report_shared_end(struct thread *thread, struct object *event, cl_int status, int64_t observed_ns) {
+    if (!atomic_exchange(&event->event.unreported, false))
+        return;
+    enum way previous = own_calls_begin(event->route);
+    report_end(thread, event->route, event->id, event->handle, status, observed_ns);
+    own_calls_end(previous);
+}
+
+void report_rejection(const struct call *call, uint64_t command) {
+    write_completion(call->thread, &(struct completions_row){.command = command,
+                                                             .outcome = COMPLETIONS_OUTCOME_REJECTED,
+                                                             .status = call->result,
+                                                             .observed_ns = call->end_ns});
+}
+
+/* A driver may hold an event's lock while it runs the application's callback, and that callback may be
+ * waiting for this thread. So while one is due, only the times are asked for, as callbacks themselves do. */
+static cl_int status_of(const struct route *route, const struct watched *watched, bool is_full_poll) {
+    const struct event *shared = watched->shared ? &watched->shared->event : NULL;
+    if (shared && shared->callbacks) {
+        if (read_time(route, watched->event, CL_PROFILING_COMMAND_END).known)
+            return CL_COMPLETE;
+        if (!is_full_poll || shared->running_callbacks)
+            return CL_RUNNING;
+    }
+    cl_int status = CL_QUEUED;
+    cl_int result = route->cl.clGetEventInfo(watched->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
+                                             &status, NULL);
+    return result == CL_SUCCESS ? status : result;
+}
+
+enum progress { UNDER_WAY, ENDED_BUT_BUSY, DONE };
+
+static enum progress check(const struct route *route, struct thread *thread, const struct watched *watched,
+                           const struct poll *poll) {
+    struct object *shared = watched->shared;
+    if (!shared || shared->event.unreported) {
+        cl_int status = status_of(route, watched, poll->full && poll->patient);
+        if (status > CL_COMPLETE)
+            return UNDER_WAY;
+        bool was_waited_for = poll->finish && watched->enqueued_ns < poll->finish->start_ns;
+        int64_t observed_ns = was_waited_for ? poll->finish->end_ns : clock_now_ns(&thread->clock);
+        if (shared)
+            report_shared_end(thread, shared, status, observed_ns);
+        else
+            report_end(thread, route, watched->command, watched->event, status, observed_ns);
+    }
+    if (shared && shared->event.callbacks)
+        return ENDED_BUT_BUSY;
+    if (shared)
+        event_unshare(shared);
+    else
+        route->cl.clReleaseEvent(watched->event);
+    return DONE;
+}
+
+static void take_added(struct watch *watch) {
+    pthread_mutex_lock(&watch->adding);
+    if (watch->polled.first == watch->polled.end) {
+        struct list empty = {watch->polled.items, 0, 0, watch->polled.capacity};
+        watch->polled = watch->added;
+        watch->added = empty;
+    } else if (list_append(&watch->polled, watch->added.items, watch->added.end)) {
+        watch->added.end = 0;
+    }
+    pthread_mutex_unlock(&watch->adding);
+}
+
+static void check_entries(struct watch *watch, struct thread *thread, const struct poll *poll) {
+    struct list *list = &watch->polled;
+    /* Whatever stays at the front, all is looked at whenever the list has doubled. */
+    bool is_full = poll->full || (!watch->in_order && watch->count > 2 * watch->left_by_full_poll);
+    size_t allowed = is_full ? SIZE_MAX : watch->in_order ? 0 : LOOK_AHEAD;
+    size_t kept = 0, under_way = 0, index = list->first;
+    for (; index < list->end && under_way <= allowed; index++) {
+        struct watched watched = list->items[index];
+        enum progress progress = check(watch->route, thread, &watched, poll);
+        under_way += progress == UNDER_WAY;
+        if (progress != DONE)
+            list->items[list->first + kept++] = watched;
+    }
+    size_t done = index - list->first - kept;
+    if (kept)
+        memmove(list->items + index - kept, list->items + list->first, kept * sizeof *list->items);
+    list->first += done;
+    if (is_full)
+        watch->left_by_full_poll = kept;
+    watch->count -= done;
+}
+
+/* Inside a callback the driver may hold locks that a poll would need. Only a program that does everything
+ * from callbacks polls there, and only from one for a completed command. */
+static bool may_poll(const struct watch *watch, const struct thread *thread) {
+    if (thread->is_polling)
+        return false;
+    if (thread->callbacks)
+        return thread->callback_status == CL_COMPLETE && watch->count >= CALLBACK_BACKLOG;
+    return thread->depth <= 1;
+}
+
+static bool take_turn(struct watch *watch, bool patient) {
+    if (pthread_mutex_trylock(&watch->polling) == 0)
+        return true;
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += (limit.tv_nsec + PATIENCE_NS) / 1000000000;
+    limit.tv_nsec = (limit.tv_nsec + PATIENCE_NS) % 1000000000;
+    return patient && pthread_mutex_timedlock(&watch->polling, &limit) == 0;
+}
+
+static void poll_one(struct watch *watch, struct thread *thread, struct poll poll) {
+    if (!watch || !watch->count || !may_poll(watch, thread) || !take_turn(watch, poll.patient))
+        return;
+    take_added(watch);
+    if (watch->polled.first < watch->polled.end) {
+        enum way previous = own_calls_begin(watch->route);
+        thread->is_polling = true;
+        check_entries(watch, thread, &poll);
+        thread->is_polling = false;
+        own_calls_end(previous);
+    }
+    pthread_mutex_unlock(&watch->polling);
+}
+
+static void poll_others(const struct watch *done, struct thread *thread, struct poll poll) {
+    for (struct watch *watch = watches; watch; watch = watch->next)
+        if (watch != done)
+            poll_one(watch, thread, poll);
+}
+
+void watch_add(struct watch *watch, struct thread *thread, struct watched watched) {
+    pthread_mutex_lock(&watch->adding);
+    /* Entries from two threads need not be in the order in which the driver got them. */
+    if (UNLIKELY(watch->last_adder != thread)) {
+        watch->in_order = watch->in_order && !watch->last_adder;
+        watch->last_adder = thread;
+    }
+    if (list_append(&watch->added, &watched, 1))
+        watch->count++;
+    bool is_due = watch->added.end >= POLL_EVERY;
+    pthread_mutex_unlock(&watch->adding);
+    if (is_due)
+        poll_one(watch, thread, (struct poll){0});
+}
+
+/* What was waited for may itself have waited for commands of other queues. */
+static void after_wait(struct thread *thread, const struct object *queue, struct poll poll) {
+    struct watch *watch = queue ? queue->queue.watch : NULL;
+    poll_one(watch, thread, poll);
+    poll_others(watch, thread, (struct poll){0});
+    if (options.checkpoint && thread->depth <= 1 && !thread->callbacks)
+        checkpoint_settle();
+}
+
+void watch_after_wait(struct thread *thread, const struct object *queue) {
+    after_wait(thread, queue, (struct poll){.patient = true});
+}
+
+void watch_after_finish(const struct call *call) {
+    const struct call *finish = call->result == CL_SUCCESS ? call : NULL;
+    after_wait(call->thread, call->subject, (struct poll){.patient = true, .full = true, .finish = finish});
+}
+
+void watch_poll_all(struct thread *thread) {
+    poll_others(NULL, thread, (struct poll){.patient = true});
+}
+
+void watch_poll_at_exit(struct thread *thread) {
+    poll_others(NULL, thread, (struct poll){.patient = true, .full = true});
+}
+
+void watch_give_up(struct thread *thread) {
+    for (struct watch *watch = watches; watch; watch = watch->next) {
+        if (thread->is_polling || !take_turn(watch, true))
+            continue;
+        take_added(watch);
+        for (struct list *list = &watch->polled; list->first < list->end; list->first++, watch->count--) {
+            const struct watched *watched = &list->items[list->first];
+            if (!watched->shared || atomic_exchange(&watched->shared->event.unreported, false))
+                write_completion(thread,
+                                 &(struct completions_row){.command = watched->command,
+                                                           .outcome = COMPLETIONS_OUTCOME_UNFINISHED,
+                                                           .status = CL_QUEUED,
+                                                           .observed_ns = clock_now_ns(&thread->clock)});
+        }
+        pthread_mutex_unlock(&watch->polling);
+    }
+}
+
+/* The commands under way are the parent's. */
+void watches_forked(void) {
+    opening = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (struct watch *watch = watches; watch; watch = watch->next) {
+        watch->adding = watch->polling = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        watch->added = watch->polled = (struct list){0};
+        watch->count = 0;
+    }
+}

@@ -1,0 +1,48 @@
+/* Follows commands until they end, and writes their rows of `completions`.
+ *
+ * There is no thread and no callback for this. Events are polled after the application has waited, now and
+ * then when it enqueues, and at exit. Each queue has a watch, which outlives it while commands remain. */
+#pragma once
+
+#include "track/calls.h"
+
+/* A command's event, with one reference. */
+struct watched {
+    cl_event event;
+    /* Set, and held, if the application has the same event. */
+    struct object *shared;
+    uint64_t command;
+    /* When its enqueue returned. */
+    int64_t enqueued_ns;
+};
+
+/* NULL if memory ran out. */
+struct watch *watch_open(const struct route *route, bool in_order);
+void watch_close(struct watch *watch);
+
+/* Takes over the reference and the hold. */
+void watch_add(struct watch *watch, struct thread *thread, struct watched watched);
+
+/* Writes the row of a command that is known to have ended with `status`, by `observed_ns`. */
+void report_end(struct thread *thread, const struct route *route, uint64_t command, cl_event event,
+                cl_int status, int64_t observed_ns);
+/* The same for an event that the application has, unless it was reported before. */
+void report_shared_end(struct thread *thread, struct object *event, cl_int status, int64_t observed_ns);
+void report_rejection(const struct call *call, uint64_t command);
+
+/* Once the application has waited for a command of `queue`, which may be NULL, all before it is on disk. */
+void watch_after_wait(struct thread *thread, const struct object *queue);
+void watch_after_finish(const struct call *call);
+/* Lets go of ended events, which hold references to their queue and context. */
+void watch_poll_all(struct thread *thread);
+
+ALWAYS_INLINE void watch_before_query(const struct call *call, cl_uint name) {
+    if (UNLIKELY(name == CL_CONTEXT_REFERENCE_COUNT || name == CL_QUEUE_REFERENCE_COUNT ||
+                 name == CL_MEM_REFERENCE_COUNT || name == CL_KERNEL_REFERENCE_COUNT))
+        watch_poll_all(call->thread);
+}
+
+void watch_poll_at_exit(struct thread *thread);
+/* Marks what remains as unfinished, without a call to the driver. */
+void watch_give_up(struct thread *thread);
+void watches_forked(void);
