@@ -1,0 +1,164 @@
+#include "checkpoint/bindings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "checkpoint/checkpoint.h"
+
+static struct bindings *new_bindings(struct object *kernel) {
+    cl_uint count = 0;
+    enum way previous = own_calls_begin(kernel->route);
+    cl_int error =
+        kernel->route->cl.clGetKernelInfo(kernel->handle, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    own_calls_end(previous);
+    struct bindings *bindings = error ? NULL : calloc(1, sizeof *bindings + count * sizeof(struct binding));
+    if (bindings) {
+        bindings->count = count;
+    }
+    return bindings;
+}
+
+struct bindings *bindings_of(struct object *kernel) {
+    void *present = __atomic_load_n(&kernel->checkpoint, __ATOMIC_ACQUIRE);
+    if (present) {
+        return present;
+    }
+    /* Several threads may launch one kernel object at once. */
+    struct bindings *bindings = new_bindings(kernel);
+    if (__atomic_compare_exchange_n(&kernel->checkpoint, &present, bindings, false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE)) {
+        return bindings;
+    }
+    free(bindings);
+    return present;
+}
+
+static struct binding *cleared_binding(struct object *kernel, cl_uint index, size_t size) {
+    struct bindings *bindings = bindings_of(kernel);
+    if (!bindings || index >= bindings->count) {
+        return NULL;
+    }
+    struct binding *binding = &bindings->arguments[index];
+    *binding = (struct binding){.size = size, .value = binding->value, .capacity = binding->capacity};
+    return binding;
+}
+
+static void keep_value(struct binding *binding, const void *value) {
+    if (binding->size > binding->capacity) {
+        free(binding->value);
+        binding->value = malloc(binding->size);
+        binding->capacity = binding->value ? binding->size : 0;
+    }
+    if (binding->value) {
+        memcpy(binding->value, value, binding->size);
+    }
+    binding->form = binding->size <= binding->capacity ? BINDING_VALUE : BINDING_UNSET;
+}
+
+static bool is_memory(const struct object *object) {
+    return object->kind == OBJECTS_KIND_BUFFER || object->kind == OBJECTS_KIND_IMAGE;
+}
+
+static struct object *object_in(const void *value, size_t size) {
+    const void *handle = NULL;
+    if (size != sizeof handle) {
+        return NULL;
+    }
+    memcpy(&handle, value, sizeof handle);
+    struct object *object = object_find(handle);
+    bool passable = object && (is_memory(object) || object->kind == OBJECTS_KIND_SAMPLER ||
+                               object->kind == OBJECTS_KIND_PIPE || object->kind == OBJECTS_KIND_QUEUE);
+    return passable ? object : NULL;
+}
+
+void checkpoint_set_argument(struct object *kernel, cl_uint index, size_t size, const void *value) {
+    struct binding *binding = cleared_binding(kernel, index, size);
+    if (!binding) {
+        return;
+    }
+    struct object *object = value ? object_in(value, size) : NULL;
+    if (object) {
+        binding->form = BINDING_OBJECT;
+        binding->handle = object->handle;
+        binding->object_id = object->id;
+        binding->reach_bytes = is_memory(object) ? object->memory.bytes : 0;
+    } else if (value) {
+        keep_value(binding, value);
+    } else {
+        binding->form = BINDING_NO_VALUE;
+    }
+}
+
+void checkpoint_set_pointer_argument(struct object *kernel, cl_uint index, const void *pointer) {
+    struct binding *binding = cleared_binding(kernel, index, sizeof pointer);
+    if (!binding) {
+        return;
+    }
+    struct object *block = allocation_hold(pointer);
+    binding->form = pointer ? BINDING_POINTER : BINDING_NO_VALUE;
+    binding->handle = pointer;
+    binding->reach_bytes = block ? block->memory.bytes : 0;
+    object_drop(block);
+}
+
+void checkpoint_set_exec_info(struct object *kernel, cl_kernel_exec_info name, size_t size,
+                              const void *value) {
+    enum { USM_POINTERS = 0x4203 };
+    struct bindings *bindings = bindings_of(kernel);
+    if (!bindings) {
+        return;
+    }
+    if (name == CL_KERNEL_EXEC_INFO_SVM_PTRS || name == USM_POINTERS) {
+        bindings->listed_pointers = size > 0;
+    } else if (name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM && value && size == sizeof(cl_bool)) {
+        bindings->system_pointers = *(const cl_bool *)value;
+    }
+}
+
+void checkpoint_clone_kernel(struct object *clone, struct object *original) {
+    const struct bindings *from = bindings_of(original);
+    struct bindings *to = bindings_of(clone);
+    if (!from || !to || from->count != to->count) {
+        return;
+    }
+    to->listed_pointers = from->listed_pointers;
+    to->system_pointers = from->system_pointers;
+    for (cl_uint index = 0; index < from->count; index++) {
+        struct binding *binding = &to->arguments[index];
+        *binding = from->arguments[index];
+        binding->value = NULL;
+        binding->capacity = 0;
+        if (binding->form == BINDING_VALUE) {
+            keep_value(binding, from->arguments[index].value);
+        }
+    }
+}
+
+void checkpoint_forget(struct object *object) {
+    struct bindings *bindings = object->checkpoint;
+    for (cl_uint index = 0; index < bindings->count; index++) {
+        free(bindings->arguments[index].value);
+    }
+    free(bindings);
+    object->checkpoint = NULL;
+}
+
+uint64_t bindings_reach_bytes(const struct bindings *bindings) {
+    uint64_t bytes = 0;
+    for (cl_uint index = 0; index < bindings->count; index++) {
+        bytes += bindings->arguments[index].reach_bytes;
+    }
+    return bytes;
+}
+
+uint64_t bindings_values_hash(const struct bindings *bindings) {
+    struct hash hash;
+    hash_begin(&hash);
+    for (cl_uint index = 0; index < bindings->count; index++) {
+        const struct binding *binding = &bindings->arguments[index];
+        if (binding->form == BINDING_VALUE) {
+            hash_add(&hash, binding->value, binding->size);
+        }
+    }
+    return hash_end(&hash);
+}

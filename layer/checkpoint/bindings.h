@@ -1,0 +1,37 @@
+/* The values that the application has given a kernel object's arguments. */
+#pragma once
+
+#include "track/objects.h"
+
+enum binding_form { BINDING_UNSET, BINDING_VALUE, BINDING_NO_VALUE, BINDING_OBJECT, BINDING_POINTER };
+
+struct binding {
+    enum binding_form form;
+    size_t size;
+    /* A value's bytes, in `capacity` bytes of the heap. */
+    void *value;
+    size_t capacity;
+    /* An object's handle, or an SVM or USM pointer. */
+    const void *handle;
+    /* Tells the object from a later one that has its handle. */
+    uint64_t object_id;
+    size_t reach_bytes;
+};
+
+struct bindings {
+    /* The selection's, under its lock. */
+    struct name_record *name;
+    /* Whether clSetKernelExecInfo gave the kernel memory beyond its arguments. */
+    bool listed_pointers;
+    bool system_pointers;
+    cl_uint count;
+    struct binding arguments[];
+};
+
+/* NULL if memory ran out or the driver does not know the kernel. */
+struct bindings *bindings_of(struct object *kernel);
+
+/* The sizes of the memory objects and blocks among the arguments, summed. */
+uint64_t bindings_reach_bytes(const struct bindings *bindings);
+/* A hash of the arguments that are passed by value. */
+uint64_t bindings_values_hash(const struct bindings *bindings);

@@ -1,0 +1,84 @@
+#include "checkpoint/budget.h"
+
+#include "log/options.h"
+
+#define MIB (UINT64_C(1) << 20)
+#define DEFAULT_BUDGET_BYTES (4096 * MIB)
+
+/* The part of a device's memory that is left for the driver, and for what the application allocates next. */
+enum { HEADROOM_DIVISOR = 8 };
+
+static uint64_t budget_bytes;
+static uint64_t disk_bytes;
+static _Atomic uint64_t waiting_bytes;
+
+void budget_start(void) {
+    budget_bytes = option_size("CLPROF_CHECKPOINT_BUDGET", DEFAULT_BUDGET_BYTES);
+}
+
+void budget_forked(void) {
+    disk_bytes = 0;
+    waiting_bytes = 0;
+}
+
+static unsigned long long mebibytes(uint64_t bytes) {
+    return (bytes + MIB - 1) / MIB;
+}
+
+static uint64_t free_device_bytes(const struct capture *capture) {
+    cl_ulong total = 0;
+    if (capture->route->cl.clGetDeviceInfo(capture->device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof total, &total,
+                                           NULL)) {
+        return UINT64_MAX;
+    }
+    uint64_t used = objects_memory_bytes() + total / HEADROOM_DIVISOR;
+    return total > used ? total - used : 0;
+}
+
+bool budget_reserve_shadows(struct capture *capture) {
+    uint64_t reach = capture->reach_bytes;
+    if (reach > budget_bytes) {
+        return capture_skip(
+            capture, "it reaches %llu MiB, more than the budget; raise it with --checkpoint-budget %lluM",
+            mebibytes(reach), mebibytes(reach * MOMENTS));
+    }
+    uint64_t free_bytes = free_device_bytes(capture);
+    uint64_t waiting = atomic_fetch_add(&waiting_bytes, reach) + reach;
+    capture->reserved_bytes = reach;
+    if (waiting > budget_bytes) {
+        capture_skip(capture,
+                     "earlier checkpoints that were still waiting for their launches filled the budget; "
+                     "raise it with --checkpoint-budget %lluM",
+                     mebibytes(waiting * MOMENTS));
+    } else if (reach > 0 && waiting * MOMENTS > free_bytes) {
+        capture_skip(
+            capture,
+            "its copies need %llu MiB, and the device has about %llu MiB free, which --checkpoint-budget "
+            "cannot raise; profile a smaller problem",
+            mebibytes(waiting * MOMENTS), mebibytes(free_bytes));
+    }
+    if (capture_is_skipped(capture)) {
+        budget_release_shadows(capture);
+    }
+    return !capture_is_skipped(capture);
+}
+
+void budget_release_shadows(struct capture *capture) {
+    waiting_bytes -= capture->reserved_bytes;
+    capture->reserved_bytes = 0;
+}
+
+bool budget_has_disk(uint64_t bytes) {
+    return disk_bytes + bytes <= budget_bytes;
+}
+
+void budget_spend_disk(uint64_t bytes) {
+    disk_bytes += bytes;
+}
+
+bool budget_skip_for_disk(struct capture *capture, uint64_t needed_bytes) {
+    return capture_skip(capture,
+                        "its snapshots need %llu MiB of disk, more than is left of the budget; raise it with "
+                        "--checkpoint-budget %lluM, or choose fewer launches with -k",
+                        mebibytes(needed_bytes), mebibytes(disk_bytes + needed_bytes));
+}

@@ -1,0 +1,16 @@
+/* What checkpoints may take: the budget on disk, and twice that on devices, where each has two copies. */
+#pragma once
+
+#include "checkpoint/capture.h"
+
+void budget_start(void);
+void budget_forked(void);
+
+/* Makes room for a capture's shadows, or skips it. */
+bool budget_reserve_shadows(struct capture *capture);
+void budget_release_shadows(struct capture *capture);
+
+/* These three are for the storing thread alone. */
+bool budget_has_disk(uint64_t bytes);
+void budget_spend_disk(uint64_t bytes);
+bool budget_skip_for_disk(struct capture *capture, uint64_t needed_bytes);

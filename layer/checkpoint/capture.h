@@ -1,0 +1,73 @@
+/* A checkpoint on its way from the launch to the disk. */
+#pragma once
+
+#include "checkpoint/bindings.h"
+#include "track/launch.h"
+
+enum moment { BEFORE, AFTER, MOMENTS };
+
+/* A stretch of memory that the launch can reach, and its copy for each moment. */
+struct region {
+    int8_t kind; /* CHECKPOINT_MEMORIES_KIND_* */
+    /* The id of the whole buffer, image or block. */
+    uint64_t root;
+    uint64_t origin;
+    size_t bytes;
+    bool host_visible;
+    void *shadows[MOMENTS];
+};
+
+/* An argument, and the application's object or block that holds its memory, if it has any. */
+struct argument {
+    struct checkpoint_arguments_row row;
+    void *source;
+    struct region span;
+    size_t pixels[3];
+};
+
+struct usm_functions {
+    void *(*allocate)(cl_context, cl_device_id, const cl_ulong *, size_t, cl_uint, cl_int *);
+    cl_int (*copy)(cl_command_queue, cl_bool, void *, const void *, size_t, cl_uint, const cl_event *,
+                   cl_event *);
+    cl_int (*release)(cl_context, void *);
+};
+
+struct capture {
+    struct capture *next;
+    uint32_t id;
+    const struct route *route;
+    cl_device_id device;
+    /* Retained once shadows exist. */
+    cl_context context;
+    struct usm_functions usm;
+
+    cl_uint argument_count;
+    struct argument *arguments;
+    cl_uint region_count;
+    struct region *regions;
+    uint64_t reach_bytes;
+    /* What its shadows count against the budget. */
+    uint64_t reserved_bytes;
+
+    /* Each copy waits for the one before it, so the last stands for all. */
+    cl_uint copy_count;
+    cl_event *copies;
+    cl_event kernel_event;
+
+    /* Empty unless it is skipped. */
+    char reason[256];
+};
+
+/* NULL if memory ran out. A launch that cannot be replayed comes back skipped. */
+struct capture *capture_new(const struct launch *launch, const struct bindings *bindings);
+void capture_free(struct capture *capture);
+
+/* Keeps the first reason. Returns false, for the caller to pass on. */
+bool capture_skip(struct capture *capture, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+static inline bool capture_is_skipped(const struct capture *capture) {
+    return capture->reason[0] != '\0';
+}
+
+/* Its rows in `checkpoint_arguments` and `checkpoint_memories`. The values still lie in the bindings. */
+bool capture_write_rows(struct capture *capture);

@@ -1,0 +1,157 @@
+/* Enqueue, never wait: copies to shadows behind the launch's wait list, the kernel, copies again, a marker.
+ * The application gets the marker's event. With the kernel's own, another queue could overwrite the output,
+ * or the host could free its memory, while the second copies still read it. */
+#include "checkpoint/checkpoint.h"
+
+#include <stdlib.h>
+
+#include "checkpoint/budget.h"
+#include "checkpoint/selection.h"
+#include "checkpoint/shadows.h"
+#include "checkpoint/store.h"
+#include "log/clock.h"
+
+/* What lasts from before a launch until after it. */
+struct attempt {
+    struct choice choice;
+    struct capture *capture;
+    int64_t spent_ns;
+};
+
+struct timing_request {
+    const struct route *route;
+    _Atomic int64_t *device_ns;
+};
+
+static atomic_uint last_id;
+
+void checkpoint_start(void) {
+    selection_start();
+    budget_start();
+}
+
+void checkpoint_forked(void) {
+    selection_forked();
+    budget_forked();
+    store_forked();
+    last_id = 0;
+}
+
+static void copy_before(struct capture *capture, struct launch *launch) {
+    if (!store_ready()) {
+        capture_skip(capture, "the thread that stores checkpoints could not be started");
+    } else if (shadows_allocate(capture, launch->queue->handle)) {
+        shadows_enqueue_copies(capture, launch->queue->handle, BEFORE, launch->wait_count, launch->wait_list);
+    }
+    if (capture->copy_count > 0) {
+        launch->wait_count = 1;
+        launch->wait_list = &capture->copies[capture->copy_count - 1];
+    }
+}
+
+void checkpoint_before_launch(struct launch *launch) {
+    struct bindings *bindings = bindings_of(launch->kernel);
+    struct choice choice = bindings ? selection_choose(launch, bindings) : (struct choice){0};
+    struct attempt *attempt = choice.take || choice.device_ns ? calloc(1, sizeof *attempt) : NULL;
+    if (!attempt) {
+        return;
+    }
+    attempt->choice = choice;
+    launch->checkpoint = attempt;
+    if (choice.take) {
+        int64_t start_ns = clock_system_ns();
+        attempt->capture = capture_new(launch, bindings);
+        if (attempt->capture && !capture_is_skipped(attempt->capture)) {
+            copy_before(attempt->capture, launch);
+        }
+        attempt->spent_ns = clock_system_ns() - start_ns;
+    }
+}
+
+static void on_timed(cl_event event, cl_int status, void *data) {
+    struct timing_request *request = data;
+    if (status == CL_COMPLETE) {
+        enum way previous = own_calls_begin(request->route);
+        *request->device_ns = event_device_ns(request->route, event);
+        own_calls_end(previous);
+    }
+    free(request);
+}
+
+static void time_launch(const struct route *route, cl_event event, _Atomic int64_t *device_ns) {
+    struct timing_request *request = malloc(sizeof *request);
+    if (request) {
+        *request = (struct timing_request){route, device_ns};
+        if (route->cl.clSetEventCallback(event, CL_COMPLETE, on_timed, request) != CL_SUCCESS) {
+            free(request);
+        }
+    }
+}
+
+/* Returns the event that ends after all the copies, or NULL if the kernel's own does. */
+static cl_event copy_after(struct capture *capture, cl_command_queue queue, cl_event kernel_event) {
+    const union dispatch *cl = &capture->route->cl;
+    cl_uint earlier_copies = capture->copy_count;
+    cl->clRetainEvent(kernel_event);
+    capture->kernel_event = kernel_event;
+    if (!capture_is_skipped(capture)) {
+        shadows_enqueue_copies(capture, queue, AFTER, 1, &kernel_event);
+    }
+    if (capture->copy_count == earlier_copies) {
+        return NULL;
+    }
+    cl_event last = capture->copies[capture->copy_count - 1];
+    cl_event marker = NULL;
+    if (cl->clEnqueueMarkerWithWaitList &&
+        cl->clEnqueueMarkerWithWaitList(queue, 1, &last, &marker) == CL_SUCCESS) {
+        return marker;
+    }
+    cl->clRetainEvent(last);
+    return last;
+}
+
+static cl_event complete(const struct attempt *attempt, const struct launch *launch, cl_event kernel_event) {
+    int64_t start_ns = clock_system_ns();
+    struct capture *capture = attempt->capture;
+    const struct object *device = launch->queue->queue.device;
+    cl_event marker = capture->context ? copy_after(capture, launch->queue->handle, kernel_event) : NULL;
+    capture->id = ++last_id;
+    if (!capture_write_rows(capture)) {
+        capture_skip(capture, "the trace could take no more rows");
+    }
+    checkpoints_write(&(struct checkpoints_row){
+        .id = capture->id,
+        .command = launch->command,
+        .shape = launch->shape,
+        .device = device ? (uint32_t)device->id : 0,
+        .launch_index = attempt->choice.launch_index,
+        .enqueue_ns = attempt->spent_ns + clock_system_ns() - start_ns,
+    });
+    return marker;
+}
+
+cl_event checkpoint_after_launch(struct launch *launch, cl_int result, cl_event kernel_event) {
+    struct attempt *attempt = launch->checkpoint;
+    struct bindings *bindings = bindings_of(launch->kernel);
+    if (result != CL_SUCCESS && bindings) {
+        selection_rejected(bindings, attempt ? &attempt->choice : NULL);
+    }
+    if (!attempt) {
+        return NULL;
+    }
+    cl_event marker = NULL;
+    if (kernel_event && attempt->choice.device_ns) {
+        time_launch(launch->route, kernel_event, attempt->choice.device_ns);
+    }
+    if (attempt->capture) {
+        if (kernel_event) {
+            marker = complete(attempt, launch, kernel_event);
+        } else {
+            capture_skip(attempt->capture, "the driver rejected the launch");
+        }
+        store_submit(attempt->capture);
+    }
+    free(attempt);
+    launch->checkpoint = NULL;
+    return marker;
+}

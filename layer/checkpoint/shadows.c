@@ -1,0 +1,186 @@
+#include "checkpoint/shadows.h"
+
+#include <string.h>
+
+#include "checkpoint/budget.h"
+
+static bool fetch(const struct capture *capture, const char *name, void *function) {
+    const union dispatch *cl = &capture->route->cl;
+    cl_platform_id platform = NULL;
+    cl->clGetDeviceInfo(capture->device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
+    void *address = cl->clGetExtensionFunctionAddressForPlatform(platform, name);
+    memcpy(function, &address, sizeof address);
+    return address != NULL;
+}
+
+static bool find_usm(struct capture *capture) {
+    return fetch(capture, "clDeviceMemAllocINTEL", &capture->usm.allocate) &&
+           fetch(capture, "clEnqueueMemcpyINTEL", &capture->usm.copy) &&
+           fetch(capture, "clMemFreeINTEL", &capture->usm.release);
+}
+
+static void *new_shadow(struct capture *capture, const struct region *region) {
+    const union dispatch *cl = &capture->route->cl;
+    cl_int error = CL_SUCCESS;
+    switch (region->kind) {
+    case CHECKPOINT_MEMORIES_KIND_SVM:
+        return cl->clSVMAlloc(capture->context, CL_MEM_READ_WRITE, region->bytes, 0);
+    case CHECKPOINT_MEMORIES_KIND_USM:
+        return find_usm(capture)
+                   ? capture->usm.allocate(capture->context, capture->device, NULL, region->bytes, 0, &error)
+                   : NULL;
+    default:
+        return cl->clCreateBuffer(capture->context, CL_MEM_READ_WRITE, region->bytes, NULL, &error);
+    }
+}
+
+static void release_shadow(const struct capture *capture, const struct region *region, void *shadow) {
+    switch (region->kind) {
+    case CHECKPOINT_MEMORIES_KIND_SVM:
+        capture->route->cl.clSVMFree(capture->context, shadow);
+        break;
+    case CHECKPOINT_MEMORIES_KIND_USM:
+        capture->usm.release(capture->context, shadow);
+        break;
+    default:
+        capture->route->cl.clReleaseMemObject(shadow);
+    }
+}
+
+bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
+    const union dispatch *cl = &capture->route->cl;
+    cl_context context = NULL;
+    if (cl->clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof capture->device, &capture->device, NULL) ||
+        cl->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL)) {
+        return capture_skip(capture, "the driver does not describe its queue");
+    }
+    if (!budget_reserve_shadows(capture)) {
+        return false;
+    }
+    cl->clRetainContext(context);
+    capture->context = context;
+    for (struct region *region = capture->regions; region < capture->regions + capture->region_count;
+         region++) {
+        for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
+            region->shadows[moment] = new_shadow(capture, region);
+            if (!region->shadows[moment]) {
+                shadows_release(capture);
+                return capture_skip(capture, "the device had no room for a copy of %zu bytes", region->bytes);
+            }
+        }
+    }
+    return true;
+}
+
+/* Copies from the argument's own object: the parent of a sub-buffer may be in use elsewhere. */
+static cl_int enqueue_copy(const struct capture *capture, cl_command_queue queue,
+                           const struct argument *argument, enum moment moment, cl_uint count,
+                           const cl_event *list, cl_event *done) {
+    static const size_t corner[3];
+    const union dispatch *cl = &capture->route->cl;
+    const struct region *region = &capture->regions[argument->row.memory.value];
+    void *shadow = region->shadows[moment];
+    size_t bytes = argument->span.bytes;
+    switch (region->kind) {
+    case CHECKPOINT_MEMORIES_KIND_SVM:
+        return cl->clEnqueueSVMMemcpy(queue, CL_FALSE, shadow, argument->source, bytes, count, list, done);
+    case CHECKPOINT_MEMORIES_KIND_USM:
+        return capture->usm.copy(queue, CL_FALSE, shadow, argument->source, bytes, count, list, done);
+    case CHECKPOINT_MEMORIES_KIND_IMAGE:
+        return cl->clEnqueueCopyImageToBuffer(queue, argument->source, shadow, corner, argument->pixels, 0,
+                                              count, list, done);
+    default:
+        return cl->clEnqueueCopyBuffer(queue, argument->source, shadow, 0,
+                                       argument->span.origin - region->origin, bytes, count, list, done);
+    }
+}
+
+static bool is_repeat(const struct capture *capture, cl_uint index) {
+    for (cl_uint earlier = 0; earlier < index; earlier++) {
+        if (capture->arguments[earlier].source == capture->arguments[index].source) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enum moment moment,
+                            cl_uint wait_count, const cl_event *wait_list) {
+    for (cl_uint index = 0; index < capture->argument_count; index++) {
+        const struct argument *argument = &capture->arguments[index];
+        if (!argument->source || is_repeat(capture, index)) {
+            continue;
+        }
+        cl_event *done = &capture->copies[capture->copy_count];
+        cl_int error = enqueue_copy(capture, queue, argument, moment, wait_count, wait_list, done);
+        if (error) {
+            return capture_skip(capture, "the driver refused to copy argument %u (error %d)", index, error);
+        }
+        capture->copy_count++;
+        wait_count = 1;
+        wait_list = done;
+    }
+    return true;
+}
+
+static cl_int read_shadow(const struct capture *capture, cl_command_queue queue, int8_t kind, void *shadow,
+                          size_t offset, size_t bytes, void *into) {
+    const union dispatch *cl = &capture->route->cl;
+    switch (kind) {
+    case CHECKPOINT_MEMORIES_KIND_SVM:
+        return cl->clEnqueueSVMMemcpy(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0, NULL, NULL);
+    case CHECKPOINT_MEMORIES_KIND_USM:
+        return capture->usm.copy(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0, NULL, NULL);
+    default:
+        return cl->clEnqueueReadBuffer(queue, shadow, CL_TRUE, offset, bytes, into, 0, NULL, NULL);
+    }
+}
+
+bool shadows_read(struct capture *capture, cl_command_queue queue, const struct region *region,
+                  enum moment moment, size_t offset, size_t bytes, void *into) {
+    cl_int error = read_shadow(capture, queue, region->kind, region->shadows[moment], offset, bytes, into);
+    return !error || capture_skip(capture, "the driver refused to read a snapshot (error %d)", error);
+}
+
+int64_t event_device_ns(const struct route *route, cl_event event) {
+    cl_ulong start = 0;
+    cl_ulong end = 0;
+    if (route->cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) ||
+        route->cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL)) {
+        return 0;
+    }
+    return end > start ? (int64_t)(end - start) : 0;
+}
+
+int64_t shadows_copy_ns(const struct capture *capture) {
+    int64_t total = 0;
+    for (cl_uint index = 0; index < capture->copy_count; index++) {
+        total += event_device_ns(capture->route, capture->copies[index]);
+    }
+    return total;
+}
+
+void shadows_release(struct capture *capture) {
+    const union dispatch *cl = &capture->route->cl;
+    for (struct region *region = capture->regions; region < capture->regions + capture->region_count;
+         region++) {
+        for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
+            if (region->shadows[moment]) {
+                release_shadow(capture, region, region->shadows[moment]);
+                region->shadows[moment] = NULL;
+            }
+        }
+    }
+    while (capture->copy_count > 0) {
+        cl->clReleaseEvent(capture->copies[--capture->copy_count]);
+    }
+    if (capture->kernel_event) {
+        cl->clReleaseEvent(capture->kernel_event);
+        capture->kernel_event = NULL;
+    }
+    if (capture->context) {
+        cl->clReleaseContext(capture->context);
+        capture->context = NULL;
+    }
+    budget_release_shadows(capture);
+}

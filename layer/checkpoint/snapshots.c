@@ -1,0 +1,118 @@
+#include "checkpoint/snapshots.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "checkpoint/budget.h"
+#include "checkpoint/shadows.h"
+
+enum { PIECE_BYTES = 4 << 20 };
+
+struct job {
+    struct capture *capture;
+    void (*progress)(void);
+    cl_command_queue queue;
+    void *content;
+    /* During a dry run, the blobs that would have been written; otherwise NULL. */
+    struct blob_name *planned;
+    size_t planned_count;
+    uint64_t new_bytes;
+};
+
+static bool is_planned(const struct job *job, const struct blob_name *name) {
+    for (size_t index = 0; index < job->planned_count; index++) {
+        if (strcmp(job->planned[index].text, name->text) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool keep_piece(struct job *job, size_t bytes, struct blob_name *name) {
+    *name = blob_name_of(hash_of(job->content, bytes), bytes);
+    if (blob_exists(name) || (job->planned && is_planned(job, name))) {
+        return true;
+    }
+    if (job->planned) {
+        job->planned[job->planned_count++] = *name;
+    } else if (!blob_write(job->content, bytes, name)) {
+        return capture_skip(job->capture, "a snapshot could not be written: %s", strerror(errno));
+    }
+    job->new_bytes += bytes;
+    return true;
+}
+
+static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
+    const struct region *region = &job->capture->regions[memory];
+    size_t bytes = region->bytes - offset < PIECE_BYTES ? region->bytes - offset : PIECE_BYTES;
+    struct blob_name names[MOMENTS];
+    for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
+        if (!shadows_read(job->capture, job->queue, region, moment, offset, bytes, job->content) ||
+            !keep_piece(job, bytes, &names[moment])) {
+            return false;
+        }
+        job->progress();
+    }
+    struct snapshots_row row = {
+        .checkpoint = job->capture->id,
+        .memory = memory,
+        .offset = (int64_t)offset,
+        .before = names[BEFORE].text,
+        .after = names[AFTER].text,
+    };
+    return job->planned || snapshots_write(&row) ||
+           capture_skip(job->capture, "the trace could take no more rows");
+}
+
+static bool visit_pieces(struct job *job) {
+    for (cl_uint memory = 0; memory < job->capture->region_count; memory++) {
+        for (size_t offset = 0; offset < job->capture->regions[memory].bytes; offset += PIECE_BYTES) {
+            if (!visit_piece(job, memory, offset)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* Near the end of the budget a dry run decides, so that none of it goes on half a checkpoint. */
+static bool fits(struct job dry_run) {
+    struct capture *capture = dry_run.capture;
+    if (budget_has_disk(capture->reach_bytes * MOMENTS)) {
+        return true;
+    }
+    size_t most_pieces = capture->reach_bytes / PIECE_BYTES + capture->region_count;
+    dry_run.planned = calloc(most_pieces * MOMENTS, sizeof *dry_run.planned);
+    bool visited =
+        dry_run.planned ? visit_pieces(&dry_run) : capture_skip(capture, "the host ran out of memory");
+    free(dry_run.planned);
+    return visited &&
+           (budget_has_disk(dry_run.new_bytes) || budget_skip_for_disk(capture, dry_run.new_bytes));
+}
+
+uint64_t snapshots_store(struct capture *capture, void (*progress)(void)) {
+    if (capture->region_count == 0) {
+        return 0;
+    }
+    cl_int error = CL_SUCCESS;
+    struct job job = {
+        .capture = capture,
+        .progress = progress,
+        .queue = capture->route->cl.clCreateCommandQueue(capture->context, capture->device, 0, &error),
+        .content = malloc(PIECE_BYTES),
+    };
+    if (!job.queue) {
+        capture_skip(capture, "the driver gave no queue for reading its snapshots (error %d)", error);
+    } else if (!job.content) {
+        capture_skip(capture, "the host ran out of memory");
+    } else if (fits(job)) {
+        visit_pieces(&job);
+    }
+    if (job.queue) {
+        capture->route->cl.clReleaseCommandQueue(job.queue);
+    }
+    free(job.content);
+    budget_spend_disk(job.new_bytes);
+    return job.new_bytes;
+}

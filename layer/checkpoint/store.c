@@ -1,0 +1,261 @@
+#include "checkpoint/store.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+
+#include "checkpoint/checkpoint.h"
+#include "checkpoint/shadows.h"
+#include "checkpoint/snapshots.h"
+#include "log/clock.h"
+
+enum {
+    MILLISECOND_NS = 1000000,
+    SECOND_NS = 1000 * MILLISECOND_NS,
+    /* Launches are polled, because waiting for one that is gated would hold up all the others. */
+    POLL_MS = 10,
+    /* A kernel that waits for the host can keep the device from our reads, so no wait is without end. */
+    SETTLE_PATIENCE_MS = 2000,
+    EXIT_PATIENCE_MS = 20000,
+};
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t work;
+    pthread_cond_t done;
+    bool running;
+    struct capture *incoming;
+    /* A sweep stores every capture whose kernel has ended. Waiters ask for one that begins after they came.
+     */
+    uint64_t sweeps_asked;
+    uint64_t sweeps_done;
+    /* Whether that sweep gives up the other captures. */
+    bool exiting;
+    /* The progress at which a waiter last ran out of patience. */
+    uint64_t stalled_at;
+    /* When the application began to wait; 0 while it does not. */
+    int64_t waiting_since_ns;
+    unsigned waiters;
+} store = {.lock = PTHREAD_MUTEX_INITIALIZER, .stalled_at = UINT64_MAX};
+
+static atomic_uint unfinished;
+static _Atomic uint64_t progress;
+
+static void note_progress(void) {
+    progress++;
+}
+
+static int wait_ms(pthread_cond_t *condition, int64_t ms) {
+    int64_t deadline = clock_system_ns() + ms * MILLISECOND_NS;
+    struct timespec until = {.tv_sec = deadline / SECOND_NS, .tv_nsec = deadline % SECOND_NS};
+    return pthread_cond_timedwait(condition, &store.lock, &until);
+}
+
+static cl_event last_copy(const struct capture *capture) {
+    return capture->copy_count ? capture->copies[capture->copy_count - 1] : NULL;
+}
+
+static cl_int launch_status(const struct capture *capture) {
+    cl_event event = capture->kernel_event ? capture->kernel_event : last_copy(capture);
+    cl_int status = CL_COMPLETE;
+    cl_int error = event ? capture->route->cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                                             sizeof status, &status, NULL)
+                         : CL_SUCCESS;
+    return error ? error : status;
+}
+
+static int64_t waited_since(int64_t start_ns, int64_t end_ns) {
+    pthread_mutex_lock(&store.lock);
+    int64_t since_ns = store.waiting_since_ns;
+    pthread_mutex_unlock(&store.lock);
+    if (since_ns == 0 || since_ns > end_ns) {
+        return 0;
+    }
+    return end_ns - (since_ns > start_ns ? since_ns : start_ns);
+}
+
+static void write_end(const struct capture *capture, struct checkpoint_ends_row row) {
+    bool skipped = capture_is_skipped(capture);
+    row.checkpoint = capture->id;
+    row.outcome = skipped ? CHECKPOINT_ENDS_OUTCOME_SKIPPED : CHECKPOINT_ENDS_OUTCOME_STORED;
+    row.reason = skipped ? capture->reason : NULL;
+    if (capture->id) {
+        checkpoint_ends_write(&row);
+    }
+}
+
+static void finish(struct capture *capture, cl_int status) {
+    int64_t start_ns = clock_system_ns();
+    cl_event copy = last_copy(capture);
+    struct checkpoint_ends_row row = {0};
+    if (status != CL_COMPLETE) {
+        capture_skip(capture, "the launch failed in the application (status %d)", status);
+    } else if (copy && capture->route->cl.clWaitForEvents(1, &copy) != CL_SUCCESS) {
+        capture_skip(capture, "the device failed to copy its memory");
+    }
+    if (!capture_is_skipped(capture)) {
+        int64_t copy_ns = shadows_copy_ns(capture);
+        row.copy_ns = (struct maybe_i64)SOME_IF(copy_ns > 0, copy_ns);
+        row.stored_bytes = (int64_t)snapshots_store(capture, note_progress);
+    }
+    shadows_release(capture);
+    int64_t end_ns = clock_system_ns();
+    row.store_ns = end_ns - start_ns;
+    row.wait_ns = waited_since(start_ns, end_ns);
+    write_end(capture, row);
+}
+
+/* Returns the captures that are still waiting for their kernels. */
+static struct capture *sweep(struct capture *captures, bool exiting) {
+    struct capture **place = &captures;
+    while (*place) {
+        struct capture *capture = *place;
+        enum way previous = own_calls_begin(capture->route);
+        cl_int status = launch_status(capture);
+        if (status <= CL_COMPLETE) {
+            finish(capture, status);
+        } else if (exiting) {
+            /* Its copies may yet run, so the shadows stay. */
+            capture_skip(capture, "the application ended before the launch did");
+            write_end(capture, (struct checkpoint_ends_row){0});
+        }
+        own_calls_end(previous);
+        if (status <= CL_COMPLETE || exiting) {
+            *place = capture->next;
+            capture_free(capture);
+            unfinished--;
+            note_progress();
+        } else {
+            place = &capture->next;
+        }
+    }
+    return captures;
+}
+
+static struct capture *appended(struct capture *list, struct capture *rest) {
+    struct capture **end = &list;
+    while (*end) {
+        end = &(*end)->next;
+    }
+    *end = rest;
+    return list;
+}
+
+static void *serve(void *unused) {
+    struct capture *waiting = NULL;
+    pthread_mutex_lock(&store.lock);
+    for (;;) {
+        if (!store.incoming && store.sweeps_done == store.sweeps_asked) {
+            if (waiting) {
+                wait_ms(&store.work, POLL_MS);
+            } else {
+                pthread_cond_wait(&store.work, &store.lock);
+            }
+        }
+        waiting = appended(waiting, store.incoming);
+        store.incoming = NULL;
+        uint64_t asked = store.sweeps_asked;
+        bool exiting = store.exiting;
+        store.exiting = false;
+        pthread_mutex_unlock(&store.lock);
+        waiting = sweep(waiting, exiting);
+        pthread_mutex_lock(&store.lock);
+        store.sweeps_done = asked;
+        pthread_cond_broadcast(&store.done);
+    }
+    return unused;
+}
+
+static bool start_thread(void) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&store.work, &attributes);
+    pthread_cond_init(&store.done, &attributes);
+    pthread_condattr_destroy(&attributes);
+
+    /* The application's signals must go to its own threads. */
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, serve, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (started) {
+        pthread_setname_np(thread, "clprof-store");
+        pthread_detach(thread);
+    }
+    return started;
+}
+
+bool store_ready(void) {
+    pthread_mutex_lock(&store.lock);
+    store.running = store.running || start_thread();
+    bool running = store.running;
+    pthread_mutex_unlock(&store.lock);
+    return running;
+}
+
+void store_submit(struct capture *capture) {
+    if (!capture->context) {
+        write_end(capture, (struct checkpoint_ends_row){0});
+        capture_free(capture);
+        return;
+    }
+    unfinished++;
+    pthread_mutex_lock(&store.lock);
+    store.incoming = appended(store.incoming, capture);
+    pthread_cond_signal(&store.work);
+    pthread_mutex_unlock(&store.lock);
+}
+
+static void await_sweep(int64_t patience_ms) {
+    uint64_t wanted = ++store.sweeps_asked;
+    pthread_cond_signal(&store.work);
+    if (store.waiters++ == 0) {
+        store.waiting_since_ns = clock_system_ns();
+    }
+    while (store.sweeps_done < wanted) {
+        uint64_t seen = progress;
+        if (wait_ms(&store.done, patience_ms) == ETIMEDOUT && seen == progress) {
+            store.stalled_at = seen;
+            break;
+        }
+    }
+    if (--store.waiters == 0) {
+        store.waiting_since_ns = 0;
+    }
+}
+
+void checkpoint_settle(void) {
+    if (unfinished == 0) {
+        return;
+    }
+    pthread_mutex_lock(&store.lock);
+    if (store.stalled_at != progress) {
+        await_sweep(SETTLE_PATIENCE_MS);
+    }
+    pthread_mutex_unlock(&store.lock);
+}
+
+void checkpoint_exit(void) {
+    if (unfinished == 0) {
+        return;
+    }
+    pthread_mutex_lock(&store.lock);
+    store.exiting = true;
+    await_sweep(store.stalled_at == progress ? SETTLE_PATIENCE_MS : EXIT_PATIENCE_MS);
+    pthread_mutex_unlock(&store.lock);
+}
+
+void store_forked(void) {
+    pthread_mutex_init(&store.lock, NULL);
+    store.running = store.exiting = false;
+    store.incoming = NULL;
+    store.sweeps_done = store.sweeps_asked;
+    store.waiters = 0;
+    store.waiting_since_ns = 0;
+    unfinished = 0;
+}
