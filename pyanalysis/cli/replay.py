@@ -5,10 +5,13 @@ This runs the code in the trace, so replay only traces that you trust.
 
 import argparse
 import shlex
+from dataclasses import replace
 
 from pyanalysis.cli import _options, _replaying
+from pyanalysis.metrics.counters import counter_notes, raw_counters
 from pyanalysis.replay.session import replay_trace
-from pyanalysis.text import duration, printable
+from pyanalysis.replay.worker import Worker
+from pyanalysis.text import count, duration, printable
 from pyanalysis.trace.checkpoints import Checkpoint, Verdict
 from pyanalysis.trace.reader import Trace
 
@@ -21,17 +24,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--all", action="store_true", help="every checkpoint (default: the ten hottest kernels)"
     )
     _replaying.add_settings(parser)
+    parser.add_argument(
+        "--counters",
+        metavar="SET",
+        help="hardware counters: basic, full, NAME,... or none (default: basic wherever there are any)",
+    )
+    parser.add_argument("--list-counters", action="store_true", help="list the device's hardware counters")
 
 
 def execute(args: argparse.Namespace) -> int:
+    if args.list_counters:
+        return _list_counters(args.device)
     trace = Trace(args.trace)
-    replayed = replay_trace(trace.path, args.kernel, args.all, _replaying.settings(args))
+    settings = replace(_replaying.settings(args), counters=args.counters)
+    replayed = replay_trace(trace.path, args.kernel, args.all, settings)
     if not replayed:
         raise _replaying.nothing_to_replay(trace, args.kernel)
     for checkpoint, verdict in replayed:
         for line in _lines(checkpoint, verdict):
             print(printable(line))
+    for note in dict.fromkeys(
+        note for checkpoint, _ in replayed for note in counter_notes(checkpoint.replay)
+    ):
+        print(printable(note))
     print(f"Next: clprof report {printable(shlex.quote(str(trace.path)))}")
+    return 0
+
+
+def _list_counters(device: str | None) -> int:
+    with Worker() as worker:
+        counters = worker.call("counted.catalogue", device)
+    for counter in counters:
+        print(printable(f"{counter.name:<60} {counter.description}"))
+    print("Next: clprof replay --counters basic,NAME,...")
     return 0
 
 
@@ -39,7 +64,9 @@ def _lines(checkpoint: Checkpoint, verdict: Verdict) -> list[str]:
     time_ns = checkpoint.replay_ns()
     timing = f", {duration(time_ns)}" if time_ns else ""
     place = f" on {verdict.device}" if verdict.same_device is False else ""
-    lines = [f"{_replaying.title(checkpoint)}: {verdict.status}{timing}{place}"]
+    counters = len(raw_counters(checkpoint.replay))
+    read = f", {count(counters, 'hardware counter')}" if counters else ""
+    lines = [f"{_replaying.title(checkpoint)}: {verdict.status}{timing}{read}{place}"]
     if verdict.reason:
         lines.append(f"  {verdict.reason}")
     if verdict.instrumented_reason and verdict.instrumented_status != verdict.status:

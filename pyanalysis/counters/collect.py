@@ -68,16 +68,15 @@ def _missing(cause: Exception) -> str:
 
 
 def measure(
-    queue: cl.CommandQueue, run: Run, selection: str | None, expected_ns: int | None
+    queue: cl.CommandQueue, run: Run, selection: str, expected_ns: int | None
 ) -> dict[Table, pa.Table]:
     """The tables to write. Whatever cannot be read is a row that says why.
 
-    `selection` is the value of `--counters`; None means `basic` wherever there are counters.
-    `expected_ns` is the launch's time in the plain passes.
+    `selection` is the value of `--counters`, and `expected_ns` the launch's time in the plain passes.
     """
-    words = [word for word in map(str.strip, (selection or "basic").split(",")) if word not in ("", "none")]
+    words = [word for word in map(str.strip, selection.split(",")) if word not in ("", "none")]
     rows = Rows()
-    if words and (selection is not None or has_source(queue.device)):
+    if words:
         try:
             collect(source_for(queue.device), queue, run, words, expected_ns or _USUAL_LAUNCH_NS, rows)
         except CountersUnavailable as error:

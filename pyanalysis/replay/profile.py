@@ -9,7 +9,17 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from pyanalysis.replay import channel, devices, hazards, instrumented, local_size, peaks, plain, resources
+from pyanalysis.replay import (
+    channel,
+    counted,
+    devices,
+    hazards,
+    instrumented,
+    local_size,
+    peaks,
+    plain,
+    resources,
+)
 from pyanalysis.replay.launch import Launch, device_for, queue_on
 from pyanalysis.replay.rebuild import Rebuilt, rebuild
 from pyanalysis.replay.request import Request
@@ -53,6 +63,9 @@ def profile(request: Request, folder: Path) -> None:
         verdict = _instrumented(folder, verdict, launch, rebuilt)
         _write_passes(folder, launch)
     write_verdict(folder, verdict)
+    if verdict.status != "skipped":
+        counted.run_passes(folder, launch, kernel, request.settings.counters)
+        _write_passes(folder, launch)
 
 
 def _write_passes(folder: Path, launch: Launch) -> None:

@@ -14,6 +14,8 @@ class Settings:
     time_limit_s: float | None = None
     """For one run of a kernel; None to go by the application's time."""
     instrument: bool = True
+    counters: str | None = None
+    """As `--counters` takes it; None for `basic` wherever the device has counters."""
 
 
 @dataclass(frozen=True)

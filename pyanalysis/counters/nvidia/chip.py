@@ -107,8 +107,8 @@ class Chip:
         passes = self.passes_for(frozenset([metric]))
         if passes == 0:
             near = difflib.get_close_matches(metric.removesuffix(".sum"), self._counter_names, 1)
-            hint = f"Try {near[0]}.sum, or see" if near else "See"
-            return f"{self.name} has no counter '{printable(metric)}'. {hint} `clprof replay --list-counters`."
+            hint = (f"Try {near[0]}.sum, or see" if near else "See") + " `clprof replay --list-counters`."
+            return f"{self.name} has no counter '{printable(metric)}'. {hint}"
         if passes > 1:
             return (
                 f"{metric} takes {passes} passes on {self.name}, and sampling can read only what fits in one."
