@@ -53,7 +53,7 @@ class Toolchain:
         flags = [*COMPILE_FLAGS, *shlex.split(os.environ.get("CFLAGS", "")), *self.extra_flags]
         if source.name == "entries.c":  # thousands of jumps, which need no more
             flags += ["-O1", "-foptimize-sibling-calls", "-fno-sanitize=all", "-g0"]
-        paths = [f"-I{LAYER}", f"-I{LAYER}/pending", f"-I{self.scratch}", "-c", str(source), "-o", str(self.object_of(source))]
+        paths = [f"-I{LAYER}", f"-I{self.scratch}", "-c", str(source), "-o", str(self.object_of(source))]
         return [*self.compiler, *flags, *paths]
 
 
