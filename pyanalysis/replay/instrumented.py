@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,15 +10,13 @@ import pyopencl as cl
 from pyanalysis.instrument.measurement import measure
 from pyanalysis.instrument.target import Extent, Unit
 from pyanalysis.replay import channel
+from pyanalysis.replay.file_names import file_holding
 from pyanalysis.replay.launch import Launch
 from pyanalysis.replay.rebuild import Rebuilt
 from pyanalysis.replay.variants import Size, option_words
-from pyanalysis.text import decode
+from pyanalysis.trace import origins
 from pyanalysis.trace.checkpoints import Argument
 from pyanalysis.trace.spec import Table
-
-_SOURCE_PATTERNS = ("*.cl", "*/*.cl", "*/*/*.cl")
-_MOST_CANDIDATES = 500
 
 
 class _Target:
@@ -62,9 +58,10 @@ def units_of(rebuilt: Rebuilt, command: Sequence[str]) -> list[Unit]:
         Unit(
             source=part.source,
             options=tuple(_existing(option_words(os.fsdecode(part.options)))),
-            name=_file_with(unit.source, command)
+            name=file_holding(unit.source, command)
             or ("<source>" if len(units) == 1 else f"<source {number}>"),
             folder=Path.cwd(),
+            originals=_as_written(unit),
         )
         for number, (unit, part) in enumerate(zip(units, rebuilt.parts, strict=True), 1)
     ]
@@ -79,22 +76,5 @@ def _existing(options: Iterator[str]) -> Iterator[str]:
             yield f"-I{folder}"
 
 
-def _file_with(source: bytes, command: Sequence[str]) -> str | None:
-    """OpenCL is given a source's text, never its name. A file near the application may be the one."""
-    nearby = (path for pattern in _SOURCE_PATTERNS for path in _bounded_glob(pattern))
-    for path in (*map(Path, command), *islice(nearby, _MOST_CANDIDATES)):
-        with suppress(OSError, ValueError):
-            if path.is_file() and path.stat().st_size == len(source) and path.read_bytes() == source:
-                return decode(bytes(path))
-    return None
-
-
-def _bounded_glob(pattern: str) -> Iterator[Path]:
-    """Looks into few folders: the application may have run in a home folder, or in the root."""
-    folders = [Path()]
-    with suppress(OSError):
-        for _ in range(pattern.count("/")):
-            inner = (path for folder in folders for path in folder.glob("[!.]*/"))
-            folders = list(islice(inner, _MOST_CANDIDATES // 10))
-        for folder in folders:
-            yield from folder.glob(Path(pattern).name)
+def _as_written(unit: origins.Unit) -> dict[str | None, bytes]:
+    return dict([(None, unit.source), *unit.files.items()])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
+from pyopencl import _cl
 
 from pyanalysis.errors import TraceError
 from pyanalysis.replay.errors import ReplaySkipped
@@ -19,6 +20,7 @@ Handle = cl.MemoryObjectHolder | cl.SVMPointer
 
 _KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
 _SVM_ALIGNMENT_BYTES = 128
+_CORNER = (0, 0, 0)
 
 
 class DeviceMemory(ABC):
@@ -105,7 +107,10 @@ class _BufferMemory(DeviceMemory):
 
 
 class _ImageMemory(_BufferMemory):
-    """An image, whose pieces pass through a buffer because they need not end where its rows do."""
+    """An image, whose pieces pass through a buffer because they need not end where its rows do.
+
+    `cl.enqueue_copy` knows only some types of image, so it is bypassed.
+    """
 
     def __init__(
         self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes, argument: Argument
@@ -124,17 +129,17 @@ class _ImageMemory(_BufferMemory):
     def restore(self) -> int:
         restored_bytes = super().restore()
         if restored_bytes:
-            self._copy(self._image, self._buffer)
+            _cl._enqueue_copy_buffer_to_image(
+                self._queue, self._buffer, self._image, 0, _CORNER, self._region
+            )
         return restored_bytes
 
     def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
         if pieces:
-            self._copy(self._buffer, self._image)
+            _cl._enqueue_copy_image_to_buffer(
+                self._queue, self._image, self._buffer, _CORNER, self._region, 0
+            )
         return super().contents(pieces)
-
-    def _copy(self, target: Any, source: Any) -> None:
-        where: dict[str, Any] = {"offset": 0, "origin": (0, 0, 0), "region": self._region}
-        cl.enqueue_copy(self._queue, target, source, **where)
 
 
 class _SharedMemory(DeviceMemory):
