@@ -18,7 +18,7 @@ from pyanalysis.instrument.plan import Site
 from pyanalysis.instrument.program import Instrumented, instrument
 from pyanalysis.instrument.target import Target
 from pyanalysis.trace.spec import Table
-from pyanalysis.trace.tables.accesses import ACCESSES, INSTRUMENTATION, REGIONS, SITES, SOURCES
+from pyanalysis.trace.tables.accesses import ACCESSES, FUNCTIONS, INSTRUMENTATION, REGIONS, SITES, SOURCES
 from pyanalysis.trace.writer import table_of
 
 SEED = 0x5EED
@@ -26,8 +26,20 @@ SEED = 0x5EED
 _SAMPLING_TRIES = 3
 _SPARE_RECORDS = 1 << 16
 _ADDRESS_SHIFT = 48
-_STATIC_COLUMNS = ("id", "kind", "function", "space", "variable", "width", "offset", "alignment")
-_STATIC_COLUMNS_OF_SOME = ("block", "epoch", "precision", "reason")
+_STATIC_COLUMNS = (
+    "id",
+    "kind",
+    "function",
+    "space",
+    "variable",
+    "width",
+    "offset",
+    "alignment",
+    "block",
+    "epoch",
+    "precision",
+    "reason",
+)
 
 
 def measure(target: Target) -> dict[Table, pa.Table]:
@@ -49,7 +61,7 @@ def measure(target: Target) -> dict[Table, pa.Table]:
 def _site_row(site: Site, counts: Sequence[int]) -> dict[str, Any]:
     flows = {"executions": site.executions, "bytes": site.bytes, "taken": site.taken}
     return (
-        {name: getattr(site, name) for name in _STATIC_COLUMNS + _STATIC_COLUMNS_OF_SOME}
+        {name: getattr(site, name) for name in _STATIC_COLUMNS}
         | {name: flow.total(counts) for name, flow in flows.items() if flow is not None}
         | asdict(site.places.place(*site.span))
     )
@@ -89,6 +101,7 @@ class _Passes:
             SITES: table_of(SITES, (_site_row(site, counts) for site in sites)),
             ACCESSES: sampling.accesses_table(self._sample(counts), sites, bases),
             REGIONS: table_of(REGIONS, regions),
+            FUNCTIONS: table_of(FUNCTIONS, map(asdict, self._plan.functions)),
             SOURCES: table_of(SOURCES, files),
             INSTRUMENTATION: table_of(INSTRUMENTATION, [outcome]),
         }

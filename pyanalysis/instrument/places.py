@@ -125,11 +125,17 @@ class Places:
 
     def files(self, start: int, end: int) -> dict[str, bytes]:
         """The user's files that a stretch of the text came from."""
-        origins = self._source.origins[
-            bisect_right(self._starts, start) - 1 : bisect_right(self._starts, end)
-        ]
-        names = dict.fromkeys(file for file, _ in origins)
+        names = dict.fromkeys(file for file, _ in self._origins(start, end))
         return {self._file_name(file): b"\n".join(self._lines[file]) for file in names if file in self._lines}
+
+    def extent(self, start: int, end: int) -> tuple[str, int, int]:
+        """The file in which a stretch starts, and its first and last lines there."""
+        origins = self._origins(start, end)
+        lines = [line for file, line in origins if file == origins[0][0]]
+        return self._file_name(origins[0][0]), min(lines), max(lines)
+
+    def _origins(self, start: int, end: int) -> list[tuple[str, int]]:
+        return self._source.origins[bisect_right(self._starts, start) - 1 : bisect_right(self._starts, end)]
 
     def place(self, start: int, end: int) -> Place:
         row = bisect_right(self._starts, start) - 1

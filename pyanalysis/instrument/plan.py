@@ -74,12 +74,21 @@ class Region:
     argument: int | None
 
 
+@dataclass(frozen=True)
+class Function:
+    name: str
+    file: str
+    first_line: int
+    last_line: int
+
+
 @dataclass
 class Plan:
     sites: list[Site] = field(default_factory=list)
     regions: list[Region] = field(default_factory=list)
     """Global, then constant, then local."""
     files: dict[str, bytes] = field(default_factory=dict)
+    functions: list[Function] = field(default_factory=list)
     counters: int = 1
     """The first counts global accesses outside every region."""
     uses_generic_pointers: bool = False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pyanalysis.instrument.edits import Edits
 from pyanalysis.instrument.failure import RewriteError
 from pyanalysis.instrument.places import Places
-from pyanalysis.instrument.plan import Plan, Region
+from pyanalysis.instrument.plan import Function, Plan, Region
 from pyanalysis.instrument.preprocess import Preprocessed
 from pyanalysis.instrument.recorder import CONTEXT, PATH, Recorder, Source
 from pyanalysis.instrument.statements import Statements
@@ -127,7 +127,8 @@ class _Program:
     def _rewrite_body(self, function: _Function) -> None:
         source, body = function.source, function.body
         self._refuse_errors(lambda other, offset: other is source and body.start <= offset < body.end)
-        self._plan.files |= source.places.files(*body.span)
+        self._plan.files |= source.places.files(*function.node.span)
+        self._plan.functions.append(Function(function.node.name, *source.places.extent(*function.node.span)))
         is_entry = function is self._kernel
         regions = self._find_regions() if is_entry else {}
         recorder = Recorder(self._plan, source, function.node.name, regions)

@@ -20,7 +20,7 @@ class Unit:
     folder: Path | None = None
     """Where relative `-I` folders and includes start."""
     originals: Mapping[str | None, bytes] | None = None
-    """If `#include` lines were redirected, what to show: each file by its `#line` name, the source by None."""
+    """If `#include` lines were redirected, what to show for each `#line` name; None is the source."""
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,20 @@ from pyanalysis.metrics.coalescing import AccessModel, counted_line
 from pyanalysis.metrics.divergence import branch_figures, branch_traffic, divergence
 from pyanalysis.metrics.memory_model import MemoryModel
 from pyanalysis.metrics.sample import Sample, Site
-from pyanalysis.metrics.source_figures import ArithmeticFigures, Failure, SourceFigures, Totals, Uncounted
+from pyanalysis.metrics.source_figures import (
+    ArithmeticFigures,
+    Failure,
+    FunctionLines,
+    SourceFigures,
+    Totals,
+    Uncounted,
+)
 from pyanalysis.text import decode
 from pyanalysis.trace.streams import TableFolder
 from pyanalysis.trace.tables.accesses import (
     ACCESS_KINDS,
     BRANCH_KINDS,
+    FUNCTIONS,
     INSTRUMENTATION,
     PRECISIONS,
     SITES,
@@ -34,7 +42,8 @@ def analyse(replay: TableFolder, arch: str | None, model: MemoryModel | None) ->
     if alone.problems or not replay.files(SITES):
         problem = next(iter(alone.problems), "its `sites` table is missing").rstrip(".")
         return SourceFigures(Failure(f"{problem}; replay it again", None, None))
-    return figures_of(sample, outcome, arch, model)
+    functions = tuple(FunctionLines(**row) for row in replay.rows(FUNCTIONS))
+    return replace(figures_of(sample, outcome, arch, model), functions=functions)
 
 
 def figures_of(

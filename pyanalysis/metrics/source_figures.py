@@ -152,6 +152,14 @@ class ArithmeticFigures:
 
 
 @dataclass(frozen=True)
+class FunctionLines:
+    name: str
+    file: str
+    first_line: int
+    last_line: int
+
+
+@dataclass(frozen=True)
 class Uncounted(Place):
     executions: int
     reason: str
@@ -179,3 +187,5 @@ class SourceFigures:
     branches: tuple[BranchFigures, ...] = ()
     arithmetic: tuple[ArithmeticFigures, ...] = ()
     uncounted: tuple[Uncounted, ...] = ()
+    functions: tuple[FunctionLines, ...] = ()
+    """The kernel first, then what it reaches."""

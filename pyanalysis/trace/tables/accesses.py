@@ -90,4 +90,15 @@ SOURCES = Table(
     ),
 )
 
-REPLAY_TABLES = (INSTRUMENTATION, SITES, ACCESSES, REGIONS, SOURCES)
+FUNCTIONS = Table(
+    "functions",
+    "The kernel, which comes first, or a function that it reaches",
+    (
+        Column("name", TEXT, "Its name"),
+        Column("file", TEXT, "Where its definition starts"),
+        Column("first_line", U32, "From 1"),
+        Column("last_line", U32, "Its last line in that file"),
+    ),
+)
+
+REPLAY_TABLES = (INSTRUMENTATION, SITES, ACCESSES, REGIONS, SOURCES, FUNCTIONS)
