@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pyanalysis.findings import accesses, launches
+from pyanalysis.findings import accesses, hosts, launches
 from pyanalysis.findings.finding import Finding
 from pyanalysis.metrics.analysis import Analysis
 
@@ -21,11 +21,20 @@ KERNEL_RULES = (
     launches.too_few_work_groups,
     launches.too_small_to_measure,
 )
+HOST_RULES = (
+    hosts.failed_call,
+    hosts.leak,
+    hosts.launch_bound,
+    hosts.transfer_bound,
+    hosts.needless_wait,
+    hosts.redundant_set_arg,
+    hosts.repeated_build,
+)
 
 
 def find(analysis: Analysis) -> tuple[Finding, ...]:
     """Ranked by the time that they could save; those that save none come last, errors first among them."""
-    found = [*_about_kernels(analysis)]
+    found = [*_about_kernels(analysis), *(one for rule in HOST_RULES for one in rule(analysis))]
     return tuple(sorted(found, key=lambda one: (-(one.estimated_saving_ns or 0), not one.is_error)))
 
 

@@ -17,7 +17,9 @@ class Finding:
     file: str | None = None
     line: int | None = None
     source: str | None = None
-    """The expression or the call at that place."""
+    """The expression at that place."""
+    function: str | None = None
+    """The OpenCL function concerned, or how the names of those concerned begin."""
     message: str = field(init=False)
     """The evidence and then the change."""
     evidence: str

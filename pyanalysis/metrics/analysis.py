@@ -1,10 +1,11 @@
 """Every figure of a trace: the overview of its log, and a profile of each checkpointed launch."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from pyanalysis.metrics.habits import Habits
 from pyanalysis.metrics.overview import Overview, overview
-from pyanalysis.metrics.profile import Profile, Target, profile
+from pyanalysis.metrics.profile import NOT_IN_JSON, Profile, Target, profile
 from pyanalysis.metrics.summary import Note, ProcessSummary
 from pyanalysis.metrics.totals import KernelFigures, ShapeFigures
 from pyanalysis.trace.checkpoints import checkpoints
@@ -15,6 +16,8 @@ from pyanalysis.trace.reader import Trace
 class Analysis(Overview):
     profiles: tuple[Profile, ...]
     """In the order of `kernels`, and within a kernel those that stand for the most time first."""
+    habits: tuple[Habits, ...] = field(metadata=NOT_IN_JSON)
+    """One for each process."""
 
     def profiles_of(self, kernel_id: str) -> list[Profile]:
         return [one for one in self.profiles if one.kernel_id == kernel_id]
@@ -36,7 +39,7 @@ def analyse(trace: Trace, summaries: Sequence[ProcessSummary], target: Target) -
         kernels=tuple(_with_profiled_fraction(one, by_kernel[one.id]) for one in merged.kernels),
         notes=tuple(dict.fromkeys((*damage, *merged.notes))),
     )
-    return Analysis(**vars(merged), profiles=tuple(one for same in by_kernel.values() for one in same))
+    return Analysis(**vars(merged), habits=tuple(summary.habits for summary in summaries), profiles=tuple(one for same in by_kernel.values() for one in same))
 
 
 def _profiles(

@@ -40,8 +40,17 @@ class Distribution:
         if count <= EXACT_UP_TO:
             values, weights = np.sort(durations), np.ones(count, np.int64)
             return cls(count, int(values.sum()), int(values[0]), int(values[-1]), values, weights)
-        least, most = int(durations.min()), int(durations.max())
-        return cls(count, int(durations.sum()), least, most, *_rounded(durations, None))
+        total, least, most = int(durations.sum()), int(durations.min()), int(durations.max())
+        return cls.of_steps(np.bincount(_steps(durations)), total, least, most)
+
+    @classmethod
+    def of_steps(cls, counts: Ints, total: int, least: int, most: int) -> Self:
+        """From how many values fell on each step."""
+        used = np.flatnonzero(counts)
+        middles = ((used << _DROPPED_BITS) | (1 << (_DROPPED_BITS - 1))).astype(np.int32).view(np.float32)
+        # Cutting off the fraction keeps small values exact, and each middle within its own step.
+        values, weights = np.minimum(middles, 2.0**62).astype(np.int64), counts[used].astype(np.int64)
+        return cls(int(weights.sum()), total, least, most, values, weights)
 
     @classmethod
     def merged(cls, distributions: Iterable[Self]) -> Self:
@@ -52,12 +61,11 @@ class Distribution:
         values = np.concatenate([part.values for part in parts])
         if count <= EXACT_UP_TO:
             return cls.of(values)
-        return cls(
-            count,
+        return cls.of_steps(
+            np.bincount(_steps(values), np.concatenate([part.weights for part in parts])),
             sum(part.total for part in parts),
             min(part.least for part in parts),
             max(part.most for part in parts),
-            *_rounded(values, np.concatenate([part.weights for part in parts])),
         )
 
     def percentile(self, percent: float) -> int | None:
@@ -91,11 +99,7 @@ class Distribution:
         return np.cumsum(self.weights)
 
 
-def _rounded(values: Ints, weights: Ints | None) -> tuple[Ints, Ints]:
+def _steps(values: Ints) -> Ints:
     """A float's leading bits are its step: the exponent and seven bits of the mantissa."""
     steps = values.astype(np.float32).view(np.int32) >> _DROPPED_BITS
-    counts = np.bincount(np.maximum(steps, 0, out=steps), weights)
-    used = np.flatnonzero(counts)
-    middles = ((used << _DROPPED_BITS) | (1 << (_DROPPED_BITS - 1))).astype(np.int32).view(np.float32)
-    # Cutting off the fraction keeps small values exact, and each middle within its own step.
-    return np.minimum(middles, 2.0**62).astype(np.int64), counts[used].astype(np.int64)
+    return np.maximum(steps, 0, out=steps)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyanalysis.metrics.coverage import Coverage, Gap
-from pyanalysis.trace.arrays import Ints, Lookup, groups
-from pyanalysis.trace.call_windows import Calls
+from pyanalysis.trace.arrays import Ints, Lookup, Mask, groups
 from pyanalysis.trace.commands import Commands, State
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.tables.log import COMMAND_KINDS
@@ -79,26 +78,28 @@ class WallTime:
     def __init__(self, process: Process) -> None:
         self._start_ns = self._end_ns = process.start_ns
         self._building, self._blocked, self._inside = Coverage(), Coverage(), Coverage()
-        for note in process.notes:
-            self._end_ns = max(self._end_ns, note["time_ns"])
+        self._alone_ns = self._reached_ns = 0
+        signs_of_life = [note["time_ns"] for note in process.notes]
+        self._end_ns = max([self._end_ns, *signs_of_life])
 
-    def add(self, calls: Calls) -> None:
-        starts, ends = calls.start_ns, calls.start_ns + calls.duration_ns
-        self._start_ns, self._end_ns = (
-            min(self._start_ns, int(starts.min())),
-            max(self._end_ns, int(ends.max())),
-        )
-        self._inside.add(starts, ends)
-        for name, rows in calls.by_function.items():
-            if name in BUILDING:
-                self._building.add(starts[rows], ends[rows])
-            if name in BUILDING or name in WAITING:
-                self._blocked.add(starts[rows], ends[rows])
+    def add_calls(self, starts: Ints, durations: Ints, first_ns: int, last_ns: int, total_ns: int | None) -> None:
+        """With `total_ns`, the caller vouches that these overlap neither each other nor later ones."""
+        if total_ns is not None and first_ns >= self._reached_ns:
+            self._alone_ns += total_ns
+        else:
+            self._inside.add(starts, starts + durations)
+        self._start_ns, self._reached_ns = min(self._start_ns, first_ns), max(self._reached_ns, last_ns)
+
+    def add_blocked(self, starts: Ints, durations: Ints, building: Mask) -> None:
+        """Those of the same calls that built or waited."""
+        ends = starts + durations
+        self._blocked.add(starts, ends)
+        self._building.add(starts[building], ends[building])
 
     def split(self, checkpoints: CheckpointTime) -> HostTime:
-        wall, building = self._end_ns - self._start_ns, self._building.covered_ns
+        wall, building = max(self._end_ns, self._reached_ns) - self._start_ns, self._building.covered_ns
         blocked = max(self._blocked.covered_ns, building)
-        inside = max(self._inside.covered_ns, blocked)
+        inside = max(self._inside.covered_ns + self._alone_ns, blocked)
         overhead = max(inside - blocked - checkpoints.enqueue_ns, 0)
         waiting = max(blocked - building - (checkpoints.copy_ns or 0), 0)
         application = max(wall - inside - checkpoints.wait_ns, 0)

@@ -12,7 +12,9 @@ from pyanalysis.metrics.distribution import Distribution
 from pyanalysis.metrics.host import BusyTime, CheckpointTime, DeviceTime, HostTime, WallTime
 from pyanalysis.metrics.tally import CallTally, CommandTally, Examples, add_to
 from pyanalysis.trace.arrays import Ints, groups
-from pyanalysis.trace.call_windows import Calls, read_calls
+from pyanalysis.metrics.call_scan import scan_calls
+from pyanalysis.metrics.habits import Habits, habits
+from concurrent.futures import ThreadPoolExecutor
 from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
@@ -75,15 +77,18 @@ class ProcessSummary:
     """By kind."""
     checkpoint_launch_ns: dict[int, int]
     """The application's own time for each checkpointed launch, by its command's id."""
+    habits: Habits
     notes: tuple[Note, ...]
 
 
 def summarise(process: Process) -> ProcessSummary:
-    calls, commands = _CallPass(process), _CommandPass(process)
-    for call_window in read_calls(process):
-        calls.add(call_window)
-    for command_window in read_commands(process):
-        commands.add(command_window)
+    # The loop over calls is in C and frees the interpreter, so the two passes share no core.
+    with ThreadPoolExecutor(1) as other_thread:
+        scanning = other_thread.submit(scan_calls, process)
+        commands = _CommandPass(process)
+        for window in read_commands(process):
+            commands.add(window)
+        calls = scanning.result()
     checkpoints = _checkpoint_time(process)
     figures = ProcessFigures(
         pid=process.pid,
@@ -92,7 +97,7 @@ def summarise(process: Process) -> ProcessSummary:
         host=process.host,
         rank=process.rank,
         ranks=process.ranks,
-        host_time=calls.clock.split(checkpoints),
+        host_time=calls.wall_time.split(checkpoints),
         device_times=commands.clocks.times(),
         checkpoints=checkpoints,
         calls_in_flight=_calls_in_flight(process),
@@ -106,28 +111,9 @@ def summarise(process: Process) -> ProcessSummary:
         examples=commands.examples,
         other_commands=commands.others,
         checkpoint_launch_ns=commands.checkpoint_launch_ns,
+        habits=habits(process, calls),
         notes=_notes(process),
     )
-
-
-class _CallPass:
-    def __init__(self, process: Process) -> None:
-        self.tallies: dict[str, CallTally] = {}
-        self.clock = WallTime(process)
-
-    def add(self, calls: Calls) -> None:
-        errors: dict[str, Counter[int]] = {}
-        failed = np.flatnonzero(calls.result)
-        for function, rows in groups(calls.function[failed]):
-            codes, counts = np.unique(calls.result[failed[rows]], return_counts=True)
-            errors[calls.names[function]] = Counter(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
-        for name, rows in calls.by_function.items():
-            add_to(
-                self.tallies,
-                name,
-                CallTally(Distribution.of(calls.duration_ns[rows]), errors.get(name, Counter())),
-            )
-        self.clock.add(calls)
 
 
 class _CommandPass:

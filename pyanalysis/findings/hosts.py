@@ -1,0 +1,207 @@
+"""Findings about the application's calls."""
+
+from collections.abc import Iterator, Sequence
+
+from pyanalysis.findings.finding import Finding
+from pyanalysis.metrics.analysis import Analysis
+from pyanalysis.metrics.habits import Habits, Unreleased
+from pyanalysis.metrics.totals import CallFigures
+from pyanalysis.text import count, duration, size
+from pyanalysis.trace.api.constants import error_name
+
+_MANY_LAUNCHES = 250
+_BRIEF_NS, _SHORT_NS = 15_000, 200_000
+"""No driver launches a kernel in much less than the first. Beyond the second, no launch's cost matters."""
+_LEAST_SHARE = 0.1
+_MANY_TRANSFERS = 5
+_LEAST_TRANSFER_NS = 1_000_000
+_MANY_WAITS = 20
+_MANY_ARGUMENTS = 100
+_MANY_OBJECTS = 8
+
+_QUESTIONS = {
+    ("clGetDeviceIDs", "CL_DEVICE_NOT_FOUND"),
+    ("clGetDeviceInfo", "CL_INVALID_VALUE"),
+    ("clGetPlatformInfo", "CL_INVALID_VALUE"),
+    ("clGetKernelArgInfo", "CL_KERNEL_ARG_INFO_NOT_AVAILABLE"),
+}
+"""These errors are how a program learns what a platform lacks."""
+
+
+def _calls(analysis: Analysis, *beginnings: str) -> list[CallFigures]:
+    return [call for call in analysis.calls if call.function.startswith(beginnings)]
+
+
+def _launch_count(analysis: Analysis) -> int:
+    return sum(kernel.launches for kernel in analysis.kernels)
+
+
+def _steady_idle_ns(analysis: Analysis) -> int:
+    """The device's idle time, less its few longest gaps and no more than the host spent in OpenCL."""
+    times = [time for process in analysis.processes for time in process.device_times]
+    idle_ns = sum(time.idle_ns - sum(gap.duration_ns for gap in time.longest_gaps) for time in times)
+    return min(idle_ns, sum(one.host_time.overhead_ns + one.host_time.waiting_ns for one in analysis.processes))
+
+
+def launch_bound(analysis: Analysis) -> Iterator[Finding]:
+    launches = _launch_count(analysis)
+    if launches < _MANY_LAUNCHES:
+        return
+    calls_ns = sum(call.total_ns for call in _calls(analysis, "clEnqueueNDRange", "clEnqueueTask", "clSetKernelArg"))
+    sampled = any(kernel.is_estimate for kernel in analysis.kernels)
+    cost_ns = max(calls_ns, 0 if sampled else _steady_idle_ns(analysis)) // launches
+    brief = [
+        (kernel, kernel.percentiles.median_ns)
+        for kernel in analysis.kernels
+        if kernel.percentiles and kernel.percentiles.median_ns <= max(_BRIEF_NS, min(cost_ns, _SHORT_NS))
+    ]
+    many = sum(kernel.launches for kernel, _ in brief)
+    if many < _MANY_LAUNCHES or many * max(cost_ns, _BRIEF_NS // 3) < _LEAST_SHARE * analysis.device_ns:
+        return
+    kernel, median_ns = max(brief, key=lambda pair: pair[0].launches)
+    yield Finding(
+        id="launch-bound",
+        kernel=kernel.name,
+        kernel_id=kernel.id,
+        function="clEnqueueNDRangeKernel",
+        evidence=(
+            f"{kernel.name} is launched {count(kernel.launches, 'time')} and runs for {duration(median_ns)}, "
+            f"while each launch costs about {duration(cost_ns)} besides."
+        ),
+        change="Do more in each launch: use a larger range, batch problems, or move the loop into the kernel.",
+        estimated_saving_ns=many * cost_ns,
+        origin="application",
+    )
+
+
+def transfer_bound(analysis: Analysis) -> Iterator[Finding]:
+    crossing = [one for one in analysis.transfers if one.kind in ("host-to-device", "device-to-host", "map", "unmap")]
+    total_ns = sum(one.device_ns or 0 for one in crossing)
+    repeated = [one for one in crossing if one.count >= _MANY_TRANSFERS * len(analysis.processes)]
+    saving_ns = sum((one.device_ns or 0) * (one.count - 1) // one.count for one in repeated)
+    if not 0 < analysis.kernel_ns < total_ns or saving_ns < max(_LEAST_TRANSFER_NS, total_ns / 3):
+        return
+    moved = size(sum(one.bytes or 0 for one in crossing))
+    yield Finding(
+        id="transfer-bound",
+        function={"host-to-device": "clEnqueueWrite", "device-to-host": "clEnqueueRead"}.get(repeated[0].kind, "clEnqueueMap"),
+        evidence=(
+            f"{count(sum(one.count for one in crossing), 'transfer')} between host and device move {moved} "
+            f"in {duration(total_ns)}, and the kernels take only {duration(analysis.kernel_ns)}."
+        ),
+        change="Keep the data on the device between launches, and read back only what the host needs.",
+        estimated_saving_ns=saving_ns,
+        origin="application",
+    )
+
+
+def needless_wait(analysis: Analysis) -> Iterator[Finding]:
+    waits = [one.needless_waits for one in analysis.habits if not one.shares_memory]
+    if (between := sum(one.between_launches for one in waits)) >= _MANY_WAITS:
+        function = max(waits, key=lambda one: one.between_launches).function
+        yield Finding(
+            id="needless-wait",
+            function=function,
+            evidence=(
+                f"{function} is called {count(between, 'time')} between one launch and the next, with no result "
+                "read in between, so the device stands idle while the host wakes and enqueues."
+            ),
+            change="Wait once, at the end: an in-order queue keeps the order, and events keep it across queues.",
+            estimated_saving_ns=_steady_idle_ns(analysis) * between // max(_launch_count(analysis), between) or None,
+            origin="application",
+        )
+    elif (empty := sum(one.needless_waits.on_nothing for one in analysis.habits)) >= _MANY_WAITS:
+        yield Finding(
+            id="needless-wait",
+            function="clFinish",
+            evidence=f"clFinish is called {count(empty, 'time')} on a queue that the thread had just seen empty.",
+            change="Remove it: a blocking transfer or an earlier clFinish has already waited.",
+            estimated_saving_ns=sum(one.needless_waits.on_nothing_ns for one in analysis.habits),
+            origin="application",
+        )
+
+
+def redundant_set_arg(analysis: Analysis) -> Iterator[Finding]:
+    repeats = [one.repeated_arguments for one in analysis.habits]
+    calls, all_calls = sum(one.calls for one in repeats), sum(call.count for call in _calls(analysis, "clSetKernelArg"))
+    if calls < max(_MANY_ARGUMENTS, _LEAST_SHARE * all_calls):
+        return
+    worst = max(repeats, key=lambda one: one.calls)
+    which = f"argument{'s' * (len(worst.indices) > 1)} {', '.join(map(str, worst.indices))} of {worst.kernel}"
+    yield Finding(
+        id="redundant-set-arg",
+        kernel=worst.kernel,
+        function="clSetKernelArg",
+        evidence=(
+            f"{calls:,} of {all_calls:,} calls of clSetKernelArg set the value that was already there"
+            + (f", above all {which}." if worst.kernel else ".")
+        ),
+        change="A kernel keeps its arguments between launches: set them once, before the loop.",
+        estimated_saving_ns=sum(one.total_ns for one in repeats),
+        origin="application",
+    )
+
+
+def repeated_build(analysis: Analysis) -> Iterator[Finding]:
+    repeats = [build for one in analysis.habits for build in one.repeated_builds]
+    if not repeats:
+        return
+    worst, total_ns = max(repeats, key=lambda one: one.repeated_ns), sum(one.repeated_ns for one in repeats)
+    others = f", as is that of {count(len(repeats) - 1, 'other program')}" if len(repeats) > 1 else ""
+    yield Finding(
+        id="repeated-build",
+        function=worst.function,
+        evidence=(
+            f"The code of program#{worst.program} is built {worst.builds:,} times with the same options for the "
+            f"same device{others}. The repeats take {duration(total_ns)}."
+        ),
+        change="Build it once, and keep the program and its context.",
+        estimated_saving_ns=total_ns,
+        origin="application",
+    )
+
+
+def failed_call(analysis: Analysis) -> Iterator[Finding]:
+    log = next((one.build_error for one in analysis.habits if one.build_error), None)
+    for call in analysis.calls:
+        errors = {error_name(code): number for code, number in call.error_codes.items()}
+        errors = {name: number for name, number in errors.items() if (call.function, name) not in _QUESTIONS}
+        if not errors:
+            continue
+        codes = ", ".join(f"{name} ({number:,})" if len(errors) > 1 else name for name, number in list(errors.items())[:4])
+        said = f" The log says: {log[:200]}" if log and any("PROGRAM_FAILURE" in name for name in errors) else ""
+        yield Finding(
+            id="failed-call",
+            function=call.function,
+            evidence=f"{sum(errors.values()):,} of {count(call.count, 'call')} of {call.function} failed: {codes}.{said}",
+            change="Check the result of each call; `clprof calls --errors` shows the arguments.",
+            is_error=True,
+            origin="application",
+        )
+
+
+def leak(analysis: Analysis) -> Iterator[Finding]:
+    """A few objects left to the exit, by a program that releases nothing, are no leak."""
+    by_call: dict[tuple[str, str], list[tuple[Habits, Unreleased]]] = {}
+    for process in analysis.habits:
+        for one in process.unreleased:
+            if process.tidies_up or one.count >= _MANY_OBJECTS:
+                by_call.setdefault((one.kind, one.function), []).append((process, one))
+    for same in by_call.values():
+        yield _leak([one for _, one in same])
+
+
+def _leak(same: Sequence[Unreleased]) -> Finding:
+    first, number = same[0], sum(one.count for one in same)
+    held = f" ({size(total)})" if (total := sum(one.bytes or 0 for one in same)) else ""
+    name = f"{first.kind}#{first.first}" if first.first else None
+    noun = f"{first.kind.upper()} block" if first.kind in ("svm", "usm") else first.kind
+    if number == 1 and name:
+        evidence = f"{name}{held}, made by {first.function}, was never released."
+    else:
+        evidence = f"{count(number, noun)}{held} made by {first.function} {'were' if number > 1 else 'was'} never released"
+        evidence += f", the first being {name}." if name else "."
+    change = "Release each when it is no longer needed."
+    if first.kind == "event":
+        change = "Call clReleaseEvent on each, or pass NULL where the event is not needed."
+    return Finding(id="leak", function=first.function, evidence=evidence, change=change, is_error=True, origin="application")
