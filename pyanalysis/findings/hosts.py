@@ -40,14 +40,18 @@ def _steady_idle_ns(analysis: Analysis) -> int:
     """The device's idle time, less its few longest gaps and no more than the host spent in OpenCL."""
     times = [time for process in analysis.processes for time in process.device_times]
     idle_ns = sum(time.idle_ns - sum(gap.duration_ns for gap in time.longest_gaps) for time in times)
-    return min(idle_ns, sum(one.host_time.overhead_ns + one.host_time.waiting_ns for one in analysis.processes))
+    return min(
+        idle_ns, sum(one.host_time.overhead_ns + one.host_time.waiting_ns for one in analysis.processes)
+    )
 
 
 def launch_bound(analysis: Analysis) -> Iterator[Finding]:
     launches = _launch_count(analysis)
     if launches < _MANY_LAUNCHES:
         return
-    calls_ns = sum(call.total_ns for call in _calls(analysis, "clEnqueueNDRange", "clEnqueueTask", "clSetKernelArg"))
+    calls_ns = sum(
+        call.total_ns for call in _calls(analysis, "clEnqueueNDRange", "clEnqueueTask", "clSetKernelArg")
+    )
     sampled = any(kernel.is_estimate for kernel in analysis.kernels)
     cost_ns = max(calls_ns, 0 if sampled else _steady_idle_ns(analysis)) // launches
     brief = [
@@ -68,14 +72,16 @@ def launch_bound(analysis: Analysis) -> Iterator[Finding]:
             f"{kernel.name} is launched {count(kernel.launches, 'time')} and runs for {duration(median_ns)}, "
             f"while each launch costs about {duration(cost_ns)} besides."
         ),
-        change="Do more in each launch: use a larger range, batch problems, or move the loop into the kernel.",
+        change="Do more in each launch: use a larger range, batch problems, or loop inside the kernel.",
         estimated_saving_ns=many * cost_ns,
         origin="application",
     )
 
 
 def transfer_bound(analysis: Analysis) -> Iterator[Finding]:
-    crossing = [one for one in analysis.transfers if one.kind in ("host-to-device", "device-to-host", "map", "unmap")]
+    crossing = [
+        one for one in analysis.transfers if one.kind in ("host-to-device", "device-to-host", "map", "unmap")
+    ]
     total_ns = sum(one.device_ns or 0 for one in crossing)
     repeated = [one for one in crossing if one.count >= _MANY_TRANSFERS * len(analysis.processes)]
     saving_ns = sum((one.device_ns or 0) * (one.count - 1) // one.count for one in repeated)
@@ -84,7 +90,9 @@ def transfer_bound(analysis: Analysis) -> Iterator[Finding]:
     moved = size(sum(one.bytes or 0 for one in crossing))
     yield Finding(
         id="transfer-bound",
-        function={"host-to-device": "clEnqueueWrite", "device-to-host": "clEnqueueRead"}.get(repeated[0].kind, "clEnqueueMap"),
+        function={"host-to-device": "clEnqueueWrite", "device-to-host": "clEnqueueRead"}.get(
+            repeated[0].kind, "clEnqueueMap"
+        ),
         evidence=(
             f"{count(sum(one.count for one in crossing), 'transfer')} between host and device move {moved} "
             f"in {duration(total_ns)}, and the kernels take only {duration(analysis.kernel_ns)}."
@@ -103,18 +111,19 @@ def needless_wait(analysis: Analysis) -> Iterator[Finding]:
             id="needless-wait",
             function=function,
             evidence=(
-                f"{function} is called {count(between, 'time')} between one launch and the next, with no result "
-                "read in between, so the device stands idle while the host wakes and enqueues."
+                f"{function} is called {count(between, 'time')} between one launch and the next, "
+                "with no result read in between, so the device idles while the host wakes up."
             ),
-            change="Wait once, at the end: an in-order queue keeps the order, and events keep it across queues.",
-            estimated_saving_ns=_steady_idle_ns(analysis) * between // max(_launch_count(analysis), between) or None,
+            change="Wait once, at the end: an in-order queue keeps the order, as events do across queues.",
+            estimated_saving_ns=_steady_idle_ns(analysis) * between // max(_launch_count(analysis), between)
+            or None,
             origin="application",
         )
     elif (empty := sum(one.needless_waits.on_nothing for one in analysis.habits)) >= _MANY_WAITS:
         yield Finding(
             id="needless-wait",
             function="clFinish",
-            evidence=f"clFinish is called {count(empty, 'time')} on a queue that the thread had just seen empty.",
+            evidence=f"clFinish is called {count(empty, 'time')} on a queue that was known to be empty.",
             change="Remove it: a blocking transfer or an earlier clFinish has already waited.",
             estimated_saving_ns=sum(one.needless_waits.on_nothing_ns for one in analysis.habits),
             origin="application",
@@ -123,7 +132,10 @@ def needless_wait(analysis: Analysis) -> Iterator[Finding]:
 
 def redundant_set_arg(analysis: Analysis) -> Iterator[Finding]:
     repeats = [one.repeated_arguments for one in analysis.habits]
-    calls, all_calls = sum(one.calls for one in repeats), sum(call.count for call in _calls(analysis, "clSetKernelArg"))
+    calls, all_calls = (
+        sum(one.calls for one in repeats),
+        sum(call.count for call in _calls(analysis, "clSetKernelArg")),
+    )
     if calls < max(_MANY_ARGUMENTS, _LEAST_SHARE * all_calls):
         return
     worst = max(repeats, key=lambda one: one.calls)
@@ -152,8 +164,8 @@ def repeated_build(analysis: Analysis) -> Iterator[Finding]:
         id="repeated-build",
         function=worst.function,
         evidence=(
-            f"The code of program#{worst.program} is built {worst.builds:,} times with the same options for the "
-            f"same device{others}. The repeats take {duration(total_ns)}."
+            f"The code of program#{worst.program} is built {worst.builds:,} times with the same options "
+            f"for the same device{others}. The repeats take {duration(total_ns)}."
         ),
         change="Build it once, and keep the program and its context.",
         estimated_saving_ns=total_ns,
@@ -168,12 +180,17 @@ def failed_call(analysis: Analysis) -> Iterator[Finding]:
         errors = {name: number for name, number in errors.items() if (call.function, name) not in _QUESTIONS}
         if not errors:
             continue
-        codes = ", ".join(f"{name} ({number:,})" if len(errors) > 1 else name for name, number in list(errors.items())[:4])
-        said = f" The log says: {log[:200]}" if log and any("PROGRAM_FAILURE" in name for name in errors) else ""
+        codes = ", ".join(
+            f"{name} ({number:,})" if len(errors) > 1 else name for name, number in list(errors.items())[:4]
+        )
+        said = (
+            f" The log says: {log[:200]}" if log and any("PROGRAM_FAILURE" in name for name in errors) else ""
+        )
+        failed = f"{sum(errors.values()):,} of {count(call.count, 'call')}"
         yield Finding(
             id="failed-call",
             function=call.function,
-            evidence=f"{sum(errors.values()):,} of {count(call.count, 'call')} of {call.function} failed: {codes}.{said}",
+            evidence=f"{failed} of {call.function} failed: {codes}.{said}",
             change="Check the result of each call; `clprof calls --errors` shows the arguments.",
             is_error=True,
             origin="application",
@@ -199,9 +216,17 @@ def _leak(same: Sequence[Unreleased]) -> Finding:
     if number == 1 and name:
         evidence = f"{name}{held}, made by {first.function}, was never released."
     else:
-        evidence = f"{count(number, noun)}{held} made by {first.function} {'were' if number > 1 else 'was'} never released"
+        verb = "were" if number > 1 else "was"
+        evidence = f"{count(number, noun)}{held} made by {first.function} {verb} never released"
         evidence += f", the first being {name}." if name else "."
     change = "Release each when it is no longer needed."
     if first.kind == "event":
         change = "Call clReleaseEvent on each, or pass NULL where the event is not needed."
-    return Finding(id="leak", function=first.function, evidence=evidence, change=change, is_error=True, origin="application")
+    return Finding(
+        id="leak",
+        function=first.function,
+        evidence=evidence,
+        change=change,
+        is_error=True,
+        origin="application",
+    )

@@ -39,7 +39,11 @@ def analyse(trace: Trace, summaries: Sequence[ProcessSummary], target: Target) -
         kernels=tuple(_with_profiled_fraction(one, by_kernel[one.id]) for one in merged.kernels),
         notes=tuple(dict.fromkeys((*damage, *merged.notes))),
     )
-    return Analysis(**vars(merged), habits=tuple(summary.habits for summary in summaries), profiles=tuple(one for same in by_kernel.values() for one in same))
+    return Analysis(
+        **vars(merged),
+        habits=tuple(summary.habits for summary in summaries),
+        profiles=tuple(one for same in by_kernel.values() for one in same),
+    )
 
 
 def _profiles(

@@ -66,7 +66,7 @@ class Scan:
 
 
 @cache
-def _library() -> tuple[cffi.FFI, Any]:
+def _library() -> tuple[Any, Any]:
     header = (Path(__file__).parent / "native" / "calls.h").read_text()
     ffi = cffi.FFI()
     ffi.cdef("\n".join(line for line in header.splitlines() if not line.startswith("#")))
@@ -121,29 +121,36 @@ class _Scanner:
         self._learn(function.dictionary)
         indices, starts, durations, results = map(ints, (function.indices, start, duration, result))
         _, offsets, packed = arguments.buffers()
-        columns = [indices, self._codes, ints(thread), starts, durations, results]
+        columns: list[Any] = [indices, self._codes, ints(thread), starts, durations, results]
         columns += [np.frombuffer(offsets, np.int32, len(batch) + 1, 4 * arguments.offset), packed or b""]
         calls = self._ffi.new("struct calls *", [len(batch), *map(self._pointer, columns)])
         found = self._c.clprof_scan_calls(self._scan, calls, self._pointer(self._blocked_rows))
 
         alone = not found.overlaps and (next_start_ns is None or found.last_ns <= next_start_ns)
-        self._wall_time.add_calls(starts, durations, found.first_ns, found.last_ns, found.total_ns if alone else None)
+        self._wall_time.add_calls(
+            starts, durations, found.first_ns, found.last_ns, found.total_ns if alone else None
+        )
         if found.blocked:
             rows = self._blocked_rows[: found.blocked]
             self._add_blocked(self._codes[indices[rows]], starts[rows], durations[rows])
         if found.failures:
-            rows = np.flatnonzero(results)
-            self._add_failures(self._codes[indices[rows]], results[rows])
+            failed = np.flatnonzero(results)
+            self._add_failures(self._codes[indices[failed]], results[failed])
 
     def result(self) -> Scan:
         scan, names = self._scan, list(self._names)
         called = {name: code for name, code in self._names.items() if scan.functions[code].count}
         return Scan(
-            tallies={name: CallTally(self._durations(code), self._errors.get(code, Counter())) for name, code in called.items()},
+            tallies={
+                name: CallTally(self._durations(code), self._errors.get(code, Counter()))
+                for name, code in called.items()
+            },
             wall_time=self._wall_time,
             build_ns=self._build_ns,
             references=self._references,
-            events_made={name: made for name, code in called.items() if (made := scan.functions[code].events)},
+            events_made={
+                name: made for name, code in called.items() if (made := scan.functions[code].events)
+            },
             event_references=scan.event_references,
             repeated_arguments=tuple(self._repeated_arguments()),
             repeated_argument_calls=scan.repeated_arguments,
@@ -181,7 +188,9 @@ class _Scanner:
     def _add_failures(self, codes: Ints, results: Ints) -> None:
         for code, rows in groups(codes):
             errors, counts = np.unique(results[rows], return_counts=True)
-            self._errors.setdefault(code, Counter()).update(dict(zip(errors.tolist(), counts.tolist(), strict=True)))
+            self._errors.setdefault(code, Counter()).update(
+                dict(zip(errors.tolist(), counts.tolist(), strict=True))
+            )
 
     def _durations(self, code: int) -> Distribution:
         function, durations = self._scan.functions[code], self._scan.durations[code]

@@ -101,5 +101,5 @@ class Distribution:
 
 def _steps(values: Ints) -> Ints:
     """A float's leading bits are its step: the exponent and seven bits of the mantissa."""
-    steps = values.astype(np.float32).view(np.int32) >> _DROPPED_BITS
-    return np.maximum(steps, 0, out=steps)
+    steps: Ints = values.astype(np.float32).view(np.int32) >> _DROPPED_BITS
+    return steps.clip(0, None)

@@ -17,6 +17,8 @@ from pyanalysis.trace.tables.log import OBJECT_KINDS, OBJECTS
 _COUNTED_KINDS = frozenset(OBJECT_KINDS) - {"platform", "device", "svm", "usm"}
 """Those that end by a `clRelease` function."""
 _FREED_BY = {"svm": ("clSVMFree",), "usm": ("clMemFreeINTEL", "clMemBlockingFreeINTEL")}
+_GAPS = ("write-failed", "paused", "max-size")
+"""Notes that mean that calls are missing, and with them perhaps the releases."""
 _LOG_BYTES = 1 << 16
 
 
@@ -83,7 +85,7 @@ class Habits:
 
 def habits(process: Process, scan: Scan) -> Habits:
     unreleased, made = _objects(process, scan)
-    if not process.complete or process.has_gaps:
+    if not process.complete or any(note["code"] in _GAPS for note in process.notes):
         unreleased = []
     elif events := sum(scan.events_made.values()) + scan.event_references:
         unreleased += _unreleased_events(events, scan)
@@ -91,7 +93,10 @@ def habits(process: Process, scan: Scan) -> Habits:
         pid=process.pid,
         repeated_arguments=_repeated_arguments(process, scan),
         needless_waits=NeedlessWaits(
-            scan.waits_between_launches, scan.needless_wait_function, scan.waits_on_nothing, scan.waits_on_nothing_ns
+            scan.waits_between_launches,
+            scan.needless_wait_function,
+            scan.waits_on_nothing,
+            scan.waits_on_nothing_ns,
         ),
         repeated_builds=tuple(_repeated_builds(process, scan)),
         unreleased=tuple(unreleased),
@@ -131,17 +136,25 @@ def _objects(process: Process, scan: Scan) -> tuple[list[Unreleased], set[str]]:
     made: set[str] = set()
     for batch in process.batches(OBJECTS, ["id", "kind", "function", "thread", "created_ns", "bytes"]):
         kind, maker = kinds.codes(batch.column("kind")), makers.codes(batch.column("function"))
-        ids, threads, times, sizes = (ints(batch.column(name)) for name in ("id", "thread", "created_ns", "bytes"))
+        ids, threads, times, sizes = (
+            ints(batch.column(name)) for name in ("id", "thread", "created_ns", "bytes")
+        )
         made.update(kinds.words[code] for code in np.unique(kind))
         # An object starts with one reference.
         kept = np.flatnonzero((ids < len(scan.references)) & (scan.references.take(ids, mode="clip") >= 0))
         for _, chosen in groups(kind[kept].astype(np.int64) << 16 | maker[kept]):
             rows = kept[chosen]
             key, row = (kinds.words[kind[rows[0]]], makers.words[maker[rows[0]]]), rows[0]
-            before = held.get(key) or Unreleased(*key, 0, None, int(ids[row]), (int(threads[row]), int(times[row])))
+            before = held.get(key) or Unreleased(
+                *key, 0, None, int(ids[row]), (int(threads[row]), int(times[row]))
+            )
             total = (before.bytes or 0) + int(sizes[rows].sum())
-            held[key] = Unreleased(*key, before.count + len(rows), total or None, before.first, before.first_call)
-    counted = [one for one in held.values() if one.kind in _COUNTED_KINDS and not one.function.startswith("clGet")]
+            held[key] = Unreleased(
+                *key, before.count + len(rows), total or None, before.first, before.first_call
+            )
+    counted = [
+        one for one in held.values() if one.kind in _COUNTED_KINDS and not one.function.startswith("clGet")
+    ]
     return [*counted, *_unfreed(list(held.values()), scan)], made
 
 
@@ -162,7 +175,9 @@ def _unreleased_events(events: int, scan: Scan) -> Iterator[Unreleased]:
 
 
 def _build_error(process: Process) -> str | None:
-    log = next((build.log for rows in process.builds.values() for build in rows if build.result and build.log), None)
+    log = next(
+        (build.log for rows in process.builds.values() for build in rows if build.result and build.log), None
+    )
     if log is None:
         return None
     try:

@@ -82,7 +82,9 @@ class WallTime:
         signs_of_life = [note["time_ns"] for note in process.notes]
         self._end_ns = max([self._end_ns, *signs_of_life])
 
-    def add_calls(self, starts: Ints, durations: Ints, first_ns: int, last_ns: int, total_ns: int | None) -> None:
+    def add_calls(
+        self, starts: Ints, durations: Ints, first_ns: int, last_ns: int, total_ns: int | None
+    ) -> None:
         """With `total_ns`, the caller vouches that these overlap neither each other nor later ones."""
         if total_ns is not None and first_ns >= self._reached_ns:
             self._alone_ns += total_ns

@@ -3,18 +3,16 @@
 A summary holds no open file and can be pickled, so processes can be summarised anywhere and merged later.
 """
 
-from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
-from pyanalysis.metrics.distribution import Distribution
-from pyanalysis.metrics.host import BusyTime, CheckpointTime, DeviceTime, HostTime, WallTime
-from pyanalysis.metrics.tally import CallTally, CommandTally, Examples, add_to
-from pyanalysis.trace.arrays import Ints, groups
 from pyanalysis.metrics.call_scan import scan_calls
 from pyanalysis.metrics.habits import Habits, habits
-from concurrent.futures import ThreadPoolExecutor
+from pyanalysis.metrics.host import BusyTime, CheckpointTime, DeviceTime, HostTime
+from pyanalysis.metrics.tally import CallTally, CommandTally, Examples, add_to
+from pyanalysis.trace.arrays import Ints, groups
 from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
@@ -127,13 +125,15 @@ class _CommandPass:
         self._checkpointed = np.array([row["command"] for row in process.rows(CHECKPOINTS)], np.uint64).view(
             np.int64
         )
+        self._launched: set[str] = set()
         self._unfinished: dict[str, tuple[int, int]] = {}
 
     def add(self, commands: Commands) -> None:
         launches = list(self.sorter.sort(commands))
         indices = self.sorter.launch_indices(commands, launches)
+        firsts = self._first_launches(launches, indices)
         for key, rows in launches:
-            tally = CommandTally.of(commands, rows)
+            tally = CommandTally.of(commands, rows, firsts.get(key.kernel_id))
             add_to(self.launches, key, tally)
             add_to(self.examples, key, Examples.of(commands, rows, indices))
             if tally.states[State.UNFINISHED]:
@@ -150,6 +150,16 @@ class _CommandPass:
             for kernel_id, (launches, first) in self._unfinished.items()
         )
 
+    def _first_launches(self, launches: list[tuple[LaunchKey, Ints]], indices: Ints) -> dict[str, int]:
+        """The row of the first launch of each kernel that is new in this window."""
+        firsts: dict[str, int] = {}
+        for key, rows in launches:
+            if key.kernel_id not in self._launched:
+                row = int(rows[indices[rows].argmin()])
+                firsts[key.kernel_id] = min(row, firsts.get(key.kernel_id, row), key=lambda one: indices[one])
+        self._launched.update(firsts)
+        return firsts
+
     def _add_unfinished(self, kernel_id: str, indices: Ints) -> None:
         launches, first = self._unfinished.get(kernel_id, (0, int(indices[0])))
         self._unfinished[kernel_id] = (launches + len(indices), min(first, int(indices.min())))
@@ -157,7 +167,7 @@ class _CommandPass:
     def _time_checkpointed(self, commands: Commands) -> None:
         rows = np.searchsorted(commands.id, self._checkpointed).clip(0, len(commands) - 1)
         rows = rows[(commands.id[rows] == self._checkpointed) & (commands.state[rows] == State.TIMED)]
-        durations = commands.end_ns[rows] - commands.start_ns[rows]
+        durations = commands.duration_ns[rows]
         self.checkpoint_launch_ns.update(zip(commands.id[rows].tolist(), durations.tolist(), strict=True))
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -60,15 +61,17 @@ class CommandTally:
     """Commands of one sort. Rejected enqueues are not among them."""
 
     states: Counter[State]
-    durations: Distribution
-    """Of those whose times can be believed."""
+    sample: Distribution
+    """The times that can be believed, but for `firsts`."""
+    firsts: Distribution = field(default_factory=Distribution)
+    """A kernel's first launch is slow and always timed, so it says nothing of those that were not."""
     bytes: int = 0
     timed_bytes: int = 0
     unsized: int = 0
     """How many moved a number of bytes that is not known."""
 
     @classmethod
-    def of(cls, commands: Commands, rows: Ints) -> Self:
+    def of(cls, commands: Commands, rows: Ints, first_row: int | None = None) -> Self:
         state, sizes = commands.state[rows], commands.bytes[rows]
         timed = state == State.TIMED
         if timed.all():
@@ -76,12 +79,16 @@ class CommandTally:
         else:
             counts = enumerate(np.bincount(state).tolist())
             states, timed_rows = Counter({State(code): n for code, n in counts if n}), rows[timed]
-        durations = Distribution.of(commands.end_ns[timed_rows] - commands.start_ns[timed_rows])
+        durations, firsts = commands.duration_ns[timed_rows], Distribution()
+        if first_row is not None:
+            is_first = timed_rows == first_row
+            durations, firsts = durations[~is_first], Distribution.of(durations[is_first])
+        times = Distribution.of(durations), firsts
         sized = sizes >= 0
         unsized = len(rows) - int(np.count_nonzero(sized))
         if unsized == len(rows):
-            return cls(states, durations, unsized=unsized)
-        return cls(states, durations, int(sizes[sized].sum()), int(sizes[sized & timed].sum()), unsized)
+            return cls(states, *times, unsized=unsized)
+        return cls(states, *times, int(sizes[sized].sum()), int(sizes[sized & timed].sum()), unsized)
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
@@ -89,11 +96,16 @@ class CommandTally:
             return parts[0]
         return cls(
             _summed(part.states for part in parts),
-            Distribution.merged(part.durations for part in parts),
+            Distribution.merged(part.sample for part in parts),
+            Distribution.merged(part.firsts for part in parts),
             sum(part.bytes for part in parts),
             sum(part.timed_bytes for part in parts),
             sum(part.unsized for part in parts),
         )
+
+    @cached_property
+    def durations(self) -> Distribution:
+        return Distribution.merged([self.firsts, self.sample])
 
     @property
     def count(self) -> int:
@@ -114,7 +126,7 @@ class Examples:
         first_index = int(launch_indices[rows].min())
         rows = rows[commands.state[rows] == State.TIMED]
         rows = rows[_scattered(len(rows))]
-        return cls(first_index, launch_indices[rows], commands.end_ns[rows] - commands.start_ns[rows])
+        return cls(first_index, launch_indices[rows], commands.duration_ns[rows])
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:

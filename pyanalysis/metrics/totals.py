@@ -31,7 +31,7 @@ TRANSFER_KINDS = frozenset(
     )
 )
 
-_Z_95 = 1.96
+_Z_99 = 2.576
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class KernelFigures:
     """Of the timed launches, and by estimate of those that `--time-every` passed over."""
     is_estimate: bool
     device_ns_error: int | None
-    """Half the width of an estimate's 95% confidence interval."""
+    """Half the width of an estimate's 99% confidence interval."""
     percentiles: Percentiles | None
     untimed: dict[str, int]
     """The other launches, by why they have no time."""
@@ -186,7 +186,7 @@ def _is_estimate(tally: CommandTally) -> bool:
 def _total_ns(tally: CommandTally, otherwise: Distribution) -> int | None:
     """Commands that were passed over are taken to be like the timed ones, or else like `otherwise`."""
     timed, passed_over = tally.durations, tally.states[State.NOT_SAMPLED]
-    like = timed if timed.count else otherwise
+    like = tally.sample if tally.sample.count else otherwise
     if not like.count or not (timed.count or passed_over):
         return None
     return timed.total + like.total * passed_over // like.count
@@ -199,10 +199,10 @@ def _error_ns(tallies: Iterable[CommandTally], whole: Distribution) -> int | Non
     variance = 0.0
     for tally in tallies:
         if passed_over := tally.states[State.NOT_SAMPLED]:
-            own = tally.durations.variance
+            own = tally.sample.variance
             spread = whole.variance if own is None else own
-            variance += spread * passed_over * (1 + passed_over / max(tally.durations.count, 1))
-    return round(_Z_95 * math.sqrt(variance))
+            variance += spread * passed_over * (1 + passed_over / max(tally.sample.count, 1))
+    return round(_Z_99 * math.sqrt(variance))
 
 
 def _commands(kind: str, tally: CommandTally) -> CommandFigures:
@@ -228,7 +228,10 @@ def _kernel(
     examples: Mapping[LaunchKey, Examples],
 ) -> KernelFigures:
     whole = CommandTally.merged(list(tallies.values()))
-    shapes = [_shape(key, tally, whole.durations, examples[key]) for key, tally in tallies.items()]
+    shapes = [
+        _shape(key, tally, whole.sample if whole.sample.count else whole.firsts, examples[key])
+        for key, tally in tallies.items()
+    ]
     return KernelFigures(
         id=kernel.id,
         name=kernel.name,
@@ -239,7 +242,7 @@ def _kernel(
         timed_launches=whole.durations.count,
         device_ns=sum(shape.device_ns or 0 for shape in shapes) if whole.durations.count else None,
         is_estimate=_is_estimate(whole),
-        device_ns_error=_error_ns(tallies.values(), whole.durations) if _is_estimate(whole) else None,
+        device_ns_error=_error_ns(tallies.values(), whole.sample) if _is_estimate(whole) else None,
         percentiles=Percentiles.of(whole.durations),
         untimed=_untimed(whole),
         shapes=tuple(sorted(shapes, key=lambda one: (-(one.device_ns or 0), one.first_launch_index))),

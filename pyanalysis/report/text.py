@@ -128,7 +128,7 @@ def _notes(report: Report, profiles: list[Profile]) -> Iterator[str]:
     if report.kernels and report.kernels[0].is_estimate:
         hottest = report.kernels[0]
         error = hottest.device_ns_error
-        bound = f", within ±{duration(error)} at 95% confidence" if error is not None else ""
+        bound = f", within ±{duration(error)} at 99% confidence" if error is not None else ""
         yield (
             f"Totals marked ~ are estimates: that of {hottest.name} comes from "
             f"{hottest.timed_launches:,} of {count(hottest.launches, 'launch')}{bound}."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -87,6 +88,10 @@ class Commands:
     def __len__(self) -> int:
         return len(self.id)
 
+    @cached_property
+    def duration_ns(self) -> Ints:
+        return self.end_ns - self.start_ns
+
 
 def read_commands(process: TableFolder, rows: int = WINDOW_ROWS) -> Iterator[Commands]:
     """Every command once, with at most `rows` of them in memory."""
@@ -162,7 +167,7 @@ def _flag_invalid_times(commands: Commands) -> None:
     """Later verdicts replace earlier ones."""
     start, end, state = commands.start_ns, commands.end_ns, commands.state
     timed = state == State.TIMED
-    duration = end - start
+    duration = commands.duration_ns
     state[timed & (duration > commands.observed_ns - commands.enqueue_ns + _SLACK_NS)] = State.IMPOSSIBLE
     state[timed & ((end < start) | (duration < 0))] = State.REVERSED
     # A marker or a map may truly take no time; a kernel cannot.

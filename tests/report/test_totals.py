@@ -154,8 +154,9 @@ def test_noisy_times_with_a_slow_first_launch_are_one_group(process, spread):
 def test_sampled_launches_give_an_estimate_whose_bound_holds_the_truth(process):
     shape, noise = process.shape(process.kernel("k")), random.Random(2)
     durations = [noise.randrange(1000, 3000) for _ in range(2000)]
-    for duration_ns in durations:
-        process.launch(shape, duration_ns, timed=noise.random() < 0.1)
+    durations[0] = 1_000_000
+    for index, duration_ns in enumerate(durations):
+        process.launch(shape, duration_ns, timed=index == 0 or noise.random() < 0.1)
     (kernel,) = report_of(process).kernels
     assert (kernel.launches, kernel.is_estimate) == (2000, True)
     assert abs(kernel.device_ns - sum(durations)) <= kernel.device_ns_error < 0.1 * sum(durations)

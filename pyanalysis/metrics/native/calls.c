@@ -93,7 +93,8 @@ static bool follow_exchange(const struct function *function, struct rhythm *rhyt
 }
 
 /* Follows a call that succeeded, and gives whether it blocked. */
-static inline bool follow(struct scan *scan, uint32_t code, uint32_t thread, struct packed packed, int64_t ns) {
+static inline bool follow(struct scan *scan, uint32_t code, uint32_t thread, struct packed packed,
+                          int64_t ns) {
     struct function *function = &scan->functions[code];
     if (function->event_at >= 0) {
         struct packed rest = packed;
