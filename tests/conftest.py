@@ -89,3 +89,9 @@ def each_platform(request):
 @pytest.fixture
 def device():
     return opencl_device()
+
+
+@pytest.fixture
+def trace(tmp_path):
+    """Where a test may record."""
+    return tmp_path / "trace"

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
+from pyanalysis.cli import _options
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.record import environment, session, watch
 from pyanalysis.text import printable
@@ -24,7 +25,12 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace the trace that DIR holds")
 
 
-def add_way_in(parser: argparse.ArgumentParser) -> None:
+def add_layer_options(parser: argparse.ArgumentParser, *, always_checkpoints: bool = False) -> None:
+    if not always_checkpoints:
+        parser.add_argument(
+            "--checkpoint", action="store_true", help="keep launches' data for `clprof replay`"
+        )
+    _options.add_selection(parser)
     parser.add_argument(
         "--inject",
         choices=environment.WAYS_IN,

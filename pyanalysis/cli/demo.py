@@ -1,6 +1,7 @@
 """Profile a built-in example: a slow matrix transpose, and the same one mended."""
 
 import argparse
+import os
 import sys
 
 from pyanalysis import demo
@@ -18,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     _recording.check_arch(args.arch)
     demo.require_device()
+    os.environ.update(demo.FROM_SOURCE)
     print(f"Profiling the kernels in {demo.KERNELS}", flush=True)
     request = Request(demo.COMMAND, {"checkpoint": True}, args.output, args.overwrite, name="demo")
     recording = _recording.record(request)

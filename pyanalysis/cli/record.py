@@ -5,15 +5,13 @@ The program keeps stdin, stdout and its exit status. A selection implies --check
 
 import argparse
 
-from pyanalysis.cli import _options, _recording
+from pyanalysis.cli import _recording
 from pyanalysis.record.child import end_like
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _recording.add_output(parser)
-    parser.add_argument("--checkpoint", action="store_true", help="keep launches' data for `clprof replay`")
-    _options.add_selection(parser)
-    _recording.add_way_in(parser)
+    _recording.add_layer_options(parser)
     _recording.add_command(parser)
 
 

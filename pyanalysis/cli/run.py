@@ -12,9 +12,8 @@ from pyanalysis.record.child import end_like
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _recording.add_output(parser)
-    _options.add_selection(parser)
     _options.add_arch(parser)
-    _recording.add_way_in(parser)
+    _recording.add_layer_options(parser, always_checkpoints=True)
     _recording.add_command(parser)
 
 

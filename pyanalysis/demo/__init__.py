@@ -10,6 +10,8 @@ KERNELS = Path(__file__).with_name("transpose.cl")
 COMMAND = (sys.executable, "-P", "-m", "pyanalysis.demo.transpose")
 FIND_DEVICE = "--find-device"
 NO_DEVICE_STATUS = 3
+FROM_SOURCE = {"PYOPENCL_NO_CACHE": "1"}
+"""A binary from pyopencl's cache would come without its source."""
 
 
 def require_device() -> None:

@@ -27,8 +27,7 @@ def find_device() -> cl.Device | None:
 def transpose_both_ways(device: cl.Device) -> None:
     context = cl.Context([device])
     queue = cl.CommandQueue(context)
-    # A binary from pyopencl's cache would come without its source.
-    program = cl.Program(context, demo.KERNELS.read_text()).build(cache_dir=False)
+    program = cl.Program(context, demo.KERNELS.read_text()).build()
     matrix = np.arange(SIDE * SIDE, dtype=np.float32).reshape(SIDE, SIDE)
     source = cl.Buffer(context, cl.mem_flags.READ_ONLY, matrix.nbytes)
     cl.enqueue_copy(queue, source, matrix)

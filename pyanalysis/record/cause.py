@@ -1,5 +1,6 @@
 """The one reason why a recording holds no command. Each rule needs evidence; the first that has it wins."""
 
+import contextlib
 import mmap
 import os
 import re
@@ -62,12 +63,13 @@ class Evidence:
     def loaders(self) -> list[loaders.Loader]:
         return [loaders.inspect(path) for path in self.libraries if _LOADER.match(path.name)]
 
-    def mentions(self, text: bytes) -> bool:
-        try:
-            with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-                return content.find(text) >= 0
-        except (OSError, ValueError):
-            return False
+
+def _holds(path: Path, text: bytes) -> bool:
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+            return content.find(text) >= 0
+    except (OSError, ValueError):
+        return False
 
 
 def find(trace: Path, evidence: Evidence) -> Cause | None:
@@ -133,6 +135,7 @@ def _bypassed(_trace: Path, evidence: Evidence) -> Cause | None:
     stems = {Path(name).name.split(".so")[0] for name in loaders.drivers(evidence.variables)}
     drivers = [path for path in evidence.libraries if path.name.split(".so")[0] in stems]
     drivers += [loader.path for loader in evidence.loaders if not loader.is_loader]
+    drivers += [Path(path).resolve() for path in evidence.linked.values() if path and _is_driver(Path(path))]
     driver = next((path for path in drivers if not environment.is_ours(path.name)), None)
     if not driver:
         return None
@@ -148,6 +151,22 @@ def _bypassed(_trace: Path, evidence: Evidence) -> Cause | None:
     return Cause("bypassed-loader", f"{evidence.name} {message}")
 
 
+def _is_driver(library: Path) -> bool:
+    """Whether it defines OpenCL's functions itself, without being a loader."""
+    if _LOADER.match(library.name) or not _holds(library, b"clGetPlatformIDs\0"):
+        return False
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
+
+    with contextlib.suppress(OSError, ELFError), library.open("rb") as file:
+        for table in ELFFile(file).iter_sections():
+            if isinstance(table, SymbolTableSection):
+                symbols = table.get_symbol_by_name("clGetPlatformIDs") or []
+                return any(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols)
+    return False
+
+
 def _crashed(_trace: Path, evidence: Evidence) -> Cause | None:
     if evidence.returncode >= 0:
         return None
@@ -160,7 +179,7 @@ def _no_platform(_trace: Path, evidence: Evidence) -> Cause | None:
     """With no platform, some loaders answer by themselves and never load the layer."""
     if evidence.loaders:
         loader = str(evidence.loaders[0].path)
-    elif evidence.mentions(b"libOpenCL.so"):
+    elif _holds(evidence.path, b"libOpenCL.so"):
         loader = loaders.LOADER_NAME
     else:
         return None

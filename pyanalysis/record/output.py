@@ -13,6 +13,7 @@ from pyanalysis.record.job import Job
 from pyanalysis.trace import folder, runs
 
 _JOB_FILE = "job.json"
+_ORIGINS = "origins"
 
 
 def claim(asked: Path | None, name: str, run: runs.Run, job: Job | None, *, overwrite: bool) -> Path:
@@ -39,8 +40,12 @@ def _label(text: str) -> str:
     return re.sub(r"[^\w.-]+", "_", text, flags=re.ASCII)[:48]
 
 
+def dated_name(name: str) -> str:
+    return f"clprof-{_label(name)}-{time.strftime('%Y%m%d-%H%M%S')}"
+
+
 def _new_folder(name: str) -> Path:
-    stem = f"clprof-{_label(name)}-{time.strftime('%Y%m%d-%H%M%S')}"
+    stem = dated_name(name)
     for attempt in itertools.count(1):
         path = Path(stem if attempt == 1 else f"{stem}-{attempt}")
         with contextlib.suppress(FileExistsError):
@@ -85,7 +90,7 @@ def _remove_trace(entries: list[Path]) -> None:
         if entry.is_symlink():
             continue
         if entry.is_dir():
-            if entry.name == folder.BLOBS or (entry / f"process{folder.TABLE_SUFFIX}").exists():
+            if entry.name in (folder.BLOBS, _ORIGINS) or (entry / f"process{folder.TABLE_SUFFIX}").exists():
                 shutil.rmtree(entry)
         elif entry.name in (folder.MANIFEST, _JOB_FILE) or re.fullmatch(r"run(-\d+)?\.json", entry.name):
             entry.unlink()

@@ -7,7 +7,7 @@ import ctypes
 import json
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 _TIMEOUT_SECONDS = 60
@@ -23,17 +23,19 @@ class Platform(NamedTuple):
 
 def platforms(loader: str, environment: Mapping[str, str]) -> list[Platform] | None:
     """None if the loader could not be asked."""
+    rows = answer([sys.executable, "-I", "-S", __file__, loader], environment)
+    return None if rows is None else [Platform(*fields) for fields in rows]
+
+
+def answer(command: Sequence[str], environment: Mapping[str, str]) -> list[Any] | None:
+    """The JSON list that `command` prints on a line of its own, among whatever drivers print."""
     try:
-        answer = subprocess.run(
-            [sys.executable, "-I", "-S", __file__, loader],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_TIMEOUT_SECONDS,
+        printed = subprocess.run(
+            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS
+        ).stdout
+        return list(
+            json.loads([line for line in printed.splitlines() if line.startswith((b"[[", b"[]"))][-1])
         )
-        # Drivers print to stdout too.
-        lines = [line for line in answer.stdout.splitlines() if line.startswith(b"[")]
-        return [Platform(*fields) for fields in json.loads(lines[-1])]
     except (subprocess.TimeoutExpired, IndexError, ValueError):
         return None
 
@@ -46,7 +48,8 @@ def _text(function: Any, handle: int, name: int) -> str:
 
 def _handles(function: Any, *arguments: object) -> list[int]:
     handles, count = (ctypes.c_void_p * _MOST)(), ctypes.c_uint()
-    return [] if function(*arguments, _MOST, handles, ctypes.byref(count)) else list(handles[: count.value])
+    failed = function(*arguments, _MOST, handles, ctypes.byref(count))
+    return [] if failed else [handle for handle in handles[: count.value] if handle]
 
 
 def _ask(loader: ctypes.CDLL) -> list[Platform]:
@@ -64,4 +67,6 @@ def _ask(loader: ctypes.CDLL) -> list[Platform]:
 
 
 if __name__ == "__main__":
-    print(f"\n{json.dumps(_ask(ctypes.CDLL(sys.argv[1])))}", flush=True)
+    # Names are then found as a linked program finds them, so a preloaded library comes first.
+    ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+    print(f"\n{json.dumps(_ask(ctypes.CDLL(None)))}", flush=True)

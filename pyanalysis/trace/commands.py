@@ -84,6 +84,8 @@ class Commands:
     end_ns: Ints
     observed_ns: Ints
     """A host time by which it had ended; 0 if it was not seen to end."""
+    queued_ns: Ints
+    """On the device's clock; 0 if the driver gave none, or unless it was asked for."""
 
     def __len__(self) -> int:
         return len(self.id)
@@ -93,9 +95,9 @@ class Commands:
         return self.end_ns - self.start_ns
 
 
-def read_commands(process: TableFolder, rows: int = WINDOW_ROWS) -> Iterator[Commands]:
+def read_commands(process: TableFolder, rows: int = WINDOW_ROWS, queued: bool = False) -> Iterator[Commands]:
     """Every command once, with at most `rows` of them in memory."""
-    completions = _Completions(process)
+    completions = _Completions(process, queued)
     kinds = Labels(COMMAND_KINDS)
     columns = ["id", "kind", "thread", "enqueue_ns", "queue", "shape", "bytes", "timed"]
     # Neighbouring ids together, so that a window's completions lie in few batches.
@@ -124,15 +126,16 @@ def _awaiting_completions(window: Sequence[pa.RecordBatch], kinds: Labels) -> Co
         start_ns=np.zeros(len(ids), np.int64),
         end_ns=np.zeros(len(ids), np.int64),
         observed_ns=np.zeros(len(ids), np.int64),
+        queued_ns=np.zeros(len(ids), np.int64),
     )
 
 
 class _Completions:
     """The completions' batches, still mapped, with the range of ids that each holds."""
 
-    def __init__(self, process: TableFolder) -> None:
-        columns = ["command", "outcome", "start_ns", "end_ns", "observed_ns"]
-        self._batches = list(process.batches(COMPLETIONS, columns))
+    def __init__(self, process: TableFolder, queued: bool) -> None:
+        self._times = ["start_ns", "end_ns", "observed_ns", *(["queued_ns"] if queued else [])]
+        self._batches = list(process.batches(COMPLETIONS, ["command", "outcome", *self._times]))
         ids = [ints(batch.column("command")) for batch in self._batches]
         self._least = np.array([each.min() for each in ids], np.int64)
         self._most = np.array([each.max() for each in ids], np.int64)
@@ -149,7 +152,7 @@ class _Completions:
             rows = slice(None) if found.all() else np.flatnonzero(found)
             places = places[rows].clip(0, len(ids) - 1)
             commands.state[places] = self._states(window)[rows]
-            for name in ("start_ns", "end_ns", "observed_ns"):
+            for name in self._times:
                 getattr(commands, name)[places] = joined(window, name)[rows]
 
     def _states(self, window: Sequence[pa.RecordBatch]) -> Ints:

@@ -32,13 +32,14 @@ def compile_c(*sources, flags=(), libraries=("-lOpenCL",), name=None):
     key = hashlib.sha256(repr((sources, flags, libraries, name)).encode()).hexdigest()[:16]
     folder = shared_folder() / "programs" / key
     name = name or (sources[0].stem if isinstance(sources[0], Path) else "host")
+    linked = () if "-nostdlib" in flags else (*libraries, "-ldl", "-lm")
 
     def make(output):
         files = [
             source if isinstance(source, Path) else _saved(folder / f"{name}-{index}.c", source)
             for index, source in enumerate(sources)
         ]
-        run([os.environ.get("CC", "cc"), *_FLAGS, *flags, *files, "-o", output, *libraries, "-ldl", "-lm"])
+        run([os.environ.get("CC", "cc"), *_FLAGS, *flags, *files, "-o", output, *linked])
 
     return made_once(folder / name, make)
 

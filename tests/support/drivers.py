@@ -80,3 +80,9 @@ def current_pocl():
 def only(name, *libraries):
     """Variables under which loaders offer just these drivers."""
     return {"OCL_ICD_VENDORS": vendors_folder(name, *libraries), "OCL_ICD_FILENAMES": None}
+
+
+def rusticl():
+    """Variables that offer and choose Mesa's rusticl on the CPU."""
+    library = installed_driver("rusticl") or pytest.skip("needs Mesa's rusticl, which `make test` installs")
+    return only("rusticl", library) | choosing("rusticl") | {"RUSTICL_ENABLE": "llvmpipe"}

@@ -1,0 +1,136 @@
+"""Try each way in under each loader, and recording and replay on each device."""
+
+import importlib.util
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyanalysis.demo import FROM_SOURCE
+from pyanalysis.errors import ClprofError
+from pyanalysis.record import environment, loaders, probe, watch
+from pyanalysis.record.child import describe_end
+from pyanalysis.replay.request import Settings
+from pyanalysis.replay.session import replay_trace
+from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.timing import kernel_times
+
+_HOST = (sys.executable, "-P", "-m", "pyanalysis.doctor.host")
+_TIMEOUT_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class LoaderTrial:
+    path: Path
+    platforms: list[probe.Platform] | None
+    """None if the loader crashed or hung."""
+    ways_in: dict[str, bool]
+    """Empty where there is no platform to try them on."""
+
+
+@dataclass(frozen=True)
+class Device:
+    key: str
+    name: str
+    platform: str
+    counters: str
+
+
+@dataclass(frozen=True)
+class DeviceTrial:
+    """Each field is what stands in the way, or None if nothing does."""
+
+    recording: str | None = None
+    timing: str | None = None
+    replay: str | None = None
+    lines: str | None = None
+
+
+def find_loaders(variables: Mapping[str, str]) -> dict[Path, Mapping[str, str]]:
+    """The system's loaders and pyopencl's own, each with the environment under which programs use it."""
+    found = dict.fromkeys((loader.path for loader in loaders.installed(variables)), variables)
+    spec = importlib.util.find_spec("pyopencl")
+    if spec and spec.origin:
+        home = Path(spec.origin).parent
+        found |= dict.fromkeys(home.glob(".libs/libOpenCL*"), {**variables, "PYOPENCL_HOME": str(home)})
+    return found
+
+
+@contextmanager
+def _layered(
+    way: str, variables: Mapping[str, str], **options: bool
+) -> Iterator[tuple[Path, dict[str, str]]]:
+    """A trace's path, and the environment that records into it."""
+    with tempfile.TemporaryDirectory(prefix="clprof-") as scratch:
+        trace = Path(scratch, "trace")
+        added = environment.way_in_variables(way, variables, lambda: Path(scratch))
+        yield trace, {**variables, **added, **environment.option_variables(trace, options)}
+
+
+def try_loader(path: Path, variables: Mapping[str, str]) -> LoaderTrial:
+    platforms = probe.platforms(str(path), variables)
+
+    def works(way: str) -> bool:
+        with _layered(way, variables) as (trace, layered):
+            if probe.platforms(str(path), layered) != platforms or not watch.has_process(trace):
+                return False
+            return "clGetDeviceIDs" in Trace(trace).calls["function"].to_pylist()
+
+    return LoaderTrial(path, platforms, {way: works(way) for way in environment.WAYS_IN if platforms})
+
+
+def find_devices(variables: Mapping[str, str]) -> list[Device]:
+    """The devices that replay can reach."""
+    return [Device(*fields) for fields in probe.answer(_HOST, variables) or []]
+
+
+def try_device(device: Device, variables: Mapping[str, str]) -> DeviceTrial:
+    with _layered("auto", variables, checkpoint=True) as (trace, layered):
+        problem = _run_host(device, layered | FROM_SOURCE) or (
+            None if watch.has_process(trace) else "the layer was not loaded"
+        )
+        if problem:
+            return DeviceTrial(recording=problem)
+        timed = any(kernel_times(Trace(trace)).values())
+        replay, lines = _replay(trace, device)
+        return DeviceTrial(None, None if timed else "its driver gives no believable times", replay, lines)
+
+
+def _run_host(device: Device, variables: Mapping[str, str]) -> str | None:
+    try:
+        ended = subprocess.run(
+            [*_HOST, device.key],
+            env=variables,
+            capture_output=True,
+            errors="replace",
+            timeout=_TIMEOUT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return f"a small kernel had not run after {_TIMEOUT_SECONDS} s"
+    if ended.returncode == 0:
+        return None
+    errors = [line for line in ended.stderr.splitlines() if "error" in line.lower()]
+    return f"a small program {describe_end(ended.returncode)}" + (
+        f" ({errors[-1].strip()})" if errors else ""
+    )
+
+
+def _replay(trace: Path, device: Device) -> tuple[str | None, str | None]:
+    """What stands in the way of replay, and of per-line figures."""
+    try:
+        verdicts = [
+            verdict for _, verdict in replay_trace(trace, "trial", settings=Settings(device=device.key))
+        ]
+    except ClprofError as error:
+        return str(error), None
+    if not verdicts:
+        return "no checkpoint was taken", None
+    verdict = verdicts[0]
+    if verdict.status != "identical":
+        return verdict.reason or verdict.status, None
+    if verdict.instrumented_status != "identical":
+        return None, verdict.instrumented_reason or verdict.instrumented_status or "it was not instrumented"
+    return None, None

@@ -1,0 +1,81 @@
+"""An entry in the vendors folder, through which every OpenCL program on the machine loads the layer."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pyanalysis import native
+from pyanalysis.errors import ClprofError
+from pyanalysis.record import environment, loaders
+
+
+def default_folder(variables: Mapping[str, str]) -> Path:
+    """The vendors folder that loaders read under `variables`."""
+    named = (variables.get(name) for name in ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"))
+    return next((Path(one) for one in named if one and Path(one).is_dir()), loaders.SYSTEM_VENDORS)
+
+
+def registered_library(vendors: Path) -> Path | None:
+    entry = vendors / environment.VENDOR_ENTRY
+    return Path(os.fsdecode(entry.read_bytes().strip())) if entry.is_file() else None
+
+
+def is_current(library: Path) -> bool:
+    return library.is_file() and library.read_bytes() == native.layer_library().read_bytes()
+
+
+def register(vendors: Path) -> Path:
+    """Returns the entry.
+
+    The entry names a copy of the layer beside it. Every user's programs will load that, root's too, so it
+    must not be a file that the owner of some virtual environment can change or remove.
+    """
+    _require_ours(vendors)
+    vendors = vendors.absolute()
+    library, entry = vendors / native.LAYER, vendors / environment.VENDOR_ENTRY
+    try:
+        vendors.mkdir(parents=True, exist_ok=True)
+        _install(library, native.layer_library().read_bytes())
+        _install(entry, os.fsencode(library) + b"\n")
+    except OSError as error:
+        raise _refusal(vendors, error) from None
+    return entry
+
+
+def unregister(vendors: Path) -> bool:
+    """Returns whether there was an entry."""
+    _require_ours(vendors)
+    entry = vendors / environment.VENDOR_ENTRY
+    if not entry.exists():
+        return False
+    try:
+        entry.unlink()
+        (vendors / native.LAYER).unlink(missing_ok=True)
+    except OSError as error:
+        raise _refusal(vendors, error) from None
+    return True
+
+
+def _require_ours(vendors: Path) -> None:
+    library = registered_library(vendors)
+    if library and not environment.is_ours(str(library)):
+        raise ClprofError(
+            f"{vendors / environment.VENDOR_ENTRY} names {library}, which is not clprof's. Move it away first."
+        )
+
+
+def _install(path: Path, content: bytes) -> None:
+    """Running programs have the old file mapped, so it is replaced and not rewritten."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.chmod(0o644)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _refusal(vendors: Path, error: OSError) -> ClprofError:
+    return ClprofError(
+        f"{vendors} cannot be changed ({error.strerror}). Run this as root, or use `clprof env`, which needs no entry."
+    )
