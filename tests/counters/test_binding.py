@@ -47,6 +47,12 @@ def test_structures_constants_and_errors_are_those_of_the_headers():
     assert len(claims) > 200
 
 
+def test_raw_queries_reach_the_devices_own_driver(device):
+    device_name = 0x102B
+    assert driver.raw_device_info(device, device_name, 256).rstrip(b"\0").decode() == device.name
+    assert driver.raw_device_info(device, 0x7FFF, 16) is None
+
+
 def test_a_failed_call_names_the_function_and_the_error():
     with pytest.raises(cupti.CuptiError, match="cuptiProfilerHostInitialize failed with CUPTI_ERROR_"):
         cupti.load(13)("ProfilerHostInitialize", profilerType=cupti.PM_SAMPLING, pChipName=b"GK104")

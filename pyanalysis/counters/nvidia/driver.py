@@ -2,12 +2,14 @@
 
 import ctypes
 from contextlib import ExitStack
-from ctypes import byref, c_char_p, c_int, c_void_p
+from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from dataclasses import dataclass
 from functools import cache
 
 import pyopencl as cl
 
+_GET_DEVICE_INFO_SLOT = 3
+_DEVICE_UUID_KHR, _UUID_BYTES = 0x106A, 16
 _JIT_MAX_REGISTERS = 0
 _L2_CACHE_SIZE = 38
 _SHARED_SIZE_BYTES, _LOCAL_SIZE_BYTES, _NUM_REGS = 1, 3, 4
@@ -59,21 +61,29 @@ def l2_bytes(gpu: int) -> int:
     return size.value
 
 
-def pci_address(device: cl.Device) -> str:
-    """As `0000:3b:00.0`."""
-    slot = device.pci_slot_id_nv
-    return f"{device.pci_domain_id_nv:04x}:{device.pci_bus_id_nv:02x}:{slot >> 3:02x}.{slot & 7:x}"
+def raw_device_info(device: cl.Device, parameter: int, size: int) -> bytes | None:
+    """A query that pyopencl does not know. Every handle begins with its driver's dispatch table."""
+    table = ctypes.cast(device.int_ptr, POINTER(POINTER(c_void_p)))[0]
+    query = CFUNCTYPE(c_int, c_void_p, c_uint, c_size_t, c_void_p, c_void_p)(table[_GET_DEVICE_INFO_SLOT])
+    answer = ctypes.create_string_buffer(size)
+    return None if query(device.int_ptr, parameter, size, answer, None) else answer.raw
+
+
+def _uuid(gpu: int) -> bytes:
+    uuid = ctypes.create_string_buffer(_UUID_BYTES)
+    call("cuDeviceGetUuid_v2", uuid, gpu)
+    return uuid.raw
 
 
 def ordinal(device: cl.Device) -> int:
     """CUDA's number for an OpenCL device. The two may list GPUs in different orders."""
-    found = c_int()
-    try:
-        address = pci_address(device)
-    except (cl.Error, AttributeError) as error:
-        raise CudaError("NVIDIA's driver does not give the GPU's PCI address") from error
-    call("cuDeviceGetByPCIBusId", byref(found), address.encode())
-    return found.value
+    gpus = c_int()
+    call("cuDeviceGetCount", byref(gpus))
+    wanted = raw_device_info(device, _DEVICE_UUID_KHR, _UUID_BYTES)
+    for gpu in range(gpus.value):
+        if _uuid(gpu) == wanted if wanted else gpus.value == 1:
+            return gpu
+    raise CudaError(f"CUDA shows no GPU with the UUID of {device.name}")
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,9 @@ _REASONS = {
 
 
 def explain(error: CuptiError | CudaError) -> str:
-    known = _REASONS.get(error.status) if isinstance(error, CuptiError) else None
+    if isinstance(error, CudaError):
+        return f"{error}."
+    known = _REASONS.get(error.status)
     return known or f"{error}. CUPTI may be newer than the driver, or a sandbox may hide the counters."
 
 
