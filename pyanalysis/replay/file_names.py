@@ -17,7 +17,7 @@ _MOST_ENTRIES = 1000
 
 
 def file_holding(source: bytes, command: Sequence[str]) -> str | None:
-    """The name of a file with exactly that content: on the command line, or near the program or its folder."""
+    """The name of a file with that content: on the command line, or near the program or its folder."""
     with suppress(OSError, ValueError):
         for path in _candidates(command):
             if os.path.isfile(path) and path.stat().st_size == len(source) and path.read_bytes() == source:  # noqa: PTH113 (never raises)

@@ -3,7 +3,7 @@
 import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -222,7 +222,7 @@ def _create_image(
     if not queue.device.image_support:
         raise ReplaySkipped(f"argument {argument.index} is an image, and this device has none")
     description = cl.ImageDescriptor()
-    description.image_type = cl.mem_object_type(image.type)
+    description.image_type = cast(cl.mem_object_type, image.type)
     description.shape = (image.width, image.height, image.depth)
     description.array_size = image.layers
     description.pitches = (image.row_bytes, 0)
