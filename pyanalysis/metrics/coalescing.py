@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from pyanalysis.metrics import traffic
 from pyanalysis.metrics.memory_model import MemoryModel
-from pyanalysis.metrics.merging import Merged, Merger
+from pyanalysis.metrics.merging import WIDEST_REQUEST, Merged, Merger
 from pyanalysis.metrics.patterns import regions_reached, typical_pattern
 from pyanalysis.metrics.sample import Sample, Site
 from pyanalysis.metrics.source_figures import BankFigures, CoalescingFigures, LineFigures
@@ -39,8 +40,14 @@ class AccessModel:
         self._arch = arch
         self._model = model
         merger = Merger(sample, [site for site in sites if site.width and sample.records(site)])
-        self._issued = self._judge(merger.by_compiler(), traffic.issued)
-        self._footprints = self._judge(merger.by_adjacency(), traffic.footprint)
+        issued = cache(partial(traffic.issued, sample, model=model))
+
+        def footprint(merged: Merged) -> Traffic | None:
+            is_same = merged.leader.space != "local" and merged.width <= WIDEST_REQUEST
+            return issued(merged) if is_same else traffic.footprint(sample, merged, model)
+
+        self._issued = _judge(merger.by_compiler(), issued)
+        self._footprints = _judge(merger.by_adjacency(), footprint)
         wanted = [site for site in sites if site.width and site.space == "global"]
         self.covers_global_memory = not wanted or any(site in self._issued for site in wanted)
         """False if the sample is lost, when a count of 0 transactions would be untrue."""
@@ -113,14 +120,13 @@ class AccessModel:
             if is_charged and (site.space, site.kind) == (space, kind)
         ]
 
-    def _judge(
-        self, groups: Sequence[Merged], judge: Callable[[Sample, Merged, MemoryModel], Traffic | None]
-    ) -> _Judged:
-        judged: _Judged = {}
-        for merged in groups:
-            if found := judge(self._sample, merged, self._model):
-                judged |= {site: (found, site is merged.leader) for site in merged.sites}
-        return judged
+
+def _judge(groups: Sequence[Merged], judge: Callable[[Merged], Traffic | None]) -> _Judged:
+    judged: _Judged = {}
+    for merged in groups:
+        if found := judge(merged):
+            judged |= {site: (found, site is merged.leader) for site in merged.sites}
+    return judged
 
 
 def _efficiency(traffics: Sequence[Traffic]) -> float | None:

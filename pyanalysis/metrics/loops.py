@@ -109,7 +109,8 @@ def group_records(records: npt.NDArray[np.uint8], bases: Sequence[int]) -> Reque
         raise MemoryError
     requests = requests[:found]
     order = np.lexsort([requests[name] for name in ("step", "slice", "group", "site")])
-    offsets = np.concatenate(([0], np.cumsum(np.bincount(request_of, minlength=found)[order])))
+    lengths = np.unpackbits(requests["lanes"][order].view(np.uint8)).reshape(found, SLICE_LANES).sum(axis=1)
+    offsets = np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
     starts = np.empty(found, np.int64)
     starts[order] = offsets[:-1]
     given, addresses, regions = (

@@ -47,10 +47,12 @@ static void judge_parts(const struct wave *wave, const struct rules *rules, stru
     for (uint32_t first = 0, end = 0; first < wave->count; first = end) {
         while (end < wave->count && (uint32_t)(wave->lanes[end] ^ wave->lanes[first]) < rules->lanes)
             end++;
-        struct part part = {end - first, wave->lanes + first, wave->addresses + first, wave->sorted};
+        struct part part = {end - first, verdict->used_bytes, wave->lanes + first, wave->addresses + first,
+                            wave->sorted};
         if (part.count < wave->count) {
             sort_into(sorted, part.addresses, part.count);
             part.sorted = sorted;
+            part.used_bytes = count_units(sorted, part.count, rules->width, 0);
         }
         if (rules->judge == JUDGE_BANKS)
             judge_banks(&part, rules, verdict);

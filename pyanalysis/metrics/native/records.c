@@ -1,6 +1,7 @@
 /* From the device's records, in the order that they happened to be written, to requests. */
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis.h"
 #include "bits.h"
@@ -10,7 +11,8 @@ struct grouping {
     struct request *requests;
     uint32_t count;
     uint32_t *slots;
-    uint64_t mask;
+    uint64_t slot_mask; /* Of the slots in use. */
+    uint64_t mask;      /* Of all that the tables have room for. */
     /* For a lane that comes twice with one key, as in a loop that is entered by a jump: its nth time is
      * taken to be the others' nth. */
     uint32_t *repeats;
@@ -30,16 +32,34 @@ static uint32_t add_request(struct grouping *grouping, const struct request *key
     return ++grouping->count;
 }
 
-static uint32_t first_request(struct grouping *grouping, const struct request *key) {
+static uint32_t *slot_of(const struct grouping *grouping, const struct request *key) {
     uint64_t hash =
         mix(mix(0, (uint64_t)key->site << 32 | key->step), (uint64_t)key->group << 32 | key->slice);
     for (;; hash++) {
-        uint32_t *slot = &grouping->slots[hash & grouping->mask];
-        if (!*slot)
-            *slot = add_request(grouping, key);
-        if (same_key(&grouping->requests[*slot - 1], key))
-            return *slot - 1;
+        uint32_t *slot = &grouping->slots[hash & grouping->slot_mask];
+        if (!*slot || same_key(&grouping->requests[*slot - 1], key))
+            return slot;
     }
+}
+
+/* Requests are usually far fewer than records, and a small table stays in the cache. */
+static void grow(struct grouping *grouping) {
+    grouping->slot_mask = grouping->slot_mask * 2 + 1;
+    memset(grouping->slots, 0, (grouping->slot_mask + 1) * sizeof *grouping->slots);
+    for (uint32_t i = 0; i < grouping->count; i++) {
+        uint32_t *slot = slot_of(grouping, &grouping->requests[i]);
+        if (!*slot)
+            *slot = i + 1;
+    }
+}
+
+static uint32_t first_request(struct grouping *grouping, const struct request *key) {
+    if (grouping->count >= grouping->slot_mask / 4 && grouping->slot_mask < grouping->mask)
+        grow(grouping);
+    uint32_t *slot = slot_of(grouping, key);
+    if (!*slot)
+        *slot = add_request(grouping, key);
+    return *slot - 1;
 }
 
 static uint32_t next_request(struct grouping *grouping, const struct request *key, uint32_t first,

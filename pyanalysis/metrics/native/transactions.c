@@ -24,8 +24,7 @@ static void judge_segments(const struct part *part, const struct rules *rules, s
     uint32_t segments = count_units(part->sorted, part->count, rules->width, shift);
     verdict->transactions += segments;
     verdict->moved_bytes += segments << shift;
-    verdict->fewest +=
-        divide_up(count_units(part->sorted, part->count, rules->width, 0), rules->segment_bytes);
+    verdict->fewest += divide_up(part->used_bytes, rules->segment_bytes);
 }
 
 static void judge_in_order(const struct part *part, const struct rules *rules, struct verdict *verdict) {
@@ -63,7 +62,7 @@ static void judge_shrinking(const struct part *part, const struct rules *rules, 
     }
     verdict->transactions++;
     verdict->moved_bytes += shrunk(first, last, size);
-    verdict->fewest += divide_up(count_units(part->sorted, part->count, rules->width, 0), size);
+    verdict->fewest += divide_up(part->used_bytes, size);
 }
 
 void judge_transactions(const struct part *part, const struct rules *rules, struct verdict *verdict) {

@@ -15,7 +15,7 @@ struct wave {
 
 /* Some of a wave's active lanes, in a row. */
 struct part {
-    uint32_t count;
+    uint32_t count, used_bytes;
     const uint8_t *lanes;
     const uint64_t *addresses;
     const uint64_t *sorted;
