@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 FIXTURES := $(VENV)/fixtures
 
 TEST_PACKAGES := \
-	clang clblast-utils clpeak ffmpeg gfortran git hashcat libopenmpi-dev lld openmpi-bin \
+	clang clblast-utils clpeak ffmpeg g++ gfortran git hashcat libopenmpi-dev lld openmpi-bin \
 	mesa-opencl-icd ocl-icd-opencl-dev oclgrind opencl-headers pocl-opencl-icd
 LINT_PACKAGES := clang-format-14 clang-tidy-14 ocl-icd-opencl-dev
 CLANG_FORMAT ?= clang-format-14
@@ -20,7 +20,7 @@ PRODUCT_C_FILES = $(shell find layer pyanalysis -name '*.c')
 .NOTPARALLEL:
 
 demo: build
-	@$(BIN)/python -m pyanalysis.demo.transpose --find-device || \
+	@$(BIN)/python -m pyanalysis.demo.blend --find-device || \
 		{ echo "No OpenCL device here: installing PoCL from PyPI"; $(PIP) install pocl-binary-distribution; }
 	$(BIN)/clprof demo
 

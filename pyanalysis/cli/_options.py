@@ -71,3 +71,12 @@ def add_arch(parser: argparse.ArgumentParser) -> None:
         metavar="A",
         help="model this architecture, such as sm_90 (default: the device's own; a current GPU for a CPU)",
     )
+
+
+def add_counters(parser: argparse.ArgumentParser) -> None:
+    """`args.counters`: the set as typed, or None."""
+    parser.add_argument(
+        "--counters",
+        metavar="SET",
+        help="hardware counters: basic, full, NAME,... or none (default: basic wherever there are any)",
+    )

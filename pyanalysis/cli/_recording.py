@@ -15,7 +15,7 @@ from pyanalysis.record import environment, session, watch
 from pyanalysis.text import printable
 
 _SELECTION = ("kernel", "launch_skip", "launch_count")
-_LAYER_OPTIONS = (*_SELECTION, "checkpoint_budget")
+_LAYER_OPTIONS = (*_SELECTION, "checkpoint_budget", "time_every")
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +31,12 @@ def add_layer_options(parser: argparse.ArgumentParser, *, always_checkpoints: bo
             "--checkpoint", action="store_true", help="keep launches' data for `clprof replay`"
         )
     _options.add_selection(parser)
+    parser.add_argument(
+        "--time-every",
+        metavar="N",
+        type=_options.positive,
+        help="time one launch in N of each kernel, which costs less; counts stay exact",
+    )
     parser.add_argument(
         "--inject",
         choices=environment.WAYS_IN,
@@ -109,13 +115,19 @@ def check_arch(name: str | None) -> None:
         architectures.by_name(name)
 
 
-def replay_and_report(trace: Path, stream: TextIO, *, arch: str | None, everything: bool = False) -> None:
+def replay(trace: Path, *, everything: bool = False, counters: str | None = None) -> None:
+    """However this ends, there is still something to report."""
+    from pyanalysis.replay.request import Settings
     from pyanalysis.replay.session import replay_trace
-    from pyanalysis.report import print_report
 
     with only_reported():
         try:
-            replay_trace(trace, everything=everything)
+            replay_trace(trace, everything=everything, settings=Settings(counters=counters))
         except KeyboardInterrupt:
             say(f"replay was interrupted. `clprof replay {shlex.quote(str(trace))}` takes it up again.")
+
+
+def report(trace: Path, stream: TextIO, arch: str | None) -> None:
+    from pyanalysis.report import print_report
+
     print_report(trace, stream, arch=arch)

@@ -1,4 +1,4 @@
-"""Profile a built-in example: a slow matrix transpose, and the same one mended."""
+"""Profile a built-in example: a slow kernel, and the same one mended."""
 
 import argparse
 import os
@@ -30,6 +30,7 @@ def execute(args: argparse.Namespace) -> int:
     if recording.cause or not recording.trace:
         return ClprofError.exit_status
     print(flush=True)
-    _recording.replay_and_report(recording.trace, sys.stdout, arch=args.arch)
+    _recording.replay(recording.trace)
+    _recording.report(recording.trace, sys.stdout, args.arch)
     print("\nTo profile a program of your own: clprof run -- APP ARGS...")
     return 0

@@ -24,11 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--all", action="store_true", help="every checkpoint (default: the ten hottest kernels)"
     )
     _replaying.add_settings(parser)
-    parser.add_argument(
-        "--counters",
-        metavar="SET",
-        help="hardware counters: basic, full, NAME,... or none (default: basic wherever there are any)",
-    )
+    _options.add_counters(parser)
     parser.add_argument("--list-counters", action="store_true", help="list the device's hardware counters")
 
 

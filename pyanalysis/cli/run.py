@@ -13,6 +13,7 @@ from pyanalysis.record.child import end_like
 def configure(parser: argparse.ArgumentParser) -> None:
     _recording.add_output(parser)
     _options.add_arch(parser)
+    _options.add_counters(parser)
     _recording.add_layer_options(parser, always_checkpoints=True)
     _recording.add_command(parser)
 
@@ -23,8 +24,8 @@ def execute(args: argparse.Namespace) -> int:
     recording = _recording.record(request)
     if recording.trace and sys.stderr and not (recording.cause or recording.job or recording.told_to_stop):
         with _recording.only_reported():
-            everything = _recording.selects(args)
-            _recording.replay_and_report(recording.trace, sys.stderr, arch=args.arch, everything=everything)
+            _recording.replay(recording.trace, everything=_recording.selects(args), counters=args.counters)
+            _recording.report(recording.trace, sys.stderr, args.arch)
     else:
         _recording.print_summary(recording)
     return end_like(recording.returncode)

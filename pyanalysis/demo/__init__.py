@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pyanalysis.errors import ClprofError
 
-KERNELS = Path(__file__).with_name("transpose.cl")
-COMMAND = (sys.executable, "-P", "-m", "pyanalysis.demo.transpose")
+KERNELS = Path(__file__).with_name("blend.cl")
+COMMAND = (sys.executable, "-P", "-m", "pyanalysis.demo.blend")
 FIND_DEVICE = "--find-device"
 NO_DEVICE_STATUS = 3
 FROM_SOURCE = {"PYOPENCL_NO_CACHE": "1"}

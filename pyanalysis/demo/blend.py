@@ -1,4 +1,4 @@
-"""An ordinary pyopencl program, which transposes a matrix in two ways and checks both."""
+"""An ordinary pyopencl program, which blends two pictures in two ways and checks both."""
 
 import os
 import sys
@@ -9,7 +9,7 @@ import pyopencl as cl
 from pyanalysis import demo, pocl
 
 SIDE = 2048
-TILE = 16
+WORK_GROUP = (128, 1)
 LAUNCHES = 10
 
 
@@ -24,23 +24,24 @@ def find_device() -> cl.Device | None:
     return max(devices, key=lambda device: bool(device.type & cl.device_type.GPU), default=None)
 
 
-def transpose_both_ways(device: cl.Device) -> None:
+def blend_both_ways(device: cl.Device) -> None:
     context = cl.Context([device])
     queue = cl.CommandQueue(context)
     program = cl.Program(context, demo.KERNELS.read_text()).build()
-    matrix = np.arange(SIDE * SIDE, dtype=np.float32).reshape(SIDE, SIDE)
-    source = cl.Buffer(context, cl.mem_flags.READ_ONLY, matrix.nbytes)
-    cl.enqueue_copy(queue, source, matrix)
-    for name in ("transpose_slow", "transpose_mended"):
+    a, b = np.random.default_rng(0).integers(0, 256, (2, SIDE, SIDE)).astype(np.float32)
+    inputs = [cl.Buffer(context, cl.mem_flags.READ_ONLY, picture.nbytes) for picture in (a, b)]
+    for buffer, picture in zip(inputs, (a, b), strict=True):
+        cl.enqueue_copy(queue, buffer, picture)
+    for name in ("blend_slow", "blend_mended"):
         kernel = cl.Kernel(program, name)
-        target = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, matrix.nbytes)
+        output = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, a.nbytes)
         for _ in range(LAUNCHES):
-            kernel(queue, (SIDE, SIDE), (TILE, TILE), target, source, np.int32(SIDE))
-        result = np.empty_like(matrix)
-        cl.enqueue_copy(queue, result, target)
-        if not np.array_equal(result, matrix.T):
+            kernel(queue, (SIDE, SIDE), WORK_GROUP, output, *inputs, np.int32(SIDE))
+        result = np.empty_like(a)
+        cl.enqueue_copy(queue, result, output)
+        if not np.array_equal(result, 0.25 * a + 0.75 * b):
             sys.exit(f"{name} gave a wrong result")
-    print(f"Both transposed {SIDE} × {SIDE} floats correctly on {device.name.strip()}.")
+    print(f"Both kernels blended {SIDE} x {SIDE} pixels correctly on {device.name.strip()}.")
 
 
 def main() -> int:
@@ -49,7 +50,7 @@ def main() -> int:
         return demo.NO_DEVICE_STATUS
     if demo.FIND_DEVICE not in sys.argv:
         pocl.make_usable(device)
-        transpose_both_ways(device)
+        blend_both_ways(device)
     return 0
 
 
