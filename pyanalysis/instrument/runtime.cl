@@ -3,9 +3,15 @@
  * The kernel runs twice. The counting pass adds up counters and marks each global byte in a bitmap.
  * The sampling pass appends records of addresses. Neither uses a barrier or local memory. */
 
-#define __clprof_apart static __attribute__((noinline))
+#if __OPENCL_C_VERSION__ >= 120
+#define __clprof_static static
+#else
+#define __clprof_static
+#endif
+#define __clprof_apart __clprof_static __attribute__((noinline))
+#define __clprof_inline __clprof_static __attribute__((always_inline))
 #if __clprof_INLINE
-#define __clprof_hot static __attribute__((always_inline))
+#define __clprof_hot __clprof_inline
 #else
 #define __clprof_hot __clprof_apart
 #endif
@@ -30,7 +36,7 @@ typedef __private struct __clprof_state *__clprof_context;
 #define __clprof_region_bit(c, region) (c)->settings[4 + 2 * (region)]
 #define __clprof_share(c, site) (c)->settings[3 + 2 * __clprof_REGIONS + (site)]
 
-static __attribute__((always_inline)) uint __clprof_mix(uint x) {
+__clprof_inline uint __clprof_mix(uint x) {
     x = (x ^ (x >> 16)) * 0x85EBCA6Bu;
     x = (x ^ (x >> 13)) * 0xC2B2AE35u;
     return x ^ (x >> 16);
@@ -72,26 +78,29 @@ __clprof_apart void __clprof_leave(__clprof_context c) {
 #endif
 }
 
-#define __clprof_kernel_parameters \
+#define __clprof_kernel_parameters                                                                           \
     __global const ulong *__clprof_settings, __global uint *__clprof_totals, __global uint *__clprof_out
 
 #define __clprof_linear(id, size) (uint)(id(0) + size(0) * (id(1) + size(1) * id(2)))
 
-#define __clprof_enter_kernel \
-    struct __clprof_state __clprof_own; \
-    __clprof_context __clprof = &__clprof_own; \
-    const uint __clprof_path = 1; \
-    __clprof->settings = __clprof_settings; \
-    __clprof->totals = __clprof_totals; \
-    __clprof->out = __clprof_out; \
-    __clprof_enter(__clprof, __clprof_linear(get_group_id, get_num_groups), \
+#define __clprof_enter_kernel                                                                                \
+    struct __clprof_state __clprof_own;                                                                      \
+    __clprof_context __clprof = &__clprof_own;                                                               \
+    const uint __clprof_path = 1;                                                                            \
+    __clprof->settings = __clprof_settings;                                                                  \
+    __clprof->totals = __clprof_totals;                                                                      \
+    __clprof->out = __clprof_out;                                                                            \
+    __clprof_enter(__clprof, __clprof_linear(get_group_id, get_num_groups),                                  \
                    __clprof_linear(get_local_id, get_local_size))
 
 #define __clprof_enter_called_kernel __clprof_context __clprof = (__clprof_context)(size_t)__clprof_address
 
-/* The region among `first` to `end` that holds the bytes. Arguments may alias, so the named one goes first. */
-__clprof_hot uint __clprof_find(__clprof_context c, size_t address, uint bytes, uint first, uint end, int named) {
-#define __clprof_holds(i) (address >= c->start[i] && address - c->start[i] + bytes <= __clprof_region_size(c, i))
+/* The region among `first` to `end` that holds the bytes. Arguments may alias, so the named one goes first.
+ */
+__clprof_hot uint __clprof_find(__clprof_context c, size_t address, uint bytes, uint first, uint end,
+                                int named) {
+#define __clprof_holds(i)                                                                                    \
+    (address >= c->start[i] && address - c->start[i] + bytes <= __clprof_region_size(c, i))
     if (named >= 0 && __clprof_holds(named))
         return named;
     for (uint i = first; i < end; i++)
@@ -130,7 +139,7 @@ __clprof_apart void __clprof_append(__clprof_context c, uint site, uint step, ui
 }
 
 /* Words of the bitmap alternate: 32 bytes read, the same 32 written. `planes` has a bit for each. */
-static __attribute__((always_inline)) void __clprof_mark_word(__clprof_context c, ulong bit, uint count, uint planes) {
+__clprof_inline void __clprof_mark_word(__clprof_context c, ulong bit, uint count, uint planes) {
     __global uint *word = c->out + 2 * (size_t)(bit / 32);
     uint mask = 0xFFFFFFFFu >> (32 - count) << (uint)(bit % 32);
     if ((planes & 1) && (word[0] & mask) != mask)
@@ -148,7 +157,8 @@ __clprof_apart void __clprof_mark_words(__clprof_context c, ulong bit, uint byte
     }
 }
 
-__clprof_hot void __clprof_mark(__clprof_context __clprof, size_t address, uint bytes, uint planes, int named) {
+__clprof_hot void __clprof_mark(__clprof_context __clprof, size_t address, uint bytes, uint planes,
+                                int named) {
     uint region = __clprof_find(__clprof, address, bytes, 0, __clprof_FIRST_CONSTANT, named);
     if (region == __clprof_NO_REGION) {
         __clprof_count(0, 1);
@@ -161,11 +171,13 @@ __clprof_hot void __clprof_mark(__clprof_context __clprof, size_t address, uint 
         __clprof_mark_words(__clprof, bit, bytes, planes);
 }
 
-__clprof_apart void __clprof_append_found(__clprof_context c, uint site, uint step, size_t address, uint first, uint end, int named) {
+__clprof_apart void __clprof_append_found(__clprof_context c, uint site, uint step, size_t address,
+                                          uint first, uint end, int named) {
     __clprof_append(c, site, step, __clprof_find(c, address, 1, first, end, named), address);
 }
 
-#define __clprof_access __clprof_context c, uint site, uint step, uint offset, uint bytes, uint planes, int named
+#define __clprof_access                                                                                      \
+    __clprof_context c, uint site, uint step, uint offset, uint bytes, uint planes, int named
 
 __clprof_hot __global void *__clprof_global(const volatile __global void *object, __clprof_access) {
     size_t address = (size_t)object + offset;
@@ -178,7 +190,8 @@ __clprof_hot __global void *__clprof_global(const volatile __global void *object
 
 __clprof_hot __constant void *__clprof_constant(const volatile __constant void *object, __clprof_access) {
     if (c->sampling && __clprof_is_chosen(c, site, step))
-        __clprof_append_found(c, site, step, (size_t)object + offset, __clprof_FIRST_CONSTANT, __clprof_FIRST_LOCAL, named);
+        __clprof_append_found(c, site, step, (size_t)object + offset, __clprof_FIRST_CONSTANT,
+                              __clprof_FIRST_LOCAL, named);
     return (__constant void *)object;
 }
 
@@ -196,7 +209,8 @@ __clprof_hot long __clprof_way(__clprof_context c, uint site, uint step, long wa
 }
 
 /* A group copy's bytes, for the first work-item alone. */
-__clprof_apart ulong __clprof_copy(__clprof_context c, size_t address, size_t elements, size_t stride, uint bytes, uint planes) {
+__clprof_apart ulong __clprof_copy(__clprof_context c, size_t address, size_t elements, size_t stride,
+                                   uint bytes, uint planes) {
     if (c->sampling || c->item)
         return 0;
     for (size_t i = 0; i < elements; i++)
@@ -206,7 +220,8 @@ __clprof_apart ulong __clprof_copy(__clprof_context c, size_t address, size_t el
 
 #if __clprof_GENERIC
 /* It has two sites and two counters in a row: global, then local. */
-__clprof_hot void *__clprof_generic(const volatile void *object, __clprof_context __clprof, uint site, uint step, uint offset, uint bytes, uint planes, uint counter) {
+__clprof_hot void *__clprof_generic(const volatile void *object, __clprof_context __clprof, uint site,
+                                    uint step, uint offset, uint bytes, uint planes, uint counter) {
     void *plain = (void *)object;
     if (to_global(plain)) {
         __clprof_count(counter, 1);
@@ -227,13 +242,15 @@ __clprof_hot uint __clprof_pixel_bytes(int order, int type) {
     if (type == CLK_UNORM_INT_101010 || type == 0x10E0)
         return 4;
     uint channels = 4, bytes = 4;
-    if (order == CLK_R || order == CLK_A || order == CLK_INTENSITY || order == CLK_LUMINANCE || order == 0x10BD)
+    if (order == CLK_R || order == CLK_A || order == CLK_INTENSITY || order == CLK_LUMINANCE ||
+        order == 0x10BD)
         channels = 1;
     else if (order == CLK_RG || order == CLK_RA)
         channels = 2;
     else if (order == CLK_RGB || order == 0x10BF)
         channels = 3;
-    if (type == CLK_SNORM_INT8 || type == CLK_UNORM_INT8 || type == CLK_SIGNED_INT8 || type == CLK_UNSIGNED_INT8)
+    if (type == CLK_SNORM_INT8 || type == CLK_UNORM_INT8 || type == CLK_SIGNED_INT8 ||
+        type == CLK_UNSIGNED_INT8)
         bytes = 1;
     else if (type == CLK_SNORM_INT16 || type == CLK_UNORM_INT16 || type == CLK_SIGNED_INT16 ||
              type == CLK_UNSIGNED_INT16 || type == CLK_HALF_FLOAT)

@@ -124,6 +124,6 @@ def test_long_loops_are_sampled_to_their_end_and_rare_sites_are_kept(each_platfo
 def test_kernels_with_more_branches_than_private_counters_count_the_same():
     steps = " else ".join(f"if (i == {n}) out[i] = {n};" for n in range(40))
     source = f"__kernel void k(__global float *out) {{ int i = get_global_id(0); {steps} }}"
-    figures = measured(source, [floats(4096)], 4096, 4096)
+    figures = measured(source, [floats(4096)], 4096, 4096, "-cl-std=CL1.1")
     assert [one.executions for one in figures.branches] == list(range(4096, 4056, -1))
     assert figures.totals.bytes_written == figures.totals.distinct_bytes == 4 * 40

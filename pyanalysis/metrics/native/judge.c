@@ -32,13 +32,32 @@ static const uint64_t *row_addresses(const struct sample *sample, int64_t row) {
     return is_whole ? sample->addresses + start : NULL;
 }
 
-/* Lanes are mostly in order already, and then this is one pass. */
+static void order(uint64_t *low, uint64_t *high) {
+    uint64_t left = *low, right = *high;
+    *low = left < right ? left : right;
+    *high = left < right ? right : left;
+}
+
+/* Lanes are mostly in order already. The rest go through a bitonic network, which has no branch to miss. */
 static void sort_into(uint64_t *sorted, const uint64_t *values, uint32_t count) {
+    bool is_sorted = true;
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t place = i;
-        for (; place && sorted[place - 1] > values[i]; place--)
-            sorted[place] = sorted[place - 1];
-        sorted[place] = values[i];
+        sorted[i] = values[i];
+        is_sorted &= !i || values[i - 1] <= values[i];
+    }
+    if (is_sorted)
+        return;
+    uint32_t padded = count;
+    while (padded & (padded - 1))
+        sorted[padded++] = UINT64_MAX;
+    for (uint32_t run = 1; run < padded; run *= 2) {
+        for (uint32_t distance = run; distance; distance /= 2) {
+            uint32_t flip = distance == run ? 2 * run - 1 : distance;
+            for (uint32_t pair = 0; pair < padded / 2; pair++) {
+                uint32_t low = pair + (pair & -distance);
+                order(&sorted[low], &sorted[low ^ flip]);
+            }
+        }
     }
 }
 
