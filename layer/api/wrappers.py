@@ -11,7 +11,7 @@ from pyanalysis.trace.api.types import HANDLES, NUMBERS
 _HEADERS = (
     "checkpoint/checkpoint log/pack track/commands track/devices track/events track/kernels track/memory"
 )
-_HEADERS += " track/programs track/queues track/watch"
+_HEADERS += " track/dropped track/programs track/queues track/watch"
 
 _RESULTS = {"cl_int": "returned", "void": "CL_SUCCESS"}
 
@@ -160,6 +160,8 @@ def _log(function: Function) -> Iterator[str]:
     if function.returned:
         yield f"    at = {_pack_value(function.returned, None)};"
     yield "    call_log(&call, at);"
+    yield "} else if (call.dropped) {"
+    yield "    dropped_call(&call);"
     yield "}"
 
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "api/answer.h"
+#include "entry/copies.h"
 #include "entry/route.h"
 #include "entry/vendors.h"
 #include "log/files.h"
@@ -138,24 +139,34 @@ bool icd_is_loader_starting(void) {
     return false;
 }
 
-EXPORT cl_int clIcdGetPlatformIDsKHR(cl_uint capacity, cl_platform_id *platforms, cl_uint *count) {
+/* `caller` is a place in the loader. */
+EXPORT void clprof_wrap_drivers(const void *caller) {
     static bool is_opening;
-    (void)capacity;
-    (void)platforms;
-    if (count)
-        *count = 0;
-    if (!options_load())
-        return CL_PLATFORM_NOT_FOUND_KHR;
+    if (!options_load()) {
+        void *copy = option_text("CLPROF_OUTPUT") ? other_copy_in_charge() : NULL;
+        void (*wrap)(const void *) = copy ? (void (*)(const void *))dlsym(copy, "clprof_wrap_drivers") : NULL;
+        if (wrap)
+            wrap(caller);
+        return;
+    }
     /* A driver may itself be a loader's client, and bring this thread here again. */
     pthread_mutex_lock(&lock);
     if (!is_opening) {
         is_opening = true;
-        mark_startup(__builtin_return_address(0));
+        mark_startup(caller);
         vendors_each(open_driver);
         dlerror();
         is_opening = false;
     }
     pthread_mutex_unlock(&lock);
+}
+
+EXPORT cl_int clIcdGetPlatformIDsKHR(cl_uint capacity, cl_platform_id *platforms, cl_uint *count) {
+    (void)capacity;
+    (void)platforms;
+    if (count)
+        *count = 0;
+    clprof_wrap_drivers(__builtin_return_address(0));
     return CL_PLATFORM_NOT_FOUND_KHR;
 }
 

@@ -2,10 +2,14 @@
  * A failure returns false with errno set, and leaves no file behind. */
 #pragma once
 
+#include <errno.h>
 #include <limits.h>
 #include <stdbool.h>
 
 #include "log/hash.h"
+
+/* The errno of a blob that would take the trace past --max-size. */
+#define BLOB_OVER_MAX_SIZE EDQUOT
 
 struct blob_name {
     char text[40];
@@ -20,15 +24,3 @@ bool blob_store(const void *data, size_t size, struct blob_name *name);
 
 /* For a caller that has the name already. */
 bool blob_write(const void *data, size_t size, const struct blob_name *name);
-
-/* For content that comes in pieces. After blob_begin has succeeded, end with blob_finish or blob_abandon. */
-struct blob_stream {
-    int descriptor;
-    struct hash hash;
-    char path[PATH_MAX];
-};
-
-bool blob_begin(struct blob_stream *stream);
-bool blob_add(struct blob_stream *stream, const void *data, size_t size);
-bool blob_finish(struct blob_stream *stream, struct blob_name *name);
-void blob_abandon(struct blob_stream *stream);

@@ -8,8 +8,10 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "entry/copies.h"
 #include "log/files.h"
 #include "log/notes.h"
+#include "log/process.h"
 
 struct options options;
 
@@ -81,12 +83,13 @@ static const char *absolute(const char *path) {
 
 static void load(void) {
     const char *output = option_text("CLPROF_OUTPUT");
-    if (!output)
+    if (!output || other_copy_in_charge())
         return;
+    process_muted = option_flag("CLPROF_PAUSED") ? MUTED_BY_PAUSE : 0;
     options = (struct options){
         .output = absolute(output),
         .checkpoint = option_flag("CLPROF_CHECKPOINT"),
-        .paused = option_flag("CLPROF_PAUSED"),
+
         .stacks = option_flag("CLPROF_STACKS"),
         .time_every = option_count("CLPROF_TIME_EVERY", 1),
         .max_bytes = option_size("CLPROF_MAX_SIZE", 0),

@@ -8,7 +8,6 @@ struct options {
     /* The trace folder as an absolute path; NULL leaves the layer idle. */
     const char *output;
     bool checkpoint;
-    bool paused;
     bool stacks;
     uint64_t time_every;
     uint64_t max_bytes;

@@ -12,6 +12,7 @@
 #include "log/files.h"
 #include "log/notes.h"
 #include "log/options.h"
+#include "log/quota.h"
 #include "log/shared.h"
 
 atomic_uint process_muted;
@@ -109,11 +110,14 @@ static bool reserve_notes(void) {
 bool process_open(enum way way) {
     struct rank rank = find_rank();
     clock_start();
+    quota_start(rank.count.known ? (unsigned)rank.count.value : 0);
     if (!make_trace() || !make_folder(rank)) {
         process_fail(errno);
         return false;
     }
     is_open = write_row(way, rank) && reserve_notes();
+    if (is_open && process_muted & MUTED_BY_PAUSE)
+        pauses_write(&(struct pauses_row){.time_ns = clock_system_ns(), .paused = true});
     return is_open;
 }
 
@@ -136,5 +140,6 @@ void process_fail(int error) {
 
 void process_forked(void) {
     is_open = false;
+    atomic_fetch_and(&process_muted, ~(unsigned)MUTED_BY_SIZE);
     shared_writers_forked();
 }

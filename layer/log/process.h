@@ -7,7 +7,7 @@
 #include "entry/route.h"
 
 /* The reasons why calls and commands are not logged at present. Objects are tracked regardless. */
-enum { MUTED_BY_PAUSE = 1, MUTED_BY_FAILURE = 2 };
+enum { MUTED_BY_PAUSE = 1, MUTED_BY_FAILURE = 2, MUTED_BY_SIZE = 4 };
 extern atomic_uint process_muted;
 
 /* Makes the folder and its first rows, or says why not. */

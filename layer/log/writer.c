@@ -8,6 +8,7 @@
 
 #include "log/files.h"
 #include "log/process.h"
+#include "log/quota.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
@@ -15,8 +16,9 @@
 
 enum {
     FIRST_ROWS = 16,
-    MOST_ROWS = 16384,
-    MOST_HEAP_BYTES = 1 << 20,
+    MOST_ROWS = 65536,
+    MOST_HEAP_BYTES = 1 << 21,
+    GUESSED_ROW_BYTES = 64,
     GUESSED_VALUE_BYTES = 48,
     PREFIX_BYTES = 8,
     ROOT_BYTES = 8,
@@ -62,7 +64,10 @@ static size_t next_rows(const struct writer *writer) {
         return FIRST_ROWS;
     /* A batch whose heap filled first is followed by a larger heap, not by more rows. */
     size_t rows = writer->rows < writer->capacity ? round_up(writer->rows + 1, FIRST_ROWS) : 2 * writer->rows;
-    return smaller(rows, MOST_ROWS);
+    size_t allowed = round_up(quota_batch_bytes() / GUESSED_ROW_BYTES + 1, FIRST_ROWS);
+    /* The last batch is never full, so each is small beside what came before. */
+    size_t modest = round_up(writer->stream_bytes / GUESSED_ROW_BYTES / 8 + 1, 16 * (size_t)FIRST_ROWS);
+    return smaller(smaller(rows, MOST_ROWS), smaller(allowed, modest));
 }
 
 static size_t next_heap_bytes(const struct writer *writer, size_t index, size_t rows, size_t needed) {
@@ -160,7 +165,8 @@ static void seal(struct writer *writer) {
         return;
     if (!writer->table->columns[writer->table->column_count - 1].bits)
         cut_heap(writer);
-    munmap(writer->mapping, writer->mapping_bytes);
+    if (!writer->keeps_mappings)
+        munmap(writer->mapping, writer->mapping_bytes);
     writer->mapping = NULL;
     writer->rows = writer->capacity = 0;
 }
@@ -207,6 +213,7 @@ static uint8_t *map_next(struct writer *writer, int descriptor, size_t bytes) {
 
 static bool add_batch(struct writer *writer, const size_t *needed) {
     struct plan plan;
+    size_t file_bytes = writer->file_bytes;
     plan_batch(&plan, writer, needed);
     seal(writer);
     int descriptor = open_file(writer);
@@ -214,9 +221,11 @@ static bool add_batch(struct writer *writer, const size_t *needed) {
         return false;
     uint8_t *start = map_next(writer, descriptor, PREFIX_BYTES + plan.metadata_bytes + plan.body_bytes);
     file_close(descriptor);
-    if (start)
-        begin_batch(writer, &plan, start);
-    return start != NULL;
+    if (!start)
+        return false;
+    begin_batch(writer, &plan, start);
+    quota_charge(writer->table, writer->file_bytes - file_bytes);
+    return true;
 }
 
 bool writer_grow(struct writer *writer, const struct table *table, const size_t *needed) {
@@ -233,7 +242,7 @@ bool writer_grow(struct writer *writer, const struct table *table, const size_t 
 
 void writer_trim(struct writer *writer) {
     char path[PATH_MAX];
-    if (!writer->mapping)
+    if (!writer->mapping || writer->keeps_mappings)
         return;
     seal(writer);
     if (path_of(writer, path) && truncate(path, (off_t)writer->stream_bytes) == 0)

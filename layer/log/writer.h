@@ -70,6 +70,8 @@ struct writer {
     struct column columns[MAX_COLUMNS];
     /* The file is NAME.arrows for 0, else NAME-number.arrows. */
     unsigned number;
+    /* For rows that are rewritten in place. */
+    bool keeps_mappings;
     bool abandoned;
     const struct table *table;
     size_t stream_bytes;

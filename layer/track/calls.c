@@ -2,14 +2,14 @@
 
 void call_log(const struct call *call, const uint8_t *end) {
     struct thread *thread = call->thread;
-    calls_append(&thread->calls, &(struct calls_row){
-                                     .function = (int16_t)call->function,
-                                     .thread = thread->id,
-                                     .start_ns = call->start_ns,
-                                     .duration_ns = call->end_ns - call->start_ns,
-                                     .result = call->result,
-                                     .arguments = {thread->packed, (size_t)(end - thread->packed)},
-                                 });
+    calls_append(&thread->logs[LOG_CALLS], &(struct calls_row){
+                                               .function = (int16_t)call->function,
+                                               .thread = thread->id,
+                                               .start_ns = call->start_ns,
+                                               .duration_ns = call->end_ns - call->start_ns,
+                                               .result = call->result,
+                                               .arguments = {thread->packed, (size_t)(end - thread->packed)},
+                                           });
 }
 
 enum way own_calls_begin(const struct route *route) {

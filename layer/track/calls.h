@@ -2,8 +2,9 @@
 #pragma once
 
 #include "entry/icd.h"
+#include "log/options.h"
 #include "log/process.h"
-#include "track/threads.h"
+#include "track/stacks.h"
 
 struct call {
     struct thread *thread;
@@ -12,6 +13,8 @@ struct call {
     cl_int result;
     /* If not, the call is only tracked. */
     bool logged;
+    /* Whether --max-size is all that keeps it from the log. */
+    bool dropped;
     int64_t start_ns;
     int64_t end_ns;
     /* The object that is its first argument, if that is a live one of the right kind. */
@@ -42,15 +45,20 @@ ALWAYS_INLINE bool call_begin(struct call *call, const struct route *route, enum
     struct thread *thread = thread_current(route->way);
     if (UNLIKELY(!thread))
         return false;
+    unsigned muted = atomic_load_explicit(&process_muted, memory_order_relaxed);
+    uint32_t stack = UNLIKELY(options.stacks) && !muted ? stack_capture(thread) : 0;
     *call = (struct call){
         .thread = thread,
         .route = route,
         .function = function,
-        .logged = !atomic_load_explicit(&process_muted, memory_order_relaxed),
+        .logged = !muted,
+        .dropped = muted == MUTED_BY_SIZE,
         .start_ns = clock_now_ns(&thread->clock),
         .outer_way = here.inside,
         .outer_fetched = thread->fetched,
     };
+    if (UNLIKELY(stack))
+        stack_log(thread, stack, call->start_ns);
     here.inside = route->way;
     thread->fetched = route->parent ? function : FUNCTION_COUNT;
     unsigned slot = thread->depth++;

@@ -2,6 +2,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "log/options.h"
+#include "track/dropped.h"
 #include "track/events.h"
 #include "track/kernels.h"
 #include "track/memory.h"
@@ -23,13 +24,20 @@ ALWAYS_INLINE void begin(struct command *command, int8_t kind, uint32_t shape, s
         .bytes = SOME_IF(bytes <= INT64_MAX, (int64_t)bytes),
         .timed = wants_times && can_time,
     };
-    command->logged = call->logged && commands_append(&call->thread->commands, &row);
-    command->timed = command->logged && row.timed;
+    command->logged = call->logged && commands_append(&call->thread->logs[LOG_COMMANDS], &row);
+    command->timed = (command->logged || command->totals) && row.timed;
+    command->bytes = bytes;
     command->event_at = command->timed || command->application_event ? &command->event : NULL;
 }
 
 void command_begin(struct command *command, int8_t kind, size_t bytes) {
+    if (UNLIKELY(command->call->dropped))
+        command->totals = dropped_totals(kind, command->queue, NULL);
     begin(command, kind, 0, bytes, true);
+}
+
+static struct ticket ticket_of(const struct command *command) {
+    return (struct ticket){command->id, command->totals};
 }
 
 static struct object *new_application_event(struct command *command) {
@@ -39,6 +47,7 @@ static struct object *new_application_event(struct command *command) {
     if (!event)
         return NULL;
     command->event_id = command->id;
+    event->event.ticket = ticket_of(command);
     event->event.profiling_hidden = command->queue && command->queue->queue.profiling_hidden;
     if (command->stand_in) {
         event->event.timed = command->event;
@@ -51,7 +60,8 @@ static struct object *new_application_event(struct command *command) {
 
 static void follow(const struct command *command, struct object *event) {
     const struct call *call = command->call;
-    struct watched watched = {.event = command->event, .command = command->id, .enqueued_ns = call->end_ns};
+    struct watched watched = {
+        .event = command->event, .ticket = ticket_of(command), .enqueued_ns = call->end_ns};
     if (event && !command->stand_in) {
         event_share(event);
         watched.shared = event;
@@ -71,11 +81,13 @@ void command_end(struct command *command, bool is_blocking) {
     const struct call *call = command->call;
     if (UNLIKELY(call->result != CL_SUCCESS)) {
         if (command->logged && has_failed_in_queue(call, is_blocking))
-            report_end(call->thread, call->route, command->id, NULL, call->result, call->end_ns);
+            report_end(call->thread, call->route, ticket_of(command), NULL, call->result, call->end_ns);
         else if (command->logged)
             report_rejection(call, command->id);
         return;
     }
+    if (UNLIKELY(command->totals))
+        dropped_command(command->totals, command->bytes);
     bool has_event = command->event && command->event != (void *)command;
     struct object *event = has_event && command->application_event ? new_application_event(command) : NULL;
     if (has_event && command->timed && !is_blocking) {
@@ -84,7 +96,7 @@ void command_end(struct command *command, bool is_blocking) {
     }
     object_publish(event);
     if (has_event && command->timed) {
-        report_end(call->thread, call->route, command->id, command->event, CL_COMPLETE, call->end_ns);
+        report_end(call->thread, call->route, ticket_of(command), command->event, CL_COMPLETE, call->end_ns);
         if (!command->application_event)
             call->route->cl.clReleaseEvent(command->event);
     }
@@ -118,20 +130,20 @@ static bool same_range(const struct range *a, const struct range *b) {
 
 static void write_shape(struct thread *thread, const struct cached_shape *shape) {
     const struct range *range = &shape->range;
-    shapes_append(&thread->shapes, &(struct shapes_row){
-                                       .id = shape->id,
-                                       .kernel = shape->kernel,
-                                       .dimensions = (uint8_t)range->dimensions,
-                                       .global_x = range->global[0],
-                                       .global_y = range->global[1],
-                                       .global_z = range->global[2],
-                                       .local_x = SOME_IF(range->has_local, range->local[0]),
-                                       .local_y = SOME_IF(range->has_local, range->local[1]),
-                                       .local_z = SOME_IF(range->has_local, range->local[2]),
-                                       .offset_x = range->offset[0],
-                                       .offset_y = range->offset[1],
-                                       .offset_z = range->offset[2],
-                                   });
+    shapes_append(&thread->logs[LOG_SHAPES], &(struct shapes_row){
+                                                 .id = shape->id,
+                                                 .kernel = shape->kernel,
+                                                 .dimensions = (uint8_t)range->dimensions,
+                                                 .global_x = range->global[0],
+                                                 .global_y = range->global[1],
+                                                 .global_z = range->global[2],
+                                                 .local_x = SOME_IF(range->has_local, range->local[0]),
+                                                 .local_y = SOME_IF(range->has_local, range->local[1]),
+                                                 .local_z = SOME_IF(range->has_local, range->local[2]),
+                                                 .offset_x = range->offset[0],
+                                                 .offset_y = range->offset[1],
+                                                 .offset_z = range->offset[2],
+                                             });
 }
 
 static uint32_t shape_of(struct thread *thread, uint32_t kernel, const struct range *range) {
@@ -148,21 +160,26 @@ static uint32_t shape_of(struct thread *thread, uint32_t kernel, const struct ra
     return cached->id;
 }
 
+static bool is_to_be_timed(const struct object *kernel) {
+    return !kernel || !kernel->kernel.sampling || kernel_is_sampled(kernel);
+}
+
 void launch_begin(struct launch *launch, struct command *command, cl_kernel kernel, cl_uint dimensions,
                   const size_t *offset, const size_t *global, const size_t *local) {
     const struct call *call = command->call;
+    launch->kernel = object_find_kind(kernel, OBJECTS_KIND_KERNEL);
     if (UNLIKELY(!call->logged)) {
-        command_begin(command, COMMANDS_KIND_LAUNCH, NO_BYTES);
+        command->totals =
+            call->dropped ? dropped_totals(COMMANDS_KIND_LAUNCH, command->queue, launch->kernel) : NULL;
+        begin(command, COMMANDS_KIND_LAUNCH, 0, NO_BYTES, call->dropped && is_to_be_timed(launch->kernel));
         return;
     }
     launch->route = call->route;
     launch->command = command->id;
     launch->queue = command->queue;
-    launch->kernel = object_find_kind(kernel, OBJECTS_KIND_KERNEL);
     bool is_sound = read_range(&launch->range, launch->queue ? dimensions : 0, offset, global, local);
     launch->shape = shape_of(call->thread, launch->kernel ? (uint32_t)launch->kernel->id : 0, &launch->range);
-    bool wants_times =
-        !launch->kernel || !launch->kernel->kernel.sampling || kernel_is_sampled(launch->kernel);
+    bool wants_times = is_to_be_timed(launch->kernel);
     command->was_offered = options.checkpoint && is_sound && launch->kernel;
     if (command->was_offered)
         checkpoint_before_launch(launch);

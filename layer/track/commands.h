@@ -10,6 +10,9 @@ struct command {
     /* Whether it has a row, and whether it will have one in `completions` too. */
     bool logged;
     bool timed;
+    /* For one that --max-size leaves out. */
+    struct totals *totals;
+    size_t bytes;
     bool can_add_event;
     /* Whether a launch was offered for a checkpoint. */
     bool was_offered;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "entry/environment.h"
 #include "track/lifetime.h"
 
 enum { UUID_BYTES = 16 };
@@ -134,6 +135,8 @@ static struct object *find_or_list(const struct call *call, int kind, void *hand
     if (!object) {
         object = object_new(call, kind, handle, NULL);
         object_publish(object);
+        /* A loader has just finished starting. */
+        environment_mend();
     }
     pthread_mutex_unlock(&listing);
     return object;

@@ -4,12 +4,13 @@
 #include <stdlib.h>
 
 #include "checkpoint/checkpoint.h"
-#include "entry/environment.h"
 #include "log/notes.h"
 #include "log/options.h"
 #include "log/process.h"
 #include "log/shared.h"
+#include "track/dropped.h"
 #include "track/memory.h"
+#include "track/stacks.h"
 #include "track/watch.h"
 
 enum state { STATE_NEW, STATE_RECORDING, STATE_IDLE };
@@ -51,6 +52,8 @@ static void forked(void) {
     objects_forked();
     memory_forked();
     watches_forked();
+    dropped_forked();
+    stacks_forked();
     if (options.checkpoint)
         checkpoint_forked();
 }
@@ -66,11 +69,8 @@ void lifetime_renew_exit_handler(void) {
 static bool begin(enum way way) {
     if (!options_load())
         return false;
-    if (!is_forked) {
+    if (!is_forked)
         pthread_atfork(NULL, NULL, forked);
-        atomic_fetch_or(&process_muted, options.paused ? MUTED_BY_PAUSE : 0);
-        environment_mend();
-    }
     if (!process_can_write() || !process_open(way))
         return false;
     if (is_forked)
@@ -79,6 +79,10 @@ static bool begin(enum way way) {
         checkpoint_start();
     lifetime_renew_exit_handler();
     return true;
+}
+
+bool lifetime_is_recording(void) {
+    return state == STATE_RECORDING;
 }
 
 bool lifetime_begin(enum way way) {

@@ -5,6 +5,7 @@
 
 /* Begins the recording unless that was tried before; returns whether there is one. */
 bool lifetime_begin(enum way way);
+bool lifetime_is_recording(void);
 
 /* Exit handlers run last to first, and drivers add theirs as they go. This puts the layer's in front again.
  */

@@ -47,9 +47,10 @@ struct object *object_new(const struct call *call, int kind, void *handle, struc
     return object;
 }
 
-static void list(struct object *object) {
-    if (object->kind == OBJECTS_KIND_EVENT)
+void object_list(struct object *object) {
+    if (!object || object->is_listed || object->kind == OBJECTS_KIND_EVENT)
         return;
+    object->is_listed = true;
     struct objects_row row = {
         .id = (uint32_t)object->id,
         .kind = object->kind,
@@ -78,7 +79,8 @@ static void list(struct object *object) {
 void object_publish(struct object *object) {
     if (!object)
         return;
-    list(object);
+    if (!(process_muted & MUTED_BY_SIZE) || object->kind == OBJECTS_KIND_DEVICE)
+        object_list(object);
     if (own_bytes(object))
         memory_bytes += own_bytes(object);
     if (is_allocation(object))
@@ -149,8 +151,13 @@ void object_releasing(struct object *object) {
         object_drop(object);
 }
 
+static void list_again(struct object *object) {
+    object->is_listed = false;
+    object_list(object);
+}
+
 void objects_list_inherited(void) {
-    handles_each(list);
+    handles_each(list_again);
 }
 
 void objects_forked(void) {

@@ -72,7 +72,14 @@ struct kernel {
     struct sampling *sampling;
 };
 
+/* Where the end of a command is to be reported: in a row of `completions`, or else in totals. */
+struct ticket {
+    uint64_t command;
+    struct totals *totals;
+};
+
 struct event {
+    struct ticket ticket;
     /* Where the application was given a marker in place of a launch's own event, the latter and its type. */
     cl_event timed;
     cl_command_type type;
@@ -113,6 +120,7 @@ struct object {
     };
     atomic_uint references;
     atomic_uint holds;
+    bool is_listed;
     int16_t made_by; /* FUNCTION_* */
     uint32_t thread;
     int64_t created_ns;
@@ -143,6 +151,8 @@ struct object *object_context(struct object *object);
 /* Making an object takes two steps, so that no other thread sees it half filled. NULL if memory ran out. */
 struct object *object_new(const struct call *call, int kind, void *handle, struct object *parent);
 void object_publish(struct object *object);
+/* Writes its row unless it has one. Past --max-size, objects are listed only if totals refer to them. */
+void object_list(struct object *object);
 /* Both steps, for an object with nothing to fill in. Its parent is the call's subject. */
 void track_plain(const struct call *call, int kind, void *handle);
 

@@ -37,7 +37,7 @@ static struct object *program_new(const struct call *call, cl_program handle, in
 
 static void store(const void *data, size_t size, struct blob_name *name) {
     struct interlude interlude = interlude_begin();
-    if (process_can_write() && !blob_store(data, size, name))
+    if (process_can_write() && !blob_store(data, size, name) && errno != BLOB_OVER_MAX_SIZE)
         process_fail(errno);
     interlude_end(interlude);
 }

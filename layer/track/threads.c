@@ -34,24 +34,28 @@ static struct thread *thread_new(void) {
     struct thread *thread = calloc(1, sizeof *thread);
     if (!thread)
         return NULL;
-    thread->calls.number = thread->commands.number = thread->completions.number = thread->shapes.number =
-        thread->in_flight.number = ++thread_count;
+    thread_count++;
+    for (size_t log = 0; log < LOG_COUNT; log++)
+        thread->logs[log].number = thread_count;
+    thread->logs[LOG_IN_FLIGHT].keeps_mappings = true;
     unpublish(thread);
     for (size_t slot = 0; slot < IN_FLIGHT_SLOTS; slot++)
-        if (!in_flight_append(&thread->in_flight, &(struct in_flight_row){0}))
+        if (!in_flight_append(&thread->logs[LOG_IN_FLIGHT], &(struct in_flight_row){0}))
             return thread;
-    thread->flying_function = (_Atomic int16_t *)thread->in_flight.columns[IN_FLIGHT_COLUMN_FUNCTION].values;
-    thread->flying_since_ns = (_Atomic int64_t *)thread->in_flight.columns[IN_FLIGHT_COLUMN_START_NS].values;
+    thread->flying_function =
+        (_Atomic int16_t *)thread->logs[LOG_IN_FLIGHT].columns[IN_FLIGHT_COLUMN_FUNCTION].values;
+    thread->flying_since_ns =
+        (_Atomic int64_t *)thread->logs[LOG_IN_FLIGHT].columns[IN_FLIGHT_COLUMN_START_NS].values;
     return thread;
 }
 
 static void adopt(struct thread *thread) {
     thread->id = (uint32_t)syscall(SYS_gettid);
-    thread->depth = thread->callbacks = 0;
+    thread->depth = thread->callbacks = thread->range_depth = 0;
     thread->fetched = FUNCTION_COUNT;
-    for (size_t slot = 0; slot < thread->in_flight.rows; slot++) {
+    for (size_t slot = 0; slot < thread->logs[LOG_IN_FLIGHT].rows; slot++) {
         atomic_store(&thread->flying_since_ns[slot], 0);
-        ((uint32_t *)thread->in_flight.columns[IN_FLIGHT_COLUMN_THREAD].values)[slot] = thread->id;
+        ((uint32_t *)thread->logs[LOG_IN_FLIGHT].columns[IN_FLIGHT_COLUMN_THREAD].values)[slot] = thread->id;
     }
     here.thread = thread;
     if (has_key)
@@ -95,10 +99,8 @@ void thread_take_ids(struct thread *thread) {
 }
 
 static void each_log(struct thread *thread, void (*action)(struct writer *)) {
-    action(&thread->calls);
-    action(&thread->commands);
-    action(&thread->completions);
-    action(&thread->shapes);
+    for (size_t log = 0; log < LOG_COUNT; log++)
+        action(&thread->logs[log]);
 }
 
 void threads_trim(void) {

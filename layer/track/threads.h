@@ -4,7 +4,38 @@
 #include "log/clock.h"
 #include "track/launch.h"
 
-enum { PACKED_BYTES = 1 << 16, IN_FLIGHT_SLOTS = 8, CACHED_SHAPES = 256 };
+enum {
+    PACKED_BYTES = 1 << 16,
+    IN_FLIGHT_SLOTS = 8,
+    CACHED_SHAPES = 256,
+    CACHED_STACKS = 4096,
+    MOST_OPEN_RANGES = 256
+};
+
+enum log {
+    LOG_CALLS,
+    LOG_COMMANDS,
+    LOG_COMPLETIONS,
+    LOG_SHAPES,
+    LOG_IN_FLIGHT,
+    LOG_RANGES,
+    LOG_RANGE_ENDS,
+    LOG_CALL_STACKS,
+    LOG_DROPPED_CALLS,
+    LOG_COUNT
+};
+
+struct cached_stack {
+    uint64_t hash;
+    uint32_t id;
+};
+
+/* Cells of `dropped_calls`. */
+struct call_totals {
+    int64_t *count;
+    int64_t *errors;
+    int64_t *total_ns;
+};
 
 struct cached_shape {
     uint32_t id;
@@ -29,11 +60,12 @@ struct thread {
     unsigned callbacks;
     cl_int callback_status;
     bool is_polling;
-    struct writer calls;
-    struct writer commands;
-    struct writer completions;
-    struct writer shapes;
-    struct writer in_flight;
+    struct writer logs[LOG_COUNT];
+    /* The ids of the ranges that have not ended; 0 for one that has no row. */
+    unsigned range_depth;
+    uint64_t open_ranges[MOST_OPEN_RANGES];
+    struct call_totals call_totals[FUNCTION_COUNT];
+    struct cached_stack stack_cache[CACHED_STACKS];
     struct thread *next_idle;
     struct cached_shape shape_cache[CACHED_SHAPES];
     uint8_t packed[PACKED_BYTES];

@@ -6,6 +6,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "log/options.h"
+#include "track/dropped.h"
 #include "track/events.h"
 
 enum {
@@ -110,13 +111,13 @@ static struct maybe_i64 read_time(const struct route *route, cl_event event, cl_
 }
 
 static void write_completion(struct thread *thread, const struct completions_row *row) {
-    completions_append(&thread->completions, row);
+    completions_append(&thread->logs[LOG_COMPLETIONS], row);
 }
 
-void report_end(struct thread *thread, const struct route *route, uint64_t command, cl_event event,
+void report_end(struct thread *thread, const struct route *route, struct ticket ticket, cl_event event,
                 cl_int status, int64_t observed_ns) {
     struct completions_row row = {
-        .command = command,
+        .command = ticket.command,
         .outcome = status == CL_COMPLETE ? COMPLETIONS_OUTCOME_COMPLETED : COMPLETIONS_OUTCOME_FAILED,
         .status = status,
         .observed_ns = observed_ns,
@@ -128,14 +129,17 @@ void report_end(struct thread *thread, const struct route *route, uint64_t comma
         row.submit_ns = read_time(route, event, CL_PROFILING_COMMAND_SUBMIT);
         row.start_ns = read_time(route, event, CL_PROFILING_COMMAND_START);
     }
-    write_completion(thread, &row);
+    if (ticket.totals)
+        dropped_completion(ticket.totals, &row);
+    else
+        write_completion(thread, &row);
 }
 
 void report_shared_end(struct thread *thread, struct object *event, cl_int status, int64_t observed_ns) {
     if (!atomic_exchange(&event->event.unreported, false))
         return;
     enum way previous = own_calls_begin(event->route);
-    report_end(thread, event->route, event->id, event->handle, status, observed_ns);
+    report_end(thread, event->route, event->event.ticket, event->handle, status, observed_ns);
     own_calls_end(previous);
 }
 
@@ -176,7 +180,7 @@ static enum progress check(const struct route *route, struct thread *thread, con
         if (shared)
             report_shared_end(thread, shared, status, observed_ns);
         else
-            report_end(thread, route, watched->command, watched->event, status, observed_ns);
+            report_end(thread, route, watched->ticket, watched->event, status, observed_ns);
     }
     if (shared && shared->event.callbacks)
         return ENDED_BUT_BUSY;
@@ -309,9 +313,10 @@ void watch_give_up(struct thread *thread) {
         take_added(watch);
         for (struct list *list = &watch->polled; list->first < list->end; list->first++, watch->count--) {
             const struct watched *watched = &list->items[list->first];
-            if (!watched->shared || atomic_exchange(&watched->shared->event.unreported, false))
+            bool is_due = !watched->shared || atomic_exchange(&watched->shared->event.unreported, false);
+            if (is_due && !watched->ticket.totals)
                 write_completion(thread,
-                                 &(struct completions_row){.command = watched->command,
+                                 &(struct completions_row){.command = watched->ticket.command,
                                                            .outcome = COMPLETIONS_OUTCOME_UNFINISHED,
                                                            .status = CL_QUEUED,
                                                            .observed_ns = clock_now_ns(&thread->clock)});

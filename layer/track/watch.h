@@ -11,7 +11,7 @@ struct watched {
     cl_event event;
     /* Set, and held, if the application has the same event. */
     struct object *shared;
-    uint64_t command;
+    struct ticket ticket;
     /* When its enqueue returned. */
     int64_t enqueued_ns;
 };
@@ -24,7 +24,7 @@ void watch_close(struct watch *watch);
 void watch_add(struct watch *watch, struct thread *thread, struct watched watched);
 
 /* Writes the row of a command that is known to have ended with `status`, by `observed_ns`. */
-void report_end(struct thread *thread, const struct route *route, uint64_t command, cl_event event,
+void report_end(struct thread *thread, const struct route *route, struct ticket ticket, cl_event event,
                 cl_int status, int64_t observed_ns);
 /* The same for an event that the application has, unless it was reported before. */
 void report_shared_end(struct thread *thread, struct object *event, cl_int status, int64_t observed_ns);

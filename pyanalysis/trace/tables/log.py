@@ -15,7 +15,9 @@ PROCESS = Table(
         Column("directory", BYTES, "The working folder"),
         Column("start_ns", I64, "When recording began"),
         Column("start_unix_ns", I64, "The same moment on the calendar"),
-        Column("way_in", TEXT, "How the first call arrived: `layer`, `icd` or `preload`"),
+        Column(
+            "way_in", TEXT, "How the first call arrived: `layer`, `icd`, `preload`, or `control` for a range"
+        ),
     ),
 )
 
@@ -40,7 +42,7 @@ CALLS = Table(
         Column("start_ns", I64, "When it began; with `thread`, this identifies the call"),
         Column("duration_ns", I64, "How long it took"),
         Column("result", I32, "Its error code, returned or given through `errcode_ret`; 0 is success"),
-        Column("arguments", BYTES, "Its arguments, outputs and return value, packed"),
+        Column("arguments", BYTES, "Its arguments, outputs and return value, as MessagePack values"),
     ),
 )
 
@@ -145,7 +147,12 @@ OBJECTS = Table(
         Column("function", FUNCTION, "The call that made or first showed it"),
         Column("thread", U32, "That call's thread"),
         Column("created_ns", I64, "That call's `start_ns`"),
-        Column("parent", U32, "A kernel's program, a sub-buffer's buffer, else the context", nullable=True),
+        Column(
+            "parent",
+            U32,
+            "A kernel's program, a view's memory, a command buffer's queue, else the context",
+            nullable=True,
+        ),
         Column("device", U32, "A queue's device", nullable=True),
         Column("build", U32, "A kernel's rows in `builds`", nullable=True),
         Column("name", TEXT, "A kernel's name", nullable=True),
@@ -221,6 +228,88 @@ BUILD_INPUTS = Table(
     ),
 )
 
+RANGES = Table(
+    "ranges",
+    "The start of a range that the application named",
+    (
+        Column("id", U64, "Unique in the process"),
+        Column("thread", U32, "The thread that began it, and that ends it"),
+        Column("depth", U32, "How many of that thread's ranges enclose it"),
+        Column("start_ns", I64, "When it began"),
+        Column("name", BYTES, "Its name"),
+    ),
+)
+
+RANGE_ENDS = Table(
+    "range_ends",
+    "The end of a range. One with no row here was still open when its thread ended",
+    (Column("range", U64, "Its id"), Column("end_ns", I64, "When it ended")),
+)
+
+PAUSES = Table(
+    "pauses",
+    "The logging of calls and commands was switched off or on, for all threads",
+    (Column("time_ns", I64, "When"), Column("paused", BOOL, "Whether it was off from then on")),
+)
+
+CALL_STACKS = Table(
+    "call_stacks",
+    "Where a call came from, with `--stacks`; written as it begins",
+    (
+        Column("thread", U32, "The call's thread"),
+        Column("start_ns", I64, "The call's `start_ns`"),
+        Column("stack", U32, "Its row in `stacks`"),
+    ),
+)
+
+STACKS = Table(
+    "stacks",
+    "A stack of the application. Equal rows may repeat under new ids",
+    (
+        Column("id", U32, "What `call_stacks.stack` refers to"),
+        Column("time_ns", I64, "When it was first seen"),
+        Column("addresses", BYTES, "Return addresses of 8 bytes, little-endian, from the innermost outwards"),
+    ),
+)
+
+MODULES = Table(
+    "modules",
+    "A program or library in which a stack has a frame. Where two overlap, the later replaced the earlier",
+    (
+        Column("time_ns", I64, "When it was first seen"),
+        Column("bias", U64, "What was added to the addresses in its file"),
+        Column("start", U64, "Its lowest address in memory"),
+        Column("end", U64, "One past its highest"),
+        Column("build_id", TEXT, "Its GNU build id in hexadecimal", nullable=True),
+        Column("path", BYTES, "Its file on the recording machine"),
+    ),
+)
+
+DROPPED_CALLS = Table(
+    "dropped_calls",
+    "Totals of a function's calls that `--max-size` left out of `calls`; rewritten in place, and may repeat",
+    (
+        Column("function", FUNCTION, "Its name"),
+        Column("count", I64, "Calls that returned"),
+        Column("errors", I64, "Those of them that failed"),
+        Column("total_ns", I64, "How long they took"),
+    ),
+)
+
+DROPPED_COMMANDS = Table(
+    "dropped_commands",
+    "Totals of accepted commands that `--max-size` left out of `commands`; rewritten in place",
+    (
+        Column("kind", CHOICE, "What they do", choices=COMMAND_KINDS),
+        Column("device", U32, "Their device's object; 0 if that is not known"),
+        Column("kernel", U32, "For launches, a kernel object of the same name, code and options", True),
+        Column("count", I64, "How many"),
+        Column("bytes", I64, "Bytes that they moved, filled or mapped"),
+        Column("timed", I64, "Those that completed with plausible times"),
+        Column("device_ns", I64, "The time of these, from start to end"),
+    ),
+)
+
 PROCESS_TABLES = (
     PROCESS,
     NOTES,
@@ -233,4 +322,12 @@ PROCESS_TABLES = (
     DEVICES,
     BUILDS,
     BUILD_INPUTS,
+    RANGES,
+    RANGE_ENDS,
+    PAUSES,
+    CALL_STACKS,
+    STACKS,
+    MODULES,
+    DROPPED_CALLS,
+    DROPPED_COMMANDS,
 )

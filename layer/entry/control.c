@@ -1,0 +1,59 @@
+#include "entry/control.h"
+
+#include "log/options.h"
+#include "log/process.h"
+#include "track/lifetime.h"
+#include "track/threads.h"
+
+enum { MOST_NAME_BYTES = 4096 };
+
+void clprof_range_push(const char *name) {
+    struct thread *thread = thread_current(WAY_NONE);
+    if (!thread) {
+        return;
+    }
+    unsigned depth = thread->range_depth++;
+    if (depth >= MOST_OPEN_RANGES) {
+        return;
+    }
+    /* Ranges are kept during a pause, since one may well enclose the resume. */
+    bool is_logged = !(process_muted & ~MUTED_BY_PAUSE);
+    struct ranges_row row = {
+        .id = thread_new_id(thread),
+        .thread = thread->id,
+        .depth = depth,
+        .start_ns = clock_now_ns(&thread->clock),
+        .name = {name, name ? strnlen(name, MOST_NAME_BYTES) : 0},
+    };
+    thread->open_ranges[depth] = is_logged && ranges_append(&thread->logs[LOG_RANGES], &row) ? row.id : 0;
+}
+
+void clprof_range_pop(void) {
+    struct thread *thread = here.thread;
+    if (!thread || !thread->range_depth || --thread->range_depth >= MOST_OPEN_RANGES) {
+        return;
+    }
+    struct range_ends_row row = {thread->open_ranges[thread->range_depth], clock_now_ns(&thread->clock)};
+    if (row.range) {
+        range_ends_append(&thread->logs[LOG_RANGE_ENDS], &row);
+    }
+}
+
+static void set_paused(bool paused) {
+    if (!options_load()) {
+        return;
+    }
+    unsigned before = paused ? atomic_fetch_or(&process_muted, MUTED_BY_PAUSE)
+                             : atomic_fetch_and(&process_muted, ~(unsigned)MUTED_BY_PAUSE);
+    if (before == (paused ? 0 : MUTED_BY_PAUSE) && lifetime_is_recording()) {
+        pauses_write(&(struct pauses_row){.time_ns = clock_system_ns(), .paused = paused});
+    }
+}
+
+void clprof_pause(void) {
+    set_paused(true);
+}
+
+void clprof_resume(void) {
+    set_paused(false);
+}

@@ -1,0 +1,9 @@
+/* What pyanalysis/include/clprof.h and the Python API call. They may come before any OpenCL call. */
+#pragma once
+
+#include "api/opencl.h"
+
+EXPORT void clprof_range_push(const char *name);
+EXPORT void clprof_range_pop(void);
+EXPORT void clprof_pause(void);
+EXPORT void clprof_resume(void);

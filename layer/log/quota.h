@@ -1,0 +1,14 @@
+/* --max-size. A little short of it, calls and commands stop getting rows and are only counted. */
+#pragma once
+
+#include "log/writer.h"
+
+/* `ranks` share the size equally. With 0, this process shares it with all that it finds in the trace. */
+void quota_start(unsigned ranks);
+
+/* The most that one batch should take. */
+size_t quota_batch_bytes(void);
+/* Counts a new batch. It is never refused, so that what has been begun can be ended. */
+void quota_charge(const struct table *table, size_t bytes);
+/* Counts a blob, if there is room for it. */
+bool quota_admit(size_t bytes);

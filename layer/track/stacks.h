@@ -1,0 +1,10 @@
+/* --stacks: the return addresses of each call, and the modules in which they lie. */
+#pragma once
+
+#include "track/threads.h"
+
+/* The id of the calling thread's stack, less the layer's own frames. */
+uint32_t stack_capture(struct thread *thread);
+void stack_log(struct thread *thread, uint32_t stack, int64_t start_ns);
+
+void stacks_forked(void);
