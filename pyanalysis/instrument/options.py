@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 _PREPROCESSOR_FLAGS = ("-D", "-U", "-I", "-include", "-isystem", "-iquote")
 _STANDARD = "-cl-std="
+# The rewritten kernel may draw warnings of its own, and it needs the atomics of OpenCL C 1.1.
+_REPLACED = {"-Werror": [], "-cl-std=CL1.0": ["-cl-std=CL1.1"]}
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Options:
         for word in remaining:
             flag = next((flag for flag in _PREPROCESSOR_FLAGS if word.startswith(flag)), None)
             if flag is None:
-                compiler += [] if word == "-Werror" else [word]
+                compiler += _REPLACED.get(word, [word])
             elif value := word.removeprefix(flag) or next(remaining, ""):
                 preprocessor += [flag, value]
         return cls(tuple(preprocessor), tuple(compiler))

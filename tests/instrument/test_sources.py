@@ -81,6 +81,23 @@ def test_quotes_in_a_definition_mean_what_they_mean_to_the_driver(each_platform)
     measured(source, [floats(N)], N, N, ['-DVALUE="1.0f"'], compare=True)
 
 
+@pytest.mark.parametrize(
+    ("options", "precision"),
+    [
+        ("-cl-std=CL1.0 -cl-single-precision-constant", "single"),
+        ("-cl-std=CL1.1 -Werror -cl-opt-disable", "double"),
+        ("-cl-std=CL1.2 -w -cl-fast-relaxed-math -cl-mad-enable", "double"),
+        ("-cl-std=CL2.0 -cl-kernel-arg-info", "double"),
+    ],
+)
+def test_every_standard_and_option_is_instrumented(options, precision):
+    source = """#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+        float get(__global float *p, int *at) { return p[*at]; }
+        __kernel void k(__global float *a) { int i = get_global_id(0); a[i] = get(a, &i) * 0.1; }"""
+    totals = measured(source, [floats(N)], N, N, options).totals
+    assert (totals.bytes_read, totals.flops_by_precision[precision]) == (4 * N, N)
+
+
 def test_a_program_linked_from_parts_is_followed_across_them(each_platform):
     units = {
         "main.cl": """float fetch(__global float *p, int i);
