@@ -4,16 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from pyanalysis.findings.finding import Finding, about
-from pyanalysis.metrics.profile import Profile
+from pyanalysis.metrics.profile import LOCAL_CYCLE, Profile
 from pyanalysis.metrics.source_figures import BranchFigures, LineFigures
 from pyanalysis.text import count, percent
 
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.01
 """Of a kernel's memory work. Less is not worth a change."""
 _UNCOALESCED_RATIO = 1.5
-_CONFLICT_WAYS = 1.5
-_LOCAL_CYCLE = 0.15
-"""A cycle of local memory, in global transactions: fitted to a tiled transpose on an H100."""
+_CONFLICT_WAYS, _ALWAYS_CONFLICT_WAYS = 1.5, 2.5
 _MISALIGNED_GAIN = 0.25
 """The next wave uses the rest of the extra transaction, so caches hide most of its cost."""
 _LARGEST_STRUCT_BYTES = 64
@@ -25,7 +23,7 @@ _BRANCH_GAIN = 0.5
 def _memory_work(profile: Profile) -> float:
     """In global transactions."""
     return sum(
-        ((line.requests or 0) + (line.bank_conflicts or 0)) * _LOCAL_CYCLE
+        ((line.requests or 0) + (line.bank_conflicts or 0)) * LOCAL_CYCLE
         if line.space == "local"
         else line.transactions or 0
         for line in profile.lines
@@ -136,9 +134,9 @@ def _is_stencil(profile: Profile, line: LineFigures) -> bool:
 
 
 def bank_conflict(profile: Profile) -> Iterator[Finding]:
-    lines = [line for line in profile.lines if (line.bank_conflict_ways or 0) >= _CONFLICT_WAYS]
+    lines = [line for line in profile.lines if _can_be_unconflicted(line)]
     arch = profile.banks.arch if profile.banks else "the"
-    for line, share in _wasteful(profile, lines, lambda one: (one.bank_conflicts or 0) * _LOCAL_CYCLE):
+    for line, share in _wasteful(profile, lines, lambda one: (one.bank_conflicts or 0) * LOCAL_CYCLE):
         stride = abs(line.pattern_bytes or 0) if line.pattern == "stride" else 0
         apart = f" {count(stride, 'byte')} apart" if stride else ""
         evidence = (
@@ -148,6 +146,12 @@ def bank_conflict(profile: Profile) -> Iterator[Finding]:
         yield about(
             profile, "bank-conflict", evidence, _unconflicted(line, stride), _gain(profile, share), line
         )
+
+
+def _can_be_unconflicted(line: LineFigures) -> bool:
+    """A padded tile that is narrower than a wave keeps a 2-way conflict, which costs next to nothing."""
+    even = line.pattern == "stride" and (line.pattern_bytes or 0) % (2 * max(line.width_bytes or 4, 4)) == 0
+    return (line.bank_conflict_ways or 0) >= (_CONFLICT_WAYS if even else _ALWAYS_CONFLICT_WAYS)
 
 
 def _unconflicted(line: LineFigures, stride_bytes: int) -> str:

@@ -7,7 +7,6 @@ from pyanalysis.metrics.analysis import Analysis
 from pyanalysis.metrics.habits import Habits, Unreleased
 from pyanalysis.metrics.totals import CallFigures
 from pyanalysis.text import count, duration, size
-from pyanalysis.trace.api.constants import error_name
 
 _MANY_LAUNCHES = 250
 _BRIEF_NS, _SHORT_NS = 15_000, 200_000
@@ -18,14 +17,6 @@ _LEAST_TRANSFER_NS = 1_000_000
 _MANY_WAITS = 20
 _MANY_ARGUMENTS = 100
 _MANY_OBJECTS = 8
-
-_QUESTIONS = {
-    ("clGetDeviceIDs", "CL_DEVICE_NOT_FOUND"),
-    ("clGetDeviceInfo", "CL_INVALID_VALUE"),
-    ("clGetPlatformInfo", "CL_INVALID_VALUE"),
-    ("clGetKernelArgInfo", "CL_KERNEL_ARG_INFO_NOT_AVAILABLE"),
-}
-"""These errors are how a program learns what a platform lacks."""
 
 
 def _calls(analysis: Analysis, *beginnings: str) -> list[CallFigures]:
@@ -176,8 +167,7 @@ def repeated_build(analysis: Analysis) -> Iterator[Finding]:
 def failed_call(analysis: Analysis) -> Iterator[Finding]:
     log = next((one.build_error for one in analysis.habits if one.build_error), None)
     for call in analysis.calls:
-        errors = {error_name(code): number for code, number in call.error_codes.items()}
-        errors = {name: number for name, number in errors.items() if (call.function, name) not in _QUESTIONS}
+        errors = call.faults
         if not errors:
             continue
         codes = ", ".join(

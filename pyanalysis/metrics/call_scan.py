@@ -113,6 +113,7 @@ class _Scanner:
         self._codes = np.zeros(0, np.int16)
         self._blocked_rows = np.empty(WINDOW_ROWS, np.int32)
         self._errors: dict[int, Counter[int]] = {}
+        self._blocked_ns: Counter[int] = Counter()
         self._build_ns: dict[int, int] = {}
         self._wall_time = WallTime(process)
 
@@ -142,7 +143,9 @@ class _Scanner:
         called = {name: code for name, code in self._names.items() if scan.functions[code].count}
         return Scan(
             tallies={
-                name: CallTally(self._durations(code), self._errors.get(code, Counter()))
+                name: CallTally(
+                    self._durations(code), self._errors.get(code, Counter()), self._blocked_ns[code]
+                )
                 for name, code in called.items()
             },
             wall_time=self._wall_time,
@@ -183,6 +186,7 @@ class _Scanner:
     def _add_blocked(self, codes: Ints, starts: Ints, durations: Ints) -> None:
         building = np.isin(codes, [self._names[name] for name in BUILDING if name in self._names])
         self._build_ns.update(zip(starts[building].tolist(), durations[building].tolist(), strict=True))
+        self._blocked_ns.update({code: int(durations[rows].sum()) for code, rows in groups(codes)})
         self._wall_time.add_blocked(starts, durations, building)
 
     def _add_failures(self, codes: Ints, results: Ints) -> None:

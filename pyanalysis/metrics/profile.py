@@ -20,11 +20,13 @@ from pyanalysis.metrics.occupancy_advice import Advice, advise
 from pyanalysis.metrics.roofline import Roofline, SizeVerdict, roofline, size_verdict
 from pyanalysis.metrics.rounds import Rounds, rounds
 from pyanalysis.metrics.source_figures import (
+    ArithmeticFigures,
     BankFigures,
     BranchFigures,
     CoalescingFigures,
     DivergenceFigures,
     Failure,
+    FunctionLines,
     LineFigures,
     SourceFigures,
     Totals,
@@ -38,6 +40,9 @@ from pyanalysis.trace.timing import Size
 
 NOT_IN_JSON = {"json": False}
 """Marks a field that only the Python model has."""
+
+LOCAL_CYCLE = 0.15
+"""What a cycle of local memory costs, in global transactions: fitted to a tiled transpose on an H100."""
 
 _USUAL_WORK_GROUP_SIZE = 256
 
@@ -99,6 +104,8 @@ class Profile:
     divergence: DivergenceFigures | None
     lines: tuple[LineFigures, ...]
     branches: tuple[BranchFigures, ...]
+    arithmetic: tuple[ArithmeticFigures, ...]
+    functions: tuple[FunctionLines, ...]
     uncounted: tuple[Uncounted, ...]
     failure: Failure | None
     """Why there are no per-line figures."""
@@ -139,8 +146,8 @@ class Profile:
         return lines[line - 1] if line and 0 < line <= len(lines) else None
 
 
-def _waste(line: LineFigures) -> int:
-    return (line.excess_transactions or 0) + (line.bank_conflicts or 0)
+def _waste(line: LineFigures) -> float:
+    return (line.excess_transactions or 0) + (line.bank_conflicts or 0) * LOCAL_CYCLE
 
 
 def profile(
@@ -194,6 +201,8 @@ def profile(
         divergence=figures.divergence,
         lines=figures.lines,
         branches=figures.branches,
+        arithmetic=figures.arithmetic,
+        functions=figures.functions,
         uncounted=figures.uncounted,
         failure=figures.failure,
         counters=raw_counters(folder),

@@ -50,10 +50,16 @@ class CallTally:
     durations: Distribution
     errors: Counter[int] = field(default_factory=Counter)
     """How often each error code was returned."""
+    blocked_ns: int = 0
+    """The part of their time that was spent building or waiting."""
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
-        return cls(Distribution.merged(part.durations for part in parts), _summed(p.errors for p in parts))
+        return cls(
+            Distribution.merged(part.durations for part in parts),
+            _summed(part.errors for part in parts),
+            sum(part.blocked_ns for part in parts),
+        )
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from pyanalysis.metrics.summary import ProcessSummary
 from pyanalysis.metrics.tally import CommandTally, Examples, merge_by_key
 from pyanalysis.metrics.two_groups import two_groups
 from pyanalysis.metrics.variants import variants
+from pyanalysis.trace.api.constants import error_name
 from pyanalysis.trace.blobs import BlobStore
 from pyanalysis.trace.commands import State
 from pyanalysis.trace.kernels import Kernel
@@ -31,6 +32,12 @@ TRANSFER_KINDS = frozenset(
     )
 )
 
+_QUESTIONS = {
+    ("clGetDeviceIDs", "CL_DEVICE_NOT_FOUND"),
+    ("clGetDeviceInfo", "CL_INVALID_VALUE"),
+    ("clGetPlatformInfo", "CL_INVALID_VALUE"),
+    ("clGetKernelArgInfo", "CL_KERNEL_ARG_INFO_NOT_AVAILABLE"),
+}
 _Z_99 = 2.576
 
 
@@ -58,10 +65,17 @@ class CallFigures:
     count: int
     errors: int
     total_ns: int
+    blocked_ns: int
+    """The part of `total_ns` that was spent building, or waiting for the device."""
     percentiles: Percentiles | None
-    error_codes: dict[int, int]
-    """How often each was returned."""
+    error_codes: dict[str, int]
+    """How often each was returned, by its name."""
     origin: str = "application"
+
+    @property
+    def faults(self) -> dict[str, int]:
+        """The errors, less those by which a program learns what a platform lacks."""
+        return {name: n for name, n in self.error_codes.items() if (self.function, name) not in _QUESTIONS}
 
 
 @dataclass(frozen=True)
@@ -147,8 +161,9 @@ def call_figures(summaries: Sequence[ProcessSummary]) -> tuple[CallFigures, ...]
             count=tally.durations.count,
             errors=tally.errors.total(),
             total_ns=tally.durations.total,
+            blocked_ns=tally.blocked_ns,
             percentiles=Percentiles.of(tally.durations),
-            error_codes=dict(tally.errors.most_common()),
+            error_codes={error_name(code): number for code, number in tally.errors.most_common()},
         )
         for function, tally in merge_by_key(summary.calls for summary in summaries).items()
     )

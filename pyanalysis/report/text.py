@@ -77,8 +77,10 @@ def _heading(page: Page, report: Report) -> None:
     if report.processes:
         used = (time.device for process in report.processes for time in process.device_times)
         devices = dict.fromkeys((*used, *(kernel.device for kernel in report.kernels if kernel.device)))
-        where = f", on {wording.some_of(list(devices), 2)}" if devices else ""
-        page.paragraph("", (f"{wording.counts(report)}{where}", "dim"), most_lines=2)
+        counts, where = wording.counts(report), f"on {wording.some_of(list(devices), 2)}" if devices else ""
+        together = f"{counts}, {where}" if where else counts
+        for line in (together,) if len(together) <= page.width else filter(None, (counts, where)):
+            page.line((line, "dim"))
     if report.signal:
         page.line((f"The application was ended by {wording.signal_name(report.signal)}.", "red"))
     elif report.exit_status:

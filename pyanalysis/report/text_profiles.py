@@ -8,6 +8,7 @@ from rich.text import Text
 from pyanalysis.metrics.counters import HardwareFigures
 from pyanalysis.metrics.profile import Profile
 from pyanalysis.metrics.source_figures import LineFigures
+from pyanalysis.metrics.throughput import Throughput
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Cell, Page, styled
@@ -141,10 +142,20 @@ def _throughput(profile: Profile) -> Text:
     text = styled((rate(figures.bytes_per_second), "bold"))
     if figures.fraction_of_peak is not None and figures.peak_bytes_per_second:
         share = wording.share(figures.fraction_of_peak, 1)
-        text = styled(text, f", {share} of the {rate(figures.peak_bytes_per_second)} peak")
+        text = styled(
+            text, _peak_basis(figures), f"{share} of the {rate(figures.peak_bytes_per_second)} peak"
+        )
     if profile.size:
         return styled(text, "; ", (f"{profile.size.verdict.replace('-', ' ')} to mean much", "yellow"))
     return styled(text, f"; {roofline.bound}-bound") if roofline else text
+
+
+def _peak_basis(figures: Throughput) -> str:
+    """Where caches serve some of the bytes, the share of the peak is not that of the rate before it."""
+    if figures.memory_bytes_basis == "dram":
+        return "; DRAM at "
+    asked = (figures.bytes_read or 0) + (figures.bytes_written or 0)
+    return "; distinct bytes at " if (figures.memory_bytes or 0) < 0.95 * asked else ", "
 
 
 def _coalescing(profile: Profile) -> Text:

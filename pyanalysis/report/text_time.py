@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pyanalysis.metrics.host import BUILDING, WAITING
+from pyanalysis.metrics.host import BUILDING
 from pyanalysis.metrics.totals import CommandFigures, KernelFigures, Percentiles
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
@@ -26,10 +26,12 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
     times = [process.host_time for process in report.processes]
     taken = sum(process.checkpoints.count for process in report.processes)
     stored = size(sum(process.checkpoints.stored_bytes for process in report.processes))
+    waits = {call.function: call.blocked_ns for call in report.calls if call.function not in BUILDING}
+    others = {call.function: call.total_ns - call.blocked_ns for call in report.calls}
     parts = {
-        "waiting for the device": (sum(time.waiting_ns for time in times), ""),
+        "waiting for the device": (sum(time.waiting_ns for time in times), _most_in(waits)),
         "building programs": (sum(time.building_ns for time in times), ""),
-        "other OpenCL calls": (sum(time.overhead_ns for time in times), _costliest_call(report)),
+        "other OpenCL calls": (sum(time.overhead_ns for time in times), _most_in(others)),
         "the application's own": (sum(time.application_ns for time in times), ""),
         "clprof's checkpoints": (sum(time.checkpoint_ns for time in times), f"{taken:,} taken, {stored}"),
     }
@@ -47,9 +49,8 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
     page.table(rows, "<>><<", flexible=4)
 
 
-def _costliest_call(report: Report) -> str:
-    call = next((one for one in report.calls if one.function not in BUILDING | WAITING), None)
-    return f"most in {call.function}" if call else ""
+def _most_in(times: dict[str, int]) -> str:
+    return f"most in {max(times, key=times.__getitem__)}" if times else ""
 
 
 @dataclass(frozen=True)

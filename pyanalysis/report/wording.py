@@ -47,7 +47,7 @@ def signal_name(number: int) -> str:
 def counts(overview: Overview) -> str:
     """`1,204 calls, 20 launches of 2 kernels, 3 transfers`."""
     parts = [count(sum(call.count for call in overview.calls), "call")]
-    if errors := sum(call.errors for call in overview.calls):
+    if errors := sum(sum(call.faults.values()) for call in overview.calls):
         parts[0] += f" ({errors:,} failed)"
     if launches := sum(kernel.launches for kernel in overview.kernels):
         parts.append(f"{count(launches, 'launch')} of {count(len(overview.kernels), 'kernel')}")

@@ -35,7 +35,7 @@ def test_rejected_enqueues_are_failed_calls_and_no_launches(process):
     (kernel,), (call,) = report.kernels, report.calls
     assert (kernel.launches, kernel.timed_launches, kernel.device_ns) == (3, 2, 1000)
     assert kernel.untimed == {"failed": 1}
-    assert (call.count, call.errors, call.error_codes) == (5, 2, {-52: 2})
+    assert (call.count, call.errors, call.error_codes) == (5, 2, {"CL_INVALID_KERNEL_ARGS": 2})
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,78 @@
+"""Each rule fires on a real program that has its fault, and not on the same program mended."""
+
+from pathlib import Path
+
+import pytest
+
+import pyanalysis
+from tests.report.made_up import MadeUpProcess
+from tests.support import compile_c, record
+
+BY_THE_CLOCK = {"launch-bound", "transfer-bound"}
+"""A loaded machine can sway these, so their thresholds are tested on made-up times."""
+
+
+def findings_of(fault, tmp_path):
+    record(tmp_path / "trace", [compile_c(Path(__file__).with_name("host.c")), fault])
+    return {one.id: one for one in pyanalysis.analyse(tmp_path / "trace").findings}
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule", "words"),
+    [
+        ("needless-wait", "needless-wait", "clFinish is called 29 times between"),
+        ("empty-wait", "needless-wait", "clFinish is called 30 times on a queue that was known to be empty"),
+        ("redundant-set-arg", "redundant-set-arg", "300 of 302 calls of clSetKernelArg"),
+        ("redundant-set-arg", "redundant-set-arg", "argument 1 of step"),
+        ("repeated-build", "repeated-build", "is built 3 times"),
+        ("failed-call", "failed-call", "1 of 3 calls of clSetKernelArg failed: CL_INVALID_ARG_INDEX"),
+        ("leak", "leak", "(1.00 KiB), made by clCreateBuffer, was never released"),
+        ("event-leak", "leak", "30 events made by clEnqueueNDRangeKernel"),
+    ],
+)
+def test_a_fault_in_the_host_is_found_with_its_evidence(tmp_path, fault, rule, words):
+    found = findings_of(fault, tmp_path)
+    assert found.keys() - BY_THE_CLOCK == {rule}
+    assert words in found[rule].message
+
+
+@pytest.mark.parametrize("habit", ["mended", "needed-wait", "changing-arguments", "untidy"])
+def test_a_sound_host_gets_no_finding(tmp_path, habit):
+    assert findings_of(habit, tmp_path).keys() - BY_THE_CLOCK == set()
+
+
+def test_a_leak_names_the_very_object(tmp_path):
+    message = findings_of("leak", tmp_path)["leak"].message
+    objects = pyanalysis.open(tmp_path / "trace").objects.to_pylist()
+    scratch = sorted(row["id"] for row in objects if row["bytes"] == 1024)
+    assert message.startswith(f"buffer#{scratch[7]} ")
+
+
+def made_up_findings(tmp_path, launches, launch_ns, uploads=1, upload_ns=5_000_000):
+    process = MadeUpProcess(tmp_path)
+    shape = process.shape(process.kernel("step"))
+    for _ in range(uploads):
+        process.command("clEnqueueWriteBuffer", "host-to-device", upload_ns, bytes=1 << 26)
+    for _ in range(launches):
+        process.launch(shape, launch_ns)
+    return [one.id for one in pyanalysis.analyse(process.finish(complete=False)).findings]
+
+
+@pytest.mark.parametrize(
+    ("launches", "launch_ns", "found"),
+    [(2000, 3000, ["launch-bound"]), (20, 300_000, []), (2000, 300_000, [])],
+)
+def test_many_brief_launches_are_launch_bound_and_the_same_work_batched_is_not(
+    tmp_path, launches, launch_ns, found
+):
+    assert made_up_findings(tmp_path, launches, launch_ns) == found
+
+
+@pytest.mark.parametrize(
+    ("uploads", "launch_ns", "found"),
+    [(20, 100_000, ["transfer-bound"]), (1, 100_000, []), (20, 9_000_000, [])],
+)
+def test_an_upload_for_each_launch_is_transfer_bound_and_one_upload_is_not(
+    tmp_path, uploads, launch_ns, found
+):
+    assert made_up_findings(tmp_path, 20, launch_ns, uploads) == found

@@ -1,0 +1,161 @@
+"""Each rule fires on a real launch that has its fault, and not on the same launch mended."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import pyanalysis
+from pyanalysis import findings
+from pyanalysis.metrics.roofline import size_verdict
+from pyanalysis.metrics.rounds import rounds
+from pyanalysis.trace.kernels import Device
+from pyanalysis.trace.tables.hardware import Peaks
+from tests.support import ROOT, clprof, python, record
+
+KERNELS = Path(__file__).with_name("kernels.cl")
+ITEMS = 256 * 256
+
+# Each case has a range of its own, since findings are merged within a kernel and shape.
+HOST = f"""
+import numpy as np, pyopencl as cl
+context = cl.create_some_context(interactive=False)
+queue = cl.CommandQueue(context)
+program = cl.Program(context, open({str(KERNELS)!r}).read()).build()
+kernels = {{kernel.function_name: kernel for kernel in program.all_kernels()}}
+data = np.ones({ITEMS} + 256, np.float32)
+out, source, fixed = (
+    cl.Buffer(context, flags | cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
+    for flags in (cl.mem_flags.READ_WRITE, cl.mem_flags.READ_WRITE, cl.mem_flags.READ_ONLY)
+)
+for name in ("uncoalesced", "banks", "banks_mended"):
+    kernels[name](queue, (256, 256), (16, 16), out, source)
+for items, local, offset in (({ITEMS}, 256, 1), ({ITEMS}, 256, 0), (48 * 64, 48, 0), (256, 256, 0)):
+    kernels["copy"](queue, (items,), (local,), out, source, np.int32(offset))
+for run in (1, 64):
+    kernels["divergent"](queue, ({ITEMS},), (256,), out, source, np.int32(run))
+for local_bytes in (1024, 48 * 1024):
+    kernels["innocent"](queue, ({ITEMS},), (256,), out, source, cl.LocalMemory(local_bytes))
+for target in (fixed, source):
+    kernels["scribble"](queue, ({ITEMS},), (256,), out, target)
+queue.finish()
+"""
+
+BY_THE_MACHINE = {"too-small-to-measure", "too-few-work-groups"}
+"""Whether these fire depends on the cores and the clock of the machine that runs the test."""
+
+
+@pytest.fixture(scope="module")
+def trace(tmp_path_factory):
+    path = tmp_path_factory.mktemp("findings") / "trace"
+    record(path, python(HOST), "--launch-count", "100")
+    clprof("replay", path, "--all")
+    return path
+
+
+@pytest.fixture(scope="module")
+def report(trace):
+    return pyanalysis.analyse(trace, arch="sm_90")
+
+
+def launch(report, kernel, index):
+    (profile,) = (one for one in report.profiles if (one.kernel, one.launch_index) == (kernel, index))
+    assert (profile.replay.status, bool(profile.lines)) == ("identical", True)
+    return profile
+
+
+def found(profile, ignoring=BY_THE_MACHINE):
+    return {one.id: one for rule in findings.KERNEL_RULES for one in rule(profile) if one.id not in ignoring}
+
+
+def marked_line(rule):
+    return next(
+        number for number, line in enumerate(KERNELS.read_text().splitlines(), 1) if line.endswith(rule)
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "faulty", "mended", "words"),
+    [
+        ("uncoalesced-access", ("uncoalesced", 0), ("banks_mended", 0), ["`out` 1,024 bytes apart", "tile"]),
+        ("bank-conflict", ("banks", 0), ("banks_mended", 0), ["`tile`", "8-way", "from 16 to 17"]),
+        ("misaligned-access", ("copy", 0), ("copy", 1), ["`in` from 4 bytes", "5 sectors a request where 4"]),
+        ("divergent-branch", ("divergent", 0), ("divergent", 1), ["100% of the time", "50% of its lanes"]),
+        ("write-to-read-only", ("scribble", 0), ("scribble", 1), ["`in` (argument 1)"]),
+    ],
+)
+def test_a_fault_in_a_line_is_found_there_and_gone_once_mended(report, rule, faulty, mended, words):
+    about_faulty = found(launch(report, *faulty))
+    assert about_faulty.keys() == {rule}
+    assert about_faulty[rule].line == marked_line(rule)
+    assert all(word in about_faulty[rule].message for word in words), about_faulty[rule].message
+    assert found(launch(report, *mended)) == {}
+
+
+def test_a_stencil_a_broadcast_and_a_tree_reduction_get_no_advice(report):
+    assert found(launch(report, "innocent", 0)) == {}
+
+
+def test_a_local_size_that_leaves_lanes_idle_is_a_partial_wave(report):
+    assert "25% of the lanes" in found(launch(report, "copy", 2))["partial-wave"].message
+    assert "partial-wave" not in found(launch(report, "copy", 1))
+
+
+def test_much_local_memory_limits_occupancy(report):
+    about_large = found(launch(report, "innocent", 1))
+    assert about_large.keys() == {"local-memory-limited"}
+    assert "Occupancy is 50%" in about_large["local-memory-limited"].message
+
+
+@pytest.mark.parametrize(("registers", "fires"), [(128, True), (32, False)])
+def test_many_registers_limit_occupancy(trace, registers, fires):
+    about = found(launch(pyanalysis.analyse(trace, arch="sm_90", registers=registers), "copy", 1))
+    assert about.keys() == ({"register-limited"} if fires else set())
+    assert not fires or "80 registers instead of 128" in about["register-limited"].message
+
+
+@pytest.mark.parametrize(("index", "groups", "fires"), [(3, 1, True), (1, 256, False)])
+def test_one_work_group_is_too_few_and_too_small_to_measure(report, index, groups, fires):
+    profile = launch(report, "copy", index)
+    assert profile.rounds.work_groups == groups
+    fill = rounds(Device(1, "CPU", type=2, compute_units=8), groups, None, None)
+    size = size_verdict(groups * 256, 100_000, Peaks("CPU", empty_launch_ns=2000), fill)
+    assert found(replace(profile, rounds=fill, size=size), ignoring=()).keys() == (
+        BY_THE_MACHINE if fires else set()
+    )
+
+
+def test_findings_are_ranked_by_saving_and_each_has_a_section_in_the_manual(report):
+    savings = [one.estimated_saving_ns or 0 for one in report.findings]
+    assert savings == sorted(savings, reverse=True)
+    assert savings[0] > 0
+    manual = (ROOT / "docs" / "findings.md").read_text()
+    for rule in (*findings.KERNEL_RULES, *findings.HOST_RULES):
+        assert f"\n### {rule.__name__.replace('_', '-')}\n" in manual
+
+
+def test_the_text_gives_three_figures_and_the_worst_line_with_its_source(trace):
+    page = " ".join(clprof("report", trace, "-k", "uncoalesced").stdout.split())
+    for words in ("throughput", "loads 100%, stores 25%", "occupancy at most 100%", "modelled for sm_90"):
+        assert words in page
+    assert f":{marked_line('uncoalesced-access')} out[x * N + y] = in[y * N + x];" in page
+    assert "clprof annotate" in page
+
+
+def test_a_profile_in_json_has_the_promised_keys(report):
+    document = pyanalysis.to_dict(report)
+    profile = next(one for one in document["profiles"] if one["kernel"] == "uncoalesced")
+    promised = {
+        "replay": "status reason instrumented_status origin",
+        "throughput": "bytes_read bytes_written flops bytes_per_second fraction_of_peak origin",
+        "coalescing": "arch load_efficiency store_efficiency load_transactions store_transactions origin",
+        "occupancy": "arch theoretical waves max_waves limiters is_upper_bound origin",
+    }
+    own = "kernel_id pid launch_index global_size local_size local_size_source device_ns sampled_fraction counters"
+    assert set(own.split()) <= profile.keys()
+    for name, keys in promised.items():
+        assert set(keys.split()) <= profile[name].keys()
+    line = "file line column kind space argument efficiency bank_conflict_ways origin"
+    assert set(line.split()) <= profile["lines"][0].keys()
+    assert {"id", "kernel", "file", "line", "message"} <= document["findings"][0].keys()
+    assert (profile["throughput"]["bytes_read"], profile["local_size"]) == (4 * ITEMS, [16, 16])
