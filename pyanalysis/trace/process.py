@@ -69,9 +69,16 @@ class Process(TableFolder):
         return {row["id"]: Shape.from_row(row) for row in self.rows(SHAPES)}
 
     def build(self, build_id: int | None, device_id: int | None) -> Build | None:
-        """A build's row for a device. A sub-device has none of its own, and gets the first."""
-        rows = self.builds.get(build_id or 0, [])
-        return next((row for row in rows if row.device == device_id), rows[0] if rows else None)
+        """What was in force on a device once a build had run.
+
+        A program may be built for each device in a call of its own. A sub-device gets the first row.
+        """
+        rows = self.builds.get(build_id or 0)
+        if not rows:
+            return None
+        history = self._program_builds[rows[0].program]
+        earlier = (row for row in reversed(history) if row.id <= rows[0].id and row.device == device_id)
+        return next(earlier, rows[0])
 
     def kernel(self, kernel_object: int, device_id: int | None) -> Kernel:
         """The kernel that a kernel object is when it runs on a device."""
@@ -90,6 +97,13 @@ class Process(TableFolder):
             if step.is_symlink():
                 folder.own(step)
         return TableFolder(path, self.problems)
+
+    @cached_property
+    def _program_builds(self) -> dict[int, list[Build]]:
+        history: dict[int, list[Build]] = {}
+        for _, rows in sorted(self.builds.items()):
+            history.setdefault(rows[0].program, []).extend(rows)
+        return history
 
     @cached_property
     def _kernel_objects(self) -> dict[int, tuple[str, int | None]]:
