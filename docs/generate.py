@@ -1,4 +1,4 @@
-"""Write the manual's pages that are made from the code: `python docs/generate.py`. A test keeps them current."""
+"""Write the reference pages that are made from the code. A test keeps them current."""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -46,7 +46,7 @@ def _option(action: argparse.Action) -> tuple[str, str]:
 
 def options_page() -> Iterator[str]:
     yield from ("# Verbs and options", "", _NOTICE, "")
-    yield "`run` and `record` exit with the application's status. The other verbs exit with 0, with 1 when they"
+    yield "`run` and `record` exit with the application's status. Other verbs exit with 0, with 1 when they"
     yield from ("fail, and with 2 when the request is wrong.", "")
     for verb in _main.verbs():
         parser = _main.parser_for(verb)
