@@ -170,13 +170,21 @@ def _candidates(newest_major: int) -> Iterator[str]:
         yield name
 
 
+def _open(name: str) -> ctypes.CDLL:
+    # CUPTI opens these by their bare names, and crashes if the search path gives it another release's.
+    for companion in ("libnvperf_host.so", "libnvperf_target.so"):
+        if "/" in name and (beside := Path(name).with_name(companion)).exists():
+            ctypes.CDLL(str(beside))
+    return ctypes.CDLL(name)
+
+
 @cache
 def load(newest_major: int) -> Cupti:
     """The first CUPTI that has PM sampling and is not of a later CUDA generation than the driver."""
     chosen = os.environ.get("CLPROF_CUPTI")
     for candidate in [chosen] if chosen else _candidates(newest_major):
         try:
-            library = ctypes.CDLL(candidate)
+            library = _open(candidate)
         except OSError:
             continue
         if all(hasattr(library, f"cupti{function}") for function in _FIELDS):

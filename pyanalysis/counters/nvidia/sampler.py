@@ -16,7 +16,7 @@ from pyanalysis.counters.source import Counter, CountersUnavailable, Plan
 _MIB = 1 << 20
 _RECORD_BYTES = 32 * 1024
 """More than one sample of the largest GPU takes in the hardware's buffer."""
-_HOST_DELAY_NS = 8_000_000
+_HOST_DELAY_NS = 2_000_000
 _SYSTEM_CLOCKS_A_NS = 1.5
 """Roughly. It only sets the interval on chips with no timer; the samples carry their own times."""
 

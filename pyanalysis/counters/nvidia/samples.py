@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,12 @@ WATCHERS = (BUSY, DISPATCHES)
 
 _SAMPLES_A_LAUNCH = 16
 _SHORTEST_INTERVAL_NS = 4_000
-_LONGEST_INTERVAL_NS = 1_000_000
-_LAUNCH_SLACK_NS = 50_000
+_LONGEST_INTERVAL_NS = 10_000_000
+_IDLE_PERCENT = 10
+"""An idle H100 reads 2.8."""
+_LAUNCH_SLACK_NS = 30_000
+"""The GPU's own work around a launch stays under this, and a switch to another program does not."""
+_QUIET_DRAM_BYTES_A_NS = 10
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,14 @@ class Samples:
     interval_ns: int
     overflowed: bool
 
+    def without_first(self) -> "Samples":
+        """The first sample holds all that happened between configuring the sampler and starting it."""
+        values = {name: series[1:] for name, series in self.values.items()}
+        return replace(self, start_ns=self.start_ns[1:], end_ns=self.end_ns[1:], values=values)
+
 
 def interval_for(device_ns: int) -> int:
-    """Short enough to cut the launch out of its surroundings, and never so long that a counter wraps."""
+    """Short enough to cut the launch out of its surroundings, and long enough to keep the samples few."""
     return min(max(device_ns // _SAMPLES_A_LAUNCH, _SHORTEST_INTERVAL_NS), _LONGEST_INTERVAL_NS)
 
 
@@ -64,22 +73,45 @@ def with_companions(metrics: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*WATCHERS, *metrics, *filter(None, map(denominator, metrics))]))
 
 
+def _launch_window(busy: NDArray[np.bool_], dispatches: NDArray[np.float64]) -> slice | None:
+    """From the first dispatch to the idle sample that follows the last, which may hold the launch's end."""
+    starts = np.flatnonzero(dispatches > 0)
+    if not starts.size:
+        return None
+    idle = np.flatnonzero(~busy[starts[-1] + 1 :])
+    return slice(starts[0], starts[-1] + idle[0] + 2 if idle.size else len(busy))
+
+
+def _is_disturbed(samples: Samples, window: slice, device_ns: int | None) -> bool:
+    """Other work shows as activity beside the launch, or as a window longer than the launch."""
+    lengths, percent = samples.end_ns - samples.start_ns, samples.values[BUSY]
+    beside = np.ones(len(lengths), bool)
+    beside[window] = False
+    if np.sum((lengths * percent / 100)[beside & (percent > _IDLE_PERCENT)]) > _LAUNCH_SLACK_NS:
+        return True
+    if device_ns and lengths[window].sum() > device_ns + 3 * lengths.max() + _LAUNCH_SLACK_NS:
+        return True
+    # Another program's copies keep no SM busy.
+    dram = [series for name, series in samples.values.items() if re.fullmatch(r"dram__bytes\w*\.sum", name)]
+    return any(series[beside].sum() > _QUIET_DRAM_BYTES_A_NS * lengths[beside].sum() for series in dram)
+
+
 def total(samples: Samples, metrics: Sequence[str], device_ns: int | None) -> Reading:
-    """Sum the samples from the first to the last in which the GPU was busy."""
-    busy = np.flatnonzero(samples.values[BUSY] > 0)
-    if not busy.size:
+    """Cut the launch out of the samples, and sum it."""
+    samples = samples.without_first()
+    busy = samples.values[BUSY] > _IDLE_PERCENT
+    window = _launch_window(busy, samples.values[DISPATCHES])
+    if window is None:
         return Reading({}, samples.interval_ns, 0, overflowed=True)
-    window = slice(busy[0], busy[-1] + 1)
     lengths = (samples.end_ns - samples.start_ns)[window]
-    busy_ns = float(np.nansum(samples.values[BUSY][window] * lengths)) / 100
-    launch_ns = device_ns or busy_ns
-    values = {metric: _total(samples, metric, window, lengths / launch_ns) for metric in metrics}
+    busy_ns = np.sum(samples.values[BUSY][window] * lengths) / 100
+    values = {metric: _total(samples, metric, window, lengths / busy_ns) for metric in metrics}
     has_gap = bool(np.any(samples.start_ns[window][1:] > samples.end_ns[window][:-1]))
     return Reading(
         values={metric: value for metric, value in values.items() if value is not None},
         interval_ns=samples.interval_ns,
         samples=len(lengths),
-        disturbed=bool(samples.values[DISPATCHES].sum() > 1 or busy_ns > 1.1 * launch_ns + _LAUNCH_SLACK_NS),
+        disturbed=_is_disturbed(samples, window, device_ns),
         overflowed=samples.overflowed or has_gap,
     )
 

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from pyanalysis.counters.nvidia import cupti, samples
+from pyanalysis.counters.nvidia.chip import Bytes
 from pyanalysis.counters.nvidia.cupti import Cupti, CuptiError
 from pyanalysis.counters.nvidia.samples import Samples
 from pyanalysis.counters.source import Reading
 
-_IMAGE_SAMPLES = 512
-"""Decoded at a time."""
+_SPARE_SAMPLES = 32
+_MOST_SAMPLES = 20_000
 
 
 class Session:
@@ -25,64 +26,66 @@ class Session:
         self._counters, self._interval_ns = counters, interval_ns
         self._metrics = samples.with_companions(counters)
         self._names = cupti.names(self._metrics)
-        size = self._call(
-            "GetCounterDataSize",
-            pMetricNames=self._names,
-            numMetrics=len(self._names),
-            maxSamples=_IMAGE_SAMPLES,
-        ).counterDataSize
-        self._image = ctypes.create_string_buffer(size)
-        self._data = {"pCounterDataImage": ctypes.addressof(self._image), "counterDataImageSize": size}
+        self._sampled_ns = 0
 
     def _call(self, function: str, **fields: object) -> Any:
         return self._cupti(f"PmSampling{function}", pPmSamplingObject=self._sampler, **fields)
 
     @contextmanager
     def window(self) -> Iterator[None]:
+        started_ns = time.perf_counter_ns()
         self._call("Start")
         try:
-            _wait(2 * self._interval_ns)
-            yield
-            # The sample that is open when sampling stops may be lost.
+            # Quiet samples on both sides show where the launch lies, and whether anything else runs.
             _wait(3 * self._interval_ns)
+            yield
+            _wait(4 * self._interval_ns)
         finally:
             self._call("Stop")
+            self._sampled_ns = time.perf_counter_ns() - started_ns
 
     def reading(self, device_ns: int | None) -> Reading:
         return samples.total(self.decode(), self._counters, device_ns)
 
     def decode(self) -> Samples:
-        times: list[tuple[int, int]] = []
-        rows: list[list[float]] = []
-        overflowed, more = False, True
-        while more:
-            count, more, lost = self._fill_image()
-            overflowed |= lost
-            for index in range(count):
-                info = self._call("CounterDataGetSampleInfo", sampleIndex=index, **self._data)
-                times.append((info.startTimestamp, info.endTimestamp))
-                rows.append(self._evaluate(index))
-        start_ns, end_ns = np.array(times, np.int64).reshape(-1, 2).T
-        columns = np.array(rows, np.float64).reshape(-1, len(self._metrics)).T
+        # What does not fit is gone for good. Chips with no timer may sample sooner than they were asked to.
+        room = min(self._sampled_ns * 3 // 2 // self._interval_ns + _SPARE_SAMPLES, _MOST_SAMPLES)
+        image = self._empty_image(room)
+        data = {"pCounterDataImage": ctypes.addressof(image), "counterDataImageSize": len(image)}
+        count, lost = self._fill(data)
+        infos = [self._call("CounterDataGetSampleInfo", sampleIndex=index, **data) for index in range(count)]
+        rows = np.array([self._evaluate(data, index) for index in range(count)]).reshape(
+            -1, len(self._metrics)
+        )
         return Samples(
-            start_ns, end_ns, dict(zip(self._metrics, columns, strict=True)), self._interval_ns, overflowed
+            start_ns=np.array([info.startTimestamp for info in infos], np.int64),
+            end_ns=np.array([info.endTimestamp for info in infos], np.int64),
+            values=dict(zip(self._metrics, rows.T, strict=True)),
+            interval_ns=self._interval_ns,
+            overflowed=lost or count >= room,
         )
 
-    def _fill_image(self) -> tuple[int, bool, bool]:
-        """How many samples it now holds, whether more wait, and whether any were lost."""
-        address = ctypes.addressof(self._image)
-        self._call("CounterDataImageInitialize", counterDataSize=len(self._image), pCounterData=address)
-        try:
-            result = self._call("DecodeData", **self._data)
-        except CuptiError as error:
-            # This is how some releases say that the hardware's buffer overflowed.
-            if error.status == "OUT_OF_MEMORY":
-                return 0, False, True
-            raise
-        count = self._cupti("PmSamplingGetCounterDataInfo", **self._data).numCompletedSamples
-        return count, count > 0 and result.decodeStopReason == cupti.COUNTER_DATA_FULL, bool(result.overflow)
+    def _empty_image(self, room: int) -> Bytes:
+        size = self._call(
+            "GetCounterDataSize", pMetricNames=self._names, numMetrics=len(self._names), maxSamples=room
+        ).counterDataSize
+        image = ctypes.create_string_buffer(size)
+        self._call("CounterDataImageInitialize", counterDataSize=size, pCounterData=ctypes.addressof(image))
+        return image
 
-    def _evaluate(self, index: int) -> list[float]:
+    def _fill(self, data: dict[str, int]) -> tuple[int, bool]:
+        """How many samples the image now holds, and whether any were lost."""
+        try:
+            result = self._call("DecodeData", **data)
+        except CuptiError as error:
+            # The other way of saying that the hardware's buffer overflowed.
+            if error.status == "OUT_OF_MEMORY":
+                return 0, True
+            raise
+        count = self._cupti("PmSamplingGetCounterDataInfo", **data).numCompletedSamples
+        return count, bool(result.overflow) or result.decodeStopReason == cupti.COUNTER_DATA_FULL
+
+    def _evaluate(self, data: dict[str, int], index: int) -> list[float]:
         values = (ctypes.c_double * len(self._names))()
         self._cupti(
             "ProfilerHostEvaluateToGpuValues",
@@ -91,7 +94,7 @@ class Session:
             ppMetricNames=self._names,
             numMetrics=len(self._names),
             pMetricValues=ctypes.addressof(values),
-            **self._data,
+            **data,
         )
         return list(values)
 
