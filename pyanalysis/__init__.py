@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         to_dict,
         to_text,
     )
+    from pyanalysis.record.control import pause, region, resume
 
 __all__ = [
     "ClprofError",
@@ -32,6 +33,9 @@ __all__ = [
     "analyse",
     "launches",
     "open",
+    "pause",
+    "region",
+    "resume",
     "to_dict",
     "to_text",
 ]
@@ -50,4 +54,6 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'pyanalysis' has no attribute '{name}'")
-        return getattr(importlib.import_module("pyanalysis.api"), name)
+        # A program that only marks its regions does not pay for pyarrow.
+        module = "record.control" if name in ("pause", "region", "resume") else "api"
+        return getattr(importlib.import_module(f"pyanalysis.{module}"), name)

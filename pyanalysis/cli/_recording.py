@@ -15,7 +15,7 @@ from pyanalysis.record import environment, session, watch
 from pyanalysis.text import printable
 
 _SELECTION = ("kernel", "launch_skip", "launch_count")
-_LAYER_OPTIONS = (*_SELECTION, "checkpoint_budget", "time_every")
+_LAYER_OPTIONS = (*_SELECTION, "checkpoint_budget", "time_every", "max_size", "stacks", "paused")
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +37,14 @@ def add_layer_options(parser: argparse.ArgumentParser, *, always_checkpoints: bo
         type=_options.positive,
         help="time one launch in N of each kernel, which costs less; counts stay exact",
     )
+    parser.add_argument(
+        "--max-size",
+        metavar="SIZE",
+        type=_options.size,
+        help="past this size of a process's trace, keep only totals",
+    )
+    parser.add_argument("--stacks", action="store_true", help="log the host's call stack with each call")
+    parser.add_argument("--paused", action="store_true", help="log nothing until the program resumes clprof")
     parser.add_argument(
         "--inject",
         choices=environment.WAYS_IN,

@@ -34,7 +34,7 @@ def execute(_args: argparse.Namespace) -> int:
         usable = usable or trial.recording is None
     if not devices:
         raise ClprofError(
-            "this machine has no OpenCL device. Install your GPU's driver, or for the CPU the extra clprof[cpu]."
+            "there is no OpenCL device. Install your GPU's driver, or for the CPU the extra clprof[cpu]."
         )
     if not usable:
         raise ClprofError("no device could be recorded, for the reasons above.")

@@ -15,6 +15,8 @@ from pyanalysis import native
 from pyanalysis.cli import _recording
 from pyanalysis.record import environment, output
 
+_HEADER = native.FOLDER.with_name("include") / "clprof.h"
+
 
 def _for_systemd(name: str, value: str) -> str:
     escaped = re.sub(r'[\\"]', r"\\\g<0>", value).replace("%", "%%").replace("\n", "\\n")
@@ -40,10 +42,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=_FORMATS, default="shell", help="how to write them (default: shell)"
     )
-    parser.add_argument("--library", action="store_true", help="print only the layer's path")
+    paths = parser.add_mutually_exclusive_group()
+    paths.add_argument("--library", action="store_true", help="print only the layer's path")
+    paths.add_argument("--header", action="store_true", help="print only the path of clprof.h, for C and C++")
 
 
 def execute(args: argparse.Namespace) -> int:
+    if args.header:
+        _write([str(_HEADER)])
+        return 0
     if args.library:
         _write([str(native.preload_library() if args.inject == "preload" else native.layer_library())])
         return 0

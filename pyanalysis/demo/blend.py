@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 
 import numpy as np
 import pyopencl as cl
@@ -45,6 +46,8 @@ def blend_both_ways(device: cl.Device) -> None:
 
 
 def main() -> int:
+    # NVIDIA's compiler leaves notes in the build log.
+    warnings.simplefilter("ignore", cl.CompilerWarning)
     device = find_device()
     if device is None:
         return demo.NO_DEVICE_STATUS

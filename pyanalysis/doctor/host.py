@@ -1,6 +1,6 @@
 """The program on which recording and replay are tried.
 
-With no argument it prints the devices as JSON. With a device's `PLATFORM:DEVICE` it runs one small kernel there.
+With no argument it prints the devices as JSON. With `PLATFORM:DEVICE` it runs one small kernel there.
 """
 
 import json

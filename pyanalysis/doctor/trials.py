@@ -55,7 +55,7 @@ def find_loaders(variables: Mapping[str, str]) -> dict[Path, Mapping[str, str]]:
     spec = importlib.util.find_spec("pyopencl")
     if spec and spec.origin:
         home = Path(spec.origin).parent
-        found |= dict.fromkeys(home.glob(".libs/libOpenCL*"), {**variables, "PYOPENCL_HOME": str(home)})
+        found |= {path: {**variables, "PYOPENCL_HOME": str(home)} for path in home.glob(".libs/libOpenCL*")}
     return found
 
 

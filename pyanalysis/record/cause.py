@@ -194,7 +194,7 @@ def _platform_missing(evidence: Evidence) -> Cause:
 
 def _never_enqueued(path: Path, evidence: Evidence) -> Cause | None:
     from pyanalysis.trace.reader import Trace
-    from pyanalysis.trace.tables.log import CALLS, COMMANDS, OBJECTS
+    from pyanalysis.trace.tables.log import CALLS, COMMANDS, OBJECTS, PAUSES
 
     try:
         processes = Trace(path).processes
@@ -205,6 +205,11 @@ def _never_enqueued(path: Path, evidence: Evidence) -> Cause | None:
     calls = sum(batch.num_rows for process in processes for batch in process.batches(CALLS, ["result"]))
     if cause := _unwritable(path, evidence):
         return cause
+    if any(row["paused"] for process in processes for row in process.rows(PAUSES)):
+        return Cause(
+            "paused",
+            f"{evidence.name} enqueued nothing outside its pauses. Have it resume clprof before its work.",
+        )
     if evidence.returncode < 0:
         ending = describe_end(evidence.returncode)
         return Cause(

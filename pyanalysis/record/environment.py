@@ -20,7 +20,7 @@ WAYS_IN = ("auto", "layer", "icd", "preload")
 VENDOR_ENTRY = "clprof.icd"
 OUTPUT = "CLPROF_OUTPUT"
 
-_LISTS = ("OPENCL_LAYERS", "OCL_ICD_FILENAMES", "LD_PRELOAD")
+LISTS = ("OPENCL_LAYERS", "OCL_ICD_FILENAMES", "LD_PRELOAD")
 _OURS = re.compile(r"(.*/)?libclprof(-preload)?\.so")
 
 Options = Mapping[str, str | int | bool | None]
@@ -44,7 +44,7 @@ def is_ours(library: str) -> bool:
 def without_layer(environment: Mapping[str, str]) -> dict[str, str]:
     """`environment`, less what an enclosing clprof has put in: two copies would log each call twice."""
     result = {name: value for name, value in environment.items() if name != OUTPUT}
-    for name in _LISTS:
+    for name in LISTS:
         entries = result.get(name, "").split(":")
         if any(map(is_ours, entries)):
             result[name] = ":".join(entry for entry in entries if not is_ours(entry))

@@ -60,7 +60,7 @@ def _require_ours(vendors: Path) -> None:
     library = registered_library(vendors)
     if library and not environment.is_ours(str(library)):
         raise ClprofError(
-            f"{vendors / environment.VENDOR_ENTRY} names {library}, which is not clprof's. Move it away first."
+            f"{vendors / environment.VENDOR_ENTRY} names {library}, which is not clprof's. Move it away."
         )
 
 
@@ -77,5 +77,5 @@ def _install(path: Path, content: bytes) -> None:
 
 def _refusal(vendors: Path, error: OSError) -> ClprofError:
     return ClprofError(
-        f"{vendors} cannot be changed ({error.strerror}). Run this as root, or use `clprof env`, which needs no entry."
+        f"{vendors} cannot be changed ({error.strerror}). Run this as root, or use `clprof env` instead."
     )
