@@ -64,10 +64,9 @@ class _Bench:
     def local_size(self, variant: Variant) -> Size | None:
         return variant.local_size or self.checkpoint.shape.local_size
 
-    def run(self, variant: Variant, *, thorough: bool) -> Outcome:
-        return self.launch.run(
-            self.kernel(variant.edit), "plain", self.local_size(variant), thorough=thorough
-        )
+    def run(self, variant: Variant, *, first: bool) -> Outcome:
+        kernel, size = self.kernel(variant.edit), self.local_size(variant)
+        return self.launch.run(kernel, "warm-up", size) if first else self.launch.time(kernel, size)
 
     def judge(self, outcome: Outcome, tolerance: Tolerance) -> Check:
         """`outcome` must be the latest."""
@@ -103,7 +102,7 @@ def check(request: Request, variant: Variant, tolerance: Tolerance) -> Check:
     """Build it, run it once, and judge its output."""
     bench = _bench(request)
     try:
-        return bench.judge(bench.run(variant, thorough=True), tolerance)
+        return bench.judge(bench.run(variant, first=True), tolerance)
     except LaunchRejected as error:
         return Check("rejected", str(error))
 
@@ -119,22 +118,22 @@ def race(
     checks = [Check("identical") for _ in variants]
     times: list[list[int]] = [[] for _ in variants]
 
-    def turn(index: int, *, thorough: bool) -> int | None:
-        outcome = bench.run(variants[index], thorough=thorough)
+    def turn(index: int, *, first: bool) -> int | None:
+        outcome = bench.run(variants[index], first=first)
         latest = bench.judge(outcome, tolerance)
         if checks[index].is_right and latest.output != "identical":
             checks[index] = latest
         return outcome.device_ns
 
     order = list(range(len(variants)))
-    warm_up_s = sum(turn(index, thorough=True) or 0 for index in order) / 1e9
+    warm_up_s = sum(turn(index, first=True) or 0 for index in order) / 1e9
     fewest = next(rounds for at_least, rounds in _ROUNDS_BY_SECONDS if warm_up_s >= at_least)
     deadline = time.monotonic() + _ENOUGH_S
     for number in range(_MOST_ROUNDS):
         if number >= fewest and time.monotonic() > deadline:
             break
         for index in order:
-            if (device_ns := turn(index, thorough=False)) is not None:
+            if (device_ns := turn(index, first=False)) is not None:
                 times[index].append(device_ns)
         order.reverse()
     return list(zip(checks, times, strict=True))

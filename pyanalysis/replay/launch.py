@@ -1,8 +1,8 @@
 """A checkpointed launch, set up on a device so that any kernel with its arguments can run from it."""
 
 import time
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -24,6 +24,10 @@ _LIMIT_FACTOR = 50
 _LEAST_DEVICE_NS = 16
 """Shorter times are a driver's placeholders."""
 _POLL_S = 0.002
+_SHORT_NS = 2_000_000
+_RUNS_IN_A_REHEARSED_PASS = 2
+_MOST_SPARED = 0.25
+"""The share of a device's memory up to which a launch gets spares."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ class Launch:
         self._request = request
         self._values = [self._value(argument) for argument in checkpoint.arguments]
         self._expected = tuple(piece.after for memory in checkpoint.memories for piece in memory.pieces)
+        self._is_pocl = device.platform.name == "Portable Computing Language"
+        self._has_spares = False
         self._launched: list[tuple[cl.Kernel, Size | None]] = []
 
     def passes(self) -> list[Pass]:
@@ -101,13 +107,56 @@ class Launch:
         self.queue.finish()
         with window or nullcontext():
             device_ns = self._launch(kernel, kind, local_size)
+        return self._checked(kind, device_ns, restored_bytes, thorough)
+
+    def time(self, kernel: cl.Kernel, local_size: Size | None, *, thorough: bool = False) -> Outcome:
+        """A plain pass of a kernel that has run before, as warm as a launch in a loop of the application's.
+
+        Checking a pass leaves the device idle and its caches cold, which can double a short kernel's time.
+        So a short one follows a rehearsal at once, with a restore on the device before each of the two.
+        """
+        if not self._can_rehearse():
+            return self.run(kernel, "plain", local_size, thorough=thorough)
+        channel.stage("the kernel", self._limit_s("plain"))
+        with self._held_back():
+            for _ in range(_RUNS_IN_A_REHEARSED_PASS):
+                restored_bytes = sum(memory.put_back() for memory in self.memories.values())
+                event = self._enqueue(kernel, local_size)
+        event.wait()
+        return self._checked("plain", _device_ns(event), restored_bytes, thorough)
+
+    def _can_rehearse(self) -> bool:
+        times = [one.device_ns for one in self.outcomes if one.device_ns]
+        reach_bytes = sum(memory.size_bytes for memory in self.checkpoint.memories)
+        if not times or min(times) > _SHORT_NS or reach_bytes > self.device.global_mem_size * _MOST_SPARED:
+            return False
+        if not self._has_spares:
+            self._has_spares = True
+            for memory in self.memories.values():
+                memory.restore()
+                memory.keep_spare()
+        return all(memory.is_spared() for memory in self.memories.values())
+
+    @contextmanager
+    def _held_back(self) -> Iterator[None]:
+        """What the block enqueues starts only when it ends, so a device that outruns Python gets no gaps."""
+        if not self._is_pocl:
+            yield
+            return
+        gate = cl.UserEvent(self.queue.context)
+        cl.enqueue_barrier(self.queue, [gate])
+        try:
+            yield
+        finally:
+            gate.set_status(cl.command_execution_status.COMPLETE)
+
+    def _checked(self, kind: str, device_ns: int | None, restored_bytes: int, thorough: bool) -> Outcome:
         channel.stage("checking its output")
         state = tuple(name for memory in self.memories.values() for name in memory.inspect(thorough))
         self.outcomes.append(Outcome(kind, device_ns, state, state == self._expected, restored_bytes))
         return self.outcomes[-1]
 
     def _launch(self, kernel: cl.Kernel, kind: str, local_size: Size | None) -> int | None:
-        shape = self.checkpoint.shape
         what = "the instrumented kernel" if kind == "instrumented" else "the kernel"
         # CPU drivers compile for each local size at its first launch, which may take far longer than it runs.
         compiles = bool(self.device.type & cl.device_type.CPU) and (kernel, local_size) not in self._launched
@@ -116,21 +165,25 @@ class Launch:
             channel.stage(f"the first launch of {what}")
         else:
             channel.stage(what, self._limit_s(kind))
-        offset = shape.global_offset if any(shape.global_offset) else None
-        try:
-            event = cl.enqueue_nd_range_kernel(self.queue, kernel, shape.global_size, local_size, offset)
-        except cl.Error as error:
-            groups = f" in groups of {'x'.join(map(str, local_size))}" if local_size else ""
-            raise LaunchRejected(f"the device would not launch it{groups}: {describe(error)}") from None
+        event = self._enqueue(kernel, local_size)
         if compiles:
             self._await_start(event)
             channel.stage(what, self._limit_s(kind))
         event.wait()
         return _device_ns(event)
 
+    def _enqueue(self, kernel: cl.Kernel, local_size: Size | None) -> cl.Event:
+        shape = self.checkpoint.shape
+        offset = shape.global_offset if any(shape.global_offset) else None
+        try:
+            return cl.enqueue_nd_range_kernel(self.queue, kernel, shape.global_size, local_size, offset)
+        except cl.Error as error:
+            groups = f" in groups of {'x'.join(map(str, local_size))}" if local_size else ""
+            raise LaunchRejected(f"the device would not launch it{groups}: {describe(error)}") from None
+
     def _await_start(self, event: cl.Event) -> None:
         # Other drivers may never report a command as running.
-        if self.device.platform.name == "Portable Computing Language":
+        if self._is_pocl:
             self.queue.flush()
             while event.command_execution_status > cl.command_execution_status.RUNNING:
                 time.sleep(_POLL_S)

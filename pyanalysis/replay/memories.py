@@ -2,7 +2,7 @@
 
 import ctypes
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -34,6 +34,8 @@ class DeviceMemory(ABC):
         self._scratch = scratch
         self._held: dict[Piece, str | None] = dict.fromkeys(memory.pieces)
         self._ever_changed = {piece for piece in memory.pieces if piece.before != piece.after}
+        self._spare: Handle | None = None
+        self._spared: tuple[Piece, ...] = ()
 
     @abstractmethod
     def view(self, argument: Argument) -> Handle:
@@ -45,8 +47,34 @@ class DeviceMemory(ABC):
     @abstractmethod
     def _read(self, offset: int, content: Bytes) -> None: ...
 
+    @abstractmethod
+    def _copy_out(self, offset: int, size_bytes: int) -> Handle:
+        """A copy on the device."""
+
+    @abstractmethod
+    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None: ...
+
+    def keep_spare(self) -> None:
+        """Keep the changing part of a restored memory on the device, for `put_back`."""
+        if self._spare is None and (changed := [piece.offset for piece in self._ever_changed]):
+            pieces = tuple(
+                piece for piece in self.memory.pieces if min(changed) <= piece.offset <= max(changed)
+            )
+            self._spare, self._spared = self._copy_out(pieces[0].offset, _bytes_in(pieces)), pieces
+
+    def put_back(self) -> int:
+        """Enqueue a restore from the spare without waiting for it, and return its bytes."""
+        if self._spare is not None:
+            self._copy_back(self._spare, self._spared[0].offset, _bytes_in(self._spared))
+            self._held |= {piece: piece.before for piece in self._spared}
+        return _bytes_in(self._spared)
+
+    def is_spared(self) -> bool:
+        """Whether `put_back` restores all that any pass has changed."""
+        return self._ever_changed.issubset(self._spared)
+
     def restore(self) -> int:
-        """Put back what the kernel found, and return the bytes that this took."""
+        """Put back what the kernel found, from the trace, and return the bytes that this took."""
         stale = [piece for piece, held in self._held.items() if held != piece.before]
         for piece in stale:
             content = self._scratch[: blob_bytes(piece.before)]
@@ -54,7 +82,7 @@ class DeviceMemory(ABC):
                 file.readinto(content.data)
             self._write(piece.offset, content)
             self._held[piece] = piece.before
-        return sum(blob_bytes(piece.before) for piece in stale)
+        return _bytes_in(stale)
 
     def inspect(self, thorough: bool) -> tuple[str | None, ...]:
         """The blob that each piece holds after a pass.
@@ -105,6 +133,14 @@ class _BufferMemory(DeviceMemory):
     def _read(self, offset: int, content: Bytes) -> None:
         cl.enqueue_copy(self._queue, content, self._buffer, src_offset=offset)
 
+    def _copy_out(self, offset: int, size_bytes: int) -> Handle:
+        spare = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size_bytes)
+        cl.enqueue_copy(self._queue, spare, self._buffer, byte_count=size_bytes, src_offset=offset)
+        return spare
+
+    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None:
+        cl.enqueue_copy(self._queue, self._buffer, spare, byte_count=size_bytes, dst_offset=offset)
+
 
 class _ImageMemory(_BufferMemory):
     """An image, whose pieces pass through a buffer because they need not end where its rows do.
@@ -129,10 +165,15 @@ class _ImageMemory(_BufferMemory):
     def restore(self) -> int:
         restored_bytes = super().restore()
         if restored_bytes:
-            _cl._enqueue_copy_buffer_to_image(
-                self._queue, self._buffer, self._image, 0, _CORNER, self._region
-            )
+            self._fill_image()
         return restored_bytes
+
+    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None:
+        super()._copy_back(spare, offset, size_bytes)
+        self._fill_image()
+
+    def _fill_image(self) -> None:
+        _cl._enqueue_copy_buffer_to_image(self._queue, self._buffer, self._image, 0, _CORNER, self._region)
 
     def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
         if pieces:
@@ -147,9 +188,7 @@ class _SharedMemory(DeviceMemory):
 
     def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
         super().__init__(queue, memory, blobs, scratch)
-        self._block = cl.SVMAllocation(
-            queue.context, memory.size_bytes, _SVM_ALIGNMENT_BYTES, cl.svm_mem_flags.READ_WRITE
-        )
+        self._block = _svm_block(queue, memory.size_bytes)
 
     def view(self, argument: Argument) -> Handle:
         return self._pointer(argument.offset, argument.size_bytes)
@@ -164,6 +203,22 @@ class _SharedMemory(DeviceMemory):
 
     def _read(self, offset: int, content: Bytes) -> None:
         cl.enqueue_copy(self._queue, content, self._pointer(offset, content.size))
+
+    def _copy_out(self, offset: int, size_bytes: int) -> Handle:
+        spare = _svm_block(self._queue, size_bytes)
+        cl.enqueue_copy(self._queue, spare, self._pointer(offset, size_bytes))
+        return spare
+
+    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None:
+        cl.enqueue_copy(self._queue, self._pointer(offset, size_bytes), spare, is_blocking=False)
+
+
+def _svm_block(queue: cl.CommandQueue, size_bytes: int) -> cl.SVMAllocation:
+    return cl.SVMAllocation(queue.context, size_bytes, _SVM_ALIGNMENT_BYTES, cl.svm_mem_flags.READ_WRITE)
+
+
+def _bytes_in(pieces: Iterable[Piece]) -> int:
+    return sum(blob_bytes(piece.before) for piece in pieces)
 
 
 def allocate(

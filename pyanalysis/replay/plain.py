@@ -22,8 +22,8 @@ def run_passes(launch: Launch, kernel: cl.Kernel) -> None:
     seconds = (launch.run(kernel, "warm-up", local_size).device_ns or 0) / 1e9
     fewest = next(passes for at_least, passes in _PASSES_BY_SECONDS if seconds >= at_least)
     for _ in _passes(fewest - 1, _MOST_PASSES - 1, _ENOUGH_S):
-        launch.run(kernel, "plain", local_size, thorough=False)
-    launch.run(kernel, "plain", local_size)
+        launch.time(kernel, local_size)
+    launch.time(kernel, local_size, thorough=True)
     # A race may come out alike many times over, so look for one before saying that the output differs.
     for _ in _passes(0, _RACE_HUNT_PASSES, _RACE_HUNT_S):
         if launch.outcomes[-1].matches or not _is_repeatable(launch):

@@ -1,0 +1,88 @@
+"""What checkpoints cost, and how soon `clprof try` answers.
+
+    python benchmarks/checkpoint_cost.py [snapshot] [try]
+
+Wanted: a snapshot of 256 MiB costs at most twice a plain read of it to a file, and `try` on the demo, with a
+source that the driver has never compiled, answers within 3 s.
+TEST_PLATFORM and PYOPENCL_CTX choose the device.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+from statistics import median
+
+import pyanalysis
+from pyanalysis import demo
+from pyanalysis.trace.checkpoints import checkpoints
+
+FOLDER = Path(__file__).parent
+CLPROF = [sys.executable, "-m", "pyanalysis"]
+MEBIBYTES = 256
+SNAPSHOTS = 2
+REPEATS = 5
+WANTED_RATIO = 2.0
+WANTED_TRY_S = 3.0
+
+
+def output(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def snapshot(scratch: Path) -> bool:
+    """The application's `clFinish` returns once both snapshots are on disk, so its clock sees it all."""
+    host, trace, plain_file = scratch / "host", scratch / "trace", scratch / "plain"
+    output(
+        "cc", "-O2", f"-I{FOLDER.parent}/tests/support", FOLDER / "checkpoint_cost.c", "-o", host, "-lOpenCL"
+    )
+    selection = ["--checkpoint", "-k", "touch", "--launch-skip", "1", "--launch-count", "1"]
+    snapshots_s, reads_s = [], []
+    for _ in range(REPEATS):
+        plain_file.unlink(missing_ok=True)
+        launch_s, read_s = map(float, output(host, str(MEBIBYTES), plain_file).split())
+        total_s = float(
+            output(*CLPROF, "record", "--overwrite", "-o", trace, *selection, "--", host, str(MEBIBYTES))
+        )
+        (checkpoint,) = checkpoints(pyanalysis.open(trace).processes[0])
+        if checkpoint.cost.stored_bytes != SNAPSHOTS * MEBIBYTES << 20:
+            sys.exit(f"the checkpoint was not stored whole: {checkpoint.skipped}")
+        snapshots_s.append((total_s - launch_s) / SNAPSHOTS)
+        reads_s.append(read_s)
+    ratio = median(snapshots_s) / median(reads_s)
+    device = checkpoint.kernel.device
+    print(f"On {device.name if device else 'an unknown device'}, medians of {REPEATS}:")
+    print(
+        f"  a snapshot {median(snapshots_s):.3f} s, a plain read {median(reads_s):.3f} s: {ratio:.2f} times"
+    )
+    return ratio <= WANTED_RATIO
+
+
+def try_demo(scratch: Path) -> bool:
+    trace, edited = scratch / "demo", scratch / "edited.cl"
+    output(*CLPROF, "run", "-o", trace, "--", sys.executable, "-m", "pyanalysis.demo.transpose")
+    mended = demo.KERNELS.read_text().replace("transpose_slow", "unused").replace("_mended", "_slow")
+    times_s = []
+    for _ in range(REPEATS):
+        # A new name in the preprocessed source gets past the driver's cache.
+        edited.write_text(mended.replace("left", f"left_{uuid.uuid4().hex}"))
+        start = time.perf_counter()
+        output(*CLPROF, "try", trace, "-k", "transpose_slow", "--source", edited)
+        times_s.append(time.perf_counter() - start)
+    print(f"`try` on the demo: median {median(times_s):.2f} s, from {min(times_s):.2f} to {max(times_s):.2f}")
+    return median(times_s) <= WANTED_TRY_S
+
+
+def main() -> int:
+    parts = {"snapshot": snapshot, "try": try_demo}
+    if set(sys.argv[1:]) - set(parts):
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as scratch:
+        met = [parts[name](Path(scratch)) for name in sys.argv[1:] or parts]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,141 @@
+"""However a program was built, it replays from the trace alone and keeps its lines."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.replay.helper import all_checkpoints, checkpointed, replay_plainly, script
+from tests.support import clprof, record
+
+RUN = """
+    launch(program, "k", (64,), (32,), buffer(np.arange(128, dtype=np.int32)))
+"""
+KERNEL = "kernel void k(global int *a) {\n    a[get_global_id(0) * 2] += 3;\n}\n"
+CACHING = f"""
+    from pathlib import Path
+    cached = Path(sys.argv[1])
+    if cached.exists():
+        program = cl._cl._Program(context, context.devices, [cached.read_bytes()])
+        program._build(b"")
+    else:
+        program = build({KERNEL!r})
+        cached.write_bytes(program.get_info(cl.program_info.BINARIES)[0])
+    {RUN}
+"""
+
+
+def profiled(trace, **options):
+    clprof("replay", trace, **options)
+    (profile,) = json.loads(clprof("report", trace, "--format", "json", "--arch", "sm_90").stdout)["profiles"]
+    return profile
+
+
+def statuses(profile):
+    return profile["replay"]["status"], profile["replay"]["instrumented_status"]
+
+
+def places(profile):
+    return {(line["file"], line["line"]) for line in profile["lines"]}
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+@pytest.mark.usefixtures("each_platform")
+def test_includes_replay_after_their_folder_is_gone(tmp_path):
+    files = {
+        "lib/outer.h": '#pragma once\n#include "deep/inner.h" /* a comment\n that goes on */\n',
+        "lib/deep/inner.h": '#include "../outer.h"\nvoid bump(global int *a) {\na[get_global_id(0)]+=STEP;}',
+        "elsewhere/step.h": "#define STEP 3\r\n",
+    }
+    write_files(tmp_path / "work", files)
+    host = script(f"""
+        import shutil
+        program = build('''
+            #define QUOTED(x) #x
+            #define STRING(x) QUOTED(x)
+            #include STRING(WHERE/step.h)
+            #include <outer.h>
+            #if 0
+            #include "absent.h"
+            #endif
+            kernel void k(global int *a) {{ bump(a); }}
+        ''', "-I lib -I. -D WHERE=elsewhere")
+        shutil.rmtree("elsewhere")
+        {RUN.strip()}
+    """)
+    checkpointed(tmp_path / "trace", host, cwd=tmp_path / "work")
+    shutil.rmtree(tmp_path / "work")
+    profile = profiled(tmp_path / "trace")
+    assert statuses(profile) == ("identical", "identical")
+    assert places(profile) == {("lib/deep/inner.h", 3)}
+
+
+def test_include_that_was_edited_after_the_build_replays_as_it_was(tmp_path):
+    write_files(tmp_path, {"step.h": "#define STEP 3\n"})
+    source = '#include "step.h"\nkernel void k(global int *a) { a[get_global_id(0)] += STEP; }'
+    checkpointed(tmp_path / "trace", script(f"\n    program = build({source!r}, '-I.'){RUN}"), cwd=tmp_path)
+    write_files(tmp_path, {"step.h": "#define STEP 4\n"})
+    assert ": identical" in replay_plainly(tmp_path / "trace").stdout
+
+
+@pytest.mark.usefixtures("each_platform")
+def test_program_compiled_and_linked_in_parts_replays_with_its_lines(tmp_path):
+    host = script(f"""
+        Program = cl._cl._Program
+        header = Program(context, "void bump(global int *a);")
+        main = Program(context, '#include "bump.h"\\nkernel void k(global int *a) {{ bump(a); }}')
+        part = Program(context, "\\n\\nvoid bump(global int *a) {{ a[get_global_id(0)] += STEP; }}")
+        main.compile(b"", None, [("bump.h", header)])
+        part.compile(b"-DSTEP=5")
+        program = Program.link(context, [main, part])
+        {RUN.strip()}
+    """)
+    checkpointed(tmp_path / "trace", host)
+    profile = profiled(tmp_path / "trace")
+    assert statuses(profile) == ("identical", "identical")
+    assert places(profile) == {("<source 2>", 3)}
+
+
+def test_source_gets_the_name_of_the_file_that_holds_it(tmp_path):
+    write_files(tmp_path, {"kernels/step.cl": KERNEL})
+    host = script(f"\n    program = build(open('kernels/step.cl').read()){RUN}")
+    checkpointed(tmp_path / "trace", host, cwd=tmp_path)
+    assert places(profiled(tmp_path / "trace")) == {("kernels/step.cl", 2)}
+
+
+@pytest.fixture
+def second_run(each_platform, tmp_path):
+    """A trace of a run that loaded the binary which an earlier, plainly recorded run had cached."""
+
+    def trace(*, same_user):
+        host = [*script(CACHING), tmp_path / "kernel.bin"]
+        first, second = (
+            {"XDG_CACHE_HOME": tmp_path / name} for name in ("one", "one" if same_user else "two")
+        )
+        record(tmp_path / "first", host, env=first)
+        shutil.rmtree(tmp_path / "first")
+        checkpointed(tmp_path / "second", host, env=second)
+        assert all_checkpoints(tmp_path / "second")[0].kernel.build.form == "binary"
+        return tmp_path / "second"
+
+    return trace
+
+
+def test_cached_binary_keeps_its_lines_even_where_the_cache_is_not(second_run):
+    profile = profiled(second_run(same_user=True))
+    assert statuses(profile) == ("identical", "identical")
+    assert places(profile) == {("<source>", 2)}
+
+
+def test_binary_of_unknown_source_has_time_and_occupancy_and_says_how_to_get_lines(second_run):
+    profile = profiled(second_run(same_user=False))
+    assert statuses(profile) == ("identical", "skipped")
+    assert "clear the application's kernel cache" in profile["replay"]["instrumented_reason"]
+    assert profile["device_ns"] > 0
+    assert profile["occupancy"]["theoretical"] == 0.5
+    assert profile["throughput"]["bytes_read"] is None

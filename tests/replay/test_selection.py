@@ -1,0 +1,149 @@
+"""Which launches get a checkpoint, which are replayed, and what they may cost."""
+
+import json
+
+import pytest
+
+from tests.replay.helper import all_checkpoints, checkpointed, replay_plainly, script
+from tests.support import clprof, compile_c
+
+# Each word of the command line is NAME:WORK_ITEMS:BYTES:ROUNDS:TIMES.
+HOST = r"""
+#include "host.h"
+static const char *source =
+    "#define K(name) kernel void name(global uint *a, uint rounds) {"
+    "  uint x = get_global_id(0);"
+    "  for (uint i = 0; i < rounds; i++) x = x * x + 1; a[get_global_id(0)] = x; }\n"
+    "K(alpha) K(alps) K(beta)";
+
+int main(int count, char **words) {
+    Host host = host_open();
+    cl_program program = host_program(&host, source, "");
+    for (int word = 1; word < count; word++) {
+        char name[32];
+        size_t items, bytes, group = 16;
+        unsigned rounds, times;
+        sscanf(words[word], "%31[^:]:%zu:%zu:%u:%u", name, &items, &bytes, &rounds, &times);
+        unsigned *content = malloc(bytes);
+        for (size_t i = 0; i < bytes / 4; i++)
+            content[i] = i * word;
+        cl_mem buffer = host_buffer(&host, bytes, content);
+        cl_kernel kernel = host_kernel(program, name);
+        CHECK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
+        CHECK(clSetKernelArg(kernel, 1, sizeof rounds, &rounds));
+        while (times--) {
+            CHECK(clEnqueueNDRangeKernel(host.queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL));
+            CHECK(clFinish(host.queue));
+        }
+    }
+}
+"""
+MIB = 1 << 20
+
+
+def launches(name, items=64, size=4096, rounds=1, times=1):
+    return f"{name}:{items}:{size}:{rounds}:{times}"
+
+
+@pytest.fixture
+def taken(tmp_path):
+    def record(words, *flags):
+        checkpointed(tmp_path / "trace", [compile_c(HOST), *words], *flags)
+        return all_checkpoints(tmp_path / "trace")
+
+    return record
+
+
+def named(checkpoints):
+    return [(one.kernel.name, one.launch_index) for one in checkpoints]
+
+
+def stored_bytes(trace):
+    return sum(path.stat().st_size for path in (trace / "blobs").iterdir())
+
+
+def test_first_launch_of_each_kernel_and_shape_is_taken(taken):
+    words = [launches("alpha", times=3), launches("beta", times=2), launches("alpha", items=48, times=2)]
+    assert named(taken(words)) == [("alpha", 0), ("beta", 0), ("alpha", 3)]
+
+
+def test_skip_and_count_run_over_the_launches_that_match(taken):
+    words = [launches("alpha", times=2), launches("beta", times=5), launches("alps", times=4)]
+    chosen = taken(words, "-k", "alp*", "--launch-skip", "1", "--launch-count", "3")
+    assert named(chosen) == [("alpha", 1), ("alps", 0), ("alps", 1)]
+
+
+def test_skip_without_a_count_starts_the_default_there(taken):
+    assert named(taken([launches("alpha", times=9)], "--launch-skip", "4")) == [("alpha", 4)]
+
+
+def test_many_shapes_give_few_checkpoints_and_the_large_one_is_among_them(taken):
+    tuning = [launches("alpha", items=512 + 16 * step, size=MIB) for step in range(20)]
+    chosen = taken([*tuning, launches("alpha", items=65536, size=MIB)])
+    assert [one.launch_index for one in chosen] == [0, 1, 2, 3, 20]
+
+
+def test_shape_that_a_tuner_settles_on_is_taken(taken):
+    tuning = [launches("alpha", items=1024 - 16 * step) for step in range(12)]
+    chosen = taken([*tuning, launches("alpha", items=256, times=10)])
+    assert [one.shape.global_size for one in chosen[4:]] == [(256,)]
+
+
+def test_same_shape_over_much_more_memory_is_taken_again(taken):
+    chosen = taken([launches("alpha", times=2), launches("alpha", size=MIB, times=2)])
+    assert [one.memories[0].size_bytes for one in chosen] == [4096, MIB]
+
+
+def test_same_shape_with_much_more_work_is_taken_again(taken):
+    chosen = taken([launches("alpha", rounds=1), launches("alpha", rounds=1_000_000, times=8)])
+    assert [int.from_bytes(one.arguments[1].value, "little") for one in chosen] == [1, 1_000_000]
+
+
+def test_thirty_launches_over_the_same_memory_store_it_once(taken, tmp_path):
+    chosen = taken([launches("alpha", size=48 * MIB, times=30)], "--launch-count", "30")
+    assert [one.skipped for one in chosen] == [None] * 30
+    assert 48 * MIB < stored_bytes(tmp_path / "trace") < 53 * MIB
+    assert sum(one.cost.stored_bytes for one in chosen) == 52 * MIB
+    assert all(one.cost.host_ns > 0 and one.cost.store_ns > 0 for one in chosen)
+
+
+def test_launch_that_reaches_more_than_the_budget_is_skipped_with_the_flag(taken, tmp_path):
+    large, small = taken([launches("alpha", size=3 * MIB), launches("beta")], "--checkpoint-budget", "2M")
+    assert "--checkpoint-budget 6M" in large.skipped
+    assert small.skipped is None
+    profiles = json.loads(clprof("report", tmp_path / "trace", "--format", "json").stdout)["profiles"]
+    statuses = {one["kernel"]: one["replay"]["status"] for one in profiles}
+    assert statuses == {"alpha": "skipped", "beta": "pending"}
+
+
+def test_snapshots_never_pass_the_budget_and_none_of_it_goes_on_half_a_checkpoint(taken, tmp_path):
+    words = [launches("alpha", size=9 * MIB), launches("alps", size=9 * MIB), launches("beta", size=MIB)]
+    first, second, third = taken(words, "--checkpoint-budget", "20M")
+    assert (first.skipped, third.skipped) == (None, None)
+    assert "--checkpoint-budget 26M" in second.skipped
+    assert stored_bytes(tmp_path / "trace") < 16 * MIB
+
+
+def test_launch_whose_copies_do_not_fit_the_device_is_skipped(tmp_path):
+    host = script("""
+        program = build("kernel void k(global int *a, global int *b) {}")
+        buffers = [cl.Buffer(context, 0, context.devices[0].global_mem_size // 5) for _ in "ab"]
+        launch(program, "k", (1,), None, *buffers)
+    """)
+    checkpointed(tmp_path / "trace", host, env={"POCL_MEMORY_LIMIT": "1"})
+    (one,) = all_checkpoints(tmp_path / "trace")
+    assert "the device has about" in one.skipped
+
+
+def test_ten_hottest_builds_of_one_name_are_replayed_and_stay_apart(tmp_path):
+    host = script("""
+        source = "kernel void k(global uint *a) { for (uint i = 0; i < ROUNDS; i++) a[0] = a[0] * a[0] + 1; }"
+        for rounds in [1, *range(20_000_000, 20_000_010)]:
+            launch(build(source, f"-DROUNDS={rounds}"), "k", (1,), (1,), buffer(np.ones(1, np.uint32)))
+    """)
+    checkpointed(tmp_path / "trace", host)
+    clprof("replay", tmp_path / "trace", "--no-instrument")
+    found = all_checkpoints(tmp_path / "trace")
+    assert len({one.kernel.id for one in found}) == 11
+    assert [one.verdict().status for one in found] == ["pending"] + ["identical"] * 10
+    replay_plainly(tmp_path / "trace", "-k", "nothing*", status=1)

@@ -1,0 +1,157 @@
+"""Kernels that misbehave in replay get a true status, and the others go on."""
+
+import json
+import shutil
+
+import pyarrow as pa
+import pytest
+
+from pyanalysis.trace.tables.checkpoint import SNAPSHOTS
+from pyanalysis.trace.writer import write_table
+from tests.replay.helper import by_name, checkpointed, replay_plainly, script
+from tests.support import clprof
+
+# A buffer's address is the one thing that these kernels can tell a replay by.
+HOST = """
+    program = build('''
+        kernel void note(global ulong *a) { a[0] = (ulong)a; }
+        kernel void hangs(volatile global ulong *a) { while (a[0] != (ulong)a) a[1]++; }
+        kernel void crashes(global ulong *a) { if (a[0] != (ulong)a) *(volatile global int *)a[2] = 1; }
+        kernel void differs(global ulong *a) { a[3] = a[0] == (ulong)a; }
+        kernel void fine(global ulong *a) { a[4] += 1; }
+        kernel void tickets(global int *next, global int *order) {
+            for (volatile int i = 0; i < 2000; i++);
+            order[atomic_inc(next)] = get_global_id(0);
+        }
+    ''')
+    words = buffer(np.zeros(8, np.uint64))
+    for name in ["note", "hangs", "crashes", "differs", "fine"]:
+        launch(program, name, (1,), (1,), words)
+    launch(program, "tickets", (4096,), (1,), buffer(np.zeros(1, np.int32)), buffer(np.zeros(4096, np.int32)))
+"""
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    trace = tmp_path_factory.mktemp("verdicts") / "trace"
+    checkpointed(trace, script(HOST))
+    return trace
+
+
+@pytest.fixture(scope="module")
+def replayed(recorded, tmp_path_factory):
+    trace = shutil.copytree(recorded, tmp_path_factory.mktemp("moved") / "trace")
+    replay_plainly(trace, "--all", "--time-limit", "4", env={"POCL_MAX_PTHREAD_COUNT": "4"})
+    return trace
+
+
+@pytest.fixture
+def trace(recorded, tmp_path):
+    return shutil.copytree(recorded, tmp_path / "trace")
+
+
+def verdict(trace, name):
+    found = by_name(trace)[name].verdict()
+    return found.status, found.reason
+
+
+def test_kernel_that_hangs_fails_after_the_time_limit(replayed):
+    assert verdict(replayed, "hangs") == ("failed", "the kernel did not end within 4 s (see --time-limit)")
+
+
+def test_kernel_that_crashes_fails_with_the_signal(replayed):
+    status, reason = verdict(replayed, "crashes")
+    assert status == "failed"
+    assert "SIGSEGV" in reason
+
+
+def test_other_kernels_go_on_after_a_hang_and_a_crash(replayed):
+    assert verdict(replayed, "fine") == ("identical", None)
+
+
+def test_steady_but_other_output_differs_and_says_where(replayed):
+    assert verdict(replayed, "differs") == (
+        "differs",
+        "argument 0 differs from the application's output in 1 byte of 64, the first at byte 24",
+    )
+
+
+def test_race_is_not_repeatable(replayed):
+    assert verdict(replayed, "tickets")[0] == "not-repeatable"
+
+
+def test_failed_kernel_has_no_time_in_the_report(replayed):
+    profiles = json.loads(clprof("report", replayed, "--format", "json").stdout)["profiles"]
+    times = {one["kernel"]: one["device_ns"] for one in profiles}
+    assert (times["hangs"], times["crashes"]) == (None, None)
+    assert times["fine"] > 0
+
+
+def test_time_is_the_median_of_the_passes_after_the_first(replayed):
+    checkpoint = by_name(replayed)["fine"]
+    first, *later = checkpoint.passes()
+    times = sorted(one.device_ns for one in later)
+    assert first.kind == "warm-up"
+    assert times[(len(times) - 1) // 2] <= checkpoint.replay_ns() <= times[len(times) // 2]
+
+
+def test_no_draft_is_left_in_the_trace(replayed):
+    assert list(replayed.rglob(".*")) == []
+
+
+def refusal(trace, verb="replay"):
+    result = clprof(verb, trace, "-k", "fine", status=1)
+    assert result.stderr.count("\n") == 1
+    assert verdict(trace, "fine")[0] == "pending"
+    return result.stderr
+
+
+@pytest.mark.parametrize("verb", ["replay", "try"])
+@pytest.mark.parametrize("moment", ["before", "after"])
+@pytest.mark.parametrize(("content", "word"), [(b"x" * 10, "truncated"), (b"x" * 64, "altered")])
+def test_damaged_snapshot_is_refused_by_name(trace, verb, moment, content, word):
+    name = getattr(by_name(trace)["fine"].memories[0].pieces[0], moment)
+    (trace / "blobs" / name).write_bytes(content)
+    assert f"{name} was {word}" in refusal(trace, verb)
+
+
+def test_snapshot_that_is_a_link_is_refused(trace, tmp_path):
+    blob = trace / "blobs" / by_name(trace)["fine"].memories[0].pieces[0].before
+    blob.rename(tmp_path / "outside")
+    blob.symlink_to(tmp_path / "outside")
+    assert "may lead outside the trace" in refusal(trace)
+
+
+def rewrite_snapshots(trace, column, value):
+    process = by_name(trace)["fine"].process
+    table = process.table(SNAPSHOTS)
+    index = table.schema.get_field_index(column)
+    table = table.set_column(index, table.field(index), pa.array([value] * table.num_rows))
+    for path in process.files(SNAPSHOTS):
+        path.unlink()
+    write_table(process.path, SNAPSHOTS, table)
+
+
+def test_snapshot_whose_name_leads_outside_the_trace_is_refused(trace):
+    rewrite_snapshots(trace, "before", "../../outside")
+    assert "may lie outside it" in refusal(trace)
+
+
+def test_snapshot_that_would_be_restored_outside_its_memory_is_refused(trace):
+    rewrite_snapshots(trace, "offset", 4096)
+    assert "`snapshots` table is damaged" in refusal(trace)
+
+
+def test_results_folder_that_is_a_link_is_not_written_through(trace, tmp_path):
+    (tmp_path / "outside").mkdir()
+    (by_name(trace)["fine"].process.path / "replays").symlink_to(tmp_path / "outside")
+    assert "may lead outside the trace" in clprof("replay", trace, status=1).stderr
+    assert list((tmp_path / "outside").iterdir()) == []
+
+
+def test_unknown_device_gets_the_choices(trace):
+    assert "Choose from 0:0 (" in clprof("replay", trace, "--device", "abacus", status=2).stderr
+
+
+def test_pattern_that_matches_nothing_gets_the_names(trace):
+    assert "hangs" in clprof("replay", trace, "-k", "absent", status=1).stderr
