@@ -47,6 +47,7 @@ def launches():
         "n_body": ((4096,), (128,), small, small, 4096),
         "repeated_load": (*line, small, small),
         "sum_in_memory": ((1 << 16,), (256,), small, data, 64),
+        "filter_by_table": (*line, small, data, 8),
     }
 
 

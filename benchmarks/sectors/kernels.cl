@@ -204,3 +204,12 @@ __kernel void sum_in_memory(__global float *restrict out, __global const float *
     for (int k = 0; k < rows; k++)
         out[GID] += in[k * get_global_size(0) + GID];
 }
+
+__constant float taps[8] = {0.1f, 0.2f, 0.3f, 0.4f, 0.5f, 0.6f, 0.7f, 0.8f};
+
+__kernel void filter_by_table(__global float *out, __global const float *in, int count) {
+    float sum = 0;
+    for (int k = 0; k < count; k++)
+        sum += taps[k] * in[GID + k];
+    out[GID] = sum;
+}

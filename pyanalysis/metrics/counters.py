@@ -107,6 +107,13 @@ class _Values:
         return {key: share for key, share in shares.items() if share is not None}
 
 
+def _l2_hit_rate(values: _Values) -> float | None:
+    doubled = values.fraction((names.HALF_L2_HIT_PERCENT,), 50)
+    if doubled is None:
+        return values.fraction(names.L2_HIT_PERCENT)
+    return min(doubled, 1.0) if doubled < 1.01 else None
+
+
 def hardware_figures(replay: TableFolder) -> HardwareFigures | None:
     """None if no counter was read."""
     raw = raw_counters(replay)
@@ -131,7 +138,7 @@ def hardware_figures(replay: TableFolder) -> HardwareFigures | None:
         l1_bytes=values.count(names.L1_SECTORS, each=_SECTOR_BYTES),
         l1_hit_rate=values.fraction(names.L1_HITS, sectors),
         l2_bytes=values.count(names.L2_SECTORS, each=_SECTOR_BYTES),
-        l2_hit_rate=values.fraction(names.L2_HIT_PERCENT),
+        l2_hit_rate=_l2_hit_rate(values),
         global_sectors=None if sectors is None or other_sectors is None else max(sectors - other_sectors, 0),
         private_sectors=values.count(names.PRIVATE_LOAD_SECTORS, names.PRIVATE_STORE_SECTORS),
         bank_conflicts=values.count(names.BANK_CONFLICTS),
@@ -156,11 +163,15 @@ def _compare_sectors(hardware: HardwareFigures, source: SourceFigures) -> tuple[
     model, measured = source.coalescing, hardware.global_sectors
     if model is None or not measured:
         return ()
-    atomics = [line for line in source.lines if line.kind == "atomic" and line.space == "global"]
+    others = [
+        line
+        for line in source.lines
+        if line.space == "constant" or (line.kind, line.space) == ("atomic", "global")
+    ]
     parts = [
         (model.load_transactions, model.load_efficiency),
         (model.store_transactions, model.store_efficiency),
-        *((line.transactions or 0, line.efficiency) for line in atomics),
+        *((line.transactions or 0, line.efficiency) for line in others),
     ]
     modelled = sum(sectors for sectors, _ in parts)
     used = sum(sectors * (efficiency or 0) for sectors, efficiency in parts)

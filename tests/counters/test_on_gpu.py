@@ -27,8 +27,9 @@ kernel = cl.Program(context, '''__kernel void grow(__global uint *data, int roun
     for (int i = 0; i < rounds; i++) x = x * x + 2;
     data[get_global_id(0)] = x + 1;
 }''').build().grow
+data = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4 * items)
 while True:
-    data = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(items, np.uint32))
+    cl.enqueue_fill_buffer(queue, data, np.uint32(0), 0, 4 * items)
     kernel(queue, (items,), (256,), data, np.int32(rounds)).wait()
     if not forever: break
     if forever == 1: print("running", flush=True)
@@ -40,6 +41,16 @@ def profiles(trace, *flags, **options):
     clprof("replay", trace, "--all", *flags, **options)
     report = json.loads(clprof("report", trace, "--format", "json").stdout)
     return sorted(report["profiles"], key=lambda profile: profile["checkpoint"])
+
+
+def nsight_compute(program, metric):
+    """The program flushes the cache itself, and is run again whole if the metric takes several passes."""
+    flags = (
+        "--clock-control none --cache-control none --replay-mode application -k regex:copy|transpose --csv"
+    )
+    lines = run(["ncu", *flags.split(), "--metrics", metric, program]).stdout.splitlines()
+    rows = csv.DictReader(line for line in lines if line.startswith('"'))
+    return [float(row["Metric Value"].replace(",", "")) for row in rows]
 
 
 def in_place(trace, items=1 << 20, rounds=1):
@@ -64,22 +75,19 @@ def test_known_kernels_give_their_known_counts_by_default(known):
     assert {profile["throughput"]["memory_bytes_basis"] for profile in known} == {"dram"}
 
 
-def test_writes_and_occupancy_agree_with_nsight_compute_on_cuda_twins(known, tmp_path):
+def test_writes_occupancy_and_hit_rates_agree_with_nsight_compute_on_cuda_twins(known, tmp_path):
     if not (shutil.which("nvcc") and shutil.which("ncu")):
         pytest.skip("needs the CUDA toolkit and Nsight Compute")
     run(["nvcc", "-arch=native", "-w", HERE / "twins.cu", "-o", tmp_path / "twins"])
-    metrics = ("dram__bytes_write.sum", "sm__warps_active.avg.pct_of_peak_sustained_active")
-    flags = ["--clock-control", "none", "--cache-control", "all", "--csv", "--metrics", ",".join(metrics)]
-    lines = run(["ncu", *flags, tmp_path / "twins"]).stdout.splitlines()
-    rows = list(csv.DictReader(line for line in lines if line.startswith('"')))
-    writes, occupancy = (
-        [float(row["Metric Value"].replace(",", "")) for row in rows if row["Metric Name"] == name]
-        for name in metrics
-    )
-    ours = [[profile["counters"][name] for profile in known] for name in metrics]
-    print(f"clprof {ours}\nncu {[writes, occupancy]}")
-    assert ours[0] == pytest.approx(writes, rel=0.05)
-    assert ours[1] == pytest.approx(occupancy, abs=5)
+    for figure, metric, scale, tolerance in (
+        ("dram_bytes_written", "dram__bytes_write.sum", 1, {"rel": 0.05}),
+        ("achieved_occupancy", "sm__warps_active.avg.pct_of_peak_sustained_active", 100, {"abs": 5}),
+        ("l2_hit_rate", "lts__t_sector_hit_rate.pct", 100, {"abs": 5}),
+    ):
+        ours = [profile["hardware"][figure] * scale for profile in known]
+        theirs = nsight_compute(tmp_path / "twins", metric)
+        print(f"{figure}\n  clprof {ours}\n  ncu    {theirs}")
+        assert ours == pytest.approx(theirs, **tolerance)
 
 
 @pytest.mark.parametrize(("items", "rounds"), [(256, 1), (1 << 20, 1), (1 << 20, 10_000_000)])

@@ -23,16 +23,38 @@
 #undef transpose
 #undef transpose_tiled
 
+// Leaves the cache as clprof does before a pass.
+__kernel void evict(uint4 *zeros) {
+    const uint4 chunk = zeros[get_global_id(0)];
+    if (chunk.x | chunk.y | chunk.z | chunk.w)
+        zeros[0].x = 0;
+}
+
+static void flush() {
+    static uint4 *zeros;
+    int cache_bytes = 0;
+    cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, 0);
+    if (!zeros && cudaMalloc(&zeros, 4L * cache_bytes) == cudaSuccess)
+        cudaMemset(zeros, 0, 4L * cache_bytes);
+    evict<<<4L * cache_bytes / sizeof(uint4) / 256, 256>>>(zeros);
+}
+
 int main() {
     const int items = 1 << 24, side = 4096;
     float *out, *in;
     cudaMalloc(&out, 2 * sizeof(float) * items);
     cudaMalloc(&in, 2 * sizeof(float) * items);
+    flush();
     copy_offset<<<items / 256, 256>>>(out, in, 0);
+    flush();
     copy_offset<<<items / 256, 256>>>(out, in, 1);
+    flush();
     copy_stride<<<items / 256, 256>>>(out, in, 2);
+    flush();
     transpose<<<dim3(side / 32, side / 8), dim3(32, 8)>>>(out, in, side);
+    flush();
     transpose_tiled<<<dim3(side / 32, side / 32), dim3(32, 32)>>>(out, in, side);
+    flush();
     transpose_padded<<<dim3(side / 32, side / 32), dim3(32, 32)>>>(out, in, side);
     return cudaDeviceSynchronize() != cudaSuccess;
 }
