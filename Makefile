@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 FIXTURES := $(VENV)/fixtures
 
 TEST_PACKAGES := \
-	clang clblast-utils clpeak ffmpeg g++ gfortran git hashcat libopenmpi-dev lld openmpi-bin \
+	chromium clang clblast-utils clpeak ffmpeg g++ gfortran git hashcat libopenmpi-dev lld openmpi-bin \
 	mesa-opencl-icd ocl-icd-opencl-dev oclgrind opencl-headers pocl-opencl-icd
 LINT_PACKAGES := clang-format-14 clang-tidy-14 ocl-icd-opencl-dev
 CLANG_FORMAT ?= clang-format-14
@@ -26,6 +26,7 @@ demo: build
 
 build: $(VENV)/.installed
 	@$(BIN)/python build.py
+	@$(BIN)/python -m compileall -q pyanalysis
 
 test: test-tools
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)

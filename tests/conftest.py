@@ -1,5 +1,6 @@
 """One build, one private set of caches and one known OpenCL driver for the whole test run."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -23,7 +24,9 @@ def pytest_configure(config):
     shared = Path(tempfile.mkdtemp(prefix="clprof-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(shared, ignore_errors=True))
     _isolate(shared)
-    if not config.getoption("--no-build") and (ROOT / "build.py").exists():
+    # Tests start clprof hundreds of times, and the environment may forbid it to keep its bytecode.
+    compileall.compile_dir(ROOT / "pyanalysis", quiet=2)
+    if not config.getoption("--no-build"):
         _build()
 
 
