@@ -1,0 +1,79 @@
+"""The generated code under compilers other than Debian's PoCL, and what only they accept."""
+
+import sys
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+from tests.instrument import test_control_flow
+from tests.instrument.launches import floats, line, measured
+from tests.support import drivers, run
+
+N = 256
+
+
+def follows_generic_pointers(device=None):
+    source = """
+    float get(const float *p) { return *p + vload2(0, p).y; }
+    __kernel void k(__global float *out, __global const float *a, __global atomic_int *count) {
+        __local float tile[65];
+        int i = get_global_id(0), l = get_local_id(0);
+        float own[2] = {1, 2};
+        tile[l] = tile[64] = 3;
+        work_group_barrier(CLK_LOCAL_MEM_FENCE);
+        out[i] = get(own) + get(i < 64 ? (const float *)(tile + l) : (const float *)(a + 2 * i));
+        atomic_fetch_add_explicit(count, 1, memory_order_relaxed, memory_scope_device);
+    }"""
+    arguments = [floats(N), floats(2 * N), np.zeros(1, np.int32)]
+    figures = measured(source, arguments, N, 64, "-cl-std=CL2.0", compare=True, device=device)
+    found = [(one.space, one.argument, one.executions) for one in figures.lines if one.text == "*p"]
+    assert found == [("global", "a", 192), ("local", "tile", 64)]
+    assert figures.totals.bytes_read == 192 * 12 + 4 * N
+    assert figures.totals.distinct_bytes_read == 192 * 8 + 4
+
+
+def follows_control_flow(device):
+    arguments = [floats(2 * N), floats(2 * N), floats(16 * N)]
+    figures = measured(test_control_flow.SOURCE, arguments, N, 32, compare=True, device=device)
+    assert (line(figures, "b[i]").efficiency, line(figures, "a[i + 64]").executions) == (0.25, 4 * N)
+
+
+def on_the_only_device(check):
+    check(cl.get_platforms()[0].get_devices()[0])
+
+
+def in_another_process(check, environment):
+    script = f"from {__name__} import *; on_the_only_device({check.__name__})"
+    run([sys.executable, "-c", script], env=environment)
+
+
+def test_generic_pointers_are_counted_in_the_space_that_they_point_to():
+    in_another_process(follows_generic_pointers, drivers.only("current-pocl", drivers.current_pocl()))
+
+
+def test_mesas_compiler_builds_the_rewritten_kernel():
+    in_another_process(follows_control_flow, drivers.rusticl())
+
+
+def test_pocl_from_pypi_builds_the_rewritten_kernel():
+    in_another_process(follows_control_flow, drivers.only("pypi-pocl", drivers.pypi_pocl()))
+
+
+@pytest.mark.gpu
+def test_nvidias_generic_pointers_are_followed():
+    follows_generic_pointers()
+
+
+@pytest.mark.gpu
+def test_inline_assembly_is_kept_and_listed_if_it_may_touch_memory():
+    source = r"""
+    __kernel void k(__global uint *out, __global const uint *a) {
+        uint lane, loaded;
+        asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+        asm volatile("ld.global.u32 %0, [%1];" : "=r"(loaded) : "l"(a + lane));
+        out[get_global_id(0)] = loaded + a[lane];
+    }"""
+    figures = measured(source, [floats(N), floats(N)], N, 64, compare=True)
+    assert [(one.line, one.executions) for one in figures.uncounted] == [(5, N)]
+    assert figures.totals.bytes_read == 4 * N
