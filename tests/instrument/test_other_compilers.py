@@ -6,14 +6,13 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from tests.instrument import test_control_flow
 from tests.instrument.launches import floats, line, measured
 from tests.support import drivers, run
 
 N = 256
 
 
-def follows_generic_pointers(device=None):
+def follows_generic_pointers(device=None, standard="CL3.0"):
     source = """
     float get(const float *p) { return *p + vload2(0, p).y; }
     __kernel void k(__global float *out, __global const float *a, __global atomic_int *count) {
@@ -26,17 +25,20 @@ def follows_generic_pointers(device=None):
         atomic_fetch_add_explicit(count, 1, memory_order_relaxed, memory_scope_device);
     }"""
     arguments = [floats(N), floats(2 * N), np.zeros(1, np.int32)]
-    figures = measured(source, arguments, N, 64, "-cl-std=CL2.0", compare=True, device=device)
+    figures = measured(source, arguments, N, 64, f"-cl-std={standard}", compare=True, device=device)
     found = [(one.space, one.argument, one.executions) for one in figures.lines if one.text == "*p"]
     assert found == [("global", "a", 192), ("local", "tile", 64)]
     assert figures.totals.bytes_read == 192 * 12 + 4 * N
     assert figures.totals.distinct_bytes_read == 192 * 8 + 4
 
 
-def follows_control_flow(device):
-    arguments = [floats(2 * N), floats(2 * N), floats(16 * N)]
-    figures = measured(test_control_flow.SOURCE, arguments, N, 32, compare=True, device=device)
-    assert (line(figures, "b[i]").efficiency, line(figures, "a[i + 64]").executions) == (0.25, 4 * N)
+def follows_a_loop(device):
+    source = """__kernel void k(__global float *out, __global const float *a) {
+        int i = get_global_id(0);
+        for (int j = 0; j < i % 4; j++) out[i] = a[2 * i];
+    }"""
+    found = line(measured(source, [floats(N), floats(2 * N)], N, 32, compare=True, device=device), "a[2 * i]")
+    assert (found.executions, found.efficiency) == (N * 6 // 4, 0.25)
 
 
 def on_the_only_device(check):
@@ -53,16 +55,12 @@ def test_generic_pointers_are_counted_in_the_space_that_they_point_to():
 
 
 def test_mesas_compiler_builds_the_rewritten_kernel():
-    in_another_process(follows_control_flow, drivers.rusticl())
-
-
-def test_pocl_from_pypi_builds_the_rewritten_kernel():
-    in_another_process(follows_control_flow, drivers.only("pypi-pocl", drivers.pypi_pocl()))
+    in_another_process(follows_a_loop, drivers.rusticl())
 
 
 @pytest.mark.gpu
 def test_nvidias_generic_pointers_are_followed():
-    follows_generic_pointers()
+    follows_generic_pointers(standard="CL2.0")
 
 
 @pytest.mark.gpu

@@ -1,0 +1,26 @@
+"""Show a kernel's source with its figures in the margin.
+
+It needs no device, and runs none of the trace's code.
+"""
+
+import argparse
+import sys
+
+from pyanalysis.cli import _options
+from pyanalysis.report import annotate, model
+from pyanalysis.trace.reader import Trace
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    _options.add_trace(parser)
+    _options.add_kernel(parser, required=True)
+    _options.add_arch(parser)
+    parser.add_argument(
+        "--all", action="store_true", help="show every profiled build and launch shape, not just the hottest"
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    report = model.build(Trace(args.trace), arch=args.arch).only(args.kernel)
+    annotate.write(report, sys.stdout, everything=args.all)
+    return 0
