@@ -7,13 +7,15 @@
 #include "checkpoint/budget.h"
 #include "checkpoint/shadows.h"
 
-enum { PIECE_BYTES = 4 << 20 };
+enum { PIECE_BYTES = 4 << 20, LEAST_PINNED_REACH_BYTES = 4 * PIECE_BYTES };
 
 struct job {
     struct capture *capture;
     void (*progress)(void);
     cl_command_queue queue;
+    /* Room for one piece, in `pinned` if that is not NULL. */
     void *content;
+    cl_mem pinned;
     /* During a dry run, the blobs that would have been written; otherwise NULL. */
     struct blob_name *planned;
     size_t planned_count;
@@ -91,28 +93,59 @@ static bool fits(struct job dry_run) {
            (budget_has_disk(dry_run.new_bytes) || budget_skip_for_disk(capture, dry_run.new_bytes));
 }
 
+/* A GPU copies several times faster into memory that its driver has pinned, but pinning takes milliseconds.
+ */
+static void open_content(struct job *job) {
+    const struct capture *capture = job->capture;
+    const union dispatch *cl = &capture->route->cl;
+    cl_int error = CL_SUCCESS;
+    if (capture->reach_bytes >= LEAST_PINNED_REACH_BYTES) {
+        job->pinned = cl->clCreateBuffer(capture->context, CL_MEM_ALLOC_HOST_PTR, PIECE_BYTES, NULL, &error);
+    }
+    if (job->pinned) {
+        job->content = cl->clEnqueueMapBuffer(job->queue, job->pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                              PIECE_BYTES, 0, NULL, NULL, &error);
+    }
+    if (job->pinned && !job->content) {
+        cl->clReleaseMemObject(job->pinned);
+        job->pinned = NULL;
+    }
+    if (!job->pinned) {
+        job->content = malloc(PIECE_BYTES);
+    }
+}
+
+static void close_content(struct job *job) {
+    const union dispatch *cl = &job->capture->route->cl;
+    if (!job->pinned) {
+        free(job->content);
+        return;
+    }
+    cl->clEnqueueUnmapMemObject(job->queue, job->pinned, job->content, 0, NULL, NULL);
+    cl->clFinish(job->queue);
+    cl->clReleaseMemObject(job->pinned);
+}
+
 uint64_t snapshots_store(struct capture *capture, void (*progress)(void)) {
     if (capture->region_count == 0) {
         return 0;
     }
+    const union dispatch *cl = &capture->route->cl;
     cl_int error = CL_SUCCESS;
-    struct job job = {
-        .capture = capture,
-        .progress = progress,
-        .queue = capture->route->cl.clCreateCommandQueue(capture->context, capture->device, 0, &error),
-        .content = malloc(PIECE_BYTES),
-    };
+    struct job job = {.capture = capture, .progress = progress};
+    job.queue = cl->clCreateCommandQueue(capture->context, capture->device, 0, &error);
     if (!job.queue) {
         capture_skip(capture, "the driver gave no queue for reading its snapshots (error %d)", error);
-    } else if (!job.content) {
+        return 0;
+    }
+    open_content(&job);
+    if (!job.content) {
         capture_skip(capture, "the host ran out of memory");
     } else if (fits(job)) {
         visit_pieces(&job);
     }
-    if (job.queue) {
-        capture->route->cl.clReleaseCommandQueue(job.queue);
-    }
-    free(job.content);
+    close_content(&job);
+    cl->clReleaseCommandQueue(job.queue);
     budget_spend_disk(job.new_bytes);
     return job.new_bytes;
 }

@@ -3,6 +3,7 @@
 import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -20,6 +21,7 @@ Handle = cl.MemoryObjectHolder | cl.SVMPointer
 
 _KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
 _SVM_ALIGNMENT_BYTES = 128
+_LEAST_PINNED_BYTES = 1 << 20
 _CORNER = (0, 0, 0)
 
 
@@ -227,7 +229,7 @@ def allocate(
     """Each memory, by its index. They hold nothing until their first `restore`."""
     _check_room(queue.device, memories)
     largest = max((blob_bytes(piece.before) for memory in memories for piece in memory.pieces), default=0)
-    scratch = np.empty(largest, np.uint8)
+    scratch = _scratch(queue, largest)
 
     def one(memory: Memory) -> DeviceMemory:
         users = [argument for argument in arguments if argument.memory == memory.index]
@@ -238,6 +240,17 @@ def allocate(
         return _BufferMemory(queue, memory, blobs, scratch)
 
     return {memory.index: one(memory) for memory in memories}
+
+
+@lru_cache(maxsize=1)
+def _scratch(queue: cl.CommandQueue, size_bytes: int) -> Bytes:
+    """Pinned where the driver can, which makes a GPU's transfers several times faster."""
+    if size_bytes < _LEAST_PINNED_BYTES:
+        return np.empty(size_bytes, np.uint8)
+    pinned = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, size_bytes)
+    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    mapped: Bytes = cl.enqueue_map_buffer(queue, pinned, access, 0, (size_bytes,), np.dtype(np.uint8))[0]
+    return mapped
 
 
 def _has_svm(device: cl.Device) -> bool:

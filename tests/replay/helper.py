@@ -19,8 +19,7 @@ queue = cl.CommandQueue(context)
 
 def build(source, options=""):
     program = cl._cl._Program(context, source)
-    program._build(options.encode())
-    return program
+    return program.build(options.encode())
 
 def buffer(values):
     return cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)

@@ -50,7 +50,7 @@ def test_includes_replay_after_their_folder_is_gone(tmp_path):
     files = {
         "lib/outer.h": '#pragma once\n#include "deep/inner.h" /* a comment\n that goes on */\n',
         "lib/deep/inner.h": '#include "../outer.h"\nvoid bump(global int *a) {\na[get_global_id(0)]+=STEP;}',
-        "elsewhere/step.h": "#define STEP 3\r\n",
+        "elsewhere/amount.h": "#define STEP 3\r\n",
     }
     write_files(tmp_path / "work", files)
     host = script(f"""
@@ -58,7 +58,7 @@ def test_includes_replay_after_their_folder_is_gone(tmp_path):
         program = build('''
             #define QUOTED(x) #x
             #define STRING(x) QUOTED(x)
-            #include STRING(WHERE/step.h)
+            #include STRING(WHERE/amount.h)
             #include <outer.h>
             #if 0
             #include "absent.h"
@@ -76,10 +76,10 @@ def test_includes_replay_after_their_folder_is_gone(tmp_path):
 
 
 def test_include_that_was_edited_after_the_build_replays_as_it_was(tmp_path):
-    write_files(tmp_path, {"step.h": "#define STEP 3\n"})
-    source = '#include "step.h"\nkernel void k(global int *a) { a[get_global_id(0)] += STEP; }'
+    write_files(tmp_path, {"amount.h": "#define STEP 3\n"})
+    source = '#include "amount.h"\nkernel void k(global int *a) { a[get_global_id(0)] += STEP; }'
     checkpointed(tmp_path / "trace", script(f"\n    program = build({source!r}, '-I.'){RUN}"), cwd=tmp_path)
-    write_files(tmp_path, {"step.h": "#define STEP 4\n"})
+    write_files(tmp_path, {"amount.h": "#define STEP 4\n"})
     assert ": identical" in replay_plainly(tmp_path / "trace").stdout
 
 
@@ -92,7 +92,7 @@ def test_program_compiled_and_linked_in_parts_replays_with_its_lines(tmp_path):
         part = Program(context, "\\n\\nvoid bump(global int *a) {{ a[get_global_id(0)] += STEP; }}")
         main.compile(b"", None, [("bump.h", header)])
         part.compile(b"-DSTEP=5")
-        program = Program.link(context, [main, part])
+        program = Program.link(context, [main, part], b"")
         {RUN.strip()}
     """)
     checkpointed(tmp_path / "trace", host)
