@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import importlib
 import shlex
 import sys
 from collections.abc import Iterator
@@ -91,8 +90,7 @@ def only_reported() -> Iterator[None]:
 
 
 def record(wanted: session.Request) -> session.Recording:
-    # The summary's imports take longer than all the rest, and so overlap the start of the driver.
-    recording = session.record(wanted, say, lambda: importlib.import_module("pyanalysis.report.brief"))
+    recording = session.record(wanted, say)
     trace = recording.trace
     if recording.cause:
         say(recording.cause.message)
@@ -108,10 +106,16 @@ def record(wanted: session.Request) -> session.Recording:
 
 
 def print_summary(recording: session.Recording) -> None:
-    if recording.trace and not recording.job and sys.stderr and watch.has_process(recording.trace):
-        from pyanalysis.report.brief import print_brief
+    if not (recording.trace and sys.stderr and watch.has_process(recording.trace)) or recording.job:
+        return
+    from pyanalysis.report import glance
 
-        with only_reported():
+    with only_reported():
+        if lines := glance.lines(recording.trace):
+            print("\n".join(map(printable, lines)), file=sys.stderr, flush=True)
+        else:
+            from pyanalysis.report.brief import print_brief
+
             print_brief(recording.trace, sys.stderr)
 
 

@@ -73,12 +73,17 @@ def _holds(path: Path, text: bytes) -> bool:
 
 
 def find(trace: Path, evidence: Evidence) -> Cause | None:
+    """None if the trace is too damaged to tell."""
     if watch.has_process(trace):
         return _never_enqueued(trace, evidence)
     rules = (_missing_library, _too_narrow, _privileged, _unwritable, _bypassed, _crashed, _no_platform)
     for rule in rules:
         if cause := rule(trace, evidence):
             return cause
+    return _no_call(evidence)
+
+
+def _no_call(evidence: Evidence) -> Cause:
     ending = f" and {describe_end(evidence.returncode)}" if evidence.returncode else ""
     return Cause("no-opencl-call", f"{evidence.name} made no OpenCL call{ending}.")
 
@@ -185,23 +190,17 @@ def _no_platform(_trace: Path, evidence: Evidence) -> Cause | None:
         return None
     if probe.platforms(loader, evidence.variables):
         return None
-    return _platform_missing(evidence)
-
-
-def _platform_missing(evidence: Evidence) -> Cause:
     return Cause("no-platform", f"{evidence.name} found no OpenCL platform. {_INSTALL_DRIVER}")
 
 
 def _never_enqueued(path: Path, evidence: Evidence) -> Cause | None:
     from pyanalysis.trace.reader import Trace
-    from pyanalysis.trace.tables.log import CALLS, COMMANDS, OBJECTS, PAUSES
+    from pyanalysis.trace.tables.log import CALLS, OBJECTS, PAUSES
 
     try:
         processes = Trace(path).processes
     except TraceError:
         return _unwritable(path, evidence)
-    if any(batch.num_rows for process in processes for batch in process.batches(COMMANDS, ["id"])):
-        return None
     calls = sum(batch.num_rows for process in processes for batch in process.batches(CALLS, ["result"]))
     if cause := _unwritable(path, evidence):
         return cause
@@ -215,12 +214,11 @@ def _never_enqueued(path: Path, evidence: Evidence) -> Cause | None:
         return Cause(
             "crashed", f"{evidence.name} {ending} after {count(calls, 'OpenCL call')}, before any command."
         )
-    if not any(batch.num_rows for process in processes for batch in process.batches(OBJECTS, ["id"])):
-        return _no_platform(path, evidence) or _made_only_calls(calls, evidence)
-    return _made_only_calls(calls, evidence)
-
-
-def _made_only_calls(calls: int, evidence: Evidence) -> Cause:
+    saw_platform = any(batch.num_rows for process in processes for batch in process.batches(OBJECTS, ["id"]))
+    if not saw_platform and (cause := _no_platform(path, evidence)):
+        return cause
+    if not calls:
+        return _no_call(evidence)
     return Cause(
         "never-enqueued", f"{evidence.name} made {count(calls, 'OpenCL call')}, but never enqueued a command."
     )

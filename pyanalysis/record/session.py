@@ -33,45 +33,47 @@ class Recording(NamedTuple):
     told_to_stop: bool = False
 
 
-def record(request: Request, warn: Callable[[str], None], meanwhile: Callable[[], object]) -> Recording:
-    """Run the application to its end. `meanwhile` is called once it has begun to use OpenCL."""
+def record(request: Request, warn: Callable[[str], None]) -> Recording:
+    """Run the application to its end."""
     given = environment.inherited()
-    path = program.find(request.command[0], given)
+    path, name = program.find(request.command[0], given), request.command[0]
     place = job.current(given)
     run = runs.Run(list(request.command), place.rank if place else None)
     plain = environment.without_layer(given)
     with _scratch_folder() as scratch:
         layered = plain | environment.way_in_variables(request.way_in, plain, scratch)
-        try:
-            trace = output.claim(
-                request.output, request.name or path.name, run, place, overwrite=request.overwrite
-            )
-        except OSError as error:
-            folder_name = request.output or "the current folder"
-            warn(
-                f"{folder_name} cannot be written ({error.strerror}), so nothing is recorded. "
-                "Name another with -o."
-            )
+        trace = _claim(request, request.name or path.name, run, place, warn)
+        if trace is None:
             return Recording(_run_plainly(path, request.command, given), None)
         layered |= environment.option_variables(trace, request.options)
         began = time.monotonic_ns()
         with _withdrawn_on_failure(trace, run), Child(path, request.command, layered) as child:
             libraries = watch.until_first_call(child.process, trace)
-            if watch.has_process(trace) and not place:
-                meanwhile()
     returncode = child.process.returncode
     run = run._replace(wall_ns=time.monotonic_ns() - began)
     run = run._replace(exit_status=returncode) if returncode >= 0 else run._replace(signal=-returncode)
-
-    from pyanalysis.record import cause
-
-    evidence = cause.Evidence(request.command[0], path, returncode, plain, request.way_in, libraries)
     # One rank that has nothing to do is no fault, and the others may not have begun.
-    run = run._replace(cause=None if place and returncode == 0 else cause.find(trace, evidence))
+    if not watch.has_command(trace) and not (place and returncode == 0):
+        from pyanalysis.record import cause
+
+        evidence = cause.Evidence(name, path, returncode, plain, request.way_in, libraries)
+        run = run._replace(cause=cause.find(trace, evidence))
     # The layer has already said so if the disk is full.
     with contextlib.suppress(OSError):
         runs.write(trace, run)
     return Recording(returncode, trace, run.cause, place, bool(child.signals_received & STOP_REQUESTS))
+
+
+def _claim(
+    request: Request, name: str, run: runs.Run, place: Job | None, warn: Callable[[str], None]
+) -> Path | None:
+    """None if no folder can be written, which is no reason to keep the application from its work."""
+    try:
+        return output.claim(request.output, name, run, place, overwrite=request.overwrite)
+    except OSError as error:
+        where = request.output or "the current folder"
+        warn(f"{where} cannot be written ({error.strerror}), so nothing is recorded. Name another with -o.")
+        return None
 
 
 def _run_plainly(path: Path, command: Sequence[str], variables: Mapping[str, str]) -> int:

@@ -17,6 +17,11 @@ def has_process(trace: Path) -> bool:
     return any(trace.glob(f"*/process{folder.TABLE_SUFFIX}"))
 
 
+def has_command(trace: Path) -> bool:
+    """The layer makes a table's file for its first row."""
+    return any(trace.glob(f"*/*commands*{folder.TABLE_SUFFIX}"))
+
+
 def until_first_call(process: subprocess.Popen[bytes], trace: Path) -> set[str]:
     """Return when the trace has a process or the application has ended, with the libraries seen in it."""
     libraries: set[str] = set()

@@ -11,7 +11,6 @@ from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import count, duration, printable, size
 from pyanalysis.trace.reader import Trace
 
-_KERNELS = 3
 _WARNINGS = 6
 _LONGEST_LABEL = 40
 
@@ -40,16 +39,16 @@ def _lines(merged: Overview, commands: Commands) -> Iterator[str]:
     yield f"Next: {commands.on_trace('replay' if taken else 'report')}"
 
 
-def _hottest(merged: Overview) -> Iterator[str]:
-    kernels = merged.kernels[:_KERNELS]
-    labels = [_label(kernel.name, kernel.variant) for kernel in kernels]
-    width = max(map(len, labels), default=0)
-    for kernel, label in zip(kernels, labels, strict=True):
-        share = wording.share(kernel.device_ns, merged.device_ns)
-        spent = (
-            f"{wording.total_time(kernel):>8} {share:>4} of device time" if kernel.device_ns else "not timed"
+def _hottest(merged: Overview) -> list[str]:
+    rows = [
+        (
+            _label(kernel.name, kernel.variant),
+            wording.time_spent(wording.total_time(kernel), kernel.device_ns, merged.device_ns),
+            kernel.launches,
         )
-        yield f"  {label:<{width}}  {spent}, {count(kernel.launches, 'launch')}"
+        for kernel in merged.kernels[: wording.HOTTEST_KERNELS]
+    ]
+    return wording.kernel_rows(rows)
 
 
 def _label(name: str, variant: str | None) -> str:

@@ -1,14 +1,22 @@
 """Figures as short phrases, shared by the renderers. Users' text in them is not yet made safe to show."""
 
+from __future__ import annotations
+
 import signal
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from pyanalysis.metrics.overview import Overview
-from pyanalysis.metrics.summary import ProcessFigures
-from pyanalysis.metrics.totals import CommandFigures, KernelFigures
 from pyanalysis.text import count, duration
 
+# `glance` uses these phrases too, and must load without numpy.
+if TYPE_CHECKING:
+    from pyanalysis.metrics.overview import Overview
+    from pyanalysis.metrics.summary import ProcessFigures
+    from pyanalysis.metrics.totals import CommandFigures, KernelFigures
+
 UNKNOWN = "-"
+HOTTEST_KERNELS = 3
+"""How many the summary of a recording names."""
 
 _MOST_NAMED = 3
 
@@ -26,6 +34,16 @@ def share(part: float | None, whole: float) -> str:
     if part is None or not whole:
         return UNKNOWN
     return "<1%" if 0 < part < whole / 200 else f"{part / whole:.0%}"
+
+
+def time_spent(total: str, ns: int | None, device_ns: int) -> str:
+    return f"{total:>8} {share(ns, device_ns):>4} of device time" if ns else "not timed"
+
+
+def kernel_rows(kernels: Sequence[tuple[str, str, int]]) -> list[str]:
+    """Aligned lines, from each kernel's label, `time_spent` and launches."""
+    width = max((len(label) for label, _, _ in kernels), default=0)
+    return [f"  {label:<{width}}  {spent}, {count(launches, 'launch')}" for label, spent, launches in kernels]
 
 
 def sizes(size: Sequence[int]) -> str:

@@ -146,8 +146,10 @@ def test_killing_clprof_kills_the_application(trace):
         assert process.communicate(timeout=60)[0] == ""
 
 
-def test_nothing_heavy_is_imported_for_a_program_without_opencl(trace):
-    imports = run([sys.executable, "-X", "importtime", *recording(trace, "true")[1:]]).stderr
+@pytest.mark.parametrize("uses_opencl", [False, True])
+def test_nothing_heavy_is_imported_for_a_short_program(trace, scale, uses_opencl):
+    command = recording(trace, scale if uses_opencl else "true")
+    imports = run([sys.executable, "-X", "importtime", *command[1:]]).stderr
     packages = {line.split("|")[-1].strip().split(".")[0] for line in imports.splitlines()}
     assert "pyanalysis" in packages
     assert not packages & {"pyarrow", "numpy", "rich", "pyopencl", "cffi"}

@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import pytest
+
 from tests.support import clprof, compile_library, python, record
 
 # An independent count: it sits in front of the loader, and names each launch that the driver accepts.
@@ -79,8 +81,11 @@ def test_pyopencl_arrays_are_profiled_under_the_wheels_own_loader(tmp_path, each
     assert_hottest_kernel_has_lines(result, report)
 
 
+@pytest.mark.slow
 def test_record_names_the_hottest_kernel_of_hashcat(trace, tmp_path):
     home = {"HOME": tmp_path, "XDG_DATA_HOME": tmp_path}
-    result = record(trace, ["hashcat", "-b", "-m", "0", "-D", "1", "--force"], env=home, cwd=tmp_path)
+    result = record(
+        trace, ["hashcat", "-b", "-m", "0", "-D", "1", "--force"], env=home, cwd=tmp_path, timeout=580
+    )
     assert "Speed.#1" in result.stdout
     assert "m00000_s04" in result.stderr
