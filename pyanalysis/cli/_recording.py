@@ -97,7 +97,8 @@ def record(wanted: session.Request) -> session.Recording:
     elif trace and recording.job and recording.job.rank == 0:
         verb = "replay" if wanted.options.get("checkpoint") else "report"
         say(f"the ranks record into {trace}. When the job has ended: clprof {verb} {shlex.quote(str(trace))}")
-    if trace and any(trace.glob("*/binaries*.arrows")):
+    # Only a trace that gave out binaries, or that can be replayed, is worth the import of pyarrow.
+    if trace and any(any(trace.glob(f"*/{table}*.arrows")) for table in ("binaries", "checkpoints")):
         from pyanalysis.trace import origins
 
         with only_reported():

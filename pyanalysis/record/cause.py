@@ -140,7 +140,7 @@ def _bypassed(_trace: Path, evidence: Evidence) -> Cause | None:
     stems = {Path(name).name.split(".so")[0] for name in loaders.drivers(evidence.variables)}
     drivers = [path for path in evidence.libraries if path.name.split(".so")[0] in stems]
     drivers += [loader.path for loader in evidence.loaders if not loader.is_loader]
-    drivers += [Path(path).resolve() for path in evidence.linked.values() if path and _is_driver(Path(path))]
+    drivers += filter(_is_driver, evidence.libraries)
     driver = next((path for path in drivers if not environment.is_ours(path.name)), None)
     if not driver:
         return None
@@ -158,7 +158,11 @@ def _bypassed(_trace: Path, evidence: Evidence) -> Cause | None:
 
 def _is_driver(library: Path) -> bool:
     """Whether it defines OpenCL's functions itself, without being a loader."""
-    if _LOADER.match(library.name) or not _holds(library, b"clGetPlatformIDs\0"):
+    if (
+        _LOADER.match(library.name)
+        or environment.is_ours(library.name)
+        or not _holds(library, b"clGetPlatformIDs\0")
+    ):
         return False
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
