@@ -123,8 +123,8 @@ def large_launch() -> bool:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     beyond = peak - sum(extent.size for extent in target.extents)
     print(
-        f"2^24 work-items on {target.queue.device.name}: {seconds:.2f} s, {seconds / floor:.0f}× a plain pass; "
-        f"the whole process peaked at {beyond / 2**20:.0f} MiB beyond the buffers"
+        f"2^24 work-items on {target.queue.device.name}: {seconds:.2f} s, "
+        f"{seconds / floor:.0f}× a plain pass; at most {beyond / 2**20:.0f} MiB beyond the buffers"
     )
     return seconds < MOST_SECONDS and beyond < MOST_BYTES
 

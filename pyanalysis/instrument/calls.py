@@ -61,7 +61,9 @@ def _vector_access(recorder: Recorder, call: Node, access: library.VectorAccess)
     if not points_to_memory(argument):
         return
     pointer = _as_written(argument)
-    lvalue = Lvalue(pointer, True, ((0, access.elements * pointer.type.pointee.size),))
+    size = pointer.type.pointee.size
+    alignment = access.stride * size if access.is_aligned else size
+    lvalue = Lvalue(pointer, True, ((0, access.elements * size),), promised_alignment=alignment)
     opening, closing = recorder.calls(call, lvalue, [access.kind])
     cast = f"(__typeof__(({recorder.edits.plain(pointer.span)}) + 0))"
     recorder.edits.replace((offset.end, pointer.start), ") + (")

@@ -41,13 +41,14 @@ class VectorAccess:
     elements: int
     stride: int
     """Elements for each step of the offset."""
+    is_aligned: bool
 
 
 def vector_access(name: str) -> VectorAccess | None:
     if not (found := _VECTOR_ACCESS.fullmatch(name)):
         return None
     elements = int(found[3] or 1)
-    return VectorAccess(found[1], elements, 4 if found[2] and elements == 3 else elements)
+    return VectorAccess(found[1], elements, 4 if found[2] and elements == 3 else elements, bool(found[2]))
 
 
 def atomic_kind(name: str) -> str | None:

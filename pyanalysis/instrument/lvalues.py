@@ -20,10 +20,15 @@ class Lvalue:
     """Offsets and sizes."""
     is_packed: bool = False
     """Whether the anchor itself may be less aligned than its type says."""
+    promised_alignment: int = 1
 
     @property
     def object_type(self) -> Type:
         return self.anchor.type.pointee if self.is_pointer else self.anchor.type
+
+    @property
+    def alignment(self) -> int:
+        return max(self.object_type.alignment, self.promised_alignment)
 
     @property
     def runs(self) -> list[tuple[int, int]]:
@@ -120,7 +125,7 @@ def _element(node: Node, edits: Edits) -> Lvalue:
     if (position := index.literal) is not None and position >= 0:
         return outer.narrowed(position * size, size)
     alignment = node.type.alignment
-    misaligned = outer.object_type.alignment < alignment or outer.parts[0][0] % alignment != 0
+    misaligned = outer.alignment < alignment or outer.parts[0][0] % alignment != 0
     return replace(whole, is_packed=outer.is_packed or misaligned)
 
 

@@ -77,7 +77,7 @@ class _Passes:
         ]
         pairs = list(zip(plan.regions, self._extents, strict=True))
         self._bitmap = Bitmap([extent if region.space == "global" else None for region, extent in pairs])
-        sizes = [extent.size if extent else 0 for extent in self._extents]
+        sizes = [extent.size if extent else region.size for region, extent in pairs]
         self._layout = list(zip(sizes, self._bitmap.first_bits, strict=True))
 
     def tables(self) -> dict[Table, pa.Table]:
@@ -91,7 +91,7 @@ class _Passes:
             "outside_accesses": counts[0],
         }
         regions = [
-            asdict(region)
+            {"name": region.name, "argument": region.argument, "space": region.space}
             | {"id": index, "address": bases[index], "written_bytes": marks.written_by_region[index]}
             for index, region in enumerate(self._plan.regions)
         ]

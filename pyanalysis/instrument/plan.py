@@ -72,6 +72,8 @@ class Region:
     name: str
     space: str
     argument: int | None
+    size: int = 0
+    """Of a variable."""
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ class Recorder:
             site = self.site(kind, node, flow)
             site.space, site.variable = reached.name.lower(), variable.name if variable else None
             site.is_sampled, site.bytes = True, flow * width
-            site.width, site.offset, site.alignment = width, offset, lvalue.object_type.alignment
+            site.width, site.offset, site.alignment = width, offset, lvalue.alignment
             site.block = self._block()
             site.epoch = self._epoch(reached, kind, variable, lvalue)
         return f"{first}, {self.step(node)}, {offset}, {width}, {_PLANES[kind]}, {detail}"

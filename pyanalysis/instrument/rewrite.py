@@ -167,7 +167,7 @@ class _Program:
         found.sort(key=lambda region: _REGION_ORDER.index(region[0]))
         variables = [node for _, node in self._local_variables()]
         self._plan.regions = [Region(node.name, space.name.lower(), index) for space, node, index in found]
-        self._plan.regions += [Region(node.name, "local", None) for node in variables]
+        self._plan.regions += [Region(node.name, "local", None, node.type.size) for node in variables]
         nodes = [*(node for _, node, _ in found), *variables]
         return {node.name_offset: index for index, node in enumerate(nodes)}
 

@@ -223,10 +223,18 @@ __clprof_apart ulong __clprof_copy(__clprof_context c, size_t address, size_t el
 __clprof_hot void *__clprof_generic(const volatile void *object, __clprof_context __clprof, uint site,
                                     uint step, uint offset, uint bytes, uint planes, uint counter) {
     void *plain = (void *)object;
-    if (to_global(plain)) {
+    bool is_global = to_global(plain), is_local = to_local(plain);
+    if (is_global && is_local) {
+        /* With one flat address space, as on a CPU, both conversions succeed. */
+        size_t address = (size_t)plain + offset;
+        uint region = __clprof_find(__clprof, address, 1, 0, __clprof_REGIONS, -1);
+        is_global = region < __clprof_FIRST_CONSTANT;
+        is_local = region >= __clprof_FIRST_LOCAL && region != __clprof_NO_REGION;
+    }
+    if (is_global) {
         __clprof_count(counter, 1);
         __clprof_global(to_global(plain), __clprof, site, step, offset, bytes, planes, -1);
-    } else if (to_local(plain)) {
+    } else if (is_local) {
         __clprof_count(counter + 1, 1);
         __clprof_local(to_local(plain), __clprof, site + 1, step, offset, bytes, planes, -1);
     }

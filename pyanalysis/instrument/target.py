@@ -54,7 +54,7 @@ class Target(Protocol):
 
     @property
     def extents(self) -> Sequence[Extent | None]:
-        """One for each argument; None for all but global and constant pointers that are not NULL."""
+        """One for each argument; None for all but pointers that are not NULL. A `__local` one is a memory."""
 
     def file_name(self, path: str) -> str:
         """What reports call a file that the preprocessor opened as `path`."""

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from pyanalysis.metrics import traffic
 from pyanalysis.metrics.memory_model import MemoryModel
-from pyanalysis.metrics.merging import WIDEST_REQUEST, Merged, Merger
+from pyanalysis.metrics.merging import Merged, Merger
 from pyanalysis.metrics.patterns import regions_reached, typical_pattern
 from pyanalysis.metrics.sample import Sample, Site
 from pyanalysis.metrics.source_figures import BankFigures, CoalescingFigures, LineFigures
@@ -43,7 +43,7 @@ class AccessModel:
         issued = cache(partial(traffic.issued, sample, model=model))
 
         def footprint(merged: Merged) -> Traffic | None:
-            is_same = merged.leader.space != "local" and merged.width <= WIDEST_REQUEST
+            is_same = merged.leader.space != "local" and traffic.is_one_request(merged, model)
             return issued(merged) if is_same else traffic.footprint(sample, merged, model)
 
         self._issued = _judge(merger.by_compiler(), issued)
@@ -67,6 +67,7 @@ class AccessModel:
             line,
             argument=", ".join(region.name for region in regions) or site.variable,
             requests=round(issued.requests) * is_charged,
+            requests_per_wave=issued.instructions,
             pattern=pattern.name,
             pattern_bytes=pattern.bytes,
             pattern_text=pattern.text,
@@ -77,12 +78,13 @@ class AccessModel:
         if site.space == "local":
             ways = issued.total("transactions") / issued.total("fewest")
             return replace(line, bank_conflict_ways=ways, bank_conflicts=round(issued.excess) * is_charged)
+        if site.space == "global" or (regions and self._model.coalescing.serves_constant_arguments):
+            transactions = round(issued.total("transactions")) * is_charged
+            line = replace(line, efficiency=_efficiency([issued]), transactions=transactions)
         if site.space != "global":
             return line
         return replace(
             line,
-            efficiency=_efficiency([issued]),
-            transactions=round(issued.total("transactions")) * is_charged,
             needed_per_request=float(footprint.verdicts["transactions"].mean()),
             fewest_per_request=float(footprint.verdicts["fewest"].mean()),
             excess_transactions=round(footprint.excess) * leads,

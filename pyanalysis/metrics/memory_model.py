@@ -32,6 +32,10 @@ class Coalescing:
     """The most lanes that are judged together."""
     request_bytes: int = 1024
     """Wide words are judged in fewer lanes, so that together they ask for no more than this."""
+    needs_alignment: bool = False
+    """Whether a request may be no wider than its known alignment, so that `vload4` of floats is four."""
+    serves_constant_arguments: bool = False
+    """Whether `__constant` pointer arguments are read like global ones."""
 
 
 @dataclass(frozen=True)
@@ -59,16 +63,17 @@ class MemoryModel:
         return replace(self, wave_size=wave_size)
 
 
-_SECTORS = Coalescing(32, 32, "sector")
-_SPLIT_SECTORS = replace(_SECTORS, request_bytes=128)
+_NVIDIA = Coalescing(32, 32, "transaction", needs_alignment=True)
+_SECTORS = replace(_NVIDIA, unit="sector", serves_constant_arguments=True)
+_SPLIT_SECTORS = replace(_NVIDIA, unit="sector", request_bytes=128)
 _LINES_64 = Coalescing(64, 64, "cache line")
 _LINES_128 = Coalescing(128, 128, "cache line")
 _BANKS_32 = Banks(32, 32)
 _TESLA_BANKS = Banks(16, 16, widest_bytes=4, reads=Sharing.ONE_WORD)
 
-NVIDIA_SM_10 = MemoryModel(32, Coalescing(32, 32, "transaction", Rule.IN_ORDER, lanes=16), _TESLA_BANKS)
-NVIDIA_SM_12 = MemoryModel(32, Coalescing(32, 32, "transaction", Rule.SHRINKING, lanes=16), _TESLA_BANKS)
-NVIDIA_SM_20 = MemoryModel(32, Coalescing(128, 32, "transaction", request_bytes=128), _BANKS_32)
+NVIDIA_SM_10 = MemoryModel(32, replace(_NVIDIA, rule=Rule.IN_ORDER, lanes=16), _TESLA_BANKS)
+NVIDIA_SM_12 = MemoryModel(32, replace(_NVIDIA, rule=Rule.SHRINKING, lanes=16), _TESLA_BANKS)
+NVIDIA_SM_20 = MemoryModel(32, replace(_NVIDIA, load_bytes=128, request_bytes=128), _BANKS_32)
 NVIDIA_SM_30 = MemoryModel(32, _SPLIT_SECTORS, Banks(32, 32, bank_bytes=8), approximate=True)
 NVIDIA_SM_50 = MemoryModel(32, _SPLIT_SECTORS, _BANKS_32, approximate=True)
 NVIDIA_SM_60 = MemoryModel(32, _SECTORS, _BANKS_32)

@@ -102,9 +102,11 @@ class LineFigures(Place):
     width_bytes: int | None
     sampled_fraction: float = 0.0
     efficiency: float | None = None
-    """Global memory only."""
+    """Global memory, and `__constant` arguments where they are read like it."""
     requests: int | None = None
     """0 where the compiler would fold it into a neighbour's request, whose efficiency it then shares."""
+    requests_per_wave: int | None = None
+    """More than 1 if it is too wide, or too little aligned, for one instruction."""
     transactions: int | None = None
     needed_per_request: float | None = None
     """Transactions of one wave, with equal and adjacent accesses merged. Advice compares it with the next."""

@@ -1,6 +1,7 @@
 """What a site's sampled requests cost on an architecture, scaled to the whole range."""
 
 from dataclasses import dataclass, replace
+from math import gcd
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Traffic:
 def issued(sample: Sample, merged: Merged, model: MemoryModel) -> Traffic | None:
     """As the hardware sees it: a wide access is several instructions. None if no sampled row is sound."""
     site = merged.leader
-    piece = model.banks.widest_bytes if site.space == "local" else WIDEST_REQUEST
+    piece = _widest_request(site, model)
     width = min(merged.width, _WIDEST_JUDGED)
     pieces = [_rules(site, model, min(piece, width - shift), shift) for shift in range(0, width, piece)]
     traffic = judged(sample, site, pieces[0])
@@ -52,6 +53,10 @@ def issued(sample: Sample, merged: Merged, model: MemoryModel) -> Traffic | None
         for field in ("transactions", "fewest", "used_bytes", "moved_bytes"):
             traffic.verdicts[field] += more[field]
     return replace(traffic, scale=traffic.scale * merged.width / width, instructions=len(pieces))
+
+
+def is_one_request(merged: Merged, model: MemoryModel) -> bool:
+    return merged.width <= _widest_request(merged.leader, model)
 
 
 def footprint(sample: Sample, merged: Merged, model: MemoryModel) -> Traffic | None:
@@ -70,10 +75,18 @@ def judged(sample: Sample, site: Site, rules: Rules) -> Traffic | None:
     return Traffic(verdicts, rules, site.executions / int(verdicts["lanes"].sum())) if len(verdicts) else None
 
 
+def _widest_request(site: Site, model: MemoryModel) -> int:
+    if site.space == "local":
+        return model.banks.widest_bytes
+    if not model.coalescing.needs_alignment:
+        return WIDEST_REQUEST
+    return gcd(WIDEST_REQUEST, site.alignment or 0, site.offset or 0)
+
+
 def _rules(site: Site, model: MemoryModel, width: int, shift: int = 0) -> Rules:
     rules = Rules(Judge.PATTERN, model.wave_size, width=width, shift=shift)
     word = 1 << (min(width, WIDEST_REQUEST) - 1).bit_length()
-    if site.space == "global":
+    if site.space in ("global", "constant"):
         coalescing = model.coalescing
         return replace(
             rules,

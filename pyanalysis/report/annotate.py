@@ -183,7 +183,9 @@ def _highlighted(source: Sequence[str], stretch: range) -> list[Text]:
 
 def _margin(line: _Line) -> tuple[str, str, str]:
     moved = sum(access.bytes for access in line.accesses)
-    efficiencies = [access.efficiency for access in line.accesses if access.efficiency is not None]
+    efficiencies = [
+        access.efficiency for access in line.accesses if access.efficiency and access.space == "global"
+    ]
     return (
         size(moved) if moved else "",
         percent(min(efficiencies)) if efficiencies else "",
@@ -226,6 +228,8 @@ def _access_note(access: LineFigures, unit: str) -> tuple[str, str]:
     elif ways and ways > _NOTABLE_WASTE:
         facts.append(f"{ways:.3g}-way bank conflict")
         style = "yellow"
+    if (access.requests_per_wave or 1) > 1:
+        facts.append(f"split into {access.requests_per_wave} requests by its width or alignment")
     return f"{subject}: {', '.join(facts)}", style
 
 

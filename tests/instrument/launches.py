@@ -65,6 +65,8 @@ class Launch:
         self._arguments = [self._argument(argument) for argument in arguments]
 
     def _extent(self, argument):
+        if isinstance(argument, cl.LocalMemory):
+            return Extent(id(argument), 0, argument.size)
         if isinstance(argument, Part):
             return Extent(id(argument.array), argument.offset, argument.size)
         return Extent(id(argument), 0, argument.nbytes) if isinstance(argument, np.ndarray) else None

@@ -101,6 +101,16 @@ def test_components_of_one_vector_are_one_request(lvalues):
     assert [one.transactions for one in parts] == [16 * N // 32, 0, 0, 0]
 
 
+def test_nvidia_splits_a_vector_call_that_is_aligned_only_as_its_elements(lvalues):
+    found = line(lvalues, "vload4(i, a)")
+    assert (found.requests_per_wave, found.efficiency, found.excess_transactions) == (4, 0.25, 0)
+    assert line(lvalues, "vloada_half3(0, halves)").requests_per_wave == 1
+
+
+def test_nvidia_reads_constant_arguments_like_global_ones(lvalues):
+    assert [one.transactions for one in lvalues.lines if one.space == "constant"] == [N // 32, None]
+
+
 def test_what_cannot_be_counted_is_listed(lvalues):
     [found] = lvalues.uncounted
     assert (found.text, found.executions) == ("packed[i].pair[i & 1]", N)

@@ -68,7 +68,8 @@ def test_a_kernel_that_cannot_be_rewritten_keeps_its_timing_and_occupancy(trace)
     [profile] = [one for one in profiles if one["kernel"] == "clashing"]
     assert profile["device_ns"] > 0
     assert profile["occupancy"]["theoretical"] == 1
-    assert (profile["lines"], profile["coalescing"], profile["failure"]["line"]) == ([], None, 10)
+    assert (profile["lines"], profile["failure"]["line"]) == ([], 10)
+    assert profile["coalescing"]["load_efficiency"] is None
     message = clprof("annotate", trace, "-k", "clashing", status=1).stderr
     assert re.fullmatch(
         r"clprof: clashing has no per-line figures: kernels.cl:10: .*redefinition.*\n", message
