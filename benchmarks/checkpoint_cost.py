@@ -62,14 +62,14 @@ def snapshot(scratch: Path) -> bool:
 
 def try_demo(scratch: Path) -> bool:
     trace, edited = scratch / "demo", scratch / "edited.cl"
-    output(*CLPROF, "run", "-o", trace, "--", sys.executable, "-m", "pyanalysis.demo.transpose")
-    mended = demo.KERNELS.read_text().replace("transpose_slow", "unused").replace("_mended", "_slow")
+    output(*CLPROF, "run", "-o", trace, "--", *demo.COMMAND)
+    mended = demo.KERNELS.read_text().replace("x * side + y", "y * side + x")
     times_s = []
     for _ in range(REPEATS):
         # A new name in the preprocessed source gets past the driver's cache.
-        edited.write_text(mended.replace("left", f"left_{uuid.uuid4().hex}"))
+        edited.write_text(mended.replace("pixel", f"pixel_{uuid.uuid4().hex}"))
         start = time.perf_counter()
-        output(*CLPROF, "try", trace, "-k", "transpose_slow", "--source", edited)
+        output(*CLPROF, "try", trace, "-k", "blend_slow", "--source", edited)
         times_s.append(time.perf_counter() - start)
     print(f"`try` on the demo: median {median(times_s):.2f} s, from {min(times_s):.2f} to {max(times_s):.2f}")
     return median(times_s) <= WANTED_TRY_S

@@ -2,7 +2,7 @@
 
     python benchmarks/replay_real_programs.py [--instrument] [--keep FOLDER] [PROGRAM...]
 
-It needs Debian's clblast-utils, clpeak, hashcat and ffmpeg, and takes the first device of the first platform.
+It needs Debian's clblast-utils, clpeak, hashcat and ffmpeg, and Mako, and takes the first platform's device.
 Every checkpoint that the default selection takes is replayed, and a skipped one counts against.
 """
 
@@ -51,7 +51,18 @@ PROGRAMS = {
     "xdot": ["clblast_tuner_xdot", "-n", "262144", "-runs", "5"],
     "xaxpy": ["clblast_tuner_xaxpy", "-n", "262144", "-runs", "2"],
     "clpeak": ["clpeak", "-p", "0", "-d", "0", "--global-bandwidth", "--compute-sp", "--kernel-latency"],
-    "hashcat": ["hashcat", "-b", "-m", "0", "-D", "1,2", "-d", "1", "--force"],
+    "hashcat": [
+        "hashcat",
+        "-b",
+        "-m",
+        "0",
+        "-D",
+        "1,2",
+        "-d",
+        "1",
+        "--force",
+        f"--session=clprof-{os.getpid()}",
+    ],
     "ffmpeg-unsharp": ffmpeg("unsharp_opencl"),
     "ffmpeg-avgblur": ffmpeg("avgblur_opencl=3"),
     "pyopencl": [sys.executable, "-c", PYOPENCL],

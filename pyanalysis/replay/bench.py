@@ -26,8 +26,9 @@ from pyanalysis.trace.writer import table_of, write_table
 
 _ENOUGH_S = 0.3
 _MOST_ROUNDS = 31
-_ROUNDS_BY_SECONDS = ((10.0, 3), (1.0, 5), (0.0, 7))
-"""The fewest rounds, if one takes at least so long."""
+_FEWEST_ROUNDS = 3
+_ROUNDS_IF_CLOSE = 9
+_CLEAR_RATIO = 1.5
 
 
 class _Bench:
@@ -35,6 +36,7 @@ class _Bench:
         self.checkpoint = request.load()
         refuse_stored_pointers(self.checkpoint)
         self.launch = Launch(request, self.checkpoint, device_for(request, self.checkpoint))
+        self.warmed: set[Variant] = set()
         self._rebuilt: dict[Edit, Rebuilt] = {}
         self._kernels: dict[Edit, cl.Kernel] = {}
         self._checks: dict[tuple[str | None, ...], Check] = {}
@@ -64,9 +66,12 @@ class _Bench:
     def local_size(self, variant: Variant) -> Size | None:
         return variant.local_size or self.checkpoint.shape.local_size
 
-    def run(self, variant: Variant, *, first: bool) -> Outcome:
+    def run(self, variant: Variant) -> Outcome:
         kernel, size = self.kernel(variant.edit), self.local_size(variant)
-        return self.launch.run(kernel, "warm-up", size) if first else self.launch.time(kernel, size)
+        if variant in self.warmed:
+            return self.launch.time(kernel, size)
+        self.warmed.add(variant)
+        return self.launch.run(kernel, "warm-up", size)
 
     def judge(self, outcome: Outcome, tolerance: Tolerance) -> Check:
         """`outcome` must be the latest."""
@@ -102,7 +107,7 @@ def check(request: Request, variant: Variant, tolerance: Tolerance) -> Check:
     """Build it, run it once, and judge its output."""
     bench = _bench(request)
     try:
-        return bench.judge(bench.run(variant, first=True), tolerance)
+        return bench.judge(bench.run(variant), tolerance)
     except LaunchRejected as error:
         return Check("rejected", str(error))
 
@@ -118,25 +123,34 @@ def race(
     checks = [Check("identical") for _ in variants]
     times: list[list[int]] = [[] for _ in variants]
 
-    def turn(index: int, *, first: bool) -> int | None:
-        outcome = bench.run(variants[index], first=first)
+    def turn(index: int) -> int | None:
+        outcome = bench.run(variants[index])
         latest = bench.judge(outcome, tolerance)
         if checks[index].is_right and latest.output != "identical":
             checks[index] = latest
         return outcome.device_ns
 
     order = list(range(len(variants)))
-    warm_up_s = sum(turn(index, first=True) or 0 for index in order) / 1e9
-    fewest = next(rounds for at_least, rounds in _ROUNDS_BY_SECONDS if warm_up_s >= at_least)
+    for index in order:
+        if variants[index] not in bench.warmed:
+            turn(index)
     deadline = time.monotonic() + _ENOUGH_S
-    for number in range(_MOST_ROUNDS):
-        if number >= fewest and time.monotonic() > deadline:
-            break
+    for rounds in range(1, _MOST_ROUNDS + 1):
         for index in order:
-            if (device_ns := turn(index, first=False)) is not None:
+            if (device_ns := turn(index)) is not None:
                 times[index].append(device_ns)
         order.reverse()
+        if time.monotonic() > deadline and rounds >= (
+            _FEWEST_ROUNDS if _is_clear(times) else _ROUNDS_IF_CLOSE
+        ):
+            break
     return list(zip(checks, times, strict=True))
+
+
+def _is_clear(times: Sequence[Sequence[int]]) -> bool:
+    """Whether the fastest leads by so much that more rounds would not change the answer."""
+    ranked = sorted(filter(None, times), key=min)
+    return len(ranked) < 2 or max(ranked[0]) * _CLEAR_RATIO < min(ranked[1])
 
 
 def describe_build(request: Request, variant: Variant, folder: Path) -> None:

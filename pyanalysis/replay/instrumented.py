@@ -30,6 +30,8 @@ class _Target:
         self.extents = [self._extent(argument) for argument in launch.checkpoint.arguments]
 
     def _extent(self, argument: Argument) -> Extent | None:
+        if argument.kind == "no-value":
+            return Extent(-1 - argument.index, 0, argument.size_bytes)
         if argument.memory is None or argument.image:
             return None
         memory = self._launch.memories[argument.memory].memory
