@@ -1,4 +1,4 @@
-"""Modelled sectors beside an NVIDIA GPU's counters, as a Markdown table.
+"""Modelled sectors beside an NVIDIA GPU's counters, as a Markdown table, and what the counters cost.
 
     python benchmarks/sectors/compare.py [TRACE]
 
@@ -7,9 +7,12 @@ Without TRACE it profiles application.py first.
 
 import json
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 CLPROF = [sys.executable, "-m", "pyanalysis"]
@@ -36,12 +39,30 @@ def rows(trace):
         yield f"| `{one['kernel']}` | {model:,} | {hardware:,} | {model / hardware - 1:+.2%} |"
 
 
+def replay_seconds(trace, counters):
+    command = [*CLPROF, "replay", trace, "-k", "saxpy", "--no-instrument", "--counters", counters]
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def costs(trace):
+    """On a copy, since a replay replaces the results before it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(trace, f"{scratch}/trace")
+        sets = ("none", "basic", "full")
+        none, *others = (statistics.median(replay_seconds(copy, name) for _ in range(3)) for name in sets)
+    for name, seconds in zip(sets[1:], others, strict=True):
+        yield f"--counters {name} adds {seconds - none:.2f} s to a replay of {none:.2f} s."
+
+
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         trace = Path(sys.argv[1] if len(sys.argv) > 1 else f"{scratch}/trace")
         if not trace.exists():
             profile(trace)
-        print("\n".join(rows(trace)))
+        print(*rows(trace), "", sep="\n", flush=True)
+        print(*costs(trace), sep="\n")
 
 
 if __name__ == "__main__":

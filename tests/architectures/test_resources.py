@@ -185,6 +185,4 @@ def test_nvidia_registers_are_found_when_the_cache_hits_and_from_a_binary(option
     from_binary._build(options)
     for program in (cached, from_binary):
         found = resources.read(program, cl.Kernel(program, "heavy"), device)
-        print(found)
         assert (found.registers, bool(found.spill_bytes)) == (expected, bool(options))
-    assert nvidia.from_cuda(ptx, "heavy", device, options.decode()).registers == expected

@@ -50,7 +50,7 @@ def nsight_compute(program, metric):
     )
     lines = run(["ncu", *flags.split(), "--metrics", metric, program]).stdout.splitlines()
     rows = csv.DictReader(line for line in lines if line.startswith('"'))
-    return [float(row["Metric Value"].replace(",", "")) for row in rows]
+    return [float(row["Metric Value"].replace(",", "")) for row in rows][1:]
 
 
 def in_place(trace, items=1 << 20, rounds=1):

@@ -44,6 +44,8 @@ int main() {
     float *out, *in;
     cudaMalloc(&out, 2 * sizeof(float) * items);
     cudaMalloc(&in, 2 * sizeof(float) * items);
+    // Nsight Compute sets itself up at the first kernel that it profiles, which dirties the cache.
+    copy_offset<<<1, 256>>>(out, in, 0);
     flush();
     copy_offset<<<items / 256, 256>>>(out, in, 0);
     flush();

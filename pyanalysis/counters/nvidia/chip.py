@@ -7,13 +7,11 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from pyanalysis.counters.nvidia import cupti, samples
-from pyanalysis.counters.nvidia.cupti import Cupti, CuptiError
+from pyanalysis.counters.nvidia.cupti import Bytes, Cupti, CuptiError
 from pyanalysis.counters.packing import pack
 from pyanalysis.counters.source import Counter, Plan
 from pyanalysis.text import printable
 from pyanalysis.trace.counter_names import SETS
-
-Bytes = ctypes.Array[ctypes.c_char]
 
 
 class Chip:
@@ -42,7 +40,7 @@ class Chip:
             "ProfilerHostConfigAddMetrics", pHostObject=host, ppMetricNames=names, numMetrics=len(names)
         )
         size = self._cupti("ProfilerHostGetConfigImageSize", pHostObject=host).configImageSize
-        image = ctypes.create_string_buffer(size)
+        image = cupti.buffer(size)
         self._cupti(
             "ProfilerHostGetConfigImage",
             pHostObject=host,

@@ -1,6 +1,7 @@
 """CUPTI's PM sampling and host calls, bound at run time.
 
-Each takes one structure that begins with its own size, which is how later releases keep accepting these.
+Each takes one structure that begins with its own size, which is how later releases keep accepting these,
+the forms of CUDA 12.6.
 """
 
 import ctypes
@@ -17,9 +18,11 @@ from pyanalysis.counters.source import CountersUnavailable
 PM_SAMPLING = 1
 COUNTER = 0
 SYSCLK_INTERVAL, TIME_INTERVAL = range(2)
-KEEP_OLDEST = 0
 COUNTER_DATA_FULL = 1
 
+Bytes = ctypes.Array[ctypes.c_char]
+
+_SPARE_BYTES = 1 << 16
 _NAMES = POINTER(c_char_p)
 _HOST = {"pHostObject": c_void_p}
 _SAMPLER = {"pPmSamplingObject": c_void_p}
@@ -80,7 +83,6 @@ _FIELDS: dict[str, dict[str, Any]] = {
         "hardwareBufferSize": c_size_t,
         "samplingInterval": c_uint64,
         "triggerMode": c_int,
-        "hwBufferAppendMode": c_int,
     },
     "PmSamplingGetCounterDataSize": {
         **_SAMPLER,
@@ -134,6 +136,11 @@ def structure_size(structure: Any) -> int:
     return int(last.offset + last.size)
 
 
+def buffer(size: int) -> Bytes:
+    """Zeroed memory with room after it, since a CUPTI that is newer than the driver may overrun it."""
+    return (ctypes.c_char * size).from_buffer(bytearray(size + _SPARE_BYTES))
+
+
 def names(metrics: Sequence[str]) -> "ctypes.Array[c_char_p]":
     return (c_char_p * len(metrics))(*(metric.encode(errors="replace") for metric in metrics))
 
@@ -145,7 +152,9 @@ class Cupti:
     def __call__(self, function: str, **fields: object) -> Any:
         """Call `cupti<function>`, and return its structure with the outputs filled in."""
         structure = STRUCTURES[function]
-        parameters = structure(structSize=structure_size(structure), **fields)
+        parameters = structure.from_buffer(buffer(ctypes.sizeof(structure)))
+        for field, value in {"structSize": structure_size(structure), **fields}.items():
+            setattr(parameters, field, value)
         if status := getattr(self._library, f"cupti{function}")(ctypes.byref(parameters)):
             name = c_char_p()
             self._library.cuptiGetResultString(status, ctypes.byref(name))

@@ -1,18 +1,14 @@
 """The few calls of the CUDA driver that OpenCL has no word for."""
 
 import ctypes
-from contextlib import ExitStack
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
-from dataclasses import dataclass
 from functools import cache
 
 import pyopencl as cl
 
 _GET_DEVICE_INFO_SLOT = 3
 _DEVICE_UUID_KHR, _UUID_BYTES = 0x106A, 16
-_JIT_MAX_REGISTERS = 0
 _L2_CACHE_SIZE = 38
-_SHARED_SIZE_BYTES, _LOCAL_SIZE_BYTES, _NUM_REGS = 1, 3, 4
 
 
 class CudaError(Exception):
@@ -84,33 +80,3 @@ def ordinal(device: cl.Device) -> int:
         if _uuid(gpu) == wanted if wanted else gpus.value == 1:
             return gpu
     raise CudaError(f"CUDA shows no GPU with the UUID of {device.name}")
-
-
-@dataclass(frozen=True)
-class FunctionAttributes:
-    registers: int
-    shared_bytes: int
-    stack_bytes: int
-
-
-def function_attributes(
-    device: cl.Device, ptx: bytes, name: str, max_registers: int | None
-) -> FunctionAttributes:
-    gpu = ordinal(device)
-    context, module, function = c_void_p(), c_void_p(), c_void_p()
-    options, values = (c_int * 1)(_JIT_MAX_REGISTERS), (c_void_p * 1)(max_registers)
-
-    def attribute(which: int) -> int:
-        value = c_int()
-        call("cuFuncGetAttribute", byref(value), which, function)
-        return value.value
-
-    with ExitStack() as undo:
-        call("cuDevicePrimaryCtxRetain", byref(context), gpu)
-        undo.callback(call, "cuDevicePrimaryCtxRelease_v2", gpu)
-        call("cuCtxPushCurrent_v2", context)
-        undo.callback(call, "cuCtxPopCurrent_v2", byref(c_void_p()))
-        call("cuModuleLoadDataEx", byref(module), ptx, int(max_registers is not None), options, values)
-        undo.callback(call, "cuModuleUnload", module)
-        call("cuModuleGetFunction", byref(function), module, name.encode())
-        return FunctionAttributes(*map(attribute, (_NUM_REGS, _SHARED_SIZE_BYTES, _LOCAL_SIZE_BYTES)))

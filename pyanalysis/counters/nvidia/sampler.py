@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 import pyopencl as cl
 
 from pyanalysis.counters.nvidia import cupti, driver, samples
-from pyanalysis.counters.nvidia.chip import Bytes, Chip
-from pyanalysis.counters.nvidia.cupti import CuptiError
+from pyanalysis.counters.nvidia.chip import Chip
+from pyanalysis.counters.nvidia.cupti import Bytes, CuptiError
 from pyanalysis.counters.nvidia.driver import CudaError
 from pyanalysis.counters.nvidia.session import Session
 from pyanalysis.counters.source import Counter, CountersUnavailable, Plan
@@ -74,7 +74,7 @@ class Sampler:
     def _availability(self) -> Bytes:
         query = "PmSamplingGetCounterAvailability"
         size = self._cupti(query, deviceIndex=self._index).counterAvailabilityImageSize
-        image = ctypes.create_string_buffer(size)
+        image = cupti.buffer(size)
         self._cupti(
             query,
             deviceIndex=self._index,
@@ -122,5 +122,4 @@ class Sampler:
             hardwareBufferSize=min(max(records * _RECORD_BYTES // _MIB, 16), 2048) * _MIB,
             samplingInterval=interval_ns if self._has_timer else int(interval_ns * _SYSTEM_CLOCKS_A_NS),
             triggerMode=cupti.TIME_INTERVAL if self._has_timer else cupti.SYSCLK_INTERVAL,
-            hwBufferAppendMode=cupti.KEEP_OLDEST,
         )

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyanalysis.counters.nvidia import cupti, samples
-from pyanalysis.counters.nvidia.chip import Bytes
-from pyanalysis.counters.nvidia.cupti import Cupti, CuptiError
+from pyanalysis.counters.nvidia.cupti import Bytes, Cupti, CuptiError
 from pyanalysis.counters.nvidia.samples import Samples
 from pyanalysis.counters.source import Reading
 
@@ -69,7 +68,7 @@ class Session:
         size = self._call(
             "GetCounterDataSize", pMetricNames=self._names, numMetrics=len(self._names), maxSamples=room
         ).counterDataSize
-        image = ctypes.create_string_buffer(size)
+        image = cupti.buffer(size)
         self._call("CounterDataImageInitialize", counterDataSize=size, pCounterData=ctypes.addressof(image))
         return image
 

@@ -8,7 +8,6 @@ from typing import cast
 
 import pyopencl as cl
 
-from pyanalysis.counters.nvidia.driver import CudaError, function_attributes
 from pyanalysis.replay.programs import Program
 from pyanalysis.trace.tables.hardware import Resources
 
@@ -20,7 +19,7 @@ def read(program: Program, ptx: bytes, name: str, device: cl.Device) -> Resource
     ptx = ptx.rstrip(b"\0")
     context = cast(cl.Context, program.get_info(cl.program_info.CONTEXT))
     found = parse_log(_verbose_log(context, device, ptx, assembler_options), name)
-    return found or from_cuda(ptx, name, device, options)
+    return found or Resources(reason="NVIDIA's assembler did not report on this kernel")
 
 
 @lru_cache(maxsize=4)
@@ -57,19 +56,3 @@ def parse_log(log: str, name: str) -> Resources | None:
     if stack := re.search(frame, entry[2]):
         found = replace(found, private_bytes=int(stack[1]), spill_bytes=int(stack[2]))
     return found
-
-
-def from_cuda(ptx: bytes, name: str, device: cl.Device, options: str) -> Resources:
-    """The same counts, spills aside, from the CUDA half of the driver."""
-    cap = re.search(r"-cl-nv-maxrregcount[= ]+(\d+)", options)
-    try:
-        found = function_attributes(device, ptx, name, int(cap[1]) if cap else None)
-    except CudaError as error:
-        return Resources(reason=f"NVIDIA's driver gave no register count ({error})")
-    return Resources(
-        registers=found.registers,
-        local_bytes=found.shared_bytes,
-        private_bytes=found.stack_bytes,
-        target=f"sm_{device.compute_capability_major_nv}{device.compute_capability_minor_nv}",
-        source="NVIDIA's CUDA driver",
-    )
