@@ -118,7 +118,7 @@ def test_the_model_stands_beside_the_hardware_and_a_disagreement_is_flagged(coll
     found = hardware_figures(collected(Playback(LAUNCHES["tiled"])))
     assert [pair.agrees for pair in compare(found, modelled(4 * WAVES, 1.0, 31 * WAVES))] == [True] * 3
     sectors, efficiency, conflicts = compare(found, modelled(12 * WAVES, 1 / 3, 0))
-    assert not (sectors.agrees or efficiency.agrees or conflicts.agrees)
+    assert [sectors.agrees, efficiency.agrees, conflicts.agrees] == [False] * 3
     assert (efficiency.model, efficiency.hardware) == pytest.approx((0.5, 1))
     assert "50% fewer sectors" in sectors.message
     assert compare(replace(found, disturbed=True), modelled(WAVES, 1.0, 0)) == ()
