@@ -155,11 +155,11 @@ def _track(function: Function, overlay: Overlay) -> Iterator[str]:
 
 def _log(function: Function) -> Iterator[str]:
     yield "if (LIKELY(call.logged)) {"
-    yield "    uint8_t *at = call.thread->packed;"
+    yield "    uint8_t *packed = call_packing_room(&call), *at = packed;"
     yield from (f"    at = {_pack(function, parameter)};" for parameter in function.parameters)
     if function.returned:
         yield f"    at = {_pack_value(function.returned, None)};"
-    yield "    call_log(&call, at);"
+    yield "    call_log(&call, packed, at);"
     yield "} else if (call.dropped) {"
     yield "    dropped_call(&call);"
     yield "}"

@@ -1,5 +1,5 @@
-/* Packs a call's arguments as MessagePack values; docs/trace-format.md has the format. Each function writes
- * one value at `at` and returns its end. It may scribble on up to 16 bytes beyond. */
+/* Packs a call's arguments as MessagePack values; docs/calls.md has the format. Each function writes
+ * one value at `at` and returns its end. It may write up to 7 zeros beyond. */
 #pragma once
 
 #include "track/calls.h"

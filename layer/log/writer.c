@@ -74,7 +74,7 @@ static size_t next_heap_bytes(const struct writer *writer, size_t index, size_t 
     size_t per_row = writer->rows ? (writer->columns[index].heap_used + needed) / writer->rows : 0;
     /* Only the last heap is cut to size later, so only it can be generous. */
     bool is_last = index + 1 == writer->table->column_count;
-    size_t expected = rows * (per_row + per_row / 2 + (is_last ? 4 : 1));
+    size_t expected = rows * (per_row + per_row / 4 + (is_last ? 4 : 1));
     return needed + smaller(expected, MOST_HEAP_BYTES) + (size_t)FIRST_ROWS * GUESSED_VALUE_BYTES;
 }
 

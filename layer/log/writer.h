@@ -106,7 +106,8 @@ ALWAYS_INLINE void writer_put_validity(struct writer *writer, size_t index, size
 
 ALWAYS_INLINE void writer_put_bytes(struct writer *writer, size_t index, size_t row, struct bytes bytes) {
     struct column *column = &writer->columns[index];
-    if (bytes.data)
+    /* A caller may have put them in place already. */
+    if (bytes.data && bytes.data != column->heap + column->heap_used)
         memcpy(column->heap + column->heap_used, bytes.data, bytes.size);
     column->heap_used += (uint32_t)bytes.size;
     ((uint32_t *)column->values)[row + 1] = column->heap_used;

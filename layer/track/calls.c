@@ -1,6 +1,6 @@
 #include "track/calls.h"
 
-void call_log(const struct call *call, const uint8_t *end) {
+void call_log(const struct call *call, const uint8_t *packed, const uint8_t *end) {
     struct thread *thread = call->thread;
     calls_append(&thread->logs[LOG_CALLS], &(struct calls_row){
                                                .function = (int16_t)call->function,
@@ -8,7 +8,7 @@ void call_log(const struct call *call, const uint8_t *end) {
                                                .start_ns = call->start_ns,
                                                .duration_ns = call->end_ns - call->start_ns,
                                                .result = call->result,
-                                               .arguments = {thread->packed, (size_t)(end - thread->packed)},
+                                               .arguments = {packed, (size_t)(end - packed)},
                                            });
 }
 

@@ -82,8 +82,16 @@ ALWAYS_INLINE void call_returned(struct call *call, cl_int result) {
     call->end_ns = clock_now_ns(&call->thread->clock);
 }
 
-/* `end` is the end of the arguments in thread->packed. */
-void call_log(const struct call *call, const uint8_t *end);
+/* Where to pack the arguments: their place in the file, if the longest would fit there. */
+ALWAYS_INLINE uint8_t *call_packing_room(const struct call *call) {
+    struct writer *writer = &call->thread->logs[LOG_CALLS];
+    const struct column *column = &writer->columns[CALLS_COLUMN_ARGUMENTS];
+    bool fits =
+        writer->rows < writer->capacity && writer_has_room(writer, CALLS_COLUMN_ARGUMENTS, PACKED_BYTES);
+    return LIKELY(fits) ? column->heap + column->heap_used : call->thread->packed;
+}
+
+void call_log(const struct call *call, const uint8_t *packed, const uint8_t *end);
 
 ALWAYS_INLINE void call_end(const struct call *call) {
     struct thread *thread = call->thread;

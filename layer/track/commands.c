@@ -77,6 +77,13 @@ static bool has_failed_in_queue(const struct call *call, bool is_blocking) {
     return is_blocking && call->result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 }
 
+/* A blocking write may return as soon as the driver has a copy of the data. */
+static bool is_complete(const struct route *route, cl_event event) {
+    cl_int status = CL_QUEUED;
+    route->cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    return status == CL_COMPLETE;
+}
+
 void command_end(struct command *command, bool is_blocking) {
     const struct call *call = command->call;
     if (UNLIKELY(call->result != CL_SUCCESS)) {
@@ -90,18 +97,19 @@ void command_end(struct command *command, bool is_blocking) {
         dropped_command(command->totals, command->bytes);
     bool has_event = command->event && command->event != (void *)command;
     struct object *event = has_event && command->application_event ? new_application_event(command) : NULL;
-    if (has_event && command->timed && !is_blocking) {
+    bool has_completed = is_blocking && has_event && is_complete(call->route, command->event);
+    if (has_event && command->timed && !has_completed) {
         follow(command, event);
-        return;
+    } else {
+        object_publish(event);
     }
-    object_publish(event);
-    if (has_event && command->timed) {
+    if (has_completed && command->timed) {
         report_end(call->thread, call->route, ticket_of(command), command->event, CL_COMPLETE, call->end_ns);
         if (!command->application_event)
             call->route->cl.clReleaseEvent(command->event);
     }
     if (is_blocking)
-        watch_after_wait(call->thread, command->queue);
+        watch_after_wait(call, command->queue, has_completed ? call->start_ns : 0);
 }
 
 /* The driver has checked nothing yet, so the arrays are read only if the rest makes sense. */

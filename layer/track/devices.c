@@ -7,7 +7,7 @@
 #include "entry/environment.h"
 #include "track/lifetime.h"
 
-enum { UUID_BYTES = 16 };
+enum { UUID_BYTES = 16, MOST_CONTEXT_DEVICES = 256 };
 
 /* Two threads may see one handle for the first time at once. */
 static pthread_mutex_t listing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -162,6 +162,11 @@ void track_sub_devices(const struct call *call, const cl_device_id *devices, siz
 }
 
 void track_context(const struct call *call, cl_context context) {
+    cl_device_id devices[MOST_CONTEXT_DEVICES];
+    size_t size = 0;
+    if (context &&
+        !call->route->cl.clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof devices, devices, &size))
+        track_devices(call, devices, smaller(size, sizeof devices) / sizeof *devices);
     track_plain(call, OBJECTS_KIND_CONTEXT, context);
     lifetime_renew_exit_handler();
 }

@@ -65,7 +65,7 @@ static const struct object *queue_of(const struct object *event) {
 /* The application has learnt that a command has ended, which is as good as a wait. */
 static void saw_end(const struct call *call, cl_int status) {
     report_shared_end(call->thread, call->subject, status, clock_now_ns(&call->thread->clock));
-    watch_after_wait(call->thread, queue_of(call->subject));
+    watch_after_status(call->thread, queue_of(call->subject));
 }
 
 cl_int event_info(const struct call *call, cl_event event, cl_event_info name, size_t size, void *value,
@@ -152,21 +152,12 @@ cl_int event_set_callback(const struct call *call, cl_event event, cl_int status
 }
 
 void events_after_wait(const struct call *call, cl_uint count, const cl_event *events) {
-    const struct object *polled = NULL;
-    if (call->result != CL_SUCCESS) {
-        if (call->result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
-            watch_poll_all(call->thread);
-        return;
-    }
-    for (cl_uint index = 0; index < count; index++) {
+    if (call->result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+        watch_poll_all(call->thread);
+    for (cl_uint index = 0; call->result == CL_SUCCESS && index < count; index++) {
         struct object *event = object_find_kind(events[index], OBJECTS_KIND_EVENT);
         if (event)
             report_shared_end(call->thread, event, CL_COMPLETE, call->end_ns);
-    }
-    for (cl_uint index = 0; index < count; index++) {
-        const struct object *queue = queue_of(object_find_kind(events[index], OBJECTS_KIND_EVENT));
-        if (!index || queue != polled)
-            watch_after_wait(call->thread, queue);
-        polled = queue;
+        watch_after_wait(call, queue_of(event), event ? event->created_ns : 0);
     }
 }

@@ -19,6 +19,7 @@ enum {
     /* A poll never waits longer for another, which may be stuck on a lock that this thread holds in the
        driver. */
     PATIENCE_NS = 200000000,
+    LAG_PAUSE_NS = 50000,
 };
 
 /* The entries are items[first] to items[end - 1]. */
@@ -38,6 +39,7 @@ struct watch {
     pthread_mutex_t polling;
     struct list polled;
     size_t left_by_full_poll;
+    bool lags_for_long;
     const struct route *route;
     atomic_bool in_order;
     atomic_bool is_open;
@@ -50,8 +52,10 @@ struct poll {
     bool patient;
     /* Looks at every entry. */
     bool full;
-    /* A clFinish: what was enqueued before it began had ended when it returned. */
-    const struct call *finish;
+    /* A wait that vouches for what was enqueued before `vouched_ns`: that had ended when the wait returned.
+     */
+    const struct call *wait;
+    int64_t vouched_ns;
 };
 
 static _Atomic(struct watch *) watches;
@@ -166,17 +170,31 @@ static cl_int status_of(const struct route *route, const struct watched *watched
     return result == CL_SUCCESS ? status : result;
 }
 
+/* rusticl ends a wait a moment before it updates the events of earlier commands. */
+static cl_int await_status(struct watch *watch, const struct watched *watched) {
+    cl_int status = CL_QUEUED;
+    for (int64_t waited_ns = 0; status > CL_COMPLETE && !watch->lags_for_long; waited_ns += LAG_PAUSE_NS) {
+        nanosleep(&(struct timespec){.tv_nsec = LAG_PAUSE_NS}, NULL);
+        status = status_of(watch->route, watched, true);
+        watch->lags_for_long = waited_ns > PATIENCE_NS;
+    }
+    return status;
+}
+
 enum progress { UNDER_WAY, ENDED_BUT_BUSY, DONE };
 
-static enum progress check(const struct route *route, struct thread *thread, const struct watched *watched,
+static enum progress check(struct watch *watch, struct thread *thread, const struct watched *watched,
                            const struct poll *poll) {
+    const struct route *route = watch->route;
     struct object *shared = watched->shared;
     if (!shared || shared->event.unreported) {
         cl_int status = status_of(route, watched, poll->full && poll->patient);
+        bool is_vouched_for = watched->enqueued_ns < poll->vouched_ns;
+        if (status > CL_COMPLETE && is_vouched_for && !(shared && shared->event.running_callbacks))
+            status = await_status(watch, watched);
         if (status > CL_COMPLETE)
             return UNDER_WAY;
-        bool was_waited_for = poll->finish && watched->enqueued_ns < poll->finish->start_ns;
-        int64_t observed_ns = was_waited_for ? poll->finish->end_ns : clock_now_ns(&thread->clock);
+        int64_t observed_ns = is_vouched_for ? poll->wait->end_ns : clock_now_ns(&thread->clock);
         if (shared)
             report_shared_end(thread, shared, status, observed_ns);
         else
@@ -211,7 +229,7 @@ static void check_entries(struct watch *watch, struct thread *thread, const stru
     size_t kept = 0, under_way = 0, index = list->first;
     for (; index < list->end && under_way <= allowed; index++) {
         struct watched watched = list->items[index];
-        enum progress progress = check(watch->route, thread, &watched, poll);
+        enum progress progress = check(watch, thread, &watched, poll);
         under_way += progress == UNDER_WAY;
         if (progress != DONE)
             list->items[list->first + kept++] = watched;
@@ -281,21 +299,33 @@ void watch_add(struct watch *watch, struct thread *thread, struct watched watche
 }
 
 /* What was waited for may itself have waited for commands of other queues. */
-static void after_wait(struct thread *thread, const struct object *queue, struct poll poll) {
+static void poll_from(struct thread *thread, const struct object *queue, struct poll poll) {
     struct watch *watch = queue ? queue->queue.watch : NULL;
     poll_one(watch, thread, poll);
     poll_others(watch, thread, (struct poll){0});
+}
+
+static void after_wait(const struct object *queue, struct poll poll) {
+    struct thread *thread = poll.wait->thread;
+    poll_from(thread, queue, poll);
     if (options.checkpoint && thread->depth <= 1 && !thread->callbacks)
         checkpoint_settle();
 }
 
-void watch_after_wait(struct thread *thread, const struct object *queue) {
-    after_wait(thread, queue, (struct poll){.patient = true});
+void watch_after_wait(const struct call *call, const struct object *queue, int64_t enqueue_ns) {
+    bool is_in_order = queue && !(queue->queue.properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    after_wait(queue,
+               (struct poll){.patient = true, .wait = call, .vouched_ns = is_in_order ? enqueue_ns : 0});
 }
 
 void watch_after_finish(const struct call *call) {
-    const struct call *finish = call->result == CL_SUCCESS ? call : NULL;
-    after_wait(call->thread, call->subject, (struct poll){.patient = true, .full = true, .finish = finish});
+    int64_t vouched_ns = call->result == CL_SUCCESS ? call->start_ns : 0;
+    after_wait(call->subject,
+               (struct poll){.patient = true, .full = true, .wait = call, .vouched_ns = vouched_ns});
+}
+
+void watch_after_status(struct thread *thread, const struct object *queue) {
+    poll_from(thread, queue, (struct poll){.patient = true});
 }
 
 void watch_poll_all(struct thread *thread) {

@@ -30,8 +30,11 @@ void report_end(struct thread *thread, const struct route *route, struct ticket 
 void report_shared_end(struct thread *thread, struct object *event, cl_int status, int64_t observed_ns);
 void report_rejection(const struct call *call, uint64_t command);
 
-/* Once the application has waited for a command of `queue`, which may be NULL, all before it is on disk. */
-void watch_after_wait(struct thread *thread, const struct object *queue);
+/* Once the application knows that a command of `queue`, which may be NULL, has ended, all before it goes to
+ * disk. `enqueue_ns` is when that command's enqueue began; 0 if it has not completed. */
+void watch_after_wait(const struct call *call, const struct object *queue, int64_t enqueue_ns);
+/* The same where the application only asked, and must not be kept waiting. */
+void watch_after_status(struct thread *thread, const struct object *queue);
 void watch_after_finish(const struct call *call);
 /* Lets go of ended events, which hold references to their queue and context. */
 void watch_poll_all(struct thread *thread);

@@ -38,7 +38,7 @@ class Cut:
     """Of the whole, where that is known."""
 
 
-Value: TypeAlias = "None | int | bytes | ObjectId | EventId | Address | Cut | tuple[Value, ...]"
+Value: TypeAlias = "int | bytes | ObjectId | EventId | Address | Cut | tuple[Value, ...] | None"
 
 _TAGS: dict[int, type[ObjectId | EventId | Address]] = {1: ObjectId, 2: EventId, 3: Address}
 _DEEPEST = 4
