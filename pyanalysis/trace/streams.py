@@ -1,5 +1,6 @@
 """Read a folder's Arrow streams, keeping whatever a damaged file still holds."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,14 @@ from typing import Any
 import pyarrow as pa
 
 from pyanalysis.trace import folder
+from pyanalysis.trace.conforming import Conformer
+from pyanalysis.trace.framing import find_frames
 from pyanalysis.trace.spec import Table
+
+_MOST_PLAIN_VALUES = 1 << 21
+_MOST_PLAIN_BYTES = 1 << 27
+_FAULTS = (pa.ArrowException, OSError, ValueError)
+_READ_OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 class Problems:
@@ -18,6 +26,10 @@ class Problems:
 
     def add(self, path: Path, sentence: str) -> None:
         self._by_file.setdefault(path, sentence)
+
+    def update(self, other: "Problems") -> None:
+        for path, sentence in other._by_file.items():
+            self.add(path, sentence)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._by_file.values())
@@ -34,8 +46,13 @@ class TableFolder:
         self.problems = Problems() if problems is None else problems
 
     def files(self, spec: Table) -> list[Path]:
-        candidates = self.path.glob(f"{spec.name}*{folder.TABLE_SUFFIX}")
-        return sorted(folder.own(path) for path in candidates if path.stem.partition("-")[0] == spec.name)
+        try:
+            names = os.listdir(self.path)  # noqa: PTH208 (a Path for every entry costs more than reading most tables)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        beginnings = (f"{spec.name}-", f"{spec.name}{folder.TABLE_SUFFIX}")
+        ours = (name for name in names if name.startswith(beginnings) and name.endswith(folder.TABLE_SUFFIX))
+        return [folder.own(self.path / name) for name in sorted(ours)]
 
     def batches(self, spec: Table, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """The table in pieces that are mapped, not copied. Name `columns` to spare checking the others."""
@@ -47,47 +64,86 @@ class TableFolder:
         return pa.Table.from_batches(list(self.batches(spec, columns)), _schema(spec, columns))
 
     def rows(self, spec: Table) -> list[dict[str, Any]]:
-        """A small table as plain values."""
-        return [row for batch in self.batches(spec) for row in batch.to_pylist()]
+        """A small table as plain values. These take many times the file's size, so there is a limit."""
+        rows: list[dict[str, Any]] = []
+        most_rows, room_bytes = _MOST_PLAIN_VALUES // len(spec.columns), _MOST_PLAIN_BYTES
+        for batch in self.batches(spec):
+            kept = batch.slice(0, most_rows - len(rows))
+            room_bytes -= kept.nbytes
+            rows += kept.to_pylist() if room_bytes >= 0 else []
+            if room_bytes < 0 or kept.num_rows < batch.num_rows:
+                path = self.path / f"{spec.name}{folder.TABLE_SUFFIX}"
+                self.problems.add(
+                    path, f"{path} is oversized for a table of {spec.name}; {_kept(len(rows))}."
+                )
+                break
+        return rows
 
     def _read(self, path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        rows = 0
-        try:
-            # Arrow's own opening of a path refuses names that are not UTF-8.
-            with pa.memory_map(bytes(path)) as source:
-                for batch in pa.ipc.open_stream(source):
-                    if batch.num_rows:
-                        yield _conform(batch, schema)
-                        rows += batch.num_rows
-        except (pa.ArrowException, OSError, ValueError) as error:
-            kept = f"its first {rows:,} rows were read" if rows else "none of its rows could be read"
-            self.problems.add(path, f"{path} is damaged or cut short ({_first_line(error)}); {kept}.")
+        stream = _Stream(path, schema)
+        yield from stream.batches()
+        if stream.fault:
+            self.problems.add(path, f"{path} {stream.fault}; {_kept(stream.rows, stream.has_gaps)}.")
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:120].rstrip(". ")
+def _kept(rows: int, has_gaps: bool = False) -> str:
+    if not rows:
+        return "none of its rows could be read"
+    return f"the other {rows:,} rows were read" if has_gaps else f"its first {rows:,} rows were read"
 
 
 def _schema(spec: Table, columns: Sequence[str] | None) -> pa.Schema:
     return spec.schema if columns is None else pa.schema([spec.schema.field(name) for name in columns])
 
 
-def _conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """`batch` with exactly the columns of `schema`, checked so that no later reader runs off a buffer."""
-    batch.validate()
-    return pa.RecordBatch.from_arrays([_column(batch, field) for field in schema], schema=schema)
+class _Stream:
+    """One file. A damaged batch is left out, and those after it are still read."""
+
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self._path, self._schema = path, schema
+        self.rows = 0
+        self.fault: str | None = None
+        self.has_gaps = False
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        try:
+            # Arrow's own opening of a path refuses names that are not UTF-8.
+            with pa.memory_map(bytes(self._path)) as file:
+                content = file.read_buffer()
+        except OSError as error:
+            self.fault = f"cannot be opened ({os.strerror(error.errno) if error.errno else _gist(error)})"
+            return
+        frames = find_frames(content)
+        self.fault, self.has_gaps = frames.fault, len(frames.spans) > 1
+        if not frames.batches:
+            return
+        try:
+            reader = pa.ipc.open_stream(frames.source(content), options=_READ_OPTIONS)
+            conformer = Conformer(reader.schema, self._schema, content.size)
+        except _FAULTS as error:
+            self._blame(error)
+            return
+        yield from self._sound_batches(reader, conformer, frames.batches)
+
+    def _sound_batches(
+        self, reader: pa.RecordBatchReader, conformer: Conformer, batches: int
+    ) -> Iterator[pa.RecordBatch]:
+        skipped = False
+        for _ in range(batches):
+            try:
+                batch = conformer.conform(reader.read_next_batch())
+            except (*_FAULTS, StopIteration) as error:
+                self._blame(error)
+                skipped = True
+                continue
+            if batch.num_rows:
+                self.rows += batch.num_rows
+                self.has_gaps |= skipped
+                yield batch
+
+    def _blame(self, error: Exception) -> None:
+        self.fault = self.fault or f"is damaged ({_gist(error)})"
 
 
-def _column(batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
-    index = batch.schema.get_field_index(field.name)
-    if index < 0:
-        if not field.nullable:
-            raise ValueError(f"it has no column {field.name}")
-        return pa.nulls(batch.num_rows, field.type)
-    if batch.schema.field(index).type != field.type:
-        raise ValueError(f"column {field.name} is not of type {field.type}")
-    column = batch.column(index)
-    column.validate(full=True)
-    if column.null_count and not field.nullable:
-        raise ValueError(f"column {field.name} has nulls")
-    return column
+def _gist(error: Exception) -> str:
+    return str(error).partition("\n")[0][:120].rstrip(". ") or "a batch is missing"
