@@ -3,7 +3,7 @@
 
 enum { ITEMS = 1 << 20, STEPS = 30, TINY_LAUNCHES = 2000 };
 
-static const char SOURCE[] = "__kernel void step(__global float *a, int n) {"
+static const char SOURCE[] = "__kernel void advance(__global float *a, int n) {"
                              "    for (int i = 0; i < n; i++) a[get_global_id(0)] += 1;"
                              "}";
 static float data[ITEMS];
@@ -51,7 +51,7 @@ int main(int count, char **words) {
     for (int i = 0; i < 2 && commits("repeated-build"); i++)
         CHECK(clReleaseProgram(host_program(&host, SOURCE, "")));
     cl_program program = host_program(&host, SOURCE, "");
-    cl_kernel kernel = host_kernel(program, "step");
+    cl_kernel kernel = host_kernel(program, "advance");
     cl_mem buffer = host_buffer(&host, sizeof data, data);
     int one = 1;
     CHECK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));

@@ -23,7 +23,7 @@ def findings_of(fault, tmp_path):
         ("needless-wait", "needless-wait", "clFinish is called 29 times between"),
         ("empty-wait", "needless-wait", "clFinish is called 30 times on a queue that was known to be empty"),
         ("redundant-set-arg", "redundant-set-arg", "300 of 302 calls of clSetKernelArg"),
-        ("redundant-set-arg", "redundant-set-arg", "argument 1 of step"),
+        ("redundant-set-arg", "redundant-set-arg", "argument 1 of advance"),
         ("repeated-build", "repeated-build", "is built 3 times"),
         ("failed-call", "failed-call", "1 of 3 calls of clSetKernelArg failed: CL_INVALID_ARG_INDEX"),
         ("leak", "leak", "(1.00 KiB), made by clCreateBuffer, was never released"),
