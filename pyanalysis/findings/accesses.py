@@ -128,7 +128,7 @@ def _is_stencil(profile: Profile, line: LineFigures) -> bool:
     return any(
         (other.kind, other.argument) == (line.kind, line.argument)
         and other.pattern in ("contiguous", "misaligned")
-        and (other.pattern, other.pattern_bytes) != (line.pattern, line.pattern_bytes)
+        and (other.pattern_bytes != line.pattern_bytes or not other.excess_transactions)
         for other in profile.lines
     )
 

@@ -46,7 +46,7 @@ def about(
     is_error: bool = False,
 ) -> Finding:
     """A finding about a kernel. `gain` is the share that it could save of all the launches of that shape."""
-    stake_ns = profile.shape_device_ns or profile.device_ns
+    stake_ns = profile.stake_ns
     return Finding(
         id=rule,
         kernel=profile.kernel,

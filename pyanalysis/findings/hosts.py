@@ -11,6 +11,8 @@ from pyanalysis.text import count, duration, size
 _MANY_LAUNCHES = 250
 _BRIEF_NS, _SHORT_NS = 15_000, 200_000
 """No driver launches a kernel in much less than the first. Beyond the second, no launch's cost matters."""
+_LONGEST_WAKING_NS = 50_000
+"""A longer gap between commands is the application's own work."""
 _LEAST_SHARE = 0.1
 _MANY_TRANSFERS = 5
 _LEAST_TRANSFER_NS = 1_000_000
@@ -27,24 +29,21 @@ def _launch_count(analysis: Analysis) -> int:
     return sum(kernel.launches for kernel in analysis.kernels)
 
 
-def _steady_idle_ns(analysis: Analysis) -> int:
-    """The device's idle time, less its few longest gaps and no more than the host spent in OpenCL."""
-    times = [time for process in analysis.processes for time in process.device_times]
-    idle_ns = sum(time.idle_ns - sum(gap.duration_ns for gap in time.longest_gaps) for time in times)
-    return min(
-        idle_ns, sum(one.host_time.overhead_ns + one.host_time.waiting_ns for one in analysis.processes)
-    )
+def _usual_gap_ns(analysis: Analysis) -> int:
+    """How long the device usually idles between commands. Totals would include drivers' late compiling."""
+    if any(kernel.is_estimate for kernel in analysis.kernels):
+        return 0
+    times = (time for process in analysis.processes for time in process.device_times)
+    return min(min((time.median_gap_ns or 0 for time in times), default=0), _LONGEST_WAKING_NS)
 
 
 def launch_bound(analysis: Analysis) -> Iterator[Finding]:
     launches = _launch_count(analysis)
     if launches < _MANY_LAUNCHES:
         return
-    calls_ns = sum(
-        call.total_ns for call in _calls(analysis, "clEnqueueNDRange", "clEnqueueTask", "clSetKernelArg")
-    )
-    sampled = any(kernel.is_estimate for kernel in analysis.kernels)
-    cost_ns = max(calls_ns, 0 if sampled else _steady_idle_ns(analysis)) // launches
+    calls = _calls(analysis, "clEnqueueNDRange", "clEnqueueTask", "clSetKernelArg")
+    calls_ns = sum(call.count * call.percentiles.median_ns for call in calls if call.percentiles)
+    cost_ns = max(calls_ns // launches, _usual_gap_ns(analysis))
     brief = [
         (kernel, kernel.percentiles.median_ns)
         for kernel in analysis.kernels
@@ -105,9 +104,8 @@ def needless_wait(analysis: Analysis) -> Iterator[Finding]:
                 f"{function} is called {count(between, 'time')} between one launch and the next, "
                 "with no result read in between, so the device idles while the host wakes up."
             ),
-            change="Wait once, at the end: an in-order queue keeps the order, as events do across queues.",
-            estimated_saving_ns=_steady_idle_ns(analysis) * between // max(_launch_count(analysis), between)
-            or None,
+            change="Unless the host times them, wait once, at the end: queues and events keep the order.",
+            estimated_saving_ns=between * _usual_gap_ns(analysis) or None,
             origin="application",
         )
     elif (empty := sum(one.needless_waits.on_nothing for one in analysis.habits)) >= _MANY_WAITS:

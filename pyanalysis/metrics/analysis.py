@@ -1,6 +1,6 @@
 """Every figure of a trace: the overview of its log, and a profile of each checkpointed launch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from pyanalysis.metrics.habits import Habits
@@ -15,7 +15,7 @@ from pyanalysis.trace.reader import Trace
 @dataclass(frozen=True)
 class Analysis(Overview):
     profiles: tuple[Profile, ...]
-    """In the order of `kernels`, and within a kernel those that stand for the most time first."""
+    """By kernel, those with the most at stake first."""
     habits: tuple[Habits, ...] = field(metadata=NOT_IN_JSON)
     """One for each process."""
 
@@ -33,6 +33,7 @@ def analyse(trace: Trace, summaries: Sequence[ProcessSummary], target: Target) -
     by_kernel: dict[str, list[Profile]] = {kernel.id: [] for kernel in merged.kernels}
     for one in sorted(_profiles(trace, summaries, merged, target), key=_importance):
         by_kernel.setdefault(one.kernel_id, []).append(one)
+    ordered = sorted(by_kernel.values(), key=lambda same: -sum(_stakes(same)))
     damage = (Note("damaged", problem) for problem in trace.problems)
     merged = replace(
         merged,
@@ -42,7 +43,7 @@ def analyse(trace: Trace, summaries: Sequence[ProcessSummary], target: Target) -
     return Analysis(
         **vars(merged),
         habits=tuple(summary.habits for summary in summaries),
-        profiles=tuple(one for same in by_kernel.values() for one in same),
+        profiles=tuple(one for same in ordered for one in same),
     )
 
 
@@ -58,7 +59,12 @@ def _profiles(
 
 
 def _importance(one: Profile) -> tuple[bool, int, int]:
-    return not one.is_replayed, -(one.shape_device_ns or 0), -(one.device_ns or 0)
+    return not one.is_replayed, -(one.stake_ns or 0), -(one.device_ns or 0)
+
+
+def _stakes(profiles: Sequence[Profile]) -> Iterable[int]:
+    """One for each replayed shape."""
+    return {id(one.shape): one.stake_ns or 0 for one in reversed(profiles) if one.is_replayed}.values()
 
 
 def _unprofiled(kernel: KernelFigures, profiles: Sequence[Profile]) -> list[ShapeFigures]:
@@ -69,5 +75,5 @@ def _unprofiled(kernel: KernelFigures, profiles: Sequence[Profile]) -> list[Shap
 def _with_profiled_fraction(kernel: KernelFigures, profiles: Sequence[Profile]) -> KernelFigures:
     if not kernel.device_ns:
         return kernel
-    rest_ns = sum(shape.device_ns or 0 for shape in _unprofiled(kernel, profiles))
-    return replace(kernel, profiled_fraction=1 - rest_ns / kernel.device_ns)
+    profiled = {id(one.shape): one.shape_device_ns or 0 for one in profiles if one.is_replayed}
+    return replace(kernel, profiled_fraction=sum(profiled.values()) / kernel.device_ns)

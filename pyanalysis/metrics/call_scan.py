@@ -52,6 +52,8 @@ class Scan:
     """The duration of each call that built, by its `start_ns`."""
     references: Ints
     """Retains less releases, by object."""
+    varied: Ints
+    """The kernel objects of which some argument was changed."""
     events_made: dict[str, int]
     """By function."""
     event_references: int
@@ -108,6 +110,8 @@ class _Scanner:
         ids = (int(ints(batch.column("id")).max()) for batch in process.batches(OBJECTS, ["id"]))
         self._references = np.zeros(min(max(ids, default=0), _MOST_OBJECTS) + 1, np.int32)
         self._scan.references, self._scan.objects = self._pointer(self._references), len(self._references)
+        self._varied = np.zeros(len(self._references), np.uint8)
+        self._scan.varied = self._pointer(self._varied)
         self._names: dict[str, int] = {}
         self._dictionary = pa.array([], pa.string())
         self._codes = np.zeros(0, np.int16)
@@ -151,6 +155,7 @@ class _Scanner:
             wall_time=self._wall_time,
             build_ns=self._build_ns,
             references=self._references,
+            varied=np.flatnonzero(self._varied),
             events_made={
                 name: made for name, code in called.items() if (made := scan.functions[code].events)
             },

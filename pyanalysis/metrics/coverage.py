@@ -50,6 +50,12 @@ class Coverage:
         return min(self._settled_ns + int((self._ends - self._starts).sum()), self.span_ns)
 
     @property
+    def median_gap_ns(self) -> int | None:
+        """Among the intervals that are still open."""
+        gaps = np.sort(self._starts[1:] - self._ends[:-1])
+        return int(gaps[(len(gaps) - 1) // 2]) if len(gaps) else None
+
+    @property
     def longest_gaps(self) -> list[Gap]:
         """The longest first, with times counted from the first start."""
         gaps = _longest(self._settled_gaps, self._starts, self._ends)

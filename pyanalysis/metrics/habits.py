@@ -1,5 +1,6 @@
 """What a process did more often than it needed to, or left undone. The findings about hosts rest on these."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,12 +13,12 @@ from pyanalysis.trace.arrays import Labels, groups, ints
 from pyanalysis.trace.blobs import BlobStore
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.tables.log import OBJECT_KINDS, OBJECTS
+from pyanalysis.trace.tables.log import OBJECT_KINDS, OBJECTS, PAUSES, SHAPES
 
 _COUNTED_KINDS = frozenset(OBJECT_KINDS) - {"platform", "device", "svm", "usm"}
 """Those that end by a `clRelease` function."""
 _FREED_BY = {"svm": ("clSVMFree",), "usm": ("clMemFreeINTEL", "clMemBlockingFreeINTEL")}
-_GAPS = ("write-failed", "paused", "max-size")
+_GAPS = ("write-failed", "max-size")
 """Notes that mean that calls are missing, and with them perhaps the releases."""
 _LOG_BYTES = 1 << 16
 
@@ -79,13 +80,15 @@ class Habits:
     """Whether it released every context, and so presumably meant to release the rest."""
     shares_memory: bool
     """Whether it has SVM or USM, which the host can read without a call."""
+    varied_kernels: frozenset[str]
+    """The names of those that may have been launched with different arguments."""
     build_error: str | None
     """The first error in the log of a failed build."""
 
 
 def habits(process: Process, scan: Scan) -> Habits:
     unreleased, made = _objects(process, scan)
-    if not process.complete or any(note["code"] in _GAPS for note in process.notes):
+    if not process.complete or process.rows(PAUSES) or any(note["code"] in _GAPS for note in process.notes):
         unreleased = []
     elif events := sum(scan.events_made.values()) + scan.event_references:
         unreleased += _unreleased_events(events, scan)
@@ -102,6 +105,7 @@ def habits(process: Process, scan: Scan) -> Habits:
         unreleased=tuple(unreleased),
         tidies_up="context" in made and all(one.kind != "context" for one in unreleased),
         shares_memory=not made.isdisjoint(_FREED_BY),
+        varied_kernels=_varied_kernels(process, scan),
         build_error=_build_error(process),
     )
 
@@ -114,6 +118,15 @@ def _repeated_arguments(process: Process, scan: Scan) -> RepeatedArguments:
     indices = sorted(one.index for one in alike if 2 * one.repeats > worst.repeats)
     name = process.kernel(worst.kernel_object, None).name
     return RepeatedArguments(scan.repeated_argument_calls, scan.repeated_argument_ns, name, tuple(indices))
+
+
+def _varied_kernels(process: Process, scan: Scan) -> frozenset[str]:
+    launched = {
+        kernel for batch in process.batches(SHAPES, ["kernel"]) for kernel in ints(batch.column(0)).tolist()
+    }
+    objects = Counter(process.kernel(kernel, None).name for kernel in launched)
+    changed = (process.kernel(kernel, None).name for kernel in scan.varied.tolist())
+    return frozenset([*changed, *(name for name, count in objects.items() if count > 1)])
 
 
 def _repeated_builds(process: Process, scan: Scan) -> Iterator[RepeatedBuild]:

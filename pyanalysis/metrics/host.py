@@ -1,6 +1,8 @@
 """Where a process's wall time went, and how long its devices stood idle."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from pyanalysis.metrics.coverage import Coverage, Gap
 from pyanalysis.trace.arrays import Ints, Lookup, Mask, groups
 from pyanalysis.trace.commands import Commands, State
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.tables.log import COMMAND_KINDS
+from pyanalysis.trace.tables.log import COMMAND_KINDS, PAUSES
 
 BUILDING = frozenset(
     (
@@ -42,6 +44,8 @@ class HostTime:
     """In all other OpenCL calls."""
     checkpoint_ns: int
     """For which clprof's checkpoints held the application up."""
+    paused_ns: int
+    """For which the application had switched the log off."""
     origin: str = "application"
 
 
@@ -53,6 +57,8 @@ class DeviceTime:
     span_ns: int
     busy_ns: int
     idle_ns: int
+    median_gap_ns: int | None
+    """Of the last 65,536."""
     longest_gaps: tuple[Gap, ...]
     origin: str = "application"
 
@@ -78,8 +84,10 @@ class WallTime:
     def __init__(self, process: Process) -> None:
         self._start_ns = self._end_ns = process.start_ns
         self._building, self._blocked, self._inside = Coverage(), Coverage(), Coverage()
+        self._pauses = sorted((row["time_ns"], row["paused"]) for row in process.rows(PAUSES))
+        self._exited = process.complete
         self._alone_ns = self._reached_ns = 0
-        signs_of_life = [note["time_ns"] for note in process.notes]
+        signs_of_life = [note["time_ns"] for note in process.notes] + [time for time, _ in self._pauses]
         self._end_ns = max([self._end_ns, *signs_of_life])
 
     def add_calls(
@@ -98,15 +106,34 @@ class WallTime:
         self._blocked.add(starts, ends)
         self._building.add(starts[building], ends[building])
 
-    def split(self, checkpoints: CheckpointTime) -> HostTime:
-        wall, building = max(self._end_ns, self._reached_ns) - self._start_ns, self._building.covered_ns
-        blocked = max(self._blocked.covered_ns, building)
-        inside = max(self._inside.covered_ns + self._alone_ns, blocked)
+    @property
+    def last_ns(self) -> int:
+        return max(self._end_ns, self._reached_ns)
+
+    def split(self, checkpoints: CheckpointTime, dropped_ns: Mapping[str, int]) -> HostTime:
+        """`dropped_ns` is by function. Those calls are taken to overlap nothing."""
+        builds, waits = (sum(dropped_ns.get(name, 0) for name in names) for names in (BUILDING, WAITING))
+        building = self._building.covered_ns + builds
+        blocked = max(self._blocked.covered_ns + builds + waits, building)
+        inside = max(self._inside.covered_ns + self._alone_ns + sum(dropped_ns.values()), blocked)
+        wall = self.last_ns - self._start_ns
+        if not self._exited:
+            wall = max(wall, inside)
+        building, blocked, inside = min(building, wall), min(blocked, wall), min(inside, wall)
+        paused = min(self._paused_ns(), wall - inside)
         overhead = max(inside - blocked - checkpoints.enqueue_ns, 0)
         waiting = max(blocked - building - (checkpoints.copy_ns or 0), 0)
-        application = max(wall - inside - checkpoints.wait_ns, 0)
-        rest = wall - application - building - waiting - overhead
-        return HostTime(wall, application, building, waiting, overhead, checkpoint_ns=rest)
+        application = max(wall - inside - paused - checkpoints.wait_ns, 0)
+        checkpoint = wall - application - building - waiting - overhead - paused
+        return HostTime(wall, application, building, waiting, overhead, checkpoint, paused)
+
+    def _paused_ns(self) -> int:
+        changes = [*self._pauses, (self.last_ns, False)]
+        return sum(
+            max(end - max(start, self._start_ns), 0)
+            for (start, paused), (end, _) in pairwise(changes)
+            if paused
+        )
 
 
 class BusyTime:
@@ -131,6 +158,7 @@ class BusyTime:
                 busy.span_ns,
                 busy.covered_ns,
                 busy.span_ns - busy.covered_ns,
+                busy.median_gap_ns,
                 tuple(busy.longest_gaps),
             )
             for device, busy in self._busy.items()

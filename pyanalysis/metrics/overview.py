@@ -10,11 +10,13 @@ from pyanalysis.metrics.totals import (
     CallFigures,
     CommandFigures,
     KernelFigures,
+    RangeFigures,
     call_figures,
     command_figures,
     kernel_figures,
+    range_figures,
 )
-from pyanalysis.text import count
+from pyanalysis.text import count, duration
 from pyanalysis.trace.commands import INVALID_STATES, State
 from pyanalysis.trace.reader import Trace
 
@@ -29,6 +31,7 @@ class Overview:
     transfers: tuple[CommandFigures, ...]
     other_commands: tuple[CommandFigures, ...]
     """Command buffers, markers and the like."""
+    ranges: tuple[RangeFigures, ...]
     invalid_times: dict[str, int]
     """Commands whose times are left out of every total, by their flaw."""
     notes: tuple[Note, ...]
@@ -73,6 +76,7 @@ def overview(trace: Trace, summaries: Sequence[ProcessSummary]) -> Overview:
     notes = (
         *(Note("damaged", problem) for problem in trace.problems),
         *(note for summary in summaries for note in summary.notes),
+        *_notes_on_gaps(summaries),
         *_notes_on_times(untimed, invalid),
     )
     return Overview(
@@ -81,9 +85,26 @@ def overview(trace: Trace, summaries: Sequence[ProcessSummary]) -> Overview:
         kernels=kernels,
         transfers=tuple(one for one in commands if one.kind in TRANSFER_KINDS),
         other_commands=tuple(one for one in commands if one.kind not in TRANSFER_KINDS),
+        ranges=range_figures(summaries),
         invalid_times=invalid,
         notes=notes,
     )
+
+
+def _notes_on_gaps(summaries: Sequence[ProcessSummary]) -> Iterator[Note]:
+    calls = sum(tally.dropped for summary in summaries for tally in summary.calls.values())
+    commands = sum(
+        tally.dropped for one in summaries for tally in (*one.launches.values(), *one.other_commands.values())
+    )
+    if calls or commands:
+        what = f"{count(calls, 'call')} and {count(commands, 'command')}"
+        yield Note(
+            "dropped", f"--max-size dropped {what}. Counts and totals include them; other figures do not."
+        )
+    if paused_ns := sum(summary.process.host_time.paused_ns for summary in summaries):
+        yield Note(
+            "paused", f"Recording was paused for {duration(paused_ns)}; no figure includes what ran then."
+        )
 
 
 def _notes_on_times(untimed: Counter[str], invalid: dict[str, int]) -> Iterator[Note]:

@@ -128,6 +128,17 @@ class Profile:
         return self.replay.status in ("identical", "differs", "not-repeatable")
 
     @property
+    def stake_ns(self) -> int | None:
+        """What the launches of this shape take in all, were none of them slow for being the first."""
+        shape = self.shape
+        if shape is None or shape.percentiles is None:
+            return self.device_ns and self.device_ns * (shape.launches if shape else 1)
+        replayed_ns = self.device_ns if self.replay.same_device else None
+        return shape.steady_ns or shape.launches * min(
+            shape.percentiles.min_ns, replayed_ns or shape.percentiles.min_ns
+        )
+
+    @property
     def wasteful_lines(self) -> list[LineFigures]:
         """The accesses that waste transactions or local-memory cycles, the worst first."""
         return sorted(filter(_waste, self.lines), key=_waste, reverse=True)

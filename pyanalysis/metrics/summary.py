@@ -3,15 +3,18 @@
 A summary holds no open file and can be pickled, so processes can be summarised anywhere and merged later.
 """
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from pyanalysis.metrics.call_scan import scan_calls
+from pyanalysis.metrics.dropped import dropped_calls, dropped_commands
 from pyanalysis.metrics.habits import Habits, habits
 from pyanalysis.metrics.host import BusyTime, CheckpointTime, DeviceTime, HostTime
-from pyanalysis.metrics.tally import CallTally, CommandTally, Examples, add_to
+from pyanalysis.metrics.ranges import RangePass, RangeTally
+from pyanalysis.metrics.tally import CallTally, CommandTally, Examples, add_to, merge_by_key
 from pyanalysis.trace.arrays import Ints, groups
 from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
 from pyanalysis.trace.kernels import Kernel
@@ -71,10 +74,12 @@ class ProcessSummary:
     kernels: dict[str, Kernel]
     launches: dict[LaunchKey, CommandTally]
     examples: dict[LaunchKey, Examples]
+    """For each key of `launches`, but for those that hold dropped launches."""
     other_commands: dict[str, CommandTally]
     """By kind."""
     checkpoint_launch_ns: dict[int, int]
     """The application's own time for each checkpointed launch, by its command's id."""
+    ranges: dict[str, RangeTally]
     habits: Habits
     notes: tuple[Note, ...]
 
@@ -87,7 +92,8 @@ def summarise(process: Process) -> ProcessSummary:
         for window in read_commands(process):
             commands.add(window)
         calls = scanning.result()
-    checkpoints = _checkpoint_time(process)
+    checkpoints, dropped = _checkpoint_time(process), dropped_calls(process)
+    commands.add_dropped(dropped_commands(process))
     figures = ProcessFigures(
         pid=process.pid,
         command=tuple(process.command),
@@ -95,7 +101,9 @@ def summarise(process: Process) -> ProcessSummary:
         host=process.host,
         rank=process.rank,
         ranks=process.ranks,
-        host_time=calls.wall_time.split(checkpoints),
+        host_time=calls.wall_time.split(
+            checkpoints, {name: tally.dropped_ns for name, tally in dropped.items()}
+        ),
         device_times=commands.clocks.times(),
         checkpoints=checkpoints,
         calls_in_flight=_calls_in_flight(process),
@@ -103,12 +111,13 @@ def summarise(process: Process) -> ProcessSummary:
     )
     return ProcessSummary(
         process=figures,
-        calls=calls.tallies,
+        calls=merge_by_key([calls.tallies, dropped]),
         kernels=commands.sorter.kernels,
         launches=commands.launches,
         examples=commands.examples,
         other_commands=commands.others,
         checkpoint_launch_ns=commands.checkpoint_launch_ns,
+        ranges=commands.ranges.tallies(calls.wall_time.last_ns),
         habits=habits(process, calls),
         notes=_notes(process),
     )
@@ -118,6 +127,7 @@ class _CommandPass:
     def __init__(self, process: Process) -> None:
         self.sorter = LaunchSorter(process)
         self.clocks = BusyTime(process)
+        self.ranges = RangePass(process)
         self.launches: dict[LaunchKey, CommandTally] = {}
         self.examples: dict[LaunchKey, Examples] = {}
         self.others: dict[str, CommandTally] = {}
@@ -143,6 +153,15 @@ class _CommandPass:
             add_to(self.others, COMMAND_KINDS[kind], CommandTally.of(commands, others[chosen]))
         self._time_checkpointed(commands)
         self.clocks.add(commands)
+        self.ranges.add(commands)
+
+    def add_dropped(self, dropped: Iterable[tuple[Kernel | str, CommandTally]]) -> None:
+        for what, tally in dropped:
+            if isinstance(what, str):
+                add_to(self.others, what, tally)
+            else:
+                self.sorter.kernels.setdefault(what.id, what)
+                add_to(self.launches, LaunchKey(what.id, (), None), tally)
 
     def in_flight(self) -> tuple[LaunchesInFlight, ...]:
         return tuple(

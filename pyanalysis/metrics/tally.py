@@ -43,6 +43,10 @@ def _summed(counters: Iterable[Mapping[Key, int]]) -> Counter[Key]:
     return total
 
 
+def _totals(parts: Sequence[object], *names: str) -> dict[str, int]:
+    return {name: sum(getattr(part, name) for part in parts) for name in names}
+
+
 @dataclass(frozen=True)
 class CallTally:
     """Calls of one function."""
@@ -52,13 +56,17 @@ class CallTally:
     """How often each error code was returned."""
     blocked_ns: int = 0
     """The part of their time that was spent building or waiting."""
+    dropped: int = 0
+    """Further calls, of which `--max-size` kept only these totals."""
+    dropped_errors: int = 0
+    dropped_ns: int = 0
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
         return cls(
             Distribution.merged(part.durations for part in parts),
             _summed(part.errors for part in parts),
-            sum(part.blocked_ns for part in parts),
+            **_totals(parts, "blocked_ns", "dropped", "dropped_errors", "dropped_ns"),
         )
 
 
@@ -75,6 +83,9 @@ class CommandTally:
     timed_bytes: int = 0
     unsized: int = 0
     """How many moved a number of bytes that is not known."""
+    dropped: int = 0
+    """How many `--max-size` kept only as totals. They are in `states`, and in no distribution."""
+    dropped_ns: int = 0
 
     @classmethod
     def of(cls, commands: Commands, rows: Ints, first_row: int | None = None) -> Self:
@@ -104,9 +115,7 @@ class CommandTally:
             _summed(part.states for part in parts),
             Distribution.merged(part.sample for part in parts),
             Distribution.merged(part.firsts for part in parts),
-            sum(part.bytes for part in parts),
-            sum(part.timed_bytes for part in parts),
-            sum(part.unsized for part in parts),
+            **_totals(parts, "bytes", "timed_bytes", "unsized", "dropped", "dropped_ns"),
         )
 
     @cached_property
@@ -116,6 +125,21 @@ class CommandTally:
     @property
     def count(self) -> int:
         return self.states.total()
+
+    @property
+    def timed(self) -> int:
+        return self.states[State.TIMED]
+
+    @property
+    def timed_ns(self) -> int:
+        return self.firsts.total + self.sample.total + self.dropped_ns
+
+    @property
+    def mean_ns(self) -> float | None:
+        """Without the first launches."""
+        if later := self.timed - self.firsts.count:
+            return (self.sample.total + self.dropped_ns) / later
+        return None
 
 
 @dataclass(frozen=True, eq=False)

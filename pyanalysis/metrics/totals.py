@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from pyanalysis.metrics.distribution import Distribution
+from pyanalysis.metrics.host import BUILDING, WAITING
 from pyanalysis.metrics.summary import ProcessSummary
 from pyanalysis.metrics.tally import CommandTally, Examples, merge_by_key
 from pyanalysis.metrics.two_groups import two_groups
@@ -38,6 +39,7 @@ _QUESTIONS = {
     ("clGetPlatformInfo", "CL_INVALID_VALUE"),
     ("clGetKernelArgInfo", "CL_KERNEL_ARG_INFO_NOT_AVAILABLE"),
 }
+_FEWEST_FOR_A_MEDIAN = 3
 _Z_99 = 2.576
 
 
@@ -67,6 +69,8 @@ class CallFigures:
     total_ns: int
     blocked_ns: int
     """The part of `total_ns` that was spent building, or waiting for the device."""
+    dropped: int
+    """Those of `count` that `--max-size` kept only as totals, with no percentiles or error codes."""
     percentiles: Percentiles | None
     error_codes: dict[str, int]
     """How often each was returned, by its name."""
@@ -80,7 +84,10 @@ class CallFigures:
 
 @dataclass(frozen=True)
 class TwoGroups:
-    """A shape whose times fall in two groups, so that no one launch stands for it."""
+    """A shape whose times fall in two groups, so that no one launch stands for it.
+
+    Only looked for where the arguments vary: with equal ones, it is the machine that is uneven.
+    """
 
     fast_launches: int
     fast_median_ns: int
@@ -103,6 +110,13 @@ class ShapeFigures:
     two_groups: TwoGroups | None
     origin: str = "application"
 
+    @property
+    def steady_ns(self) -> int | None:
+        """`device_ns` with the slowest launch taken to be a usual one; None with too few to tell."""
+        if self.device_ns is None or self.percentiles is None or self.timed_launches < _FEWEST_FOR_A_MEDIAN:
+            return None
+        return self.device_ns - self.percentiles.max_ns + self.percentiles.median_ns
+
 
 @dataclass(frozen=True)
 class KernelFigures:
@@ -120,6 +134,10 @@ class KernelFigures:
     device_ns_error: int | None
     """Half the width of an estimate's 99% confidence interval."""
     percentiles: Percentiles | None
+    first_launch_ns: int | None
+    """Often far longer than the rest. With several processes, the sum of their first launches."""
+    dropped: int
+    """Those of `launches` that `--max-size` kept only as totals, with no shape or percentiles."""
     untimed: dict[str, int]
     """The other launches, by why they have no time."""
     shapes: tuple[ShapeFigures, ...]
@@ -153,15 +171,47 @@ class CommandFigures:
     origin: str = "application"
 
 
+@dataclass(frozen=True)
+class RangeFigures:
+    """The application's ranges of one name."""
+
+    name: str
+    count: int
+    total_ns: int
+    percentiles: Percentiles | None
+    launches: int
+    """That their thread enqueued inside them."""
+    device_ns: int | None
+    """Of the timed commands that it enqueued inside them."""
+    origin: str = "application"
+
+
+def range_figures(summaries: Sequence[ProcessSummary]) -> tuple[RangeFigures, ...]:
+    """The longest first."""
+    figures = (
+        RangeFigures(
+            name=name,
+            count=tally.durations.count,
+            total_ns=tally.durations.total,
+            percentiles=Percentiles.of(tally.durations),
+            launches=tally.launches,
+            device_ns=tally.device_ns if tally.timed_commands else None,
+        )
+        for name, tally in merge_by_key(summary.ranges for summary in summaries).items()
+    )
+    return tuple(sorted(figures, key=lambda one: (-one.total_ns, one.name)))
+
+
 def call_figures(summaries: Sequence[ProcessSummary]) -> tuple[CallFigures, ...]:
     """The longest first."""
     figures = (
         CallFigures(
             function=function,
-            count=tally.durations.count,
-            errors=tally.errors.total(),
-            total_ns=tally.durations.total,
-            blocked_ns=tally.blocked_ns,
+            count=tally.durations.count + tally.dropped,
+            errors=tally.errors.total() + tally.dropped_errors,
+            total_ns=tally.durations.total + tally.dropped_ns,
+            blocked_ns=tally.blocked_ns + tally.dropped_ns * (function in BUILDING | WAITING),
+            dropped=tally.dropped,
             percentiles=Percentiles.of(tally.durations),
             error_codes={error_name(code): number for code, number in tally.errors.most_common()},
         )
@@ -184,9 +234,13 @@ def kernel_figures(summaries: Sequence[ProcessSummary], blobs: BlobStore) -> tup
     shapes: dict[str, dict[LaunchKey, CommandTally]] = {}
     for key, tally in merge_by_key(summary.launches for summary in summaries).items():
         shapes.setdefault(key.kernel_id, {})[key] = tally
-    busiest = sorted(shapes, key=lambda one: -sum(tally.durations.total for tally in shapes[one].values()))
+    varied = frozenset().union(*(summary.habits.varied_kernels for summary in summaries))
+    busiest = sorted(shapes, key=lambda one: -sum(tally.timed_ns for tally in shapes[one].values()))
     words = variants((kernels[one] for one in busiest), blobs)
-    figures = (_kernel(kernels[one], words.get(one), shapes[one], examples) for one in busiest)
+    figures = (
+        _kernel(kernels[one], words.get(one), shapes[one], examples, kernels[one].name in varied)
+        for one in busiest
+    )
     return tuple(sorted(figures, key=lambda one: (-(one.device_ns or 0), -one.launches, one.name, one.id)))
 
 
@@ -195,16 +249,16 @@ def _untimed(tally: CommandTally) -> dict[str, int]:
 
 
 def _is_estimate(tally: CommandTally) -> bool:
-    return bool(tally.durations.count and tally.states[State.NOT_SAMPLED])
+    return bool(tally.timed and tally.states[State.NOT_SAMPLED])
 
 
-def _total_ns(tally: CommandTally, otherwise: Distribution) -> int | None:
-    """Commands that were passed over are taken to be like the timed ones, or else like `otherwise`."""
-    timed, passed_over = tally.durations, tally.states[State.NOT_SAMPLED]
-    like = tally.sample if tally.sample.count else otherwise
-    if not like.count or not (timed.count or passed_over):
+def _total_ns(tally: CommandTally, whole: CommandTally) -> int | None:
+    """Commands that were passed over are taken to be like the timed ones of their shape, or else of `whole`."""
+    passed_over = tally.states[State.NOT_SAMPLED]
+    mean_ns = tally.mean_ns or whole.mean_ns or whole.firsts.median
+    if not (tally.timed or (passed_over and mean_ns)):
         return None
-    return timed.total + like.total * passed_over // like.count
+    return tally.timed_ns + round((mean_ns or 0) * passed_over)
 
 
 def _error_ns(tallies: Iterable[CommandTally], whole: Distribution) -> int | None:
@@ -216,19 +270,19 @@ def _error_ns(tallies: Iterable[CommandTally], whole: Distribution) -> int | Non
         if passed_over := tally.states[State.NOT_SAMPLED]:
             own = tally.sample.variance
             spread = whole.variance if own is None else own
-            variance += spread * passed_over * (1 + passed_over / max(tally.sample.count, 1))
+            variance += spread * passed_over * (1 + passed_over / max(tally.timed - tally.firsts.count, 1))
     return round(_Z_99 * math.sqrt(variance))
 
 
 def _commands(kind: str, tally: CommandTally) -> CommandFigures:
-    timed_ns = tally.durations.total
+    timed_ns = tally.timed_ns
     moves_bytes = kind not in ("map", "unmap") and tally.timed_bytes and timed_ns
     return CommandFigures(
         kind=kind,
         count=tally.count,
-        timed_count=tally.durations.count,
+        timed_count=tally.timed,
         bytes=None if tally.unsized == tally.count else tally.bytes,
-        device_ns=_total_ns(tally, tally.durations),
+        device_ns=_total_ns(tally, tally),
         is_estimate=_is_estimate(tally),
         bytes_per_second=tally.timed_bytes * 1e9 / timed_ns if moves_bytes else None,
         percentiles=Percentiles.of(tally.durations),
@@ -241,11 +295,13 @@ def _kernel(
     variant: str | None,
     tallies: Mapping[LaunchKey, CommandTally],
     examples: Mapping[LaunchKey, Examples],
+    arguments_vary: bool,
 ) -> KernelFigures:
     whole = CommandTally.merged(list(tallies.values()))
     shapes = [
-        _shape(key, tally, whole.sample if whole.sample.count else whole.firsts, examples[key])
+        _shape(key, tally, whole, examples[key], arguments_vary)
         for key, tally in tallies.items()
+        if key in examples
     ]
     return KernelFigures(
         id=kernel.id,
@@ -254,26 +310,30 @@ def _kernel(
         build_options=kernel.build_options,
         variant=variant,
         launches=whole.count,
-        timed_launches=whole.durations.count,
-        device_ns=sum(shape.device_ns or 0 for shape in shapes) if whole.durations.count else None,
+        timed_launches=whole.timed,
+        device_ns=sum(_total_ns(tally, whole) or 0 for tally in tallies.values()) if whole.timed else None,
         is_estimate=_is_estimate(whole),
         device_ns_error=_error_ns(tallies.values(), whole.sample) if _is_estimate(whole) else None,
         percentiles=Percentiles.of(whole.durations),
+        first_launch_ns=whole.firsts.total if whole.firsts.count else None,
+        dropped=whole.dropped,
         untimed=_untimed(whole),
         shapes=tuple(sorted(shapes, key=lambda one: (-(one.device_ns or 0), one.first_launch_index))),
     )
 
 
-def _shape(key: LaunchKey, tally: CommandTally, whole: Distribution, examples: Examples) -> ShapeFigures:
+def _shape(
+    key: LaunchKey, tally: CommandTally, whole: CommandTally, examples: Examples, arguments_vary: bool
+) -> ShapeFigures:
     return ShapeFigures(
         global_size=key.global_size,
         local_size=key.local_size,
         launches=tally.count,
-        timed_launches=tally.durations.count,
+        timed_launches=tally.timed,
         device_ns=_total_ns(tally, whole),
         percentiles=Percentiles.of(tally.durations),
         first_launch_index=examples.first_index,
-        two_groups=_two_groups(tally.durations, examples),
+        two_groups=_two_groups(tally.sample, examples) if arguments_vary else None,
     )
 
 

@@ -9,6 +9,9 @@ _LEAST_SHARE_OF_LAUNCHES = 0.01
 _LEAST_SHARE_OF_TIME = 0.25
 _LEAST_RATIO = 2.5
 """Between the medians. Noise alone often doubles a time."""
+_CLEAR_RATIO, _LAUNCHES_FOR_LESS = 8, 5
+_LEAST_DIFFERENCE_NS = 25_000
+"""Waking a thread or a clock domain can take this long."""
 _LEAST_GAP = 1.5
 """Between the slowest tenth of the fast group and the fastest tenth of the slow one."""
 _WIDEST_GROUP = 2.5
@@ -23,7 +26,10 @@ def two_groups(durations: Distribution) -> tuple[Distribution, Distribution] | N
     if split is None:
         return None
     fast, slow = durations.between(0, split), durations.between(split, len(durations.values))
-    fewest = max(_LEAST_LAUNCHES, _LEAST_SHARE_OF_LAUNCHES * durations.count)
+    if _at(slow, 50) - _at(fast, 50) < _LEAST_DIFFERENCE_NS:
+        return None
+    clear = _at(slow, 50) >= _CLEAR_RATIO * _at(fast, 50)
+    fewest = max(_LEAST_LAUNCHES if clear else _LAUNCHES_FOR_LESS, _LEAST_SHARE_OF_LAUNCHES * durations.count)
     if min(fast.count, slow.count) < fewest or slow.total < _LEAST_SHARE_OF_TIME * durations.total:
         return None
     distinct = _at(slow, 50) >= _LEAST_RATIO * _at(fast, 50) and _at(slow, 10) >= _LEAST_GAP * _at(fast, 90)

@@ -2,8 +2,8 @@
 
 import shlex
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import TextIO
 
 from pyanalysis.findings.finding import Finding
@@ -19,34 +19,46 @@ SCREEN_LINES = 50
 
 @dataclass(frozen=True)
 class _Room:
-    """How many of each thing are shown."""
+    """How many of each thing are shown. The defaults are shown even if they overflow the screen."""
 
-    rows: int
-    profiles: int
-    profile_rows: int
-    findings: int
-    suggestions: int
-    notes: int
+    rows: int = 4
+    ranges: int = 2
+    profiles: int = 1
+    profile_rows: int = 2
+    findings: int = 1
+    finding_rows: int = 2
+    suggestions: int = 1
+    notes: int = 3
 
 
-_EVERYTHING = _Room(*[sys.maxsize] * 6)
-_ROOMS = (
-    _Room(rows=10, profiles=4, profile_rows=8, findings=4, suggestions=3, notes=8),
-    _Room(rows=8, profiles=3, profile_rows=7, findings=3, suggestions=2, notes=6),
-    _Room(rows=6, profiles=2, profile_rows=5, findings=3, suggestions=2, notes=6),
-    _Room(rows=6, profiles=2, profile_rows=4, findings=2, suggestions=2, notes=4),
-    _Room(rows=5, profiles=2, profile_rows=3, findings=1, suggestions=1, notes=4),
-    _Room(rows=5, profiles=1, profile_rows=3, findings=1, suggestions=1, notes=4),
+_EVERYTHING = _Room(*[sys.maxsize] * len(fields(_Room)))
+_WISHES = (
+    ("notes", 6),
+    ("profiles", 2),
+    ("rows", 6),
+    ("findings", 2),
+    ("suggestions", 2),
+    ("profiles", 3),
+    ("ranges", 5),
+    ("profile_rows", 9),
+    ("findings", 3),
+    ("finding_rows", 6),
+    ("rows", 10),
+    ("profiles", 5),
+    ("findings", 6),
 )
+"""What to spend spare lines on, in order."""
 
 
 def write(report: Report, stream: TextIO, *, everything: bool = False) -> None:
     """Show as much as fits a screen, or with `everything`, all that there is to show."""
-    for room in (_EVERYTHING,) if everything else _ROOMS:
-        page = Page(stream)
-        _lay_out(page, report, room)
-        if len(page.lines) <= SCREEN_LINES:
-            break
+    room, page = _EVERYTHING if everything else _Room(), Page(stream)
+    _lay_out(page, report, room)
+    for thing, number in () if everything else _WISHES:
+        larger, trial = replace(room, **{thing: number}), Page(stream)
+        _lay_out(trial, report, larger)
+        if len(trial.lines) <= SCREEN_LINES:
+            room, page = larger, trial
     page.flush()
 
 
@@ -55,21 +67,24 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
     _heading(page, report)
     text_time.host(page, report, everything=everything)
     text_time.device(page, report, room.rows)
+    text_time.ranges(page, report, room.ranges)
     if everything:
         text_time.calls(page, report)
     profiles = list(_worth_showing(report, everything=everything))
     for profile in profiles[: room.profiles]:
         text_profiles.block(page, report, profile, everything=everything)
     text_profiles.rows(page, report, profiles[room.profiles :][: room.profile_rows])
-    _findings(page, report, room.findings)
+    findings = report.findings if everything else _distinct(report.findings)
+    _findings(page, report, findings[: room.findings + room.finding_rows], room.findings)
     notes = list(_notes(report, profiles))
     _remarks(page, report, notes[: room.notes], room)
     hidden = {
         "profile": len(profiles) - room.profiles - room.profile_rows,
-        "finding": len(report.findings) - room.findings,
+        "finding": len(report.findings) - min(len(findings), room.findings),
+        "range": len(report.ranges) - room.ranges,
         "note": len(notes) - room.notes,
     }
-    _footer(page, report, [count(number, f"more {noun}") for noun, number in hidden.items() if number > 0])
+    _footer(page, report, [f"{noun}s" for noun, number in hidden.items() if number > 0])
 
 
 def _heading(page: Page, report: Report) -> None:
@@ -102,11 +117,20 @@ def _worth_showing(report: Report, *, everything: bool) -> Iterator[Profile]:
     yield from later
 
 
-def _findings(page: Page, report: Report, most: int) -> None:
-    if report.findings:
+def _distinct(findings: Sequence[Finding]) -> Sequence[Finding]:
+    """The first of those that say the same about different builds of a kernel. Errors are never far down."""
+    first: dict[object, Finding] = {}
+    for one in findings:
+        first.setdefault((one.id, one.kernel, one.function, one.source), one)
+    distinct = list(first.values())
+    return distinct[:1] + sorted(distinct[1:], key=lambda one: not one.is_error)
+
+
+def _findings(page: Page, report: Report, findings: Sequence[Finding], in_full: int) -> None:
+    if findings:
         page.blank()
         page.line(("Findings", "bold"), ("  the most valuable first; savings are estimates", "dim"))
-    for number, finding in enumerate(report.findings[:most], 1):
+    for number, finding in enumerate(findings, 1):
         saving = finding.estimated_saving_ns
         page.line(
             f"{number:>2} ",
@@ -115,18 +139,20 @@ def _findings(page: Page, report: Report, most: int) -> None:
             "  ",
             _place(report, finding),
         )
-        page.paragraph("   ", finding.evidence, " ", (finding.change, "green"))
+        if number <= in_full:
+            page.paragraph("   ", finding.evidence, " ", (finding.change, "green"))
 
 
 def _place(report: Report, finding: Finding) -> str:
     kernel = report.kernel(finding.kernel_id or "")
     line = text_profiles.place(finding.file, finding.line) if finding.file else None
-    where = ", ".join(part for part in (kernel.name if kernel else finding.kernel, line) if part)
+    where = ", ".join(part for part in (kernel.name if kernel else finding.function, line) if part)
     return "  ".join(part for part in (where, " ".join((finding.source or "").split())) if part)
 
 
 def _notes(report: Report, profiles: list[Profile]) -> Iterator[str]:
     yield from wording.warnings(report)
+    yield from _slow_first_launches(report)
     if report.kernels and report.kernels[0].is_estimate:
         hottest = report.kernels[0]
         error = hottest.device_ns_error
@@ -137,6 +163,19 @@ def _notes(report: Report, profiles: list[Profile]) -> Iterator[str]:
         )
     yield from dict.fromkeys(one.architecture_note for one in profiles if one.architecture_note)
     yield from dict.fromkeys(note for one in profiles for note in one.counter_notes)
+
+
+def _slow_first_launches(report: Report) -> Iterator[str]:
+    slow = [
+        f"{kernel.name} ({duration(kernel.first_launch_ns)} of {wording.total_time(kernel)})"
+        for kernel in report.kernels[:5]
+        if kernel.first_launch_ns
+        and kernel.launches > len(report.processes) + 1
+        and len(kernel.shapes) == 1
+        and kernel.first_launch_ns > max((kernel.device_ns or 0) * 0.6, report.device_ns / 20)
+    ]
+    if slow:
+        yield f"A slow first launch makes up most of the time of {wording.some_of(slow)}. Go by the median."
 
 
 def _remarks(page: Page, report: Report, notes: list[str], room: _Room) -> None:
@@ -153,5 +192,5 @@ def _footer(page: Page, report: Report, hidden: list[str]) -> None:
     page.blank()
     if hidden:
         command = Commands(report.trace, ()).on_trace("report", "--all")
-        page.whole((f"For {', '.join(hidden)}: ", "dim"), (command, "cyan"))
+        page.whole((f"For all {', '.join(hidden)}: ", "dim"), (command, "cyan"))
     page.whole(("Next", "bold"), f", to {report.next.message}: ", (report.next.command, "bold cyan"))

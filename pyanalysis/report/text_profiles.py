@@ -31,10 +31,13 @@ def block(page: Page, report: Report, profile: Profile, *, everything: bool) -> 
     for label, value in _figures(profile, everything=everything):
         page.paragraph(styled((f"  {label:<12}", "dim")), value, most_lines=None if everything else 3)
     for label, line in _lines(profile, everything=everything):
+        where = place(line.file, line.line)
         source = " ".join((profile.source_line(line.file, line.line) or line.text).split())
-        page.line((f"  {label:<12}", "dim"), (place(line.file, line.line), "cyan"), "  ", (source, "bold"))
+        if len(source) > page.width - len(where) - 16:
+            source = " ".join(line.text.split())
+        page.line((f"  {label:<12}", "dim"), (where, "cyan"), "  ", (source, "bold"))
         if what := _access(line):
-            page.line(" " * 14, what)
+            page.paragraph(" " * 14, what)
 
 
 def rows(page: Page, report: Report, profiles: Sequence[Profile]) -> None:
@@ -258,5 +261,5 @@ def _access(line: LineFigures) -> str | None:
         return f"{subject}: {line.bank_conflict_ways:.3g}-way bank conflict"
     if line.excess_transactions and line.needed_per_request and line.fewest_per_request:
         needed, fewest = line.needed_per_request, line.fewest_per_request
-        return f"{subject}: {line.pattern_text}; {needed:.3g} transactions where {fewest:.3g} would do"
+        return f"{subject}: {line.pattern_text}; {needed:.3g} transactions, not {fewest:.3g}"
     return None

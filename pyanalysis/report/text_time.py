@@ -1,7 +1,7 @@
 """The text report's tables of where the time went: on the host, on the device, and in each function."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pyanalysis.metrics.host import BUILDING
@@ -33,6 +33,7 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
         "building programs": (sum(time.building_ns for time in times), ""),
         "other OpenCL calls": (sum(time.overhead_ns for time in times), _most_in(others)),
         "the application's own": (sum(time.application_ns for time in times), ""),
+        "not recorded: paused": (sum(time.paused_ns for time in times), ""),
         "clprof's checkpoints": (sum(time.checkpoint_ns for time in times), f"{taken:,} taken, {stored}"),
     }
     since = "from the first OpenCL call" if len(times) == 1 else f"summed over {len(times):,} processes"
@@ -61,10 +62,10 @@ class _Row:
     colour: str
 
 
-def _kernel_rows(report: Report, room: int) -> Iterator[_Row]:
+def _kernel_rows(kernels: Sequence[KernelFigures], room: int) -> Iterator[_Row]:
     """A variant that is cut short may look like another, and then its id comes first."""
-    alike = Counter(kernel.label[: room - 1] for kernel in report.kernels if kernel.variant)
-    for kernel in report.kernels:
+    alike = Counter(kernel.label[: room - 1] for kernel in kernels if kernel.variant)
+    for kernel in kernels:
         mark = f" {kernel.id[:6]}" if alike[kernel.label[: room - 1]] > 1 else ""
         label = styled("  ", kernel.name, (f"{mark} ({kernel.variant})" if kernel.variant else "", "dim"))
         yield _Row(label, kernel.launches, kernel, "green")
@@ -79,11 +80,12 @@ def _command_rows(report: Report) -> Iterator[_Row]:
 
 
 def device(page: Page, report: Report, most: int) -> None:
-    rows = [*_kernel_rows(report, page.width - 48), *_command_rows(report)]
+    rows = [*_kernel_rows(report.kernels[:most], page.width - 48), *_command_rows(report)]
     if not rows:
         return
     rows.sort(key=lambda row: -(row.figures.device_ns or 0))
-    shown = rows if len(rows) <= most else _with_a_kernel(rows, most - 1)
+    lines = len(report.kernels) + len(report.work)
+    shown = rows if lines <= most else _with_a_kernel(rows, most - 1)
     total_ns = report.device_ns
     table = [_heads("Device time", "count", "median", "total", "", "")]
     for row in shown:
@@ -98,10 +100,14 @@ def device(page: Page, report: Report, most: int) -> None:
                 bar((ns or 0) / (total_ns or 1), _BAR, row.colour),
             ]
         )
-    if len(shown) < len(rows):
+    if len(shown) < lines:
         rest_ns = total_ns - sum(row.figures.device_ns or 0 for row in shown)
-        commands = sum(row.count for row in rows) - sum(row.count for row in shown)
-        label = styled((f"  {len(rows) - len(shown):,} more", "dim"))
+        commands = (
+            sum(one.launches for one in report.kernels)
+            + sum(one.count for one in report.work)
+            - sum(row.count for row in shown)
+        )
+        label = styled((f"  {lines - len(shown):,} more", "dim"))
         rest = wording.time(rest_ns or None), wording.share(rest_ns or None, total_ns)
         table.append([label, f"{commands:,}", "", *rest, bar(rest_ns / (total_ns or 1), _BAR, "dim")])
     page.blank()
@@ -126,6 +132,17 @@ def _idle(page: Page, report: Report) -> None:
 
 def _median(percentiles: Percentiles | None) -> str:
     return wording.time(percentiles.median_ns if percentiles else None)
+
+
+def ranges(page: Page, report: Report, most: int) -> None:
+    if not report.ranges:
+        return
+    table = [_heads("Ranges", "count", "wall", "launches", "device")]
+    for one in report.ranges[:most]:
+        times = duration(one.total_ns), f"{one.launches:,}", wording.time(one.device_ns)
+        table.append([f"  {one.name}", f"{one.count:,}", *times])
+    page.blank()
+    page.table(table, "<>>>>")
 
 
 def calls(page: Page, report: Report) -> None:

@@ -93,7 +93,8 @@ def windows(batches: Iterable[pa.RecordBatch], rows: int = WINDOW_ROWS) -> Itera
 
 def joined(window: Sequence[pa.RecordBatch], column: str, null: int = 0) -> Ints:
     """One integer column of a window."""
-    return np.concatenate([ints(batch.column(column), null) for batch in window])
+    parts = [ints(batch.column(column), null) for batch in window]
+    return np.concatenate(parts) if parts else np.zeros(0, np.int64)
 
 
 def groups(keys: Ints) -> Iterator[tuple[int, Rows]]:

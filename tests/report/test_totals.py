@@ -132,19 +132,38 @@ def test_processes_merge_into_one_kernel_with_joint_percentiles(tmp_path):
     assert kernel_times(trace) == {kernel.id: 1500}
 
 
+def varying_shape(process):
+    """Of a kernel whose argument changes."""
+    kernel = process.kernel("k")
+    for value in (1, 2):
+        process.call("clSetKernelArg", arguments=bytes([0xD4, 1, kernel, 0, 1, 0xC4, 1, value]))
+    return process.shape(kernel)
+
+
 def test_times_in_two_groups_name_a_typical_slow_launch(process):
-    shape = process.shape(process.kernel("k"))
+    shape = varying_shape(process)
     slow = [index for index in range(1, 60) if index % 5 == 3]
     for index in range(60):
-        process.launch(shape, (20_000 if index in (0, *slow) else 2000) + index)
+        process.launch(shape, (200_000 if index in (0, *slow) else 20_000) + index)
     report = report_of(process)
     assert report.kernels[0].shapes[0].two_groups.slow_launch_index in slow
     assert any(f"-k k --launch-skip {index} " in report.suggestions[0].command for index in slow)
 
 
+@pytest.mark.parametrize(
+    ("varies", "durations"),
+    [(False, [20_000, 200_000] * 30), (True, [4000, 15_000] * 30), (True, [100_000, 300_000] * 4)],
+)
+def test_equal_arguments_tiny_times_and_a_few_launches_make_no_two_groups(process, varies, durations):
+    shape = varying_shape(process) if varies else process.shape(process.kernel("k"))
+    for duration_ns in durations:
+        process.launch(shape, duration_ns)
+    assert report_of(process).kernels[0].shapes[0].two_groups is None
+
+
 @pytest.mark.parametrize("spread", [0.05, 0.5, 1.2])
 def test_noisy_times_with_a_slow_first_launch_are_one_group(process, spread):
-    shape, noise = process.shape(process.kernel("k")), random.Random(1)
+    shape, noise = varying_shape(process), random.Random(1)
     process.launch(shape, 4_000_000)
     for _ in range(300):
         process.launch(shape, round(100_000 * noise.lognormvariate(0, spread)))

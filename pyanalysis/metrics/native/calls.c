@@ -35,6 +35,8 @@ static inline void set_argument(struct scan *scan, struct packed packed, int64_t
         last->repeats++;
         scan->repeated_arguments++;
         scan->repeated_argument_ns += (uint32_t)ns;
+    } else if (kernel < scan->objects) {
+        scan->varied[kernel] = 1;
     }
     last->packed = start;
     last->size = size;

@@ -50,9 +50,10 @@ struct rhythm {
     uint64_t drained;   /* A queue that is known to be empty. */
 };
 
-/* Starts zeroed, but for `references` and each function's first three fields. */
+/* Starts zeroed, but for the arrays by object and each function's first three fields. */
 struct scan {
     int32_t *references; /* Retains less releases, by object. */
+    uint8_t *varied;     /* Whether an argument of that kernel object ever changed. */
     int64_t objects, event_references;
     int64_t repeated_arguments, repeated_argument_ns;
     int64_t waits_between_launches, waits_on_nothing, waits_on_nothing_ns;
