@@ -34,7 +34,10 @@ HOST_RULES = (
 
 def find(analysis: Analysis) -> tuple[Finding, ...]:
     """Ranked by the time that they could save; those that save none come last, errors first among them."""
-    found = [*_about_kernels(analysis), *(one for rule in HOST_RULES for one in rule(analysis))]
+    found = [
+        *_about_kernels(analysis),
+        *(hosts.placed(one, analysis) for rule in HOST_RULES for one in rule(analysis)),
+    ]
     return tuple(sorted(found, key=lambda one: (-(one.estimated_saving_ns or 0), not one.is_error)))
 
 

@@ -20,6 +20,8 @@ class Finding:
     """The expression at that place."""
     function: str | None = None
     """The OpenCL function concerned, or how the names of those concerned begin."""
+    site: str | None = None
+    """Where the application calls it, if the trace has stacks."""
     message: str = field(init=False)
     """The evidence and then the change."""
     evidence: str

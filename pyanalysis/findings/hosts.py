@@ -1,10 +1,12 @@
 """Findings about the application's calls."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from pyanalysis.findings.finding import Finding
 from pyanalysis.metrics.analysis import Analysis
-from pyanalysis.metrics.habits import Habits, Unreleased
+from pyanalysis.metrics.call_sites import CallSite
+from pyanalysis.metrics.habits import Unreleased
 from pyanalysis.metrics.totals import CallFigures
 from pyanalysis.text import count, duration, size
 
@@ -35,6 +37,23 @@ def _usual_gap_ns(analysis: Analysis) -> int:
         return 0
     times = (time for process in analysis.processes for time in process.device_times)
     return min(min((time.median_gap_ns or 0 for time in times), default=0), _LONGEST_WAKING_NS)
+
+
+def placed(finding: Finding, analysis: Analysis) -> Finding:
+    """`finding` at the site that calls its function most, or that fails most, unless it has one already."""
+    sites = (site for site in analysis.call_sites if site.function.startswith(finding.function or "-"))
+    busiest = max(
+        sites, key=lambda site: (site.errors * (finding.id == "failed-call"), site.count), default=None
+    )
+    return finding if finding.site else _at(finding, busiest)
+
+
+def _at(finding: Finding, site: CallSite | None) -> Finding:
+    return (
+        replace(finding, site=site.site, file=site.frames[0].file, line=site.frames[0].line)
+        if site
+        else finding
+    )
 
 
 def launch_bound(analysis: Analysis) -> Iterator[Finding]:
@@ -187,13 +206,14 @@ def failed_call(analysis: Analysis) -> Iterator[Finding]:
 
 def leak(analysis: Analysis) -> Iterator[Finding]:
     """A few objects left to the exit, by a program that releases nothing, are no leak."""
-    by_call: dict[tuple[str, str], list[tuple[Habits, Unreleased]]] = {}
+    by_call: dict[tuple[str, str], list[Unreleased]] = {}
     for process in analysis.habits:
         for one in process.unreleased:
             if process.tidies_up or one.count >= _MANY_OBJECTS:
-                by_call.setdefault((one.kind, one.function), []).append((process, one))
+                by_call.setdefault((one.kind, one.function), []).append(one)
     for same in by_call.values():
-        yield _leak([one for _, one in same])
+        sites = (site for site in analysis.call_sites if same[0].stack in site.stacks)
+        yield _at(_leak(same), next(sites, None))
 
 
 def _leak(same: Sequence[Unreleased]) -> Finding:

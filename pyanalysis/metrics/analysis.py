@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from pyanalysis.metrics.call_sites import CallSite, call_sites
 from pyanalysis.metrics.habits import Habits
 from pyanalysis.metrics.overview import Overview, overview
 from pyanalysis.metrics.profile import NOT_IN_JSON, Profile, Target, profile
@@ -16,6 +17,7 @@ from pyanalysis.trace.reader import Trace
 class Analysis(Overview):
     profiles: tuple[Profile, ...]
     """By kernel, those with the most at stake first."""
+    call_sites: tuple[CallSite, ...]
     habits: tuple[Habits, ...] = field(metadata=NOT_IN_JSON)
     """One for each process."""
 
@@ -42,6 +44,7 @@ def analyse(trace: Trace, summaries: Sequence[ProcessSummary], target: Target) -
     )
     return Analysis(
         **vars(merged),
+        call_sites=call_sites(summaries),
         habits=tuple(summary.habits for summary in summaries),
         profiles=tuple(one for same in ordered for one in same),
     )

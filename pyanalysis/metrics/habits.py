@@ -8,6 +8,7 @@ import numpy as np
 
 from pyanalysis.errors import TraceError
 from pyanalysis.metrics.call_scan import Scan
+from pyanalysis.metrics.stacks import Stack, Stacks
 from pyanalysis.text import decode
 from pyanalysis.trace.arrays import Labels, groups, ints
 from pyanalysis.trace.blobs import BlobStore
@@ -65,8 +66,8 @@ class Unreleased:
     bytes: int | None = None
     first: int | None = None
     """The earliest one's id."""
-    first_call: tuple[int, int] | None = None
-    """The thread and `start_ns` of the call that made it."""
+    stack: Stack | None = None
+    """Of the call that made it."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,8 @@ class Habits:
     """The first error in the log of a failed build."""
 
 
-def habits(process: Process, scan: Scan) -> Habits:
-    unreleased, made = _objects(process, scan)
+def habits(process: Process, scan: Scan, stacks: Stacks) -> Habits:
+    unreleased, made = _objects(process, scan, stacks)
     if not process.complete or process.rows(PAUSES) or any(note["code"] in _GAPS for note in process.notes):
         unreleased = []
     elif events := sum(scan.events_made.values()) + scan.event_references:
@@ -142,7 +143,7 @@ def _repeated_builds(process: Process, scan: Scan) -> Iterator[RepeatedBuild]:
             yield RepeatedBuild(first.program, f"cl{first.step.title()}Program", len(builds), repeated_ns)
 
 
-def _objects(process: Process, scan: Scan) -> tuple[list[Unreleased], set[str]]:
+def _objects(process: Process, scan: Scan, stacks: Stacks) -> tuple[list[Unreleased], set[str]]:
     """What was never released, and the kinds of all that was made."""
     kinds, makers = Labels(OBJECT_KINDS), Labels()
     held: dict[tuple[str, str], Unreleased] = {}
@@ -159,12 +160,10 @@ def _objects(process: Process, scan: Scan) -> tuple[list[Unreleased], set[str]]:
             rows = kept[chosen]
             key, row = (kinds.words[kind[rows[0]]], makers.words[maker[rows[0]]]), rows[0]
             before = held.get(key) or Unreleased(
-                *key, 0, None, int(ids[row]), (int(threads[row]), int(times[row]))
+                *key, 0, None, int(ids[row]), stacks.of_call(int(threads[row]), int(times[row]))
             )
             total = (before.bytes or 0) + int(sizes[rows].sum())
-            held[key] = Unreleased(
-                *key, before.count + len(rows), total or None, before.first, before.first_call
-            )
+            held[key] = Unreleased(*key, before.count + len(rows), total or None, before.first, before.stack)
     counted = [
         one for one in held.values() if one.kind in _COUNTED_KINDS and not one.function.startswith("clGet")
     ]

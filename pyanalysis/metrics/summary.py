@@ -14,6 +14,7 @@ from pyanalysis.metrics.dropped import dropped_calls, dropped_commands
 from pyanalysis.metrics.habits import Habits, habits
 from pyanalysis.metrics.host import BusyTime, CheckpointTime, DeviceTime, HostTime
 from pyanalysis.metrics.ranges import RangePass, RangeTally
+from pyanalysis.metrics.stacks import Stack, Stacks, StackTally
 from pyanalysis.metrics.tally import CallTally, CommandTally, Examples, add_to, merge_by_key
 from pyanalysis.trace.arrays import Ints, groups
 from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
@@ -80,6 +81,8 @@ class ProcessSummary:
     checkpoint_launch_ns: dict[int, int]
     """The application's own time for each checkpointed launch, by its command's id."""
     ranges: dict[str, RangeTally]
+    stacks: dict[tuple[str, Stack], StackTally]
+    """By function and stack."""
     habits: Habits
     notes: tuple[Note, ...]
 
@@ -109,6 +112,7 @@ def summarise(process: Process) -> ProcessSummary:
         calls_in_flight=_calls_in_flight(process),
         launches_in_flight=commands.in_flight(),
     )
+    stacks = Stacks(process)
     return ProcessSummary(
         process=figures,
         calls=merge_by_key([calls.tallies, dropped]),
@@ -118,7 +122,8 @@ def summarise(process: Process) -> ProcessSummary:
         other_commands=commands.others,
         checkpoint_launch_ns=commands.checkpoint_launch_ns,
         ranges=commands.ranges.tallies(calls.wall_time.last_ns),
-        habits=habits(process, calls),
+        stacks=stacks.tallies(),
+        habits=habits(process, calls, stacks),
         notes=_notes(process),
     )
 

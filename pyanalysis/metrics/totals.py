@@ -253,7 +253,7 @@ def _is_estimate(tally: CommandTally) -> bool:
 
 
 def _total_ns(tally: CommandTally, whole: CommandTally) -> int | None:
-    """Commands that were passed over are taken to be like the timed ones of their shape, or else of `whole`."""
+    """Those passed over are taken to be like the timed ones of their shape, or else of `whole`."""
     passed_over = tally.states[State.NOT_SAMPLED]
     mean_ns = tally.mean_ns or whole.mean_ns or whole.firsts.median
     if not (tally.timed or (passed_over and mean_ns)):

@@ -49,6 +49,10 @@ class Report(Analysis):
         return replace(
             self,
             kernels=kernels,
+            notes=(
+                Note("filtered", f"Only the kernels that match '{pattern}' are shown and counted."),
+                *self.notes,
+            ),
             profiles=tuple(one for one in self.profiles if one.kernel_id in ids),
             findings=tuple(one for one in self.findings if one.kernel_id in ids),
             suggestions=tuple(one for one in self.suggestions if one.kernel_id in ids),

@@ -23,6 +23,7 @@ class _Room:
 
     rows: int = 4
     ranges: int = 2
+    call_sites: int = 4
     profiles: int = 1
     profile_rows: int = 2
     findings: int = 1
@@ -39,6 +40,7 @@ _WISHES = (
     ("findings", 2),
     ("suggestions", 2),
     ("profiles", 3),
+    ("call_sites", 8),
     ("ranges", 5),
     ("profile_rows", 9),
     ("findings", 3),
@@ -68,6 +70,7 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
     text_time.host(page, report, everything=everything)
     text_time.device(page, report, room.rows)
     text_time.ranges(page, report, room.ranges)
+    text_time.call_sites(page, report, room.call_sites)
     if everything:
         text_time.calls(page, report)
     profiles = list(_worth_showing(report, everything=everything))
@@ -81,6 +84,7 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
     hidden = {
         "profile": len(profiles) - room.profiles - room.profile_rows,
         "finding": len(report.findings) - min(len(findings), room.findings),
+        "call site": len(report.call_sites) - room.call_sites,
         "range": len(report.ranges) - room.ranges,
         "note": len(notes) - room.notes,
     }
@@ -145,7 +149,7 @@ def _findings(page: Page, report: Report, findings: Sequence[Finding], in_full: 
 
 def _place(report: Report, finding: Finding) -> str:
     kernel = report.kernel(finding.kernel_id or "")
-    line = text_profiles.place(finding.file, finding.line) if finding.file else None
+    line = finding.site or (text_profiles.place(finding.file, finding.line) if finding.file else None)
     where = ", ".join(part for part in (kernel.name if kernel else finding.function, line) if part)
     return "  ".join(part for part in (where, " ".join((finding.source or "").split())) if part)
 
@@ -192,5 +196,5 @@ def _footer(page: Page, report: Report, hidden: list[str]) -> None:
     page.blank()
     if hidden:
         command = Commands(report.trace, ()).on_trace("report", "--all")
-        page.whole((f"For all {', '.join(hidden)}: ", "dim"), (command, "cyan"))
+        page.whole((f"For all {wording.listed(hidden)}: ", "dim"), (command, "cyan"))
     page.whole(("Next", "bold"), f", to {report.next.message}: ", (report.next.command, "bold cyan"))

@@ -32,9 +32,7 @@ def block(page: Page, report: Report, profile: Profile, *, everything: bool) -> 
         page.paragraph(styled((f"  {label:<12}", "dim")), value, most_lines=None if everything else 3)
     for label, line in _lines(profile, everything=everything):
         where = place(line.file, line.line)
-        source = " ".join((profile.source_line(line.file, line.line) or line.text).split())
-        if len(source) > page.width - len(where) - 16:
-            source = " ".join(line.text.split())
+        source = _excerpt(profile, line, page.width - len(where) - 16)
         page.line((f"  {label:<12}", "dim"), (where, "cyan"), "  ", (source, "bold"))
         if what := _access(line):
             page.paragraph(" " * 14, what)
@@ -252,6 +250,18 @@ def _lines(profile: Profile, *, everything: bool) -> Iterator[tuple[str, LineFig
             yield "worst line" if index == 0 else "", line
     elif busiest := profile.busiest_line:
         yield "top line", busiest
+
+
+def _excerpt(profile: Profile, line: LineFigures, room: int) -> str:
+    """The access's source line, or in a long one, the part from the access onwards."""
+    access = " ".join(line.text.split())
+    source = " ".join((profile.source_line(line.file, line.line) or access).split())
+    if len(source) > room:
+        source = source.partition(" //")[0]
+    start = source.find(access)
+    if len(source) <= room or 0 <= start < room - len(access):
+        return source
+    return access if start < 0 else f"… {source[start:]}"
 
 
 def _access(line: LineFigures) -> str | None:

@@ -145,6 +145,18 @@ def ranges(page: Page, report: Report, most: int) -> None:
     page.table(table, "<>>>>")
 
 
+def call_sites(page: Page, report: Report, most: int) -> None:
+    if not report.call_sites:
+        return
+    table = [_heads("Call sites", "count", "total", "from")]
+    for site in report.call_sites[:most]:
+        callers = "".join(f" < {frame}" for frame in site.frames[1:3])
+        where = styled((site.site, "cyan"), (callers, "dim"))
+        table.append([f"  {site.function}", f"{site.count:,}", duration(site.total_ns), where])
+    page.blank()
+    page.table(table, "<>><", flexible=3)
+
+
 def calls(page: Page, report: Report) -> None:
     if not report.calls:
         return

@@ -55,6 +55,11 @@ def some_of(words: Sequence[str], most: int = _MOST_NAMED) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
+def listed(words: Sequence[str]) -> str:
+    """`a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def signal_name(number: int) -> str:
     try:
         return signal.Signals(number).name

@@ -151,7 +151,8 @@ def test_a_profile_in_json_has_the_promised_keys(report):
         "coalescing": "arch load_efficiency store_efficiency load_transactions store_transactions origin",
         "occupancy": "arch theoretical waves max_waves limiters is_upper_bound origin",
     }
-    own = "kernel_id pid launch_index global_size local_size local_size_source device_ns sampled_fraction counters"
+    own = "kernel_id pid launch_index global_size local_size local_size_source device_ns"
+    own += " sampled_fraction counters"
     assert set(own.split()) <= profile.keys()
     for name, keys in promised.items():
         assert set(keys.split()) <= profile[name].keys()
