@@ -157,7 +157,7 @@ static bool is_wanted(struct kernel_record *kernel, const struct shape_record *s
         return true;
     }
     if (work_items / 2 >= kernel->most_work_items || (bytes > 0 && bytes / 2 >= kernel->most_bytes)) {
-        return work_items > 0;
+        return true;
     }
     if (shape->taken) {
         return became_slower(shape) && use_up(&kernel->slower_retakes, SLOWER_RETAKES);
@@ -169,12 +169,12 @@ static bool is_wanted(struct kernel_record *kernel, const struct shape_record *s
 
 static void choose_by_default(struct choice *choice, const struct launch *launch,
                               const struct bindings *bindings) {
-    struct kernel_record *kernel = kernel_record(bindings->name, launch);
+    uint64_t work_items = launch->range.global[0] * launch->range.global[1] * launch->range.global[2];
+    struct kernel_record *kernel = work_items ? kernel_record(bindings->name, launch) : NULL;
     if (!kernel) {
         return;
     }
     struct shape_record *shape = shape_record(kernel, &launch->range);
-    uint64_t work_items = launch->range.global[0] * launch->range.global[1] * launch->range.global[2];
     uint64_t bytes = bindings_reach_bytes(bindings);
     shape->launches++;
     if (is_wanted(kernel, shape, work_items, bytes)) {

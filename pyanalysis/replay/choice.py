@@ -77,13 +77,22 @@ def _application_times(process: Process, command_ids: list[int]) -> dict[int, in
     return times
 
 
-def hottest(ranked: list[Candidate], most_kernels: int | None = HOTTEST_KERNELS) -> list[Candidate]:
+def hottest(ranked: list[Candidate]) -> list[Candidate]:
     """For each of the hottest kernels with a checkpoint, those of the shapes that take most of its time."""
     by_kernel: defaultdict[str, list[Candidate]] = defaultdict(list)
     for candidate in ranked:
         if candidate.checkpoint.skipped is None:
             by_kernel[candidate.checkpoint.kernel.id].append(candidate)
-    return [one for own in list(by_kernel.values())[:most_kernels] for one in _main_shapes(own)]
+    return [one for own in list(by_kernel.values())[:HOTTEST_KERNELS] for one in _main_shapes(own)]
+
+
+def skipped_among_hottest(ranked: list[Candidate]) -> list[Candidate]:
+    """One checkpoint for each hot kernel that has only skipped ones, so that the user learns why."""
+    by_kernel: dict[str, list[Candidate]] = {}
+    for candidate in ranked:
+        by_kernel.setdefault(candidate.checkpoint.kernel.id, []).append(candidate)
+    hot = list(by_kernel.values())[:HOTTEST_KERNELS]
+    return [own[0] for own in hot if all(one.checkpoint.skipped for one in own)]
 
 
 def _main_shapes(ranked: list[Candidate]) -> Iterator[Candidate]:

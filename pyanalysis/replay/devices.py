@@ -2,8 +2,7 @@
 
 import pyopencl as cl
 
-from pyanalysis.errors import UsageError
-from pyanalysis.replay.errors import ReplaySkipped
+from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.trace.kernels import Device
 
 _TYPES = {"cpu": cl.device_type.CPU, "gpu": cl.device_type.GPU, "accelerator": cl.device_type.ACCELERATOR}
@@ -37,7 +36,9 @@ def named(wanted: str) -> cl.Device:
     """The first device that `wanted` means: a position, a type, or part of its or its platform's name."""
     devices = available()
     if not devices:
-        raise ReplaySkipped("this machine has no OpenCL device; `pip install 'clprof[cpu]'` adds one")
+        raise ClprofError(
+            "replay needs an OpenCL device, and there is none. `pip install 'clprof[cpu]'` adds one."
+        )
     word = wanted.strip().lower()
     if word.isdecimal() and int(word) < len(devices):
         return list(devices.values())[int(word)]

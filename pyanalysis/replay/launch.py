@@ -12,7 +12,7 @@ import pyopencl as cl
 from pyanalysis import pocl
 from pyanalysis.errors import TraceError
 from pyanalysis.replay import channel, devices, memories
-from pyanalysis.replay.errors import LaunchRejected, ReplayFailed, describe
+from pyanalysis.replay.errors import LaunchRejected, ReplayFailed, ReplaySkipped, describe
 from pyanalysis.replay.request import Request
 from pyanalysis.replay.variants import Size
 from pyanalysis.trace.blobs import BlobStore
@@ -57,6 +57,8 @@ def device_for(request: Request, checkpoint: Checkpoint) -> cl.Device:
 
 class Launch:
     def __init__(self, request: Request, checkpoint: Checkpoint, device: cl.Device) -> None:
+        if not all(checkpoint.shape.global_size):
+            raise ReplaySkipped("its range is empty")
         self.checkpoint = checkpoint
         self.device = device
         self.same_device = devices.is_same(device, checkpoint.kernel.device)

@@ -22,6 +22,7 @@ Handle = cl.MemoryObjectHolder | cl.SVMPointer
 _KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
 _SVM_ALIGNMENT_BYTES = 128
 _LEAST_PINNED_BYTES = 1 << 20
+_MOST_SPARE_BYTES = 512 << 20
 _CORNER = (0, 0, 0)
 
 
@@ -62,7 +63,8 @@ class DeviceMemory(ABC):
             pieces = tuple(
                 piece for piece in self.memory.pieces if min(changed) <= piece.offset <= max(changed)
             )
-            self._spare, self._spared = self._copy_out(pieces[0].offset, _bytes_in(pieces)), pieces
+            if _bytes_in(pieces) <= _MOST_SPARE_BYTES:
+                self._spare, self._spared = self._copy_out(pieces[0].offset, _bytes_in(pieces)), pieces
 
     def put_back(self) -> int:
         """Enqueue a restore from the spare without waiting for it, and return its bytes."""

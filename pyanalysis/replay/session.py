@@ -22,7 +22,8 @@ def replay_trace(
     """Replay every checkpoint of the kernels that match, or by default those of the hottest kernels."""
     trace = Trace(trace_path)
     ranked = choice.candidates(trace, kernel)
-    chosen = ranked if everything or kernel is not None else choice.hottest(ranked)
+    by_default = not everything and kernel is None
+    chosen = choice.hottest(ranked) + choice.skipped_among_hottest(ranked) if by_default else ranked
     runnable = [one for one in chosen if one.checkpoint.skipped is None]
     if runnable:
         with Worker() as worker:

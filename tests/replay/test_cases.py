@@ -131,3 +131,17 @@ def test_application_that_exits_with_a_gated_launch_ends_promptly(tmp_path):
     found = by_name(tmp_path / "trace")
     assert found["declared_read_only"].skipped is None
     assert found["gated"].skipped == "the application ended before the launch did"
+
+
+@pytest.mark.usefixtures("each_platform")
+def test_launch_whose_gate_fails_is_skipped_and_the_application_sees_the_failure(tmp_path):
+    recorded = recorded_unnoticed(tmp_path / "trace", scenarios("gate_fails", "no_access"))
+    found = by_name(tmp_path / "trace")
+    assert "failed: 1" in recorded.stdout
+    assert "the launch failed in the application" in found["gated"].skipped
+    assert found["no_access"].skipped is None
+
+
+def test_checkpoint_that_was_waited_for_outlives_an_abrupt_exit(tmp_path):
+    checkpointed(tmp_path / "trace", scenarios("host_pointer", "exits_at_once"))
+    assert by_name(tmp_path / "trace")["host_pointer"].skipped is None

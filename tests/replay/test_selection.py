@@ -111,9 +111,10 @@ def test_launch_that_reaches_more_than_the_budget_is_skipped_with_the_flag(taken
     large, small = taken([launches("alpha", size=3 * MIB), launches("beta")], "--checkpoint-budget", "2M")
     assert "--checkpoint-budget 6M" in large.skipped
     assert small.skipped is None
+    assert "--checkpoint-budget 6M" in clprof("replay", tmp_path / "trace", "--no-instrument").stdout
     profiles = json.loads(clprof("report", tmp_path / "trace", "--format", "json").stdout)["profiles"]
     statuses = {one["kernel"]: one["replay"]["status"] for one in profiles}
-    assert statuses == {"alpha": "skipped", "beta": "pending"}
+    assert statuses == {"alpha": "skipped", "beta": "identical"}
 
 
 def test_snapshots_never_pass_the_budget_and_none_of_it_goes_on_half_a_checkpoint(taken, tmp_path):

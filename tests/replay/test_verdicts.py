@@ -9,7 +9,7 @@ import pytest
 from pyanalysis.trace.tables.checkpoint import SNAPSHOTS
 from pyanalysis.trace.writer import write_table
 from tests.replay.helper import by_name, checkpointed, replay_plainly, script
-from tests.support import clprof
+from tests.support import clprof, drivers
 
 # A buffer's address is the one thing that these kernels can tell a replay by.
 HOST = """
@@ -147,6 +147,11 @@ def test_results_folder_that_is_a_link_is_not_written_through(trace, tmp_path):
     (by_name(trace)["fine"].process.path / "replays").symlink_to(tmp_path / "outside")
     assert "may lead outside the trace" in clprof("replay", trace, status=1).stderr
     assert list((tmp_path / "outside").iterdir()) == []
+
+
+def test_machine_without_a_device_keeps_the_earlier_results(replayed):
+    assert "there is none" in clprof("replay", replayed, env=drivers.only("none"), status=1).stderr
+    assert verdict(replayed, "fine") == ("identical", None)
 
 
 def test_unknown_device_gets_the_choices(trace):

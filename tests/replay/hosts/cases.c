@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { N = 1024, BYTES = N * sizeof(int) };
 
@@ -204,6 +205,22 @@ static void never_released(const char *name) {
     launch(host_queue(&host, 0), bound("gated", filled(), NULL), clCreateUserEvent(host.context, NULL));
 }
 
+static void gate_fails(const char *name) {
+    (void)name;
+    cl_int status = CL_COMPLETE;
+    cl_event gate = clCreateUserEvent(host.context, NULL);
+    cl_event done = launch(host_queue(&host, 0), bound("gated", filled(), NULL), gate);
+    CHECK(clSetUserEventStatus(gate, -7));
+    printf("wait gives %d\n", clWaitForEvents(1, &done));
+    CHECK(clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+    printf("failed: %d\n", status < 0);
+}
+
+static void exits_at_once(const char *name) {
+    (void)name;
+    _exit(0);
+}
+
 static void cloned(const char *name) {
     cl_mem buffer = filled();
     cl_int error = CL_SUCCESS;
@@ -305,6 +322,7 @@ static const struct {
     SCENARIO(rejected),        SCENARIO(values),
     SCENARIO(offset_range),    SCENARIO(no_arguments),
     SCENARIO(svm_middle),      SCENARIO(svm_chain),
+    SCENARIO(gate_fails),      SCENARIO(exits_at_once),
 };
 
 int main(int count, char **words) {
