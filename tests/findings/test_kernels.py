@@ -11,7 +11,7 @@ from pyanalysis.metrics.roofline import size_verdict
 from pyanalysis.metrics.rounds import rounds
 from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.tables.hardware import Peaks
-from tests.support import ROOT, clprof, python, record
+from tests.support import ROOT, clprof, python, record, run
 
 KERNELS = Path(__file__).with_name("kernels.cl")
 ITEMS = 256 * 256
@@ -160,3 +160,20 @@ def test_a_profile_in_json_has_the_promised_keys(report):
     assert set(line.split()) <= profile["lines"][0].keys()
     assert {"id", "kernel", "file", "line", "message"} <= document["findings"][0].keys()
     assert (profile["throughput"]["bytes_read"], profile["local_size"]) == (4 * ITEMS, [16, 16])
+
+
+def example(name, *words, **options):
+    return run([*python(ROOT / "examples" / f"{name}.py"), *words], **options).stdout
+
+
+def test_the_examples_of_the_python_interface_run(trace):
+    assert f":{marked_line('uncoalesced-access')}\t25.0%\tout[x * N + y]\n" in example("hottest_lines", trace)
+    counts = dict(line.split("\t")[:2] for line in example("launch_times", trace).splitlines())
+    assert (counts["copy"], counts["banks"]) == ("4", "1")
+    assert example("fail_on_findings", trace, "bank-conflict", status=1).startswith("bank-conflict: banks: ")
+
+
+def test_the_code_in_the_manual_of_the_python_interface_runs(trace, monkeypatch, capsys):
+    monkeypatch.chdir(trace.parent)
+    exec((ROOT / "docs" / "python.md").read_text().split("```python")[1].split("```")[0], {})
+    assert "stride 1,024 bytes" in capsys.readouterr().out
