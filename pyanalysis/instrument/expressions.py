@@ -24,6 +24,8 @@ class Expressions:
     ) -> None:
         """`extra_arguments` gives the context to pass in a call, or None if it calls a built-in function."""
         self._recorder = recorder
+        self.changed: set[int] = set()
+        """The declarations of the variables that were assigned to or had their address taken."""
         self._statement = statement
         self._extra_arguments = extra_arguments
         self._handlers: dict[object, Callable[[Node, Use], None]] = {
@@ -64,6 +66,8 @@ class Expressions:
                 self._recorder.access(node, lvalue, use)
 
     def _variable(self, node: Node, use: Use) -> None:
+        if use != LOAD and node.referenced is not None:
+            self.changed.add(node.referenced.name_offset)
         # Compilers fold a named constant into the code.
         if node.type.space in (Space.GLOBAL, Space.LOCAL):
             self._lvalue(node, use)

@@ -28,6 +28,7 @@ class Place:
 
 class _Token(NamedTuple):
     word: str
+    line: int
     start: int
     end: int
 
@@ -40,21 +41,26 @@ class _Written(NamedTuple):
     is_macro: bool
 
 
-def _tokens_by_line(text: str) -> dict[int, list[_Token]]:
+def _tokens(text: str) -> list[_Token]:
     starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-    tokens = defaultdict(list)
+    tokens = []
     for found in _TOKEN.finditer(text):
         if not found[0].startswith(("/*", "//")):
             line = bisect_right(starts, found.start())
             left = starts[line - 1]
-            tokens[line].append(_Token(found[0], found.start() - left, found.end() - left))
+            tokens.append(_Token(found[0], line, found.start() - left, found.end() - left))
     return tokens
 
 
-def _pieces(tokens: Sequence[_Token], takes_arguments: Mapping[str, bool]) -> list[_Written]:
+def _on_line(tokens: Sequence[_Token], line: int) -> range:
+    return range(*(bisect_right(tokens, edge, key=lambda token: token.line) for edge in (line - 1, line)))
+
+
+def _pieces(tokens: Sequence[_Token], line: range, takes_arguments: Mapping[str, bool]) -> list[_Written]:
+    """A macro's arguments may run on into later lines."""
     pieces = []
-    index = 0
-    while index < len(tokens):
+    index = line.start
+    while index < line.stop:
         last, word = index, tokens[index].word
         called = takes_arguments.get(word) and index + 1 < len(tokens) and tokens[index + 1].word == "("
         if called:
@@ -101,9 +107,9 @@ def _align(
 
 
 def _find(words: list[str], tokens: Sequence[_Token], first: int, last: int) -> int | None:
-    written = [token.word for token in tokens]
-    starts = range(first, last + 2 - len(words))
-    return next((start for start in starts if written[start : start + len(words)] == words), None)
+    written = [token.word for token in tokens[first : last + 1]]
+    starts = range(len(written))
+    return next((first + start for start in starts if written[start : start + len(words)] == words), None)
 
 
 class Places:
@@ -111,7 +117,7 @@ class Places:
         self._source = source
         self._file_name = file_name
         self._starts = [0, *accumulate(len(line) + 1 for line in source.text.split(b"\n"))]
-        self._tokens: dict[str, dict[int, list[_Token]]] = {}
+        self._tokens: dict[str, list[_Token]] = {}
         self._aligned: dict[int, tuple[list[_Token], list[_Written] | None]] = {}
 
     def line_at(self, offset: int) -> tuple[str, int]:
@@ -140,41 +146,42 @@ class Places:
     def place(self, start: int, end: int) -> Place:
         row = bisect_right(self._starts, start) - 1
         file, line = self._source.origins[row]
-        text = " ".join(decode(self._source.text[start:end]).split())
-        column = 1
-        if 0 < line <= len(self._lines.get(file, ())):
-            column, written = self._as_written(row, start, end)
-            text = written or text
+        line, column, text = self._as_written(row, start, end) or (line, 1, None)
+        text = text or " ".join(decode(self._source.text[start:end]).split())
         if len(text) > _LONGEST_TEXT:
             text = text[: _LONGEST_TEXT - 1] + "…"
         return Place(self._file_name(file), line, column, text)
 
-    def _as_written(self, row: int, start: int, end: int) -> tuple[int, str | None]:
+    def _as_written(self, row: int, start: int, end: int) -> tuple[int, int, str | None] | None:
+        """The line, the column, and the text if it is all on that line."""
         file, line = self._source.origins[row]
         if file not in self._tokens:
-            self._tokens[file] = _tokens_by_line(decode(b"\n".join(self._lines[file])))
-        written = self._tokens[file][line]
+            self._tokens[file] = _tokens(decode(b"\n".join(self._lines.get(file, ()))))
+        written = self._tokens[file]
         expanded, behind = self._alignment(row, written)
         left, right = (len(decode(self._source.text[self._starts[row] : edge])) for edge in (start, end))
         first = bisect_right(expanded, left, key=lambda token: token.end)
         last = bisect_right(expanded, right - 1, key=lambda token: token.start) - 1
-        if not written or first > last:
-            return 1, None
-        span = (behind[first].first, behind[last].last) if behind else (0, len(written) - 1)
+        on_line = _on_line(written, line)
+        if not on_line or first > last:
+            return None
+        span = (behind[first].first, behind[last].last) if behind else (on_line[0], on_line[-1])
         words = [token.word for token in expanded[first : last + 1]]
         if (inner := _find(words, written, *span)) is not None:
             span = (inner, inner + len(words) - 1)
-        column = written[span[0]].start + 1
-        if end > self._starts[row + 1] or (behind is None and inner is None):
-            return column, None
-        return column, decode(self._lines[file][line - 1])[column - 1 : written[span[1]].end]
+        opening, closing = written[span[0]], written[span[1]]
+        is_whole = (
+            end <= self._starts[row + 1] and opening.line == closing.line and (behind or inner is not None)
+        )
+        text = decode(self._lines[file][opening.line - 1])[opening.start : closing.end] if is_whole else None
+        return opening.line, opening.start + 1, text
 
     def _alignment(self, row: int, written: list[_Token]) -> tuple[list[_Token], list[_Written] | None]:
         if row not in self._aligned:
-            expanded = _tokens_by_line(decode(self._source.text[self._starts[row] : self._starts[row + 1]]))[
-                1
-            ]
-            pieces = _pieces(written, self._source.takes_arguments)
+            expanded = _tokens(decode(self._source.text[self._starts[row] : self._starts[row + 1]]))
+            pieces = _pieces(
+                written, _on_line(written, self._source.origins[row][1]), self._source.takes_arguments
+            )
             self._aligned[row] = expanded, _align(written, pieces, expanded)
         return self._aligned[row]
 

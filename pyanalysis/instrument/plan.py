@@ -10,6 +10,13 @@ class Counter:
     """Gets an index, and so costs anything, only once code is written that adds to it."""
 
     index: int | None = None
+    equals: "Flow | None" = None
+    """For one that turned out to follow from others."""
+
+    def total(self, counts: Sequence[int]) -> int:
+        if self.equals is not None:
+            return self.equals.total(counts)
+        return 0 if self.index is None else counts[self.index]
 
 
 class Flow:
@@ -38,7 +45,7 @@ class Flow:
         return Flow({counter: factor * times for counter, factor in self.terms.items()})
 
     def total(self, counts: Sequence[int]) -> int:
-        return sum(factor * counts[key.index] for key, factor in self.terms.items() if key.index is not None)
+        return sum(factor * counter.total(counts) for counter, factor in self.terms.items())
 
 
 @dataclass

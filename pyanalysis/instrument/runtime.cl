@@ -16,6 +16,12 @@
 #define __clprof_hot __clprof_apart
 #endif
 
+#if __clprof_INLINE_MARKS
+#define __clprof_marking __clprof_inline
+#else
+#define __clprof_marking __clprof_apart
+#endif
+
 #define __clprof_NO_REGION 0xFFFu
 
 struct __clprof_state {
@@ -97,8 +103,8 @@ __clprof_apart void __clprof_leave(__clprof_context c) {
 
 /* The region among `first` to `end` that holds the bytes. Arguments may alias, so the named one goes first.
  */
-__clprof_hot uint __clprof_find(__clprof_context c, size_t address, uint bytes, uint first, uint end,
-                                int named) {
+__clprof_inline uint __clprof_find(__clprof_context c, size_t address, uint bytes, uint first, uint end,
+                                   int named) {
 #define __clprof_holds(i)                                                                                    \
     (address >= c->start[i] && address - c->start[i] + bytes <= __clprof_region_size(c, i))
     if (named >= 0 && __clprof_holds(named))
@@ -109,7 +115,7 @@ __clprof_hot uint __clprof_find(__clprof_context c, size_t address, uint bytes, 
     return __clprof_NO_REGION;
 }
 
-__clprof_apart uint __clprof_find_local(__clprof_context c, size_t address) {
+__clprof_inline uint __clprof_find_local(__clprof_context c, size_t address) {
     uint nearest = __clprof_NO_REGION;
     for (uint i = __clprof_FIRST_LOCAL; i < __clprof_REGIONS; i++)
         if (c->start[i] <= address && (nearest == __clprof_NO_REGION || c->start[i] > c->start[nearest]))
@@ -118,7 +124,8 @@ __clprof_apart uint __clprof_find_local(__clprof_context c, size_t address) {
 }
 
 /* The choice depends on nothing that differs within a wave's request, so requests are kept whole. */
-#define __clprof_is_chosen(c, site, step) (__clprof_mix((c)->salt + (step)) < __clprof_share(c, site))
+#define __clprof_is_chosen(c, site, step)                                                                    \
+    __builtin_expect(__clprof_mix((c)->salt + (step)) < __clprof_share(c, site), 0)
 
 /* While sampling, the first total is the number of records. */
 __clprof_apart void __clprof_append(__clprof_context c, uint site, uint step, uint region, ulong address) {
@@ -157,8 +164,8 @@ __clprof_apart void __clprof_mark_words(__clprof_context c, ulong bit, uint byte
     }
 }
 
-__clprof_hot void __clprof_mark(__clprof_context __clprof, size_t address, uint bytes, uint planes,
-                                int named) {
+__clprof_marking void __clprof_mark(__clprof_context __clprof, size_t address, uint bytes, uint planes,
+                                    int named) {
     uint region = __clprof_find(__clprof, address, bytes, 0, __clprof_FIRST_CONSTANT, named);
     if (region == __clprof_NO_REGION) {
         __clprof_count(0, 1);
@@ -174,6 +181,10 @@ __clprof_hot void __clprof_mark(__clprof_context __clprof, size_t address, uint 
 __clprof_apart void __clprof_append_found(__clprof_context c, uint site, uint step, size_t address,
                                           uint first, uint end, int named) {
     __clprof_append(c, site, step, __clprof_find(c, address, 1, first, end, named), address);
+}
+
+__clprof_apart void __clprof_append_local(__clprof_context c, uint site, uint step, size_t address) {
+    __clprof_append(c, site, step, __clprof_find_local(c, address), address);
 }
 
 #define __clprof_access                                                                                      \
@@ -198,7 +209,7 @@ __clprof_hot __constant void *__clprof_constant(const volatile __constant void *
 __clprof_hot __local void *__clprof_local(const volatile __local void *object, __clprof_access) {
     size_t address = (size_t)object + offset;
     if (c->sampling && __clprof_is_chosen(c, site, step))
-        __clprof_append(c, site, step, __clprof_find_local(c, address), address);
+        __clprof_append_local(c, site, step, address);
     return (__local void *)object;
 }
 

@@ -12,7 +12,9 @@ RECORD_BYTES = 24
 STRIPES = 16
 """Work-groups add to different copies of the counters, so that fewer wait for one another."""
 
-_MOST_INLINED_SITES = 48
+# Inlined recorders run several times faster, and take minutes to compile in the largest kernels.
+_MOST_INLINED_GLOBAL_SITES = 64
+_MOST_INLINED_SITES = 256
 _MOST_PRIVATE_COUNTERS = 256
 # CPU drivers keep a whole work-group's private memory on one thread's stack.
 _MOST_GROUP_COUNTER_BYTES = 1 << 19
@@ -26,6 +28,7 @@ def stripe_length(plan: Plan) -> int:
 def prelude(plan: Plan, group_items: int) -> bytes:
     spaces = [region.space for region in plan.regions]
     private_counters = min(_MOST_PRIVATE_COUNTERS, _MOST_GROUP_COUNTER_BYTES // (8 * group_items))
+    sampled = [site.space for site in plan.sites if site.is_sampled]
     sizes = {
         "REGIONS": len(spaces),
         "FIRST_CONSTANT": spaces.count("global"),
@@ -34,7 +37,8 @@ def prelude(plan: Plan, group_items: int) -> bytes:
         "STRIPES": STRIPES,
         "STRIPE": stripe_length(plan),
         "PRIVATE_COUNTERS": plan.counters <= private_counters,
-        "INLINE": sum(site.is_sampled for site in plan.sites) <= _MOST_INLINED_SITES,
+        "INLINE": len(sampled) <= _MOST_INLINED_SITES,
+        "INLINE_MARKS": sampled.count("global") <= _MOST_INLINED_GLOBAL_SITES,
         "GENERIC": plan.uses_generic_pointers,
         "IMAGES": any(site.space == "image" for site in plan.sites),
     }

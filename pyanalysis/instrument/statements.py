@@ -9,6 +9,7 @@ from pyanalysis.instrument.lvalues import in_memory
 from pyanalysis.instrument.plan import Counter, Flow, Site
 from pyanalysis.instrument.recorder import CONTEXT, Jump, Recorder
 from pyanalysis.instrument.syntax import Kind, Node, Space
+from pyanalysis.instrument.trips import fixed_trips
 
 _CASES = (Kind.CASE_STMT, Kind.DEFAULT_STMT)
 _DEPTH = {"(": 1, "{": 1, ")": -1, "}": -1}
@@ -135,7 +136,9 @@ class Statements:
         parts = {sum(part.start > semicolon for semicolon in semicolons): part for part in header}
         if 0 in parts:
             self.visit(parts[0])
-        self._loop(node, parts.get(1, semicolons[1]), body, parts.get(2))
+        self._loop(
+            node, parts.get(1, semicolons[1]), body, parts.get(2), fixed_trips(*map(parts.get, range(3)))
+        )
 
     def _do(self, node: Node) -> None:
         body, condition = node.children
@@ -147,7 +150,14 @@ class Statements:
         exits = self._exits.pop()
         self._recorder.flow += exits.breaks + exits.continues
 
-    def _loop(self, node: Node, condition: Node | int, body: Node, increment: Node | None = None) -> None:
+    def _loop(
+        self,
+        node: Node,
+        condition: Node | int,
+        body: Node,
+        increment: Node | None = None,
+        fixed: tuple[int, int] | None = None,
+    ) -> None:
         """`condition` is an offset where there is none."""
         recorder = self._recorder
         entering, counter, exits = recorder.flow, Counter(), _Exits()
@@ -159,6 +169,8 @@ class Statements:
         self._exits.append(exits)
         repeating = self._under(taken if tests_first else taken + entering, body) + exits.continues
         self._exits.pop()
+        if fixed and fixed[0] not in self._expressions.changed and not repeating - taken:
+            counter.equals = entering * fixed[1]
         tested = self._under(repeating, increment) + (entering if tests_first else Flow())
         if isinstance(condition, Node):
             tested = self._under(tested, condition)
@@ -167,6 +179,8 @@ class Statements:
         advance = f"{iteration}++, " + "".join(f"{name} = 0, " for name in inner)
         if isinstance(condition, int):
             self._edits.insert(condition, f"({advance}{recorder.count(counter)}, 1)")
+        elif counter.equals is not None:
+            self._edits.wrap(condition.span, f"({advance}", ")")
         elif condition.literal:
             self._edits.wrap(condition.span, f"({advance}{recorder.count(counter)}, ", ")")
         else:

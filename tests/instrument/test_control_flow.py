@@ -42,6 +42,9 @@ again:
     n = 0;
     do s += b[i + 160]; while (++n < 3);
     while (n--) { if (n == 1) continue; s += ({ float t = b[i + 192]; t; }); }
+    for (int j = 0; j < 8; j += 3) s += a[i + 96];
+    for (int j = 0; j <= 8; j++) { s += a[i + 128]; j += i & 1; }
+    for (int j = 0; j < 8; j++) { if (j == 2) break; s += a[i + 160]; }
     if (0) s += b[i + 224];
     other(out, i);
     if (i >= 128) return;
@@ -86,6 +89,9 @@ def test_counts_follow_fall_through_and_every_jump(figures):
         "b[i + 128]": N * 7 // 16,
         "b[i + 160]": 3 * N * 7 // 8,
         "b[i + 192]": 2 * N * 7 // 8,
+        "a[i + 96]": 3 * N * 7 // 8,
+        "a[i + 128]": (9 * 4 + 5 * 3) * N // 8,
+        "a[i + 160]": 2 * N * 7 // 8,
         "out[at + 256]": N * 7 // 8,
         "out[i]": N * 7 // 16 + N // 8,
     }

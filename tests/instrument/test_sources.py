@@ -32,7 +32,8 @@ __kernel void k(__global float *out, __global const float *a) {
 \tout[0] = 1;
 #endif
 \tout[i]   =   gather(a, i) + TWICE(a[i + 1]) +
-\t\ta[i + 2];
+\t\ta[i + 2] + TWICE(1 +
+\t\t\ta[i + 8]);
 }
 """
 
@@ -57,9 +58,11 @@ def test_lines_and_columns_are_the_users_own(tmp_path, start, newline):
         ("k.cl", 12, 36, "a[i + 1]", 0.8),
         ("k.cl", 12, 36, "a[i + 1]", 0.8),
         ("k.cl", 13, 3, "a[i + 2]", 0.8),
+        ("k.cl", 14, 4, "a[i + 8]", 1),
+        ("k.cl", 14, 4, "a[i + 8]", 1),
     ]
     files = source_files(launch.tables)
-    assert (files[header][0], files["k.cl"][12]) == ("#ifndef HELPERS", "\t\ta[i + 2];")
+    assert (files[header][0], files["k.cl"][12]) == ("#ifndef HELPERS", "\t\ta[i + 2] + TWICE(1 +")
 
 
 def test_line_directives_name_the_files_that_a_program_joined():
