@@ -15,6 +15,8 @@ from pyanalysis.instrument.options import Options
 Program = _cl._Program
 
 _ANSWER_BYTES = 1 << 18
+_NVIDIA = 0x10DE
+_NVIDIA_GROUP_REGISTERS = 1 << 16
 _QUOTED_DEFINITION = re.compile(r"""["']?(\w+)=.*["'\\]""")
 _FEATURE_TEST = re.compile(r"(\w+)\((\w+)\)")
 
@@ -75,6 +77,13 @@ class Compiler:
         except cl.Error as error:
             logs = [log for program in programs for _, log in program._get_build_logs() if log]
             raise BuildError("\n".join(logs) if any(map(str.strip, logs)) else str(error)) from None
+
+    def fitting(self, options: tuple[str, ...], group_items: int) -> tuple[str, ...]:
+        """Options under which a kernel that has grown still launches in work-groups of that size."""
+        registers = _NVIDIA_GROUP_REGISTERS // (-(-group_items // 128) * 128) // 8 * 8
+        if self._queue.device.vendor_id != _NVIDIA or registers >= 255 or "maxrregcount" in "".join(options):
+            return options
+        return (*options, f"-cl-nv-maxrregcount={registers}")
 
     def unquoted(self, options: Options) -> Options:
         """Drivers differ on what quotes in a `-D` mean, so the driver is asked."""

@@ -173,7 +173,11 @@ class Expressions:
     def _typed(self, node: Node, _: Use) -> None:
         """A cast or a compound literal. Its earlier children belong to the type."""
         self.unevaluated(node.children[:-1])
-        self.visit(node.children[-1])
+        operand, work = node.children[-1], self._recorder.work
+        self.visit(operand)
+        if self._recorder.work != work and node.kind == Kind.CSTYLE_CAST_EXPR and node.type.is_vector:
+            # `(float4)(p)->x` would be a member of a vector literal.
+            self._recorder.edits.wrap(operand.span, "(", ")")
 
     def _compile_time_choice(self, node: Node, use: Use) -> None:
         """libclang does not say which arm `_Generic` chose, so each counts itself."""

@@ -48,7 +48,8 @@ def instrument(
         for number, text in enumerate(rewritten.texts)
     ]
     try:
-        program = compiler.build([(text, given.compiler) for text, given in zip(texts, options, strict=True)])
+        fitting = [compiler.fitting(given.compiler, group_items) for given in options]
+        program = compiler.build(list(zip(texts, fitting, strict=True)))
         return Instrumented(cl.Kernel(program, kernel_name), rewritten.plan)
     except (BuildError, cl.Error) as error:
         raise _build_failure(str(error), [given.places for given in inputs]) from None

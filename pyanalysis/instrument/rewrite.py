@@ -137,7 +137,11 @@ class _Program:
             recorder, self._extra_arguments, lambda node: self._prototypes.append((source, node)), leave
         )
         first_site = len(self._plan.sites)
-        statements.walk(body)
+        try:
+            statements.walk(body)
+        except (LookupError, ValueError, StopIteration, RecursionError) as error:
+            reason = f"{function.node.name} uses syntax that clprof cannot follow ({error!r})"
+            raise RewriteError(reason, *source.places.line_at(statements.offset)) from None
 
         opening = self._enter_kernel(regions) if is_entry else []
         if not is_entry and _is_kernel(function.node):
@@ -200,6 +204,10 @@ class _Program:
             source.edits.insert(tokens[closing].start, f", {extra}")
         else:
             source.edits.replace((tokens[opening].end, tokens[closing].start), extra)
+        for child in node.children:
+            if child.kind in (Kind.PURE_ATTR, Kind.CONST_ATTR) and node.start <= child.start < node.end:
+                # It now writes its counts.
+                source.edits.replace(child.span, "unused")
         if len(self._sources) == 1:
             # C99 gives an inline function no code of its own, and it may now be too large to inline.
             for token in tokens[:opening]:

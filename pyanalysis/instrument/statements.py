@@ -48,6 +48,7 @@ class Statements:
         self._edits = recorder.edits
         self._expressions = Expressions(recorder, self.visit, extra_arguments)
         self._leave = leave
+        self._latest: Node | None = None
         self._exits: list[_Exits] = []
         self._loop_starts: list[tuple[int, int, str]] = []
         """Each loop's offset, depth and iteration variable."""
@@ -81,7 +82,13 @@ class Statements:
                 resets = "".join(f", {name} = 0" for name in (following, *inner))
                 self._before(label.children[0], f"{jump.iteration} = {following}{resets}")
 
+    @property
+    def offset(self) -> int:
+        """Where the walk has got to."""
+        return self._latest.start if self._latest else 0
+
     def visit(self, node: Node) -> None:
+        self._latest = node
         if handler := self._handlers.get(node.kind):
             handler(node)
         elif node.kind.is_expression():

@@ -19,6 +19,14 @@ TypeKind = cindex.TypeKind
 _SCALARS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double")
 _VECTOR_KINDS = (TypeKind.EXTVECTOR, TypeKind.VECTOR)
 _ARRAY_KINDS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY, TypeKind.VARIABLEARRAY)
+_NAMING_OBJECTS = (
+    Kind.VAR_DECL,
+    Kind.MEMBER_REF_EXPR,
+    Kind.ARRAY_SUBSCRIPT_EXPR,
+    Kind.STRING_LITERAL,
+    Kind.COMPOUND_LITERAL_EXPR,
+    Kind.INIT_LIST_EXPR,
+)
 _PRECISIONS = {
     TypeKind.HALF: "half",
     TypeKind.FLOAT16: "half",
@@ -65,13 +73,16 @@ def _function(name: str, result: Any, argument: Any) -> Any:
 class Type:
     """A type with its typedefs resolved."""
 
-    def __init__(self, declared: cindex.Type) -> None:
+    def __init__(self, declared: cindex.Type, space: Space | None = None) -> None:
+        self._space = space
         self._declared = declared
         self._type = declared.get_canonical()
         self._kind = self._type.kind
 
     @property
     def space(self) -> Space:
+        if self._space is not None:
+            return self._space
         number = 0 if self._kind == TypeKind.INVALID else self._type.get_address_space()
         return Space(number) if number <= Space.GENERIC else Space.GLOBAL
 
@@ -129,6 +140,22 @@ class Type:
         return int(self._type.get_offset(member)) // 8
 
 
+class _ArrayParameter(Type):
+    """libclang shows the type of `float a[]` as it was written, though it is a pointer."""
+
+    @property
+    def is_pointer(self) -> bool:
+        return True
+
+    @property
+    def is_array(self) -> bool:
+        return False
+
+    @property
+    def pointee(self) -> Type:
+        return Type(self._type.element_type, Type(self._declared).space)
+
+
 class Node:
     """A cursor whose answers are kept, since each costs a call into libclang."""
 
@@ -142,7 +169,21 @@ class Node:
 
     @cached_property
     def type(self) -> Type:
-        return Type(self.cursor.type)
+        shown = Type(self.cursor.type)
+        return (
+            _ArrayParameter(self.cursor.type, Space.NONE) if shown.is_array and self._has_decayed else shown
+        )
+
+    @property
+    def _has_decayed(self) -> bool:
+        """For a node whose type is shown as an array. Only an lvalue can really be one."""
+        if self.kind == Kind.PAREN_EXPR:
+            return self.children[0]._has_decayed
+        if self.kind == Kind.DECL_REF_EXPR:
+            return self.referenced is not None and bool(self.referenced.kind == Kind.PARM_DECL)
+        if self.kind == Kind.UNARY_OPERATOR:
+            return self.operator != "*"
+        return self.kind not in _NAMING_OBJECTS
 
     @cached_property
     def span(self) -> tuple[int, int]:

@@ -117,6 +117,46 @@ def test_what_cannot_be_counted_is_listed(lvalues):
     assert "packed" in found.reason
 
 
+def test_unusual_spellings_are_counted_like_the_usual_ones(each_platform):
+    source = """
+    typedef struct { int a; float b; } Pair;
+    typedef float Row[4];
+    __attribute__((pure)) float first(__global const float p[]) { return *p; }
+    float cell(__global const Row rows[8], __local float tile[][2]) { return rows[1][2] + (*tile)[1]; }
+    __global Pair *(shifted)(__global Pair *p, int by) { return p + by; }
+    __kernel void k(__global float4 out[], __global Pair pairs[], __global const float a[1024]) {
+        __local float tile[2][2];
+        int i = get_global_id(0);
+        tile[0][1] = 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        float4 v = (float4)pairs->b + (float4)pairs[i].b + (float4)(a[i + 1]) + vload4(i, a);
+        v.x += first(a + i) + first(a + i) + *(a + i + 2) + cell((__global const Row *)a, tile);
+        v.y += shifted(pairs, i)->a + (i & 1 ? a : a + 3)[i] + "text"[i & 3] + (&out[i + 256])[0][2];
+        v.z += _Generic(i, int: a[i + 4], default: a[i + 5]) + __builtin_choose_expr(1, a[i + 6], a[i + 7]);
+        if (v.w) out[i] = v, (void)0;
+        return;
+    }"""
+    figures = measured(source, [floats(8 * N), floats(2 * N), floats(4 * N)], N, 64, compare=True)
+    loads = {one.text: (one.bytes // N, one.argument) for one in figures.lines if one.kind == "load"}
+    assert loads == {
+        "*p": (8, "a"),
+        "rows[1][2]": (4, "a"),
+        "(*tile)[1]": (4, "tile"),
+        "pairs->b": (4, "pairs"),
+        "pairs[i].b": (4, "pairs"),
+        "a[i + 1]": (4, "a"),
+        "vload4(i, a)": (16, "a"),
+        "*(a + i + 2)": (4, "a"),
+        "shifted(pairs, i)->a": (4, "pairs"),
+        "(i & 1 ? a : a + 3)[i]": (4, "a"),
+        '"text"[i & 3]': (1, None),
+        "(&out[i + 256])[0][2]": (4, "out"),
+        "a[i + 4]": (4, "a"),
+        "a[i + 6]": (4, "a"),
+    }
+    assert figures.totals.outside_accesses == 0
+
+
 def test_patterns_are_told_apart_and_neighbours_merged_before_advice(each_platform):
     source = """
     typedef struct { float x, y, z; } Point;

@@ -64,6 +64,19 @@ def test_nvidias_generic_pointers_are_followed():
 
 
 @pytest.mark.gpu
+def test_a_kernel_that_needs_all_its_registers_still_launches_in_the_largest_groups():
+    names = [f"v{n}" for n in range(48)]
+    steps = " ".join(f"{name} = {name} * {names[n - 1]} + a[times];" for n, name in enumerate(names))
+    source = f"""__kernel void k(__global float *a, int times) {{
+        int i = get_global_id(0);
+        float {", ".join(f"{name} = a[i + {n}]" for n, name in enumerate(names))};
+        while (times--) {{ {steps} }}
+        a[i + 2048] = {" + ".join(names)};
+    }}"""
+    assert measured(source, [floats(4096), 2], 1024, 1024).totals.bytes_read == 1024 * 48 * 3 * 4
+
+
+@pytest.mark.gpu
 def test_inline_assembly_is_kept_and_listed_if_it_may_touch_memory():
     source = r"""
     __kernel void k(__global uint *out, __global const uint *a) {
