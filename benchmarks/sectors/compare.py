@@ -36,7 +36,7 @@ def rows(trace):
         if sectors is None:
             sys.exit(f"{one['kernel']} has no counters, or no model. See `clprof report {trace}`.")
         model, hardware = sectors["model"], sectors["hardware"]
-        yield f"| `{one['kernel']}` | {model:,} | {hardware:,} | {model / hardware - 1:+.2%} |"
+        yield f"| `{one['kernel']}` | {model:,} | {hardware:,} | {model / hardware - 1:+z.2%} |"
 
 
 def replay_seconds(trace, counters):

@@ -23,7 +23,7 @@ class Plan:
     passes: tuple[tuple[str, ...], ...]
     """The counters that are read together."""
     refused: tuple[str, ...] = ()
-    """A sentence for each counter that was asked for by name and cannot be read."""
+    """Sentences about what was asked for and cannot be read."""
 
 
 @dataclass(frozen=True)

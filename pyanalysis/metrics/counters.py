@@ -107,10 +107,12 @@ class _Values:
         return {key: share for key, share in shares.items() if share is not None}
 
 
-def _l2_hit_rate(values: _Values) -> float | None:
-    doubled = values.fraction((names.HALF_L2_HIT_PERCENT,), 50)
-    if doubled is None:
-        return values.fraction(names.L2_HIT_PERCENT)
+def _l2_hit_rate(values: _Values, chip: str | None) -> float | None:
+    """On Hopper the sampled rate is half of what Nsight Compute reads, and never above 50%."""
+    rate = values.fraction(names.L2_HIT_PERCENT)
+    if rate is None or chip != "GH100":
+        return rate
+    doubled = 2 * rate
     return min(doubled, 1.0) if doubled < 1.01 else None
 
 
@@ -138,7 +140,7 @@ def hardware_figures(replay: TableFolder) -> HardwareFigures | None:
         l1_bytes=values.count(names.L1_SECTORS, each=_SECTOR_BYTES),
         l1_hit_rate=values.fraction(names.L1_HITS, sectors),
         l2_bytes=values.count(names.L2_SECTORS, each=_SECTOR_BYTES),
-        l2_hit_rate=_l2_hit_rate(values),
+        l2_hit_rate=_l2_hit_rate(values, passes[0]["chip"]),
         global_sectors=None if sectors is None or other_sectors is None else max(sectors - other_sectors, 0),
         private_sectors=values.count(names.PRIVATE_LOAD_SECTORS, names.PRIVATE_STORE_SECTORS),
         bank_conflicts=values.count(names.BANK_CONFLICTS),

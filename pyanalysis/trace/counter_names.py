@@ -12,9 +12,10 @@ PRIVATE_LOAD_SECTORS: Names = ("l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum",)
 PRIVATE_STORE_SECTORS: Names = ("l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum",)
 IMAGE_SECTORS: Names = ("l1tex__t_sectors_pipe_tex.sum",)
 L2_SECTORS: Names = ("lts__t_sectors.sum",)
-HALF_L2_HIT_PERCENT = "LTS.TriageCompute.lts__average_t_sector_hit_rate_realtime.pct"
-"""Hopper's only form. It reads half of Nsight Compute's `lts__t_sector_hit_rate`, and never above 50."""
-L2_HIT_PERCENT: Names = ("lts__average_t_sector_hit_rate_realtime.pct", HALF_L2_HIT_PERCENT)
+L2_HIT_PERCENT: Names = (
+    "lts__average_t_sector_hit_rate_realtime.pct",
+    "LTS.TriageCompute.lts__average_t_sector_hit_rate_realtime.pct",
+)
 BANK_CONFLICTS: Names = ("l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum",)
 OCCUPANCY_PERCENT: Names = ("sm__warps_active.avg.pct_of_peak_sustained_active",)
 INSTRUCTIONS: Names = ("sm__inst_executed.sum",)

@@ -11,7 +11,9 @@ from pyanalysis.counters.nvidia.cupti import Bytes, Cupti, CuptiError
 from pyanalysis.counters.packing import pack
 from pyanalysis.counters.source import Counter, Plan
 from pyanalysis.text import printable
-from pyanalysis.trace.counter_names import SETS
+from pyanalysis.trace.counter_names import DRAM_READ, L1_SECTORS, SETS
+
+_FEW_COUNTERS = "CUPTI offers no memory counters here. Install the CUPTI of the driver's own CUDA version."
 
 
 class Chip:
@@ -93,6 +95,8 @@ class Chip:
             if word in SETS:
                 firsts = (next(filter(self._can_sample, names), None) for names in dict.fromkeys(SETS[word]))
                 chosen += filter(None, firsts)
+                if not (set(DRAM_READ) & set(chosen) and set(L1_SECTORS) & set(chosen)):
+                    refused.append(_FEW_COUNTERS)
                 continue
             metric = f"{word}.sum" if word in self._counter_names else word
             if refusal := self._refusal(metric):

@@ -137,7 +137,7 @@ def structure_size(structure: Any) -> int:
 
 
 def buffer(size: int) -> Bytes:
-    """Zeroed memory with room after it, since a CUPTI that is newer than the driver may overrun it."""
+    """Zeroed memory with room after it, since later releases of CUPTI overrun what earlier ones fitted."""
     return (ctypes.c_char * size).from_buffer(bytearray(size + _SPARE_BYTES))
 
 
