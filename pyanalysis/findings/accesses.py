@@ -138,9 +138,9 @@ def bank_conflict(profile: Profile) -> Iterator[Finding]:
     arch = profile.banks.arch if profile.banks else "the"
     for line, share in _wasteful(profile, lines, lambda one: (one.bank_conflicts or 0) * LOCAL_CYCLE):
         stride = abs(line.pattern_bytes or 0) if line.pattern == "stride" else 0
-        apart = f" {count(stride, 'byte')} apart" if stride else ""
+        apart = f" {count(stride, 'byte')} apart, and so" if stride else ""
         evidence = (
-            f"Neighbouring work-items {_verb(line)} {_memory(line)}{apart}, and so in the same bank: "
+            f"Neighbouring work-items {_verb(line)} {_memory(line)}{apart} in the same bank: "
             f"a {line.bank_conflict_ways:.3g}-way conflict ({arch} model)."
         )
         yield about(
@@ -155,6 +155,8 @@ def _can_be_unconflicted(line: LineFigures) -> bool:
 
 
 def _unconflicted(line: LineFigures, stride_bytes: int) -> str:
+    if line.kind == "atomic" and not stride_bytes:
+        return "Keep several copies of the array, let neighbours update different ones, and add them up."
     if line.width_bytes and stride_bytes >= 8 * line.width_bytes:
         row = stride_bytes // line.width_bytes
         return f"Pad each row by one element, from {row:,} to {row + 1:,}."
@@ -169,7 +171,7 @@ def divergent_branch(profile: Profile) -> Iterator[Finding]:
         weight = (branch.wave_executions or 0) / most if most else 0
         # The test of a loop agrees on every trip but the last few, however unequal the trips are.
         often = divergent >= _DIVERGENT_FRACTION or branch.kind == "loop"
-        if not often or idle < _IDLE_FRACTION or branch.kind == "select" or _picks_a_leader(profile, branch):
+        if not often or idle < _IDLE_FRACTION or branch.kind == "select" or _is_inherent(profile, branch):
             continue
         evidence = (
             f"A wave's work-items disagree at this {branch.kind} {percent(divergent)} of the time, "
@@ -183,15 +185,23 @@ def divergent_branch(profile: Profile) -> Iterator[Finding]:
         yield about(profile, "divergent-branch", evidence, change, idle * weight * _BRANCH_GAIN, branch)
 
 
-def _picks_a_leader(profile: Profile, branch: BranchFigures) -> bool:
-    """As `if (get_local_id(0) == 0)` does, for which there is no better way."""
-    if branch.kind != "if" or branch.taken is None or not profile.local_size:
+def _is_inherent(profile: Profile, branch: BranchFigures) -> bool:
+    """Branches whose work-items already agree as far as they can."""
+    if branch.kind != "if" or branch.taken is None or not (profile.local_size and profile.coalescing):
         return False
-    group_size = math.prod(profile.local_size)
-    return (
-        group_size > 4
-        and min(branch.taken, branch.executions - branch.taken) * group_size <= branch.executions
+    size = math.prod(profile.local_size)
+    groups = math.prod(profile.global_size) / max(size, 1)
+    disagreements = (branch.wave_executions or 0) * (branch.divergent_fraction or 0)
+    guards_the_end = disagreements <= 1 and branch.executions > profile.coalescing.wave_size
+    picks_a_leader = (
+        size > 4 and min(branch.taken, branch.executions - branch.taken) * size <= branch.executions
     )
+    # A tree over a work-group takes `size - 1` steps, and only its last levels lie within one wave.
+    ends_a_tree = (
+        branch.taken == groups * (size - 1)
+        and disagreements < groups * profile.coalescing.wave_size.bit_length()
+    )
+    return guards_the_end or picks_a_leader or ends_a_tree
 
 
 def write_to_read_only(profile: Profile) -> Iterator[Finding]:

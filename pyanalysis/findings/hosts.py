@@ -147,7 +147,10 @@ def redundant_set_arg(analysis: Analysis) -> Iterator[Finding]:
     if calls < max(_MANY_ARGUMENTS, _LEAST_SHARE * all_calls):
         return
     worst = max(repeats, key=lambda one: one.calls)
-    which = f"argument{'s' * (len(worst.indices) > 1)} {', '.join(map(str, worst.indices))} of {worst.kernel}"
+    listed = f"argument{'s' * (len(worst.indices) > 1)} {', '.join(map(str, worst.indices))}"
+    which = (
+        f"{listed if len(worst.indices) <= 6 else count(len(worst.indices), 'argument')} of {worst.kernel}"
+    )
     yield Finding(
         id="redundant-set-arg",
         kernel=worst.kernel,

@@ -19,6 +19,8 @@ BUILDING = frozenset(
         "clLinkProgram",
         "clCreateProgramWithBinary",
         "clCreateProgramWithIL",
+        # Some drivers generate code only when they are asked for a binary.
+        "clGetProgramInfo",
     )
 )
 WAITING = frozenset(("clFinish", "clWaitForEvents"))

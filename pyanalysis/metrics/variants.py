@@ -11,7 +11,9 @@ from pyanalysis.trace.kernels import Kernel
 
 _MOST_SOURCES = 512
 _MOST_SOURCE_BYTES = 4 << 20
-_DEFINE = re.compile(rb"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(\S[^\r\n]{0,31})[ \t\r]*$", re.MULTILINE)
+_DEFINE = re.compile(
+    rb"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(\S[^\r\n]{0,31}?)[ \t\r]*(?:/[/*].*)?$", re.MULTILINE
+)
 _OPTION = re.compile(r"-[DI]\s*\S+|\S+")
 
 

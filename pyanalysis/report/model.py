@@ -75,16 +75,16 @@ def build(
     launched = runs.read(trace.path)
     run = next((one for one in launched if one.signal or one.exit_status), launched[0] if launched else None)
     command = tuple(run.command if run else trace.processes[0].command if trace.processes else ())
-    commands = Commands(trace.path, command, arch)
+    commands, findings = Commands(trace.path, command, arch), find(analysis)
     return Report(
         **vars(replace(analysis, notes=(*_why_empty(analysis, run), *analysis.notes))),
-        findings=find(analysis),
+        findings=findings,
         trace=trace.path,
         command=command,
         exit_status=run.exit_status if run else None,
         signal=run.signal if run else None,
         suggestions=tuple(suggestions.for_the_rest(analysis, commands)),
-        next=suggestions.next_step(analysis, commands),
+        next=suggestions.next_step(analysis, findings, commands),
     )
 
 

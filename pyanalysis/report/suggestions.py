@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from pyanalysis.text import count, duration, percent
 
 if TYPE_CHECKING:
+    from pyanalysis.findings import Finding
     from pyanalysis.metrics.analysis import Analysis
     from pyanalysis.metrics.totals import KernelFigures, ShapeFigures
 
@@ -58,7 +59,7 @@ def _selecting(kernel: str | None) -> list[str]:
     return [] if kernel is None else ["-k", glob.escape(kernel)]
 
 
-def next_step(analysis: Analysis, commands: Commands) -> Suggestion:
+def next_step(analysis: Analysis, findings: Sequence[Finding], commands: Commands) -> Suggestion:
     """The one command that is most likely to be useful."""
     if not analysis.processes:
         return Suggestion("check this machine", "clprof doctor")
@@ -67,7 +68,8 @@ def next_step(analysis: Analysis, commands: Commands) -> Suggestion:
     if not analysis.profiles:
         return Suggestion("profile the kernels", commands.run())
     if annotated := [one for one in analysis.profiles if one.lines]:
-        kernel = next((one for one in annotated if one.worst_line), annotated[0]).kernel
+        at_fault = (one.kernel for one in findings if one.source)
+        kernel = next(at_fault, None) or annotated[0].kernel
         return Suggestion("see the figures line by line", commands.annotate(kernel))
     statuses = {one.replay.status for one in analysis.profiles}
     if "pending" in statuses and not any(one.is_replayed for one in analysis.profiles):

@@ -35,8 +35,8 @@ class _Room:
 _EVERYTHING = _Room(*[sys.maxsize] * len(fields(_Room)))
 _WISHES = (
     ("notes", 6),
-    ("profiles", 2),
     ("rows", 6),
+    ("profiles", 2),
     ("findings", 2),
     ("suggestions", 2),
     ("profiles", 3),
@@ -78,7 +78,7 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
         text_profiles.block(page, report, profile, everything=everything)
     text_profiles.rows(page, report, profiles[room.profiles :][: room.profile_rows])
     findings = report.findings if everything else _distinct(report.findings)
-    _findings(page, report, findings[: room.findings + room.finding_rows], room.findings)
+    _findings(page, report, _with_an_error(findings, room.findings + room.finding_rows), room.findings)
     notes = list(_notes(report, profiles))
     _remarks(page, report, notes[: room.notes], room)
     hidden = {
@@ -122,12 +122,17 @@ def _worth_showing(report: Report, *, everything: bool) -> Iterator[Profile]:
 
 
 def _distinct(findings: Sequence[Finding]) -> Sequence[Finding]:
-    """The first of those that say the same about different builds of a kernel. Errors are never far down."""
+    """The first of those that say the same about different builds of a kernel."""
     first: dict[object, Finding] = {}
     for one in findings:
         first.setdefault((one.id, one.kernel, one.function, one.source), one)
-    distinct = list(first.values())
-    return distinct[:1] + sorted(distinct[1:], key=lambda one: not one.is_error)
+    return list(first.values())
+
+
+def _with_an_error(findings: Sequence[Finding], most: int) -> Sequence[Finding]:
+    """The first few. Errors save no time and so rank last, but the user must hear of one."""
+    error = next((index for index, one in enumerate(findings) if one.is_error), 0)
+    return findings[:most] if error < most else [*findings[: most - 1], findings[error]]
 
 
 def _findings(page: Page, report: Report, findings: Sequence[Finding], in_full: int) -> None:
@@ -171,7 +176,7 @@ def _notes(report: Report, profiles: list[Profile]) -> Iterator[str]:
 
 def _slow_first_launches(report: Report) -> Iterator[str]:
     slow = [
-        f"{kernel.name} ({duration(kernel.first_launch_ns)} of {wording.total_time(kernel)})"
+        f"{kernel.label}: {duration(kernel.first_launch_ns)} of {wording.total_time(kernel)}"
         for kernel in report.kernels[:5]
         if kernel.first_launch_ns
         and kernel.launches > len(report.processes) + 1
@@ -179,7 +184,7 @@ def _slow_first_launches(report: Report) -> Iterator[str]:
         and kernel.first_launch_ns > max((kernel.device_ns or 0) * 0.6, report.device_ns / 20)
     ]
     if slow:
-        yield f"A slow first launch makes up most of the time of {wording.some_of(slow)}. Go by the median."
+        yield f"Go by the median where a slow first launch is most of the time, as for {wording.some_of(slow)}."
 
 
 def _remarks(page: Page, report: Report, notes: list[str], room: _Room) -> None:

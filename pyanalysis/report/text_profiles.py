@@ -1,5 +1,6 @@
 """The text report's view of a profile: throughput, coalescing, occupancy and the worst line."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
@@ -192,8 +193,8 @@ def _occupancy(profile: Profile) -> Text:
     )
     if profile.resources.spill_bytes:
         facts.append(f"{profile.resources.spill_bytes:,} bytes spilled")
-    if profile.local_size_source == "probed":
-        facts.append(f"groups of {occupancy.work_group_size:,}")
+    if occupancy.work_group_size != math.prod(profile.local_size or ()):
+        facts.append(f"as groups of {occupancy.work_group_size:,}")
     return styled(_theoretical(profile, "at most "), limited, _origin(", ".join(facts)))
 
 
@@ -261,7 +262,10 @@ def _excerpt(profile: Profile, line: LineFigures, room: int) -> str:
     start = source.find(access)
     if len(source) <= room or 0 <= start < room - len(access):
         return source
-    return access if start < 0 else f"… {source[start:]}"
+    if start < 0:
+        return access
+    statement = max(source.rfind(mark, 0, start) for mark in ";{}") + 1
+    return f"… {source[statement if start + len(access) - statement < room - 3 else start :].lstrip()}"
 
 
 def _access(line: LineFigures) -> str | None:

@@ -34,8 +34,8 @@ for items, local, offset in (({ITEMS}, 256, 1), ({ITEMS}, 256, 0), (48 * 64, 48,
     kernels["copy"](queue, (items,), (local,), out, source, np.int32(offset))
 for run in (1, 64):
     kernels["divergent"](queue, ({ITEMS},), (256,), out, source, np.int32(run))
-for local_bytes in (1024, 48 * 1024):
-    kernels["innocent"](queue, ({ITEMS},), (256,), out, source, cl.LocalMemory(local_bytes))
+for local, local_bytes in ((64, 1024), (256, 48 * 1024)):
+    kernels["innocent"](queue, ({ITEMS},), (local,), out, source, cl.LocalMemory(local_bytes))
 for target in (fixed, source):
     kernels["scribble"](queue, ({ITEMS},), (256,), out, target)
 queue.finish()
