@@ -49,7 +49,7 @@ def ffmpeg(name: str) -> list[str]:
 
 PROGRAMS = {
     "xdot": ["clblast_tuner_xdot", "-n", "262144", "-runs", "5"],
-    "xaxpy": ["clblast_tuner_xaxpy", "-n", "262144", "-runs", "2"],
+    "transpose": ["clblast_tuner_transpose_fast", "-m", "512", "-n", "512", "-runs", "2"],
     "clpeak": ["clpeak", "-p", "0", "-d", "0", "--global-bandwidth", "--compute-sp", "--kernel-latency"],
     "hashcat": [
         "hashcat",
