@@ -180,9 +180,12 @@ def _compare_sectors(hardware: HardwareFigures, source: SourceFigures) -> tuple[
     agrees = abs(modelled - measured) <= _SECTOR_TOLERANCE * measured
     message = None if agrees else _why_sectors_differ(modelled, measured, source)
     sectors = Comparison("sectors", modelled, measured, agrees, message)
-    if not modelled:
+    # Above 100%, it would be the efficiency of requests that the hardware never saw.
+    if not modelled or used > (1 + _SECTOR_TOLERANCE) * measured:
         return (sectors,)
-    return sectors, Comparison("coalescing_efficiency", used / modelled, used / measured, agrees, None)
+    return sectors, Comparison(
+        "coalescing_efficiency", used / modelled, min(used / measured, 1), agrees, None
+    )
 
 
 def _why_sectors_differ(modelled: int, measured: int, source: SourceFigures) -> str:

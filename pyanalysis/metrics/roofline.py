@@ -118,7 +118,11 @@ def _describe(roof: str, share: float, sees_integers: bool) -> str:
 
 
 def size_verdict(
-    work_items: int, device_ns: float | None, peaks: Peaks | None, fill: Rounds | None
+    work_items: int,
+    device_ns: float | None,
+    peaks: Peaks | None,
+    fill: Rounds | None,
+    roof: Roofline | None = None,
 ) -> SizeVerdict | None:
     """None if the launch is large and long enough for its throughput to mean something."""
     empty_ns = peaks.empty_launch_ns if peaks else None
@@ -129,7 +133,9 @@ def size_verdict(
         growth = _LAUNCHES_TO_SUGGEST * empty_ns / max(device_ns - empty_ns, empty_ns / 4)
         verdict = "too-short"
         cause = f"it takes {duration(device_ns)}, and an empty kernel {duration(empty_ns)}"
-    if fill and fill.rounds == 1 and fill.efficiency <= _FILL_TO_MEASURE:
+    # A few work-groups with much to do each may be all that the device can feed.
+    saturates = roof is not None and roof.bound != "latency"
+    if fill and fill.rounds == 1 and fill.efficiency <= _FILL_TO_MEASURE and not saturates:
         to_fill = _ROUNDS_TO_SUGGEST / fill.efficiency
         # Until the device is full, more work-groups add no time.
         growth = max(to_fill, growth / fill.efficiency)

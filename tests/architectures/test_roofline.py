@@ -102,6 +102,11 @@ def test_a_launch_that_cannot_fill_the_device_is_too_small_until_it_has_the_sugg
     assert size_verdict(items, 200_000, PEAKS, rounds_on(H100, items // 256)) is None
 
 
+def test_few_work_groups_that_reach_a_roof_are_not_too_small():
+    roof = roofline(Work(distinct_bytes=4_500_000), 50_000, PEAKS)
+    assert size_verdict(132 * 256, 50_000, PEAKS, rounds_on(H100, 132), roof) is None
+
+
 def test_a_launch_as_quick_as_an_empty_one_is_too_short():
     verdict = size_verdict(1 << 19, 6000, PEAKS, rounds_on(H100, 2048))
     assert (verdict.verdict, verdict.suggested_work_items) == ("too-short", 1 << 25)

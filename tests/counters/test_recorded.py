@@ -121,6 +121,8 @@ def test_the_model_stands_beside_the_hardware_and_a_disagreement_is_flagged(coll
     assert [sectors.agrees, efficiency.agrees, conflicts.agrees] == [False] * 3
     assert (efficiency.model, efficiency.hardware) == pytest.approx((0.5, 1))
     assert "50% fewer sectors" in sectors.message
+    removed = compare(found, modelled(12 * WAVES, 1.0, 31 * WAVES))
+    assert [pair.figure for pair in removed] == ["sectors", "bank_conflicts"]
     assert compare(replace(found, disturbed=True), modelled(WAVES, 1.0, 0)) == ()
 
 
