@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +66,7 @@ def analysis_rate(name: str, indices: Callable[[Any], Any]) -> bool:
     records = np.stack(columns, axis=1).astype(np.uint32).view(np.uint8).ravel()
     common: dict[str, Any] = dict.fromkeys(field.name for field in fields(Site))
     common |= {"kind": "load", "space": "global", "width": 4, "executions": RECORDS // SITES, "file": ""}
-    sites = [Site(**common | {"id": index, "line": index}) for index in range(SITES)]
+    sites = [replace(Site(**common), id=index, line=index) for index in range(SITES)]
     outcome = dict.fromkeys(INSTRUMENTATION.schema.names)
 
     def work() -> None:

@@ -78,7 +78,7 @@ class AccessModel:
         if site.space == "local":
             ways = issued.total("transactions") / issued.total("fewest")
             return replace(line, bank_conflict_ways=ways, bank_conflicts=round(issued.excess) * is_charged)
-        if site.space == "global" or (regions and self._model.coalescing.serves_constant_arguments):
+        if site.space == "global" or self._model.coalescing.serves_constant_memory:
             transactions = round(issued.total("transactions")) * is_charged
             line = replace(line, efficiency=_efficiency([issued]), transactions=transactions)
         if site.space != "global":

@@ -34,8 +34,8 @@ class Coalescing:
     """Wide words are judged in fewer lanes, so that together they ask for no more than this."""
     needs_alignment: bool = False
     """Whether a request may be no wider than its known alignment, so that `vload4` of floats is four."""
-    serves_constant_arguments: bool = False
-    """Whether `__constant` pointer arguments are read like global ones."""
+    serves_constant_memory: bool = False
+    """Whether `__constant` memory is read like global memory."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class MemoryModel:
 
 
 _NVIDIA = Coalescing(32, 32, "transaction", needs_alignment=True)
-_SECTORS = replace(_NVIDIA, unit="sector", serves_constant_arguments=True)
+_SECTORS = replace(_NVIDIA, unit="sector", serves_constant_memory=True)
 _SPLIT_SECTORS = replace(_NVIDIA, unit="sector", request_bytes=128)
 _LINES_64 = Coalescing(64, 64, "cache line")
 _LINES_128 = Coalescing(128, 128, "cache line")

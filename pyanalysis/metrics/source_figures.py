@@ -102,7 +102,7 @@ class LineFigures(Place):
     width_bytes: int | None
     sampled_fraction: float = 0.0
     efficiency: float | None = None
-    """Global memory, and `__constant` arguments where they are read like it."""
+    """Global memory, and constant memory where it is read like it."""
     requests: int | None = None
     """0 where the compiler would fold it into a neighbour's request, whose efficiency it then shares."""
     requests_per_wave: int | None = None

@@ -107,8 +107,8 @@ def test_nvidia_splits_a_vector_call_that_is_aligned_only_as_its_elements(lvalue
     assert line(lvalues, "vloada_half3(0, halves)").requests_per_wave == 1
 
 
-def test_nvidia_reads_constant_arguments_like_global_ones(lvalues):
-    assert [one.transactions for one in lvalues.lines if one.space == "constant"] == [N // 32, None]
+def test_nvidia_reads_constant_memory_like_global_memory(lvalues):
+    assert [one.transactions for one in lvalues.lines if one.space == "constant"] == [N // 32] * 2
 
 
 def test_what_cannot_be_counted_is_listed(lvalues):
