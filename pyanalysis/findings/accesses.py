@@ -89,7 +89,11 @@ def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
     """The pattern in words, and the change that suits it."""
     apart = abs(line.pattern_bytes or 0)
     if line.pattern == "contiguous":
-        return f"in runs of only {count(apart, 'byte')}", "Make the work-group wider in dimension 0."
+        narrow = (
+            profile.local_size and profile.coalescing and profile.local_size[0] < profile.coalescing.wave_size
+        )
+        change = "Make the work-group wider in dimension 0." if narrow else "Give neighbours longer runs."
+        return f"in runs of only {count(apart, 'byte')}", change
     if line.pattern != "stride":
         change = "Sort or group the indices so that neighbours use nearby elements, or gather them once."
         return "at scattered places", change
@@ -125,7 +129,10 @@ def misaligned_access(profile: Profile) -> Iterator[Finding]:
 
 def _is_stencil(profile: Profile, line: LineFigures) -> bool:
     """No padding aligns both `a[i]` and `a[i + 1]`, and they share their transactions in the cache."""
-    return any(
+    totals, work_items = profile.totals, math.prod(profile.global_size)
+    rereads = totals is not None and totals.bytes_read >= 2 * (totals.distinct_bytes_read or math.inf)
+    slides_in_a_loop = line.kind == "load" and rereads and line.executions >= 2 * work_items
+    return slides_in_a_loop or any(
         (other.kind, other.argument) == (line.kind, line.argument)
         and other.pattern in ("contiguous", "misaligned")
         and (other.pattern_bytes != line.pattern_bytes or not other.excess_transactions)

@@ -13,8 +13,8 @@ from pyanalysis.text import count, duration, size
 _MANY_LAUNCHES = 250
 _BRIEF_NS, _SHORT_NS = 15_000, 200_000
 """No driver launches a kernel in much less than the first. Beyond the second, no launch's cost matters."""
-_LONGEST_WAKING_NS = 50_000
-"""A longer gap between commands is the application's own work."""
+_USUAL_WAKING_NS, _LONGEST_WAKING_NS = 10_000, 100_000
+"""A longer gap between commands is the application's own work, and the usual one is taken instead."""
 _LEAST_SHARE = 0.1
 _MANY_TRANSFERS = 5
 _LEAST_TRANSFER_NS = 1_000_000
@@ -36,7 +36,8 @@ def _usual_gap_ns(analysis: Analysis) -> int:
     if any(kernel.is_estimate for kernel in analysis.kernels):
         return 0
     times = (time for process in analysis.processes for time in process.device_times)
-    return min(min((time.median_gap_ns or 0 for time in times), default=0), _LONGEST_WAKING_NS)
+    gap_ns = min((time.median_gap_ns or 0 for time in times), default=0)
+    return gap_ns if gap_ns <= _LONGEST_WAKING_NS else _USUAL_WAKING_NS
 
 
 def placed(finding: Finding, analysis: Analysis) -> Finding:

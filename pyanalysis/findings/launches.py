@@ -30,6 +30,9 @@ def _limited(profile: Profile, rule: str, fields_by_limiter: dict[str, str]) -> 
         return
     if fields_by_limiter.keys().isdisjoint(occupancy.limiters):
         return
+    if profile.models_own_device and profile.rounds and profile.rounds.rounds == 1 and occupancy.waves:
+        # Every work-group is resident already.
+        return
     steps = [step for step in advice.steps if not step.changes.keys().isdisjoint(fields_by_limiter.values())]
     if not steps and len(occupancy.limiters) > 1:
         # It ties with a limit that no saving of this resource would lift.

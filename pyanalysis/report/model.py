@@ -33,6 +33,10 @@ class Report(Analysis):
     suggestions: tuple[Suggestion, ...]
     """Commands that would profile what these profiles do not stand for."""
     next: Suggestion
+    arch: str | None
+    """As it was asked for."""
+    only_kernels: str | None = None
+    """The pattern that kernels were chosen by."""
 
     def __repr__(self) -> str:
         return f"<Report on {self.trace}: {wording.counts(self)}, {count(len(self.findings), 'finding')}>"
@@ -46,17 +50,16 @@ class Report(Analysis):
                 f"no launched kernel matches '{pattern}'. The hottest in {self.trace}: {names}."
             )
         ids = {one.id for one in kernels}
-        return replace(
+        chosen = replace(
             self,
             kernels=kernels,
-            notes=(
-                Note("filtered", f"Only the kernels that match '{pattern}' are shown and counted."),
-                *self.notes,
-            ),
             profiles=tuple(one for one in self.profiles if one.kernel_id in ids),
             findings=tuple(one for one in self.findings if one.kernel_id in ids),
             suggestions=tuple(one for one in self.suggestions if one.kernel_id in ids),
+            only_kernels=pattern,
         )
+        commands = Commands(self.trace, self.command, self.arch)
+        return replace(chosen, next=suggestions.next_step(chosen, chosen.findings, commands))
 
 
 def build(
@@ -80,6 +83,7 @@ def build(
         **vars(replace(analysis, notes=(*_why_empty(analysis, run), *analysis.notes))),
         findings=findings,
         trace=trace.path,
+        arch=arch,
         command=command,
         exit_status=run.exit_status if run else None,
         signal=run.signal if run else None,

@@ -71,7 +71,7 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
     text_time.device(page, report, room.rows)
     text_time.ranges(page, report, room.ranges)
     text_time.call_sites(page, report, room.call_sites)
-    if everything:
+    if everything and report.only_kernels is None:
         text_time.calls(page, report)
     profiles = list(_worth_showing(report, everything=everything))
     for profile in profiles[: room.profiles]:
@@ -160,6 +160,8 @@ def _place(report: Report, finding: Finding) -> str:
 
 
 def _notes(report: Report, profiles: list[Profile]) -> Iterator[str]:
+    if report.only_kernels is not None:
+        yield f"Only the kernels that match '{report.only_kernels}' are shown and counted."
     yield from wording.warnings(report)
     yield from _slow_first_launches(report)
     if report.kernels and report.kernels[0].is_estimate:
@@ -184,7 +186,7 @@ def _slow_first_launches(report: Report) -> Iterator[str]:
         and kernel.first_launch_ns > max((kernel.device_ns or 0) * 0.6, report.device_ns / 20)
     ]
     if slow:
-        yield f"Go by the median where a slow first launch is most of the time, as for {wording.some_of(slow)}."
+        yield f"A slow first launch is most of a total ({wording.some_of(slow)}). Go by the median."
 
 
 def _remarks(page: Page, report: Report, notes: list[str], room: _Room) -> None:

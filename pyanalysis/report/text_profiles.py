@@ -47,22 +47,40 @@ def rows(page: Page, report: Report, profiles: Sequence[Profile]) -> None:
     table: list[list[Cell]] = [
         [styled(("Also profiled", "bold")), *(styled((head, "dim")) for head in heads)]
     ]
-    for profile in profiles:
-        kernel, coalescing, worst = report.kernel(profile.kernel_id), profile.coalescing, profile.worst_line
-        speed = profile.throughput.bytes_per_second
-        last = styled((place(worst.file, worst.line), "cyan")) if worst else wording.UNKNOWN
-        table.append(
-            [
-                f"  {kernel.label if kernel else profile.kernel}",
-                wording.UNKNOWN if speed is None else rate(speed),
-                _graded(coalescing.load_efficiency if coalescing else None),
-                _graded(coalescing.store_efficiency if coalescing else None),
-                _theoretical(profile, "≤"),
-                last if profile.replay.status == "identical" else _status(profile.replay.status),
-            ]
-        )
+    figures = [_figures_in_a_row(profile) for profile in profiles]
+    room = page.width - 44 - max(len(heads[-1]), *(row[-1].cell_len for row in figures))
+    for profile, row in zip(profiles, figures, strict=True):
+        table.append([f"  {_short_label(report, profile, room)}", *row])
     page.blank()
     page.table(table, "<>>>><")
+
+
+def _figures_in_a_row(profile: Profile) -> list[Text]:
+    coalescing, worst, speed = profile.coalescing, profile.worst_line, profile.throughput.bytes_per_second
+    if profile.replay.status != "identical":
+        last = _status(profile.replay.status)
+    elif profile.totals is None:
+        last = styled(("no lines", "yellow"))
+    else:
+        last = styled((place(worst.file, worst.line), "cyan") if worst else "none")
+    return [
+        styled(wording.UNKNOWN if speed is None else rate(speed)),
+        _graded(coalescing.load_efficiency if coalescing else None),
+        _graded(coalescing.store_efficiency if coalescing else None),
+        _theoretical(profile, "≤"),
+        last,
+    ]
+
+
+def _short_label(report: Report, profile: Profile, room: int) -> str:
+    """The name gives way to what tells this profile from others of that name."""
+    kernel = report.kernel(profile.kernel_id)
+    marks = [kernel.variant] if kernel and kernel.variant else []
+    if sum(one.is_replayed for one in report.profiles_of(profile.kernel_id)) > 1:
+        marks.insert(0, f"launch {profile.launch_index:,}")
+    suffix = f" ({', '.join(marks)})" if marks else ""
+    most = max(room - len(suffix), 10)
+    return (profile.kernel if len(profile.kernel) <= most else f"{profile.kernel[: most - 1]}…") + suffix
 
 
 def _launch(profile: Profile) -> str:
@@ -212,7 +230,7 @@ def _main_counters(profile: Profile, hardware: HardwareFigures) -> Iterator[str]
         yield f"DRAM {rate(hardware.dram_bytes_per_second)}"
     for one in profile.comparisons:
         if one.figure == "coalescing_efficiency":
-            yield f"coalescing {percent(one.hardware)} (model {percent(one.model)})"
+            yield f"overall coalescing {percent(one.hardware)} (model {percent(one.model)})"
         elif one.figure == "bank_conflicts":
             yield f"{one.hardware:,.0f} bank conflicts (model {one.model:,.0f})"
     if hardware.achieved_occupancy is not None:
