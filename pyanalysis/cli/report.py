@@ -28,10 +28,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="show everything, not just a screenful of text")
     parser.add_argument("--format", choices=FORMATS, default="text", help="(default: text)")
     parser.add_argument("-o", "--output", metavar="FILE", type=Path, help="write to FILE, not to stdout")
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="read the processes on this Dask cluster, not on local cores"
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
-    report = model.build(Trace(args.trace), arch=args.arch, registers=args.registers)
+    report = model.build(
+        Trace(args.trace), arch=args.arch, registers=args.registers, scheduler=args.scheduler
+    )
     if args.kernel is not None:
         report = report.only(args.kernel)
     if args.output is None:

@@ -1,6 +1,5 @@
 """The report as typed values. Every renderer takes a `Report` and computes no figure of its own."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,8 +10,10 @@ from pyanalysis.findings import Finding, find
 from pyanalysis.metrics import architectures
 from pyanalysis.metrics.analysis import Analysis, analyse
 from pyanalysis.metrics.profile import Target
-from pyanalysis.metrics.summary import Note, ProcessSummary, summarise
-from pyanalysis.report import suggestions, wording
+from pyanalysis.metrics.ranks import Job, job
+from pyanalysis.metrics.summary import Note
+from pyanalysis.metrics.workers import summarise_all
+from pyanalysis.report import ranks, suggestions, wording
 from pyanalysis.report.suggestions import Commands, Suggestion
 from pyanalysis.text import count
 from pyanalysis.trace import runs
@@ -25,6 +26,8 @@ class Report(Analysis):
 
     findings: tuple[Finding, ...]
     """Ranked by the time that they could save."""
+    job: Job | None
+    """The figures by rank, if the trace is of a parallel job."""
     trace: Path
     command: tuple[str, ...]
     """What was launched."""
@@ -67,20 +70,22 @@ def build(
     *,
     arch: str | None = None,
     registers: int | None = None,
-    summaries: Sequence[ProcessSummary] | None = None,
+    scheduler: str | None = None,
 ) -> Report:
-    """Analyse a trace. Pass `summaries`, one for each process in order, if they were computed elsewhere."""
+    """Analyse a trace. With `scheduler`, the workers of that Dask cluster read its processes."""
     if arch is not None:
         architectures.by_name(arch)
-    if summaries is None:
-        summaries = [summarise(process) for process in trace.processes]
+    summaries = summarise_all(trace, scheduler)
     analysis = analyse(trace, summaries, Target(arch, registers))
     launched = runs.read(trace.path)
     run = next((one for one in launched if one.signal or one.exit_status), launched[0] if launched else None)
     command = tuple(run.command if run else trace.processes[0].command if trace.processes else ())
     commands, findings = Commands(trace.path, command, arch), find(analysis)
+    by_rank = job(summaries, launched, analysis.kernels)
+    notes = (*_why_empty(analysis, run), *ranks.notes(by_rank, launched), *analysis.notes)
     return Report(
-        **vars(replace(analysis, notes=(*_why_empty(analysis, run), *analysis.notes))),
+        **vars(replace(analysis, notes=notes)),
+        job=by_rank,
         findings=findings,
         trace=trace.path,
         arch=arch,

@@ -8,7 +8,7 @@ from typing import TextIO
 
 from pyanalysis.findings.finding import Finding
 from pyanalysis.metrics.profile import Profile
-from pyanalysis.report import text_profiles, text_time, wording
+from pyanalysis.report import ranks, text_profiles, text_time, wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Page, styled
@@ -22,6 +22,7 @@ class _Room:
     """How many of each thing are shown. The defaults are shown even if they overflow the screen."""
 
     rows: int = 4
+    imbalances: int = 3
     ranges: int = 2
     call_sites: int = 4
     profiles: int = 1
@@ -38,6 +39,7 @@ _WISHES = (
     ("rows", 6),
     ("profiles", 2),
     ("findings", 2),
+    ("imbalances", 6),
     ("suggestions", 2),
     ("profiles", 3),
     ("call_sites", 8),
@@ -69,6 +71,12 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
     _heading(page, report)
     text_time.host(page, report, everything=everything)
     text_time.device(page, report, room.rows)
+    if report.job:
+        ranks.imbalance_table(
+            page, report.job, {one.id: one.label for one in report.kernels}, room.imbalances
+        )
+        if everything:
+            ranks.rank_table(page, report.job)
     text_time.ranges(page, report, room.ranges)
     text_time.call_sites(page, report, room.call_sites)
     if everything and report.only_kernels is None:
@@ -86,6 +94,7 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
         "finding": len(report.findings) - min(len(findings), room.findings),
         "call site": len(report.call_sites) - room.call_sites,
         "range": len(report.ranges) - room.ranges,
+        "rank": len(report.job.ranks) if report.job and not everything else 0,
         "note": len(notes) - room.notes,
     }
     _footer(page, report, [f"{noun}s" for noun, number in hidden.items() if number > 0])

@@ -31,6 +31,10 @@ class BlobStore:
     def __init__(self, trace: Path) -> None:
         self.folder = trace / folder.BLOBS
 
+    def names(self) -> list[str]:
+        entries = folder.own(self.folder).iterdir() if self.folder.is_dir() else ()
+        return sorted(path.name for path in entries if _NAME.fullmatch(path.name))
+
     def path(self, name: str) -> Path:
         """The blob's file, checked for its size but not for its content."""
         expected_bytes = blob_bytes(name)

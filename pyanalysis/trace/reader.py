@@ -1,6 +1,7 @@
 """A whole trace, opened for reading. Opening runs no code from the trace and needs no device."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
@@ -13,6 +14,8 @@ from pyanalysis.trace.spec import Table
 from pyanalysis.trace.streams import Problems, TableFolder
 
 __all__ = ["Process", "Trace"]
+
+_CHECKPOINT_ID = re.compile(r"0|[1-9][0-9]{0,8}")
 
 
 class Trace:
@@ -47,7 +50,7 @@ class Trace:
             parts = [((index,), process) for index, process in enumerate(self.processes)]
             return _keyed_table(spec, ("process",), parts)
         if spec := tables.replay_tables().get(name):
-            return _keyed_table(spec, ("process", "checkpoint"), self._replays())
+            return _keyed_table(spec, ("process", "checkpoint"), self.replays())
         raise UsageError(f"a trace has no table '{name}'. Choose from {', '.join(self.table_names)}.")
 
     @property
@@ -95,10 +98,11 @@ class Trace:
             except TraceError as error:
                 self.problems.add(path, f"{str(error).rstrip('.')}, so that process is left out.")
 
-    def _replays(self) -> Iterator[tuple[tuple[int, int], TableFolder]]:
+    def replays(self) -> Iterator[tuple[tuple[int, int], TableFolder]]:
+        """Each replay's tables, with its process's index and its checkpoint's id."""
         for index, process in enumerate(self.processes):
             names = (path.name for path in (process.path / folder.REPLAYS).glob("*"))
-            for checkpoint_id in sorted(int(name) for name in names if name.isdecimal()):
+            for checkpoint_id in sorted(int(name) for name in names if _CHECKPOINT_ID.fullmatch(name)):
                 yield (index, checkpoint_id), process.replay(checkpoint_id)
 
 

@@ -31,6 +31,14 @@ class Problems:
         for path, sentence in other._by_file.items():
             self.add(path, sentence)
 
+    def moved(self, old: Path, new: Path) -> "Problems":
+        """The same problems, with the folder `old` called `new`."""
+        moved = Problems()
+        for path, sentence in self._by_file.items():
+            inside = path.is_relative_to(old)
+            moved.add(new / path.relative_to(old) if inside else path, sentence.replace(str(old), str(new)))
+        return moved
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._by_file.values())
 
