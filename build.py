@@ -52,7 +52,11 @@ class Toolchain:
     def command(self, source: Path) -> list[str]:
         flags = [*COMPILE_FLAGS, *shlex.split(os.environ.get("CFLAGS", "")), *self.extra_flags]
         if source.name == "entries.c":  # thousands of jumps, which need no more
-            flags += ["-O1", "-foptimize-sibling-calls", "-fno-sanitize=all", "-g0"]
+            flags += (
+                ["-fno-sanitize=all", "-g0"]
+                if self.extra_flags
+                else ["-O1", "-foptimize-sibling-calls", "-g0"]
+            )
         paths = [f"-I{LAYER}", f"-I{self.scratch}", "-c", str(source), "-o", str(self.object_of(source))]
         return [*self.compiler, *flags, *paths]
 
@@ -211,7 +215,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.sanitize and not arguments.output:
         parser.error("--sanitize needs -o, since ordinary programs cannot load such a build")
-    sanitizing = [f"-fsanitize={arguments.sanitize}", "-fno-sanitize-recover=all", "-O1"]
+    sanitizing = [f"-fsanitize={arguments.sanitize}", "-fno-sanitize-recover=all", "-O0"]
     try:
         build(arguments.output, sanitizing if arguments.sanitize else ())
     except BuildError as error:

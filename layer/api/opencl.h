@@ -33,7 +33,11 @@ typedef struct {
 #include "generated/dispatch.h"
 
 #define EXPORT __attribute__((visibility("default")))
+#ifdef __NO_INLINE__
+#define ALWAYS_INLINE static inline
+#else
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#endif
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -10,6 +10,9 @@
 enum { MUTED_BY_PAUSE = 1, MUTED_BY_FAILURE = 2, MUTED_BY_SIZE = 4 };
 extern atomic_uint process_muted;
 
+/* An estimate of the time that the layer has taken between calls, on the application's threads. */
+extern _Atomic int64_t process_own_ns;
+
 /* Makes the folder and its first rows, or says why not. */
 bool process_open(enum way way);
 const char *process_folder(void);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "log/clock.h"
 #include "log/files.h"
 #include "log/process.h"
 #include "log/quota.h"
@@ -232,10 +233,12 @@ bool writer_grow(struct writer *writer, const struct table *table, const size_t 
     if (writer->abandoned || !process_can_write())
         return false;
     struct interlude interlude = interlude_begin();
+    int64_t start_ns = clock_system_ns();
     writer->table = table;
     bool grown = add_batch(writer, needed);
     if (!grown)
         process_fail(errno);
+    process_own_ns += clock_system_ns() - start_ns;
     interlude_end(interlude);
     return grown;
 }

@@ -1,5 +1,16 @@
 #include "track/calls.h"
 
+enum { MEASURE_EVERY = 251, LONGEST_PLAIN_NS = 1000 };
+
+/* What takes longer than plain logging is rare, and is measured where it happens. */
+static void measure_logging(const struct call *call) {
+    struct thread *thread = call->thread;
+    int64_t logging_ns = clock_now_ns(&thread->clock) - call->end_ns;
+    process_own_ns += thread->own_ns + (logging_ns < LONGEST_PLAIN_NS ? logging_ns * MEASURE_EVERY : 0);
+    thread->own_ns = 0;
+    thread->unmeasured_calls = 0;
+}
+
 void call_log(const struct call *call, const uint8_t *packed, const uint8_t *end) {
     struct thread *thread = call->thread;
     calls_append(&thread->logs[LOG_CALLS], &(struct calls_row){
@@ -10,6 +21,8 @@ void call_log(const struct call *call, const uint8_t *packed, const uint8_t *end
                                                .result = call->result,
                                                .arguments = {packed, (size_t)(end - packed)},
                                            });
+    if (UNLIKELY(++thread->unmeasured_calls == MEASURE_EVERY))
+        measure_logging(call);
 }
 
 enum way own_calls_begin(const struct route *route) {

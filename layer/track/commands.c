@@ -77,13 +77,6 @@ static bool has_failed_in_queue(const struct call *call, bool is_blocking) {
     return is_blocking && call->result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 }
 
-/* A blocking write may return as soon as the driver has a copy of the data. */
-static bool is_complete(const struct route *route, cl_event event) {
-    cl_int status = CL_QUEUED;
-    route->cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
-    return status == CL_COMPLETE;
-}
-
 void command_end(struct command *command, bool is_blocking) {
     const struct call *call = command->call;
     if (UNLIKELY(call->result != CL_SUCCESS)) {
@@ -97,7 +90,8 @@ void command_end(struct command *command, bool is_blocking) {
         dropped_command(command->totals, command->bytes);
     bool has_event = command->event && command->event != (void *)command;
     struct object *event = has_event && command->application_event ? new_application_event(command) : NULL;
-    bool has_completed = is_blocking && has_event && is_complete(call->route, command->event);
+    /* A blocking write may return as soon as the driver has a copy of the data. */
+    bool has_completed = is_blocking && has_event && event_status(call->route, command->event) == CL_COMPLETE;
     if (has_event && command->timed && !has_completed) {
         follow(command, event);
     } else {

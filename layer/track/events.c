@@ -68,6 +68,13 @@ static void saw_end(const struct call *call, cl_int status) {
     watch_after_status(call->thread, queue_of(call->subject));
 }
 
+cl_int event_status(const struct route *route, cl_event event) {
+    cl_int status = CL_QUEUED;
+    cl_int result =
+        route->cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    return result == CL_SUCCESS ? status : result;
+}
+
 cl_int event_info(const struct call *call, cl_event event, cl_event_info name, size_t size, void *value,
                   size_t *size_out) {
     cl_int result = call->route->cl.clGetEventInfo(event, name, size, value, size_out);
@@ -80,6 +87,9 @@ cl_int event_info(const struct call *call, cl_event event, cl_event_info name, s
         memcpy(&status, value, sizeof status);
         if (status <= CL_COMPLETE)
             saw_end(call, status);
+        else if (call->subject->event.timed &&
+                 event_status(call->route, call->subject->event.timed) <= CL_RUNNING)
+            memcpy(value, &(cl_int){CL_RUNNING}, sizeof status);
     }
     return result;
 }

@@ -14,6 +14,9 @@ void track_user_event(const struct call *call, cl_event event);
 void event_share(struct object *event);
 void event_unshare(struct object *event);
 
+/* Its execution status, or the error of asking for it. */
+cl_int event_status(const struct route *route, cl_event event);
+
 cl_int event_retain(const struct call *call, cl_event event);
 cl_int event_release(const struct call *call, cl_event event);
 cl_int event_info(const struct call *call, cl_event event, cl_event_info name, size_t size, void *value,

@@ -36,6 +36,7 @@ __attribute__((destructor)) static void after_exit(void) {
     if (!thread)
         return;
     watch_give_up(thread);
+    note("own-cost", 0, process_own_ns + thread->own_ns, "%s", "");
     note("exit", 0, 0, "The process ended in order.");
     threads_trim();
     shared_writers_trim();

@@ -6,6 +6,7 @@
 #include "api/answer.h"
 #include "log/notes.h"
 #include "track/devices.h"
+#include "track/events.h"
 #include "track/watch.h"
 
 enum { MOST_LIST_WORDS = 64, PROBE_PAUSE_NS = 100000, PROBE_PAUSES = 2000 };
@@ -141,24 +142,21 @@ cl_int queue_set_property(const struct call *call, cl_command_queue queue,
 }
 
 /* Never waits for long: the device may be busy with a kernel that waits for the host. */
-static bool completes_soon(const union dispatch *cl, cl_event event) {
-    cl_int status = CL_QUEUED;
-    for (int pauses = 0; pauses < PROBE_PAUSES; pauses++) {
-        if (cl->clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL) ||
-            status <= CL_COMPLETE)
-            break;
+static bool completes_soon(const struct route *route, cl_event event) {
+    for (int pauses = 0; pauses < PROBE_PAUSES && event_status(route, event) > CL_COMPLETE; pauses++)
         nanosleep(&(struct timespec){.tv_nsec = PROBE_PAUSE_NS}, NULL);
-    }
-    return status == CL_COMPLETE;
+    return event_status(route, event) == CL_COMPLETE;
 }
 
-static bool probe_unasked_times(const union dispatch *cl, cl_context context, cl_device_id device) {
+static bool probe_unasked_times(const struct route *route, cl_context context, cl_device_id device) {
+    const union dispatch *cl = &route->cl;
     cl_command_queue plain = cl->clCreateCommandQueue(context, device, 0, NULL);
     cl_event marker = NULL;
     cl_ulong time = 0;
     if (!plain)
         return false;
-    bool given = !cl->clEnqueueMarker(plain, &marker) && !cl->clFlush(plain) && completes_soon(cl, marker) &&
+    bool given = !cl->clEnqueueMarker(plain, &marker) && !cl->clFlush(plain) &&
+                 completes_soon(route, marker) &&
                  !cl->clGetEventProfilingInfo(marker, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL);
     if (marker)
         cl->clReleaseEvent(marker);
@@ -171,10 +169,9 @@ bool queue_gives_times_unasked(const struct call *call, struct object *queue) {
     if (!device || !queue->parent)
         return false;
     if (device->device.unasked_times == UNASKED_TIMES_UNKNOWN && !call->thread->callbacks)
-        device->device.unasked_times =
-            probe_unasked_times(&call->route->cl, queue->parent->handle, device->handle)
-                ? UNASKED_TIMES_GIVEN
-                : UNASKED_TIMES_REFUSED;
+        device->device.unasked_times = probe_unasked_times(call->route, queue->parent->handle, device->handle)
+                                           ? UNASKED_TIMES_GIVEN
+                                           : UNASKED_TIMES_REFUSED;
     return device->device.unasked_times == UNASKED_TIMES_GIVEN;
 }
 

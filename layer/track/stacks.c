@@ -111,6 +111,7 @@ static uint32_t write_stack(struct frames frames) {
 
 uint32_t stack_capture(struct thread *thread) {
     struct interlude interlude = interlude_begin();
+    int64_t start_ns = clock_now_ns(&thread->clock);
     void *addresses[MOST_FRAMES];
     struct frames frames = {addresses, 0};
     int count = backtrace(addresses, MOST_FRAMES);
@@ -124,6 +125,7 @@ uint32_t stack_capture(struct thread *thread) {
     if (!cached->id || cached->hash != hash) {
         *cached = (struct cached_stack){hash, write_stack(frames)};
     }
+    thread->own_ns += clock_now_ns(&thread->clock) - start_ns;
     interlude_end(interlude);
     return cached->id;
 }

@@ -60,6 +60,9 @@ struct thread {
     unsigned callbacks;
     cl_int callback_status;
     bool is_polling;
+    /* Not yet added to process_own_ns. */
+    int64_t own_ns;
+    unsigned unmeasured_calls;
     struct writer logs[LOG_COUNT];
     /* The ids of the ranges that have not ended; 0 for one that has no row. */
     unsigned range_depth;

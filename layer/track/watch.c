@@ -164,10 +164,7 @@ static cl_int status_of(const struct route *route, const struct watched *watched
         if (!is_full_poll || shared->running_callbacks)
             return CL_RUNNING;
     }
-    cl_int status = CL_QUEUED;
-    cl_int result = route->cl.clGetEventInfo(watched->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
-                                             &status, NULL);
-    return result == CL_SUCCESS ? status : result;
+    return event_status(route, watched->event);
 }
 
 /* rusticl ends a wait a moment before it updates the events of earlier commands. */
@@ -269,9 +266,11 @@ static void poll_one(struct watch *watch, struct thread *thread, struct poll pol
     take_added(watch);
     if (watch->polled.first < watch->polled.end) {
         enum way previous = own_calls_begin(watch->route);
+        int64_t start_ns = clock_now_ns(&thread->clock);
         thread->is_polling = true;
         check_entries(watch, thread, &poll);
         thread->is_polling = false;
+        thread->own_ns += clock_now_ns(&thread->clock) - start_ns;
         own_calls_end(previous);
     }
     pthread_mutex_unlock(&watch->polling);

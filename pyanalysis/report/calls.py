@@ -80,7 +80,7 @@ def _rows(process: Process, wanted: Filter) -> Iterator[Row]:
         last = (row["thread"], row["start_ns"])
 
 
-def _call(row: Row, shown: ArgumentText, with_names: bool) -> str:
+def call_text(row: Row, shown: ArgumentText, with_names: bool) -> str:
     name, outcome = text.printable(row["function"]), error_name(row["result"])
     try:
         values = arguments.by_name(row["function"], row["arguments"])
@@ -103,6 +103,6 @@ def lines(process: Process, wanted: Filter, *, with_names: bool = False) -> Iter
     for row in _rows(process, wanted):
         when = f"{(row['start_ns'] - process.start_ns) / 1e9:10.6f} [{row['thread']}]"
         if "result" in row:
-            yield f"{when} {_call(row, shown, with_names)} <{text.duration(row['duration_ns'])}>"
+            yield f"{when} {call_text(row, shown, with_names)} <{text.duration(row['duration_ns'])}>"
         else:
             yield f"{when} {text.printable(row['function'])}(...) <did not return>"

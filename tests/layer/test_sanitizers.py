@@ -1,0 +1,78 @@
+"""The recording cases, with the layer built under each sanitizer."""
+
+import os
+import sys
+
+import pytest
+
+from tests import icd
+from tests.cases.harness import Recorded, case
+from tests.layer import hosts
+from tests.support import ROOT, run
+from tests.support.compiling import shared_folder
+
+RUNTIMES = {"address,undefined": "libasan.so", "thread": "libtsan.so"}
+SETTINGS = {
+    # The driver and its compiler keep memory until the end, and LLVM has signal handlers of its own.
+    "ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0:allocator_may_return_null=1",
+    "TSAN_OPTIONS": "exitcode=0:report_thread_leaks=0:detect_deadlocks=0:allocator_may_return_null=1",
+}
+CHECKPOINT = {"CLPROF_CHECKPOINT": 1}
+OWN_STATUSES = {"exit_handler": 3, "exits_gated": 4}
+CASES = [
+    (("answers", "queues"), {}),
+    (("answers", "invalid"), CHECKPOINT),
+    (("commands", "buffers"), {}),
+    (("commands", "images"), {}),
+    (("commands", "kernels"), CHECKPOINT),
+    (("commands", "shared_memory"), {}),
+    (("events", "gated_by_callback"), CHECKPOINT),
+    (("events", "gate_fails"), {}),
+    (("events", "calls_back"), {}),
+    (("events", "threads"), {}),
+    (("events", "threads"), CHECKPOINT | {"CLPROF_STACKS": 1, "CLPROF_TIME_EVERY": 3}),
+    (("events", "threads"), {"CLPROF_MAX_SIZE": "300K"}),
+    (("extensions", "command_buffer"), {}),
+    (("extensions", "shared_with_gl"), CHECKPOINT),
+    (("processes", "exit_handler"), CHECKPOINT),
+    (("processes", "exits_gated"), {}),
+    (("processes", "forks"), {}),
+    ((None, "arguments"), {}),
+    ((None, "ranges"), {}),
+]
+
+
+@pytest.fixture(scope="module", params=RUNTIMES)
+def sanitized(request):
+    output = shared_folder() / f"sanitized-{request.param.replace(',', '-')}"
+    run([sys.executable, ROOT / "build.py", "-o", output, "--sanitize", request.param], timeout=900)
+    runtime = run([os.environ.get("CC", "cc"), f"-print-file-name={RUNTIMES[request.param]}"]).stdout.strip()
+    return runtime, output / "libclprof.so"
+
+
+def reports_about_the_layer(stderr):
+    """The driver is not built for ThreadSanitizer, which therefore sees races between its own accesses."""
+    reports = stderr.split("==================")
+    return [report for report in reports if "WARNING: ThreadSanitizer" in report and _is_ours(report)]
+
+
+def _is_ours(report):
+    accesses = report.split("\n\n")[:2]
+    innermost = [
+        next((at for at in part.splitlines() if " #" in at and "libtsan" not in at), "") for part in accesses
+    ]
+    return any("libclprof" in frame for frame in innermost)
+
+
+@pytest.mark.parametrize(("words", "variables"), CASES, ids=lambda one: "-".join(map(str, one)))
+def test_layer_is_clean(trace, sanitized, words, variables):
+    runtime, library = sanitized
+    command = case(*words) if words[0] else hosts.case(*words[1:])
+    driver = icd.environment() if words[1] == "shared_with_gl" else {}
+    # ThreadSanitizer of GCC 12 cannot start where addresses are widely randomised.
+    launcher = ["setarch", "-R", "env", f"LD_PRELOAD={runtime}"]
+    environment = SETTINGS | driver | variables | {"CLPROF_OUTPUT": trace, "OPENCL_LAYERS": library}
+    result = run([*launcher, *command], env=environment, status=OWN_STATUSES.get(words[1], 0))
+    assert not reports_about_the_layer(result.stderr), result.stderr
+    assert "runtime error" not in result.stderr
+    assert Recorded(trace).processes
