@@ -109,6 +109,21 @@ cl_command_queue queue_create_from_list(const struct call *call, cl_context cont
     return queue;
 }
 
+/* Some drivers give an empty list back and others give nothing, so a queue made as the application meant is
+ * asked. */
+static bool keeps_empty_list(const union dispatch *cl, const struct object *queue) {
+    size_t size = 1;
+    if (!cl->clCreateCommandQueueWithProperties || !queue->parent || !queue->queue.device)
+        return true;
+    cl_command_queue plain = cl->clCreateCommandQueueWithProperties(
+        queue->parent->handle, queue->queue.device->handle, queue->queue.list, NULL);
+    if (plain) {
+        cl->clGetCommandQueueInfo(plain, CL_QUEUE_PROPERTIES_ARRAY, 0, NULL, &size);
+        cl->clReleaseCommandQueue(plain);
+    }
+    return size != 0;
+}
+
 cl_int queue_info(const struct call *call, cl_command_queue queue, cl_command_queue_info name, size_t size,
                   void *value, size_t *size_out) {
     const struct queue *known = call->subject ? &call->subject->queue : NULL;
@@ -117,8 +132,12 @@ cl_int queue_info(const struct call *call, cl_command_queue queue, cl_command_qu
         size_t real_size = 0;
         cl_int result = call->route->cl.clGetCommandQueueInfo(queue, name, 0, NULL, &real_size);
         /* A driver that keeps no list has nothing to hide. */
-        if (result == CL_SUCCESS && real_size)
-            return answer(known->list, known->list_bytes, size, value, size_out);
+        if (result == CL_SUCCESS && real_size) {
+            bool is_empty = known->list && !known->list[0];
+            size_t bytes =
+                is_empty && !keeps_empty_list(&call->route->cl, call->subject) ? 0 : known->list_bytes;
+            return answer(known->list, bytes, size, value, size_out);
+        }
     }
     cl_int result = call->route->cl.clGetCommandQueueInfo(queue, name, size, value, size_out);
     if (result == CL_SUCCESS && value && known && known->profiling_hidden && name == CL_QUEUE_PROPERTIES)

@@ -64,8 +64,7 @@ def _is_ours(report):
     return any("libclprof" in frame for frame in innermost)
 
 
-@pytest.mark.parametrize(("words", "variables"), CASES, ids=lambda one: "-".join(map(str, one)))
-def test_layer_is_clean(trace, sanitized, words, variables):
+def assert_clean(trace, sanitized, words, variables):
     runtime, library = sanitized
     command = case(*words) if words[0] else hosts.case(*words[1:])
     driver = icd.environment() if words[1] == "shared_with_gl" else {}
@@ -76,3 +75,14 @@ def test_layer_is_clean(trace, sanitized, words, variables):
     assert not reports_about_the_layer(result.stderr), result.stderr
     assert "runtime error" not in result.stderr
     assert Recorded(trace).processes
+
+
+@pytest.mark.parametrize(("words", "variables"), CASES, ids=lambda one: "-".join(map(str, one)))
+def test_layer_is_clean(trace, sanitized, words, variables):
+    assert_clean(trace, sanitized, words, variables)
+
+
+@pytest.mark.parametrize("sanitized", ["address,undefined"], indirect=True)
+def test_random_calls_are_clean(trace, sanitized):
+    """Under ThreadSanitizer this host crashes even without the layer."""
+    assert_clean(trace, sanitized, ("random_calls", 1, 3), {})
