@@ -56,13 +56,23 @@ static cl_event last_copy(const struct capture *capture) {
     return capture->copy_count ? capture->copies[capture->copy_count - 1] : NULL;
 }
 
-static cl_int launch_status(const struct capture *capture) {
-    cl_event event = capture->kernel_event ? capture->kernel_event : last_copy(capture);
+static cl_int event_status(const struct route *route, cl_event event) {
     cl_int status = CL_COMPLETE;
-    cl_int error = event ? capture->route->cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                                             sizeof status, &status, NULL)
+    cl_int error = event ? route->cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
+                                                    &status, NULL)
                          : CL_SUCCESS;
     return error ? error : status;
+}
+
+/* The copies behind a finished kernel are waited for only while the application waits for us: some drivers
+ * run a queue's commands on whichever thread waits, and that must not be two threads at once. */
+static cl_int capture_status(const struct capture *capture, bool is_awaited) {
+    cl_int kernel = event_status(capture->route, capture->kernel_event);
+    if (kernel != CL_COMPLETE || (is_awaited && capture->kernel_event)) {
+        return kernel;
+    }
+    cl_int copies = event_status(capture->route, last_copy(capture));
+    return copies > CL_COMPLETE ? copies : CL_COMPLETE;
 }
 
 static int64_t waited_since(int64_t start_ns, int64_t end_ns) {
@@ -107,12 +117,12 @@ static void finish(struct capture *capture, cl_int status) {
 }
 
 /* Returns the captures that are still waiting for their kernels. */
-static struct capture *sweep(struct capture *captures, bool exiting) {
+static struct capture *sweep(struct capture *captures, bool is_awaited, bool exiting) {
     struct capture **place = &captures;
     while (*place) {
         struct capture *capture = *place;
         enum way previous = own_calls_begin(capture->route);
-        cl_int status = launch_status(capture);
+        cl_int status = capture_status(capture, is_awaited);
         if (status <= CL_COMPLETE) {
             finish(capture, status);
         } else if (exiting) {
@@ -156,10 +166,11 @@ static void *serve(void *unused) {
         waiting = appended(waiting, store.incoming);
         store.incoming = NULL;
         uint64_t asked = store.sweeps_asked;
+        bool is_awaited = asked != store.sweeps_done;
         bool exiting = store.exiting;
         store.exiting = false;
         pthread_mutex_unlock(&store.lock);
-        waiting = sweep(waiting, exiting);
+        waiting = sweep(waiting, is_awaited, exiting);
         pthread_mutex_lock(&store.lock);
         store.sweeps_done = asked;
         pthread_cond_broadcast(&store.done);

@@ -1,10 +1,8 @@
 """What the verbs that work on checkpoints share."""
 
 import argparse
-import math
 import shlex
 
-from pyanalysis.cli import _options
 from pyanalysis.errors import ClprofError
 from pyanalysis.replay import choice
 from pyanalysis.replay.request import Settings
@@ -13,55 +11,14 @@ from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import Trace
 
 _MOST_NAMES = 8
-_LONGEST_LIMIT_S = 1e6
-
-
-def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds <= _LONGEST_LIMIT_S:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0 and up to a million")
-    return seconds
-
-
-def add_settings(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--device",
-        metavar="D",
-        help="run here: cpu, gpu, part of a device's or platform's name, or PLATFORM:DEVICE such as 1:0 "
-        "(default: the application's device, or the nearest to it)",
-    )
-    parser.add_argument(
-        "--time-limit",
-        metavar="SECONDS",
-        type=_seconds,
-        help="give up on a kernel that runs this long (default: 50 times its own time, at least 10 s)",
-    )
-    parser.add_argument(
-        "--no-instrument",
-        action="store_true",
-        help="only time the kernel and check its output, which is quicker",
-    )
 
 
 def settings(args: argparse.Namespace) -> Settings:
     return Settings(device=args.device, time_limit_s=args.time_limit, instrument=not args.no_instrument)
 
 
-def add_launch(parser: argparse.ArgumentParser) -> None:
-    _options.add_kernel(parser, required=True)
-    parser.add_argument(
-        "--launch-index",
-        metavar="N",
-        type=_options.natural,
-        help="the launch that reports give this number (default: one of the hottest kernel and shape)",
-    )
-
-
 def chosen_launch(trace: Trace, args: argparse.Namespace) -> choice.Candidate:
-    """The one launch that the options of `add_launch` mean."""
+    """The one launch that `-k` and `--launch-index` mean."""
     matching = choice.candidates(trace, args.kernel)
     usable = [one for one in matching if one.checkpoint.skipped is None]
     if not usable:

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from pyanalysis.cli import _options, _replaying
+from pyanalysis.cli import _options, _replay_options, _replaying
 from pyanalysis.errors import ClprofError
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import printable, size
@@ -20,7 +20,7 @@ from pyanalysis.trace.reader import Trace
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_trace(parser)
-    _replaying.add_launch(parser)
+    _replay_options.add_launch(parser)
     parser.add_argument(
         "-o", "--output", metavar="DIR", type=Path, required=True, help="a new or empty folder"
     )

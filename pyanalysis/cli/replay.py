@@ -7,7 +7,7 @@ import argparse
 import shlex
 from dataclasses import replace
 
-from pyanalysis.cli import _options, _replaying
+from pyanalysis.cli import _options, _replay_options, _replaying
 from pyanalysis.metrics.counters import counter_notes, raw_counters
 from pyanalysis.replay.session import replay_trace
 from pyanalysis.replay.worker import Worker
@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     which.add_argument(
         "--all", action="store_true", help="every checkpoint (default: the ten hottest kernels)"
     )
-    _replaying.add_settings(parser)
+    _replay_options.add_settings(parser)
     _options.add_counters(parser)
     parser.add_argument("--list-counters", action="store_true", help="list the device's hardware counters")
 

@@ -4,39 +4,19 @@ It exits with 1 if an output is wrong. This runs the code in the trace, so try o
 """
 
 import argparse
-import json
 import math
 import re
-import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from pyanalysis.cli import _options, _replaying
-from pyanalysis.errors import ClprofError, UsageError
-from pyanalysis.metrics import architectures
-from pyanalysis.metrics import trial as figures
-from pyanalysis.metrics.profile import Target, profile
-from pyanalysis.replay.errors import BuildFailed, ReplayFailed
-from pyanalysis.replay.session import verify_snapshots
-from pyanalysis.replay.trial import Result, Trial, trial
-from pyanalysis.replay.variants import Edit, Size, Tolerance, Variant
-from pyanalysis.replay.worker import WorkerLost
-from pyanalysis.report import trial as text
-from pyanalysis.report.json import plain
-from pyanalysis.report.suggestions import Commands
-from pyanalysis.text import printable
-from pyanalysis.trace import origins
-from pyanalysis.trace.checkpoints import Checkpoint
-from pyanalysis.trace.reader import Trace
+from pyanalysis.cli import _options, _replay_options
+from pyanalysis.replay.worker import Worker
 
 _ALL = "all"
 _SIZE = re.compile(r"[1-9][0-9]{0,8}([x×,][1-9][0-9]{0,8}){0,2}")
 _BUILD_OPTION = re.compile(r"-([DUIOWwg]|cl-|nv-|f[a-z-]{3})")
-_MOST_LOG_LINES = 30
 
 
-def _local_size(word: str) -> Size | str:
+def _local_size(word: str) -> tuple[int, ...] | str:
     if word == _ALL:
         return word
     if not _SIZE.fullmatch(word.lower()):
@@ -58,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     # argparse would take the value in `--options -DTILE=32` for an option of ours, as it would not `-1`.
     parser._negative_number_matcher = _BUILD_OPTION
     _options.add_trace(parser)
-    _replaying.add_launch(parser)
+    _replay_options.add_launch(parser)
     parser.add_argument("--source", metavar="FILE", type=Path, help="the edited source, or an edited include")
     parser.add_argument(
         "--options", metavar="TEXT", help="build options to add to the application's or override them"
@@ -76,118 +56,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
             help=f"{kind} error to allow in floating-point output",
         )
     _options.add_arch(parser)
-    _replaying.add_settings(parser)
+    _replay_options.add_settings(parser)
     parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
 
 
 def execute(args: argparse.Namespace) -> int:
-    if args.arch is not None:
-        architectures.by_name(args.arch)
-    edit, trace = _edit(args), Trace(args.trace)
-    candidate = _replaying.chosen_launch(trace, args)
-    checkpoint = candidate.checkpoint
-    _check_local_size(args.local_size, checkpoint)
-    with trial(candidate, _replaying.settings(args), Tolerance(args.rtol, args.atol)) as running:
-        origins.remember(trace.path)
-        verify_snapshots(trace, [checkpoint])
-        results = _results(running, edit, args.local_size)
-        comparison = _comparison(checkpoint, results, args.arch)
-    if args.format == "json":
-        print(json.dumps(plain(comparison), indent=1))
-    else:
-        text.write(comparison, sys.stdout, _next_step(trace, checkpoint, args))
-    return 0 if all(one.check.is_right for one in results[1:]) else 1
+    with Worker("bench") as worker, Worker("bench") as helper:
+        # The workers load their drivers while this process loads the rest.
+        worker.start()
+        if not args.no_instrument and args.local_size != _ALL:
+            helper.start()
+        from pyanalysis.cli import _trying
 
-
-def _edit(args: argparse.Namespace) -> Edit:
-    if args.replace_options and args.options is None:
-        raise UsageError("--replace-options needs --options.")
-    if args.source is None:
-        return Edit(options=args.options, replace_options=args.replace_options)
-    return Edit(args.source.read_bytes(), args.source.absolute(), args.options, args.replace_options)
-
-
-def _check_local_size(size: Size | str | None, checkpoint: Checkpoint) -> None:
-    global_size = checkpoint.shape.global_size
-    if isinstance(size, tuple) and len(size) != len(global_size):
-        raise UsageError(
-            f"the launch's range is {_replaying.sizes(global_size)}, so --local-size needs as many numbers."
-        )
-
-
-def _results(running: Trial, edit: Edit, size: Size | str | None) -> list[Result]:
-    try:
-        sizes: Sequence[Size | None] = running.legal_sizes(edit) if isinstance(size, str) else [size]
-        original, *results = running.run([Variant(edit, one) for one in sizes])
-    except BuildFailed as error:
-        name = str(edit.source_path or "")
-        for line in error.log_naming(name).splitlines()[:_MOST_LOG_LINES]:
-            print(printable(line), file=sys.stderr)
-        raise ClprofError("the program did not build." if error.log.strip() else f"{error}.") from None
-    except (ReplayFailed, WorkerLost) as error:
-        raise ClprofError(f"the launch cannot be tried: {error}.") from None
-    launched = [one for one in results if one.check.output != "rejected"]
-    if not launched:
-        raise ClprofError(f"{results[0].check.reason}. `--local-size all` tries the legal sizes.")
-    return [original, *launched]
-
-
-def _label(variant: Variant) -> str:
-    edit = variant.edit
-    options = None if edit.options is None else edit.options or "no options"
-    size = _replaying.sizes(variant.local_size or ())
-    return (
-        " ".join(filter(None, [edit.source_path.name if edit.source_path else None, options, size]))
-        or "unchanged"
-    )
-
-
-def _entry(label: str, result: Result, checkpoint: Checkpoint, arch: str | None) -> figures.Entry:
-    local_size = result.variant.local_size or checkpoint.shape.local_size
-    entry = figures.Entry(
-        label, local_size, result.check.output, result.check.reason, figures.spread(result.times_ns)
-    )
-    if result.measured is None:
-        return entry
-    found = profile(result.measured, Target(arch), None, None)
-    return replace(entry, throughput=found.throughput, coalescing=found.coalescing, occupancy=found.occupancy)
-
-
-def _comparison(checkpoint: Checkpoint, results: list[Result], arch: str | None) -> figures.Comparison:
-    original, variants = _entry("original", results[0], checkpoint, arch), []
-    for result in results[1:]:
-        entry = _entry(_label(result.variant), result, checkpoint, arch)
-        if not result.check.is_right:
-            entry = replace(entry, time=None)
-        elif original.time and entry.time:
-            ratio, is_significant = figures.speed_up(original.time, entry.time)
-            entry = replace(entry, speed_up=ratio, is_significant=is_significant)
-        variants.append(entry)
-    variants.sort(key=lambda one: (one.output in ("wrong", "failed"), -(one.speed_up or 0)))
-    measured = results[0].measured
-    return figures.Comparison(
-        kernel=checkpoint.kernel.name,
-        kernel_id=checkpoint.kernel.id,
-        launch_index=checkpoint.launch_index,
-        global_size=checkpoint.shape.global_size,
-        device=measured.verdict().device if measured else None,
-        original=original,
-        variants=tuple(variants),
-        notes=tuple(_notes(checkpoint, results[0])),
-    )
-
-
-def _notes(checkpoint: Checkpoint, original: Result) -> Iterator[str]:
-    if not original.check.is_right:
-        yield "The original does not give the application's output either, so this needs a tolerance."
-    if all(piece.before == piece.after for memory in checkpoint.memories for piece in memory.pieces):
-        yield "This launch leaves its memory as it found it, so a matching output proves little."
-
-
-def _next_step(trace: Trace, checkpoint: Checkpoint, args: argparse.Namespace) -> str:
-    commands = Commands(trace.path, tuple(checkpoint.process.command), args.arch)
-    if args.local_size is None:
-        changes = [*(["--source", str(args.source)] if args.source else [])]
-        changes += [f"--options={args.options}"] if args.options is not None else []
-        return commands.on_trace("try", *changes, "--local-size", _ALL, kernel=checkpoint.kernel.name)
-    return commands.run(checkpoint.kernel.name)
+        return _trying.run(args, worker, helper)

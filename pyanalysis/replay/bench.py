@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
+from statistics import median
 
 import pyopencl as cl
 
@@ -140,17 +141,18 @@ def race(
             if (device_ns := turn(index)) is not None:
                 times[index].append(device_ns)
         order.reverse()
-        if time.monotonic() > deadline and rounds >= (
-            _FEWEST_ROUNDS if _is_clear(times) else _ROUNDS_IF_CLOSE
-        ):
-            break
+        if rounds >= _FEWEST_ROUNDS and time.monotonic() > deadline:
+            order = _contenders(order, times)
+            if len(order) < 2 or rounds >= _ROUNDS_IF_CLOSE:
+                break
     return list(zip(checks, times, strict=True))
 
 
-def _is_clear(times: Sequence[Sequence[int]]) -> bool:
-    """Whether the fastest leads by so much that more rounds would not change the answer."""
-    ranked = sorted(filter(None, times), key=min)
-    return len(ranked) < 2 or max(ranked[0]) * _CLEAR_RATIO < min(ranked[1])
+def _contenders(order: Sequence[int], times: Sequence[Sequence[int]]) -> list[int]:
+    """Those that are not so far behind the fastest that more rounds would be wasted on them."""
+    timed = [index for index in order if times[index]]
+    leader_ns = min((median(times[index]) for index in timed), default=0)
+    return [index for index in timed if min(times[index]) <= leader_ns * _CLEAR_RATIO]
 
 
 def describe_build(request: Request, variant: Variant, folder: Path) -> None:

@@ -69,7 +69,6 @@ class Launch:
         self._request = request
         self._values = [self._value(argument) for argument in checkpoint.arguments]
         self._expected = tuple(piece.after for memory in checkpoint.memories for piece in memory.pieces)
-        self._is_pocl = device.platform.name == "Portable Computing Language"
         self._has_spares = False
         self._launched: list[tuple[cl.Kernel, Size | None]] = []
 
@@ -142,9 +141,6 @@ class Launch:
     @contextmanager
     def _held_back(self) -> Iterator[None]:
         """What the block enqueues starts only when it ends, so a device that outruns Python gets no gaps."""
-        if not self._is_pocl:
-            yield
-            return
         gate = cl.UserEvent(self.queue.context)
         cl.enqueue_barrier(self.queue, [gate])
         try:
@@ -185,7 +181,7 @@ class Launch:
 
     def _await_start(self, event: cl.Event) -> None:
         # Other drivers may never report a command as running.
-        if self._is_pocl:
+        if self.device.platform.name == "Portable Computing Language":
             self.queue.flush()
             while event.command_execution_status > cl.command_execution_status.RUNNING:
                 time.sleep(_POLL_S)

@@ -34,6 +34,8 @@ def main() -> None:
     # A driver's child that kept this open would hide our death from the watcher.
     os.set_inheritable(descriptor, False)
     connection = channel.connect(descriptor)
+    for module in sys.argv[2:]:
+        importlib.import_module(f"{__package__}.{module}")
     devices.available()
     while True:
         try:

@@ -26,7 +26,7 @@ def replay_trace(
     chosen = choice.hottest(ranked) + choice.skipped_among_hottest(ranked) if by_default else ranked
     runnable = [one for one in chosen if one.checkpoint.skipped is None]
     if runnable:
-        with Worker() as worker:
+        with Worker("profile") as worker:
             worker.start()
             origins.remember(trace.path)
             verify_snapshots(trace, (one.checkpoint for one in runnable))

@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 from pyanalysis import progress
 from pyanalysis.errors import ClprofError
@@ -35,19 +34,27 @@ class Result:
 
 
 class Trial:
-    """Its results' tables last as long as it does."""
+    """Its results' tables lie in `scratch`."""
 
-    def __init__(self, candidate: Candidate, settings: Settings, tolerance: Tolerance, scratch: Path) -> None:
+    def __init__(
+        self,
+        candidate: Candidate,
+        settings: Settings,
+        tolerance: Tolerance,
+        scratch: Path,
+        worker: Worker,
+        helper: Worker,
+    ) -> None:
         self._checkpoint = candidate.checkpoint
         self._request = request_for(candidate, settings)
         self._tolerance = tolerance
         self._scratch = scratch
         self._folders: dict[Variant, Path] = {}
         self._source_measured: set[Variant] = set()
-        self.worker, self.helper = Worker(), Worker()
+        self._worker, self._helper = worker, helper
 
     def legal_sizes(self, edit: Edit) -> list[Size]:
-        return list(self.worker.call("bench.legal_sizes", self._request, edit))
+        return list(self._worker.call("bench.legal_sizes", self._request, edit))
 
     def run(self, variants: Sequence[Variant]) -> list[Result]:
         """The original's result, then one for each variant."""
@@ -64,11 +71,11 @@ class Trial:
 
     def _check(self, variant: Variant) -> Check:
         try:
-            return self.worker.call("bench.check", self._request, variant, self._tolerance)  # type: ignore[no-any-return]
+            return self._worker.call("bench.check", self._request, variant, self._tolerance)  # type: ignore[no-any-return]
         except BuildFailed:
             raise
         except (WorkerLost, ReplayFailed) as error:
-            self.worker.stop()
+            self._worker.stop()
             return Check("failed", str(error))
 
     def _race(self, results: list[Result]) -> list[Result]:
@@ -77,10 +84,10 @@ class Trial:
         if len(running) == 1:
             return results
         if any(one.check.output == "wrong" for one in results[1:]):
-            self.worker.stop()
+            self._worker.stop()
         with progress.step("Timing"):
             variants = [results[index].variant for index in running]
-            raced = self.worker.call("bench.race", self._request, variants, self._tolerance)
+            raced = self._worker.call("bench.race", self._request, variants, self._tolerance)
         for index, (check, times_ns) in zip(running, raced, strict=True):
             worst = results[index].check if check.output == "identical" else check
             results[index] = Result(results[index].variant, worst, tuple(times_ns))
@@ -94,17 +101,17 @@ class Trial:
         folders = [self._folder(variant) for variant in early]
         if early and self._request.settings.instrument:
             # From this thread, because a worker dies with the thread that started it.
-            self.helper.start()
+            self._helper.start()
         with ThreadPoolExecutor(1) as pool:
             for variant, folder in reversed(list(zip(early, folders, strict=True))):
-                pool.submit(self._measure_source, self.helper, variant, folder)
+                pool.submit(self._measure_source, self._helper, variant, folder)
             try:
                 yield
             except BaseException:
                 pool.shutdown(wait=False, cancel_futures=True)
-                self.helper.interrupt()
+                self._helper.interrupt()
                 raise
-        self.helper.stop()
+        self._helper.interrupt()
 
     def _folder(self, variant: Variant) -> Path:
         if variant not in self._folders:
@@ -127,8 +134,8 @@ class Trial:
 
     def _measured(self, result: Result) -> Result:
         folder = self._folder(result.variant)
-        self.worker.call("bench.describe_build", self._request, result.variant, folder)
-        self._measure_source(self.worker, result.variant, folder)
+        self._worker.call("bench.describe_build", self._request, result.variant, folder)
+        self._measure_source(self._worker, result.variant, folder)
         passes = (
             {"index": index, "kind": "plain", "device_ns": ns, "matches": True, "restored_bytes": 0}
             for index, ns in enumerate(result.times_ns)
@@ -137,12 +144,3 @@ class Trial:
         shape = self._checkpoint.shape
         shape = replace(shape, local_size=result.variant.local_size or shape.local_size)
         return replace(result, measured=replace(self._checkpoint, shape=shape, results=folder))
-
-
-@contextmanager
-def trial(candidate: Candidate, settings: Settings, tolerance: Tolerance) -> Iterator[Trial]:
-    with TemporaryDirectory(prefix="clprof-try-") as scratch:
-        made = Trial(candidate, settings, tolerance, Path(scratch))
-        with made.worker, made.helper:
-            made.worker.start()
-            yield made

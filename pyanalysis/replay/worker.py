@@ -44,7 +44,9 @@ class WorkerLost(ClprofError):
 class Worker:
     """Runs jobs one at a time. Its stdout leads nowhere, so a kernel's `printf` reaches no one."""
 
-    def __init__(self) -> None:
+    def __init__(self, *modules: str) -> None:
+        """It imports these modules of this package as it starts."""
+        self._modules = modules
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="clprof-replay-", ignore_cleanup_errors=True)
         self._errors = Path(self._scratch.name, "stderr")
@@ -64,7 +66,14 @@ class Worker:
             ours, theirs = Pipe()
             with theirs, self._errors.open("wb") as errors:
                 process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "pyanalysis.replay.serving", str(theirs.fileno())],
+                    [
+                        sys.executable,
+                        "-P",
+                        "-m",
+                        "pyanalysis.replay.serving",
+                        str(theirs.fileno()),
+                        *self._modules,
+                    ],
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=errors,
