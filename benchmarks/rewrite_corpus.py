@@ -78,6 +78,7 @@ def try_corpus(compiler: Compiler, name: str, units: Iterator[Unit]) -> bool:
         except BuildError:
             print(f"{name}: {unit.name} does not build as it is, and is left out", flush=True)
             continue
+        print(f"{name}: {unit.name}, {len(program.all_kernels())} kernels", file=sys.stderr, flush=True)
         variant = unit.source.partition(b"\n")[0] if name == "clblast" else unit.name.encode()
         for kernel in (one.function_name for one in program.all_kernels()):
             if (kernel, variant) in tried:
