@@ -68,7 +68,9 @@ def partial_wave(profile: Profile) -> Iterator[Finding]:
 
 def too_few_work_groups(profile: Profile) -> Iterator[Finding]:
     rounds = profile.rounds
-    if not (rounds and rounds.loss):
+    # A CPU's caches can put a launch that leaves cores idle above the memory's roof.
+    at_its_roof = profile.models_own_device and profile.roofline and profile.roofline.bound != "latency"
+    if not (rounds and rounds.loss) or at_its_roof:
         return
     if rounds.rounds == 1:
         evidence = rounds.message or ""

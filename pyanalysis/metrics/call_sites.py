@@ -23,7 +23,7 @@ class CallSite:
 
     function: str
     site: str
-    """Such as `advance (solver.c:41)`, or `libsolver.so+0x1139` where no symbol covers the address."""
+    """Such as `solver.c:41 in advance`, or `libsolver.so+0x1139` where no symbol covers the address."""
     count: int
     errors: int
     total_ns: int

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -13,6 +14,7 @@ Place = tuple[str | None, str | None, int | None]
 """A function, a file and a line."""
 
 _FUNCTIONS = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
+_SCOPES = ("DW_TAG_namespace", "DW_TAG_module")
 _NAMES = ("DW_AT_linkage_name", "DW_AT_name")
 _MOST_REFERENCES = 4
 
@@ -20,14 +22,13 @@ _MOST_REFERENCES = 4
 class DebugInfo:
     def __init__(self, elf: Any) -> None:
         self._dwarf = elf.get_dwarf_info(follow_links=False)
-        self._extents = [
-            (extent, unit) for unit in self._dwarf.iter_CUs() for extent in self._ranges(unit.get_top_DIE())
-        ]
+        self._index = self._dwarf.get_aranges()
+        self._with_code: dict[int, list[tuple[Any, list[range]]]] = {}
         self._lines: dict[int, list[tuple[int, bool, int, int]]] = {}
 
     def places(self, address: int) -> list[Place]:
         """From the innermost function outwards; empty if no line covers the address."""
-        unit = next((unit for extent, unit in self._extents if address in extent), None)
+        unit = self._unit(address)
         if unit is None or (line := self._line(unit, address)) is None:
             return []
         places: list[Place] = []
@@ -38,13 +39,32 @@ class DebugInfo:
             line = _value(entry, "DW_AT_call_file", -1), _value(entry, "DW_AT_call_line", 0)
         return places or [(None, self._file(unit, line[0]), line[1] or None)]
 
+    def _unit(self, address: int) -> Any:
+        """By the index if it can: reading every unit of a large library takes seconds. Clang writes none."""
+        if self._index and (offset := self._index.cu_offset_at_addr(address)) is not None:
+            return self._dwarf.get_CU_at(offset)
+        return next((unit for extent, unit in self._unindexed if address in extent), None)
+
+    @cached_property
+    def _unindexed(self) -> list[tuple[range, Any]]:
+        indexed = {entry.info_offset for entry in self._index.entries} if self._index else set()
+        units = (unit for unit in self._dwarf.iter_CUs() if unit.cu_offset not in indexed)
+        return [(extent, unit) for unit in units for extent in self._ranges(unit.get_top_DIE())]
+
+    def _children(self, parent: Any) -> list[tuple[Any, list[range]]]:
+        """Those that have code, or may hold some that has."""
+        if parent.offset not in self._with_code:
+            children = ((child, list(self._ranges(child))) for child in parent.iter_children())
+            self._with_code[parent.offset] = [pair for pair in children if pair[1] or pair[0].tag in _SCOPES]
+        return self._with_code[parent.offset]
+
     def _functions(self, parent: Any, address: int) -> Iterator[Any]:
         """Those whose code has the address, from the outermost."""
-        for child in parent.iter_children():
-            covers = any(address in extent for extent in self._ranges(child))
+        for child, extents in self._children(parent):
+            covers = any(address in extent for extent in extents)
             if covers and child.tag in _FUNCTIONS:
                 yield child
-            if covers or child.tag in ("DW_TAG_namespace", "DW_TAG_module"):
+            if covers or child.tag in _SCOPES:
                 yield from self._functions(child, address)
             if covers:
                 return

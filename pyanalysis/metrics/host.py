@@ -48,6 +48,8 @@ class HostTime:
     """For which clprof's checkpoints held the application up."""
     paused_ns: int
     """For which the application had switched the log off."""
+    logging_ns: int | None
+    """What the layer took between calls, by its own sampling. It is known only after an orderly exit."""
     origin: str = "application"
 
 
@@ -87,6 +89,9 @@ class WallTime:
         self._start_ns = self._end_ns = process.start_ns
         self._building, self._blocked, self._inside = Coverage(), Coverage(), Coverage()
         self._pauses = sorted((row["time_ns"], row["paused"]) for row in process.rows(PAUSES))
+        self._own_ns = next(
+            (note["value"] or 0 for note in process.notes if note["code"] == "own-cost"), None
+        )
         self._exited = process.complete
         self._alone_ns = self._reached_ns = 0
         signs_of_life = [note["time_ns"] for note in process.notes] + [time for time, _ in self._pauses]
@@ -127,7 +132,10 @@ class WallTime:
         waiting = max(blocked - building - (checkpoints.copy_ns or 0), 0)
         application = max(wall - inside - paused - checkpoints.wait_ns, 0)
         checkpoint = wall - application - building - waiting - overhead - paused
-        return HostTime(wall, application, building, waiting, overhead, checkpoint, paused)
+        logging = None if self._own_ns is None else min(max(self._own_ns, 0), application)
+        return HostTime(
+            wall, application - (logging or 0), building, waiting, overhead, checkpoint, paused, logging
+        )
 
     def _paused_ns(self) -> int:
         changes = [*self._pauses, (self.last_ns, False)]

@@ -184,6 +184,7 @@ def profile(
     demand = _demand(arch, resources, local_size, verdict, target) if arch and local_size else None
     resident = occupancy(arch, demand) if arch and demand else None
     fill = _rounds(checkpoint, verdict, local_size, arch, resident)
+    roof = roofline(work, device_ns, peaks, hardware.issue_fraction if hardware else None)
     return Profile(
         kernel=checkpoint.kernel.name,
         kernel_id=checkpoint.kernel.id,
@@ -205,8 +206,8 @@ def profile(
         occupancy_advice=advise(arch, demand) if arch and demand and verdict.status != "pending" else None,
         resources=resources,
         rounds=fill,
-        roofline=roofline(work, device_ns, peaks, hardware.issue_fraction if hardware else None),
-        size=size_verdict(math.prod(checkpoint.shape.global_size), device_ns, peaks, fill),
+        roofline=roof,
+        size=size_verdict(math.prod(checkpoint.shape.global_size), device_ns, peaks, fill, roof),
         totals=figures.totals,
         banks=figures.banks,
         divergence=figures.divergence,

@@ -15,6 +15,8 @@ from pyanalysis.trace.tables.log import CALL_STACKS, CALLS, MODULES, STACKS
 
 DEPTH = 8
 _NOT_THE_APPLICATION = ("libOpenCL", "libclprof")
+_C_RUNTIME = ("libc.so", "libpthread.so", "ld-linux")
+"""It starts `main`, threads and exit handlers. What lies beyond says nothing of the call."""
 
 
 class Module(NamedTuple):
@@ -99,6 +101,8 @@ class Stacks:
         for address in np.frombuffer(row["addresses"], "<u8", len(row["addresses"]) // 8).tolist():
             frame = self._address(address, row["time_ns"], modules)
             name = PurePosixPath(frame.module.path.decode(errors="replace")).name if frame.module else ""
+            if frames and name.startswith(_C_RUNTIME):
+                break
             if frames or not name.startswith(_NOT_THE_APPLICATION):
                 frames.append(frame)
             if len(frames) == DEPTH:

@@ -58,7 +58,7 @@ class Frame:
         place = f"{PurePosixPath(self.module).name}+{self.offset:#x}" if self.module else f"{self.offset:#x}"
         if self.file and self.line:
             place = f"{PurePosixPath(self.file).name}:{self.line}"
-        return f"{self.function} ({place})" if self.function else place
+        return f"{place} in {self.function}" if self.function else place
 
 
 def symbolise(addresses: Iterable[Address]) -> dict[Address, tuple[Frame, ...]]:

@@ -34,6 +34,7 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
         "other OpenCL calls": (sum(time.overhead_ns for time in times), _most_in(others)),
         "the application's own": (sum(time.application_ns for time in times), ""),
         "not recorded: paused": (sum(time.paused_ns for time in times), ""),
+        "clprof's logging": (sum(time.logging_ns or 0 for time in times), ""),
         "clprof's checkpoints": (sum(time.checkpoint_ns for time in times), f"{taken:,} taken, {stored}"),
     }
     since = "from the first OpenCL call" if len(times) == 1 else f"summed over {len(times):,} processes"
@@ -41,7 +42,7 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
         [styled(("Wall time", "bold")), styled((duration(wall_ns), "bold")), "", "", styled((since, "dim"))]
     ]
     for name, (ns, remark) in sorted(parts.items(), key=lambda part: -part[1][0]):
-        if ns and (everything or ns >= _WORTH_A_ROW * wall_ns or name.startswith("clprof")):
+        if ns and (everything or ns >= _WORTH_A_ROW * wall_ns or name.endswith("checkpoints")):
             drawn = bar(ns / wall_ns, _BAR, "blue")
             rows.append(
                 [f"  {name}", duration(ns), wording.share(ns, wall_ns), drawn, styled((remark, "dim"))]

@@ -79,7 +79,7 @@ def test_a_call_site_has_its_function_file_and_line_through_inlining(recorded):
         ("advance", marked("redundant-set-arg")),
         ("main", marked("caller")),
     ]
-    assert re.fullmatch(rf"advance \([\w-]+\.c:{marked('redundant-set-arg')}\)", site.site)
+    assert re.fullmatch(rf"[\w-]+\.c:{marked('redundant-set-arg')} in advance", site.site)
     assert sum(one.total_ns for one in report.call_sites) == sum(one.total_ns for one in report.calls)
     assert site.site in pyanalysis.to_text(report, everything=True)
 

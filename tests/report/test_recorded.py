@@ -63,6 +63,7 @@ def test_ranges_hold_the_launches_made_in_them_and_a_pause_is_shown_apart(tmp_pa
     assert report.kernels[0].launches == 6
     assert wall_parts(report)["paused_ns"] > 0
     assert sum(wall_parts(report).values()) == report.wall_ns
+    assert wall_parts(report)["logging_ns"] > 0
     assert "solve" in pyanalysis.to_text(report)
 
 
