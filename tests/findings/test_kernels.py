@@ -1,16 +1,23 @@
 """Each rule fires on a real launch that has its fault, and not on the same launch mended."""
 
-from dataclasses import replace
+import shutil
+from dataclasses import fields, replace
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import pyanalysis
 from pyanalysis import findings
+from pyanalysis.metrics.counters import HardwareFigures, compare
 from pyanalysis.metrics.roofline import size_verdict
 from pyanalysis.metrics.rounds import rounds
+from pyanalysis.metrics.source_figures import SourceFigures
 from pyanalysis.trace.kernels import Device
+from pyanalysis.trace.tables.checkpoint import CHECKPOINTS
 from pyanalysis.trace.tables.hardware import Peaks
+from pyanalysis.trace.writer import write_table
 from tests.support import ROOT, clprof, python, record, run
 
 KERNELS = Path(__file__).with_name("kernels.cl")
@@ -177,3 +184,41 @@ def test_the_code_in_the_manual_of_the_python_interface_runs(trace, monkeypatch,
     monkeypatch.chdir(trace.parent)
     exec((ROOT / "docs" / "python.md").read_text().split("```python")[1].split("```")[0], {})
     assert "stride 1,024 bytes" in capsys.readouterr().out
+
+
+def test_the_report_says_what_share_was_profiled_and_how_to_get_the_rest(trace, report, tmp_path):
+    copy = shutil.copytree(trace, tmp_path / "trace")
+    missing = launch(report, "copy", 2)
+    shutil.rmtree(next(copy.glob(f"*/replays/{missing.checkpoint}")))
+    partial = pyanalysis.analyse(copy)
+    kernel = partial.kernel(missing.kernel_id)
+    assert report.kernel(missing.kernel_id).profiled_fraction == 1
+    assert kernel.profiled_fraction == pytest.approx(1 - missing.application_ns / kernel.device_ns)
+    assert [one.command for one in partial.suggestions] == [f"clprof replay {copy} -k copy"]
+
+    (pending,) = (
+        one for one in pyanalysis.to_dict(partial)["profiles"] if one["replay"]["status"] == "pending"
+    )
+    assert (pending["device_ns"], pending["throughput"]["bytes_read"], pending["coalescing"]["arch"]) == (
+        None,
+    ) * 3
+
+    (path,) = copy.glob("*/checkpoints*.arrows")
+    taken = pa.ipc.open_stream(path.read_bytes()).read_all()
+    path.unlink()
+    write_table(path.parent, CHECKPOINTS, taken.filter(pc.field("id") != missing.checkpoint))
+    (suggestion,) = pyanalysis.analyse(copy).suggestions
+    assert suggestion.command.startswith("clprof run -k copy --launch-skip 2 --launch-count 1 -- ")
+
+
+def test_hardware_figures_stand_beside_the_model_and_a_disagreement_is_flagged(report):
+    profile = launch(report, "uncoalesced", 0)
+    unknown = dict.fromkeys(field.name for field in fields(HardwareFigures))
+    hardware = HardwareFigures(
+        **unknown | {"global_sectors": 2 * 40_960, "achieved_occupancy": 0.78, "pipes": {}, "stalls": {}}
+    )
+    comparisons = compare(hardware, SourceFigures(coalescing=profile.coalescing, lines=profile.lines))
+    shown = replace(report, profiles=(replace(profile, hardware=hardware, comparisons=comparisons),))
+    page = " ".join(pyanalysis.to_text(shown).split())
+    assert "overall coalescing 20% (model 40%), achieved occupancy 78%" in page
+    assert "disagrees The hardware moved 40,960 more sectors" in page
