@@ -6,17 +6,16 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-import cffi
 import numpy as np
 import pyarrow as pa
 
-from pyanalysis import native
+from pyanalysis.metrics.call_loops import library, pointer
 from pyanalysis.metrics.distribution import EXACT_UP_TO, Distribution
 from pyanalysis.metrics.host import BUILDING, WAITING, WallTime
 from pyanalysis.metrics.tally import CallTally
+from pyanalysis.text import count
 from pyanalysis.trace.api.functions import Function, functions
 from pyanalysis.trace.arrays import WINDOW_ROWS, Ints, groups, ints
 from pyanalysis.trace.process import Process
@@ -35,6 +34,11 @@ _ROLES = {
 _NEW_EVENTS = {("event", "cl_event *"), ("returned", "cl_event")}
 _OTHER = "(other)"
 _MOST_OBJECTS = 1 << 26
+_LATEST_NS = 1 << 60
+_LONGEST_NS = 1 << 55
+"""A year."""
+_SKEW_NS = 1 << 30
+"""How far the clocks of two cores may disagree."""
 
 
 @dataclass(frozen=True)
@@ -68,14 +72,6 @@ class Scan:
 
 
 @cache
-def _library() -> tuple[Any, Any]:
-    header = (Path(__file__).parent / "native" / "calls.h").read_text()
-    ffi = cffi.FFI()
-    ffi.cdef("\n".join(line for line in header.splitlines() if not line.startswith("#")))
-    return ffi, ffi.dlopen(str(native.analysis_library()))
-
-
-@cache
 def _description(name: str) -> tuple[str, int, int]:
     """A function's role, and the places of its blocking flag and of the event that it makes."""
     function = functions().get(name, Function(name))
@@ -89,30 +85,52 @@ def _description(name: str) -> tuple[str, int, int]:
 
 def scan_calls(process: Process) -> Scan:
     # In order of time, so that the calls of different threads meet while they are in memory.
-    pieces = (
-        batch.slice(first, WINDOW_ROWS)
-        for batch in process.batches(CALLS)
-        for first in range(0, batch.num_rows, WINDOW_ROWS)
-    )
-    batches = sorted(pieces, key=lambda batch: int(ints(batch.column("start_ns"))[0]))
+    pieces = sorted(_pieces(process), key=lambda piece: piece[0])
     scanner = _Scanner(process)
-    for batch, following in zip(batches, [*batches[1:], None], strict=False):
-        scanner.add(batch, int(ints(following.column("start_ns"))[0]) if following else None)
+    for (first_ns, batch), (next_ns, _) in zip(pieces, [*pieces[1:], (None, None)], strict=False):
+        scanner.add(batch, first_ns, next_ns)
     return scanner.result()
+
+
+def _pieces(process: Process) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """The calls whose times can be true, each piece with its earliest start."""
+    garbled = 0
+    for batch in process.batches(CALLS):
+        for first in range(0, batch.num_rows, WINDOW_ROWS):
+            piece = batch.slice(first, WINDOW_ROWS)
+            starts, durations = ints(piece.column("start_ns")), ints(piece.column("duration_ns"))
+            first_ns = int(starts.min())
+            if not (_is_possible(first_ns, durations.min()) and _is_possible(starts.max(), durations.max())):
+                possible = _is_possible(starts, durations)
+                garbled += len(starts) - int(possible.sum())
+                piece, first_ns = piece.filter(possible), int(starts[possible].min(initial=_LATEST_NS))
+            if piece.num_rows:
+                yield first_ns, piece
+    if garbled:
+        path = process.path / CALLS.name
+        process.problems.add(
+            path,
+            f"{process.path} is damaged: totals leave out {count(garbled, 'call')} with impossible times.",
+        )
+
+
+def _is_possible(start_ns: Any, duration_ns: Any) -> Any:
+    return (start_ns >= 0) & (start_ns < _LATEST_NS) & (duration_ns > -_SKEW_NS) & (duration_ns < _LONGEST_NS)
 
 
 class _Scanner:
     def __init__(self, process: Process) -> None:
-        self._ffi, self._c = _library()
+        self._ffi, self._c = library()
         # Most of it is never touched, and fresh pages need no clearing.
         self._memory = mmap.mmap(-1, self._ffi.sizeof("struct scan"), mmap.MAP_PRIVATE)
         self._scan: Any = self._ffi.from_buffer("struct scan *", self._memory)
         ids = (int(ints(batch.column("id")).max()) for batch in process.batches(OBJECTS, ["id"]))
         self._references = np.zeros(min(max(ids, default=0), _MOST_OBJECTS) + 1, np.int32)
-        self._scan.references, self._scan.objects = self._pointer(self._references), len(self._references)
+        self._scan.references, self._scan.objects = pointer(self._references), len(self._references)
         self._varied = np.zeros(len(self._references), np.uint8)
-        self._scan.varied = self._pointer(self._varied)
+        self._scan.varied = pointer(self._varied)
         self._names: dict[str, int] = {}
+        self._builds = np.zeros(self._c.MOST_FUNCTIONS, np.bool_)
         self._dictionary = pa.array([], pa.string())
         self._codes = np.zeros(0, np.int16)
         self._blocked_rows = np.empty(WINDOW_ROWS, np.int32)
@@ -121,23 +139,21 @@ class _Scanner:
         self._build_ns: dict[int, int] = {}
         self._wall_time = WallTime(process)
 
-    def add(self, batch: pa.RecordBatch, next_start_ns: int | None) -> None:
+    def add(self, batch: pa.RecordBatch, first_ns: int, next_ns: int | None) -> None:
+        """No later batch has a call that starts before `next_ns`."""
         function, thread, start, duration, result, arguments = batch.columns
         self._learn(function.dictionary)
         indices, starts, durations, results = map(ints, (function.indices, start, duration, result))
         _, offsets, packed = arguments.buffers()
         columns: list[Any] = [indices, self._codes, ints(thread), starts, durations, results]
         columns += [np.frombuffer(offsets, np.int32, len(batch) + 1, 4 * arguments.offset), packed or b""]
-        calls = self._ffi.new("struct calls *", [len(batch), *map(self._pointer, columns)])
-        found = self._c.clprof_scan_calls(self._scan, calls, self._pointer(self._blocked_rows))
+        calls = self._ffi.new("struct calls *", [len(batch), *map(pointer, columns)])
+        found = self._c.clprof_scan_calls(self._scan, calls, pointer(self._blocked_rows))
 
-        alone = not found.overlaps and (next_start_ns is None or found.last_ns <= next_start_ns)
-        self._wall_time.add_calls(
-            starts, durations, found.first_ns, found.last_ns, found.total_ns if alone else None
-        )
+        self._wall_time.add_calls(starts, durations, first_ns, found.last_ns, next_ns)
         if found.blocked:
             rows = self._blocked_rows[: found.blocked]
-            self._add_blocked(self._codes[indices[rows]], starts[rows], durations[rows])
+            self._add_blocked(self._codes[indices[rows]], starts[rows], durations[rows], next_ns)
         if found.failures:
             failed = np.flatnonzero(results)
             self._add_failures(self._codes[indices[failed]], results[failed])
@@ -169,10 +185,6 @@ class _Scanner:
             waits_on_nothing_ns=scan.waits_on_nothing_ns,
         )
 
-    def _pointer(self, memory: Any) -> Any:
-        """It does not keep the memory alive."""
-        return self._ffi.cast("void *", self._ffi.from_buffer(memory))
-
     def _learn(self, dictionary: pa.Array) -> None:
         if not dictionary.equals(self._dictionary):
             self._dictionary = dictionary
@@ -185,14 +197,15 @@ class _Scanner:
             function = self._scan.functions[len(self._names)]
             role, function.blocking_at, function.event_at = _description(name)
             function.role = getattr(self._c, role)
+            self._builds[len(self._names)] = name in BUILDING
             self._names[name] = len(self._names)
         return self._names[name]
 
-    def _add_blocked(self, codes: Ints, starts: Ints, durations: Ints) -> None:
-        building = np.isin(codes, [self._names[name] for name in BUILDING if name in self._names])
+    def _add_blocked(self, codes: Ints, starts: Ints, durations: Ints, next_ns: int | None) -> None:
+        building = self._builds.take(codes)
         self._build_ns.update(zip(starts[building].tolist(), durations[building].tolist(), strict=True))
         self._blocked_ns.update({code: int(durations[rows].sum()) for code, rows in groups(codes)})
-        self._wall_time.add_blocked(starts, durations, building)
+        self._wall_time.add_blocked(starts, durations, building, next_ns)
 
     def _add_failures(self, codes: Ints, results: Ints) -> None:
         for code, rows in groups(codes):

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from pyanalysis.metrics.call_loops import Union
 from pyanalysis.metrics.coverage import Coverage, Gap
-from pyanalysis.trace.arrays import Ints, Lookup, Mask, groups
+from pyanalysis.trace.arrays import Ints, Lookup, Mask, groups, pick
 from pyanalysis.trace.commands import Commands, State
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.tables.log import COMMAND_KINDS, PAUSES
@@ -87,31 +88,28 @@ class WallTime:
 
     def __init__(self, process: Process) -> None:
         self._start_ns = self._end_ns = process.start_ns
-        self._building, self._blocked, self._inside = Coverage(), Coverage(), Coverage()
+        self._building, self._blocked, self._inside = Union(), Union(), Union()
         self._pauses = sorted((row["time_ns"], row["paused"]) for row in process.rows(PAUSES))
         self._own_ns = next(
             (note["value"] or 0 for note in process.notes if note["code"] == "own-cost"), None
         )
         self._exited = process.complete
-        self._alone_ns = self._reached_ns = 0
+        self._reached_ns = 0
         signs_of_life = [note["time_ns"] for note in process.notes] + [time for time, _ in self._pauses]
         self._end_ns = max([self._end_ns, *signs_of_life])
 
     def add_calls(
-        self, starts: Ints, durations: Ints, first_ns: int, last_ns: int, total_ns: int | None
+        self, starts: Ints, durations: Ints, first_ns: int, last_ns: int, next_ns: int | None
     ) -> None:
-        """With `total_ns`, the caller vouches that these overlap neither each other nor later ones."""
-        if total_ns is not None and first_ns >= self._reached_ns:
-            self._alone_ns += total_ns
-        else:
-            self._inside.add(starts, starts + durations)
+        """No call that is added later starts before `next_ns`."""
+        self._inside.add(starts, durations, next_ns)
         self._start_ns, self._reached_ns = min(self._start_ns, first_ns), max(self._reached_ns, last_ns)
 
-    def add_blocked(self, starts: Ints, durations: Ints, building: Mask) -> None:
+    def add_blocked(self, starts: Ints, durations: Ints, building: Mask, next_ns: int | None) -> None:
         """Those of the same calls that built or waited."""
-        ends = starts + durations
-        self._blocked.add(starts, ends)
-        self._building.add(starts[building], ends[building])
+        self._blocked.add(starts, durations, next_ns)
+        if building.any():
+            self._building.add(starts[building], durations[building], next_ns)
 
     @property
     def last_ns(self) -> int:
@@ -122,7 +120,7 @@ class WallTime:
         builds, waits = (sum(dropped_ns.get(name, 0) for name in names) for names in (BUILDING, WAITING))
         building = self._building.covered_ns + builds
         blocked = max(self._blocked.covered_ns + builds + waits, building)
-        inside = max(self._inside.covered_ns + self._alone_ns + sum(dropped_ns.values()), blocked)
+        inside = max(self._inside.covered_ns + sum(dropped_ns.values()), blocked)
         wall = self.last_ns - self._start_ns
         if not self._exited:
             wall = max(wall, inside)
@@ -156,10 +154,12 @@ class BusyTime:
         self._busy: dict[int, Coverage] = {}
 
     def add(self, commands: Commands) -> None:
-        working: Ints = np.flatnonzero((commands.state == State.TIMED) & (commands.kind != _MARKER))
-        for device, rows in groups(self._device_of_queue(commands.queue[working])):
+        working: Ints = np.flatnonzero(commands.is_in(State.TIMED) & (commands.kind != _MARKER))
+        for device, rows in groups(self._device_of_queue(pick(commands.queue, working))):
             chosen = working[rows]
-            self._busy.setdefault(device, Coverage()).add(commands.start_ns[chosen], commands.end_ns[chosen])
+            self._busy.setdefault(device, Coverage()).add(
+                pick(commands.start_ns, chosen), pick(commands.end_ns, chosen)
+            )
 
     def times(self) -> tuple[DeviceTime, ...]:
         return tuple(

@@ -153,7 +153,7 @@ class _CommandPass:
             add_to(self.examples, key, Examples.of(commands, rows, indices))
             if tally.states[State.UNFINISHED]:
                 self._add_unfinished(key.kernel_id, indices[rows[commands.state[rows] == State.UNFINISHED]])
-        others = np.flatnonzero((commands.kind != LAUNCH) & (commands.state != State.REJECTED))
+        others = np.flatnonzero((commands.kind != LAUNCH) & ~commands.is_in(State.REJECTED))
         for kind, chosen in groups(commands.kind[others]):
             add_to(self.others, COMMAND_KINDS[kind], CommandTally.of(commands, others[chosen]))
         self._time_checkpointed(commands)

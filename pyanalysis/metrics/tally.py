@@ -9,7 +9,7 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 
 from pyanalysis.metrics.distribution import Distribution
-from pyanalysis.trace.arrays import Ints
+from pyanalysis.trace.arrays import Ints, pick
 from pyanalysis.trace.commands import Commands, State
 
 _EXAMPLES_KEPT = 1024
@@ -89,14 +89,14 @@ class CommandTally:
 
     @classmethod
     def of(cls, commands: Commands, rows: Ints, first_row: int | None = None) -> Self:
-        state, sizes = commands.state[rows], commands.bytes[rows]
-        timed = state == State.TIMED
+        state, sizes = pick(commands.state, rows), pick(commands.bytes, rows)
+        timed = state == State.TIMED.value
         if timed.all():
             states, timed_rows = Counter({State.TIMED: len(rows)}), rows
         else:
             counts = enumerate(np.bincount(state).tolist())
             states, timed_rows = Counter({State(code): n for code, n in counts if n}), rows[timed]
-        durations, firsts = commands.duration_ns[timed_rows], Distribution()
+        durations, firsts = pick(commands.duration_ns, timed_rows), Distribution()
         if first_row is not None:
             is_first = timed_rows == first_row
             durations, firsts = durations[~is_first], Distribution.of(durations[is_first])
@@ -153,8 +153,9 @@ class Examples:
 
     @classmethod
     def of(cls, commands: Commands, rows: Ints, launch_indices: Ints) -> Self:
-        first_index = int(launch_indices[rows].min())
-        rows = rows[commands.state[rows] == State.TIMED]
+        first_index = int(pick(launch_indices, rows).min())
+        timed = pick(commands.state, rows) == State.TIMED.value
+        rows = rows if timed.all() else rows[timed]
         rows = rows[_scattered(len(rows))]
         return cls(first_index, launch_indices[rows], commands.duration_ns[rows])
 

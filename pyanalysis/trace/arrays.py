@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -13,7 +13,11 @@ Mask = npt.NDArray[np.bool_]
 Rows = Ints | slice
 """Chooses rows of an array."""
 
-WINDOW_ROWS = 1 << 18
+_Array = TypeVar("_Array", bound=np.ndarray)
+
+WINDOW_ROWS = 1 << 17
+
+_FEW_KEYS = 4096
 
 _DTYPES = {
     pa.int8(): np.int8,
@@ -49,6 +53,8 @@ def ints(column: pa.Array, null: int = 0) -> Ints:
     """An integer column, not copied unless it has nulls. `to_numpy` would import pandas and make floats."""
     dtype = np.dtype(_DTYPES[column.type])
     values: Ints = np.frombuffer(column.buffers()[1], dtype, len(column), column.offset * dtype.itemsize)
+    if column.null_count == len(column):
+        return np.full(len(column), null, dtype)
     return np.where(present(column), values, null) if column.null_count else values
 
 
@@ -92,8 +98,10 @@ def windows(batches: Iterable[pa.RecordBatch], rows: int = WINDOW_ROWS) -> Itera
 
 
 def joined(window: Sequence[pa.RecordBatch], column: str, null: int = 0) -> Ints:
-    """One integer column of a window."""
+    """One integer column of a window. It may be the file's own memory, which cannot be written."""
     parts = [ints(batch.column(column), null) for batch in window]
+    if len(parts) == 1:
+        return parts[0]
     return np.concatenate(parts) if parts else np.zeros(0, np.int64)
 
 
@@ -116,18 +124,32 @@ def groups(keys: Ints) -> Iterator[tuple[int, Rows]]:
         yield int(ordered[first]), order[first:end]
 
 
+def pick(values: _Array, rows: Ints) -> _Array:
+    """`values[rows]` for distinct rows in ascending order; not a copy if they are all the rows."""
+    return values if len(rows) == len(values) else values.take(rows)
+
+
 class Lookup:
     """A mapping between integers that answers for a whole array at once."""
 
     def __init__(self, keys: Sequence[int] | Ints, values: Sequence[int] | Ints, missing: int) -> None:
-        order = np.argsort(np.asarray(keys, np.int64))
-        self._keys = np.asarray(keys, np.int64)[order]
-        self._values = np.asarray(values, np.int64)[order]
+        known, answers = (
+            each if isinstance(each, np.ndarray) else np.array(each, np.int64) for each in (keys, values)
+        )
         self._missing = missing
+        self._keys: Ints | None = None
+        most = int(known.max(initial=0))
+        if known.min(initial=1) > 0 and most < 4 * len(known) + _FEW_KEYS:
+            # Ids are dense, so a table does. Keys beyond either of its ends are clipped to a missing one.
+            self._values = np.full(most + 2, missing, np.int64)
+            self._values[known] = answers
+        else:
+            order = np.argsort(known)
+            self._keys, self._values = known[order].astype(np.int64), answers[order].astype(np.int64)
 
     def __call__(self, keys: Ints) -> Ints:
-        if not len(self._keys):
-            return np.full(len(keys), self._missing, np.int64)
+        if self._keys is None:
+            return self._values.take(keys, mode="clip")
         places = np.searchsorted(self._keys, keys)
         found = self._keys.take(places, mode="clip") == keys
         return np.where(found, self._values.take(places, mode="clip"), self._missing)

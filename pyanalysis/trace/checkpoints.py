@@ -192,7 +192,7 @@ def checkpoints(process: Process) -> list[Checkpoint]:
     rows = sorted(process.rows(CHECKPOINTS), key=lambda row: row["id"])
     if not rows:
         return []
-    shapes = process.shapes()
+    shapes = process.shapes({row["shape"] for row in rows})
     ends, arguments, memories, pieces = (
         _by_checkpoint(process, spec)
         for spec in (CHECKPOINT_ENDS, CHECKPOINT_ARGUMENTS, CHECKPOINT_MEMORIES, SNAPSHOTS)

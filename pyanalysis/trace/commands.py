@@ -13,10 +13,12 @@ from pyanalysis.trace.arrays import (
     Ints,
     Labels,
     Mask,
+    Rows,
     flags,
     groups,
     ints,
     joined,
+    pick,
     present,
     windows,
 )
@@ -25,8 +27,11 @@ from pyanalysis.trace.tables.log import COMMAND_KINDS, COMMANDS, COMPLETIONS
 
 LAUNCH = COMMAND_KINDS.index("launch")
 
+_OTHER = COMMAND_KINDS.index("other")
 _PLACEHOLDER_NS = 16
 """Times below this are placeholders: rusticl answers 0, 1, 2 and 3 for every command."""
+_WORTH_A_COPY = 4096
+"""Completions in order are copied batch by batch, unless the batch is smaller than this."""
 _SLACK_NS = 1_000_000_000
 """How much longer than the host saw a command take its device may say that it took."""
 
@@ -90,6 +95,11 @@ class Commands:
     def __len__(self) -> int:
         return len(self.id)
 
+    def is_in(self, state: State) -> Mask:
+        # numpy would widen the whole array to compare it with an enum.
+        found: Mask = self.state == state.value
+        return found
+
     @cached_property
     def duration_ns(self) -> Ints:
         return self.end_ns - self.start_ns
@@ -116,13 +126,16 @@ def _awaiting_completions(window: Sequence[pa.RecordBatch], kinds: Labels) -> Co
     timed = np.concatenate([flags(batch.column("timed")) for batch in window])[order]
     return Commands(
         id=ids[order],
-        kind=np.where(kind < len(COMMAND_KINDS), kind, COMMAND_KINDS.index("other")),
+        kind=kind
+        if len(kinds.words) == len(COMMAND_KINDS)
+        else np.where(kind < len(COMMAND_KINDS), kind, _OTHER),
         thread=joined(window, "thread")[order],
         enqueue_ns=joined(window, "enqueue_ns")[order],
         queue=joined(window, "queue")[order],
         shape=joined(window, "shape")[order],
         bytes=joined(window, "bytes", null=-1)[order],
-        state=np.where(timed, np.int8(State.UNFINISHED), np.int8(State.NOT_SAMPLED)),
+        state=timed.view(np.int8) * np.int8(State.UNFINISHED - State.NOT_SAMPLED)
+        + np.int8(State.NOT_SAMPLED),
         start_ns=np.zeros(len(ids), np.int64),
         end_ns=np.zeros(len(ids), np.int64),
         observed_ns=np.zeros(len(ids), np.int64),
@@ -139,38 +152,67 @@ class _Completions:
         ids = [ints(batch.column("command")) for batch in self._batches]
         self._least = np.array([each.min() for each in ids], np.int64)
         self._most = np.array([each.max() for each in ids], np.int64)
+        self._is_run = [_is_run(each) for each in ids]
         self._outcomes = Labels(list(_OUTCOME_STATES))
 
     def fill(self, commands: Commands) -> None:
         ids = commands.id
-        consecutive = int(ids[-1]) - int(ids[0]) == len(ids) - 1
-        overlapping = np.flatnonzero((self._least <= ids[-1]) & (self._most >= ids[0]))
-        for window in windows(self._batches[index] for index in overlapping):
+        first, last, is_run = int(ids[0]), int(ids[-1]), _is_run(ids)
+        scattered = []
+        for index in np.flatnonzero((self._least <= last) & (self._most >= first)).tolist():
+            batch, least = self._batches[index], int(self._least[index])
+            if is_run and self._is_run[index] and batch.num_rows >= _WORTH_A_COPY:
+                start, end = max(first, least), min(last + 1, least + batch.num_rows)
+                theirs = batch.slice(start - least, end - start)
+                self._copy([theirs], slice(None), commands, slice(start - first, end - first))
+            else:
+                scattered.append(batch)
+        for window in windows(scattered):
             wanted = joined(window, "command")
-            places = wanted - ids[0] if consecutive else np.searchsorted(ids, wanted)
-            found = ids.take(places, mode="clip") == wanted
-            rows = slice(None) if found.all() else np.flatnonzero(found)
-            places = places[rows].clip(0, len(ids) - 1)
-            commands.state[places] = self._states(window)[rows]
-            for name in self._times:
-                getattr(commands, name)[places] = joined(window, name)[rows]
+            rows = np.flatnonzero((wanted >= first) & (wanted <= last))
+            wanted = pick(wanted, rows)
+            places = wanted - first if is_run else np.searchsorted(ids, wanted)
+            found = np.flatnonzero(ids.take(places) == wanted)
+            self._copy(window, pick(rows, found), commands, pick(places, found))
+
+    def _copy(self, window: Sequence[pa.RecordBatch], rows: Rows, commands: Commands, places: Rows) -> None:
+        def chosen(values: Ints) -> Ints:
+            return values[rows] if isinstance(rows, slice) else pick(values, rows)
+
+        commands.state[places] = chosen(self._states(window))
+        for name in self._times:
+            getattr(commands, name)[places] = chosen(joined(window, name))
 
     def _states(self, window: Sequence[pa.RecordBatch]) -> Ints:
         outcomes = np.concatenate([self._outcomes.codes(batch.column("outcome")) for batch in window])
         by_outcome = [_OUTCOME_STATES.get(word, State.NO_TIMES) for word in self._outcomes.words]
-        states = np.array(by_outcome, np.int8).take(outcomes)
-        has_times = np.concatenate(
-            [present(batch.column("start_ns")) & present(batch.column("end_ns")) for batch in window]
+        states = (
+            np.array(by_outcome, np.int8).take(outcomes)
+            if outcomes.any()
+            else np.zeros_like(outcomes, np.int8)
         )
-        states[(states == State.TIMED) & ~has_times] = State.NO_TIMES
+        if any(batch.column(name).null_count for batch in window for name in ("start_ns", "end_ns")):
+            has_times = np.concatenate(
+                [present(batch.column("start_ns")) & present(batch.column("end_ns")) for batch in window]
+            )
+            states[(states == State.TIMED.value) & ~has_times] = State.NO_TIMES
         return states
+
+
+def _is_run(ids: Ints) -> bool:
+    """Whether each is one more than the one before, as on an in-order queue that one thread feeds."""
+    return int(ids[-1]) - int(ids[0]) == len(ids) - 1 and bool((ids[1:] > ids[:-1]).all())
 
 
 def _flag_invalid_times(commands: Commands) -> None:
     """Later verdicts replace earlier ones."""
     start, end, state = commands.start_ns, commands.end_ns, commands.state
-    timed = state == State.TIMED
-    duration = commands.duration_ns
+    timed, duration = commands.is_in(State.TIMED), commands.duration_ns
+    if not (
+        timed & ((duration <= 0) | (duration > _SLACK_NS) | (start < _PLACEHOLDER_NS) | (end < start))
+    ).any():
+        state[_repeats(commands, timed)] = State.CONSTANT
+        return
     state[timed & (duration > commands.observed_ns - commands.enqueue_ns + _SLACK_NS)] = State.IMPOSSIBLE
     state[timed & ((end < start) | (duration < 0))] = State.REVERSED
     # A marker or a map may truly take no time; a kernel cannot.
@@ -184,9 +226,9 @@ def _repeats(commands: Commands, candidates: Mask) -> Mask:
     """Commands that claim the very times of another on their queue."""
     repeats = np.zeros(len(commands), np.bool_)
     chosen = np.flatnonzero(candidates)
-    for _, rows in groups(commands.queue[chosen]):
+    for _, rows in groups(pick(commands.queue, chosen)):
         places = chosen[rows]
-        start = commands.start_ns[places]
+        start = pick(commands.start_ns, places)
         if (start[1:] > start[:-1]).all():
             continue
         places = places[np.argsort(start, kind="stable")]

@@ -1,15 +1,18 @@
 """One process of a trace: its tables, and what their ids refer to."""
 
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyanalysis.errors import TraceError
 from pyanalysis.text import decode
 from pyanalysis.trace import folder
+from pyanalysis.trace.arrays import Ints, ints
 from pyanalysis.trace.kernels import Build, Device, Kernel, Shape, kernel_id
 from pyanalysis.trace.streams import Problems, TableFolder
 from pyanalysis.trace.tables.log import BUILDS, DEVICES, NOTES, OBJECTS, PROCESS, SHAPES
@@ -35,6 +38,7 @@ class Process(TableFolder):
         self.start_unix_ns: int = row["start_unix_ns"]
         self.way_in: str = row["way_in"]
         self._kernels: dict[tuple[str, int | None, int | None], Kernel] = {}
+        self._alike: dict[tuple[str, int | None] | None, int] = {}
 
     def __repr__(self) -> str:
         return f"<Process {self.pid} in {self.path}>"
@@ -65,8 +69,18 @@ class Process(TableFolder):
         """The device of each queue object."""
         return dict(self._objects("queue", "id", "device"))
 
-    def shapes(self) -> dict[int, Shape]:
-        return {row["id"]: Shape.from_row(row) for row in self.rows(SHAPES)}
+    def shapes(self, ids: Collection[int] | None = None) -> dict[int, Shape]:
+        """A program may have a shape for every launch, so name the `ids` that are needed."""
+        if ids is None:
+            rows = self.rows(SHAPES)
+        else:
+            wanted = np.array(list(ids), np.int64)
+            rows = [
+                batch.slice(row, 1).to_pylist()[0]
+                for batch in self.batches(SHAPES)
+                for row in _rows_of(ints(batch.column("id")), wanted)
+            ]
+        return {row["id"]: Shape.from_row(row) for row in rows}
 
     def build(self, build_id: int | None, device_id: int | None) -> Build | None:
         """What was in force on a device once a build had run.
@@ -90,6 +104,10 @@ class Process(TableFolder):
             self._kernels[key] = Kernel(kernel_id(name, build, device), name, device, options, build)
         return self._kernels[key]
 
+    def first_alike(self, kernel_object: int) -> int:
+        """One kernel object for all those of the same name and build."""
+        return self._alike.setdefault(self._kernel_objects.get(kernel_object), kernel_object)
+
     def replay(self, checkpoint_id: int) -> TableFolder:
         """What replay measured for a checkpoint. Its tables are empty until it has been replayed."""
         path = self.path / folder.REPLAYS / str(checkpoint_id)
@@ -108,11 +126,18 @@ class Process(TableFolder):
     @cached_property
     def _kernel_objects(self) -> dict[int, tuple[str, int | None]]:
         rows = self._objects("kernel", "id", "name", "build")
-        return {object_id: (name or UNKNOWN_KERNEL, build) for object_id, name, build in rows}
+        # Programs make an object for each launch, and equal ones share their description.
+        known: dict[tuple[str, int | None], tuple[str, int | None]] = {}
+        described = ((object_id, (name or UNKNOWN_KERNEL, build)) for object_id, name, build in rows)
+        return {object_id: known.setdefault(kernel, kernel) for object_id, kernel in described}
 
-    def _objects(self, kind: str, *columns: str) -> list[Any]:
-        rows: list[Any] = []
+    def _objects(self, kind: str, *columns: str) -> Iterator[Any]:
         for batch in self.batches(OBJECTS, ["kind", *columns]):
             chosen = batch.filter(pc.equal(batch["kind"].cast(pa.string()), kind))
-            rows.extend(zip(*(chosen[name].to_pylist() for name in columns), strict=True))
-        return rows
+            yield from zip(*(chosen[name].to_pylist() for name in columns), strict=True)
+
+
+def _rows_of(ids: Ints, wanted: Ints) -> list[int]:
+    """A row for each wanted id that is there."""
+    rows = np.flatnonzero(np.isin(ids, wanted))
+    return list(dict(zip(ids[rows].tolist(), rows.tolist(), strict=True)).values())

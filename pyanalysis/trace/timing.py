@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyanalysis.trace.arrays import Ints, Lookup, groups
+from pyanalysis.trace.arrays import Ints, Lookup, groups, joined, pick, windows
 from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
@@ -14,6 +14,9 @@ from pyanalysis.trace.reader import Trace
 from pyanalysis.trace.tables.log import SHAPES
 
 Size = tuple[int, ...]
+
+_SIZES = tuple(f"{side}_{axis}" for side in ("global", "local") for axis in "xyz")
+_WORD = 1 << 64
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,11 @@ class LaunchSorter:
 
     def sort(self, commands: Commands) -> Iterator[tuple[LaunchKey, Ints]]:
         """The rows of a window's launches, by key. A rejected enqueue is no launch."""
-        launches = np.flatnonzero((commands.kind == LAUNCH) & (commands.state != State.REJECTED))
-        forms = self._form_of_shape(commands.shape[launches])
-        devices = self._device_of_queue(commands.queue[launches])
-        for code, rows in groups(forms * len(self._device_ids) + devices):
+        launches = np.flatnonzero((commands.kind == LAUNCH) & ~commands.is_in(State.REJECTED))
+        forms = self._form_of_shape(pick(commands.shape, launches))
+        forms *= len(self._device_ids)
+        forms += self._device_of_queue(pick(commands.queue, launches))
+        for code, rows in groups(forms):
             form, device = divmod(code, len(self._device_ids))
             kernel_object, global_size, local_size = self._forms[form]
             kernel = self._process.kernel(kernel_object, self._device_ids[device])
@@ -68,35 +72,48 @@ class LaunchSorter:
             by_name.setdefault(self.kernels[key.kernel_id].name, []).append(rows)
         indices = np.zeros(len(commands), np.int64)
         for name, parts in by_name.items():
-            rows = np.concatenate(parts)
-            in_order = rows[np.argsort(commands.enqueue_ns[rows], kind="stable")]
-            indices[in_order] = self._launches_by_name[name] + np.arange(len(rows))
+            rows = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
+            moments, before = pick(commands.enqueue_ns, rows), self._launches_by_name[name]
+            if (moments[1:] < moments[:-1]).any():
+                rows = rows.take(np.argsort(moments, kind="stable"))
+            indices[rows] = np.arange(before, before + len(rows))
             self._launches_by_name[name] += len(rows)
         return indices
 
     def _read_shapes(self) -> Lookup:
         """Number the distinct forms. Programs make a kernel object, or change the offset, for each launch."""
-        columns = [
-            "id",
-            "kernel",
-            "dimensions",
-            *(f"{side}_{a}" for side in ("global", "local") for a in "xyz"),
-        ]
-        numbers: dict[tuple[object, ...], int] = {}
-        shape_ids, forms = [], []
-        for batch in self._process.batches(SHAPES, columns):
-            for shape_id, kernel_object, dimensions, *sizes in zip(*batch.to_pydict().values(), strict=True):
-                kernel = self._process.kernel(kernel_object, None)
-                identity = (kernel.name, kernel.build and kernel.build.id, dimensions, *sizes)
-                if identity not in numbers:
-                    numbers[identity] = len(self._forms)
-                    global_size, local_size = tuple(sizes[:3][:dimensions]), tuple(sizes[3:][:dimensions])
-                    self._forms.append(
-                        (kernel_object, global_size, None if None in local_size else local_size)
-                    )
-                shape_ids.append(shape_id)
-                forms.append(numbers[identity])
-        return Lookup(shape_ids, forms, missing=0)
+        numbers: dict[tuple[int, ...], int] = {}
+        shape_ids, forms = [np.zeros(0, np.uint32)], [np.zeros(0, np.int32)]
+        for window in windows(self._process.batches(SHAPES, ["id", "kernel", "dimensions", *_SIZES])):
+            objects, places = np.unique(joined(window, "kernel"), return_inverse=True)
+            alike = np.array([self._process.first_alike(one) for one in objects.tolist()])
+            columns = [
+                alike[places],
+                joined(window, "dimensions"),
+                *(joined(window, name, -1) for name in _SIZES),
+            ]
+            distinct, places = _distinct_rows(columns)
+            found = [numbers.setdefault(form, len(numbers) + 1) for form in distinct]
+            shape_ids.append(joined(window, "id"))
+            forms.append(np.array(found, np.int32)[places])
+        for kernel_object, dimensions, *sizes in numbers:
+            global_size = tuple(size % _WORD for size in sizes[:3][:dimensions])
+            local_size = tuple(size % _WORD for size in sizes[3:][:dimensions])
+            self._forms.append((kernel_object, global_size, None if _WORD - 1 in local_size else local_size))
+        return Lookup(np.concatenate(shape_ids), np.concatenate(forms), missing=0)
+
+
+def _distinct_rows(columns: Sequence[Ints]) -> tuple[list[tuple[int, ...]], Ints]:
+    """The distinct rows of a table, and each row's place among them."""
+    varied = [column for column in columns if (column != column[0]).any()] or [columns[0]]
+    order = np.lexsort(varied)
+    is_new = np.arange(len(order)) == 0
+    for column in varied:
+        ordered = column.take(order)
+        is_new[1:] |= ordered[1:] != ordered[:-1]
+    places = np.empty(len(order), np.int64)
+    places[order] = np.cumsum(is_new) - 1
+    return list(zip(*(column[order[is_new]].tolist() for column in columns), strict=True)), places
 
 
 def launch_times(process: Process) -> dict[LaunchKey, ShapeTimes]:

@@ -23,6 +23,13 @@ static inline void tally(struct function *function, struct durations *durations,
     durations->steps[ns > 0 ? (bits >> 16) - FIRST_STEP + 1 : 0]++;
 }
 
+/* Most are a few bytes, for which a call of memcmp costs more than the comparison. */
+static inline bool same_bytes(const uint8_t *one, const uint8_t *other, uint32_t size) {
+    if (size < 8 || size > 16)
+        return !memcmp(one, other, size);
+    return !memcmp(one + size - 8, other + size - 8, 8) && !memcmp(one, other, 8);
+}
+
 static inline void set_argument(struct scan *scan, struct packed packed, int64_t ns) {
     const uint8_t *start = packed.at;
     uint32_t size = (uint32_t)(packed.end - start);
@@ -31,7 +38,7 @@ static inline void set_argument(struct scan *scan, struct packed packed, int64_t
     struct argument *last = &scan->arguments[(kernel * 37 + index) % ARGUMENT_SLOTS];
     if (last->kernel != kernel || last->index != index) {
         *last = (struct argument){.kernel = kernel, .index = index};
-    } else if (size && last->size == size && !memcmp(last->packed, start, size)) {
+    } else if (size && last->size == size && same_bytes(last->packed, start, size)) {
         last->repeats++;
         scan->repeated_arguments++;
         scan->repeated_argument_ns += (uint32_t)ns;
@@ -130,17 +137,13 @@ static inline bool follow(struct scan *scan, uint32_t code, uint32_t thread, str
 }
 
 struct scanned clprof_scan_calls(struct scan *scan, const struct calls *calls, int32_t *blocked_rows) {
-    struct scanned scanned = {.first_ns = INT64_MAX, .last_ns = INT64_MIN};
+    struct scanned scanned = {.last_ns = INT64_MIN};
     const struct calls in = *calls;
-    uint64_t total_ns = 0;
     for (int64_t row = 0; row < in.rows; row++) {
         uint32_t code = (uint32_t)in.codes[in.function[row]];
         int64_t start_ns = in.start_ns[row], ns = in.duration_ns[row];
         int64_t end_ns = (int64_t)((uint64_t)start_ns + (uint64_t)ns);
         tally(&scan->functions[code], &scan->durations[code], ns);
-        total_ns += (uint64_t)ns;
-        scanned.overlaps += start_ns < scanned.last_ns;
-        scanned.first_ns = start_ns < scanned.first_ns ? start_ns : scanned.first_ns;
         scanned.last_ns = end_ns > scanned.last_ns ? end_ns : scanned.last_ns;
 
         int32_t role = scan->functions[code].role;
@@ -154,6 +157,5 @@ struct scanned clprof_scan_calls(struct scan *scan, const struct calls *calls, i
         if (blocked)
             blocked_rows[scanned.blocked++] = (int32_t)row;
     }
-    scanned.total_ns = (int64_t)total_ns;
     return scanned;
 }

@@ -1,4 +1,4 @@
-/* The loop that runs over every call. call_scan.py gives this file to cffi, less its directives. */
+/* The loops that run over every call. call_loops.py gives this file to cffi, less its directives. */
 #ifndef CLPROF_CALLS_H
 #define CLPROF_CALLS_H
 
@@ -75,13 +75,26 @@ struct calls {
 };
 
 struct scanned {
-    int64_t total_ns, first_ns, last_ns;
-    int64_t overlaps; /* Calls that began before an earlier row had ended. */
+    int64_t last_ns; /* When the last of them ended. */
     int64_t failures, blocked;
 };
 
 /* `blocked_rows` gets the calls that built or waited, and needs room for all. */
 struct scanned clprof_scan_calls(struct scan *scan, const struct calls *calls, int32_t *blocked_rows);
+
+struct interval {
+    int64_t start_ns, end_ns;
+};
+
+struct united {
+    int64_t settled_ns; /* The length of the union's intervals that end by the horizon. */
+    int64_t open;       /* How many others there are. */
+};
+
+/* Unites calls with `old`, both in order of their starts. `open` needs room for all of both. */
+struct united clprof_unite(const struct interval *old, int64_t old_count, const int64_t *start_ns,
+                           const int64_t *duration_ns, int64_t rows, int64_t horizon_ns,
+                           struct interval *open);
 
 #pragma GCC visibility pop
 

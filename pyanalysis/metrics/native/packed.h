@@ -29,10 +29,14 @@ static inline void pass_over(struct packed *packed, uint64_t bytes) {
 }
 
 /* Reads one head, and adds to `owed` the values that an array or a map holds. */
-static inline struct value take_head(struct packed *packed, uint64_t *owed) {
+static inline __attribute__((always_inline)) struct value take_head(struct packed *packed, uint64_t *owed) {
     unsigned head = (unsigned)take_big_endian(packed, 1);
     if (head < 0x80)
         return (struct value){head, TAG_NONE};
+    if (head == 0xD4 && packed->end - packed->at >= 2) {
+        packed->at += 2;
+        return (struct value){packed->at[-1], packed->at[-2]};
+    }
     if (head >= 0xD4 && head <= 0xD7) {
         unsigned tag = (unsigned)take_big_endian(packed, 1);
         return (struct value){take_big_endian(packed, 1U << (head - 0xD4)), tag};
@@ -49,7 +53,8 @@ static inline struct value take_head(struct packed *packed, uint64_t *owed) {
 }
 
 /* The value after the next `skipped` ones. */
-static inline struct value take_after(struct packed *packed, uint64_t skipped) {
+static inline __attribute__((always_inline)) struct value take_after(struct packed *packed,
+                                                                     uint64_t skipped) {
     for (; skipped && packed->at < packed->end; skipped--)
         take_head(packed, &skipped);
     return take_head(packed, &skipped);
