@@ -98,6 +98,8 @@ class Kernel:
 
     def _loop(self, names, depth, _, may_call):
         name, (bound, times) = f"j{len(self._lines)}", self._expression(names, 4)
+        if self._rng.random() < 0.4:
+            bound, times = "2", lambda *_: 2
         opening, closing = self._rng.choice(
             [
                 ("for (uint {j} = 0; {j} <= {n}; {j}++) {{", "}}"),

@@ -132,7 +132,7 @@ def test_unusual_spellings_are_counted_like_the_usual_ones(each_platform):
         float4 v = (float4)pairs->b + (float4)pairs[i].b + (float4)(a[i + 1]) + vload4(i, a);
         v.x += first(a + i) + first(a + i) + *(a + i + 2) + cell((__global const Row *)a, tile);
         v.y += shifted(pairs, i)->a + (i & 1 ? a : a + 3)[i] + "text"[i & 3] + (&out[i + 256])[0][2];
-        v.z += _Generic(i, int: a[i + 4], default: a[i + 5]) + __builtin_choose_expr(1, a[i + 6], a[i + 7]);
+        v.z += _Generic(1, int: a[i + 4], default: a[i + 5]) + __builtin_choose_expr(1, a[i + 6], a[i + 7]);
         if (v.w) out[i] = v, (void)0;
         return;
     }"""
@@ -163,7 +163,7 @@ def test_patterns_are_told_apart_and_neighbours_merged_before_advice(each_platfo
     __kernel void k(__global float *out, __global float *a, __global Point *p, __global float16 *wide) {
         int x = get_global_id(0), y = get_global_id(1), i = y * 4 + x;
         out[i] = p[i].x + p[i].y + p[i].z + a[255 - i] + a[i * i * 17 % 4096]
-            + a[y * 64 + x] + a[y * 512 % 4096];
+            + a[y * 64 + x] + a[y * 512 % 4096] + a[y / 2 * 64 + y % 2 * 4 + (x ^ 1)];
         if (i == 5) out[i] = wide[0].s3;
         wide[i + 1] = a[2 * i + 1024] + a[2 * i + 1025];
     }"""
@@ -175,6 +175,7 @@ def test_patterns_are_told_apart_and_neighbours_merged_before_advice(each_platfo
         "a[255 - i]": ("contiguous", 4, 4),
         "a[y * 64 + x]": ("contiguous in runs of 16 bytes", 8, 4),
         "a[y * 512 % 4096]": ("broadcast", 8, 8),
+        "a[y / 2 * 64 + y % 2 * 4 + (x ^ 1)]": ("contiguous", 4, 4),
         "wide[0].s3": ("one lane", 1, 1),
     }
     for text, answer in expected.items():

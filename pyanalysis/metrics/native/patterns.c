@@ -47,7 +47,8 @@ static void describe_runs(const struct wave *wave, const struct rules *rules, st
 void find_pattern(const struct wave *wave, const struct rules *rules, struct verdict *verdict) {
     uint64_t span = wave->sorted[wave->count - 1] - wave->sorted[0];
     int64_t usual = 0, width = rules->width;
-    bool is_dense = span + rules->width == verdict->used_bytes;
+    bool fills_transactions = rules->width <= WIDEST_WORD && verdict->used_bytes == verdict->moved_bytes;
+    bool is_dense = span + rules->width == verdict->used_bytes || fills_transactions;
     bool is_regular = span && !is_dense && usual_gap(wave, &usual);
     if (wave->count == 1) {
         verdict->pattern = SINGLE;
