@@ -1,12 +1,13 @@
 """What checkpoints cost, and how soon `clprof try` answers.
 
-    python benchmarks/checkpoint_cost.py [snapshot] [try]
+    python benchmarks/checkpoint_cost.py [snapshot] [memory] [try]
 
-Wanted: a snapshot of 256 MiB costs at most twice a plain read of it to a file, and `try` on the demo, with a
-source that the driver has never compiled, answers within 3 s.
+Wanted: a snapshot of 256 MiB costs at most twice a plain read of it to a file; a buffer of 2 GiB needs no
+copy in the heap; and `try` on the demo, with a source that the driver has never compiled, answers within 3 s.
 TEST_PLATFORM and PYOPENCL_CTX choose the device.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,8 @@ from pyanalysis.trace.checkpoints import checkpoints
 FOLDER = Path(__file__).parent
 CLPROF = [sys.executable, "-m", "pyanalysis"]
 MEBIBYTES = 256
+LARGE_MEBIBYTES = 2048
+SELECTION = ("--checkpoint", "-k", "touch", "--launch-skip", "1", "--launch-count", "1")
 SNAPSHOTS = 2
 REPEATS = 5
 WANTED_RATIO = 2.0
@@ -32,19 +35,21 @@ def output(*command: str | Path) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
+def compiled_host(scratch: Path) -> Path:
+    source, host = FOLDER / "checkpoint_cost.c", scratch / "host"
+    output("cc", "-O2", f"-I{FOLDER.parent}/tests/support", source, "-o", host, "-lOpenCL")
+    return host
+
+
 def snapshot(scratch: Path) -> bool:
     """The application's `clFinish` returns once both snapshots are on disk, so its clock sees it all."""
-    host, trace, plain_file = scratch / "host", scratch / "trace", scratch / "plain"
-    output(
-        "cc", "-O2", f"-I{FOLDER.parent}/tests/support", FOLDER / "checkpoint_cost.c", "-o", host, "-lOpenCL"
-    )
-    selection = ["--checkpoint", "-k", "touch", "--launch-skip", "1", "--launch-count", "1"]
+    host, trace, plain_file = compiled_host(scratch), scratch / "trace", scratch / "plain"
     snapshots_s, reads_s = [], []
     for _ in range(REPEATS):
         plain_file.unlink(missing_ok=True)
         launch_s, read_s = map(float, output(host, str(MEBIBYTES), plain_file).split())
         total_s = float(
-            output(*CLPROF, "record", "--overwrite", "-o", trace, *selection, "--", host, str(MEBIBYTES))
+            output(*CLPROF, "record", "--overwrite", "-o", trace, *SELECTION, "--", host, str(MEBIBYTES))
         )
         (checkpoint,) = checkpoints(pyanalysis.open(trace).processes[0])
         if checkpoint.cost.stored_bytes != SNAPSHOTS * MEBIBYTES << 20:
@@ -58,6 +63,28 @@ def snapshot(scratch: Path) -> bool:
         f"  a snapshot {median(snapshots_s):.3f} s, a plain read {median(reads_s):.3f} s: {ratio:.2f} times"
     )
     return ratio <= WANTED_RATIO
+
+
+def peak_mebibytes(*command: str | Path) -> float:
+    """The resident memory of the largest process that the command runs."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        return os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+
+
+def memory(scratch: Path) -> bool:
+    """On a CPU the device's memory is the host's, so the two copies there are allowed for."""
+    host, trace = [compiled_host(scratch), str(LARGE_MEBIBYTES)], scratch / "large"
+    alone = peak_mebibytes(*host)
+    recording = peak_mebibytes(*CLPROF, "record", "-o", trace, *SELECTION, "--", *host)
+    replaying = peak_mebibytes(*CLPROF, "replay", trace, "--no-instrument", "--counters", "none")
+    (checkpoint,) = checkpoints(pyanalysis.open(trace).processes[0])
+    on_device = LARGE_MEBIBYTES if checkpoint.kernel.device and checkpoint.kernel.device.is_cpu else 0
+    extra = recording - alone - SNAPSHOTS * on_device, replaying - on_device
+    print(
+        f"A buffer of {LARGE_MEBIBYTES:,} MiB replays {checkpoint.verdict().status}. Beyond the device's memory,"
+    )
+    print(f"  recording added {extra[0]:.0f} MiB to the application, and replay took {extra[1]:.0f} MiB")
+    return checkpoint.verdict().status == "identical" and max(extra) < LARGE_MEBIBYTES / 2
 
 
 def try_demo(scratch: Path) -> bool:
@@ -76,7 +103,7 @@ def try_demo(scratch: Path) -> bool:
 
 
 def main() -> int:
-    parts = {"snapshot": snapshot, "try": try_demo}
+    parts = {"snapshot": snapshot, "memory": memory, "try": try_demo}
     if set(sys.argv[1:]) - set(parts):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:

@@ -21,10 +21,11 @@ static bool is_buffer(const struct object *object) {
 
 static void reach_buffer(struct argument *argument, const struct object *buffer) {
     bool is_part = is_buffer(buffer->parent);
-    argument->source = buffer->handle;
     argument->span = (struct region){
         .kind = CHECKPOINT_MEMORIES_KIND_BUFFER,
         .root = is_part ? buffer->parent->id : buffer->id,
+        .source = buffer->handle,
+        .whole = is_part ? buffer->parent->handle : buffer->handle,
         .origin = is_part ? buffer->memory.origin : 0,
         .bytes = buffer->memory.bytes,
     };
@@ -58,9 +59,9 @@ static void describe_extents(const struct route *route, struct argument *argumen
     argument->row.image_depth = (struct maybe_u64)SOME(depth);
     argument->row.image_layers = (struct maybe_u64)SOME(layers);
     size_t outermost = depth + layers ? depth + layers : 1;
-    argument->pixels[0] = width;
-    argument->pixels[1] = has_rows ? height : outermost;
-    argument->pixels[2] = has_rows ? outermost : 1;
+    argument->span.pixels[0] = width;
+    argument->span.pixels[1] = has_rows ? height : outermost;
+    argument->span.pixels[2] = has_rows ? outermost : 1;
 }
 
 static bool describe_image(struct capture *capture, struct argument *argument, const struct object *object) {
@@ -87,11 +88,12 @@ static bool describe_image(struct capture *capture, struct argument *argument, c
         reach_buffer(argument, object->parent);
         return true;
     }
-    size_t pixels = argument->pixels[0] * argument->pixels[1] * argument->pixels[2];
+    size_t pixels = argument->span.pixels[0] * argument->span.pixels[1] * argument->span.pixels[2];
     size_t bytes = pixels * image_size(route, image, CL_IMAGE_ELEMENT_SIZE);
-    argument->source = image;
-    argument->span =
-        (struct region){.kind = CHECKPOINT_MEMORIES_KIND_IMAGE, .root = object->id, .bytes = bytes};
+    argument->span.kind = CHECKPOINT_MEMORIES_KIND_IMAGE;
+    argument->span.root = object->id;
+    argument->span.source = image;
+    argument->span.bytes = bytes;
     argument->row.bytes = (int64_t)bytes;
     return true;
 }
@@ -152,10 +154,10 @@ static bool describe_pointer(struct capture *capture, struct argument *argument,
     bool is_svm = block->kind == OBJECTS_KIND_SVM;
     bool has_atomics = is_svm && block->memory.flags & CL_MEM_SVM_ATOMICS;
     size_t offset = (uintptr_t)pointer - (uintptr_t)block->handle;
-    argument->source = block->handle;
     argument->span = (struct region){
         .kind = is_svm ? CHECKPOINT_MEMORIES_KIND_SVM : CHECKPOINT_MEMORIES_KIND_USM,
         .root = block->id,
+        .source = block->handle,
         .origin = (uintptr_t)block->handle,
         .bytes = block->memory.bytes,
         .host_visible = !is_svm || block->memory.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER,
@@ -211,6 +213,11 @@ static void add_region(struct capture *capture, struct region span) {
         uint64_t other_end = other.origin + other.bytes;
         span.origin = other.origin < span.origin ? other.origin : span.origin;
         span.bytes = (other_end > end ? other_end : end) - span.origin;
+        if (span.whole && (span.source != other.source || span.source == span.whole)) {
+            /* NVIDIA's driver shows a write through one sub-buffer in the parent, but not in another. */
+            span.source = span.whole;
+            span.source_offset = span.origin;
+        }
     }
     capture->regions[kept] = span;
     capture->region_count = kept + 1;
@@ -221,7 +228,7 @@ static void place_arguments(struct capture *capture) {
         capture->reach_bytes += capture->regions[region].bytes;
         for (cl_uint index = 0; index < capture->argument_count; index++) {
             struct argument *argument = &capture->arguments[index];
-            if (argument->source && overlap(&argument->span, &capture->regions[region])) {
+            if (argument->span.source && overlap(&argument->span, &capture->regions[region])) {
                 argument->row.memory = (struct maybe_u32)SOME(region);
                 argument->row.offset.known = true;
                 argument->row.offset.value +=
@@ -238,7 +245,7 @@ static void describe_arguments(struct capture *capture, const struct bindings *b
         if (!describe(capture, argument, &bindings->arguments[index])) {
             return;
         }
-        if (argument->source) {
+        if (argument->span.source) {
             add_region(capture, argument->span);
         }
         capture->argument_count++;

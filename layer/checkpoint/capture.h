@@ -11,18 +11,23 @@ struct region {
     int8_t kind; /* CHECKPOINT_MEMORIES_KIND_* */
     /* The id of the whole buffer, image or block. */
     uint64_t root;
+    /* What to copy from: the application's object or block, and the place in it. */
+    void *source;
+    size_t source_offset;
+    /* A buffer's whole buffer. */
+    void *whole;
+    /* An image's extent. */
+    size_t pixels[3];
     uint64_t origin;
     size_t bytes;
     bool host_visible;
     void *shadows[MOMENTS];
 };
 
-/* An argument, and the application's object or block that holds its memory, if it has any. */
+/* An argument, and the memory that it reaches if `span.source` is not NULL. */
 struct argument {
     struct checkpoint_arguments_row row;
-    void *source;
     struct region span;
-    size_t pixels[3];
 };
 
 struct usm_functions {

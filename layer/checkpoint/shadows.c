@@ -72,49 +72,36 @@ bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
     return true;
 }
 
-/* Copies from the argument's own object: the parent of a sub-buffer may be in use elsewhere. */
-static cl_int enqueue_copy(const struct capture *capture, cl_command_queue queue,
-                           const struct argument *argument, enum moment moment, cl_uint count,
-                           const cl_event *list, cl_event *done) {
+static cl_int enqueue_copy(const struct capture *capture, cl_command_queue queue, const struct region *region,
+                           enum moment moment, cl_uint count, const cl_event *list, cl_event *done) {
     static const size_t corner[3];
     const union dispatch *cl = &capture->route->cl;
-    const struct region *region = &capture->regions[argument->row.memory.value];
     void *shadow = region->shadows[moment];
-    size_t bytes = argument->span.bytes;
+    void *source = region->source;
     switch (region->kind) {
     case CHECKPOINT_MEMORIES_KIND_SVM:
-        return cl->clEnqueueSVMMemcpy(queue, CL_FALSE, shadow, argument->source, bytes, count, list, done);
+        return cl->clEnqueueSVMMemcpy(queue, CL_FALSE, shadow, source, region->bytes, count, list, done);
     case CHECKPOINT_MEMORIES_KIND_USM:
-        return capture->usm.copy(queue, CL_FALSE, shadow, argument->source, bytes, count, list, done);
+        return capture->usm.copy(queue, CL_FALSE, shadow, source, region->bytes, count, list, done);
     case CHECKPOINT_MEMORIES_KIND_IMAGE:
-        return cl->clEnqueueCopyImageToBuffer(queue, argument->source, shadow, corner, argument->pixels, 0,
-                                              count, list, done);
+        return cl->clEnqueueCopyImageToBuffer(queue, source, shadow, corner, region->pixels, 0, count, list,
+                                              done);
     default:
-        return cl->clEnqueueCopyBuffer(queue, argument->source, shadow, 0,
-                                       argument->span.origin - region->origin, bytes, count, list, done);
+        return cl->clEnqueueCopyBuffer(queue, source, shadow, region->source_offset, 0, region->bytes, count,
+                                       list, done);
     }
-}
-
-static bool is_repeat(const struct capture *capture, cl_uint index) {
-    for (cl_uint earlier = 0; earlier < index; earlier++) {
-        if (capture->arguments[earlier].source == capture->arguments[index].source) {
-            return true;
-        }
-    }
-    return false;
 }
 
 bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enum moment moment,
                             cl_uint wait_count, const cl_event *wait_list) {
-    for (cl_uint index = 0; index < capture->argument_count; index++) {
-        const struct argument *argument = &capture->arguments[index];
-        if (!argument->source || is_repeat(capture, index)) {
-            continue;
-        }
+    for (cl_uint index = 0; index < capture->region_count; index++) {
+        const struct region *region = &capture->regions[index];
         cl_event *done = &capture->copies[capture->copy_count];
-        cl_int error = enqueue_copy(capture, queue, argument, moment, wait_count, wait_list, done);
+        cl_int error = enqueue_copy(capture, queue, region, moment, wait_count, wait_list, done);
         if (error) {
-            return capture_skip(capture, "the driver refused to copy argument %u (error %d)", index, error);
+            const char *what = region->kind == CHECKPOINT_MEMORIES_KIND_IMAGE ? "an image" : "memory";
+            return capture_skip(capture, "the driver refused to copy %s of %zu bytes (error %d)", what,
+                                region->bytes, error);
         }
         capture->copy_count++;
         wait_count = 1;

@@ -2,18 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyopencl as cl
 from clang import cindex
 
-from pyanalysis.instrument.compiler import Compiler
-from pyanalysis.instrument.failure import RewriteError
-from pyanalysis.instrument.options import Options
-from pyanalysis.instrument.preprocess import preprocess
-from pyanalysis.instrument.syntax import Dialect, Tree
 from pyanalysis.instrument.target import Unit
+from pyanalysis.replay import declarations
 from pyanalysis.trace.checkpoints import Image
 
 _TypeKind = cindex.TypeKind
@@ -44,22 +39,14 @@ def image_layout(image: Image) -> Layout | None:
 
 def pointer_layouts(queue: cl.CommandQueue, units: Sequence[Unit], kernel_name: str) -> dict[int, Layout]:
     """What each pointer argument points to, by its index; nothing if the source cannot be parsed."""
-    compiler = Compiler(queue)
-    for unit in units:
-        options = Options.of(unit.options)
-        try:
-            text = preprocess(unit, options, partial(compiler.macros, options=options.compiler)).text
-            tree = Tree(text, Dialect(options.standard or "CL1.2"), 0)
-        except (RewriteError, cl.Error):
-            continue
-        for function in tree.functions:
-            if function.cursor.spelling == kernel_name:
-                pointees = (one.type.get_canonical().get_pointee() for one in function.cursor.get_arguments())
-                return {
-                    index: Layout(pointee.get_size(), tuple(_floats(pointee, 0)))
-                    for index, pointee in enumerate(pointees)
-                    if pointee.kind != _TypeKind.INVALID and pointee.get_size() > 0
-                }
+    for cursor in declarations.top_level(queue, units):
+        if cursor.kind == cindex.CursorKind.FUNCTION_DECL and cursor.spelling == kernel_name:
+            pointees = (one.type.get_canonical().get_pointee() for one in cursor.get_arguments())
+            return {
+                index: Layout(pointee.get_size(), tuple(_floats(pointee, 0)))
+                for index, pointee in enumerate(pointees)
+                if pointee.kind != _TypeKind.INVALID and pointee.get_size() > 0
+            }
     return {}
 
 

@@ -1,15 +1,23 @@
 """State outside a checkpoint on which a kernel may depend."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyopencl as cl
+from clang import cindex
 from numpy.typing import NDArray
 
+from pyanalysis.instrument.options import Options
+from pyanalysis.instrument.syntax import Space
+from pyanalysis.instrument.target import Unit
+from pyanalysis.replay import declarations
 from pyanalysis.replay.errors import ReplaySkipped
+from pyanalysis.replay.instrumented import units_of
+from pyanalysis.replay.launch import Launch
 from pyanalysis.replay.programs import Program
+from pyanalysis.replay.rebuild import Rebuilt
 from pyanalysis.trace.blobs import BlobStore
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.tables.log import OBJECTS
@@ -55,9 +63,34 @@ def host_may_interfere(checkpoint: Checkpoint) -> str | None:
     return None
 
 
-def keeps_state(program: Program, device: cl.Device) -> str | None:
+def keeps_state(launch: Launch, rebuilt: Rebuilt) -> str | None:
+    """Slow, so ask only once a replay has gone wrong."""
+    units = units_of(rebuilt, launch.checkpoint.process.command)
+    found = (
+        _declares_variables(launch.queue, units) if units else _has_variables(rebuilt.program, launch.device)
+    )
+    return "its program has program-scope variables, which no checkpoint can hold" if found else None
+
+
+def _declares_variables(queue: cl.CommandQueue, units: Sequence[Unit]) -> bool:
+    def is_variable(cursor: cindex.Cursor) -> bool:
+        if cursor.kind == cindex.CursorKind.FUNCTION_DECL:
+            return any(
+                is_variable(one) for one in cursor.walk_preorder() if one.kind == cindex.CursorKind.VAR_DECL
+            )
+        if cursor.kind != cindex.CursorKind.VAR_DECL:
+            return False
+        declared = cursor.type.get_canonical()
+        return bool(declared.get_address_space() == Space.GLOBAL and not declared.is_const_qualified())
+
+    recent = [unit for unit in units if (Options.of(unit.options).standard or "") >= "CL2.0"]
+    return any(map(is_variable, declarations.top_level(queue, recent)))
+
+
+def _has_variables(program: Program, device: cl.Device) -> bool:
+    """NVIDIA's driver declares no support for them, and its answers about their size mean nothing."""
     try:
-        variable_bytes = program.get_build_info(device, cl.program_build_info.GLOBAL_VARIABLE_TOTAL_SIZE)
+        size = cl.program_build_info.GLOBAL_VARIABLE_TOTAL_SIZE
+        return bool(device.max_global_variable_size and program.get_build_info(device, size))
     except cl.Error:
-        return None
-    return "its program has program-scope variables, which no checkpoint can hold" if variable_bytes else None
+        return False

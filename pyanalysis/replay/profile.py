@@ -75,13 +75,13 @@ def _write_passes(folder: Path, launch: Launch) -> None:
 def _plain(folder: Path, verdict: Verdict, launch: Launch, rebuilt: Rebuilt, kernel: cl.Kernel) -> Verdict:
     """A kernel that goes wrong for want of state that no checkpoint holds is skipped, and gets no figures."""
     interference = hazards.host_may_interfere(launch.checkpoint) if launch.same_device else None
-    state = hazards.keeps_state(rebuilt.program, launch.device)
     write_verdict(
         folder, replace(verdict, status="skipped", reason=interference) if interference else verdict
     )
     plain.run_passes(launch, kernel)
     status, reason = plain.judge(launch)
-    if (state and status != "identical") or (interference and status == "differs"):
+    state = hazards.keeps_state(launch, rebuilt) if status != "identical" else None
+    if state or (interference and status == "differs"):
         return replace(
             verdict, status="skipped", reason=f"{state or interference}, and the replay's output differs"
         )

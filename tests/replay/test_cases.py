@@ -122,7 +122,7 @@ def test_instrumented_passes_start_from_the_checkpoint_too(cases, name):
 
 @pytest.mark.parametrize("name", IMAGES)
 def test_image_and_sampler_replay_identical(images, name):
-    assert images[name].verdict().status == "identical"
+    assert (images[name].verdict().status, images[name].verdict().reason) == ("identical", None)
     assert snapshot(images[name], "before", 1) != snapshot(images[name], "after", 1)
 
 
