@@ -87,6 +87,11 @@ def only_reported() -> Iterator[None]:
         yield
     except (ClprofError, OSError) as error:
         say(str(error))
+    except Exception:
+        import traceback
+
+        say("a fault in clprof follows. The trace is kept, and the application was not affected.")
+        traceback.print_exc()
 
 
 def record(wanted: session.Request) -> session.Recording:
@@ -99,9 +104,9 @@ def record(wanted: session.Request) -> session.Recording:
         say(f"the ranks record into {trace}. When the job has ended: clprof {verb} {shlex.quote(str(trace))}")
     # Only a trace that gave out binaries, or that can be replayed, is worth the import of pyarrow.
     if trace and any(any(trace.glob(f"*/{table}*.arrows")) for table in ("binaries", "checkpoints")):
-        from pyanalysis.trace import origins
-
         with only_reported():
+            from pyanalysis.trace import origins
+
             origins.remember(trace)
     return recording
 
@@ -109,15 +114,21 @@ def record(wanted: session.Request) -> session.Recording:
 def print_summary(recording: session.Recording) -> None:
     if not (recording.trace and sys.stderr and watch.has_process(recording.trace)) or recording.job:
         return
-    from pyanalysis.report import glance
-
     with only_reported():
-        if lines := glance.lines(recording.trace):
+        if lines := _glance(recording.trace):
             print("\n".join(map(printable, lines)), file=sys.stderr, flush=True)
         else:
             from pyanalysis.report.brief import print_brief
 
             print_brief(recording.trace, sys.stderr)
+
+
+def _glance(trace: Path) -> list[str] | None:
+    try:
+        from pyanalysis.report import glance
+    except ImportError:
+        return None
+    return glance.lines(trace)
 
 
 def check_arch(name: str | None) -> None:

@@ -72,8 +72,10 @@ class Child:
     def __init__(self, path: Path, command: Sequence[str], environment: Mapping[str, str]) -> None:
         self.signals_received: set[int] = set()
         self._sent_to_group: set[int] = set()
+        # Where SIGCHLD is ignored, the kernel throws a child's exit status away.
+        ignores_children = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
         with _blocked() as mask:
-            self.process = _spawn(path, command, environment, mask)
+            self.process = _spawn(path, command, environment, _preparation(mask, ignores_children))
             self._bystander = _Bystander()
             self._handlers = {number: signal.signal(number, self._forward) for number in _FORWARDED}
 
@@ -98,7 +100,7 @@ class Child:
 
 
 def _spawn(
-    path: Path, command: Sequence[str], environment: Mapping[str, str], mask: set[int | signal.Signals]
+    path: Path, command: Sequence[str], environment: Mapping[str, str], prepare: Callable[[], None]
 ) -> subprocess.Popen[bytes]:
     executable = path
     if program.is_bare_script(path):
@@ -106,18 +108,19 @@ def _spawn(
     try:
         # Inherited descriptors stay open: MPI and make hand theirs down that way.
         return subprocess.Popen(
-            command, executable=executable, env=environment, close_fds=False, preexec_fn=_preparation(mask)
+            command, executable=executable, env=environment, close_fds=False, preexec_fn=prepare
         )
     except OSError as error:
         raise program.refusal(command[0], path, error) from None
 
 
-def _preparation(mask: set[int | signal.Signals]) -> Callable[[], None]:
+def _preparation(mask: set[int | signal.Signals], ignores_children: bool) -> Callable[[], None]:
     prctl = ctypes.CDLL(None).prctl
 
     def prepare() -> None:
         # SIGKILL cannot be forwarded, so the kernel is asked to.
         prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN if ignores_children else signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     return prepare

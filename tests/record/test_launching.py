@@ -87,6 +87,16 @@ def test_descriptors_and_signal_dispositions_are_inherited_unchanged(trace):
     assert run([*wrapper, *recording(trace, *look)]).stdout == plain
 
 
+def test_status_survives_a_caller_that_ignores_sigchld(trace):
+    run(["env", "--ignore-signal=CHLD", *recording(trace, "sh", "-c", "exit 7")], status=7)
+
+
+def test_summary_and_status_survive_without_the_quick_reader(trace, tmp_path, scale):
+    (tmp_path / "nanoarrow.py").write_text("raise ImportError")
+    variables = {"PYTHONPATH": f"{tmp_path}:{os.environ['PYTHONPATH']}"}
+    assert "3 launches" in record(trace, [scale, "3", "4"], env=variables, status=4).stderr
+
+
 def test_closed_stderr_sends_nothing_to_stdout(trace, scale):
     assert run(["sh", "-c", 'exec "$@" 2>&-', "sh", *recording(trace, scale)]).stdout == "8\n"
 

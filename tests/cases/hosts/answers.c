@@ -60,7 +60,7 @@ static void queues(void) {
 
 static void show_references(void) {
     /* Drivers drop their own references a moment after a command has ended. */
-    usleep(300000);
+    usleep(100000);
     SHOW_REFERENCES(clGetContextInfo, host.context, CL_CONTEXT_REFERENCE_COUNT);
     SHOW_REFERENCES(clGetCommandQueueInfo, host.queue, CL_QUEUE_REFERENCE_COUNT);
     SHOW_REFERENCES(clGetMemObjectInfo, buffer, CL_MEM_REFERENCE_COUNT);
