@@ -7,8 +7,8 @@ from pyanalysis.metrics.distribution import Distribution
 _LEAST_LAUNCHES = 3
 _LEAST_SHARE_OF_LAUNCHES = 0.01
 _LEAST_SHARE_OF_TIME = 0.25
-_LEAST_RATIO = 2.5
-"""Between the medians. Noise alone often doubles a time."""
+_LEAST_RATIO = 4
+"""Between the medians. A busy machine alone can triple a time."""
 _CLEAR_RATIO, _LAUNCHES_FOR_LESS = 8, 5
 _LEAST_DIFFERENCE_NS = 25_000
 """Waking a thread or a clock domain can take this long."""

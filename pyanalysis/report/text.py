@@ -15,6 +15,7 @@ from pyanalysis.report.terminal import Page, styled
 from pyanalysis.text import count, duration
 
 SCREEN_LINES = 50
+_SLIGHT_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
     for profile in profiles[: room.profiles]:
         text_profiles.block(page, report, profile, everything=everything)
     text_profiles.rows(page, report, profiles[room.profiles :][: room.profile_rows])
-    findings = report.findings if everything else _distinct(report.findings)
+    findings = report.findings if everything else _distinct(report)
     _findings(page, report, _with_an_error(findings, room.findings + room.finding_rows), room.findings)
     notes = list(_notes(report, profiles))
     _remarks(page, report, notes[: room.notes], room)
@@ -130,12 +131,15 @@ def _worth_showing(report: Report, *, everything: bool) -> Iterator[Profile]:
     yield from later
 
 
-def _distinct(findings: Sequence[Finding]) -> Sequence[Finding]:
-    """The first of those that say the same about different builds of a kernel."""
+def _distinct(report: Report) -> Sequence[Finding]:
+    """The first of those that say the same about different builds, with errors before slight gains."""
     first: dict[object, Finding] = {}
-    for one in findings:
+    for one in report.findings:
         first.setdefault((one.id, one.kernel, one.function, one.source), one)
-    return list(first.values())
+    slight_ns = report.device_ns * _SLIGHT_SHARE
+    return sorted(
+        first.values(), key=lambda one: not (one.is_error or (one.estimated_saving_ns or 0) > slight_ns)
+    )
 
 
 def _with_an_error(findings: Sequence[Finding], most: int) -> Sequence[Finding]:

@@ -152,7 +152,7 @@ def test_times_in_two_groups_name_a_typical_slow_launch(process):
 
 @pytest.mark.parametrize(
     ("varies", "durations"),
-    [(False, [20_000, 200_000] * 30), (True, [4000, 15_000] * 30), (True, [100_000, 300_000] * 4)],
+    [(False, [20_000, 200_000] * 30), (True, [4000, 15_000] * 30), (True, [100_000, 500_000] * 4)],
 )
 def test_equal_arguments_tiny_times_and_a_few_launches_make_no_two_groups(process, varies, durations):
     shape = varying_shape(process) if varies else process.shape(process.kernel("k"))
