@@ -46,7 +46,7 @@ lint: $(VENV)/.dev build
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	@echo $(CLANG_FORMAT); $(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
-	@echo $(CLANG_TIDY); echo $(PRODUCT_C_FILES) | xargs -n 4 -P "$$(nproc)" $(CLANG_TIDY) --quiet -p _build
+	@echo $(CLANG_TIDY); echo $(PRODUCT_C_FILES) | xargs -n 1 -P "$$(nproc)" $(CLANG_TIDY) --quiet -p _build
 
 format: $(VENV)/.dev
 	@tools/apt-install $(LINT_PACKAGES)

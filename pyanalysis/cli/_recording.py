@@ -114,6 +114,8 @@ def record(wanted: session.Request) -> session.Recording:
 def print_summary(recording: session.Recording) -> None:
     if not (recording.trace and sys.stderr and watch.has_process(recording.trace)) or recording.job:
         return
+    if recording.cause and recording.cause.code == "unwritable":
+        return
     with only_reported():
         if lines := _glance(recording.trace):
             print("\n".join(map(printable, lines)), file=sys.stderr, flush=True)

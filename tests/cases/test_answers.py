@@ -9,8 +9,7 @@ def test_queues_and_events_hide_the_profiling_that_the_layer_added(trace, flags,
 
 
 def test_reference_counts_leave_out_the_layers_own(trace, flags, each_platform):
-    # PoCL's usual device has workers, which drop their references at a moment of their own.
-    recorded = unnoticed(trace, case("answers", "references"), *flags, env={"POCL_DEVICES": "basic"})
+    recorded = unnoticed(trace, case("answers", "references"), *flags)
     assert len(timed(recorded.process.launches)) == 4
 
 

@@ -157,8 +157,16 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
     return beneath.clCreateContext(properties, count, devices, notify, data, error);
 }
 
+/* Only a handle: no kernel can use it as a pipe. */
+static cl_mem create_pipe(cl_context context, cl_mem_flags flags, cl_uint packet_bytes, cl_uint packets,
+                          const cl_pipe_properties *properties, cl_int *error) {
+    (void)flags, (void)properties;
+    return beneath.clCreateBuffer(context, CL_MEM_READ_WRITE, (size_t)packet_bytes * packets, NULL, error);
+}
+
 void install_sharing(cl_icd_dispatch *table) {
     table->clCreateContext = create_context;
+    table->clCreatePipe = create_pipe;
     table->clCreateFromGLBuffer = (cl_api_clCreateFromGLBuffer)share;
     table->clCreateFromGLTexture = table->clCreateFromGLTexture2D = share_texture;
     table->clCreateFromEGLImageKHR = share_egl_image;

@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 CLPROF = (sys.executable, "-m", "pyanalysis")
-TIMEOUT_SECONDS = 240
+TIMEOUT_SECONDS = 180
 """Only a hang should reach this, however loaded the machine is."""
 
 

@@ -1,6 +1,8 @@
 /* Questions whose answers a profiler could change. Each answer is printed. */
 #include "case.h"
 
+#include <glob.h>
+
 static void show_queue(cl_command_queue queue) {
     cl_command_queue_properties flags = 99;
     cl_queue_properties list[16] = {0};
@@ -58,9 +60,32 @@ static void queues(void) {
         printf("%s = %u\n", #name, references);                                                              \
     } while (0)
 
+static int busy_threads(void) {
+    glob_t found;
+    int busy = 0;
+    glob("/proc/self/task/*/stat", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char state = 'S';
+        FILE *file = fopen(found.gl_pathv[i], "r");
+        if (file) {
+            busy += fscanf(file, "%*d (%*[^)]) %c", &state) == 1 && state != 'S';
+            fclose(file);
+        }
+    }
+    globfree(&found);
+    return busy;
+}
+
+/* A driver's workers drop their references after the wait has returned, and then go to sleep. */
+static void await_idle_driver(void) {
+    for (int quiet = 0, tries = 0; quiet < 5 && tries < 500; tries++) {
+        usleep(20000);
+        quiet = busy_threads() > 1 ? 0 : quiet + 1;
+    }
+}
+
 static void show_references(void) {
-    /* Drivers drop their own references a moment after a command has ended. */
-    usleep(100000);
+    await_idle_driver();
     SHOW_REFERENCES(clGetContextInfo, host.context, CL_CONTEXT_REFERENCE_COUNT);
     SHOW_REFERENCES(clGetCommandQueueInfo, host.queue, CL_QUEUE_REFERENCE_COUNT);
     SHOW_REFERENCES(clGetMemObjectInfo, buffer, CL_MEM_REFERENCE_COUNT);
