@@ -9,7 +9,7 @@ static inline cl_int answer(const void *content, size_t content_size, size_t siz
                             size_t *size_out) {
     if (value && size < content_size)
         return CL_INVALID_VALUE;
-    if (value && content_size)
+    if (value && content)
         memcpy(value, content, content_size);
     if (size_out)
         *size_out = content_size;

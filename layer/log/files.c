@@ -86,12 +86,15 @@ bool file_write_at(int descriptor, const void *data, size_t size, size_t offset)
     return true;
 }
 
+/* The page cache makes a folio of each piece, and ext4 walks a whole folio for each page that is then mapped.
+ * With pieces of 2 MiB a row costs three times as much. */
 bool file_write_zeros(int descriptor, size_t from, size_t to) {
-    /* Never written, so every page of it is the kernel's one page of zeros. */
-    static char zeros[1 << 21];
-    for (size_t at = from; at < to; at += sizeof zeros)
-        if (!file_write_at(descriptor, zeros, smaller(sizeof zeros, to - at), at))
+    static char zeros[1 << 18];
+    for (size_t at = from, size = 0; at < to; at += size) {
+        size = smaller(sizeof zeros - at % sizeof zeros, to - at);
+        if (!file_write_at(descriptor, zeros, size, at))
             return false;
+    }
     return true;
 }
 

@@ -20,7 +20,7 @@ void track_buffer(const struct call *call, cl_mem buffer, cl_mem_flags flags, si
 void track_sub_buffer(const struct call *call, cl_mem buffer, cl_mem_flags flags,
                       const cl_buffer_region *region);
 void track_image(const struct call *call, cl_mem image, cl_mem_flags flags, const cl_image_desc *description);
-void track_foreign_memory(const struct call *call, cl_mem memory, cl_mem_flags flags);
+void track_foreign_memory(const struct call *call, cl_mem handle, cl_mem_flags flags);
 void track_pipe(const struct call *call, cl_mem pipe, cl_mem_flags flags, size_t size);
 void track_svm(const struct call *call, void *address, cl_svm_mem_flags flags, size_t size);
 void track_usm(const struct call *call, void *address, size_t size);

@@ -10,8 +10,11 @@
 #include "track/events.h"
 
 enum {
-    /* An enqueue polls after this many others. */
-    POLL_EVERY = 64,
+    /* An enqueue polls only if there has been no poll for this many enqueues, or for this long. On NVIDIA's
+     * driver, polling while commands run slows them far more than polling after a wait. */
+    POLL_EVERY = 4096,
+    POLL_EVERY_NS = 100000000,
+    FIRST_CAPACITY = 64,
     /* Where commands can overtake each other, a poll looks past this many that have not ended. */
     LOOK_AHEAD = 32,
     /* A callback polls only if this many are waiting: see may_poll. */
@@ -94,7 +97,7 @@ void watch_close(struct watch *watch) {
 static bool list_append(struct list *list, const struct watched *items, size_t count) {
     if (list->end + count > list->capacity) {
         size_t kept = list->end - list->first;
-        size_t capacity = 2 * (kept + count) + POLL_EVERY;
+        size_t capacity = 2 * (kept + count) + FIRST_CAPACITY;
         struct watched *moved = malloc(capacity * sizeof *moved);
         if (!moved)
             return false;
@@ -186,7 +189,7 @@ static enum progress check(struct watch *watch, struct thread *thread, const str
     struct object *shared = watched->shared;
     if (!shared || shared->event.unreported) {
         cl_int status = status_of(route, watched, poll->full && poll->patient);
-        bool is_vouched_for = watched->enqueued_ns < poll->vouched_ns;
+        bool is_vouched_for = poll->wait && watched->enqueued_ns < poll->vouched_ns;
         if (status > CL_COMPLETE && is_vouched_for && !(shared && shared->event.running_callbacks))
             status = await_status(watch, watched);
         if (status > CL_COMPLETE)
@@ -291,7 +294,9 @@ void watch_add(struct watch *watch, struct thread *thread, struct watched watche
     }
     if (list_append(&watch->added, &watched, 1))
         watch->count++;
-    bool is_due = watch->added.end >= POLL_EVERY;
+    bool is_due =
+        watch->added.end >= POLL_EVERY ||
+        (watch->added.end && watched.enqueued_ns - watch->added.items[0].enqueued_ns > POLL_EVERY_NS);
     pthread_mutex_unlock(&watch->adding);
     if (is_due)
         poll_one(watch, thread, (struct poll){0});
