@@ -58,12 +58,12 @@ class Chip:
                 image = self.configuration(host, samples.with_companions(sorted(metrics)))
             except CuptiError:
                 return 0
-        address = ctypes.addressof(image)
-        return int(
-            self._cupti(
+            # Later releases count right only while the host object lives.
+            address = ctypes.addressof(image)
+            answer = self._cupti(
                 "ProfilerHostGetNumOfPasses", configImageSize=len(image), pConfigImage=address
-            ).numOfPasses
-        )
+            )
+        return int(answer.numOfPasses)
 
     def _can_sample(self, metric: str) -> bool:
         return self.passes_for(frozenset([metric])) == 1

@@ -149,21 +149,11 @@ class Cupti:
     def __init__(self, library: ctypes.CDLL) -> None:
         self._library = library
 
-    def _size(self, function: str) -> int:
-        size = structure_size(STRUCTURES[function])
-        # Releases that have single-pass sets name one in a last field. Null will do, but only a caller
-        # that has the field can sample Hopper's stall reasons.
-        if function == "ProfilerHostInitialize" and hasattr(
-            self._library, "cuptiProfilerHostGetSinglePassSets"
-        ):
-            return size + ctypes.sizeof(c_char_p)
-        return size
-
     def __call__(self, function: str, **fields: object) -> Any:
         """Call `cupti<function>`, and return its structure with the outputs filled in."""
         structure = STRUCTURES[function]
         parameters = structure.from_buffer(buffer(ctypes.sizeof(structure)))
-        for field, value in {"structSize": self._size(function), **fields}.items():
+        for field, value in {"structSize": structure_size(structure), **fields}.items():
             setattr(parameters, field, value)
         if status := getattr(self._library, f"cupti{function}")(ctypes.byref(parameters)):
             name = c_char_p()
