@@ -36,11 +36,7 @@ PIPE_PERCENT: dict[str, Names] = {
 
 WAVE_CYCLES: Names = ("sm__warps_active.sum",)
 STALL_CYCLES: dict[str, Names] = {
-    reason: tuple(
-        f"{group}smsp__warps_issue_stalled_{name}.sum"
-        for name in names
-        for group in ("", "SM_C.TriageCompute.")
-    )
+    reason: tuple(f"smsp__warps_issue_stalled_{name}.sum" for name in names)
     for reason, names in {
         "global-memory": ("long_scoreboard", "long_scoreboard_pipe_l1tex"),
         "local-memory": ("short_scoreboard",),

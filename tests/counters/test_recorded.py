@@ -177,3 +177,18 @@ def test_a_device_without_counters_gets_one_sentence_and_no_pass(queue):
     assert collect.measure(queue, pytest.fail, "none", 1000)[COUNTER_PASSES].num_rows == 0
     with pytest.raises(CountersUnavailable, match="only on NVIDIA"):
         collect.catalogue(queue.device)
+
+
+def test_stalls_are_shares_of_the_resident_waves_time(tmp_path):
+    # Nsight Compute's counts for the copy, since sampling cannot read these on an H100.
+    counts = {
+        "sm__warps_active.sum": 626_518_276,
+        "smsp__warps_issue_stalled_long_scoreboard.sum": 537_647_137,
+        "smsp__warps_issue_stalled_short_scoreboard.sum": 23_318_346,
+    }
+    values = [{"name": name, "value": value, "pass_index": 0} for name, value in counts.items()]
+    for spec, table in collect.Rows(values, [{"pass_index": 0}]).tables().items():
+        write_table(tmp_path, spec, table)
+    found = hardware_figures(TableFolder(tmp_path))
+    assert found.stalls == pytest.approx({"global-memory": 0.858, "local-memory": 0.037}, abs=0.001)
+    assert (found.dram_bytes, found.l1_hit_rate, found.achieved_occupancy) == (None, None, None)

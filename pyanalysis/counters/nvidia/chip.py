@@ -58,7 +58,6 @@ class Chip:
                 image = self.configuration(host, samples.with_companions(sorted(metrics)))
             except CuptiError:
                 return 0
-            # Later releases count right only while the host object lives.
             address = ctypes.addressof(image)
             answer = self._cupti(
                 "ProfilerHostGetNumOfPasses", configImageSize=len(image), pConfigImage=address
