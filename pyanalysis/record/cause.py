@@ -198,31 +198,26 @@ def _no_platform(_trace: Path, evidence: Evidence) -> Cause | None:
 
 
 def _never_enqueued(path: Path, evidence: Evidence) -> Cause | None:
-    from pyanalysis.trace.reader import Trace
-    from pyanalysis.trace.tables.log import CALLS, OBJECTS, PAUSES
+    from pyanalysis.record.logged import Logged
 
-    try:
-        processes = Trace(path).processes
-    except TraceError:
-        return _unwritable(path, evidence)
-    calls = sum(batch.num_rows for process in processes for batch in process.batches(CALLS, ["result"]))
     if cause := _unwritable(path, evidence):
         return cause
-    if any(row["paused"] for process in processes for row in process.rows(PAUSES)):
+    try:
+        logged = Logged.of(path)
+    except TraceError:
+        return None
+    name, calls = evidence.name, count(logged.calls, "OpenCL call")
+    if logged.was_paused:
         return Cause(
-            "paused",
-            f"{evidence.name} enqueued nothing outside its pauses. Have it resume clprof before its work.",
+            "paused", f"{name} enqueued nothing outside its pauses. Have it resume clprof before its work."
         )
     if evidence.returncode < 0:
-        ending = describe_end(evidence.returncode)
         return Cause(
-            "crashed", f"{evidence.name} {ending} after {count(calls, 'OpenCL call')}, before any command."
+            "crashed", f"{name} {describe_end(evidence.returncode)} after {calls}, before any command."
         )
-    saw_platform = any(batch.num_rows for process in processes for batch in process.batches(OBJECTS, ["id"]))
-    if not saw_platform and (cause := _no_platform(path, evidence)):
+    if not logged.has_objects and (cause := _no_platform(path, evidence)):
         return cause
-    if not calls:
+    if not logged.calls:
         return _no_call(evidence)
-    return Cause(
-        "never-enqueued", f"{evidence.name} made {count(calls, 'OpenCL call')}, but never enqueued a command."
-    )
+    failure = f" Its last error was {logged.last_error}." if logged.last_error else ""
+    return Cause("never-enqueued", f"{name} made {calls}, but never enqueued a command.{failure}")

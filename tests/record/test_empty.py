@@ -85,6 +85,15 @@ def test_program_that_never_enqueues(trace):
     )
 
 
+def test_program_that_gives_up_is_told_its_last_error(trace):
+    host = compile_c(
+        '#include "host.h"\nint main(void) { Host h = host_open(); host_program(&h, "oops", ""); }'
+    )
+    code, message = cause(trace, [host], status=99)
+    assert code == "never-enqueued"
+    assert message.endswith("Its last error was CL_BUILD_PROGRAM_FAILURE from clBuildProgram.")
+
+
 def test_program_that_opens_its_driver_itself(trace):
     code, message = cause(trace, [compile_c(OPENS_DRIVER, libraries=()), drivers.installed_driver("pocl")])
     assert code == "bypassed-loader"
