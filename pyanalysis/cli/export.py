@@ -1,0 +1,45 @@
+"""Write a trace in a format that other tools open.
+
+`perfetto` is one file for ui.perfetto.dev, with every call, command and range. `parquet` is a folder with
+every table, for data-frame and SQL tools.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from pyanalysis import progress
+from pyanalysis.cli import _options
+from pyanalysis.cli._output import replacing
+from pyanalysis.report import perfetto
+from pyanalysis.text import printable
+from pyanalysis.trace import parquet
+from pyanalysis.trace.reader import Trace
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    _options.add_trace(parser)
+    parser.add_argument("--format", choices=("perfetto", "parquet"), required=True, help="what to write")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="PATH",
+        type=Path,
+        required=True,
+        help="the file, or for Parquet a new folder",
+    )
+
+
+def execute(args: argparse.Namespace) -> int:
+    trace = Trace(args.trace)
+    if args.format == "parquet":
+        parquet.write(trace, args.output)
+        advice = f"read a table, as with pyarrow.parquet.read_table({str(args.output / 'calls')!r})"
+    else:
+        with progress.step("Exporting"), replacing(args.output) as stream:
+            perfetto.write(trace, stream)
+        advice = f"open {args.output} at https://ui.perfetto.dev"
+    for problem in trace.problems:
+        print(f"clprof: {printable(problem)}", file=sys.stderr)
+    print(f"Next, {printable(advice)}", file=sys.stderr)
+    return 0
