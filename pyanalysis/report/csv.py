@@ -1,0 +1,99 @@
+"""One table of the report for a spreadsheet. Columns are the JSON report's keys, with dots for nesting."""
+
+import csv
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from types import UnionType
+from typing import Any, TextIO, get_args, get_origin, get_type_hints
+
+from pyanalysis.findings import Finding
+from pyanalysis.metrics.call_sites import CallSite
+from pyanalysis.metrics.profile import Profile
+from pyanalysis.metrics.ranks import RankFigures
+from pyanalysis.metrics.source_figures import LineFigures
+from pyanalysis.metrics.summary import Note, ProcessFigures
+from pyanalysis.metrics.symbols import Frame
+from pyanalysis.metrics.totals import CallFigures, CommandFigures, KernelFigures, RangeFigures, ShapeFigures
+from pyanalysis.report.model import Report
+from pyanalysis.text import printable
+
+_Cell = str | int | float | None
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+"""Some locales' spreadsheets also act on the full-width forms."""
+
+
+@dataclass(frozen=True)
+class _Table:
+    figures: type
+    rows: Callable[[Report], Iterable[tuple[Any, ...]]]
+    """Each row is the values of `keys`, then the figures."""
+    keys: tuple[str, ...] = ()
+
+
+def _shapes(report: Report) -> Iterator[tuple[Any, ...]]:
+    return ((kernel.name, kernel.id, shape) for kernel in report.kernels for shape in kernel.shapes)
+
+
+def _lines(report: Report) -> Iterator[tuple[Any, ...]]:
+    for one in report.profiles:
+        yield from ((one.kernel, one.kernel_id, one.pid, one.launch_index, line) for line in one.lines)
+
+
+TABLES = {
+    "kernels": _Table(KernelFigures, lambda report: zip(report.kernels)),
+    "shapes": _Table(ShapeFigures, _shapes, ("kernel", "kernel_id")),
+    "transfers": _Table(CommandFigures, lambda report: zip(report.transfers)),
+    "calls": _Table(CallFigures, lambda report: zip(report.calls)),
+    "call-sites": _Table(CallSite, lambda report: zip(report.call_sites)),
+    "ranges": _Table(RangeFigures, lambda report: zip(report.ranges)),
+    "profiles": _Table(Profile, lambda report: zip(report.profiles)),
+    "lines": _Table(LineFigures, _lines, ("kernel", "kernel_id", "pid", "launch_index")),
+    "findings": _Table(Finding, lambda report: zip(report.findings)),
+    "processes": _Table(ProcessFigures, lambda report: zip(report.processes)),
+    "ranks": _Table(RankFigures, lambda report: zip(report.job.ranks if report.job else ())),
+    "notes": _Table(Note, lambda report: zip(report.notes)),
+}
+
+
+def write(report: Report, stream: TextIO, *, table: str = "kernels") -> None:
+    chosen = TABLES[table]
+    paths = list(_columns(chosen.figures))
+    # Every string is quoted, so that a spreadsheet which splits on `;` finds no formula inside one.
+    csv.writer(stream, lineterminator="\n").writerow([*chosen.keys, *map(".".join, paths)])
+    writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    for *keys, figures in chosen.rows(report):
+        writer.writerow(map(_cell, (*keys, *(_at(figures, path) for path in paths))))
+
+
+def _columns(figures: type) -> Iterator[tuple[str, ...]]:
+    """From the types, so that a table has the same columns whatever is known. Lists of objects have none."""
+    hints = get_type_hints(figures, localns={"Frame": Frame})
+    for field in fields(figures):
+        hint = hints[field.name]
+        hint = get_args(hint)[0] if isinstance(hint, UnionType) else hint
+        if not field.metadata.get("json", True) or field.name == "example":
+            continue
+        if isinstance(hint, type) and is_dataclass(hint):
+            yield from ((field.name, *path) for path in _columns(hint))
+        elif not (get_origin(hint) and any(map(is_dataclass, get_args(hint)))):
+            yield (field.name,)
+
+
+def _at(figures: Any, path: tuple[str, ...]) -> Any:
+    for name in path:
+        figures = None if figures is None else getattr(figures, name)
+    return figures
+
+
+def _cell(value: Any) -> _Cell:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, Mapping):
+        value = [f"{key}={item}" for key, item in value.items()]
+    text = printable(value if isinstance(value, str) else " ".join(map(str, value)))
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

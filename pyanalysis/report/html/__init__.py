@@ -1,0 +1,78 @@
+"""The report as one page that needs no network. The template escapes every value; scripts set only text."""
+
+import base64
+import hashlib
+import shlex
+from importlib.resources import files
+from typing import TextIO
+
+import jinja2
+from markupsafe import Markup
+
+from pyanalysis import text
+from pyanalysis.report import ranks, wording
+from pyanalysis.report.html import charts, contents, glossary, listing, packing, tiles
+from pyanalysis.report.model import Report
+from pyanalysis.report.suggestions import Commands
+from pyanalysis.report.text_profiles import place
+from pyanalysis.trace.reader import Trace
+
+_STYLES = ("page.css", "figures.css")
+_SCRIPTS = ("page.js", "spans.js", "painter.js", "timeline.js")
+
+
+def write(report: Report, stream: TextIO) -> None:
+    """The timeline and the build logs are read from the report's trace."""
+    trace, script = Trace(report.trace), _static(_SCRIPTS)
+    page = (
+        _environment()
+        .get_template("page.html")
+        .render(
+            report=report,
+            shown=contents.choose(report, trace),
+            timeline=packing.pack(trace, report),
+            commands=Commands(report.trace, report.command),
+            style=Markup(_static(_STYLES)),
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+    )
+    # Character references, so that the page is right whatever the stream's encoding.
+    stream.write(page.encode("ascii", "xmlcharrefreplace").decode())
+
+
+def _static(names: tuple[str, ...]) -> str:
+    return "\n".join((files(__name__) / "static" / name).read_text("ascii") for name in names)
+
+
+def _visible(value: object) -> object:
+    """Escaping leaves control characters, and those that reverse the direction of text, as they are."""
+    if isinstance(value, float):
+        return f"{value:.5g}"
+    return value if isinstance(value, Markup) else text.printable(str(value))
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__),
+        autoescape=True,
+        finalize=_visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {**glossary.UNITS, "shell": shlex.join}
+    environment.globals |= {
+        "terms": glossary.TERMS,
+        "origins": glossary.ORIGINS,
+        "units": glossary.UNITS,
+        "charts": charts,
+        "contents": contents,
+        "listing": listing,
+        "tiles": tiles,
+        "wording": wording,
+        "measures": ranks.MEASURES,
+        "place": place,
+        "count": text.count,
+    }
+    return environment

@@ -1,0 +1,161 @@
+"""What goes on the page. Long lists are cut, so that it stays small, and the page says where."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pyanalysis.errors import TraceError
+from pyanalysis.findings import Finding
+from pyanalysis.metrics.profile import Profile
+from pyanalysis.metrics.totals import KernelFigures, ShapeFigures
+from pyanalysis.report import wording
+from pyanalysis.report.model import Report
+from pyanalysis.text import decode
+from pyanalysis.trace.api.constants import error_name
+from pyanalysis.trace.reader import Trace
+
+_MOST_ROWS = 1000
+_MOST_PROFILES = 40
+_MOST_FINDINGS = 200
+_MOST_BUILDS = 20
+_MOST_LOG_BYTES = 20_000
+_KERNEL_COLOURS = 7
+_MOST_BARS = 7
+
+HOST_PARTS = {
+    "waiting": "waiting_ns",
+    "building": "building_ns",
+    "overhead": "overhead_ns",
+    "own": "application_ns",
+    "checkpoints": "checkpoint_ns",
+    "paused": "paused_ns",
+}
+"""The glossary's term for each field of `HostTime`."""
+
+
+@dataclass(frozen=True)
+class FailedBuild:
+    pid: int
+    step: str
+    options: str
+    error: str
+    log: list[str]
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    device_ns: int
+    colour: str
+    kernel: KernelFigures | None = None
+
+
+@dataclass(frozen=True)
+class Contents:
+    findings: tuple[Finding, ...]
+    kernels: dict[str, KernelFigures]
+    colours: dict[str, str]
+    shapes: list[tuple[KernelFigures, ShapeFigures]]
+    shape_count: int
+    profiles: list[Profile]
+    """Those with a section of their own."""
+    profile_rows: list[Profile]
+    bars: list[Bar]
+    failed_builds: list[FailedBuild]
+    failed_build_count: int
+    warnings: list[str]
+    devices: list[str]
+    most_rows: int = _MOST_ROWS
+
+    def has_section(self, profile: Profile) -> bool:
+        return any(one is profile for one in self.profiles)
+
+    def profile_of(
+        self, kernel_id: str | None, file: str | None = None, line: int | None = None
+    ) -> Profile | None:
+        """The kernel's first profile, or the first that has figures for that line."""
+        own = (one for one in self.profiles if one.kernel_id == kernel_id)
+        return next((one for one in own if line is None or one.source_line(file, line) is not None), None)
+
+
+def anchor(profile: Profile) -> str:
+    return f"profile-{profile.kernel_id}-{profile.pid}-{profile.checkpoint}"
+
+
+def product(size: tuple[int, ...]) -> int:
+    return math.prod(size)
+
+
+def host_parts(report: Report) -> list[tuple[str, int]]:
+    """Those that took any time, the longest first."""
+    times = [process.host_time for process in report.processes]
+    parts = ((term, sum(getattr(time, name) for time in times)) for term, name in HOST_PARTS.items())
+    return sorted((part for part in parts if part[1]), key=lambda part: -part[1])
+
+
+def kernel_colours(report: Report) -> dict[str, str]:
+    """Names of colours in the style sheet. The hottest kernels each have their own."""
+    return {kernel.id: f"kernel-{rank % _KERNEL_COLOURS}" for rank, kernel in enumerate(report.kernels)}
+
+
+def choose(report: Report, trace: Trace) -> Contents:
+    shapes = [(kernel, shape) for kernel in report.kernels for shape in kernel.shapes]
+    shapes.sort(key=lambda pair: -(pair[1].device_ns or 0))
+    replayed = [one for one in report.profiles if one.is_replayed]
+    failed_builds = list(_failed_builds(trace))
+    colours = kernel_colours(report)
+    used = (time.device for process in report.processes for time in process.device_times)
+    return Contents(
+        findings=report.findings[:_MOST_FINDINGS],
+        kernels={kernel.id: kernel for kernel in report.kernels[:_MOST_ROWS]},
+        colours=colours,
+        shapes=shapes[:_MOST_ROWS],
+        shape_count=len(shapes),
+        profiles=_each_kernel_first(replayed, _MOST_PROFILES),
+        profile_rows=sorted(report.profiles, key=lambda one: not one.is_replayed)[:_MOST_ROWS],
+        bars=_bars(report, colours),
+        failed_builds=failed_builds[:_MOST_BUILDS],
+        failed_build_count=len(failed_builds),
+        warnings=list(wording.warnings(report)),
+        devices=list(dict.fromkeys((*used, *(one.device for one in report.kernels if one.device)))),
+    )
+
+
+def _each_kernel_first(profiles: list[Profile], most: int) -> list[Profile]:
+    """In their order. A second profile of a kernel is kept only if every kernel has one."""
+    firsts = {id(one) for one in {one.kernel_id: one for one in reversed(profiles)}.values()}
+    kept = {id(one) for one in sorted(profiles, key=lambda one: id(one) not in firsts)[:most]}
+    return [one for one in profiles if id(one) in kept]
+
+
+def _bars(report: Report, colours: dict[str, str]) -> list[Bar]:
+    bars = [Bar(one.label, one.device_ns, colours[one.id], one) for one in report.kernels if one.device_ns]
+    bars += [Bar(one.kind, one.device_ns, "transfer") for one in report.work if one.device_ns]
+    bars.sort(key=lambda bar: -bar.device_ns)
+    if len(bars) <= _MOST_BARS:
+        return bars
+    shown, rest = bars[: _MOST_BARS - 1], bars[_MOST_BARS - 1 :]
+    return [*shown, Bar(f"{len(rest):,} more", sum(bar.device_ns for bar in rest), "call")]
+
+
+def _failed_builds(trace: Trace) -> Iterator[FailedBuild]:
+    """Each distinct failure once."""
+    seen = set()
+    for process in trace.processes:
+        for build in (row for rows in process.builds.values() for row in rows if row.result):
+            if (key := (build.identity, build.options, build.result)) not in seen:
+                seen.add(key)
+                log = _log(trace, build.log) if len(seen) <= _MOST_BUILDS else []
+                yield FailedBuild(
+                    process.pid, build.step, decode(build.options), error_name(build.result), log
+                )
+
+
+def _log(trace: Trace, blob: str | None) -> list[str]:
+    try:
+        content = trace.blobs.read(blob).rstrip(b"\0\n") if blob else b"The driver gave no log."
+    except TraceError as error:
+        return [str(error)]
+    lines = [decode(line).expandtabs(4) for line in content[:_MOST_LOG_BYTES].splitlines()]
+    cut = len(content) - _MOST_LOG_BYTES
+    return [*lines, f"... and {cut:,} more bytes in blobs/{blob}"] if cut > 0 else lines

@@ -1,0 +1,222 @@
+"""A profile's source, coloured, with each line's figures, and the pictures of its waves."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from pyanalysis.metrics.profile import Profile
+from pyanalysis.metrics.source_figures import BranchFigures, LineFigures, Uncounted, WaveExample
+from pyanalysis.report.html.contents import anchor
+
+_MOST_LINES = 500
+_CONTEXT_LINES = 2
+_MOST_CHARACTERS = 400
+_MOST_PICTURES = 12
+_MOST_SITES_A_LINE = 6
+_WORD_BYTES = 4
+_TOKEN = re.compile(
+    r"""(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))
+    |(?P<literal>"(?:[^"\\\n]|\\.)*+"?|\b\d[\w.]*)
+    |(?P<keyword>\#[ ]*\w+|\b(?:if|else|for|while|do|switch|case|default|break|continue|return|goto|struct
+        |typedef|const|volatile|restrict|static|inline|(?:__)?(?:kernel|global|local|constant|private))\b)
+    |(?P<type>\b(?:void|bool|size_t|unsigned|(?:u?(?:char|short|int|long)|half|float|double)\d{0,2})\b)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+Token = tuple[str, str]
+"""A style's name, and text."""
+
+
+@dataclass
+class Line:
+    number: int
+    tokens: list[Token] = field(default_factory=list)
+    accesses: list[LineFigures] = field(default_factory=list)
+    branches: list[BranchFigures] = field(default_factory=list)
+    uncounted: list[Uncounted] = field(default_factory=list)
+    flops: int | None = None
+    follows_gap: bool = False
+    is_wasteful: bool = False
+
+    @property
+    def executions(self) -> int | None:
+        sites: list[LineFigures | BranchFigures | Uncounted] = [
+            *self.accesses,
+            *self.branches,
+            *self.uncounted,
+        ]
+        return max((site.executions for site in sites), default=None)
+
+    @property
+    def bytes(self) -> int | None:
+        return sum(site.bytes for site in self.accesses) if self.accesses else None
+
+    @property
+    def efficiency(self) -> float | None:
+        return min((site.efficiency for site in self.accesses if site.efficiency is not None), default=None)
+
+    @property
+    def ways(self) -> float | None:
+        return max(
+            (site.bank_conflict_ways for site in self.accesses if site.bank_conflict_ways), default=None
+        )
+
+    @property
+    def parted(self) -> float | None:
+        known = (site.divergent_fraction for site in self.branches if site.divergent_fraction is not None)
+        return max(known, default=None)
+
+    @property
+    def worst_accesses(self) -> list[LineFigures]:
+        return sorted(self.accesses, key=lambda site: not is_wasteful(site))[:_MOST_SITES_A_LINE]
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    lines: list[Line]
+    left_out: int
+    """Lines with figures for which there was no room."""
+
+
+def is_wasteful(site: LineFigures) -> bool:
+    return bool(site.excess_transactions or site.bank_conflicts)
+
+
+def line_anchor(profile: Profile, file: str, line: int) -> str:
+    return f"{anchor(profile)}-{list(profile.sources).index(file)}-{line}"
+
+
+def files(profile: Profile) -> Iterator[File]:
+    """The functions that the kernel reaches; if those are too long, the lines that ran and their context."""
+    figures = _figures(profile)
+    for name in dict.fromkeys((*(function.file for function in profile.functions), *figures)):
+        source, lines = profile.sources.get(name, []), figures[name]
+        numbers = [number for number in _chosen(profile, name, lines) if 0 < number <= len(source)]
+        if not numbers:
+            continue
+        tokens = _coloured(source[: numbers[-1]])
+        shown = [lines.get(number) or Line(number) for number in numbers]
+        for before, line in zip([numbers[0] - 1, *numbers], shown, strict=False):
+            line.tokens, line.follows_gap = tokens[line.number - 1], line.number > before + 1
+        yield File(name, shown, len(lines.keys() - set(numbers)))
+
+
+def _figures(profile: Profile) -> defaultdict[str, dict[int, Line]]:
+    found: defaultdict[str, dict[int, Line]] = defaultdict(dict)
+
+    def at(file: str, number: int) -> Line:
+        return found[file].setdefault(number, Line(number))
+
+    for access in profile.wasteful_lines:
+        at(access.file, access.line).is_wasteful = True
+    for access in sorted(profile.lines, key=lambda one: -one.bytes):
+        at(access.file, access.line).accesses.append(access)
+    for branch in profile.branches:
+        at(branch.file, branch.line).branches.append(branch)
+    for site in profile.uncounted:
+        at(site.file, site.line).uncounted.append(site)
+    for sums in profile.arithmetic:
+        line = at(sums.file, sums.line)
+        line.flops = (line.flops or 0) + sums.flops
+    return found
+
+
+def _chosen(profile: Profile, file: str, lines: dict[int, Line]) -> list[int]:
+    """`lines` has the most telling first."""
+    functions = (function for function in profile.functions if function.file == file)
+    whole = {number for one in functions for number in range(one.first_line, one.last_line + 1)} | set(lines)
+    if len(whole) <= _MOST_LINES:
+        return sorted(whole)
+    chosen: set[int] = set()
+    for number in lines:
+        if len(chosen) < _MOST_LINES:
+            chosen.update(range(number - _CONTEXT_LINES, number + _CONTEXT_LINES + 1))
+    return sorted(chosen)
+
+
+def _coloured(source: Sequence[str]) -> list[list[Token]]:
+    text = "\n".join(line.removesuffix("\r").expandtabs(4) for line in source).removeprefix("\ufeff")
+    lines: list[list[Token]] = [[]]
+    room = _MOST_CHARACTERS
+    for style, token in _tokens(text):
+        for index, part in enumerate(token.split("\n")):
+            if index:
+                lines.append([])
+                room = _MOST_CHARACTERS
+            if part and room >= 0:
+                lines[-1].append((style, part if len(part) <= room else f"{part[:room]}…"))
+                room -= len(part)
+    return lines
+
+
+def _tokens(text: str) -> Iterator[Token]:
+    reached = 0
+    for match in _TOKEN.finditer(text):
+        yield "", text[reached : match.start()]
+        yield match.lastgroup or "", match[0]
+        reached = match.end()
+    yield "", text[reached:]
+
+
+def pictured(profile: Profile) -> set[int]:
+    """The `id` of each access that gets a picture: the wasteful ones, then the busiest."""
+    ranked = (*profile.wasteful_lines, *sorted(profile.lines, key=lambda site: -site.bytes))
+    return set(list(dict.fromkeys(id(site) for site in ranked if site.example))[:_MOST_PICTURES])
+
+
+def has_picture(site: LineFigures, chosen: set[int]) -> bool:
+    return id(site) in chosen
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Bytes of a segment that some lanes use."""
+
+    offset: int
+    length: int
+    lanes: str
+
+
+@dataclass(frozen=True)
+class Segment:
+    address: int
+    follows_gap: bool
+    pieces: list[Piece]
+
+
+def _lanes_by_piece(example: WaveExample, piece_bytes: int) -> dict[tuple[int, int], list[int]]:
+    """Each access cut at multiples of `piece_bytes`, by its start and end, in order of address."""
+    lanes = defaultdict(list)
+    for lane, address in enumerate(example.addresses):
+        if address is not None:
+            end = address + example.width_bytes
+            for edge in range(address - address % piece_bytes, end, piece_bytes):
+                lanes[max(address, edge), min(end, edge + piece_bytes)].append(lane)
+    return dict(sorted(lanes.items()))
+
+
+def _naming(lanes: Sequence[int]) -> str:
+    return f"lane {lanes[0]}" if len(lanes) == 1 else f"{len(lanes)} lanes from {min(lanes)}"
+
+
+def segments(example: WaveExample) -> list[Segment]:
+    """The blocks of global memory that a wave's request touches."""
+    size, found = example.segment_bytes, list[Segment]()
+    for index, same in groupby(_lanes_by_piece(example, size).items(), key=lambda item: item[0][0] // size):
+        pieces = [Piece(start % size, end - start, _naming(lanes)) for (start, end), lanes in same]
+        found.append(Segment(index * size, bool(found) and index * size > found[-1].address + size, pieces))
+    return found
+
+
+def banks(example: WaveExample) -> list[list[str]]:
+    """For each word of a row of banks, the lanes on each distinct word that falls there."""
+    words: defaultdict[int, list[int]] = defaultdict(list)
+    for (start, _), lanes in _lanes_by_piece(example, _WORD_BYTES).items():
+        words[start // _WORD_BYTES] += lanes
+    columns: list[list[str]] = [[] for _ in range(max(example.segment_bytes // _WORD_BYTES, 1))]
+    for word, lanes in words.items():
+        columns[word % len(columns)].append(_naming(lanes))
+    return columns
