@@ -1,0 +1,64 @@
+"""Compare two traces kernel by kernel, and tell change from noise.
+
+Kernels are matched by name, so their source, options or device may differ.
+"""
+
+import argparse
+import math
+import sys
+from pathlib import Path
+
+from pyanalysis.cli import _options
+from pyanalysis.errors import ClprofError
+from pyanalysis.report import diff, wording
+from pyanalysis.trace.reader import Trace
+
+
+def _percentage(text: str) -> float:
+    try:
+        value = float(text.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage from 0 up, such as 5 or 2.5")
+    return value
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", type=Path, help="the trace to compare with")
+    parser.add_argument("new", metavar="NEW", type=Path, help="the trace to judge")
+    parser.add_argument(
+        "--fail-above",
+        metavar="PERCENT",
+        type=_percentage,
+        help="exit with 1 if a kernel's launches slowed by more than this, and by more than noise",
+    )
+    _options.add_kernel(parser)
+    _options.add_arch(parser)
+    parser.add_argument("--all", action="store_true", help="show every kernel, not just the first 20")
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
+
+
+def execute(args: argparse.Namespace) -> int:
+    found = diff.build(Trace(args.old), Trace(args.new), pattern=args.kernel, arch=args.arch)
+    failing = None if args.fail_above is None else found.slower_than(args.fail_above / 100)
+    if args.format == "json":
+        diff.write_json(found, sys.stdout, failing)
+    else:
+        diff.write_text(found, sys.stdout, everything=args.all)
+    sys.stdout.flush()
+    if failing:
+        kernels = wording.some_of([f"{one.label} by {diff.spell_change(one.change)}" for one in failing])
+        raise ClprofError(f"slower than --fail-above {args.fail_above:g} allows: {kernels}.")
+    if failing is not None:
+        _require_a_judgement(found)
+    return 0
+
+
+def _require_a_judgement(found: diff.Diff) -> None:
+    """A gate that compared nothing must not pass."""
+    if not any(one.change is not None for one in found.kernels):
+        raise ClprofError(
+            "no kernel has valid times in both traces, so --fail-above has nothing to judge. "
+            "Record the same program in both."
+        )
