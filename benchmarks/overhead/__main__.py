@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from benchmarks.overhead.runs import CLPROF, Bench, BenchmarkError, Tool, folder_bytes, run
+from benchmarks.overhead.runs import CLPROF, Bench, BenchmarkError, Core, Tool, folder_bytes, run
 from pyanalysis.progress import track
 
 CALLS = 500_000
@@ -65,8 +65,16 @@ def threads(bench: Bench, rounds: int, _: Mapping[str, Tool]) -> None:
 
 
 def launches(bench: Bench, rounds: int, peers: Mapping[str, Tool]) -> None:
-    # A CPU device shares the core, so that no cost hides behind its work.
-    core = max(os.sched_getaffinity(0)) if "NVIDIA" not in bench.device() else None
+    if not bench.device().startswith(("pthread", "cpu")):
+        _launch_loop(bench, rounds, peers, "", None)
+        return
+    # PoCL shares one core with the host, so that no cost hides behind its work.
+    index = max(os.sched_getaffinity(0))
+    _launch_loop(bench, rounds, peers, ", on one core", Core(index, preempts=True))
+    _launch_loop(bench, rounds, peers, ", on one core under SCHED_BATCH", Core(index, preempts=False))
+
+
+def _launch_loop(bench: Bench, rounds: int, peers: Mapping[str, Tool], where: str, core: Core | None) -> None:
     tools = {"untraced": PLAIN, "clprof": bench.layer()}
     tools[f"clprof --time-every {SAMPLE_EVERY}"] = bench.layer(time_every=SAMPLE_EVERY)
     tools |= {name: tool for name, tool in peers.items() if name == "peer"}
@@ -74,7 +82,7 @@ def launches(bench: Bench, rounds: int, peers: Mapping[str, Tool]) -> None:
         name: partial(bench.turn_ns, tool, "launches", LAUNCHES, core=core) for name, tool in tools.items()
     }
     trials["floor"] = partial(bench.turn_ns, PLAIN, "floor", LAUNCHES, core=core)
-    ns = _medians("A turn of the launch loop" + ", on one core" * (core is not None), rounds, trials)
+    ns = _medians(f"A turn of the launch loop{where}", rounds, trials)
     for name, turn in ns.items():
         _line(
             name,

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from pyanalysis import native
@@ -20,13 +21,26 @@ class BenchmarkError(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class Core:
+    index: int
+    preempts: bool
+    """Whether a driver's thread takes the core as soon as it is woken, as it does by default."""
+
+
+def _confine(core: Core) -> None:
+    os.sched_setaffinity(0, {core.index})
+    if not core.preempts:
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 def run(
-    command: Sequence[str | Path], variables: Mapping[str, str] | None = None, core: int | None = None
+    command: Sequence[str | Path], variables: Mapping[str, str] | None = None, core: Core | None = None
 ) -> str:
     done = subprocess.run(
         command,
         env=os.environ | dict(variables or {}),
-        preexec_fn=None if core is None else lambda: os.sched_setaffinity(0, {core}),
+        preexec_fn=None if core is None else partial(_confine, core),
         capture_output=True,
         text=True,
         check=False,
@@ -74,7 +88,7 @@ class Bench:
     def idle_layer(self) -> Tool:
         return Tool(variables=environment.way_in_variables("icd", os.environ, lambda: self.scratch))
 
-    def _run(self, tool: Tool, words: Sequence[object], core: int | None) -> list[str]:
+    def _run(self, tool: Tool, words: Sequence[object], core: Core | None) -> list[str]:
         shutil.rmtree(self.output, ignore_errors=True)
         prefix = [word.replace("{}", str(self.output)) for word in tool.prefix]
         variables = {"TEST_PLATFORM": self.platform, **tool.variables}
@@ -83,7 +97,7 @@ class Bench:
             raise BenchmarkError(f"{native.layer_library()} recorded nothing.")
         return next(line for line in printed.splitlines() if line.startswith("turn ")).split(maxsplit=3)
 
-    def turn_ns(self, tool: Tool, *words: object, core: int | None = None) -> float:
+    def turn_ns(self, tool: Tool, *words: object, core: Core | None = None) -> float:
         return float(self._run(tool, words, core)[2 if self.use_cpu_time else 1])
 
     def device(self) -> str:

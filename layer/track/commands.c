@@ -49,8 +49,9 @@ static struct object *new_application_event(struct command *command) {
     command->event_id = command->id;
     event->event.ticket = ticket_of(command);
     event->event.profiling_hidden = command->queue && command->queue->queue.profiling_hidden;
-    if (command->stand_in) {
+    if (command->stand_in && command->queue) {
         event->event.timed = command->event;
+        command->queue->queue.stand_ins++;
         event->event.type = CL_COMMAND_NDRANGE_KERNEL;
         call->route->cl.clGetEventInfo(command->event, CL_EVENT_COMMAND_TYPE, sizeof event->event.type,
                                        &event->event.type, NULL);

@@ -103,6 +103,7 @@ static void release_timed_event(const struct object *object) {
     enum way previous = own_calls_begin(object->route);
     object->route->cl.clReleaseEvent(object->event.timed);
     own_calls_end(previous);
+    object->parent->queue.stand_ins--;
 }
 
 static void clear(struct object *object) {

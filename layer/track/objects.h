@@ -39,6 +39,8 @@ struct queue {
     size_t list_bytes;
     bool list_replaced;
     struct watch *watch;
+    /* Its events that the application holds a marker for. */
+    atomic_uint stand_ins;
 };
 
 /* What a program was made from. Binaries have one for each device; other forms have one, with no device. */

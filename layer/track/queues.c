@@ -124,6 +124,15 @@ static bool keeps_empty_list(const union dispatch *cl, const struct object *queu
     return size != 0;
 }
 
+/* Where a driver's events hold their queue, a marker and the launch behind it hold it twice. */
+static void hide_stand_ins(const struct object *queue, void *answered) {
+    cl_uint count = 0;
+    cl_uint stand_ins = queue->queue.stand_ins;
+    memcpy(&count, answered, sizeof count);
+    count -= count >= queue->references + 2 * stand_ins ? stand_ins : 0;
+    memcpy(answered, &count, sizeof count);
+}
+
 cl_int queue_info(const struct call *call, cl_command_queue queue, cl_command_queue_info name, size_t size,
                   void *value, size_t *size_out) {
     const struct queue *known = call->subject ? &call->subject->queue : NULL;
@@ -142,6 +151,8 @@ cl_int queue_info(const struct call *call, cl_command_queue queue, cl_command_qu
     cl_int result = call->route->cl.clGetCommandQueueInfo(queue, name, size, value, size_out);
     if (result == CL_SUCCESS && value && known && known->profiling_hidden && name == CL_QUEUE_PROPERTIES)
         *(uint8_t *)value &= (uint8_t)~PROFILING;
+    if (result == CL_SUCCESS && value && known && name == CL_QUEUE_REFERENCE_COUNT)
+        hide_stand_ins(call->subject, value);
     return result;
 }
 
