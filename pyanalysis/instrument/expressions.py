@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from pyanalysis.instrument import lvalues
+from pyanalysis.instrument.arms import are_short
 from pyanalysis.instrument.calls import record_builtin
 from pyanalysis.instrument.plan import Counter, Flow
 from pyanalysis.instrument.recorder import Recorder
@@ -154,7 +155,8 @@ class Expressions:
             leaving += recorder.flow
         recorder.flow = leaving
         if known is None and (recorder.work != work or counter in leaving.terms):
-            recorder.branch("select", condition, reached, counter)
+            site = recorder.branch("select", condition, reached, counter)
+            site.is_short = are_short([arm for arm in (if_true, if_false) if arm])
             recorder.interrupt()
 
     def _or_else(self, value: Node, otherwise: Node) -> None:

@@ -37,6 +37,7 @@ _STATIC_COLUMNS = (
     "alignment",
     "block",
     "epoch",
+    "is_short",
     "precision",
     "reason",
 )

@@ -68,6 +68,7 @@ class Site:
     block: int | None = None
     epoch: int | None = None
     taken: Flow | None = None
+    is_short: bool | None = None
     precision: str | None = None
     reason: str | None = None
     cases: list[tuple[int, int, int]] = field(default_factory=list)

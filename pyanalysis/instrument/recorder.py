@@ -112,13 +112,14 @@ class Recorder:
         self._flops[key].executions += self.flow * operations
         self.work += 1
 
-    def branch(self, kind: str, condition: Node, reached: Flow, taken: Counter, before: str = "") -> None:
+    def branch(self, kind: str, condition: Node, reached: Flow, taken: Counter, before: str = "") -> Site:
         """Keeps the test in plain sight: compilers need it to see that a barrier is reached by all."""
         site = self.site(kind, condition, reached)
         site.taken, site.is_sampled = Flow.of(taken), True
         way = f"__clprof_way({CONTEXT}, {site.id}, {self.step(condition)}"
         suffix = f") ? ({way}, 0), 0) : ({self.count(taken)}, {way}, 1), 1))"
         self.edits.wrap(condition.span, f"({before}!(", suffix)
+        return site
 
     def access(self, node: Node, lvalue: Lvalue, kinds: Sequence[str]) -> None:
         """Passes the anchor's address through the recording calls, so it is evaluated once."""

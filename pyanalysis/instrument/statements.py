@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from pyanalysis.instrument.arms import are_short
 from pyanalysis.instrument.calls import points_to_memory
 from pyanalysis.instrument.expressions import Expressions
 from pyanalysis.instrument.lvalues import in_memory
@@ -118,7 +119,7 @@ class Statements:
         reached, counter = recorder.flow, Counter()
         known = condition.literal if reached else 0
         if known is None:
-            recorder.branch("if", condition, reached, counter)
+            recorder.branch("if", condition, reached, counter).is_short = are_short(arms)
         taken = Flow.of(counter) if known is None else reached if known else Flow()
         leaving = self._under(taken, arms[0]) + self._under(reached - taken, arms[1] if arms[1:] else None)
         recorder.flow = leaving

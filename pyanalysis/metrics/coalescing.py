@@ -61,8 +61,9 @@ class AccessModel:
         if site not in self._issued or site not in self._footprints:
             return line
         (issued, is_charged), (footprint, leads) = self._issued[site], self._footprints[site]
-        pattern = typical_pattern(self._sample.requests, footprint)
-        regions = regions_reached(self._sample, issued if site.space == "local" else footprint)
+        telling = issued if site.space == "local" and issued.excess else footprint
+        pattern = typical_pattern(self._sample.requests, telling)
+        regions = regions_reached(self._sample, telling)
         line = replace(
             line,
             argument=", ".join(region.name for region in regions) or site.variable,

@@ -21,6 +21,7 @@ def branch_figures(sample: Sample, site: Site, traffic: Traffic | None) -> Branc
         kind=site.kind,
         executions=site.executions,
         taken=site.taken,
+        is_short=bool(site.is_short),
         sampled_fraction=sample.records(site) / site.executions,
         origin="replay",
     )

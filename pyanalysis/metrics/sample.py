@@ -34,6 +34,7 @@ class Site:
     block: int | None
     epoch: int | None
     taken: int | None
+    is_short: bool | None
     precision: str | None
     reason: str | None
 

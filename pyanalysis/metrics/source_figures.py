@@ -133,6 +133,8 @@ class BranchFigures(Place):
     """if, loop, switch or select."""
     executions: int
     taken: int | None
+    is_short: bool = False
+    """It guards only a few operations on private values, so it costs nothing when lanes disagree."""
     sampled_fraction: float = 0.0
     wave_executions: int | None = None
     divergent_fraction: float | None = None

@@ -136,7 +136,7 @@ def _by_line(profile: Profile) -> dict[tuple[str, int], _Line]:
     for access in profile.lines:
         lines[access.file, access.line].accesses.append(access)
     for branch in profile.branches:
-        if branch.divergent_fraction:
+        if branch.divergent_fraction and not branch.is_short:
             lines[branch.file, branch.line].branches.append(branch)
     for site in profile.uncounted:
         lines[site.file, site.line].uncounted.append(site)

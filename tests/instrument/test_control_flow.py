@@ -45,6 +45,7 @@ again:
     for (int j = 0; j < 8; j += 3) s += a[i + 96];
     for (int j = 0; j <= 8; j++) { s += a[i + 128]; j += i & 1; }
     for (int j = 0; j < 8; j++) { if (j == 2) break; s += a[i + 160]; }
+    if (s > 9) s = fabs(s) - 1;
     if (0) s += b[i + 224];
     other(out, i);
     if (i >= 128) return;
@@ -104,6 +105,10 @@ def test_a_branch_diverges_only_where_one_wave_goes_both_ways(figures):
     assert (uniform.divergent_fraction, uniform.idle_lane_fraction, uniform.taken) == (0, 0, N * 7 // 16)
     assert branch(figures, "((i + j) & 3) == 0").divergent_fraction == 1
     assert (loop.kind, loop.divergent_fraction, loop.idle_lane_fraction) == ("loop", 0.75, 0.375)
+
+
+def test_a_branch_around_a_little_private_arithmetic_is_short(figures):
+    assert [one.text for one in figures.branches if one.is_short] == ["s > 9"]
 
 
 def test_a_switch_has_as_many_ways_as_statements_jumped_to(figures):

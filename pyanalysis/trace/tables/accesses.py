@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from pyanalysis.trace.spec import BYTES, CHOICE, I64, TEXT, U32, U64, Column, Table
+from pyanalysis.trace.spec import BOOL, BYTES, CHOICE, I64, TEXT, U32, U64, Column, Table
 
 ACCESS_KINDS = ("load", "store", "atomic")
 BRANCH_KINDS = ("if", "loop", "switch", "select")
@@ -49,6 +49,7 @@ SITES = Table(
         Column("block", U32, "Shared by the accesses of one stretch of straight-line code", nullable=True),
         Column("epoch", U32, "Shared by those to one object that a compiler may merge", True),
         Column("taken", I64, "Times that a branch's condition held", nullable=True),
+        Column("is_short", BOOL, "Whether a branch guards so little that compilers do not branch", True),
         Column("precision", CHOICE, "Of `flops`", nullable=True, choices=PRECISIONS),
         Column("reason", TEXT, "Why the bytes of an `uncounted` site are unknown", nullable=True),
     ),
