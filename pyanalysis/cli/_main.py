@@ -17,6 +17,7 @@ from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.text import printable
 
 _FIRST_VERBS = ("demo", "run", "record", "replay", "report")
+_VERBS_WITHOUT_STDOUT = ("run", "record")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -64,6 +65,8 @@ def _dispatch(words: Sequence[str]) -> int:
         print(f"clprof {version('clprof')}")
         return 0
     args = parser_for(words[0]).parse_args(words[1:])
+    if sys.stdout is None and words[0] not in _VERBS_WITHOUT_STDOUT and not getattr(args, "output", None):
+        raise ClprofError("stdout is closed, so there is nowhere to print.")
     return int(args.execute(args))
 
 
