@@ -136,6 +136,8 @@ static void call_back(cl_event handle, cl_int status, void *data) {
     if (thread) {
         if (status <= CL_COMPLETE)
             report_shared_end(thread, event, status, clock_now_ns(&thread->clock));
+        if (status == CL_COMPLETE)
+            watch_in_callback(thread, queue_of(event), event->created_ns);
         thread->callbacks++;
         thread->callback_status = status;
     }

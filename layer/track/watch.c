@@ -38,10 +38,14 @@ struct watch {
     pthread_mutex_t adding;
     struct list added;
     const struct thread *last_adder;
+    /* Enqueues since the last poll, and when the first of them was. */
+    size_t unpolled;
+    int64_t unpolled_since_ns;
     /* Guards the rest. */
     pthread_mutex_t polling;
     struct list polled;
     size_t left_by_full_poll;
+    size_t reported_in_front;
     bool lags_for_long;
     const struct route *route;
     atomic_bool in_order;
@@ -162,7 +166,7 @@ void report_rejection(const struct call *call, uint64_t command) {
 static cl_int status_of(const struct route *route, const struct watched *watched, bool is_full_poll) {
     const struct event *shared = watched->shared ? &watched->shared->event : NULL;
     if (shared && shared->callbacks) {
-        if (read_time(route, watched->event, CL_PROFILING_COMMAND_END).known)
+        if (read_time(route, watched->event, CL_PROFILING_COMMAND_END).value)
             return CL_COMPLETE;
         if (!is_full_poll || shared->running_callbacks)
             return CL_RUNNING;
@@ -181,13 +185,25 @@ static cl_int await_status(struct watch *watch, const struct watched *watched) {
     return status;
 }
 
+static bool is_unreported(const struct watched *watched) {
+    return watched->shared ? watched->shared->event.unreported : !watched->is_reported;
+}
+
+static void report(const struct route *route, struct thread *thread, const struct watched *watched,
+                   cl_int status, int64_t observed_ns) {
+    if (watched->shared)
+        report_shared_end(thread, watched->shared, status, observed_ns);
+    else
+        report_end(thread, route, watched->ticket, watched->event, status, observed_ns);
+}
+
 enum progress { UNDER_WAY, ENDED_BUT_BUSY, DONE };
 
 static enum progress check(struct watch *watch, struct thread *thread, const struct watched *watched,
                            const struct poll *poll) {
     const struct route *route = watch->route;
     struct object *shared = watched->shared;
-    if (!shared || shared->event.unreported) {
+    if (is_unreported(watched)) {
         cl_int status = status_of(route, watched, poll->full && poll->patient);
         bool is_vouched_for = poll->wait && watched->enqueued_ns < poll->vouched_ns;
         if (status > CL_COMPLETE && is_vouched_for && !(shared && shared->event.running_callbacks))
@@ -195,10 +211,7 @@ static enum progress check(struct watch *watch, struct thread *thread, const str
         if (status > CL_COMPLETE)
             return UNDER_WAY;
         int64_t observed_ns = is_vouched_for ? poll->wait->end_ns : clock_now_ns(&thread->clock);
-        if (shared)
-            report_shared_end(thread, shared, status, observed_ns);
-        else
-            report_end(thread, route, watched->ticket, watched->event, status, observed_ns);
+        report(route, thread, watched, status, observed_ns);
     }
     if (shared && shared->event.callbacks)
         return ENDED_BUT_BUSY;
@@ -209,8 +222,9 @@ static enum progress check(struct watch *watch, struct thread *thread, const str
     return DONE;
 }
 
-static void take_added(struct watch *watch) {
+static void take_added(struct watch *watch, bool for_poll) {
     pthread_mutex_lock(&watch->adding);
+    watch->unpolled = for_poll ? 0 : watch->unpolled;
     if (watch->polled.first == watch->polled.end) {
         struct list empty = {watch->polled.items, 0, 0, watch->polled.capacity};
         watch->polled = watch->added;
@@ -238,6 +252,7 @@ static void check_entries(struct watch *watch, struct thread *thread, const stru
     if (kept)
         memmove(list->items + index - kept, list->items + list->first, kept * sizeof *list->items);
     list->first += done;
+    watch->reported_in_front = 0;
     if (is_full)
         watch->left_by_full_poll = kept;
     watch->count -= done;
@@ -266,7 +281,7 @@ static bool take_turn(struct watch *watch, bool patient) {
 static void poll_one(struct watch *watch, struct thread *thread, struct poll poll) {
     if (!watch || !watch->count || !may_poll(watch, thread) || !take_turn(watch, poll.patient))
         return;
-    take_added(watch);
+    take_added(watch, true);
     if (watch->polled.first < watch->polled.end) {
         enum way previous = own_calls_begin(watch->route);
         int64_t start_ns = clock_now_ns(&thread->clock);
@@ -294,9 +309,10 @@ void watch_add(struct watch *watch, struct thread *thread, struct watched watche
     }
     if (list_append(&watch->added, &watched, 1))
         watch->count++;
+    if (!watch->unpolled++)
+        watch->unpolled_since_ns = watched.enqueued_ns;
     bool is_due =
-        watch->added.end >= POLL_EVERY ||
-        (watch->added.end && watched.enqueued_ns - watch->added.items[0].enqueued_ns > POLL_EVERY_NS);
+        watch->unpolled >= POLL_EVERY || watched.enqueued_ns - watch->unpolled_since_ns > POLL_EVERY_NS;
     pthread_mutex_unlock(&watch->adding);
     if (is_due)
         poll_one(watch, thread, (struct poll){0});
@@ -332,6 +348,27 @@ void watch_after_status(struct thread *thread, const struct object *queue) {
     poll_from(thread, queue, (struct poll){.patient = true});
 }
 
+void watch_in_callback(struct thread *thread, const struct object *queue, int64_t enqueue_ns) {
+    struct watch *watch = queue ? queue->queue.watch : NULL;
+    if (!watch || thread->is_polling || !take_turn(watch, false))
+        return;
+    take_added(watch, false);
+    enum way previous = own_calls_begin(watch->route);
+    struct list *list = &watch->polled;
+    for (; list->first + watch->reported_in_front < list->end; watch->reported_in_front++) {
+        struct watched *watched = &list->items[list->first + watch->reported_in_front];
+        if (!is_unreported(watched))
+            continue;
+        if (watched->enqueued_ns > enqueue_ns ||
+            !read_time(watch->route, watched->event, CL_PROFILING_COMMAND_END).value)
+            break;
+        report(watch->route, thread, watched, CL_COMPLETE, clock_now_ns(&thread->clock));
+        watched->is_reported = true;
+    }
+    own_calls_end(previous);
+    pthread_mutex_unlock(&watch->polling);
+}
+
 void watch_poll_all(struct thread *thread) {
     poll_others(NULL, thread, (struct poll){.patient = true});
 }
@@ -344,10 +381,11 @@ void watch_give_up(struct thread *thread) {
     for (struct watch *watch = watches; watch; watch = watch->next) {
         if (thread->is_polling || !take_turn(watch, true))
             continue;
-        take_added(watch);
+        take_added(watch, false);
         for (struct list *list = &watch->polled; list->first < list->end; list->first++, watch->count--) {
             const struct watched *watched = &list->items[list->first];
-            bool is_due = !watched->shared || atomic_exchange(&watched->shared->event.unreported, false);
+            bool is_due = watched->shared ? atomic_exchange(&watched->shared->event.unreported, false)
+                                          : !watched->is_reported;
             if (is_due && !watched->ticket.totals)
                 write_completion(thread,
                                  &(struct completions_row){.command = watched->ticket.command,
@@ -365,6 +403,6 @@ void watches_forked(void) {
     for (struct watch *watch = watches; watch; watch = watch->next) {
         watch->adding = watch->polling = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
         watch->added = watch->polled = (struct list){0};
-        watch->count = 0;
+        watch->count = watch->reported_in_front = 0;
     }
 }

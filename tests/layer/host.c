@@ -2,6 +2,8 @@
 #include "case.h"
 #include "clprof.h"
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 
 static void arguments(void) {
@@ -92,4 +94,82 @@ static void sizes(void) {
     }
 }
 
-MAIN(CASE(arguments), CASE(periodic), CASE(ranges), CASE(stacks), CASE(sizes))
+static sem_t called;
+static pthread_mutex_t application_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void post(cl_event event, cl_int status, void *data) {
+    (void)event, (void)status, (void)data;
+    pthread_mutex_lock(&application_lock);
+    sem_post(&called);
+    pthread_mutex_unlock(&application_lock);
+}
+
+static void launch_with_callback(void (*function)(cl_event, cl_int, void *)) {
+    cl_event gate = new_gate(), event = NULL;
+    pthread_mutex_lock(&application_lock);
+    launch_on(host.queue, add, gate, &event);
+    pthread_mutex_unlock(&application_lock);
+    CHECK(clSetEventCallback(event, CL_COMPLETE, function, NULL));
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    CHECK(clReleaseEvent(gate));
+    CHECK(clReleaseEvent(event));
+}
+
+/* The callbacks want the lock that is held around each enqueue. */
+static void callbacks_share_a_lock(void) {
+    prepare();
+    sem_init(&called, 0, 0);
+    for (int i = 0; i < 5000; i++)
+        launch_with_callback(post);
+    for (int i = 0; i < 5000; i++)
+        sem_wait(&called);
+    SHOW(first_of(buffer));
+}
+
+static void next_link(cl_event event, cl_int status, void *data) {
+    static int links;
+    if (++links < 5000)
+        launch_with_callback(next_link);
+    else
+        post(event, status, data);
+}
+
+static void chain_of_callbacks(void) {
+    prepare();
+    sem_init(&called, 0, 0);
+    launch_with_callback(next_link);
+    sem_wait(&called);
+    SHOW(first_of(buffer));
+}
+
+static void killed_after_a_callback(void) {
+    prepare();
+    sem_init(&called, 0, 0);
+    launch(20);
+    launch_with_callback(post);
+    sem_wait(&called);
+    raise(SIGKILL);
+}
+
+static void make_kernel(cl_program linked, void *data) {
+    (void)data;
+    program = linked;
+    add = adder(buffer, 2);
+    sem_post(&called);
+}
+
+static void kernel_from_link_callback(void) {
+    prepare();
+    sem_init(&called, 0, 0);
+    const char *source = SOURCE;
+    cl_program part = clCreateProgramWithSource(host.context, 1, &source, NULL, NULL);
+    CHECK(clCompileProgram(part, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL));
+    clLinkProgram(host.context, 0, NULL, NULL, 1, &part, make_kernel, NULL, NULL);
+    sem_wait(&called);
+    launch(1);
+    SHOW(first_of(buffer));
+}
+
+MAIN(CASE(callbacks_share_a_lock), CASE(chain_of_callbacks), CASE(killed_after_a_callback),
+     CASE(kernel_from_link_callback), CASE(arguments), CASE(periodic), CASE(ranges), CASE(stacks),
+     CASE(sizes))

@@ -95,3 +95,8 @@ def test_layer_needs_nothing_but_the_c_library():
     libraries = re.findall(r"Shared library: \[(.+)\]", needed)
     assert all(re.match(r"lib(c|m|dl|pthread)\.so|ld-linux", name) for name in libraries), libraries
     assert "Py" not in re.sub(r"Library r\w*path.*", "", needed)
+
+
+def test_layer_reads_variables_only_in_the_way_that_setuid_programs_are_denied():
+    imported = run(["nm", "-Du", ROOT / "pyanalysis/_native/libclprof.so"]).stdout
+    assert re.findall(r"\w*env\w*", imported) == ["secure_getenv"]

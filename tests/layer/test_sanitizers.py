@@ -39,6 +39,8 @@ CASES = [
     (("processes", "forks"), {}),
     ((None, "arguments"), {}),
     ((None, "ranges"), {}),
+    ((None, "callbacks_share_a_lock"), {}),
+    ((None, "kernel_from_link_callback"), {}),
 ]
 
 
