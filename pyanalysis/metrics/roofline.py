@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass
 
 from pyanalysis.metrics.rounds import Rounds
+from pyanalysis.metrics.source_figures import CoalescingFigures
 from pyanalysis.metrics.throughput import NS_PER_SECOND, Work, per_second
 from pyanalysis.text import count, duration, percent
 from pyanalysis.trace.tables.hardware import Peaks
 
 NEAR_ROOF = 0.5
 """Below this share of its roof, a kernel is held back by something else."""
+_WASTEFUL = 0.5
 _LAUNCHES_TO_MEASURE = 4
 """A launch that lasts fewer empty launches than this is too short."""
 _LAUNCHES_TO_SUGGEST = 20
@@ -64,12 +66,18 @@ def _compute_seconds(work: Work, peaks: Peaks) -> float | None:
 
 
 def roofline(
-    work: Work, device_ns: float | None, peaks: Peaks | None, issue_fraction: float | None = None
+    work: Work,
+    device_ns: float | None,
+    peaks: Peaks | None,
+    issue_fraction: float | None = None,
+    *,
+    coalescing: CoalescingFigures | None = None,
+    on_cpu: bool = False,
 ) -> Roofline | None:
     """None without a time, a bandwidth peak or a byte count.
 
     `issue_fraction` is how busy hardware counters found the instruction pipes. Unlike the count of
-    floating-point operations it sees integer work.
+    floating-point operations it sees integer work. The last two only help to explain a slow kernel.
     """
     moved = work.memory_bytes
     if not (peaks and peaks.bytes_per_second and device_ns and device_ns > 0) or moved is None:
@@ -93,18 +101,26 @@ def roofline(
         ridge_flops_per_byte=peak_flops / peaks.bytes_per_second if peak_flops else None,
         peak_bytes_per_second=peaks.bytes_per_second,
         peak_flops_per_second=peak_flops,
-        message=_describe(roof, shares[roof], sees_integers=issue_fraction is not None),
+        message=_describe(roof, shares[roof], _why_slow(coalescing, on_cpu, issue_fraction is not None)),
         origin="replay" if work.dram_bytes is None else "hardware",
     )
 
 
-def _describe(roof: str, share: float, sees_integers: bool) -> str:
+def _why_slow(coalescing: CoalescingFigures | None, on_cpu: bool, sees_integers: bool) -> str:
+    efficiencies = (coalescing.load_efficiency, coalescing.store_efficiency) if coalescing else ()
+    worst = min((efficiency for efficiency in efficiencies if efficiency is not None), default=1.0)
+    causes = [
+        f"transactions of which as little as {percent(worst)} is used" * (worst <= _WASTEFUL),
+        "code that the compiler did not vectorise, since a CPU's roofs assume full vectors" * on_cpu,
+        "waiting for memory, barriers or earlier results",
+        "integer work, which is not counted" * (not sees_integers),
+    ]
+    return f"Likely causes: {'; '.join(filter(None, causes))}."
+
+
+def _describe(roof: str, share: float, why_slow: str) -> str:
     if share < NEAR_ROOF:
-        unseen = "" if sees_integers else ", or to integer work, which is not counted"
-        return (
-            f"Latency-bound: it reaches only {percent(share)} of the nearer roof ({roof}). "
-            f"The time goes to waiting for memory, barriers or earlier results{unseen}."
-        )
+        return f"Latency-bound: it reaches only {percent(share)} of the nearer roof ({roof}). {why_slow}"
     if roof == "compute":
         return (
             f"Compute-bound, at {percent(share)} of the device's peak. Only less arithmetic will gain much."

@@ -6,6 +6,7 @@ from pyanalysis.metrics.architectures import by_name
 from pyanalysis.metrics.occupancy import Demand, occupancy
 from pyanalysis.metrics.roofline import roofline, size_verdict
 from pyanalysis.metrics.rounds import rounds
+from pyanalysis.metrics.source_figures import CoalescingFigures
 from pyanalysis.metrics.throughput import Work, throughput
 from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.tables.hardware import Peaks
@@ -63,6 +64,14 @@ def test_integer_work_is_admitted_unseen_unless_counters_saw_it():
     work = Work(distinct_bytes=10, float_flops=0)
     assert "integer" in roofline(work, 100, PEAKS).message
     assert roofline(work, 100, PEAKS, issue_fraction=0.9).bound == "compute"
+
+
+def test_a_slow_kernel_is_first_told_of_wasted_transactions_and_of_a_cpus_vectors():
+    strided = CoalescingFigures("sm_90", 0.125, 1.0, 32, 4, 1, 1, "sector", 32, False)
+    work = Work(distinct_bytes=1000, float_flops=0)
+    message = roofline(work, 100, PEAKS, coalescing=strided, on_cpu=True).message
+    assert message.index("12.5% is used") < message.index("vectorise") < message.index("waiting")
+    assert "causes: waiting" in roofline(work, 100, PEAKS).message
 
 
 def test_beating_the_peak_is_put_down_to_a_cache():
