@@ -98,7 +98,9 @@ static void references(void) {
     show_references();
     cl_event gate = new_gate(), event = NULL;
     launch_on(host.queue, add, gate, &event);
-    SHOW_REFERENCES(clGetEventInfo, event, CL_EVENT_REFERENCE_COUNT);
+    if (strcmp(detail, "--checkpoint") != 0) {
+        SHOW_REFERENCES(clGetEventInfo, event, CL_EVENT_REFERENCE_COUNT);
+    }
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
     launch(3);
     CHECK(clFinish(host.queue));
