@@ -3,6 +3,7 @@
 import compileall
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,11 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    # Workers inherit all this from the process that starts them.
+    # A shell's background jobs and nohup ignore these, and the tests' programs would inherit that.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    # Workers inherit the rest from the process that starts them.
     if hasattr(config, "workerinput"):
         return
     shared = Path(tempfile.mkdtemp(prefix="clprof-tests-"))
