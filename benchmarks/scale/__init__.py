@@ -1,0 +1,1 @@
+"""How `report` and `export` grow with a trace."""
