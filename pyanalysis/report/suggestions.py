@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from pyanalysis.metrics.totals import KernelFigures, ShapeFigures
 
 _LONGEST_COMMAND = 400
+_RAISED_BUDGET = re.compile(r"(--checkpoint-budget) (\d+M)")
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,12 @@ class Commands:
     def annotate(self, kernel: str) -> str:
         return self.on_trace("annotate", *self._arch_words(), kernel=kernel)
 
-    def run(self, kernel: str | None = None, launch_index: int | None = None) -> str:
+    def run(self, kernel: str | None = None, launch_index: int | None = None, *words: str) -> str:
         launch = [] if launch_index is None else ["--launch-skip", str(launch_index), "--launch-count", "1"]
         application = shlex.join(self.application)
         if not (application and application.isprintable() and len(application) <= _LONGEST_COMMAND):
             application = "APP ARGS..."
-        options = [*_selecting(kernel), *launch, *self._arch_words()]
+        options = [*_selecting(kernel), *launch, *words, *self._arch_words()]
         return f"{shlex.join(['clprof', 'run', *options])} -- {application}"
 
     def _arch_words(self) -> list[str]:
@@ -77,6 +79,11 @@ def next_step(analysis: Analysis, findings: Sequence[Finding], commands: Command
     if replayed := next((one for one in analysis.profiles if one.is_replayed), None):
         sweep = commands.on_trace("try", "--local-size", "all", kernel=replayed.kernel)
         return Suggestion("try other local sizes", sweep)
+    first = analysis.profiles[0]
+    if budget := _RAISED_BUDGET.search(first.replay.reason or ""):
+        return Suggestion(
+            "profile it with a larger budget", commands.run(first.kernel, None, *budget.groups())
+        )
     return Suggestion("see every call", commands.on_trace("calls"))
 
 

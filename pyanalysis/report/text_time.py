@@ -21,7 +21,7 @@ def _heads(title: str, *columns: str) -> list[Cell]:
 
 def host(page: Page, report: Report, *, everything: bool) -> None:
     wall_ns = report.wall_ns
-    if not wall_ns:
+    if not wall_ns or any(note.code == "extracted" for note in report.notes):
         return
     times = [process.host_time for process in report.processes]
     taken = sum(process.checkpoints.count for process in report.processes)

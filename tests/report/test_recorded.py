@@ -100,3 +100,9 @@ def test_a_driver_with_a_bad_clock_gives_counts_and_no_times(tmp_path, flaw):
     (kernel,) = report.kernels
     assert (kernel.launches, kernel.timed_launches, kernel.device_ns) == (4, 0, None)
     assert report.invalid_times == {flaw: 5}
+
+
+def test_a_launch_over_the_budget_ends_the_report_with_the_command_that_raises_it(tmp_path):
+    report = report_of(tmp_path, [2], "--checkpoint-budget", "16")
+    assert report.profiles[0].replay.status == "skipped"
+    assert report.next.command.startswith("clprof run -k put --checkpoint-budget 1M -- ")
