@@ -94,6 +94,15 @@ static void sizes(void) {
     }
 }
 
+static void times_without_profiling(void) {
+    prepare();
+    cl_event event = NULL;
+    cl_ulong time = 0;
+    launch_on(host.queue, add, NULL, &event);
+    CHECK(clFinish(host.queue));
+    SHOW(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL));
+}
+
 static sem_t called;
 static pthread_mutex_t application_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -171,5 +180,5 @@ static void kernel_from_link_callback(void) {
 }
 
 MAIN(CASE(callbacks_share_a_lock), CASE(chain_of_callbacks), CASE(killed_after_a_callback),
-     CASE(kernel_from_link_callback), CASE(arguments), CASE(periodic), CASE(ranges), CASE(stacks),
-     CASE(sizes))
+     CASE(kernel_from_link_callback), CASE(times_without_profiling), CASE(arguments), CASE(periodic),
+     CASE(ranges), CASE(stacks), CASE(sizes))
