@@ -94,15 +94,36 @@ def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
         )
         change = "Make the work-group wider in dimension 0." if narrow else "Give neighbours longer runs."
         return f"in runs of only {count(apart, 'byte')}", change
+    if line.pattern != "stride" and line.kind == "atomic":
+        return "at scattered places", "Accumulate in a __local copy, and add that once for each work-group."
     if line.pattern != "stride":
         change = "Sort or group the indices so that neighbours use nearby elements, or gather them once."
         return "at scattered places", change
-    pattern = f"{count(apart, 'byte')} apart"
+    pattern = f"{_distance(line)} apart"
+    if line.executions >= 2 * math.prod(profile.global_size) and _walks_a_row(profile, line):
+        return (
+            pattern,
+            "Interleave the work-items' rows, as in a[j * n + i], or give each row to a whole wave.",
+        )
     if apart <= _LARGEST_STRUCT_BYTES:
         return pattern, "Pack the elements that it uses: keep each field in an array of its own."
     if any(_wants_this_order(other, line) for other in profile.lines):
         return pattern, f"Stage a square tile in __local memory, and after a barrier {_verb(line)} its rows."
     return pattern, "Let get_global_id(0) choose neighbouring elements: swap the indices or the layout."
+
+
+def _distance(line: LineFigures) -> str:
+    return "often " * _varies(line) + count(abs(line.pattern_bytes or 0), "byte")
+
+
+def _varies(line: LineFigures) -> bool:
+    return (line.pattern_text or "").endswith("varying")
+
+
+def _walks_a_row(profile: Profile, line: LineFigures) -> bool:
+    """Whether a work-item's loop uses much of what lies between it and its neighbour, unlike a field."""
+    between_bytes = math.prod(profile.global_size) * abs(line.pattern_bytes or 0)
+    return len(profile.global_size) == 1 and 3 * line.bytes >= between_bytes
 
 
 def _wants_this_order(other: LineFigures, line: LineFigures) -> bool:
@@ -144,11 +165,11 @@ def bank_conflict(profile: Profile) -> Iterator[Finding]:
     lines = [line for line in profile.lines if _can_be_unconflicted(line)]
     arch = profile.banks.arch if profile.banks else "the"
     for line, share in _wasteful(profile, lines, lambda one: (one.bank_conflicts or 0) * LOCAL_CYCLE):
-        stride = abs(line.pattern_bytes or 0) if line.pattern == "stride" else 0
+        stride = abs(line.pattern_bytes or 0) if line.pattern == "stride" and not _varies(line) else 0
         apart = f" {count(stride, 'byte')} apart, and so" if stride else ""
         evidence = (
             f"Neighbouring work-items {_verb(line)} {_memory(line)}{apart} in the same bank: "
-            f"a {line.bank_conflict_ways:.3g}-way conflict ({arch} model)."
+            f"the conflict is {line.bank_conflict_ways:.2g}-way ({arch} model)."
         )
         yield about(
             profile, "bank-conflict", evidence, _unconflicted(line, stride), _gain(profile, share), line
@@ -178,7 +199,13 @@ def divergent_branch(profile: Profile) -> Iterator[Finding]:
         weight = (branch.wave_executions or 0) / most if most else 0
         # The test of a loop agrees on every trip but the last few, however unequal the trips are.
         often = divergent >= _DIVERGENT_FRACTION or branch.kind == "loop"
-        if not often or idle < _IDLE_FRACTION or branch.kind == "select" or _is_inherent(profile, branch):
+        if (
+            not often
+            or idle < _IDLE_FRACTION
+            or branch.kind == "select"
+            or branch.is_short
+            or _is_inherent(profile, branch)
+        ):
             continue
         evidence = (
             f"A wave's work-items disagree at this {branch.kind} {percent(divergent)} of the time, "

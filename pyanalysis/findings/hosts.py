@@ -1,5 +1,6 @@
 """Findings about the application's calls."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -19,7 +20,7 @@ _LEAST_SHARE = 0.1
 _MANY_TRANSFERS = 5
 _LEAST_TRANSFER_NS = 1_000_000
 _MANY_WAITS = 20
-_MANY_ARGUMENTS = 100
+_MANY_ARGUMENTS = 250
 _MANY_OBJECTS = 8
 
 
@@ -195,7 +196,9 @@ def failed_call(analysis: Analysis) -> Iterator[Finding]:
             f"{name} ({number:,})" if len(errors) > 1 else name for name, number in list(errors.items())[:4]
         )
         said = (
-            f" The log says: {log[:200]}" if log and any("PROGRAM_FAILURE" in name for name in errors) else ""
+            f" The log says: {_without_folders(log)[:200].rstrip('.')}."
+            if log and any("PROGRAM_FAILURE" in name for name in errors)
+            else ""
         )
         failed = f"{sum(errors.values()):,} of {count(call.count, 'call')}"
         yield Finding(
@@ -206,6 +209,11 @@ def failed_call(analysis: Analysis) -> Iterator[Finding]:
             is_error=True,
             origin="application",
         )
+
+
+def _without_folders(log: str) -> str:
+    """Drivers compile from a temporary file, whose name means nothing to the user."""
+    return re.sub(r"/\S*/temp[^/\s]*\.cl:", "<source>:", log)
 
 
 def leak(analysis: Analysis) -> Iterator[Finding]:

@@ -184,7 +184,15 @@ def profile(
     demand = _demand(arch, resources, local_size, verdict, target) if arch and local_size else None
     resident = occupancy(arch, demand) if arch and demand else None
     fill = _rounds(checkpoint, verdict, local_size, arch, resident)
-    roof = roofline(work, device_ns, peaks, hardware.issue_fraction if hardware else None)
+    on_cpu = bool(verdict.same_device and checkpoint.kernel.device and checkpoint.kernel.device.is_cpu)
+    roof = roofline(
+        work,
+        device_ns,
+        peaks,
+        hardware.issue_fraction if hardware else None,
+        coalescing=figures.coalescing,
+        on_cpu=on_cpu,
+    )
     return Profile(
         kernel=checkpoint.kernel.name,
         kernel_id=checkpoint.kernel.id,

@@ -135,7 +135,8 @@ def _distinct(report: Report) -> Sequence[Finding]:
     """The first of those that say the same about different builds, with errors before slight gains."""
     first: dict[object, Finding] = {}
     for one in report.findings:
-        first.setdefault((one.id, one.kernel, one.function, one.source), one)
+        rule = "too-few-work-groups" if one.id == "too-small-to-measure" else one.id
+        first.setdefault((rule, one.kernel, one.function, one.source), one)
     slight_ns = report.device_ns * _SLIGHT_SHARE
     return sorted(
         first.values(), key=lambda one: not (one.is_error or (one.estimated_saving_ns or 0) > slight_ns)

@@ -290,8 +290,10 @@ def _access(line: LineFigures) -> str | None:
     """What is wrong with it, if anything."""
     subject = f"{line.kind} of {line.argument}" if line.argument else line.kind
     if line.bank_conflicts and line.bank_conflict_ways:
-        return f"{subject}: {line.bank_conflict_ways:.3g}-way bank conflict"
+        return f"{subject}: {line.bank_conflict_ways:.2g}-way bank conflict"
     if line.excess_transactions and line.needed_per_request and line.fewest_per_request:
         needed, fewest = line.needed_per_request, line.fewest_per_request
         return f"{subject}: {line.pattern_text}; {needed:.3g} transactions, not {fewest:.3g}"
+    if (line.requests_per_wave or 1) > 1 and (line.efficiency or 1) < _GOOD:
+        return f"{subject}: split into {line.requests_per_wave:.3g} requests; use an aligned vector type"
     return None

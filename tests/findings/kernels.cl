@@ -31,9 +31,9 @@ __kernel void divergent(__global float *out, __global const float *in, int run) 
     int i = get_global_id(0);
     float value = in[i];
     if (i / run % 2) // divergent-branch
-        value = value * value + 1;
+        value = sin(value) * value + 1;
     else
-        value = value / 3 - 2;
+        value = exp(value) / 3 - 2;
     out[i] = value;
 }
 
