@@ -72,6 +72,9 @@ def _vector_access(recorder: Recorder, call: Node, access: library.VectorAccess)
 
 
 def _image_access(recorder: Recorder, call: Node, kind: str) -> None:
+    if recorder.plan.for_pocl and "image1d_buffer" in call.children[1].type.spelling:
+        recorder.uncounted(call, "PoCL cannot tell a kernel the format of an image1d_buffer_t")
+        return
     image = recorder.edits.plain(call.children[1].span)
     amount = Counter()
     site = recorder.site(kind, call)

@@ -62,6 +62,10 @@ class Compiler:
     def address_bits(self) -> int:
         return int(self._queue.device.address_bits)
 
+    @property
+    def is_pocl(self) -> bool:
+        return "Portable Computing Language" in self._queue.device.platform.name
+
     def build(self, units: Sequence[tuple[bytes, Sequence[str]]]) -> Program:
         """A program from each unit's source and options."""
         context = self._queue.context

@@ -94,6 +94,7 @@ class Function:
 
 @dataclass
 class Plan:
+    for_pocl: bool = False
     sites: list[Site] = field(default_factory=list)
     regions: list[Region] = field(default_factory=list)
     """Global, then constant, then local."""

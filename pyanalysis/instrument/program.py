@@ -41,7 +41,7 @@ def instrument(
     """Raises RewriteError."""
     options = [Options.of(unit.options) for unit in units]
     inputs = [_prepare(compiler, *pair, file_name) for pair in zip(units, options, strict=True)]
-    rewritten = rewrite(inputs, kernel_name)
+    rewritten = rewrite(inputs, kernel_name, Plan(for_pocl=compiler.is_pocl))
     prelude = runtime.prelude(rewritten.plan, group_items)
     texts = [
         prelude + f'#line 1 "{_UNIT_LABEL}{number}"\n'.encode() + text

@@ -41,10 +41,10 @@ class _Function:
     body: Node
 
 
-def rewrite(inputs: Sequence[Input], kernel_name: str) -> Rewritten:
+def rewrite(inputs: Sequence[Input], kernel_name: str, plan: Plan) -> Rewritten:
     sources = [_parse(given, number) for number, given in enumerate(inputs)]
     with _deep_recursion():
-        return _Program(sources, kernel_name).rewrite()
+        return _Program(sources, kernel_name, plan).rewrite()
 
 
 def _parse(given: Input, number: int) -> Source:
@@ -73,9 +73,9 @@ def _is_kernel(function: Node) -> bool:
 
 
 class _Program:
-    def __init__(self, sources: Sequence[Source], kernel_name: str) -> None:
+    def __init__(self, sources: Sequence[Source], kernel_name: str, plan: Plan) -> None:
         self._sources = sources
-        self._plan = Plan()
+        self._plan = plan
         self._definitions = [
             _Function(source, node, body)
             for source in sources
@@ -204,6 +204,9 @@ class _Program:
             source.edits.insert(tokens[closing].start, f", {extra}")
         else:
             source.edits.replace((tokens[opening].end, tokens[closing].start), extra)
+        pointees = (one.type.pointee.space for one in node.parameters if one.type.is_pointer)
+        if node.body and node.is_static and {Space.LOCAL, Space.GENERIC}.intersection(pointees):
+            source.edits.insert(node.start, "__clprof_opaque ")
         for child in node.children:
             if child.kind in (Kind.PURE_ATTR, Kind.CONST_ATTR) and node.start <= child.start < node.end:
                 # It now writes its counts.

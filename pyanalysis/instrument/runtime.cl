@@ -22,6 +22,13 @@
 #define __clprof_marking __clprof_apart
 #endif
 
+/* PoCL crashes if the optimiser carries a local variable's address into a function, as a constant. */
+#if __clprof_POCL
+#define __clprof_opaque __attribute__((used))
+#else
+#define __clprof_opaque
+#endif
+
 #define __clprof_NO_REGION 0xFFFu
 
 struct __clprof_state {
@@ -183,7 +190,8 @@ __clprof_apart void __clprof_append_found(__clprof_context c, uint site, uint st
     __clprof_append(c, site, step, __clprof_find(c, address, 1, first, end, named), address);
 }
 
-__clprof_apart void __clprof_append_local(__clprof_context c, uint site, uint step, size_t address) {
+__clprof_opaque __clprof_apart void __clprof_append_local(__clprof_context c, uint site, uint step,
+                                                          size_t address) {
     __clprof_append(c, site, step, __clprof_find_local(c, address), address);
 }
 
@@ -206,7 +214,8 @@ __clprof_hot __constant void *__clprof_constant(const volatile __constant void *
     return (__constant void *)object;
 }
 
-__clprof_hot __local void *__clprof_local(const volatile __local void *object, __clprof_access) {
+__clprof_opaque __clprof_hot __local void *__clprof_local(const volatile __local void *object,
+                                                          __clprof_access) {
     size_t address = (size_t)object + offset;
     if (c->sampling && __clprof_is_chosen(c, site, step))
         __clprof_append_local(c, site, step, address);
@@ -231,8 +240,9 @@ __clprof_apart ulong __clprof_copy(__clprof_context c, size_t address, size_t el
 
 #if __clprof_GENERIC
 /* It has two sites and two counters in a row: global, then local. */
-__clprof_hot void *__clprof_generic(const volatile void *object, __clprof_context __clprof, uint site,
-                                    uint step, uint offset, uint bytes, uint planes, uint counter) {
+__clprof_opaque __clprof_hot void *__clprof_generic(const volatile void *object, __clprof_context __clprof,
+                                                    uint site, uint step, uint offset, uint bytes,
+                                                    uint planes, uint counter) {
     void *plain = (void *)object;
     bool is_global = to_global(plain), is_local = to_local(plain);
     if (is_global && is_local) {

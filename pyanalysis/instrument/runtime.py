@@ -39,6 +39,7 @@ def prelude(plan: Plan, group_items: int) -> bytes:
         "PRIVATE_COUNTERS": plan.counters <= private_counters,
         "INLINE": len(sampled) <= _MOST_INLINED_SITES,
         "INLINE_MARKS": sampled.count("global") <= _MOST_INLINED_GLOBAL_SITES,
+        "POCL": plan.for_pocl,
         "GENERIC": plan.uses_generic_pointers,
         "IMAGES": any(site.space == "image" for site in plan.sites),
     }

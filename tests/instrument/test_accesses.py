@@ -248,6 +248,28 @@ def test_local_memory_atomics_and_group_copies(each_platform):
     assert figures.totals.bytes_written == 2 * 4 * N
 
 
+def test_a_kernel_whose_only_local_address_is_constant_runs():
+    source = """
+    static __attribute__((noinline)) int get(__local int *p) { return *p; }
+    __kernel void k(__global int *a) {
+        __local int shared;
+        if (!get_local_id(0)) shared = 3;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        a[get_global_id(0)] = shared + get(&shared);
+    }"""
+    figures = measured(source, [ints(N)], N, 64)
+    assert (line(figures, "*p").argument, line(figures, "*p").pattern) == ("shared", "broadcast")
+
+
+def test_a_buffer_image_whose_format_pocl_cannot_give_is_listed():
+    source = "kernel void k(read_only image1d_buffer_t in, global float4 *a) { *a = read_imagef(in, 0); }"
+    context, flags = queue_on(opencl_device()).context, cl.mem_flags.READ_WRITE
+    form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
+    image = cl.create_image(context, flags, form, (16,), buffer=cl.Buffer(context, flags, 256))
+    figures = measured(source, [image, floats(4)], 1, 1)
+    assert [one.text for one in figures.uncounted] == ["read_imagef(in, 0)"]
+
+
 def test_images_count_the_bytes_of_their_format(each_platform):
     source = """
     __constant sampler_t nearest = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
