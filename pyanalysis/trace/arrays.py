@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -126,7 +126,7 @@ def groups(keys: Ints) -> Iterator[tuple[int, Rows]]:
 
 def pick(values: _Array, rows: Ints) -> _Array:
     """`values[rows]` for distinct rows in ascending order; not a copy if they are all the rows."""
-    return values if len(rows) == len(values) else values.take(rows)
+    return values if len(rows) == len(values) else cast("_Array", values.take(rows))
 
 
 class Lookup:

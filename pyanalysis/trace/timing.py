@@ -83,7 +83,8 @@ class LaunchSorter:
     def _read_shapes(self) -> Lookup:
         """Number the distinct forms. Programs make a kernel object, or change the offset, for each launch."""
         numbers: dict[tuple[int, ...], int] = {}
-        shape_ids, forms = [np.zeros(0, np.uint32)], [np.zeros(0, np.int32)]
+        shape_ids: list[Ints] = [np.zeros(0, np.uint32)]
+        forms: list[Ints] = [np.zeros(0, np.int32)]
         for window in windows(self._process.batches(SHAPES, ["id", "kernel", "dimensions", *_SIZES])):
             objects, places = np.unique(joined(window, "kernel"), return_inverse=True)
             alike = np.array([self._process.first_alike(one) for one in objects.tolist()])
@@ -92,10 +93,10 @@ class LaunchSorter:
                 joined(window, "dimensions"),
                 *(joined(window, name, -1) for name in _SIZES),
             ]
-            distinct, places = _distinct_rows(columns)
+            distinct, rows = _distinct_rows(columns)
             found = [numbers.setdefault(form, len(numbers) + 1) for form in distinct]
             shape_ids.append(joined(window, "id"))
-            forms.append(np.array(found, np.int32)[places])
+            forms.append(np.array(found, np.int32)[rows])
         for kernel_object, dimensions, *sizes in numbers:
             global_size = tuple(size % _WORD for size in sizes[:3][:dimensions])
             local_size = tuple(size % _WORD for size in sizes[3:][:dimensions])
