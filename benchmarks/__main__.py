@@ -1,5 +1,14 @@
-"""`make bench`: what recording costs. The other scripts here are run one by one."""
+"""`make bench`: what recording costs, and then, if given no options, what a report on a large trace costs.
 
-from benchmarks.overhead.__main__ import main
+The other scripts here are run one by one.
+"""
 
-main()
+import sys
+
+from benchmarks.overhead import __main__ as overhead
+from benchmarks.scale import __main__ as scale
+
+overhead.main()
+if not sys.argv[1:]:
+    print()
+    scale.main()

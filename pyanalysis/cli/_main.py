@@ -13,11 +13,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from pyanalysis.errors import ClprofError, UsageError
+from pyanalysis.errors import UNFORESEEN, ClprofError, TraceError, UsageError
 from pyanalysis.text import printable
 
 _FIRST_VERBS = ("demo", "run", "record", "replay", "report")
 _VERBS_WITHOUT_STDOUT = ("run", "record")
+_READING_VERBS = ("report", "annotate", "calls", "diff", "export", "extract")
+"""They start no application, which would inherit their environment."""
+_FRUGAL_LIBRARIES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
+"""Arrow's own allocator reserves 1 GiB and OpenBLAS a buffer a core, which a `ulimit` counts as used."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -64,10 +68,20 @@ def _dispatch(words: Sequence[str]) -> int:
 
         print(f"clprof {version('clprof')}")
         return 0
+    if words[0] in _READING_VERBS and "numpy" not in sys.modules:
+        os.environ.update(_FRUGAL_LIBRARIES | dict(os.environ))
     args = parser_for(words[0]).parse_args(words[1:])
     if sys.stdout is None and words[0] not in _VERBS_WITHOUT_STDOUT and not getattr(args, "output", None):
         raise ClprofError("stdout is closed, so there is nowhere to print.")
-    return int(args.execute(args))
+    try:
+        return int(args.execute(args))
+    except UNFORESEEN as error:
+        if words[0] not in (*_READING_VERBS, "replay", "try") or sys.flags.dev_mode:
+            raise
+        raise TraceError(
+            f"the trace is damaged, or else clprof has a fault ({type(error).__name__}: {str(error)[:120]}). "
+            "Record it again; PYTHONDEVMODE=1 shows where this arose."
+        ) from None
 
 
 def _fail(message: str, status: int) -> int:
@@ -82,6 +96,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
     except ClprofError as error:
         return _fail(str(error), error.exit_status)
+    except MemoryError:
+        return _fail(
+            "out of memory. Raise the limit, or record less with --max-size.", ClprofError.exit_status
+        )
     except KeyboardInterrupt:
         return _fail("interrupted.", 128 + signal.SIGINT)
     except BrokenPipeError:

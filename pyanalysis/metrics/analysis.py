@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from pyanalysis.errors import UNFORESEEN
 from pyanalysis.metrics.call_sites import CallSite, call_sites
 from pyanalysis.metrics.habits import Habits
 from pyanalysis.metrics.overview import Overview, overview
@@ -58,7 +59,15 @@ def _profiles(
         for checkpoint in checkpoints(process):
             kernel, sizes = kernels.get(checkpoint.kernel.id), checkpoint.shape
             shape = kernel.shape(sizes.global_size, sizes.local_size) if kernel else None
-            yield profile(checkpoint, target, shape, summary.checkpoint_launch_ns.get(checkpoint.command))
+            try:
+                yield profile(checkpoint, target, shape, summary.checkpoint_launch_ns.get(checkpoint.command))
+            except UNFORESEEN as error:
+                path = checkpoint.replay.path
+                trace.problems.add(
+                    path,
+                    f"{path} cannot be analysed ({type(error).__name__}: {str(error)[:120]}), "
+                    "so that profile is left out. Replay it again.",
+                )
 
 
 def _importance(one: Profile) -> tuple[bool, int, int]:

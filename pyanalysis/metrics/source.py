@@ -42,7 +42,12 @@ def analyse(replay: TableFolder, arch: str | None, model: MemoryModel | None) ->
     if alone.problems or not replay.files(SITES):
         problem = next(iter(alone.problems), "its `sites` table is missing").rstrip(".")
         return SourceFigures(Failure(f"{problem}; replay it again", None, None))
-    functions = tuple(FunctionLines(**row) for row in replay.rows(FUNCTIONS))
+    # Listings go through a function line by line, so a damaged number must not make it endless.
+    lines = {row["file"]: row["text"].count(b"\n") + 1 for row in replay.rows(SOURCES)}
+    functions = tuple(
+        FunctionLines(**row | {"last_line": min(row["last_line"], lines.get(row["file"], row["first_line"]))})
+        for row in replay.rows(FUNCTIONS)
+    )
     return replace(figures_of(sample, outcome, arch, model), functions=functions)
 
 

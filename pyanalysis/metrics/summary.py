@@ -21,8 +21,10 @@ from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.tables.checkpoint import CHECKPOINT_ENDS, CHECKPOINTS
-from pyanalysis.trace.tables.log import COMMAND_KINDS, IN_FLIGHT
+from pyanalysis.trace.tables.log import COMMAND_KINDS, COMMANDS, IN_FLIGHT
 from pyanalysis.trace.timing import LaunchKey, LaunchSorter
+
+_WORTH_A_THREAD_BYTES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -88,13 +90,13 @@ class ProcessSummary:
 
 
 def summarise(process: Process) -> ProcessSummary:
-    # The loop over calls is in C and frees the interpreter, so the two passes share no core.
-    with ThreadPoolExecutor(1) as other_thread:
-        scanning = other_thread.submit(scan_calls, process)
-        commands = _CommandPass(process)
-        for window in read_commands(process):
-            commands.add(window)
-        calls = scanning.result()
+    if sum(path.stat().st_size for path in process.files(COMMANDS)) < _WORTH_A_THREAD_BYTES:
+        calls, commands = scan_calls(process), _pass_over_commands(process)
+    else:
+        # The loop over calls is in C and frees the interpreter, so the two passes share no core.
+        with ThreadPoolExecutor(1) as other_thread:
+            scanning = other_thread.submit(scan_calls, process)
+            commands, calls = _pass_over_commands(process), scanning.result()
     checkpoints, dropped = _checkpoint_time(process), dropped_calls(process)
     commands.add_dropped(dropped_commands(process))
     figures = ProcessFigures(
@@ -126,6 +128,13 @@ def summarise(process: Process) -> ProcessSummary:
         habits=habits(process, calls, stacks),
         notes=_notes(process),
     )
+
+
+def _pass_over_commands(process: Process) -> "_CommandPass":
+    commands = _CommandPass(process)
+    for window in read_commands(process):
+        commands.add(window)
+    return commands
 
 
 class _CommandPass:

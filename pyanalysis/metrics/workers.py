@@ -19,6 +19,7 @@ _MOST_WORKERS = 16
 """More would wait on the one process that merges, and each holds a window of commands."""
 _FEW_PROCESSES = 8
 """Up to this many, threads do as well: a large process is summarised outside the interpreter."""
+_FEW_BYTES = 1 << 24
 
 
 class Summarised(NamedTuple):
@@ -53,10 +54,14 @@ def summarise_all(trace: Trace, scheduler: str | None = None) -> list[ProcessSum
 def _on_local_cores(paths: Sequence[Path]) -> Iterator[Summarised]:
     """Starts at once, so that workers are forked before a progress display has a thread."""
     workers = min(len(os.sched_getaffinity(0)), len(paths), _MOST_WORKERS)
-    if workers <= 1:
+    if workers <= 1 or (len(paths) <= _FEW_PROCESSES and sum(map(_folder_bytes, paths)) < _FEW_BYTES):
         return map(summarise_folder, paths)
     pool = _pool(workers, len(paths))
     return _collected(pool, pool.map(summarise_folder, paths))
+
+
+def _folder_bytes(path: Path) -> int:
+    return sum(entry.lstat().st_size for entry in path.iterdir())
 
 
 def _pool(workers: int, tasks: int) -> Executor:

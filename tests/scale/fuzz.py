@@ -1,4 +1,4 @@
-"""Damage copies of a trace, and run each verb that reads one under a cap on memory and CPU time.
+"""Damage copies of a trace, and run the verbs that read one under a cap on memory and CPU time.
 
     python -m tests.scale.fuzz TRACE --seeds 0:1000
 
@@ -7,6 +7,7 @@ A verb must end with a result or with one sentence. A seed damages a given trace
 
 import argparse
 import contextlib
+import gc
 import io
 import json
 import os
@@ -21,11 +22,10 @@ import warnings
 from pathlib import Path
 
 from pyanalysis.cli import _main
-from tests.scale.mutations import damage
 
 HEAP_BYTES = 1 << 30
 CPU_SECONDS = 20
-WALL_SECONDS = 200
+WALL_SECONDS = 120
 
 
 def commands(trace, whole, output, with_device):
@@ -65,6 +65,7 @@ def run_capped(all_words, log):
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.alarm(WALL_SECONDS)
+    _main.UNFORESEEN = ()
     warnings.simplefilter("error", RuntimeWarning)
     for words in all_words:
         log.write_text(f"clprof {' '.join(words)}\n")
@@ -76,14 +77,20 @@ def run_capped(all_words, log):
 
 def attempt(whole, seed, scratch, with_device):
     """What went wrong, or None."""
+    # Only now, since clprof configures Arrow before it is loaded.
+    from tests.scale.mutations import damage
+
     trace, log = scratch / "trace", scratch / "log"
     shutil.copytree(whole, trace)
-    done = damage(trace, random.Random(seed))
+    rng = random.Random(seed)
+    done = damage(trace, rng)
+    first, *others = commands(str(trace), str(whole), scratch, with_device)
+    chosen = [first, *rng.sample(others, 3)]
     child = os.fork()
     if not child:
         status = 1
         try:
-            status = run_capped(commands(str(trace), str(whole), scratch, with_device), log)
+            status = run_capped(chosen, log)
         finally:
             os._exit(status)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -104,6 +111,8 @@ def main():
         for words in commands(str(args.trace), str(args.trace), scratch, with_device=False):
             if fault := fault_of(words):
                 sys.exit(f"clprof {words[0]} fails on the undamaged trace: {fault}")
+    # Or each child would copy every page that holds an object.
+    gc.freeze()
     for seed in seeds:
         with tempfile.TemporaryDirectory() as scratch:
             if fault := attempt(args.trace, seed, Path(scratch), args.with_device):

@@ -1,0 +1,147 @@
+"""Truncated, garbled, oversized and newer traces."""
+
+import json
+import os
+import resource
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import pyanalysis
+from pyanalysis.trace.tables.log import CALLS, NOTES
+from pyanalysis.trace.writer import table_of
+from tests.report.made_up import MadeUpProcess
+from tests.scale import fuzz
+from tests.support import ROOT, clprof, run
+
+ROWS = 2000
+
+
+def calls(first):
+    row = {"function": "clFlush", "thread": 1, "duration_ns": 5, "result": 0, "arguments": b"\x01"}
+    return table_of(CALLS, (row | {"start_ns": 10**9 + 10 * n} for n in range(first, first + ROWS)))
+
+
+def write(path, tables, **options):
+    """Returns where each table's batch ends."""
+    ends = []
+    with (
+        pa.OSFile(str(path), "wb") as file,
+        pa.ipc.new_stream(file, tables[0].schema, options=pa.ipc.IpcWriteOptions(**options)) as stream,
+    ):
+        for table in tables:
+            stream.write_table(table)
+            ends.append(file.tell())
+    return ends
+
+
+def overwrite(path, at, content):
+    with path.open("r+b") as file:
+        file.seek(at)
+        file.write(content)
+
+
+@pytest.fixture
+def process(trace):
+    made = MadeUpProcess(trace)
+    made.launch(made.shape(made.kernel("step")))
+    made.finish()
+    return made.path
+
+
+def capped_report(trace):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (1 << 29, 1 << 29))
+        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+
+    report = json.loads(clprof("report", trace, "--format", "json", preexec_fn=cap).stdout)
+    assert report["kernels"][0]["launches"] == 1
+    return " ".join(note["message"] for note in report["notes"])
+
+
+@pytest.mark.parametrize(
+    ("offset", "content"),
+    [(0, bytes(8)), (0, b"garbage!"), (8, b"\xff" * 64), (1000, b"\x7f" * 8), (-4000, b"\xee" * 4)],
+    ids=["zeroed prefix", "garbled prefix", "metadata", "dictionary index", "offset"],
+)
+def test_damage_costs_only_the_batch_that_it_hits(trace, process, offset, content):
+    ends = write(process / "calls.arrows", [calls(n * ROWS) for n in range(3)])
+    overwrite(process / "calls.arrows", ends[offset < 0] + offset, content)
+    opened = pyanalysis.open(trace)
+    assert opened.calls["start_ns"] == pa.concat_tables([calls(0), calls(2 * ROWS)])["start_ns"]
+    (problem,) = opened.problems
+    assert "the other 4,000 rows were read" in problem
+
+
+def test_lost_last_batch_is_not_taken_for_the_end(trace, process):
+    overwrite(process / "calls.arrows", write(process / "calls.arrows", [calls(0), calls(ROWS)])[0], bytes(8))
+    assert "its first 2,000 rows were read" in capped_report(trace)
+
+
+def test_terabyte_of_reserved_zeros_is_not_gone_through(trace, process):
+    os.truncate(process / "calls.arrows", 1 << 40)
+    assert capped_report(trace) == ""
+    (process / "calls.arrows").unlink()
+
+
+def test_compressed_table_is_refused_before_it_is_unpacked(trace, process):
+    write(process / "calls.arrows", [calls(0)], compression="zstd")
+    assert "is compressed" in capped_report(trace)
+
+
+def test_batch_that_claims_a_trillion_rows_is_refused(trace, process):
+    path, rows = process / "notes.arrows", 777
+    write(path, [table_of(NOTES, [{"time_ns": 1, "code": "exit", "message": ""}] * rows)])
+    path.write_bytes(path.read_bytes().replace(rows.to_bytes(8, "little"), (1 << 40).to_bytes(8, "little")))
+    assert "notes.arrows is damaged" in capped_report(trace)
+
+
+def test_flood_of_tiny_batches_is_cut_off(trace, process):
+    write(process / "calls.arrows", [calls(0).slice(0, 1)] * 20_000)
+    assert "tiny batches" in capped_report(trace)
+
+
+def test_small_table_with_millions_of_rows_is_cut_off(trace, process):
+    notes = table_of(NOTES, [{"time_ns": 1, "code": "exit", "message": ""}])
+    write(process / "notes.arrows", [notes.take(np.zeros(3_000_000, np.int32))])
+    assert "oversized" in capped_report(trace)
+
+
+def test_calls_with_impossible_times_are_left_out_and_counted(trace):
+    made = MadeUpProcess(trace)
+    made.call("clFlush", 100)
+    made.add("calls", **made.rows["calls"][0] | {"duration_ns": 2**62})
+    report = pyanalysis.analyse(made.finish())
+    assert [(call.count, call.total_ns) for call in report.calls] == [(1, 100)]
+    assert any("1 call with impossible times" in note.message for note in report.notes)
+
+
+def test_calls_of_many_threads_count_once_however_their_batches_interleave(trace):
+    made, rng, inside = MadeUpProcess(trace), np.random.default_rng(0), np.zeros(300_000, bool)
+    made.finish()
+    for thread, (count, batch_rows) in enumerate([(2000, 100), (2000, 700), (30, 30), (900, 1)]):
+        edges = np.sort(rng.choice(len(inside), 4 * count, replace=False)).reshape(-1, 4)[:, :2]
+        table = calls(0).slice(0, count)
+        table = table.set_column(2, CALLS.schema.field(2), pa.array(10**9 + edges[:, 0]))
+        table = table.set_column(3, CALLS.schema.field(3), pa.array(edges[:, 1] - edges[:, 0]))
+        write(
+            made.path / f"calls-{thread}.arrows",
+            [table.slice(n, batch_rows) for n in range(0, count, batch_rows)],
+        )
+        for start, end in edges:
+            inside[start:end] = True
+    assert pyanalysis.analyse(trace).processes[0].host_time.overhead_ns == inside.sum()
+
+
+def test_every_verb_refuses_a_newer_format(trace, process, tmp_path, capsys):
+    (trace / "trace.json").write_text(json.dumps({"format": "clprof-trace", "format_version": 99}))
+    for words in fuzz.commands(str(trace), str(trace), tmp_path, with_device=True):
+        assert fuzz._main.main(words) == 1
+        assert capsys.readouterr().err.endswith("Upgrade clprof.\n"), words
+
+
+def test_every_verb_survives_a_seeded_series_of_damage(varied):
+    result = run([sys.executable, "-m", "tests.scale.fuzz", varied, "--seeds", "0:25"], cwd=ROOT)
+    assert "0 faults in 25 damaged traces" in result.stdout
