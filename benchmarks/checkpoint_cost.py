@@ -74,15 +74,14 @@ def peak_mebibytes(*command: str | Path) -> float:
 def memory(scratch: Path) -> bool:
     """On a CPU the device's memory is the host's, so the two copies there are allowed for."""
     host, trace = [compiled_host(scratch), str(LARGE_MEBIBYTES)], scratch / "large"
-    alone = peak_mebibytes(*host)
+    # The first run may compile, which takes memory of its own.
+    alone = min(peak_mebibytes(*host) for _ in range(2))
     recording = peak_mebibytes(*CLPROF, "record", "-o", trace, *SELECTION, "--", *host)
     replaying = peak_mebibytes(*CLPROF, "replay", trace, "--no-instrument", "--counters", "none")
     (checkpoint,) = checkpoints(pyanalysis.open(trace).processes[0])
     on_device = LARGE_MEBIBYTES if checkpoint.kernel.device and checkpoint.kernel.device.is_cpu else 0
     extra = recording - alone - SNAPSHOTS * on_device, replaying - on_device
-    print(
-        f"A buffer of {LARGE_MEBIBYTES:,} MiB replays {checkpoint.verdict().status}. Beyond the device's memory,"
-    )
+    print(f"A buffer of {LARGE_MEBIBYTES:,} MiB replays {checkpoint.verdict().status}. Beyond the device,")
     print(f"  recording added {extra[0]:.0f} MiB to the application, and replay took {extra[1]:.0f} MiB")
     return checkpoint.verdict().status == "identical" and max(extra) < LARGE_MEBIBYTES / 2
 

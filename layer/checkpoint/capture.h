@@ -42,6 +42,7 @@ struct capture {
     uint32_t id;
     const struct route *route;
     cl_device_id device;
+    bool on_cpu;
     /* Retained once shadows exist. */
     cl_context context;
     struct usm_functions usm;

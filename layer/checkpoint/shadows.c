@@ -57,6 +57,9 @@ bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
     if (!budget_reserve_shadows(capture)) {
         return false;
     }
+    cl_device_type type = 0;
+    cl->clGetDeviceInfo(capture->device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
+    capture->on_cpu = type == CL_DEVICE_TYPE_CPU;
     cl->clRetainContext(context);
     capture->context = context;
     for (struct region *region = capture->regions; region < capture->regions + capture->region_count;
@@ -127,6 +130,25 @@ bool shadows_read(struct capture *capture, cl_command_queue queue, const struct 
                   enum moment moment, size_t offset, size_t bytes, void *into) {
     cl_int error = read_shadow(capture, queue, region->kind, region->shadows[moment], offset, bytes, into);
     return !error || capture_skip(capture, "the driver refused to read a snapshot (error %d)", error);
+}
+
+char *shadows_map(const struct capture *capture, cl_command_queue queue, const struct region *region,
+                  enum moment moment) {
+    cl_int error = CL_SUCCESS;
+    bool is_buffer =
+        region->kind == CHECKPOINT_MEMORIES_KIND_BUFFER || region->kind == CHECKPOINT_MEMORIES_KIND_IMAGE;
+    return capture->on_cpu && is_buffer
+               ? capture->route->cl.clEnqueueMapBuffer(queue, region->shadows[moment], CL_TRUE, CL_MAP_READ,
+                                                       0, region->bytes, 0, NULL, NULL, &error)
+               : NULL;
+}
+
+void shadows_unmap(const struct capture *capture, cl_command_queue queue, const struct region *region,
+                   enum moment moment, char *view) {
+    if (view) {
+        capture->route->cl.clEnqueueUnmapMemObject(queue, region->shadows[moment], view, 0, NULL, NULL);
+        capture->route->cl.clFinish(queue);
+    }
 }
 
 int64_t event_device_ns(const struct route *route, cl_event event) {

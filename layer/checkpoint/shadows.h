@@ -14,6 +14,12 @@ bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enu
 bool shadows_read(struct capture *capture, cl_command_queue queue, const struct region *region,
                   enum moment moment, size_t offset, size_t bytes, void *into);
 
+/* A shadow's whole content where that needs no copy, as on a CPU; else NULL, which may be unmapped too. */
+char *shadows_map(const struct capture *capture, cl_command_queue queue, const struct region *region,
+                  enum moment moment);
+void shadows_unmap(const struct capture *capture, cl_command_queue queue, const struct region *region,
+                   enum moment moment, char *view);
+
 /* The device time of the copies, once they are complete; 0 if the driver does not say. */
 int64_t shadows_copy_ns(const struct capture *capture);
 

@@ -16,6 +16,7 @@ struct job {
     /* Room for one piece, in `pinned` if that is not NULL. */
     void *content;
     cl_mem pinned;
+    char *views[MOMENTS];
     /* During a dry run, the blobs that would have been written; otherwise NULL. */
     struct blob_name *planned;
     size_t planned_count;
@@ -31,14 +32,14 @@ static bool is_planned(const struct job *job, const struct blob_name *name) {
     return false;
 }
 
-static bool keep_piece(struct job *job, size_t bytes, struct blob_name *name) {
-    *name = blob_name_of(hash_of(job->content, bytes), bytes);
+static bool keep_piece(struct job *job, const void *content, size_t bytes, struct blob_name *name) {
+    *name = blob_name_of(hash_of(content, bytes), bytes);
     if (blob_exists(name) || (job->planned && is_planned(job, name))) {
         return true;
     }
     if (job->planned) {
         job->planned[job->planned_count++] = *name;
-    } else if (!blob_write(job->content, bytes, name)) {
+    } else if (!blob_write(content, bytes, name)) {
         return capture_skip(job->capture, "a snapshot could not be written: %s", strerror(errno));
     }
     job->new_bytes += bytes;
@@ -50,8 +51,9 @@ static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
     size_t bytes = region->bytes - offset < PIECE_BYTES ? region->bytes - offset : PIECE_BYTES;
     struct blob_name names[MOMENTS];
     for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
-        if (!shadows_read(job->capture, job->queue, region, moment, offset, bytes, job->content) ||
-            !keep_piece(job, bytes, &names[moment])) {
+        char *view = job->views[moment];
+        if ((!view && !shadows_read(job->capture, job->queue, region, moment, offset, bytes, job->content)) ||
+            !keep_piece(job, view ? view + offset : job->content, bytes, &names[moment])) {
             return false;
         }
         job->progress();
@@ -67,15 +69,27 @@ static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
            capture_skip(job->capture, "the trace could take no more rows");
 }
 
-static bool visit_pieces(struct job *job) {
-    for (cl_uint memory = 0; memory < job->capture->region_count; memory++) {
-        for (size_t offset = 0; offset < job->capture->regions[memory].bytes; offset += PIECE_BYTES) {
-            if (!visit_piece(job, memory, offset)) {
-                return false;
-            }
-        }
+static bool visit_memory(struct job *job, cl_uint memory) {
+    const struct region *region = &job->capture->regions[memory];
+    for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
+        job->views[moment] = shadows_map(job->capture, job->queue, region, moment);
     }
-    return true;
+    bool visited = true;
+    for (size_t offset = 0; visited && offset < region->bytes; offset += PIECE_BYTES) {
+        visited = visit_piece(job, memory, offset);
+    }
+    for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
+        shadows_unmap(job->capture, job->queue, region, moment, job->views[moment]);
+    }
+    return visited;
+}
+
+static bool visit_pieces(struct job *job) {
+    bool visited = true;
+    for (cl_uint memory = 0; visited && memory < job->capture->region_count; memory++) {
+        visited = visit_memory(job, memory);
+    }
+    return visited;
 }
 
 /* Near the end of the budget a dry run decides, so that none of it goes on half a checkpoint. */
@@ -99,7 +113,7 @@ static void open_content(struct job *job) {
     const struct capture *capture = job->capture;
     const union dispatch *cl = &capture->route->cl;
     cl_int error = CL_SUCCESS;
-    if (capture->reach_bytes >= LEAST_PINNED_REACH_BYTES) {
+    if (!capture->on_cpu && capture->reach_bytes >= LEAST_PINNED_REACH_BYTES) {
         job->pinned = cl->clCreateBuffer(capture->context, CL_MEM_ALLOC_HOST_PTR, PIECE_BYTES, NULL, &error);
     }
     if (job->pinned) {

@@ -1,5 +1,6 @@
 """Kinds of argument, memory and ordering: the application notices nothing, and replay gets its output."""
 
+import json
 import re
 from types import SimpleNamespace
 
@@ -118,6 +119,15 @@ def test_instrumented_passes_start_from_the_checkpoint_too(cases, name):
     assert cases.of[name].verdict().instrumented_status == "identical"
     assert [one.matches for one in cases.of[name].passes() if one.kind == "instrumented"] == [True, True]
     assert "kernel says" not in replayed.stdout + replayed.stderr
+
+
+def test_write_to_a_read_only_buffer_is_restored_and_a_finding_names_the_line(cases):
+    clprof("replay", cases.trace, "-k", "declared_read_only")
+    findings = json.loads(clprof("report", cases.trace, "--format", "json").stdout)["findings"]
+    (finding,) = [one for one in findings if "CL_MEM_READ_ONLY" in one["message"]]
+    lines = (HOSTS / "cases.cl").read_text().splitlines()
+    assert lines[finding["line"] - 1] == "IN_PLACE(declared_read_only)"
+    assert all(one.restored_bytes == NUMBERS.nbytes for one in cases.of["declared_read_only"].passes())
 
 
 @pytest.mark.parametrize("name", IMAGES)

@@ -1,6 +1,7 @@
 """Which launches get a checkpoint, which are replayed, and what they may cost."""
 
 import json
+import re
 
 import pytest
 
@@ -97,6 +98,23 @@ def test_same_shape_over_much_more_memory_is_taken_again(taken):
 def test_same_shape_with_much_more_work_is_taken_again(taken):
     chosen = taken([launches("alpha", rounds=1), launches("alpha", rounds=1_000_000, times=8)])
     assert [int.from_bytes(one.arguments[1].value, "little") for one in chosen] == [1, 1_000_000]
+
+
+def test_report_gives_the_command_that_takes_a_slow_launch_of_one_shape(taken, tmp_path):
+    words = [launches("alpha", rounds=1, times=20), launches("alpha", rounds=1_000_000, times=10)]
+    taken(words, "--launch-count", "1")
+    skip = re.search(
+        r"two groups.*?--launch-skip (\d+)", clprof("report", tmp_path / "trace").stdout, re.DOTALL
+    )
+    (slow,) = taken(words, "--overwrite", "-k", "alpha", "--launch-skip", skip[1], "--launch-count", "1")
+    assert int.from_bytes(slow.arguments[1].value, "little") == 1_000_000
+
+
+def test_report_says_what_share_the_profiled_shapes_stand_for(taken, tmp_path):
+    taken([launches("alpha", items=items, rounds=100_000) for items in (64, 80)], "--launch-count", "1")
+    replay_plainly(tmp_path / "trace")
+    shown = " ".join(clprof("report", tmp_path / "trace").stdout.split())
+    assert re.search(r"stand for [\d.]+% of the device time of alpha.* -k alpha --launch-skip 1 ", shown)
 
 
 def test_thirty_launches_over_the_same_memory_store_it_once(taken, tmp_path):

@@ -110,6 +110,13 @@ def test_kernel_that_depends_on_more_than_its_arguments_is_skipped(tmp_path, sce
     assert reason in verdict.reason
 
 
+@pytest.mark.parametrize(("scenario", "reason"), [("pipe", "is a pipe"), ("queue", "is a device queue")])
+def test_kernel_with_a_pipe_or_a_device_queue_is_skipped(tmp_path, scenario, reason):
+    recorded_unnoticed(tmp_path / "trace", unusual(scenario), env=icd.environment())
+    (checkpoint,) = all_checkpoints(tmp_path / "trace")
+    assert f"argument 0 {reason}" in checkpoint.verdict().reason
+
+
 def test_launch_recorded_on_one_driver_replays_on_another(tmp_path, current_pocl):
     checkpointed(tmp_path / "trace", unusual("usm"), env=current_pocl)
     replay_plainly(tmp_path / "trace")

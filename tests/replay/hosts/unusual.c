@@ -85,6 +85,14 @@ static void listed_pointers(void) {
     CHECK(clFinish(host.queue));
 }
 
+/* The driver only sees eight bytes, so a kernel that ignores them stands in for one that uses the object. */
+static void pass_handle(const void *handle, const char *source) {
+    cl_kernel kernel = host_kernel(host_program(&host, source, ""), "k");
+    CHECK(clSetKernelArg(kernel, 0, sizeof handle, &handle));
+    launch(kernel, 1);
+    CHECK(clFinish(host.queue));
+}
+
 int main(int count, char **words) {
     host = host_open();
     for (int i = 0; i < N; i++) {
@@ -98,6 +106,11 @@ int main(int count, char **words) {
         program_variable();
     } else if (strcmp(words[1], "listed_pointers") == 0) {
         listed_pointers();
+    } else if (strcmp(words[1], "pipe") == 0) {
+        pass_handle(clCreatePipe(host.context, 0, 4, 16, NULL, NULL),
+                    "kernel void k(global int *packets) {}");
+    } else if (strcmp(words[1], "queue") == 0) {
+        pass_handle(host_queue(&host, 0), "kernel void k(ulong children) {}");
     } else {
         talk(strcmp(words[1], "talk_with_atomics") == 0 ? CL_MEM_SVM_ATOMICS : 0);
     }
