@@ -29,7 +29,7 @@ class Evidence:
         returncode: int,
         variables: Mapping[str, str],
         way_in: str,
-        seen: set[str],
+        seen: watch.Seen,
     ) -> None:
         self.name = name
         self.path = path
@@ -37,7 +37,7 @@ class Evidence:
         self.variables = variables
         """The application's environment, without the layer."""
         self.way_in = way_in
-        self._seen = seen
+        self.seen = seen
 
     @cached_property
     def linked(self) -> dict[str, str | None]:
@@ -56,7 +56,7 @@ class Evidence:
     @cached_property
     def libraries(self) -> list[Path]:
         """Those that it links, and those seen in it or its children while it ran."""
-        paths = {Path(path).resolve() for path in (*self._seen, *self.linked.values()) if path}
+        paths = {Path(path).resolve() for path in (*self.seen.libraries, *self.linked.values()) if path}
         return sorted(path for path in paths if os.access(path, os.R_OK))
 
     @cached_property
@@ -76,7 +76,16 @@ def find(trace: Path, evidence: Evidence) -> Cause | None:
     """None if the trace is too damaged to tell."""
     if watch.has_process(trace):
         return _never_enqueued(trace, evidence)
-    rules = (_missing_library, _too_narrow, _privileged, _unwritable, _bypassed, _crashed, _no_platform)
+    rules = (
+        _missing_library,
+        _too_narrow,
+        _privileged,
+        _unwritable,
+        _redirected,
+        _bypassed,
+        _crashed,
+        _no_platform,
+    )
     for rule in rules:
         if cause := rule(trace, evidence):
             return cause
@@ -133,6 +142,16 @@ def _unwritable(trace: Path, _evidence: Evidence) -> Cause | None:
     finally:
         trial.unlink(missing_ok=True)
     return None
+
+
+def _redirected(trace: Path, evidence: Evidence) -> Cause | None:
+    others = (Path(output) for output in sorted(evidence.seen.outputs) if Path(output) != trace.absolute())
+    other = next(filter(watch.has_process, others), None)
+    if not other:
+        return None
+    return Cause(
+        "redirected", f"{evidence.name} ran a clprof of its own, which recorded the calls into {other}."
+    )
 
 
 def _bypassed(_trace: Path, evidence: Evidence) -> Cause | None:

@@ -48,7 +48,7 @@ def record(request: Request, warn: Callable[[str], None]) -> Recording:
         layered |= environment.option_variables(trace, request.options)
         began = time.monotonic_ns()
         with _withdrawn_on_failure(trace, run), Child(path, request.command, layered) as child:
-            libraries = watch.until_first_call(child.process, trace)
+            seen = watch.until_first_call(child.process, trace)
     returncode = child.process.returncode
     run = run._replace(wall_ns=time.monotonic_ns() - began)
     run = run._replace(exit_status=returncode) if returncode >= 0 else run._replace(signal=-returncode)
@@ -56,7 +56,7 @@ def record(request: Request, warn: Callable[[str], None]) -> Recording:
     if not watch.has_command(trace) and not (place and returncode == 0):
         from pyanalysis.record import cause
 
-        evidence = cause.Evidence(name, path, returncode, plain, request.way_in, libraries)
+        evidence = cause.Evidence(name, path, returncode, plain, request.way_in, seen)
         run = run._replace(cause=cause.find(trace, evidence))
     # The layer has already said so if the disk is full.
     with contextlib.suppress(OSError):

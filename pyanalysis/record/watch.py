@@ -6,11 +6,20 @@ import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pyanalysis.trace import folder
 
 _FIRST_PAUSE_SECONDS = 0.002
 _LONGEST_PAUSE_SECONDS = 0.25
+
+
+class Seen(NamedTuple):
+    """In the application and its descendants."""
+
+    libraries: set[str]
+    outputs: set[str]
+    """Values of CLPROF_OUTPUT."""
 
 
 def has_process(trace: Path) -> bool:
@@ -22,17 +31,19 @@ def has_command(trace: Path) -> bool:
     return any(trace.glob(f"*/*commands*{folder.TABLE_SUFFIX}"))
 
 
-def until_first_call(process: subprocess.Popen[bytes], trace: Path) -> set[str]:
-    """Return when the trace has a process or the application has ended, with the libraries seen in it."""
-    libraries: set[str] = set()
+def until_first_call(process: subprocess.Popen[bytes], trace: Path) -> Seen:
+    """Return when the trace has a process or the application has ended."""
+    seen = Seen(set(), set())
     pause = _FIRST_PAUSE_SECONDS
     while process.poll() is None and not has_process(trace):
         for pid in _family(process.pid):
-            libraries |= _mapped_libraries(pid)
+            seen.libraries.update(_mapped_libraries(pid))
+            outputs = re.findall(rb"(?:^|\0)CLPROF_OUTPUT=([^\0]+)", _read(f"/proc/{pid}/environ"))
+            seen.outputs.update(map(os.fsdecode, outputs))
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(pause)
         pause = min(pause * 1.2, _LONGEST_PAUSE_SECONDS)
-    return libraries
+    return seen
 
 
 def _read(path: str) -> bytes:

@@ -123,6 +123,7 @@ def test_layer_says_once_that_its_folder_cannot_be_written(trace):
 
 def test_clprof_inside_clprof_logs_each_call_once(trace, tmp_path):
     inner = tmp_path / "inner"
-    record(trace, [*CLPROF, "record", "-o", inner, "--", *case("processes", "launches", "3")])
+    lingering = ["sh", "-c", '"$@"; sleep 1', "sh", *case("processes", "launches", "3")]
+    assert f"calls into {inner}" in record(trace, [*CLPROF, "record", "-o", inner, "--", *lingering]).stderr
     assert Recorded(inner).process.call_counts["clEnqueueNDRangeKernel"] == 3
     assert not Recorded(trace).processes
