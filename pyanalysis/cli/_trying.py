@@ -46,7 +46,7 @@ def run(args: argparse.Namespace, worker: Worker, helper: Worker) -> int:
     if args.format == "json":
         print(json.dumps(plain(comparison), indent=1))
     else:
-        text.write(comparison, sys.stdout, _next_step(trace, checkpoint, args))
+        text.write(comparison, sys.stdout, _next_step(trace, checkpoint, args, comparison.variants[0]))
     return 0 if all(one.check.is_right for one in results[1:]) else 1
 
 
@@ -135,10 +135,25 @@ def _notes(checkpoint: Checkpoint, original: Result) -> Iterator[str]:
         yield "This launch leaves its memory as it found it, so a matching output proves little."
 
 
-def _next_step(trace: Trace, checkpoint: Checkpoint, args: argparse.Namespace) -> str:
-    commands = Commands(trace.path, tuple(checkpoint.process.command), args.arch)
+def _next_step(trace: Trace, checkpoint: Checkpoint, args: argparse.Namespace, best: figures.Entry) -> str:
+    commands, name = (
+        Commands(trace.path, tuple(checkpoint.process.command), args.arch),
+        checkpoint.kernel.name,
+    )
+    words = list(_repeated_options(args))
+    if best.output in ("wrong", "failed"):
+        size = _replaying.sizes(args.local_size) if isinstance(args.local_size, tuple) else args.local_size
+        return commands.on_trace("try", *words, *(["--local-size", size] if size else []), kernel=name)
     if args.local_size is None:
-        changes = [*(["--source", str(args.source)] if args.source else [])]
-        changes += [f"--options={args.options}"] if args.options is not None else []
-        return commands.on_trace("try", *changes, "--local-size", "all", kernel=checkpoint.kernel.name)
-    return commands.run(checkpoint.kernel.name)
+        return commands.on_trace("try", *words, "--local-size", "all", kernel=name)
+    return commands.run(name)
+
+
+def _repeated_options(args: argparse.Namespace) -> Iterator[str]:
+    """All but the local size."""
+    for name in ("launch_index", "source", "options", "device", "arch", "time_limit"):
+        if (value := getattr(args, name)) is not None:
+            yield f"--{name.replace('_', '-')}={value}"
+    yield from (f"--{name}={value:g}" for name in ("rtol", "atol") if (value := getattr(args, name)))
+    if args.replace_options:
+        yield "--replace-options"

@@ -32,9 +32,11 @@ class Variant:
     edit: Edit = Edit()
     local_size: Size | None = None
     """None for the application's."""
+    is_original: bool = False
+    """Tells the original from a variant that changes nothing, which shows how steady the machine is."""
 
 
-ORIGINAL = Variant()
+ORIGINAL = Variant(is_original=True)
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def write(comparison: Comparison, stream: TextIO, next_step: str) -> None:
     for note in (*_reasons(comparison), *comparison.notes):
         page.paragraph("", note)
     page.paragraph("", _conclusion(comparison))
-    page.whole(("Next: ", "dim"), next_step)
+    is_right = comparison.variants[0].output in ("identical", "within-tolerance")
+    page.whole(("Next: " if is_right else "Next, once it is mended: ", "dim"), next_step)
     page.flush()
 
 
@@ -51,7 +52,7 @@ def _row(entry: Entry) -> list[Cell]:
     gain = styled(wording.UNKNOWN)
     if entry.speed_up:
         style = "dim" if not entry.is_significant else "bold green" if entry.speed_up > 1 else "yellow"
-        gain = styled((f"{entry.speed_up:.2f}×", style))
+        gain = styled((f"{'' if entry.is_significant else '~'}{entry.speed_up:.2f}×", style))
     output = styled(_OUTPUTS.get(entry.output, (entry.output, "bold red")))
     return [
         entry.label,

@@ -13,8 +13,9 @@ from pyanalysis.trace.process import Process
 from pyanalysis.trace.spec import Table
 from pyanalysis.trace.tables import checkpoint as checkpoint_tables
 from pyanalysis.trace.tables import log
-from pyanalysis.trace.writer import write_table
+from pyanalysis.trace.writer import table_of, write_table
 
+_EXTRACTED = "This trace holds one launch of a longer run."
 _OWN_ROWS = (
     checkpoint_tables.CHECKPOINT_ENDS,
     checkpoint_tables.CHECKPOINT_ARGUMENTS,
@@ -67,7 +68,9 @@ def _copy_rows(checkpoint: Checkpoint, copier: _Copier, target: Path) -> None:
     copier.copy(log.CALLS, "start_ns", command["enqueue_ns"].to_pylist())
     copier.copy(log.SHAPES, "id", row["shape"].to_pylist())
     copier.copy(log.DEVICES, "id", row["device"].to_pylist())
-    copier.copy(log.NOTES, "code", ["exit"])
+    note = {"time_ns": checkpoint.process.start_ns, "code": "extracted", "message": _EXTRACTED}
+    notes = copier.where(log.NOTES, "code", ["exit"]).to_pylist()
+    write_table(target, log.NOTES, table_of(log.NOTES, [*notes, note]))
     # Replay needs the addresses of all blocks, to know a pointer to one when it sees it.
     blocks = copier.where(log.OBJECTS, "kind", ["svm", "usm"])["id"]
     used = [checkpoint.shape.kernel, *row["device"].to_pylist(), *command["queue"].to_pylist()]

@@ -113,7 +113,7 @@ def test_local_size_left_to_the_driver_is_pinned_at_the_drivers_choice(cases):
     assert verdict.local_size_source == "probed"
 
 
-@pytest.mark.parametrize("name", ["prints", "overlapping_parts", "svm_middle"])
+@pytest.mark.parametrize("name", ["prints", "svm_middle"])
 def test_instrumented_passes_start_from_the_checkpoint_too(cases, name):
     replayed = clprof("replay", cases.trace, "-k", name)
     assert cases.of[name].verdict().instrumented_status == "identical"

@@ -85,15 +85,15 @@ def test_wrong_output_is_no_win_however_fast_and_exits_1(trace, tmp_path):
     assert "argument 0 differs in 64 values, the first at byte 1,280" in " ".join(shown.split())
     assert "WRONG" in shown
     assert "as fast" not in shown
+    assert shown.endswith("edited.cl --rtol=0.1\n")
 
 
 def test_rounding_passes_only_within_the_tolerance(trace, tmp_path):
     rounded = (*edited(tmp_path, "3.0f", "3.00001f"), "--no-instrument")
-    (exact,) = tried(trace, "scale", *rounded, status=1)["variants"]
-    assert (exact["output"], exact["speed_up"]) == ("wrong", None)
-    assert "--rtol" in exact["reason"]
+    (strict,) = tried(trace, "scale", *rounded, "--rtol", "1e-6", status=1)["variants"]
+    assert (strict["output"], strict["speed_up"]) == ("wrong", None)
+    assert "--rtol" in strict["reason"]
     assert tried(trace, "scale", *rounded, "--rtol", "1e-5")["variants"][0]["output"] == "within-tolerance"
-    assert tried(trace, "scale", *rounded, "--rtol", "1e-6", status=1)["variants"][0]["output"] == "wrong"
 
 
 def test_integers_get_no_tolerance(trace, tmp_path):
@@ -149,6 +149,7 @@ def test_extracted_launch_replays_alone_and_holds_no_other_data(trace, tmp_path)
     )
     assert (small / "source.cl").read_text() == SOURCE
     assert pyanalysis.open(small).commands.num_rows == 1
+    assert [note["code"] for note in checkpoint.process.notes] == ["exit", "extracted"]
     assert [
         one["name"] for one in json.loads(clprof("report", small, "--format", "json").stdout)["kernels"]
     ] == ["scale"]

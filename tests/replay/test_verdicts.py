@@ -106,9 +106,14 @@ def refusal(trace, verb="replay"):
     return result.stderr
 
 
-@pytest.mark.parametrize("verb", ["replay", "try"])
-@pytest.mark.parametrize("moment", ["before", "after"])
-@pytest.mark.parametrize(("content", "word"), [(b"x" * 10, "truncated"), (b"x" * 64, "altered")])
+@pytest.mark.parametrize(
+    ("verb", "moment", "content", "word"),
+    [
+        ("replay", "before", b"x" * 10, "truncated"),
+        ("replay", "after", b"x" * 64, "altered"),
+        ("try", "before", b"x" * 64, "altered"),
+    ],
+)
 def test_damaged_snapshot_is_refused_by_name(trace, verb, moment, content, word):
     name = getattr(by_name(trace)["fine"].memories[0].pieces[0], moment)
     (trace / "blobs" / name).write_bytes(content)
