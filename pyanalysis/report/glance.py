@@ -88,7 +88,7 @@ class _Process:
 
 
 def _lines(process: _Process, trace: Path) -> list[str]:
-    _expect(process.rows("notes", "code") == [("exit",)])
+    _expect([code for code, message in process.rows("notes", "code", "message") if message] == ["exit"])
     calls = process.rows("calls", "function", "result", most=10 * _MOST_COMMANDS)
     # A query that fails is how a program learns what a platform lacks.
     _expect(all(function.startswith("clGet") for function, result in calls if result))

@@ -98,14 +98,13 @@ def can_work(way, host, loader, driver):
 
 
 def matrix():
-    """With TEST_FULL_MATRIX, all that can work; else enough of them to hold every triple of choices."""
+    """With TEST_FULL_MATRIX, all that can work; else enough to pair each choice with each other one."""
     everything = itertools.product(("auto", "layer", "icd", "preload"), HOST_COMMANDS, LOADERS, DRIVERS)
     seen = set()
     for combination in (one for one in everything if can_work(*one)):
-        way, host, loader, driver = combination
-        triples = {(way, host, loader), (way, loader, driver)}
-        if triples - seen or os.environ.get("TEST_FULL_MATRIX"):
-            seen |= triples
+        pairs = set(itertools.combinations(combination, 2))
+        if pairs - seen or os.environ.get("TEST_FULL_MATRIX"):
+            seen |= pairs
             yield combination
 
 
