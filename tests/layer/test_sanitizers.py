@@ -1,17 +1,15 @@
 """The recording cases, with the layer built under each sanitizer."""
 
-import os
 import sys
 
 import pytest
 
 from tests import icd
-from tests.cases.harness import Recorded, case
+from tests.cases.harness import HOSTS, Recorded
 from tests.layer import hosts
-from tests.support import ROOT, run
+from tests.support import ROOT, compile_c, run
 from tests.support.compiling import shared_folder
 
-RUNTIMES = {"address,undefined": "libasan.so", "thread": "libtsan.so"}
 SETTINGS = {
     # The driver and its compiler keep memory until the end, and LLVM has signal handlers of its own.
     "ASAN_OPTIONS": "detect_leaks=0:use_sigaltstack=0:allocator_may_return_null=1",
@@ -37,6 +35,7 @@ CASES = [
     (("processes", "exit_handler"), CHECKPOINT),
     (("processes", "exits_gated"), {}),
     (("processes", "forks"), {}),
+    (("random_calls", 1, 3), {}),
     ((None, "arguments"), {}),
     ((None, "ranges"), {}),
     ((None, "callbacks_share_a_lock"), {}),
@@ -44,12 +43,11 @@ CASES = [
 ]
 
 
-@pytest.fixture(scope="module", params=RUNTIMES)
+@pytest.fixture(scope="module", params=["address,undefined", "thread"])
 def sanitized(request):
     output = shared_folder() / f"sanitized-{request.param.replace(',', '-')}"
     run([sys.executable, ROOT / "build.py", "-o", output, "--sanitize", request.param], timeout=900)
-    runtime = run([os.environ.get("CC", "cc"), f"-print-file-name={RUNTIMES[request.param]}"]).stdout.strip()
-    return runtime, output / "libclprof.so"
+    return request.param.partition(",")[0], output / "libclprof.so"
 
 
 def reports_about_the_layer(stderr):
@@ -66,25 +64,16 @@ def _is_ours(report):
     return any("libclprof" in frame for frame in innermost)
 
 
-def assert_clean(trace, sanitized, words, variables):
-    runtime, library = sanitized
-    command = case(*words) if words[0] else hosts.case(*words[1:])
+@pytest.mark.parametrize(("words", "variables"), CASES, ids=lambda one: "-".join(map(str, one)))
+def test_layer_is_clean(trace, sanitized, words, variables):
+    sanitizer, library = sanitized
+    source = HOSTS / f"{words[0]}.c" if words[0] else hosts.SOURCE
+    host = compile_c(source, flags=(*icd.HOST_FLAGS, *hosts.FLAGS, f"-fsanitize={sanitizer}", "-O0"))
     driver = icd.environment() if words[1] == "shared_with_gl" else {}
     # ThreadSanitizer of GCC 12 cannot start where addresses are widely randomised.
-    launcher = ["setarch", "-R", "env", f"LD_PRELOAD={runtime}"]
+    command = ["setarch", "-R", host, *words[1:]]
     environment = SETTINGS | driver | variables | {"CLPROF_OUTPUT": trace, "OPENCL_LAYERS": library}
-    result = run([*launcher, *command], env=environment, status=OWN_STATUSES.get(words[1], 0))
+    result = run(command, env=environment, status=OWN_STATUSES.get(words[1], 0))
     assert not reports_about_the_layer(result.stderr), result.stderr
     assert "runtime error" not in result.stderr
     assert Recorded(trace).processes
-
-
-@pytest.mark.parametrize(("words", "variables"), CASES, ids=lambda one: "-".join(map(str, one)))
-def test_layer_is_clean(trace, sanitized, words, variables):
-    assert_clean(trace, sanitized, words, variables)
-
-
-@pytest.mark.parametrize("sanitized", ["address,undefined"], indirect=True)
-def test_random_calls_are_clean(trace, sanitized):
-    """Under ThreadSanitizer this host crashes even without the layer."""
-    assert_clean(trace, sanitized, ("random_calls", 1, 3), {})
