@@ -18,6 +18,7 @@
 /* Every call reads the first, so they do not share a cache line. */
 _Alignas(64) atomic_uint process_muted;
 _Alignas(64) _Atomic int64_t process_own_ns;
+_Atomic int64_t process_interrupted_rows;
 
 static char folder[PATH_MAX];
 static bool is_open;
@@ -142,7 +143,7 @@ void process_fail(int error) {
 
 void process_forked(void) {
     is_open = false;
-    process_own_ns = 0;
+    process_own_ns = process_interrupted_rows = 0;
     atomic_fetch_and(&process_muted, ~(unsigned)MUTED_BY_SIZE);
     shared_writers_forked();
 }

@@ -13,6 +13,9 @@ extern atomic_uint process_muted;
 /* An estimate of the time that the layer has taken between calls, on the application's threads. */
 extern _Atomic int64_t process_own_ns;
 
+/* Rows that were left out because a signal handler called OpenCL in the middle of another. */
+extern _Atomic int64_t process_interrupted_rows;
+
 /* Makes the folder and its first rows, or says why not. */
 bool process_open(enum way way);
 const char *process_folder(void);

@@ -59,18 +59,19 @@ def _append(table: Table) -> Iterator[str]:
     }
     yield "ALWAYS_INLINE bool"
     yield f"{table.name}_append(struct writer *writer, const struct {table.name}_row *row)\n{{"
+    yield "    if (!writer_claim(writer))\n        return false;"
     yield from (f"    size_t size_{index} = {size};" for index, size in sizes.items())
     full = ["writer->rows == writer->capacity", *(f"!writer_has_room(writer, {i}, size_{i})" for i in sizes)]
     needed = ", ".join(f"[{index}] = size_{index}" for index in sizes) or "0"
     yield f"    if (UNLIKELY({' || '.join(full)}) &&"
     yield f"        !writer_grow(writer, &{table.name}_table, (size_t[{len(table.columns)}]){{{needed}}}))"
-    yield "        return false;"
+    yield "        return writer_yield(writer, false);"
     yield "    size_t at = writer->rows;"
     for index, column in enumerate(table.columns):
         yield from (f"    {line}" for line in _stores(index, column))
     nullable = sum(column.nullable << index for index, column in enumerate(table.columns))
     yield f"    writer_commit(writer, {len(table.columns)}, {nullable}ULL);"
-    yield "    return true;\n}"
+    yield "    return writer_yield(writer, true);\n}"
 
 
 def _declarations(table: Table) -> Iterator[str]:

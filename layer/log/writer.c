@@ -245,7 +245,7 @@ bool writer_grow(struct writer *writer, const struct table *table, const size_t 
 
 void writer_trim(struct writer *writer) {
     char path[PATH_MAX];
-    if (!writer->mapping || writer->keeps_mappings)
+    if (!writer->mapping || writer->keeps_mappings || writer->is_claimed)
         return;
     seal(writer);
     if (path_of(writer, path) && truncate(path, (off_t)writer->stream_bytes) == 0)

@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "api/opencl.h"
+#include "log/process.h"
 #include "log/row.h"
 
 enum { MAX_COLUMNS = 32 };
@@ -65,6 +65,7 @@ struct column {
 struct writer {
     size_t rows;
     size_t capacity;
+    bool is_claimed;
     _Atomic uint32_t *root;
     struct metadata *copies[2];
     struct column columns[MAX_COLUMNS];
@@ -90,6 +91,24 @@ void writer_abandon(struct writer *writer);
 /* The size of `text` once it is valid UTF-8. */
 size_t text_bytes(const char *text);
 void writer_put_text(struct writer *writer, size_t index, size_t row, const char *text);
+
+/* Fails in a signal handler that has interrupted a row of the same writer. */
+ALWAYS_INLINE bool writer_claim(struct writer *writer) {
+    if (UNLIKELY(writer->is_claimed)) {
+        process_interrupted_rows++;
+        return false;
+    }
+    writer->is_claimed = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
+/* Returns `result`. */
+ALWAYS_INLINE bool writer_yield(struct writer *writer, bool result) {
+    atomic_signal_fence(memory_order_seq_cst);
+    writer->is_claimed = false;
+    return result;
+}
 
 ALWAYS_INLINE bool writer_has_room(const struct writer *writer, size_t index, size_t size) {
     return size <= writer->columns[index].heap_bytes - writer->columns[index].heap_used;

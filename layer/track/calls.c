@@ -21,6 +21,8 @@ void call_log(const struct call *call, const uint8_t *packed, const uint8_t *end
                                                .result = call->result,
                                                .arguments = {packed, (size_t)(end - packed)},
                                            });
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->is_logging = false;
     if (UNLIKELY(++thread->unmeasured_calls == MEASURE_EVERY))
         measure_logging(call);
 }

@@ -46,6 +46,10 @@ ALWAYS_INLINE bool call_begin(struct call *call, const struct route *route, enum
     if (UNLIKELY(!thread))
         return false;
     unsigned muted = atomic_load_explicit(&process_muted, memory_order_relaxed);
+    if (UNLIKELY(thread->is_logging)) {
+        process_interrupted_rows++;
+        muted = UINT_MAX;
+    }
     uint32_t stack = UNLIKELY(options.stacks) && !muted ? stack_capture(thread) : 0;
     *call = (struct call){
         .thread = thread,
@@ -86,6 +90,8 @@ ALWAYS_INLINE void call_returned(struct call *call, cl_int result) {
 ALWAYS_INLINE uint8_t *call_packing_room(const struct call *call) {
     struct writer *writer = &call->thread->logs[LOG_CALLS];
     const struct column *column = &writer->columns[CALLS_COLUMN_ARGUMENTS];
+    call->thread->is_logging = true;
+    atomic_signal_fence(memory_order_seq_cst);
     bool fits =
         writer->rows < writer->capacity && writer_has_room(writer, CALLS_COLUMN_ARGUMENTS, PACKED_BYTES);
     return LIKELY(fits) ? column->heap + column->heap_used : call->thread->packed;

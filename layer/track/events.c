@@ -137,7 +137,7 @@ static void call_back(cl_event handle, cl_int status, void *data) {
         if (status <= CL_COMPLETE)
             report_shared_end(thread, event, status, clock_now_ns(&thread->clock));
         if (status == CL_COMPLETE)
-            watch_in_callback(thread, queue_of(event), event->created_ns);
+            watch_in_callback(thread, queue_of(event), event);
         thread->callbacks++;
         thread->callback_status = status;
     }

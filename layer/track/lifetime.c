@@ -36,6 +36,10 @@ __attribute__((destructor)) static void after_exit(void) {
     if (!thread)
         return;
     watch_give_up(thread);
+    if (process_interrupted_rows)
+        note("interrupted", 0, process_interrupted_rows,
+             "Signal handlers called OpenCL while the layer was writing, so %lld rows are missing.",
+             (long long)process_interrupted_rows);
     note("own-cost", 0, process_own_ns + thread->own_ns, "%s", "");
     note("exit", 0, 0, "The process ended in order.");
     threads_trim();

@@ -52,6 +52,7 @@ static struct thread *thread_new(void) {
 static void adopt(struct thread *thread) {
     thread->id = (uint32_t)syscall(SYS_gettid);
     thread->depth = thread->callbacks = thread->range_depth = 0;
+    thread->is_logging = thread->is_polling = false;
     thread->fetched = FUNCTION_COUNT;
     for (size_t slot = 0; slot < thread->logs[LOG_IN_FLIGHT].rows; slot++) {
         atomic_store(&thread->flying_since_ns[slot], 0);

@@ -60,6 +60,8 @@ struct thread {
     unsigned callbacks;
     cl_int callback_status;
     bool is_polling;
+    /* From the first packed argument until the row is written. */
+    bool is_logging;
     /* Not yet added to process_own_ns. */
     int64_t own_ns;
     unsigned unmeasured_calls;

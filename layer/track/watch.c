@@ -281,17 +281,17 @@ static bool take_turn(struct watch *watch, bool patient) {
 static void poll_one(struct watch *watch, struct thread *thread, struct poll poll) {
     if (!watch || !watch->count || !may_poll(watch, thread) || !take_turn(watch, poll.patient))
         return;
+    thread->is_polling = true;
     take_added(watch, true);
     if (watch->polled.first < watch->polled.end) {
         enum way previous = own_calls_begin(watch->route);
         int64_t start_ns = clock_now_ns(&thread->clock);
-        thread->is_polling = true;
         check_entries(watch, thread, &poll);
-        thread->is_polling = false;
         thread->own_ns += clock_now_ns(&thread->clock) - start_ns;
         own_calls_end(previous);
     }
     pthread_mutex_unlock(&watch->polling);
+    thread->is_polling = false;
 }
 
 static void poll_others(const struct watch *done, struct thread *thread, struct poll poll) {
@@ -301,6 +301,9 @@ static void poll_others(const struct watch *done, struct thread *thread, struct 
 }
 
 void watch_add(struct watch *watch, struct thread *thread, struct watched watched) {
+    /* Keeps a signal handler's wait or exit from polling while this thread holds the lock. */
+    bool was_polling = thread->is_polling;
+    thread->is_polling = true;
     pthread_mutex_lock(&watch->adding);
     /* Entries from two threads need not be in the order in which the driver got them. */
     if (UNLIKELY(watch->last_adder != thread)) {
@@ -314,6 +317,7 @@ void watch_add(struct watch *watch, struct thread *thread, struct watched watche
     bool is_due =
         watch->unpolled >= POLL_EVERY || watched.enqueued_ns - watch->unpolled_since_ns > POLL_EVERY_NS;
     pthread_mutex_unlock(&watch->adding);
+    thread->is_polling = was_polling;
     if (is_due)
         poll_one(watch, thread, (struct poll){0});
 }
@@ -348,7 +352,7 @@ void watch_after_status(struct thread *thread, const struct object *queue) {
     poll_from(thread, queue, (struct poll){.patient = true});
 }
 
-void watch_in_callback(struct thread *thread, const struct object *queue, int64_t enqueue_ns) {
+void watch_in_callback(struct thread *thread, const struct object *queue, const struct object *event) {
     struct watch *watch = queue ? queue->queue.watch : NULL;
     if (!watch || thread->is_polling || !take_turn(watch, false))
         return;
@@ -359,8 +363,9 @@ void watch_in_callback(struct thread *thread, const struct object *queue, int64_
         struct watched *watched = &list->items[list->first + watch->reported_in_front];
         if (!is_unreported(watched))
             continue;
-        if (watched->enqueued_ns > enqueue_ns ||
-            !read_time(watch->route, watched->event, CL_PROFILING_COMMAND_END).value)
+        /* Behind a marker, the launch itself has an entry. */
+        bool is_ahead = watched->enqueued_ns < event->created_ns || watched->ticket.command == event->id;
+        if (!is_ahead || !read_time(watch->route, watched->event, CL_PROFILING_COMMAND_END).value)
             break;
         report(watch->route, thread, watched, CL_COMPLETE, clock_now_ns(&thread->clock));
         watched->is_reported = true;

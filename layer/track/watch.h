@@ -38,7 +38,7 @@ void watch_after_wait(const struct call *call, const struct object *queue, int64
 /* The same where the application only asked, and must not be kept waiting. */
 void watch_after_status(struct thread *thread, const struct object *queue);
 /* The same before a callback, where nothing but times may be asked for. */
-void watch_in_callback(struct thread *thread, const struct object *queue, int64_t enqueue_ns);
+void watch_in_callback(struct thread *thread, const struct object *queue, const struct object *event);
 void watch_after_finish(const struct call *call);
 /* Lets go of ended events, which hold references to their queue and context. */
 void watch_poll_all(struct thread *thread);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/time.h>
 
 static void arguments(void) {
     prepare();
@@ -103,6 +104,35 @@ static void times_without_profiling(void) {
     SHOW(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL));
 }
 
+static volatile sig_atomic_t handled;
+
+static void ask_size(void) {
+    size_t size = 0;
+    CHECK(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL));
+}
+
+static void ask_in_handler(int number) {
+    (void)number;
+    ask_size();
+    handled++;
+}
+
+/* Prints how many calls were made in all. The driver's threads inherit a blocked signal. */
+static void signals(void) {
+    sigset_t alarms;
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    sigprocmask(SIG_BLOCK, &alarms, NULL);
+    prepare();
+    signal(SIGALRM, ask_in_handler);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    sigprocmask(SIG_UNBLOCK, &alarms, NULL);
+    for (int i = 0; i < 500000; i++)
+        ask_size();
+    sigprocmask(SIG_BLOCK, &alarms, NULL);
+    printf("%d\n", 500000 + handled);
+}
+
 static sem_t called;
 static pthread_mutex_t application_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -180,5 +210,5 @@ static void kernel_from_link_callback(void) {
 }
 
 MAIN(CASE(callbacks_share_a_lock), CASE(chain_of_callbacks), CASE(killed_after_a_callback),
-     CASE(kernel_from_link_callback), CASE(times_without_profiling), CASE(arguments), CASE(periodic),
-     CASE(ranges), CASE(stacks), CASE(sizes))
+     CASE(kernel_from_link_callback), CASE(times_without_profiling), CASE(signals), CASE(arguments),
+     CASE(periodic), CASE(ranges), CASE(stacks), CASE(sizes))
