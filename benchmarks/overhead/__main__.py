@@ -109,10 +109,13 @@ def disk(bench: Bench, _: int, peers: Mapping[str, Tool]) -> None:
 
 def start(bench: Bench, rounds: int, _: Mapping[str, Tool]) -> None:
     recorded = [*CLPROF, "record", "-o", str(bench.output), "--"]
-    trials = {"untraced": partial(bench.first_line_ms, []), "clprof": partial(bench.first_line_ms, recorded)}
-    ms = _medians("Until a short program has its result", rounds, trials)
-    _line("untraced", f"{ms['untraced']:.0f} ms")
-    _line("added by clprof record", f"{ms['clprof'] - ms['untraced']:.0f} ms")
+    prefixes = {"untraced": [], "clprof": recorded}
+    titles = {False: "Until a short program has its result", True: "Until it has ended, with the summary"}
+    for to_the_end, title in titles.items():
+        trials = {name: partial(bench.short_run_ms, prefix, to_the_end) for name, prefix in prefixes.items()}
+        ms = _medians(title, rounds, trials)
+        _line("untraced", f"{ms['untraced']:.0f} ms")
+        _line("added by clprof record", f"{ms['clprof'] - ms['untraced']:.0f} ms")
 
 
 PARTS = {"calls": per_call, "threads": threads, "launches": launches, "start": start, "disk": disk}

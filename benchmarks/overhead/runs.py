@@ -103,8 +103,8 @@ class Bench:
     def device(self) -> str:
         return self._run(Tool(), ["launches", 1], None)[3]
 
-    def first_line_ms(self, prefix: Sequence[str]) -> float:
-        """From starting a command until the program in it has printed its result."""
+    def short_run_ms(self, prefix: Sequence[str], to_the_end: bool) -> float:
+        """From starting a command until its program has printed its result, or until it has ended."""
         shutil.rmtree(self.output, ignore_errors=True)
         variables = os.environ | {"TEST_PLATFORM": self.platform}
         started = time.perf_counter()
@@ -114,4 +114,6 @@ class Bench:
         ) as child:
             assert child.stdout
             child.stdout.readline()
+            if to_the_end:
+                child.communicate()
             return (time.perf_counter() - started) * 1e3

@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -95,7 +95,7 @@ def only_reported() -> Iterator[None]:
 
 
 def record(wanted: session.Request) -> session.Recording:
-    recording = session.record(wanted, say)
+    recording = session.record(wanted, say, meanwhile=_load_glance)
     trace = recording.trace
     if recording.cause:
         say(recording.cause.message)
@@ -117,7 +117,7 @@ def print_summary(recording: session.Recording) -> None:
     if recording.cause and recording.cause.code == "unwritable":
         return
     with only_reported():
-        if lines := _glance(recording.trace):
+        if (glance := _load_glance()) and (lines := glance(recording.trace)):
             print("\n".join(map(printable, lines)), file=sys.stderr, flush=True)
         else:
             from pyanalysis.report.brief import print_brief
@@ -125,12 +125,13 @@ def print_summary(recording: session.Recording) -> None:
             print_brief(recording.trace, sys.stderr)
 
 
-def _glance(trace: Path) -> list[str] | None:
+def _load_glance() -> Callable[[Path], list[str] | None] | None:
+    """The quick summary, where its reader is installed. It loads while the driver starts."""
     try:
         from pyanalysis.report import glance
     except ImportError:
         return None
-    return glance.lines(trace)
+    return glance.lines
 
 
 def check_arch(name: str | None) -> None:

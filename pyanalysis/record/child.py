@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import re
 import resource
@@ -129,6 +130,8 @@ def _preparation(mask: set[int | signal.Signals], ignores_children: bool) -> Cal
 def end_like(returncode: int) -> int:
     """The status to exit with. If a signal ended the application, it ends this process too."""
     if returncode >= 0:
+        # Python would otherwise search all that it has loaded for garbage as it exits.
+        gc.freeze()
         return returncode
     number = -returncode
     for stream in filter(None, (sys.stdout, sys.stderr)):

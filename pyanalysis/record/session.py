@@ -33,8 +33,8 @@ class Recording(NamedTuple):
     told_to_stop: bool = False
 
 
-def record(request: Request, warn: Callable[[str], None]) -> Recording:
-    """Run the application to its end."""
+def record(request: Request, warn: Callable[[str], None], meanwhile: Callable[[], object]) -> Recording:
+    """Run the application to its end. `meanwhile` is called once it has begun to use OpenCL."""
     given = environment.inherited()
     path, name = program.find(request.command[0], given), request.command[0]
     place = job.current(given)
@@ -49,6 +49,8 @@ def record(request: Request, warn: Callable[[str], None]) -> Recording:
         began = time.monotonic_ns()
         with _withdrawn_on_failure(trace, run), Child(path, request.command, layered) as child:
             seen = watch.until_first_call(child.process, trace)
+            if watch.has_process(trace):
+                meanwhile()
     returncode = child.process.returncode
     run = run._replace(wall_ns=time.monotonic_ns() - began)
     run = run._replace(exit_status=returncode) if returncode >= 0 else run._replace(signal=-returncode)
