@@ -19,7 +19,7 @@ from pyanalysis.trace.tables.log import OBJECT_KINDS, OBJECTS, PAUSES, SHAPES
 _COUNTED_KINDS = frozenset(OBJECT_KINDS) - {"platform", "device", "svm", "usm"}
 """Those that end by a `clRelease` function."""
 _FREED_BY = {"svm": ("clSVMFree",), "usm": ("clMemFreeINTEL", "clMemBlockingFreeINTEL")}
-_GAPS = ("write-failed", "max-size")
+_GAPS = ("write-failed", "max-size", "interrupted", "extracted")
 """Notes that mean that calls are missing, and with them perhaps the releases."""
 _LOG_BYTES = 1 << 16
 
