@@ -114,7 +114,11 @@ def record(wanted: session.Request) -> session.Recording:
 def print_summary(recording: session.Recording) -> None:
     if not (recording.trace and sys.stderr and watch.has_process(recording.trace)) or recording.job:
         return
-    if recording.cause and recording.cause.code == "unwritable":
+    code = recording.cause.code if recording.cause else None
+    if code == "never-enqueued":
+        print(printable(f"Next: clprof calls {shlex.quote(str(recording.trace))}"), file=sys.stderr)
+    # Of the empty recordings, only a crash has more to tell: the calls in flight.
+    if code not in (None, "crashed"):
         return
     with only_reported():
         if (glance := _load_glance()) and (lines := glance(recording.trace)):

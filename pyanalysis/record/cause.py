@@ -217,12 +217,12 @@ def _no_platform(_trace: Path, evidence: Evidence) -> Cause | None:
 
 
 def _never_enqueued(path: Path, evidence: Evidence) -> Cause | None:
-    from pyanalysis.record.logged import Logged
+    from pyanalysis.record.logged import read
 
     if cause := _unwritable(path, evidence):
         return cause
     try:
-        logged = Logged.of(path)
+        logged = read(path)
     except TraceError:
         return None
     name, calls = evidence.name, count(logged.calls, "OpenCL call")

@@ -1,38 +1,57 @@
-"""What a trace without commands does hold. This needs pyarrow, so only such a recording imports it."""
+"""What a trace without commands does hold."""
 
-from dataclasses import dataclass
+import contextlib
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from pyanalysis.trace.api.constants import error_name
-from pyanalysis.trace.arrays import ints
-from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.tables.log import CALLS, OBJECTS, PAUSES
+
+_Call = tuple[int, str, int]
+_COLUMNS = ("start_ns", "function", "result")
 
 
-@dataclass(frozen=True)
-class Logged:
+class Logged(NamedTuple):
     calls: int
     last_error: str | None
     """Such as `CL_DEVICE_NOT_FOUND from clGetDeviceIDs`."""
     has_objects: bool
     was_paused: bool
 
-    @staticmethod
-    def of(trace: Path) -> "Logged":
-        processes = Trace(trace).processes
-        calls, failures = 0, []
-        for batch in (
-            one for process in processes for one in process.batches(CALLS, ["start_ns", "function", "result"])
-        ):
-            calls += batch.num_rows
-            for row in np.flatnonzero(ints(batch.column("result")))[-1:]:
-                failures.extend(batch.slice(row, 1).to_pylist())
-        last = max(failures, key=lambda call: call["start_ns"], default=None)
-        return Logged(
-            calls,
-            f"{error_name(last['result'])} from {last['function']}" if last else None,
-            any(batch.num_rows for process in processes for batch in process.batches(OBJECTS, ["id"])),
-            any(row["paused"] for process in processes for row in process.rows(PAUSES)),
-        )
+
+def read(trace: Path) -> Logged:
+    """Most such traces are of short programs, which should not wait for pyarrow to load."""
+    with contextlib.suppress(ImportError):
+        from pyanalysis.trace.small import SmallTrace, UnusualError
+
+        with contextlib.suppress(UnusualError):
+            small = SmallTrace(trace)
+            calls = small.rows("calls", *_COLUMNS)
+            failures = [call for call in calls if call[2]]
+            return Logged(len(calls), _last(failures), bool(small.rows("objects", "id")), was_paused=False)
+    return _read_any_size(trace)
+
+
+def _last(failures: list[_Call]) -> str | None:
+    if not failures:
+        return None
+    _, function, result = max(failures)
+    return f"{error_name(result)} from {function}"
+
+
+def _read_any_size(trace: Path) -> Logged:
+    from pyanalysis.trace.arrays import ints
+    from pyanalysis.trace.reader import Trace
+    from pyanalysis.trace.tables.log import CALLS, OBJECTS, PAUSES
+
+    processes = Trace(trace).processes
+    calls, failures = 0, list[_Call]()
+    for batch in (one for process in processes for one in process.batches(CALLS, _COLUMNS)):
+        calls += batch.num_rows
+        for row in ints(batch.column("result")).nonzero()[0][-1:]:
+            failures.append(tuple(batch.column(name)[row].as_py() for name in _COLUMNS))
+    return Logged(
+        calls,
+        _last(failures),
+        any(batch.num_rows for process in processes for batch in process.batches(OBJECTS, ["id"])),
+        any(row["paused"] for process in processes for row in process.rows(PAUSES)),
+    )

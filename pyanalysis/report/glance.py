@@ -7,93 +7,51 @@ of one name. `brief` then takes over.
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
-
-import nanoarrow
 
 from pyanalysis.report import wording
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import count, duration
+from pyanalysis.trace.small import SmallTrace, UnusualError, expect
 
-_MOST_BYTES = 4 << 20
 _MOST_COMMANDS = 5000
 _LEAST_TIME_NS = 1000
 """Smaller times are placeholders."""
-_USUAL_TABLES = frozenset(
-    {
-        "process",
-        "notes",
-        "calls",
-        "in_flight",
-        "commands",
-        "completions",
-        "shapes",
-        "objects",
-        "devices",
-        "builds",
-    }
-)
 _NOT_TRANSFERS = ("launch", "marker", "command-buffer", "other")
-
-
-class _UnusualError(Exception):
-    pass
-
-
-def _expect(condition: object) -> None:
-    if not condition:
-        raise _UnusualError
 
 
 def lines(trace: Path) -> list[str] | None:
     """None unless the trace is of the plain kind. It must have been recorded just now, and so be sound."""
     try:
         return _lines(_Process(trace), trace)
-    except (_UnusualError, KeyError, OSError, RuntimeError):
+    except (UnusualError, KeyError):
         return None
 
 
-class _Process:
-    def __init__(self, trace: Path) -> None:
-        files = list(trace.glob("*/*.arrows"))
-        _expect(len({file.parent for file in files}) == 1)
-        _expect(sum(file.stat().st_size for file in files) <= _MOST_BYTES)
-        self._files = [(file.stem.partition("-")[0], file) for file in files]
-        _expect({table for table, _ in self._files} <= _USUAL_TABLES)
-
-    def rows(self, table: str, *columns: str, most: int | None = None) -> list[tuple[Any, ...]]:
-        rows: list[tuple[Any, ...]] = []
-        for file in (file for name, file in self._files if name == table):
-            content = nanoarrow.ArrayStream.from_path(file).read_all()
-            _expect(most is None or len(rows) + len(content) <= most)
-            names = [field.name for field in content.schema.fields]
-            rows += zip(*(content.child(names.index(name)).iter_py() for name in columns), strict=True)
-        return rows
-
+class _Process(SmallTrace):
     def times(self) -> dict[int, tuple[int, int, int]]:
         """Each command's start and end on its device, and when the host saw that it had ended."""
         columns = ("command", "outcome", "start_ns", "end_ns", "observed_ns")
         rows = self.rows("completions", *columns, most=_MOST_COMMANDS)
-        _expect(all(outcome == "completed" for _, outcome, *_ in rows))
+        expect(all(outcome == "completed" for _, outcome, *_ in rows))
         return {command: (start, end, observed) for command, _, start, end, observed in rows}
 
     def kernel_names(self) -> dict[int, str]:
         """By shape."""
         objects = self.rows("objects", "id", "name", "build", "device", most=_MOST_COMMANDS)
-        _expect(len({device for *_, device in objects if device}) == 1)
+        expect(len({device for *_, device in objects if device}) == 1)
         kernels = {number: (name, build) for number, name, build, _ in objects if name}
-        _expect(len(set(kernels.values())) == len({name for name, _ in kernels.values()}))
+        expect(len(set(kernels.values())) == len({name for name, _ in kernels.values()}))
         shapes = self.rows("shapes", "id", "kernel", most=_MOST_COMMANDS)
         return {shape: kernels[kernel][0] for shape, kernel in shapes}
 
 
 def _lines(process: _Process, trace: Path) -> list[str]:
-    _expect([code for code, message in process.rows("notes", "code", "message") if message] == ["exit"])
-    calls = process.rows("calls", "function", "result", most=10 * _MOST_COMMANDS)
+    expect([code for code, message in process.rows("notes", "code", "message") if message] == ["exit"])
+    calls = process.rows("calls", "function", "result")
     # A query that fails is how a program learns what a platform lacks.
-    _expect(all(function.startswith("clGet") for function, result in calls if result))
+    expect(all(function.startswith("clGet") for function, result in calls if result))
     kinds, launches, kernel_ns, device_ns = _totals(process)
-    _expect(launches)
+    expect(launches)
     counts = [
         count(len(calls), "call"),
         f"{count(launches.total(), 'launch')} of {count(len(launches), 'kernel')}",
@@ -114,13 +72,13 @@ def _totals(process: _Process) -> tuple[Counter[str], Counter[str], Counter[str]
     work = [command for command in commands if command[1] != "marker"]
     times, names = process.times(), process.kernel_names()
     launches, kernel_ns, device_ns = Counter[str](), Counter[str](), 0
-    _expect(len({times[number][:2] for number, *_ in work}) == len(work))
+    expect(len({times[number][:2] for number, *_ in work}) == len(work))
     for number, kind, shape, enqueued in work:
         start, end, observed = times[number]
-        _expect(start and end and _LEAST_TIME_NS < start <= end <= start + observed - enqueued)
+        expect(start and end and _LEAST_TIME_NS < start <= end <= start + observed - enqueued)
         device_ns += end - start
         if kind == "launch":
-            _expect(end > start)
+            expect(end > start)
             launches[names[shape]] += 1
             kernel_ns[names[shape]] += end - start
     return Counter(kind for _, kind, *_ in commands), launches, kernel_ns, device_ns

@@ -85,11 +85,12 @@ def test_program_that_never_enqueues(trace):
     )
 
 
-def test_program_that_gives_up_is_told_its_last_error(trace):
+@pytest.mark.parametrize("flags", [(), ("--stacks",)], ids=["quick reader", "full reader"])
+def test_program_that_gives_up_is_told_its_last_error(trace, flags):
     host = compile_c(
         '#include "host.h"\nint main(void) { Host h = host_open(); host_program(&h, "oops", ""); }'
     )
-    code, message = cause(trace, [host], status=99)
+    code, message = cause(trace, [host], *flags, status=99)
     assert code == "never-enqueued"
     assert message.endswith("Its last error was CL_BUILD_PROGRAM_FAILURE from clBuildProgram.")
 

@@ -1,0 +1,54 @@
+"""Read a small trace that has just been recorded, and so is sound, without loading numpy or pyarrow."""
+
+from pathlib import Path
+from typing import Any
+
+import nanoarrow
+
+_MOST_BYTES = 4 << 20
+_USUAL_TABLES = frozenset(
+    {
+        "process",
+        "notes",
+        "calls",
+        "in_flight",
+        "commands",
+        "completions",
+        "shapes",
+        "objects",
+        "devices",
+        "builds",
+    }
+)
+
+
+class UnusualError(Exception):
+    """This trace is one for the full reader."""
+
+
+def expect(condition: object) -> None:
+    if not condition:
+        raise UnusualError
+
+
+class SmallTrace:
+    """One process, with only the tables of a plain recording."""
+
+    def __init__(self, trace: Path) -> None:
+        files = list(trace.glob("*/*.arrows"))
+        expect(len({file.parent for file in files}) == 1)
+        expect(sum(file.stat().st_size for file in files) <= _MOST_BYTES)
+        self._files = [(file.stem.partition("-")[0], file) for file in files]
+        expect({table for table, _ in self._files} <= _USUAL_TABLES)
+
+    def rows(self, table: str, *columns: str, most: int = 50_000) -> list[tuple[Any, ...]]:
+        rows: list[tuple[Any, ...]] = []
+        for file in (file for name, file in self._files if name == table):
+            try:
+                content = nanoarrow.ArrayStream.from_path(file).read_all()
+                expect(len(rows) + len(content) <= most)
+                names = [field.name for field in content.schema.fields]
+                rows += zip(*(content.child(names.index(name)).iter_py() for name in columns), strict=True)
+            except (OSError, RuntimeError, ValueError) as error:
+                raise UnusualError from error
+        return rows
