@@ -271,9 +271,8 @@ def test_spans_beyond_the_page_limits_are_merged_and_still_add_up(browse, tmp_pa
     assert found[-1] == [100, 20_000, durations.sum(), True]
 
 
-def test_times_are_rounded_until_the_timeline_fits(tmp_path, monkeypatch):
-    monkeypatch.setattr(packing, "MOST_BYTES", 40_000)
+def test_times_are_rounded_until_the_timeline_fits(tmp_path):
     long_trace(tmp_path / "trace", 11_000, median_ns=1_000_000)
-    packed = packing.pack(pyanalysis.open(tmp_path / "trace"), pyanalysis.analyse(tmp_path / "trace"))
+    packed = packing.pack(pyanalysis.open(tmp_path / "trace"), pyanalysis.analyse(tmp_path / "trace"), 40_000)
     assert packed.tick_ns > 1
     assert len(packed.data) <= 40_000 * 4 / 3 + 4

@@ -17,28 +17,36 @@ from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.text_profiles import place
 from pyanalysis.trace.reader import Trace
 
+_MOST_BYTES = 14_500_000
+_LEAST_TIMELINE_BYTES = 2_000_000
 _STYLES = ("page.css", "figures.css")
 _SCRIPTS = ("page.js", "spans.js", "painter.js", "timeline.js")
 
 
 def write(report: Report, stream: TextIO) -> None:
     """The timeline and the build logs are read from the report's trace."""
-    trace, script = Trace(report.trace), _static(_SCRIPTS)
-    page = (
-        _environment()
-        .get_template("page.html")
-        .render(
-            report=report,
-            shown=contents.choose(report, trace),
-            timeline=packing.pack(trace, report),
-            commands=Commands(report.trace, report.command),
-            style=Markup(_static(_STYLES)),
-            script=Markup(script),
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        )
+    trace = Trace(report.trace)
+    shown, timeline = contents.choose(report, trace), packing.pack(trace, report)
+    page = _page(report, shown, timeline)
+    if timeline and len(page) > _MOST_BYTES:
+        room = _MOST_BYTES - (len(page) - len(timeline.data))
+        page = _page(report, shown, packing.pack(trace, report, max(room * 3 // 4, _LEAST_TIMELINE_BYTES)))
+    stream.write(page)
+
+
+def _page(report: Report, shown: contents.Contents, timeline: packing.Packed | None) -> str:
+    script, template = _static(_SCRIPTS), _environment().get_template("page.html")
+    page = template.render(
+        report=report,
+        shown=shown,
+        timeline=timeline,
+        commands=Commands(report.trace, report.command),
+        style=Markup(_static(_STYLES)),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     # Character references, so that the page is right whatever the stream's encoding.
-    stream.write(page.encode("ascii", "xmlcharrefreplace").decode())
+    return page.encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _static(names: tuple[str, ...]) -> str:

@@ -17,6 +17,8 @@ _CURVE_TITLES = {
     "work_group_size": "Work-items a work-group",
 }
 _LABEL_HEIGHT, _LETTER_WIDTH, _LONGEST_LABEL = 13, 7, 24
+_BELOW = 22
+"""Moves a caption from above its line to below it."""
 
 Point = tuple[float, float]
 
@@ -117,10 +119,13 @@ def _roofline(report: Report, device: str, placed: Sequence[tuple[Profile, Roofl
     def at(x: float, y: float) -> Point:
         return frame.at((math.log10(x) - xs[0]) / (len(xs) - 1), (math.log10(y) - ys[0]) / (len(ys) - 1))
 
+    places = [at(*point) for point in points]
     marks: list[Mark] = []
-    for (profile, one), point in zip(placed, points, strict=True):
-        label = profile.kernel[:_LONGEST_LABEL] if _has_room(at(*point), marks) else ""
-        marks.append(Mark(at(*point), _hint(report, profile, one), label, profile))
+    for (profile, one), place in zip(placed, places, strict=True):
+        label = profile.kernel[:_LONGEST_LABEL]
+        label = label if _has_room(place, label, places, marks) else ""
+        marks.append(Mark(place, _hint(report, profile, one), label, profile))
+    top, *lower = (at(most, roof) for roof in roofs)
     slope = min(roofs) / bandwidth / 2.5
     return Chart(
         title=f"Roofline of {device}",
@@ -131,7 +136,8 @@ def _roofline(report: Report, device: str, placed: Sequence[tuple[Profile, Roofl
         lines=[[at(least, least * bandwidth), at(roof / bandwidth, roof), at(most, roof)] for roof in roofs],
         captions=[
             (at(slope, slope * bandwidth), f"memory, {rate(bandwidth)}"),
-            *((at(most, roof), f"arithmetic, {UNITS['flops'](roof)}") for roof in roofs),
+            (top, f"arithmetic, {UNITS['flops'](roofs[0])}"),
+            *(((x, y + _BELOW), f"slowest precision, {UNITS['flops'](roofs[1])}") for x, y in lower),
         ],
         marks=marks,
         on_edge=list(dict.fromkeys(profile.kernel for profile, one in placed if not one.flops_per_byte)),
@@ -149,10 +155,13 @@ def _round_flops(power: int) -> str:
     return f"{10.0 ** (power - 3 * thousands):g} {' kMGTP'[thousands].strip()}flop/s"
 
 
-def _has_room(point: Point, marks: Sequence[Mark]) -> bool:
+def _has_room(place: Point, label: str, places: Sequence[Point], marks: Sequence[Mark]) -> bool:
+    """A label stands to the right of its dot, and may cover no other dot or label."""
+    x, y = place
+    taken = [(*other, 0) for other in places if other[0] > x]
+    taken += [(*mark.at, len(mark.label)) for mark in marks if mark.label]
     return not any(
-        mark.label
-        and abs(mark.at[1] - point[1]) < _LABEL_HEIGHT
-        and abs(mark.at[0] - point[0]) < _LETTER_WIDTH * _LONGEST_LABEL
-        for mark in marks
+        abs(other_y - y) < _LABEL_HEIGHT
+        and -_LETTER_WIDTH * (letters + 2) < other_x - x < _LETTER_WIDTH * (len(label) + 2)
+        for other_x, other_y, letters in taken
     )

@@ -28,6 +28,7 @@ HOST_PARTS = {
     "overhead": "overhead_ns",
     "own": "application_ns",
     "checkpoints": "checkpoint_ns",
+    "logging": "logging_ns",
     "paused": "paused_ns",
 }
 """The glossary's term for each field of `HostTime`."""
@@ -89,7 +90,7 @@ def product(size: tuple[int, ...]) -> int:
 def host_parts(report: Report) -> list[tuple[str, int]]:
     """Those that took any time, the longest first."""
     times = [process.host_time for process in report.processes]
-    parts = ((term, sum(getattr(time, name) for time in times)) for term, name in HOST_PARTS.items())
+    parts = ((term, sum(getattr(time, name) or 0 for time in times)) for term, name in HOST_PARTS.items())
     return sorted((part for part in parts if part[1]), key=lambda part: -part[1])
 
 

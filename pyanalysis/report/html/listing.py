@@ -10,10 +10,10 @@ from pyanalysis.metrics.profile import Profile
 from pyanalysis.metrics.source_figures import BranchFigures, LineFigures, Uncounted, WaveExample
 from pyanalysis.report.html.contents import anchor
 
-_MOST_LINES = 500
+_LEAST_LINES, _MOST_LINES, _LINES_A_PAGE = 40, 500, 4000
 _CONTEXT_LINES = 2
 _MOST_CHARACTERS = 400
-_MOST_PICTURES = 12
+_MOST_PICTURES, _PICTURES_A_PAGE = 24, 240
 _MOST_SITES_A_LINE = 6
 _WORD_BYTES = 4
 _TOKEN = re.compile(
@@ -89,12 +89,13 @@ def line_anchor(profile: Profile, file: str, line: int) -> str:
     return f"{anchor(profile)}-{list(profile.sources).index(file)}-{line}"
 
 
-def files(profile: Profile) -> Iterator[File]:
+def files(profile: Profile, profiles: int) -> Iterator[File]:
     """The functions that the kernel reaches; if those are too long, the lines that ran and their context."""
     figures = _figures(profile)
+    most = min(_MOST_LINES, max(_LINES_A_PAGE // profiles // max(len(figures), 1), _LEAST_LINES))
     for name in dict.fromkeys((*(function.file for function in profile.functions), *figures)):
         source, lines = profile.sources.get(name, []), figures[name]
-        numbers = [number for number in _chosen(profile, name, lines) if 0 < number <= len(source)]
+        numbers = [number for number in _chosen(profile, name, lines, most) if 0 < number <= len(source)]
         if not numbers:
             continue
         tokens = _coloured(source[: numbers[-1]])
@@ -124,15 +125,15 @@ def _figures(profile: Profile) -> defaultdict[str, dict[int, Line]]:
     return found
 
 
-def _chosen(profile: Profile, file: str, lines: dict[int, Line]) -> list[int]:
+def _chosen(profile: Profile, file: str, lines: dict[int, Line], most: int) -> list[int]:
     """`lines` has the most telling first."""
     functions = (function for function in profile.functions if function.file == file)
     whole = {number for one in functions for number in range(one.first_line, one.last_line + 1)} | set(lines)
-    if len(whole) <= _MOST_LINES:
+    if len(whole) <= most:
         return sorted(whole)
     chosen: set[int] = set()
     for number in lines:
-        if len(chosen) < _MOST_LINES:
+        if len(chosen) < most:
             chosen.update(range(number - _CONTEXT_LINES, number + _CONTEXT_LINES + 1))
     return sorted(chosen)
 
@@ -161,10 +162,11 @@ def _tokens(text: str) -> Iterator[Token]:
     yield "", text[reached:]
 
 
-def pictured(profile: Profile) -> set[int]:
+def pictured(profile: Profile, profiles: int) -> set[int]:
     """The `id` of each access that gets a picture: the wasteful ones, then the busiest."""
     ranked = (*profile.wasteful_lines, *sorted(profile.lines, key=lambda site: -site.bytes))
-    return set(list(dict.fromkeys(id(site) for site in ranked if site.example))[:_MOST_PICTURES])
+    most = min(_MOST_PICTURES, _PICTURES_A_PAGE // profiles)
+    return set(list(dict.fromkeys(id(site) for site in ranked if site.example))[:most])
 
 
 def has_picture(site: LineFigures, chosen: set[int]) -> bool:

@@ -28,9 +28,7 @@ from pyanalysis.trace.reader import Trace
 from pyanalysis.trace.tables.log import CALLS
 from pyanalysis.trace.timeline import Label, Timeline, timelines
 
-MOST_BYTES = 8_500_000
-"""Before base64. Times are rounded more and more coarsely until they fit."""
-
+_MOST_BYTES = 8_500_000
 _COLUMNS = ("gap", "length", "idle", "label", "others", "number", "link")
 _TICKS_NS = (1, 10, 100, 1000, 10_000, 100_000, 1_000_000)
 _MOST_EXACT_SPANS = 600_000
@@ -46,8 +44,8 @@ class Packed:
     """The sorts of span of which some stand in blocks."""
 
 
-def pack(trace: Trace, report: Report) -> Packed | None:
-    """None if there is nothing to draw."""
+def pack(trace: Trace, report: Report, most_bytes: int = _MOST_BYTES) -> Packed | None:
+    """None if there is nothing to draw. Times are rounded until they fit in `most_bytes`, before base64."""
     processes = timelines(trace)
     density = Density.of(processes)
     by_process = [list(lanes(timeline, density)) for timeline in processes]
@@ -67,7 +65,7 @@ def pack(trace: Trace, report: Report) -> Packed | None:
     header = {"lanes": list(map(_lane, rows)), "labels": labels.described, "texts": list(texts)}
     for tick_ns in _TICKS_NS[len(columns["label"]) > _MOST_EXACT_SPANS :]:
         data = _compressed(header | {"tickNs": tick_ns}, columns | _times(rows, tick_ns))
-        if len(data) <= MOST_BYTES:
+        if len(data) <= most_bytes:
             break
     sorts = {"commands": density.commands, "calls": density.calls, "ranges": density.ranges}
     return Packed(
