@@ -25,7 +25,6 @@ static void reach_buffer(struct argument *argument, const struct object *buffer)
         .kind = CHECKPOINT_MEMORIES_KIND_BUFFER,
         .root = is_part ? buffer->parent->id : buffer->id,
         .source = buffer->handle,
-        .whole = is_part ? buffer->parent->handle : buffer->handle,
         .origin = is_part ? buffer->memory.origin : 0,
         .bytes = buffer->memory.bytes,
     };
@@ -213,11 +212,6 @@ static void add_region(struct capture *capture, struct region span) {
         uint64_t other_end = other.origin + other.bytes;
         span.origin = other.origin < span.origin ? other.origin : span.origin;
         span.bytes = (other_end > end ? other_end : end) - span.origin;
-        if (span.whole && (span.source != other.source || span.source == span.whole)) {
-            /* NVIDIA's driver shows a write through one sub-buffer in the parent, but not in another. */
-            span.source = span.whole;
-            span.source_offset = span.origin;
-        }
     }
     capture->regions[kept] = span;
     capture->region_count = kept + 1;

@@ -11,17 +11,16 @@ struct region {
     int8_t kind; /* CHECKPOINT_MEMORIES_KIND_* */
     /* The id of the whole buffer, image or block. */
     uint64_t root;
-    /* What to copy from: the application's object or block, and the place in it. */
+    /* In an argument's span, the application's object or block. */
     void *source;
-    size_t source_offset;
-    /* A buffer's whole buffer. */
-    void *whole;
     /* An image's extent. */
     size_t pixels[3];
     uint64_t origin;
     size_t bytes;
     bool host_visible;
     void *shadows[MOMENTS];
+    /* In their place, the pixels of an image that the driver would not copy to a buffer. */
+    char *host_copies[MOMENTS];
 };
 
 /* An argument, and the memory that it reaches if `span.source` is not NULL. */

@@ -1,5 +1,6 @@
 #include "checkpoint/shadows.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "checkpoint/budget.h"
@@ -75,36 +76,63 @@ bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
     return true;
 }
 
-static cl_int enqueue_copy(const struct capture *capture, cl_command_queue queue, const struct region *region,
-                           enum moment moment, cl_uint count, const cl_event *list, cl_event *done) {
+/* NVIDIA's driver reads a 1-D image array to the host, but copies none to a buffer. */
+static cl_int enqueue_image_copy(const struct capture *capture, cl_command_queue queue, struct region *region,
+                                 enum moment moment, cl_uint count, const cl_event *list, cl_event *done) {
     static const size_t corner[3];
     const union dispatch *cl = &capture->route->cl;
+    cl_int error = cl->clEnqueueCopyImageToBuffer(queue, region->source, region->shadows[moment], corner,
+                                                  region->pixels, 0, count, list, done);
+    char *pixels = error ? malloc(region->bytes) : NULL;
+    if (!pixels) {
+        return error;
+    }
+    region->host_copies[moment] = pixels;
+    return cl->clEnqueueReadImage(queue, region->source, CL_FALSE, corner, region->pixels, 0, 0, pixels,
+                                  count, list, done);
+}
+
+/* Copies from the argument's own object. Touching a sub-buffer's parent would change where NVIDIA's driver
+ * keeps the sub-buffer, and with that what overlapping ones see of each other. */
+static cl_int enqueue_copy(struct capture *capture, cl_command_queue queue, const struct argument *argument,
+                           enum moment moment, cl_uint count, const cl_event *list, cl_event *done) {
+    const union dispatch *cl = &capture->route->cl;
+    const struct region *span = &argument->span;
+    struct region *region = &capture->regions[argument->row.memory.value];
     void *shadow = region->shadows[moment];
-    void *source = region->source;
     switch (region->kind) {
     case CHECKPOINT_MEMORIES_KIND_SVM:
-        return cl->clEnqueueSVMMemcpy(queue, CL_FALSE, shadow, source, region->bytes, count, list, done);
+        return cl->clEnqueueSVMMemcpy(queue, CL_FALSE, shadow, span->source, span->bytes, count, list, done);
     case CHECKPOINT_MEMORIES_KIND_USM:
-        return capture->usm.copy(queue, CL_FALSE, shadow, source, region->bytes, count, list, done);
+        return capture->usm.copy(queue, CL_FALSE, shadow, span->source, span->bytes, count, list, done);
     case CHECKPOINT_MEMORIES_KIND_IMAGE:
-        return cl->clEnqueueCopyImageToBuffer(queue, source, shadow, corner, region->pixels, 0, count, list,
-                                              done);
+        return enqueue_image_copy(capture, queue, region, moment, count, list, done);
     default:
-        return cl->clEnqueueCopyBuffer(queue, source, shadow, region->source_offset, 0, region->bytes, count,
-                                       list, done);
+        return cl->clEnqueueCopyBuffer(queue, span->source, shadow, 0, span->origin - region->origin,
+                                       span->bytes, count, list, done);
     }
+}
+
+static bool is_repeat(const struct capture *capture, cl_uint index) {
+    for (cl_uint earlier = 0; earlier < index; earlier++) {
+        if (capture->arguments[earlier].span.source == capture->arguments[index].span.source) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enum moment moment,
                             cl_uint wait_count, const cl_event *wait_list) {
-    for (cl_uint index = 0; index < capture->region_count; index++) {
-        const struct region *region = &capture->regions[index];
+    for (cl_uint index = 0; index < capture->argument_count; index++) {
+        const struct argument *argument = &capture->arguments[index];
+        if (!argument->span.source || is_repeat(capture, index)) {
+            continue;
+        }
         cl_event *done = &capture->copies[capture->copy_count];
-        cl_int error = enqueue_copy(capture, queue, region, moment, wait_count, wait_list, done);
+        cl_int error = enqueue_copy(capture, queue, argument, moment, wait_count, wait_list, done);
         if (error) {
-            const char *what = region->kind == CHECKPOINT_MEMORIES_KIND_IMAGE ? "an image" : "memory";
-            return capture_skip(capture, "the driver refused to copy %s of %zu bytes (error %d)", what,
-                                region->bytes, error);
+            return capture_skip(capture, "the driver refused to copy argument %u (error %d)", index, error);
         }
         capture->copy_count++;
         wait_count = 1;
@@ -134,6 +162,9 @@ bool shadows_read(struct capture *capture, cl_command_queue queue, const struct 
 
 char *shadows_map(const struct capture *capture, cl_command_queue queue, const struct region *region,
                   enum moment moment) {
+    if (region->host_copies[moment]) {
+        return region->host_copies[moment];
+    }
     cl_int error = CL_SUCCESS;
     bool is_buffer =
         region->kind == CHECKPOINT_MEMORIES_KIND_BUFFER || region->kind == CHECKPOINT_MEMORIES_KIND_IMAGE;
@@ -145,7 +176,7 @@ char *shadows_map(const struct capture *capture, cl_command_queue queue, const s
 
 void shadows_unmap(const struct capture *capture, cl_command_queue queue, const struct region *region,
                    enum moment moment, char *view) {
-    if (view) {
+    if (view && !region->host_copies[moment]) {
         capture->route->cl.clEnqueueUnmapMemObject(queue, region->shadows[moment], view, 0, NULL, NULL);
         capture->route->cl.clFinish(queue);
     }
@@ -178,6 +209,8 @@ void shadows_release(struct capture *capture) {
                 release_shadow(capture, region, region->shadows[moment]);
                 region->shadows[moment] = NULL;
             }
+            free(region->host_copies[moment]);
+            region->host_copies[moment] = NULL;
         }
     }
     while (capture->copy_count > 0) {

@@ -162,6 +162,8 @@ class _ImageMemory(_BufferMemory):
         self._image = _create_image(queue, argument, image, None)
         extents = [extent for extent in (image.width, image.height, image.depth, image.layers) if extent]
         self._region = (*extents, 1, 1)[:3]
+        self._copies_on_device = True
+        self._copies_on_device = self._try_copies()
 
     def view(self, argument: Argument) -> Handle:
         return self._image
@@ -176,15 +178,44 @@ class _ImageMemory(_BufferMemory):
         super()._copy_back(spare, offset, size_bytes)
         self._fill_image()
 
-    def _fill_image(self) -> None:
-        _cl._enqueue_copy_buffer_to_image(self._queue, self._buffer, self._image, 0, _CORNER, self._region)
+    def keep_spare(self) -> None:
+        # Putting it back through the host would have to wait.
+        if self._copies_on_device:
+            super().keep_spare()
 
     def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
         if pieces:
+            self._fill_buffer()
+        return super().contents(pieces)
+
+    def _try_copies(self) -> bool:
+        """NVIDIA's driver moves a 1-D image array to and from the host, but not a buffer."""
+        try:
+            self._fill_image()
+            self._fill_buffer()
+        except cl.Error:
+            return False
+        return True
+
+    def _fill_image(self) -> None:
+        if self._copies_on_device:
+            _cl._enqueue_copy_buffer_to_image(
+                self._queue, self._buffer, self._image, 0, _CORNER, self._region
+            )
+        else:
+            pixels = np.empty(self.memory.size_bytes, np.uint8)
+            self._read(0, pixels)
+            _cl._enqueue_write_image(self._queue, self._image, _CORNER, self._region, pixels)
+
+    def _fill_buffer(self) -> None:
+        if self._copies_on_device:
             _cl._enqueue_copy_image_to_buffer(
                 self._queue, self._image, self._buffer, _CORNER, self._region, 0
             )
-        return super().contents(pieces)
+        else:
+            pixels = np.empty(self.memory.size_bytes, np.uint8)
+            _cl._enqueue_read_image(self._queue, self._image, _CORNER, self._region, pixels)
+            self._write(0, pixels)
 
 
 class _SharedMemory(DeviceMemory):

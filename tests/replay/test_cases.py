@@ -18,7 +18,7 @@ from tests.replay.helper import (
     scenarios,
     snapshot,
 )
-from tests.support import clprof, python
+from tests.support import clprof, python, run
 
 IN_PLACE = [
     "declared_read_only",
@@ -39,9 +39,10 @@ NUMBERS = np.arange(1024, dtype=np.int32) * 7 + 1
 @pytest.fixture(scope="module")
 def cases(each_platform, tmp_path_factory):
     trace = tmp_path_factory.mktemp("cases") / "trace"
-    recorded = recorded_unnoticed(trace, scenarios(*REPLAYABLE, "svm_chain"))
+    command = scenarios(*REPLAYABLE, "svm_chain")
+    alone, recorded = run(command), checkpointed(trace, command)
     replayed = replay_plainly(trace)
-    return SimpleNamespace(trace=trace, recorded=recorded, replayed=replayed, of=by_name(trace))
+    return SimpleNamespace(trace=trace, alone=alone, recorded=recorded, replayed=replayed, of=by_name(trace))
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +51,10 @@ def images(each_platform, tmp_path_factory):
     recorded_unnoticed(trace, python(HOSTS / "images.py"))
     replay_plainly(trace)
     return by_name(trace)
+
+
+def test_application_sees_what_it_sees_without_clprof(cases):
+    assert cases.recorded.stdout.splitlines() == cases.alone.stdout.splitlines()
 
 
 @pytest.mark.parametrize("name", REPLAYABLE)

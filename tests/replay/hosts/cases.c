@@ -129,8 +129,10 @@ static void same_twice(const char *name) {
     run_on(name, buffer, buffer, buffer);
 }
 
+/* NVIDIA's driver gives each sub-buffer memory of its own until a kernel has used the parent. */
 static void overlapping_parts(const char *name) {
     cl_mem buffer = filled();
+    launch(host.queue, bound("settles", buffer, NULL), NULL);
     run_on(name, part(buffer, 1024, 1024), part(buffer, 512, 1024), buffer);
 }
 
