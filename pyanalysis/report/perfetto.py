@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from pyanalysis.report import wording
-from pyanalysis.report.protobuf import Field, fixed_64, integer, joined, message, string
+from pyanalysis.report.protobuf import Field, Matrix, fixed_64, integer, joined, matrix, message, string
 from pyanalysis.text import printable
 from pyanalysis.trace.arrays import Ints, groups
 from pyanalysis.trace.reader import Trace
@@ -92,7 +92,7 @@ class _Output:
         return message(_TRACE_PACKET, self._sequence, self._needs_state, *fields)
 
     def write(self, *packets: Field) -> None:
-        self._stream.write(joined(*packets).tobytes())
+        self._stream.write(bytes(joined(*packets)))
 
     def track(self, *fields: Field) -> int:
         self._tracks += 1
@@ -129,11 +129,9 @@ class _ProcessWriter:
         for spans in timeline.pauses():
             self._events(spans, np.full(len(spans), self._child(self._track, "Pauses")))
         for spans in timeline.ranges():
-            for thread, own in spans.by_owner():
-                self._events(own, np.full(len(own), self._child(self._thread(thread), "Ranges")))
+            self._on_threads(spans, lambda thread: self._child(self._thread(thread), "Ranges"))
         for spans in timeline.calls():
-            for thread, own in spans.by_owner():
-                self._events(own, np.full(len(own), self._thread(thread)))
+            self._on_threads(spans, self._thread)
         stackers: defaultdict[int, Stacker] = defaultdict(Stacker)
         for spans, timed in timeline.commands():
             for queue, own in spans[timed].by_owner():
@@ -144,6 +142,12 @@ class _ProcessWriter:
             for queue, own in spans[~timed].by_owner():
                 track = self._child(self._track, f"{timeline.queue_title(queue)}, untimed")
                 self._events(own, np.full(len(own), track), instant=True)
+
+    def _on_threads(self, spans: Spans, track_of: Callable[[int], int]) -> None:
+        """All threads together, since a program may have thousands."""
+        spans = spans[np.lexsort((-spans.end_ns, spans.start_ns))]
+        threads, thread_of = np.unique(spans.owner, return_inverse=True)
+        self._events(spans, np.array([track_of(thread) for thread in threads.tolist()])[thread_of])
 
     def _thread(self, thread: int) -> int:
         if thread not in self._threads:
@@ -162,17 +166,18 @@ class _ProcessWriter:
         """Each end follows its beginning in the file, which keeps slices that touch in order."""
         output, offset_ns = self._output, self._timeline.offset_ns
         beginnings = list(self._beginnings(spans))
-        track = integer(_Event.TRACK, tracks)
 
         def packet(times: Ints, kind: int, rows: Ints, *fields: Field) -> Field:
-            event = message(_Packet.EVENT, integer(_Event.TYPE, kind), track[rows], *fields)
+            event = message(
+                _Packet.EVENT, integer(_Event.TYPE, kind), integer(_Event.TRACK, tracks[rows]), *fields
+            )
             return output.packet(integer(_Packet.TIMESTAMP, np.maximum(times[rows] + offset_ns, 0)), event)
 
         records = []
         for rows, fields in beginnings:
             packets = [packet(spans.start_ns, _INSTANT if instant else _BEGIN, rows, *fields)]
             packets += [] if instant else [packet(spans.end_ns, _END, rows)]
-            records.append((rows, joined(*packets)))
+            records.append((rows, matrix(joined(*packets))))
         output.write(_in_order(records, len(spans)))
 
     def _beginnings(self, spans: Spans) -> Iterator[tuple[Ints, list[Field]]]:
@@ -230,7 +235,7 @@ def _layout(label: Label) -> tuple[_Event | None, str | None, tuple[str, ...]]:
     return _Event.ENDING_FLOW, "launch_index" if label.launch else "bytes", keys
 
 
-def _in_order(records: list[tuple[Ints, Field]], count: int) -> Field:
+def _in_order(records: list[tuple[Ints, Matrix]], count: int) -> Field:
     """Records of several widths as one run of bytes, in the order of their rows."""
     if len(records) == 1:
         return records[0][1]
