@@ -69,6 +69,10 @@ class Line:
         return max(known, default=None)
 
     @property
+    def parting_costs(self) -> bool:
+        return any(site.divergent_fraction and not site.is_short for site in self.branches)
+
+    @property
     def worst_accesses(self) -> list[LineFigures]:
         return sorted(self.accesses, key=lambda site: not is_wasteful(site))[:_MOST_SITES_A_LINE]
 

@@ -98,7 +98,8 @@ def _modelled(profile: Profile) -> Iterator[Tile]:
             grade(requests / (requests + conflicts)),
         )
     if profile.divergence and (parted := profile.divergence.divergent_fraction) is not None:
-        yield Tile("divergence", parted, profile.divergence.arch, grade(1 - parted))
+        costs = any(one.divergent_fraction and not one.is_short for one in profile.branches)
+        yield Tile("divergence", parted, profile.divergence.arch, grade(1 - parted) if costs else "")
     if (fill := profile.rounds) and fill.loss:
         remark = f"{count(fill.work_groups, 'work-group')}, {fill.capacity:,} at once"
         yield Tile("fill", fill.efficiency, remark, grade(fill.efficiency))
