@@ -15,6 +15,12 @@ from pyanalysis.report import model
 from tests.report.made_up import MadeUpProcess
 from tests.support import CLPROF, ROOT, clprof, run, started
 
+ON_LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
+
 ONE_RANK_DIES = r"""
 #include "host.h"
 #include <mpi.h>
@@ -120,7 +126,7 @@ def test_percentiles_are_those_of_all_launches_together(twelve):
 def dask_cluster(tmp_path_factory):
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as scheduler:
+    with LocalCluster(n_workers=0, **ON_LOOPBACK) as scheduler:
         worker = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
         worker += ["--host=127.0.0.1", "--nthreads=1", "--no-nanny", "--no-dashboard"]
         worker += ["--local-directory", tmp_path_factory.mktemp("dask")]
@@ -145,7 +151,7 @@ def test_scheduler_without_workers_and_then_a_stopped_one_get_a_sentence(twelve,
 
     trace = pyanalysis.open(twelve[0])
     monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 3)
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as empty:
+    with LocalCluster(n_workers=0, **ON_LOOPBACK) as empty:
         address = empty.scheduler_address
         with pytest.raises(ClprofError, match="has no workers"):
             model.build(trace, scheduler=address)
