@@ -20,7 +20,7 @@ from pyanalysis.trace.reader import Trace
 from pyanalysis.trace.timing import LaunchKey, LaunchSorter
 
 LEAST_NOISE = 0.03
-LEAST_CPU_NOISE = 0.1
+LEAST_CPU_NOISE = 0.25
 """Runs differ in ways that no one run shows, the more so on cores that the host shares."""
 LEAST_NOISE_NS = 500
 LEAST_CPU_NOISE_NS = 5000
