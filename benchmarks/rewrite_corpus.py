@@ -37,11 +37,20 @@ HASHCAT_DEFINITIONS = f"""
     ATTACK_KERN=3 ATTACK_MODE=3 FIXED_LOCAL_SIZE=8 DESCRYPT_SALT=0 _unroll
 """
 
-# CLBlast joins its sources at run time. This call has it build every routine.
+# CLBlast joins its sources at run time. Filling its cache builds most routines in four precisions. The rest
+# are built by a call with no data, which they then refuse; `f` marks a float among the arguments.
 CLBLAST_HOST = """
-import ctypes, pyopencl
-device = pyopencl.create_some_context(interactive=False).devices[0]
-ctypes.CDLL("libclblast.so.1").CLBlastFillCache(ctypes.c_void_p(device.int_ptr))
+from ctypes import CDLL, byref, c_float, c_size_t, c_void_p
+import pyopencl
+queue = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False))
+library = CDLL("libclblast.so.1")
+library.CLBlastFillCache(c_void_p(queue.device.int_ptr))
+for name, signature in {
+    "had": ".f......f...", "im2col": "." * 16, "col2im": "." * 16, "convgemm": "." * 20, "trsv": "." * 11,
+    "gemmBatched": "." * 18, "gemmStridedBatched": "......f........f.....",
+}.items():
+    zeros = [c_float() if mark == "f" else c_size_t() for mark in signature]
+    library["CLBlastS" + name](*zeros, byref(c_void_p(queue.int_ptr)), None)
 """
 
 

@@ -138,6 +138,8 @@ def test_unusual_spellings_are_counted_like_the_usual_ones(each_platform):
     }"""
     figures = measured(source, [floats(8 * N), floats(2 * N), floats(4 * N)], N, 64, compare=True)
     loads = {one.text: (one.bytes // N, one.argument) for one in figures.lines if one.kind == "load"}
+    # Compilers differ on which arm of the _Generic they take.
+    assert [loads.pop(arm) for arm in ("a[i + 4]", "a[i + 5]") if arm in loads] == [(4, "a")]
     assert loads == {
         "*p": (8, "a"),
         "rows[1][2]": (4, "a"),
@@ -151,7 +153,6 @@ def test_unusual_spellings_are_counted_like_the_usual_ones(each_platform):
         "(i & 1 ? a : a + 3)[i]": (4, "a"),
         '"text"[i & 3]': (1, None),
         "(&out[i + 256])[0][2]": (4, "out"),
-        "a[i + 4]": (4, "a"),
         "a[i + 6]": (4, "a"),
     }
     assert figures.totals.outside_accesses == 0
