@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pyanalysis import native
+from pyanalysis.cache import cache_folder
 from pyanalysis.cli import _recording
 from pyanalysis.record import environment, output
 
@@ -75,6 +76,6 @@ def _write(lines: list[str]) -> None:
 def _lasting_folder() -> Path:
     import tempfile
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "clprof")
+    cache = cache_folder()
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
     return Path(tempfile.mkdtemp(prefix="env-", dir=cache))

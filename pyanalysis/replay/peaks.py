@@ -5,7 +5,6 @@ import json
 import math
 import os
 import statistics
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -17,7 +16,9 @@ import pyarrow as pa
 import pyopencl as cl
 import xxhash
 
+from pyanalysis.cache import cache_folder
 from pyanalysis.replay.programs import Program
+from pyanalysis.trace.folder import write_private
 from pyanalysis.trace.tables.hardware import PEAKS, Peaks
 from pyanalysis.trace.writer import table_of
 
@@ -52,9 +53,7 @@ def cache_path(device: cl.Device) -> Path:
     cores = len(os.sched_getaffinity(0)) if device.type & cl.device_type.CPU else None
     identity = (device.platform.name, device.name, device.driver_version, device.max_compute_units, cores)
     digest = xxhash.xxh64_hexdigest(repr(identity).encode() + _SOURCE.read_bytes())
-    root = os.environ.get("XDG_CACHE_HOME", "")
-    cache = Path(root if root.startswith("/") else os.path.expanduser("~/.cache"))  # noqa: PTH111 (never raises)
-    return cache / "clprof" / "peaks" / f"{digest}.json"
+    return cache_folder() / "peaks" / f"{digest}.json"
 
 
 def _load(path: Path) -> Peaks | None:
@@ -70,9 +69,7 @@ def _store(path: Path, peaks: Peaks) -> None:
     """A cache that cannot be written only costs the next run a measurement."""
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".", delete=False) as file:
-            json.dump(asdict(peaks), file, indent=1)
-        Path(file.name).replace(path)
+        write_private(path, json.dumps(asdict(peaks), indent=1).encode())
 
 
 def _vector(scalar: str, width: int) -> str:

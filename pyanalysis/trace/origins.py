@@ -15,6 +15,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pyanalysis.cache import cache_folder
 from pyanalysis.errors import TraceError
 from pyanalysis.text import decode
 from pyanalysis.trace import folder
@@ -169,10 +170,6 @@ def copy_origin(records: BuildRecords, build_id: int, root: Path, binary: str) -
         draft.rename(parent / binary)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "clprof"
 
 
 def remember(trace_path: Path) -> None:
