@@ -36,6 +36,7 @@ def chosen_launch(trace: Trace, args: argparse.Namespace) -> choice.Candidate:
 
 
 def sizes(size: tuple[int, ...]) -> str:
+    """As `--local-size` takes it, in ASCII."""
     return "x".join(map(str, size))
 
 

@@ -36,6 +36,10 @@ class Entry:
     coalescing: CoalescingFigures | None = None
     occupancy: Occupancy | None = None
 
+    @property
+    def is_right(self) -> bool:
+        return self.output in ("identical", "within-tolerance")
+
 
 @dataclass(frozen=True)
 class Comparison:

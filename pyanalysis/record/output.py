@@ -13,7 +13,6 @@ from pyanalysis.record.job import Job
 from pyanalysis.trace import folder, runs
 
 _JOB_FILE = "job.json"
-_ORIGINS = "origins"
 
 
 def claim(asked: Path | None, name: str, run: runs.Run, job: Job | None, *, overwrite: bool) -> Path:
@@ -90,7 +89,8 @@ def _remove_trace(entries: list[Path]) -> None:
         if entry.is_symlink():
             continue
         if entry.is_dir():
-            if entry.name in (folder.BLOBS, _ORIGINS) or (entry / f"process{folder.TABLE_SUFFIX}").exists():
+            is_process = (entry / f"process{folder.TABLE_SUFFIX}").exists()
+            if is_process or entry.name in (folder.BLOBS, folder.ORIGINS):
                 shutil.rmtree(entry)
         elif entry.name in (folder.MANIFEST, _JOB_FILE) or re.fullmatch(r"run(-\d+)?\.json", entry.name):
             entry.unlink()

@@ -71,9 +71,7 @@ def _application_times(process: Process, command_ids: list[int]) -> dict[int, in
     times: dict[int, int] = {}
     for commands in read_commands(process):
         rows = np.isin(commands.id, command_ids) & (commands.state == State.TIMED)
-        times |= zip(
-            commands.id[rows].tolist(), (commands.end_ns - commands.start_ns)[rows].tolist(), strict=True
-        )
+        times |= zip(commands.id[rows].tolist(), commands.duration_ns[rows].tolist(), strict=True)
     return times
 
 

@@ -31,7 +31,7 @@ def write(comparison: Comparison, stream: TextIO, next_step: str) -> None:
     for note in (*_reasons(comparison), *comparison.notes):
         page.paragraph("", note)
     page.paragraph("", _conclusion(comparison))
-    is_right = comparison.variants[0].output in ("identical", "within-tolerance")
+    is_right = comparison.variants[0].is_right
     page.whole(("Next: " if is_right else "Next, once it is mended: ", "dim"), next_step)
     page.flush()
 
@@ -100,7 +100,7 @@ def _reasons(comparison: Comparison) -> Iterator[str]:
 
 def _conclusion(comparison: Comparison) -> Text:
     best, variants = comparison.variants[0], comparison.variants
-    bad = sum(one.output not in ("identical", "within-tolerance") for one in variants)
+    bad = sum(not one.is_right for one in variants)
     if bad == len(variants):
         what = "The output is wrong" if best.output == "wrong" else "It did not run"
         return styled((f"{what}, so it was not timed.", "bold red"))

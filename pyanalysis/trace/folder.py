@@ -11,6 +11,7 @@ FORMAT_NAME = "clprof-trace"
 FORMAT_VERSION = 1
 MANIFEST = "trace.json"
 BLOBS = "blobs"
+ORIGINS = "origins"
 REPLAYS = "replays"
 TABLE_SUFFIX = ".arrows"
 

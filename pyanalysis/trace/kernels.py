@@ -7,7 +7,6 @@ from typing import Any, Self
 import xxhash
 
 _DEVICE_TYPE_CPU = 1 << 1
-_DEVICE_TYPE_GPU = 1 << 2
 
 
 class _FromRow:
@@ -50,10 +49,6 @@ class Device(_FromRow):
     def is_cpu(self) -> bool:
         # Oclgrind claims every type at once.
         return bool((self.type or 0) & _DEVICE_TYPE_CPU)
-
-    @property
-    def is_gpu(self) -> bool:
-        return bool((self.type or 0) & _DEVICE_TYPE_GPU) and not self.is_cpu
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,6 @@ from pyanalysis.trace.tables.checkpoint import BINARIES, INCLUDES
 from pyanalysis.trace.tables.log import BUILD_INPUTS, BUILDS
 from pyanalysis.trace.writer import table_of, write_table
 
-ORIGINS = "origins"
 LINE_END = re.compile(rb"\r\n|\n")
 
 _PLAIN_INCLUDE = re.compile(rb'\s*#\s*include\s*["<]([^">]+)[">]')
@@ -143,7 +142,7 @@ def records_of(process: Process) -> BuildRecords:
 def origin(root: Path, binary: str) -> BuildRecords | None:
     """How a binary was made, if the trace or the cache at `root` knows."""
     blob_bytes(binary)
-    path = root / ORIGINS / binary
+    path = root / folder.ORIGINS / binary
     if not path.exists():
         return None
     folder.own(path.parent)
@@ -163,7 +162,7 @@ def copy_origin(records: BuildRecords, build_id: int, root: Path, binary: str) -
     if origin(root, binary):
         return
     root.parent.mkdir(parents=True, exist_ok=True)
-    parent = folder.own(folder.make_private(folder.make_private(root) / ORIGINS))
+    parent = folder.own(folder.make_private(folder.make_private(root) / folder.ORIGINS))
     draft = Path(tempfile.mkdtemp(prefix=".", dir=parent))
     try:
         records.copy(build_id, draft, BlobStore(root))
