@@ -1,6 +1,7 @@
 """Options and value types that several verbs share. `record` starts through here, so imports stay light."""
 
 import argparse
+import math
 import re
 from pathlib import Path
 
@@ -21,6 +22,14 @@ def natural(text: str) -> int:
 
 def positive(text: str) -> int:
     return _whole_number(text, 1)
+
+
+def real(text: str) -> float:
+    """NaN if `text` is no number, so that it fails any test of its range."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
 
 
 def size(text: str) -> int:
@@ -71,6 +80,11 @@ def add_arch(parser: argparse.ArgumentParser) -> None:
         metavar="A",
         help="model this architecture, such as sm_90 (default: the device's own; a current GPU for a CPU)",
     )
+
+
+def add_text_or_json(parser: argparse.ArgumentParser) -> None:
+    """`args.format`."""
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
 
 
 def add_counters(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,6 @@
 """Options of the verbs that work on checkpoints. `try` starts through here, so imports stay light."""
 
 import argparse
-import math
 
 from pyanalysis.cli import _options
 
@@ -9,10 +8,7 @@ _LONGEST_LIMIT_S = 1e6
 
 
 def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
+    seconds = _options.real(text)
     if not 0 < seconds <= _LONGEST_LIMIT_S:
         raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0 and up to a million")
     return seconds

@@ -15,10 +15,7 @@ from pyanalysis.trace.reader import Trace
 
 
 def _percentage(text: str) -> float:
-    try:
-        value = float(text.removesuffix("%"))
-    except ValueError:
-        value = math.nan
+    value = _options.real(text.removesuffix("%"))
     if not 0 <= value < math.inf:
         raise argparse.ArgumentTypeError(f"'{text}' is not a percentage from 0 up, such as 5 or 2.5")
     return value
@@ -36,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_kernel(parser)
     _options.add_arch(parser)
     parser.add_argument("--all", action="store_true", help="show every kernel, not just the first 20")
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
+    _options.add_text_or_json(parser)
 
 
 def execute(args: argparse.Namespace) -> int:

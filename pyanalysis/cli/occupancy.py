@@ -4,7 +4,7 @@ import argparse
 import json
 from dataclasses import asdict
 
-from pyanalysis.cli._options import natural, positive
+from pyanalysis.cli._options import add_text_or_json, natural, positive
 from pyanalysis.errors import UsageError
 from pyanalysis.metrics.architectures import by_name
 from pyanalysis.metrics.occupancy import Demand, occupancy
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--barrier", action="store_true", help="the kernel has a barrier, which matters on Intel")
     add("--cu-mode", action="store_true", help="the kernel is built for RDNA's CU mode")
     add("--list", action="store_true", help="list the architectures")
-    add("--format", choices=("text", "json"), default="text")
+    add_text_or_json(parser)
 
 
 def execute(args: argparse.Namespace) -> int:

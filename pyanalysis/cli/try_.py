@@ -25,10 +25,7 @@ def _local_size(word: str) -> tuple[int, ...] | str:
 
 
 def _tolerance(word: str) -> float:
-    try:
-        value = float(word)
-    except ValueError:
-        value = math.nan
+    value = _options.real(word)
     if not 0 <= value < math.inf:
         raise argparse.ArgumentTypeError(f"'{word}' is not a tolerance such as 1e-5")
     return value
@@ -57,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         )
     _options.add_arch(parser)
     _replay_options.add_settings(parser)
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
+    _options.add_text_or_json(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
