@@ -36,7 +36,7 @@ def on_cluster(task: Callable[[Path], _Result], folders: Sequence[Path], address
             raise ClprofError(
                 f"workers of {address} died while reading the trace. Give each at least 1 GiB a thread."
             ) from None
-        except (distributed.CancelledError, distributed.comm.CommClosedError):
+        except (distributed.CancelledError, distributed.comm.core.CommClosedError):
             raise ClprofError(
                 f"the cluster at {address} went away. Start it again, or omit --scheduler."
             ) from None

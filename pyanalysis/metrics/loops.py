@@ -79,8 +79,10 @@ class Requests:
 
     @cached_property
     def _sample(self) -> Any:
-        columns = map(_pointer, (self.lanes, self.step, self.offsets, self.addresses))
-        return _load()[0].new("struct sample *", [*columns, len(self.lanes), len(self.addresses)])
+        arrays: list[npt.NDArray[Any]] = [self.lanes, self.step, self.offsets, self.addresses]
+        return _load()[0].new(
+            "struct sample *", [*map(_pointer, arrays), len(self.lanes), len(self.addresses)]
+        )
 
 
 @cache
@@ -96,7 +98,7 @@ def _load() -> tuple[cffi.FFI, Any]:
 def _pointer(array: npt.NDArray[Any]) -> Any:
     """It does not keep the array alive."""
     ffi = _load()[0]
-    return ffi.cast("void *", ffi.from_buffer(array))
+    return ffi.cast("void *", ffi.from_buffer(array))  # type: ignore[call-overload, unused-ignore]
 
 
 def group_records(records: npt.NDArray[np.uint8], bases: Sequence[int]) -> Requests:

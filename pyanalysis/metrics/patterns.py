@@ -49,7 +49,8 @@ def regions_reached(sample: Sample, traffic: Traffic) -> list[Region]:
 def _weights(traffic: Traffic) -> npt.NDArray[np.float64]:
     verdicts = traffic.verdicts
     if traffic.excess > _NOTABLE_EXCESS * traffic.total("transactions"):
-        return np.maximum(verdicts["transactions"].astype(np.float64) - verdicts["fewest"], 0)
+        excess: npt.NDArray[np.float64] = verdicts["transactions"].astype(np.float64) - verdicts["fewest"]
+        return np.maximum(excess, 0)
     return verdicts["lanes"].astype(np.float64)
 
 

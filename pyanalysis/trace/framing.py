@@ -103,7 +103,7 @@ def _next_message(content: pa.Buffer, at: int) -> int | None:
     sizes = words[2 * markers + 1]
     for place in markers[(sizes > 0) & (sizes <= _MOST_METADATA_BYTES)][:_MOST_CANDIDATES].tolist():
         if _message_at(content, at + 8 * place):
-            return at + 8 * place
+            return at + 8 * int(place)
     return None
 
 

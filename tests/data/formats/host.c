@@ -1,7 +1,7 @@
 /* The program whose traces are kept here, one for each format version. Those files never change. For a new
  * version: clprof record --checkpoint --stacks -o N -- ./host; clprof replay N; tar -caf N.tar.xz N */
-#include "clprof.h"
 #include "host.h"
+#include "clprof.h"
 
 int main(void) {
     static const char source[] = "__kernel void spread(__global float *out, __global const float *in) {\n"
