@@ -179,7 +179,9 @@ def profile(
     )
     hardware, is_own = hardware_figures(folder), bool(arch and own and arch.target == own.target)
     device_ns = checkpoint.replay_ns()
-    work = replace(_work(figures.totals), dram_bytes=hardware.dram_bytes if hardware else None)
+    work = _work(figures.totals)
+    if hardware:
+        work = replace(work, dram_bytes=hardware.dram_bytes, dram_ns=hardware.device_ns)
     local_size = checkpoint.shape.local_size or verdict.local_size
     demand = _demand(arch, resources, local_size, verdict, target) if arch and local_size else None
     resident = occupancy(arch, demand) if arch and demand else None

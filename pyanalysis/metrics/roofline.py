@@ -79,7 +79,7 @@ def roofline(
     `issue_fraction` is how busy hardware counters found the instruction pipes. Unlike the count of
     floating-point operations it sees integer work. The last two only help to explain a slow kernel.
     """
-    moved = work.memory_bytes
+    moved, device_ns = work.memory_bytes, work.memory_ns(device_ns)
     if not (peaks and peaks.bytes_per_second and device_ns and device_ns > 0) or moved is None:
         return None
     seconds = device_ns / NS_PER_SECOND

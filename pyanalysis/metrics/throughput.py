@@ -20,6 +20,8 @@ class Work:
     double_flops: int | None = None
     dram_bytes: int | None = None
     """Read and written, from hardware counters."""
+    dram_ns: int | None = None
+    """The time of the launches that moved them, which began with cold caches."""
 
     @property
     def flops(self) -> int | None:
@@ -29,6 +31,10 @@ class Work:
     def memory_bytes(self) -> int | None:
         """The bytes to hold against the memory's peak. Caches serve repeats, so those are left out."""
         return self.distinct_bytes if self.dram_bytes is None else self.dram_bytes
+
+    def memory_ns(self, device_ns: float | None) -> float | None:
+        """The time that goes with `memory_bytes`. A warm launch is quicker because it moves fewer."""
+        return device_ns if self.dram_bytes is None else self.dram_ns or device_ns
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ def per_second(amount: float | None, device_ns: float | None) -> float | None:
 def throughput(work: Work, device_ns: float | None, peaks: Peaks | None) -> Throughput:
     """`device_ns` is the median of the plain replay passes."""
     peak = peaks.bytes_per_second if peaks else None
-    moved = per_second(work.memory_bytes, device_ns)
+    moved = per_second(work.memory_bytes, work.memory_ns(device_ns))
     basis = "dram" if work.dram_bytes is not None else "distinct"
     return Throughput(
         bytes_read=work.bytes_read,

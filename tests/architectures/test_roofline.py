@@ -35,6 +35,15 @@ def test_dram_bytes_from_hardware_take_the_place_of_distinct_bytes():
     assert (roofline(work, 100, PEAKS).bound, roofline(work, 100, PEAKS).origin) == ("memory", "hardware")
 
 
+def test_dram_bytes_of_a_cold_launch_are_not_divided_by_a_warm_launchs_time():
+    cold = Work(1000, 1000, distinct_bytes=2000, float_flops=100, dram_bytes=8000, dram_ns=200)
+    figures, roof = throughput(cold, 100, PEAKS), roofline(cold, 100, PEAKS)
+    assert (figures.bytes_per_second, figures.fraction_of_peak) == (2e10, 0.4)
+    assert (roof.bound, roof.fraction_of_roof, roof.flops_per_second) == ("latency", pytest.approx(0.4), 5e8)
+    disturbed = Work(1000, 1000, distinct_bytes=2000, dram_ns=200)
+    assert throughput(disturbed, 100, PEAKS).fraction_of_peak == 0.2
+
+
 @pytest.mark.parametrize(
     ("work", "device_ns", "peaks"),
     [(Work(), 100, PEAKS), (Work(1, 1, 2), None, PEAKS), (Work(1, 1, 2), 0, PEAKS), (Work(1, 1, 2), 9, None)],
