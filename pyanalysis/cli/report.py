@@ -21,7 +21,7 @@ FORMATS = ("text", "json", "csv", "html")
 """Each is a module of `pyanalysis.report` with a function `write(report, stream)`."""
 CSV_TABLES = (
     *("kernels", "shapes", "transfers", "calls", "call-sites", "ranges"),
-    *("profiles", "lines", "findings", "processes", "ranks", "notes"),
+    *("profiles", "lines", "comparisons", "findings", "processes", "ranks", "notes"),
 )
 
 

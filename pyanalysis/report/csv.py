@@ -9,6 +9,7 @@ from typing import Any, TextIO, get_args, get_origin, get_type_hints
 
 from pyanalysis.findings import Finding
 from pyanalysis.metrics.call_sites import CallSite
+from pyanalysis.metrics.counters import Comparison
 from pyanalysis.metrics.profile import Profile
 from pyanalysis.metrics.ranks import RankFigures
 from pyanalysis.metrics.source_figures import LineFigures
@@ -35,9 +36,12 @@ def _shapes(report: Report) -> Iterator[tuple[Any, ...]]:
     return ((kernel.name, kernel.id, shape) for kernel in report.kernels for shape in kernel.shapes)
 
 
-def _lines(report: Report) -> Iterator[tuple[Any, ...]]:
-    for one in report.profiles:
-        yield from ((one.kernel, one.kernel_id, one.pid, one.launch_index, line) for line in one.lines)
+def _of_each_profile(figures: type, parts: Callable[[Profile], Iterable[Any]]) -> _Table:
+    def rows(report: Report) -> Iterator[tuple[Any, ...]]:
+        for one in report.profiles:
+            yield from ((one.kernel, one.kernel_id, one.pid, one.launch_index, part) for part in parts(one))
+
+    return _Table(figures, rows, ("kernel", "kernel_id", "pid", "launch_index"))
 
 
 TABLES = {
@@ -48,7 +52,8 @@ TABLES = {
     "call-sites": _Table(CallSite, lambda report: zip(report.call_sites)),
     "ranges": _Table(RangeFigures, lambda report: zip(report.ranges)),
     "profiles": _Table(Profile, lambda report: zip(report.profiles)),
-    "lines": _Table(LineFigures, _lines, ("kernel", "kernel_id", "pid", "launch_index")),
+    "lines": _of_each_profile(LineFigures, lambda profile: profile.lines),
+    "comparisons": _of_each_profile(Comparison, lambda profile: profile.comparisons),
     "findings": _Table(Finding, lambda report: zip(report.findings)),
     "processes": _Table(ProcessFigures, lambda report: zip(report.processes)),
     "ranks": _Table(RankFigures, lambda report: zip(report.job.ranks if report.job else ())),

@@ -14,6 +14,7 @@ from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Cell, Page, styled
 from pyanalysis.text import count, duration, percent, rate, size
+from pyanalysis.trace.counter_names import IN_SETS
 
 _STATUS_STYLES = {"identical": "green", "not-repeatable": "yellow", "skipped": "yellow"}
 _GOOD, _FAIR = 0.8, 0.5
@@ -117,8 +118,10 @@ def _figures(profile: Profile, *, everything: bool) -> Iterator[tuple[str, Cell]
         yield "coalescing", _coalescing(profile)
     if profile.occupancy:
         yield "occupancy", _occupancy(profile)
+    if everything and (advice := profile.occupancy_advice):
+        yield "", " ".join([advice.explanation, *(f"{step.message}." for step in advice.steps)])
     if profile.hardware:
-        yield "hardware", _hardware(profile, profile.hardware, everything=everything)
+        yield from _hardware(profile, profile.hardware, everything=everything)
     for comparison in profile.comparisons:
         if comparison.message:
             yield "disagrees", styled((comparison.message, "yellow"))
@@ -133,8 +136,6 @@ def _figures(profile: Profile, *, everything: bool) -> Iterator[tuple[str, Cell]
 
 
 def _details(profile: Profile) -> Iterator[tuple[str, Cell]]:
-    if advice := profile.occupancy_advice:
-        yield "", " ".join([advice.explanation, *(f"{step.message}." for step in advice.steps)])
     if profile.rounds and profile.rounds.message:
         yield "rounds", profile.rounds.message
     if profile.roofline:
@@ -216,13 +217,19 @@ def _occupancy(profile: Profile) -> Text:
     return styled(_theoretical(profile, "at most "), limited, _origin(", ".join(facts)))
 
 
-def _hardware(profile: Profile, hardware: HardwareFigures, *, everything: bool) -> Text:
+def _hardware(profile: Profile, hardware: HardwareFigures, *, everything: bool) -> Iterator[tuple[str, Cell]]:
     phrases = list(_main_counters(profile, hardware))
     if everything or not phrases:
         phrases += _other_counters(hardware)
-    phrases = phrases or [f"{name} {value:,}" for name, value in profile.counters.items()]
+    raw = [
+        f"{name} {round(value, 2):,}"
+        for name, value in profile.counters.items()
+        if name not in IN_SETS or not phrases
+    ]
     doubt = "; other work on the GPU was counted too" if hardware.disturbed else ""
-    return styled(", ".join(phrases), (doubt, "yellow"))
+    yield "hardware", styled(", ".join(phrases or raw), (doubt, "yellow"))
+    if phrases and raw:
+        yield "counters", ", ".join(raw)
 
 
 def _main_counters(profile: Profile, hardware: HardwareFigures) -> Iterator[str]:

@@ -73,3 +73,5 @@ FULL: tuple[Names, ...] = (
     *STALL_CYCLES.values(),
 )
 SETS = {"basic": BASIC, "full": FULL}
+IN_SETS = frozenset(name for names in FULL for name in names)
+"""Any other counter in a trace was asked for by name."""

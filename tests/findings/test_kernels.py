@@ -1,5 +1,7 @@
 """Each rule fires on a real launch that has its fault, and not on the same launch mended."""
 
+import csv
+import io
 import shutil
 from dataclasses import fields, replace
 from pathlib import Path
@@ -14,6 +16,7 @@ from pyanalysis.metrics.counters import HardwareFigures, compare
 from pyanalysis.metrics.roofline import size_verdict
 from pyanalysis.metrics.rounds import rounds
 from pyanalysis.metrics.source_figures import SourceFigures
+from pyanalysis.report import csv as csv_report
 from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.tables.checkpoint import CHECKPOINTS
 from pyanalysis.trace.tables.hardware import Peaks
@@ -211,14 +214,32 @@ def test_the_report_says_what_share_was_profiled_and_how_to_get_the_rest(trace, 
     assert suggestion.command.startswith("clprof run -k copy --launch-skip 2 --launch-count 1 -- ")
 
 
-def test_hardware_figures_stand_beside_the_model_and_a_disagreement_is_flagged(report):
+def with_hardware(report, counters=(), **figures):
     profile = launch(report, "uncoalesced", 0)
     unknown = dict.fromkeys(field.name for field in fields(HardwareFigures))
-    hardware = HardwareFigures(
-        **unknown | {"global_sectors": 2 * 40_960, "achieved_occupancy": 0.78, "pipes": {}, "stalls": {}}
-    )
+    hardware = HardwareFigures(**unknown | {"pipes": {}, "stalls": {}, **figures})
     comparisons = compare(hardware, SourceFigures(coalescing=profile.coalescing, lines=profile.lines))
-    shown = replace(report, profiles=(replace(profile, hardware=hardware, comparisons=comparisons),))
+    profile = replace(profile, hardware=hardware, comparisons=comparisons, counters=dict(counters))
+    return replace(report, profiles=(profile,))
+
+
+def test_hardware_figures_stand_beside_the_model_and_a_disagreement_is_flagged(report):
+    shown = with_hardware(report, global_sectors=2 * 40_960, achieved_occupancy=0.78)
     page = " ".join(pyanalysis.to_text(shown).split())
     assert "overall coalescing 20% (model 40%), achieved occupancy 78%" in page
     assert "disagrees The hardware moved 40,960 more sectors" in page
+    sheet = io.StringIO()
+    csv_report.write(shown, sheet, table="comparisons")
+    sectors, coalescing = csv.DictReader(sheet.getvalue().splitlines())
+    assert (sectors["model"], sectors["hardware"], sectors["agrees"]) == ("40960", "81920", "false")
+    assert float(coalescing["hardware"]) == pytest.approx(0.2)
+
+
+def test_a_counter_that_was_asked_for_by_name_is_shown_beside_the_derived_figures(report):
+    counters = {"sm__inst_executed.sum": 5, "sm__warps_launched.sum": 4096}
+    beside, alone = (
+        " ".join(pyanalysis.to_text(with_hardware(report, counters, achieved_occupancy=share)).split())
+        for share in (0.78, None)
+    )
+    assert "achieved occupancy 78% counters sm__warps_launched.sum 4,096" in beside
+    assert "hardware sm__inst_executed.sum 5, sm__warps_launched.sum 4,096" in alone

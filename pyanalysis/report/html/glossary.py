@@ -129,8 +129,15 @@ _HARDWARE = _terms(
     ),
     dram_bytes_read=("DRAM read", "bytes", "Bytes that the caches fetched from DRAM."),
     dram_bytes_written=("DRAM written", "bytes", "Bytes that the caches wrote back to DRAM."),
+    l1_bytes=("Through L1", "bytes", "Bytes that the first cache was asked for, in whole sectors."),
+    l2_bytes=("Through L2", "bytes", "Bytes that the second cache was asked for, in whole sectors."),
     l1_hit_rate=("L1 hits", "percent", "The share of sectors that the first cache already held."),
-    l2_hit_rate=("L2 hits", "percent", "The share of sectors that the second cache already held."),
+    l2_hit_rate=(
+        "L2 hits",
+        "percent",
+        "The share of sectors that the second cache already held. On Hopper it is twice the raw counter, "
+        "which reads half of what Nsight Compute does.",
+    ),
     global_sectors=("Global sectors", "number", "Sectors of 32 bytes that global accesses asked L1 for."),
     bank_conflicts=("Bank conflicts", "number", "Local-memory cycles lost, as the hardware counts them."),
     achieved_occupancy=("Occupancy", "percent", "Achieved: waves that were resident, over the wave slots."),
