@@ -74,7 +74,7 @@ def way_in_variables(way: str, environment: Mapping[str, str], scratch: Callable
     variables = {}
     if way in ("auto", "layer"):
         variables["OPENCL_LAYERS"] = joined(library, environment.get("OPENCL_LAYERS"))
-    if way in ("auto", "icd"):
+    if way == "icd" or (way == "auto" and not _names_one_driver(environment)):
         variables["OCL_ICD_FILENAMES"] = joined(library, environment.get("OCL_ICD_FILENAMES"))
     if way == "icd" or (way == "auto" and _loader_reads_only_vendors(environment)):
         variables["OCL_ICD_VENDORS"] = _vendors_folder(library, environment, scratch())
@@ -89,6 +89,12 @@ def _listable(library: Path, scratch: Callable[[], Path]) -> str:
     link.unlink(missing_ok=True)
     link.symlink_to(library.parent)
     return str(link / library.name)
+
+
+def _names_one_driver(environment: Mapping[str, str]) -> bool:
+    """Only ocl-icd takes that form of OCL_ICD_VENDORS, and 2.3.5 drops the driver if it is offered others."""
+    chosen = environment.get("OCL_ICD_VENDORS")
+    return bool(chosen and not Path(chosen).is_dir() and not environment.get("OCL_ICD_FILENAMES"))
 
 
 def _loader_reads_only_vendors(environment: Mapping[str, str]) -> bool:

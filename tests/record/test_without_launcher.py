@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import pyanalysis
-from tests.support import CLPROF, clprof, drivers, record, run
+from tests.support import CLPROF, clprof, drivers, python, record, run
 
 
 def launches(trace):
@@ -91,3 +91,13 @@ def test_setgid_program_ignores_the_variables(trace, tmp_path, vendors, scale):
     assert result.stdout == "8\n"
     assert "setuid or setgid" in result.stderr
     assert pyanalysis.open(trace).processes == []
+
+
+@pytest.mark.parametrize("form", ["entry", "library"])
+def test_driver_chosen_by_its_own_name_is_still_found_by_pyopencl(trace, tmp_path, form):
+    entry, library = tmp_path / "pocl.icd", drivers.installed_driver("pocl")
+    entry.write_text(f"{library}\n")
+    chosen = {"OCL_ICD_VENDORS": str(entry if form == "entry" else library), "OCL_ICD_FILENAMES": None}
+    program = python("import pyopencl; print([one.name for one in pyopencl.get_platforms()])")
+    assert record(trace, program, env=chosen).stdout == "['Portable Computing Language']\n"
+    assert pyanalysis.open(trace).calls.num_rows
