@@ -18,7 +18,7 @@ from pyanalysis.text import printable
 
 _FIRST_VERBS = ("demo", "run", "record", "replay", "report")
 _VERBS_WITHOUT_STDOUT = ("run", "record")
-_READING_VERBS = ("report", "annotate", "calls", "diff", "export", "extract")
+_READING_VERBS = ("report", "annotate", "calls", "diff", "export", "extract", "replay", "try")
 """They start no application, which would inherit their environment."""
 _FRUGAL_LIBRARIES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 """Arrow's own allocator reserves 1 GiB and OpenBLAS a buffer a core, which a `ulimit` counts as used."""
@@ -76,7 +76,7 @@ def _dispatch(words: Sequence[str]) -> int:
     try:
         return int(args.execute(args))
     except UNFORESEEN as error:
-        if words[0] not in (*_READING_VERBS, "replay", "try") or sys.flags.dev_mode:
+        if words[0] not in _READING_VERBS or sys.flags.dev_mode:
             raise
         raise TraceError(
             f"the trace is damaged, or else clprof has a fault ({type(error).__name__}: {str(error)[:120]}). "

@@ -1,6 +1,7 @@
 """The worker's main loop."""
 
 import ctypes
+import gc
 import importlib
 import os
 import resource
@@ -34,8 +35,12 @@ def main() -> None:
     # A driver's child that kept this open would hide our death from the watcher.
     os.set_inheritable(descriptor, False)
     connection = channel.connect(descriptor)
+    # Imports leave no garbage, and looking for some takes a tenth of their time.
+    gc.disable()
     for module in sys.argv[2:]:
         importlib.import_module(f"{__package__}.{module}")
+    gc.freeze()
+    gc.enable()
     devices.available()
     while True:
         try:
