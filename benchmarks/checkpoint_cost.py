@@ -8,6 +8,7 @@ TEST_PLATFORM and PYOPENCL_CTX choose the device.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,8 @@ import uuid
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
 import pyanalysis
 from pyanalysis import demo
 from pyanalysis.trace.checkpoints import checkpoints
@@ -23,6 +26,7 @@ from pyanalysis.trace.checkpoints import checkpoints
 FOLDER = Path(__file__).parent
 CLPROF = [sys.executable, "-m", "pyanalysis"]
 MEBIBYTES = 256
+WARM_MEBIBYTES = 8 * MEBIBYTES
 LARGE_MEBIBYTES = 2048
 SELECTION = ("--checkpoint", "-k", "touch", "--launch-skip", "1", "--launch-count", "1")
 SNAPSHOTS = 2
@@ -41,16 +45,25 @@ def compiled_host(scratch: Path) -> Path:
     return host
 
 
+def touch_free_memory() -> None:
+    """A virtual machine hands free pages back to its host, and their next use costs several times as much.
+
+    Without this, each plain read would get the pages that the recording before it has just freed.
+    """
+    np.ones(WARM_MEBIBYTES << 20, np.uint8)
+
+
 def snapshot(scratch: Path) -> bool:
     """The application's `clFinish` returns once both snapshots are on disk, so its clock sees it all."""
     host, trace, plain_file = compiled_host(scratch), scratch / "trace", scratch / "plain"
     snapshots_s, reads_s = [], []
     for _ in range(REPEATS):
         plain_file.unlink(missing_ok=True)
+        shutil.rmtree(trace, ignore_errors=True)
+        touch_free_memory()
         launch_s, read_s = map(float, output(host, str(MEBIBYTES), plain_file).split())
-        total_s = float(
-            output(*CLPROF, "record", "--overwrite", "-o", trace, *SELECTION, "--", host, str(MEBIBYTES))
-        )
+        touch_free_memory()
+        total_s = float(output(*CLPROF, "record", "-o", trace, *SELECTION, "--", host, str(MEBIBYTES)))
         (checkpoint,) = checkpoints(pyanalysis.open(trace).processes[0])
         if checkpoint.cost.stored_bytes != SNAPSHOTS * MEBIBYTES << 20:
             sys.exit(f"the checkpoint was not stored whole: {checkpoint.skipped}")
