@@ -13,6 +13,7 @@ from pyanalysis.trace.tables.hardware import COUNTER_PASSES, COUNTERS
 
 _SECTOR_BYTES = 32
 _LANES = 32
+_HALVES_L2_HITS = "GH100"
 _SECTOR_TOLERANCE = 0.05
 _CONFLICT_TOLERANCE = 0.1
 """Of the conflicts or the requests, whichever are more. The hardware counts some that no address causes."""
@@ -37,6 +38,8 @@ class HardwareFigures:
     l1_hit_rate: float | None
     l2_bytes: int | None
     l2_hit_rate: float | None
+    l2_hit_rate_corrected: bool
+    """It is twice the raw counter, which on this chip reads half of Nsight Compute's rate."""
     global_sectors: int | None
     """L1's sectors, less those of private memory and images."""
     private_sectors: int | None
@@ -110,7 +113,7 @@ class _Values:
 def _l2_hit_rate(values: _Values, chip: str | None) -> float | None:
     """On Hopper the sampled rate is half of what Nsight Compute reads, and never above 50%."""
     rate = values.fraction(names.L2_HIT_PERCENT)
-    if rate is None or chip != "GH100":
+    if rate is None or chip != _HALVES_L2_HITS:
         return rate
     doubled = 2 * rate
     return min(doubled, 1.0) if doubled < 1.01 else None
@@ -127,6 +130,7 @@ def hardware_figures(replay: TableFolder) -> HardwareFigures | None:
     device_ns = int(statistics.median(times)) if times else None
     sectors = values.count(names.L1_SECTORS)
     other_sectors = values.count(names.PRIVATE_LOAD_SECTORS, names.PRIVATE_STORE_SECTORS, names.IMAGE_SECTORS)
+    l2_hit_rate = _l2_hit_rate(values, passes[0]["chip"])
     return HardwareFigures(
         source=passes[0]["source"],
         chip=passes[0]["chip"],
@@ -140,7 +144,8 @@ def hardware_figures(replay: TableFolder) -> HardwareFigures | None:
         l1_bytes=values.count(names.L1_SECTORS, each=_SECTOR_BYTES),
         l1_hit_rate=values.fraction(names.L1_HITS, sectors),
         l2_bytes=values.count(names.L2_SECTORS, each=_SECTOR_BYTES),
-        l2_hit_rate=_l2_hit_rate(values, passes[0]["chip"]),
+        l2_hit_rate=l2_hit_rate,
+        l2_hit_rate_corrected=l2_hit_rate is not None and passes[0]["chip"] == _HALVES_L2_HITS,
         global_sectors=None if sectors is None or other_sectors is None else max(sectors - other_sectors, 0),
         private_sectors=values.count(names.PRIVATE_LOAD_SECTORS, names.PRIVATE_STORE_SECTORS),
         bank_conflicts=values.count(names.BANK_CONFLICTS),

@@ -254,9 +254,10 @@ def _other_counters(hardware: HardwareFigures) -> Iterator[str]:
     yield from (f"{size(amount)} {what}" for what, amount in amounts.items() if amount is not None)
     if hardware.instructions is not None:
         yield count(hardware.instructions, "instruction")
+    corrected = " (corrected: twice the counter)" if hardware.l2_hit_rate_corrected else ""
     shares = {
         "L1 hits": hardware.l1_hit_rate,
-        "L2 hits": hardware.l2_hit_rate,
+        f"L2 hits{corrected}": hardware.l2_hit_rate,
         "active lanes": hardware.active_lane_fraction,
         **{f"{pipe} pipe": share for pipe, share in hardware.pipes.items() if share},
         **{f"stalled on {cause}": share for cause, share in hardware.stalls.items() if share},

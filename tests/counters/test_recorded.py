@@ -82,6 +82,7 @@ def test_a_copy_gives_what_nsight_compute_reads_from_its_cuda_twin(collected):
     assert found.dram_bytes_written == pytest.approx(50_305_536, rel=0.05)
     assert found.l2_bytes == pytest.approx(32 * 6_396_041, rel=0.03)
     assert (found.achieved_occupancy, found.l2_hit_rate) == pytest.approx((0.7217, 0.5008), abs=0.02)
+    assert found.l2_hit_rate_corrected
     assert (found.l1_hit_rate, found.active_lane_fraction, found.private_sectors) == (0, 1, 0)
     # Four schedulers on each of 132 SMs at 1.98 GHz.
     assert found.pipes["issue"] == pytest.approx(24 * WAVES / (528 * 1.98 * found.device_ns), rel=0.15)

@@ -17,6 +17,7 @@ from pyanalysis.metrics.roofline import size_verdict
 from pyanalysis.metrics.rounds import rounds
 from pyanalysis.metrics.source_figures import SourceFigures
 from pyanalysis.report import csv as csv_report
+from pyanalysis.report.html import tiles
 from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.tables.checkpoint import CHECKPOINTS
 from pyanalysis.trace.tables.hardware import Peaks
@@ -243,3 +244,10 @@ def test_a_counter_that_was_asked_for_by_name_is_shown_beside_the_derived_figure
     )
     assert "achieved occupancy 78% counters sm__warps_launched.sum 4,096" in beside
     assert "hardware sm__inst_executed.sum 5, sm__warps_launched.sum 4,096" in alone
+
+
+@pytest.mark.parametrize("corrected", [True, False])
+def test_a_hit_rate_that_is_not_the_counters_own_says_so(report, corrected):
+    shown = with_hardware(report, l2_hit_rate=0.5, l2_hit_rate_corrected=corrected)
+    (tile,) = tiles.of_hardware(shown.profiles[0])
+    assert ("corrected" in pyanalysis.to_text(shown), "corrected" in tile.remark) == (corrected, corrected)

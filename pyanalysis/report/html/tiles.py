@@ -60,7 +60,11 @@ def of_profile(profile: Profile) -> list[Tile]:
 
 
 def of_hardware(profile: Profile) -> list[Tile]:
-    tiles = (Tile(name, getattr(profile.hardware, name, None)) for name in HARDWARE_FIELDS)
+    hardware = profile.hardware
+    notes = (
+        {"l2_hit_rate": "corrected: twice the counter"} if hardware and hardware.l2_hit_rate_corrected else {}
+    )
+    tiles = (Tile(name, getattr(hardware, name, None), notes.get(name, "")) for name in HARDWARE_FIELDS)
     return [tile for tile in tiles if tile.value is not None]
 
 
