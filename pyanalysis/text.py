@@ -1,5 +1,6 @@
 """Users' text made safe to show, and numbers made easy to read."""
 
+import signal
 import unicodedata
 
 _HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
@@ -43,6 +44,13 @@ def rate(bytes_per_second: float) -> str:
 
 def percent(fraction: float) -> str:
     return f"{fraction * 100:.1f}".removesuffix(".0") + "%"
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import FrameType
 
 from pyanalysis.record import program
+from pyanalysis.text import signal_name
 
 STOP_REQUESTS = frozenset({signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM})
 _FORWARDED = STOP_REQUESTS | {signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM}
@@ -149,5 +150,4 @@ def describe_end(returncode: int) -> str:
     """`exited with status 3`, `was ended by SIGSEGV`."""
     if returncode >= 0:
         return f"exited with status {returncode}"
-    names = {number.value: number.name for number in signal.Signals}
-    return f"was ended by {names.get(-returncode, f'signal {-returncode}')}"
+    return f"was ended by {signal_name(-returncode)}"

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pyanalysis.errors import ClprofError
-from pyanalysis.text import decode
+from pyanalysis.text import decode, signal_name
 
 BUILD_LIMIT_S = 900.0
 """For all but a kernel's run: compilers take minutes over the largest programs."""
@@ -130,7 +130,7 @@ class Worker:
                 status = self._running[0].wait(_EXIT_PATIENCE_S)
         self.stop()
         if status is not None and status < 0:
-            cause = f"crashed with {signal.Signals(-status).name}"
+            cause = f"crashed with {signal_name(-status)}"
             if -status != signal.SIGABRT:
                 return cause
         else:

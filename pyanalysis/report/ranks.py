@@ -6,7 +6,7 @@ from pyanalysis.metrics.ranks import Imbalance, Job, MissingRanks, RankFigures
 from pyanalysis.metrics.summary import Note
 from pyanalysis.report import wording
 from pyanalysis.report.terminal import Cell, Page, styled
-from pyanalysis.text import count, duration
+from pyanalysis.text import count, duration, signal_name
 from pyanalysis.trace.runs import Run
 
 MEASURES = {
@@ -47,11 +47,11 @@ def _named(spans: Sequence[MissingRanks]) -> str:
 def _why_missing(run: Run) -> str | None:
     if run.cause:
         return f" On rank {run.rank}, {run.cause.message}"
-    return f" Rank {run.rank} was ended by {wording.signal_name(run.signal)}." if run.signal else None
+    return f" Rank {run.rank} was ended by {signal_name(run.signal)}." if run.signal else None
 
 
 def _signal(rank: RankFigures) -> str:
-    return f" ({wording.signal_name(rank.signal)})" if rank.signal else ""
+    return f" ({signal_name(rank.signal)})" if rank.signal else ""
 
 
 def imbalance_table(page: Page, job: Job, kernel_labels: dict[str, str], most: int) -> None:
@@ -83,7 +83,7 @@ def rank_table(page: Page, job: Job) -> None:
     heads = (styled((head, "dim")) for head in ("host", "calls", "launches", "wall", "device", ""))
     rows: list[list[Cell]] = [[styled(("Rank", "bold")), *heads]]
     for one in job.ranks:
-        ending = "" if one.complete else wording.signal_name(one.signal) if one.signal else "incomplete"
+        ending = "" if one.complete else signal_name(one.signal) if one.signal else "incomplete"
         figures = f"{one.calls:,}", f"{one.launches:,}", duration(one.wall_ns), wording.time(one.device_ns)
         rows.append([str(one.rank), one.host, *figures, styled((ending, "red"))])
     if job.ranks:

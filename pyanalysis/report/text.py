@@ -12,7 +12,7 @@ from pyanalysis.report import ranks, text_profiles, text_time, wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Page, styled
-from pyanalysis.text import count, duration
+from pyanalysis.text import count, duration, signal_name
 
 SCREEN_LINES = 50
 _SLIGHT_SHARE = 0.01
@@ -111,7 +111,7 @@ def _heading(page: Page, report: Report) -> None:
         for line in (together,) if len(together) <= page.width else filter(None, (counts, where)):
             page.line((line, "dim"))
     if report.signal:
-        page.line((f"The application was ended by {wording.signal_name(report.signal)}.", "red"))
+        page.line((f"The application was ended by {signal_name(report.signal)}.", "red"))
     elif report.exit_status:
         page.line((f"The application exited with status {report.exit_status}.", "red"))
 

@@ -82,5 +82,6 @@ def _environment() -> jinja2.Environment:
         "measures": ranks.MEASURES,
         "place": place,
         "count": text.count,
+        "signal_name": text.signal_name,
     }
     return environment
