@@ -13,7 +13,7 @@ from pyanalysis.report import model, wording
 from pyanalysis.report.json import plain
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
-from pyanalysis.report.terminal import Cell, Page, styled
+from pyanalysis.report.terminal import Cell, Page, header, styled
 from pyanalysis.text import count, percent, rate
 from pyanalysis.trace.reader import Trace
 
@@ -122,8 +122,8 @@ def write_text(diff: Diff, stream: TextIO, *, everything: bool = False) -> None:
     page.blank()
     shown = diff.kernels if everything else diff.kernels[:_MOST_ROWS]
     if shown:
-        heads = (styled((head, "dim")) for head in ("old", "new", "change", "noise", ""))
-        page.table([[styled(("Time of a launch", "bold")), *heads], *map(_row, shown)], "<>>>><")
+        heads = header("Time of a launch", "old", "new", "change", "noise", "")
+        page.table([heads, *map(_row, shown)], "<>>>><")
     if rest := Counter(one.verdict for one in diff.kernels[len(shown) :]):
         verdicts = ", ".join(f"{number:,} {verdict}" for verdict, number in rest.items())
         page.paragraph("  ", (f"and {count(rest.total(), 'more kernel')}, shown by --all: {verdicts}", "dim"))
@@ -191,8 +191,7 @@ def _whole_run(page: Page, diff: Diff) -> None:
         "transfers": (old.transfer_ns, new.transfer_ns),
         "wall time": (old.wall_ns, new.wall_ns),
     }
-    heads = (styled((head, "dim")) for head in ("old", "new", "change", "measured once, so noise is unknown"))
-    table: list[list[Cell]] = [[styled(("Whole run", "bold")), *heads]]
+    table = [header("Whole run", "old", "new", "change", "measured once, so noise is unknown")]
     for name, (was, now) in totals.items():
         if was or now:
             change = spell_change(now / was - 1 if was and now else None)

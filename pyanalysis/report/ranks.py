@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pyanalysis.metrics.ranks import Imbalance, Job, MissingRanks, RankFigures
 from pyanalysis.metrics.summary import Note
 from pyanalysis.report import wording
-from pyanalysis.report.terminal import Cell, Page, styled
+from pyanalysis.report.terminal import Cell, Page, header, styled
 from pyanalysis.text import count, duration, signal_name
 from pyanalysis.trace.runs import Run
 
@@ -80,8 +80,7 @@ def _imbalance_row(one: Imbalance, kernel_labels: dict[str, str]) -> list[Cell]:
 
 
 def rank_table(page: Page, job: Job) -> None:
-    heads = (styled((head, "dim")) for head in ("host", "calls", "launches", "wall", "device", ""))
-    rows: list[list[Cell]] = [[styled(("Rank", "bold")), *heads]]
+    rows = [header("Rank", "host", "calls", "launches", "wall", "device", "")]
     for one in job.ranks:
         ending = "" if one.complete else signal_name(one.signal) if one.signal else "incomplete"
         figures = f"{one.calls:,}", f"{one.launches:,}", duration(one.wall_ns), wording.time(one.device_ns)

@@ -32,6 +32,11 @@ def _safe(part: Cell | tuple[str, str]) -> Cell | tuple[str, str]:
     return printable(part) if isinstance(part, str) else (printable(part[0]), part[1])
 
 
+def header(title: str, *columns: str) -> list[Cell]:
+    """The first row of a table."""
+    return [styled((title, "bold")), *(styled((column, "dim")) for column in columns)]
+
+
 def bar(fraction: float, width: int, style: str) -> Text:
     whole, eighths = divmod(round(min(max(fraction, 0), 1) * width * 8), 8)
     return Text(("█" * whole + _EIGHTHS[eighths]).rstrip(), style)

@@ -104,9 +104,8 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
 def _heading(page: Page, report: Report) -> None:
     page.line((shlex.join(report.command) or str(report.trace), "bold"))
     if report.processes:
-        used = (time.device for process in report.processes for time in process.device_times)
-        devices = dict.fromkeys((*used, *(kernel.device for kernel in report.kernels if kernel.device)))
-        counts, where = wording.counts(report), f"on {wording.some_of(list(devices), 2)}" if devices else ""
+        devices = wording.devices(report)
+        counts, where = wording.counts(report), f"on {wording.some_of(devices, 2)}" if devices else ""
         together = f"{counts}, {where}" if where else counts
         for line in (together,) if len(together) <= page.width else filter(None, (counts, where)):
             page.line((line, "dim"))
@@ -168,7 +167,7 @@ def _findings(page: Page, report: Report, findings: Sequence[Finding], in_full: 
 
 def _place(report: Report, finding: Finding) -> str:
     kernel = report.kernel(finding.kernel_id or "")
-    line = finding.site or (text_profiles.place(finding.file, finding.line) if finding.file else None)
+    line = finding.site or (wording.place(finding.file, finding.line) if finding.file else None)
     where = ", ".join(part for part in (kernel.name if kernel else finding.function, line) if part)
     return "  ".join(part for part in (where, " ".join((finding.source or "").split())) if part)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
 
 from rich.text import Text
 
@@ -12,17 +11,12 @@ from pyanalysis.metrics.source_figures import LineFigures
 from pyanalysis.metrics.throughput import Throughput
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
-from pyanalysis.report.terminal import Cell, Page, styled
+from pyanalysis.report.terminal import Cell, Page, header, styled
+from pyanalysis.report.wording import FAIR, GOOD, place
 from pyanalysis.text import count, duration, percent, rate, size
 from pyanalysis.trace.counter_names import IN_SETS
 
 _STATUS_STYLES = {"identical": "green", "not-repeatable": "yellow", "skipped": "yellow"}
-_GOOD, _FAIR = 0.8, 0.5
-
-
-def place(file: str | None, line: int | None) -> str:
-    name = PurePosixPath(file or "").name or file or "source"
-    return f"{name}:{line}" if line else name
 
 
 def block(page: Page, report: Report, profile: Profile, *, everything: bool) -> None:
@@ -45,9 +39,7 @@ def rows(page: Page, report: Report, profiles: Sequence[Profile]) -> None:
     if not profiles:
         return
     heads = ("throughput", "loads", "stores", "occupancy", "worst line")
-    table: list[list[Cell]] = [
-        [styled(("Also profiled", "bold")), *(styled((head, "dim")) for head in heads)]
-    ]
+    table = [header("Also profiled", *heads)]
     figures = [_figures_in_a_row(profile) for profile in profiles]
     room = page.width - 44 - max(len(heads[-1]), *(row[-1].cell_len for row in figures))
     for profile, row in zip(profiles, figures, strict=True):
@@ -97,7 +89,7 @@ def _status(status: str) -> Text:
 def _graded(fraction: float | None) -> Text:
     if fraction is None:
         return styled(wording.UNKNOWN)
-    colour = "green" if fraction >= _GOOD else "yellow" if fraction >= _FAIR else "red"
+    colour = "green" if fraction >= GOOD else "yellow" if fraction >= FAIR else "red"
     return styled((percent(fraction), f"bold {colour}"))
 
 
@@ -302,6 +294,6 @@ def _access(line: LineFigures) -> str | None:
     if line.excess_transactions and line.needed_per_request and line.fewest_per_request:
         needed, fewest = line.needed_per_request, line.fewest_per_request
         return f"{subject}: {line.pattern_text}; {needed:.3g} transactions, not {fewest:.3g}"
-    if (line.requests_per_wave or 1) > 1 and (line.efficiency or 1) < _GOOD:
+    if (line.requests_per_wave or 1) > 1 and (line.efficiency or 1) < GOOD:
         return f"{subject}: split into {line.requests_per_wave:.3g} requests; use an aligned vector type"
     return None

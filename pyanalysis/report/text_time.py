@@ -8,15 +8,11 @@ from pyanalysis.metrics.host import BUILDING
 from pyanalysis.metrics.totals import CommandFigures, KernelFigures, Percentiles
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
-from pyanalysis.report.terminal import Cell, Page, bar, styled
+from pyanalysis.report.terminal import Cell, Page, bar, header, styled
 from pyanalysis.text import duration, rate, size
 
 _BAR = 10
 _WORTH_A_ROW = 0.005
-
-
-def _heads(title: str, *columns: str) -> list[Cell]:
-    return [styled((title, "bold")), *(styled((column, "dim")) for column in columns)]
 
 
 def host(page: Page, report: Report, *, everything: bool) -> None:
@@ -88,7 +84,7 @@ def device(page: Page, report: Report, most: int) -> None:
     lines = len(report.kernels) + len(report.work)
     shown = rows if lines <= most else _with_a_kernel(rows, most - 1)
     total_ns = report.device_ns
-    table = [_heads("Device time", "count", "median", "total", "", "")]
+    table = [header("Device time", "count", "median", "total", "", "")]
     for row in shown:
         ns = row.figures.device_ns
         table.append(
@@ -138,7 +134,7 @@ def _median(percentiles: Percentiles | None) -> str:
 def ranges(page: Page, report: Report, most: int) -> None:
     if not report.ranges:
         return
-    table = [_heads("Ranges", "count", "wall", "launches", "device")]
+    table = [header("Ranges", "count", "wall", "launches", "device")]
     for one in report.ranges[:most]:
         times = duration(one.total_ns), f"{one.launches:,}", wording.time(one.device_ns)
         table.append([f"  {one.name}", f"{one.count:,}", *times])
@@ -149,7 +145,7 @@ def ranges(page: Page, report: Report, most: int) -> None:
 def call_sites(page: Page, report: Report, most: int) -> None:
     if not report.call_sites:
         return
-    table = [_heads("Call sites", "count", "total", "from")]
+    table = [header("Call sites", "count", "total", "from")]
     for site in report.call_sites[:most]:
         callers = "".join(f" < {frame}" for frame in site.frames[1:3])
         where = styled((site.site, "cyan"), (callers, "dim"))
@@ -161,7 +157,7 @@ def call_sites(page: Page, report: Report, most: int) -> None:
 def calls(page: Page, report: Report) -> None:
     if not report.calls:
         return
-    table = [_heads("Calls", "count", "failed", "median", "total")]
+    table = [header("Calls", "count", "failed", "median", "total")]
     for call in report.calls:
         failed = styled((f"{call.errors:,}", "red")) if call.errors else ""
         table.append(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from pyanalysis.text import count, duration
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 UNKNOWN = "-"
 HOTTEST_KERNELS = 3
 """How many the summary of a recording names."""
+GOOD, FAIR = 0.8, 0.5
+"""The least fractions that are graded so."""
 
 _MOST_NAMED = 3
 
@@ -49,6 +52,11 @@ def sizes(size: Sequence[int]) -> str:
     return "×".join(map(str, size))
 
 
+def place(file: str | None, line: int | None) -> str:
+    name = PurePosixPath(file or "").name or file or "source"
+    return f"{name}:{line}" if line else name
+
+
 def some_of(words: Sequence[str], most: int = _MOST_NAMED) -> str:
     """`a, b, c and 2 more`."""
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
@@ -71,6 +79,12 @@ def counts(overview: Overview) -> str:
     if len(overview.processes) > 1:
         parts.append(f"in {count(len(overview.processes), 'process')}")
     return ", ".join(parts)
+
+
+def devices(overview: Overview) -> list[str]:
+    """The name of each that was used, once."""
+    timed = (time.device for process in overview.processes for time in process.device_times)
+    return list(dict.fromkeys((*timed, *(kernel.device for kernel in overview.kernels if kernel.device))))
 
 
 def warnings(overview: Overview) -> Iterator[str]:

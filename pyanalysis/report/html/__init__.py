@@ -14,7 +14,6 @@ from pyanalysis.report import ranks, wording
 from pyanalysis.report.html import charts, contents, glossary, listing, packing, tiles
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
-from pyanalysis.report.text_profiles import place
 from pyanalysis.trace.reader import Trace
 
 _MOST_BYTES = 14_500_000
@@ -80,7 +79,7 @@ def _environment() -> jinja2.Environment:
         "tiles": tiles,
         "wording": wording,
         "measures": ranks.MEASURES,
-        "place": place,
+        "place": wording.place,
         "count": text.count,
         "signal_name": text.signal_name,
     }

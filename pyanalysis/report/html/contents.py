@@ -105,7 +105,6 @@ def choose(report: Report, trace: Trace) -> Contents:
     replayed = [one for one in report.profiles if one.is_replayed]
     failed_builds = list(_failed_builds(trace))
     colours = kernel_colours(report)
-    used = (time.device for process in report.processes for time in process.device_times)
     return Contents(
         findings=report.findings[:_MOST_FINDINGS],
         kernels={kernel.id: kernel for kernel in report.kernels[:_MOST_ROWS]},
@@ -118,7 +117,7 @@ def choose(report: Report, trace: Trace) -> Contents:
         failed_builds=failed_builds[:_MOST_BUILDS],
         failed_build_count=len(failed_builds),
         warnings=list(wording.warnings(report)),
-        devices=list(dict.fromkeys((*used, *(one.device for one in report.kernels if one.device)))),
+        devices=wording.devices(report),
     )
 
 

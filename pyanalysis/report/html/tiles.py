@@ -7,9 +7,8 @@ from pyanalysis.metrics.profile import Profile
 from pyanalysis.report import wording
 from pyanalysis.report.html.glossary import HARDWARE_FIELDS
 from pyanalysis.report.model import Report
+from pyanalysis.report.wording import FAIR, GOOD
 from pyanalysis.text import count, duration, rate, size
-
-_GOOD, _FAIR = 0.8, 0.5
 
 
 @dataclass(frozen=True)
@@ -25,9 +24,7 @@ class Tile:
 
 def grade(fraction: float | None) -> str:
     """For a figure of which more is better."""
-    return (
-        "" if fraction is None else "good" if fraction >= _GOOD else "fair" if fraction >= _FAIR else "poor"
-    )
+    return "" if fraction is None else "good" if fraction >= GOOD else "fair" if fraction >= FAIR else "poor"
 
 
 def of_trace(report: Report) -> list[Tile]:
