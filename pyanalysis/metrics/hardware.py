@@ -1,6 +1,6 @@
 """The device's side of a replay, read from its folder as typed values."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pyanalysis.metrics.architectures import by_device
 from pyanalysis.trace.kernels import Device
@@ -8,12 +8,19 @@ from pyanalysis.trace.streams import TableFolder
 from pyanalysis.trace.tables.hardware import PEAKS, RESOURCES, Peaks, Resources
 
 
-def resources_of(replay: TableFolder, device: Device | None = None) -> Resources:
+@dataclass(frozen=True)
+class ResourceFigures(Resources):
+    """Field names are keys of the JSON report."""
+
+    origin: str = "replay"
+
+
+def resources_of(replay: TableFolder, device: Device | None = None) -> ResourceFigures:
     """The kernel's resources. Binaries that do not name their target were built for `device`'s."""
     rows = replay.rows(RESOURCES)
     if not rows:
-        return Resources(reason="the launch has not been replayed")
-    resources = Resources(**rows[0])
+        return ResourceFigures(reason="the launch has not been replayed")
+    resources = ResourceFigures(**rows[0])
     if resources.source and not resources.target and device and (own := by_device(device)):
         return replace(resources, target=own.target)
     return resources

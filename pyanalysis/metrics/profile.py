@@ -14,7 +14,7 @@ from pyanalysis.metrics.counters import (
     hardware_figures,
     raw_counters,
 )
-from pyanalysis.metrics.hardware import peaks_of, resources_of
+from pyanalysis.metrics.hardware import ResourceFigures, peaks_of, resources_of
 from pyanalysis.metrics.occupancy import Demand, Occupancy, as_built, demand_of, occupancy
 from pyanalysis.metrics.occupancy_advice import Advice, advise
 from pyanalysis.metrics.roofline import Roofline, SizeVerdict, roofline, size_verdict
@@ -95,7 +95,7 @@ class Profile:
     coalescing: CoalescingFigures | None
     occupancy: Occupancy | None
     occupancy_advice: Advice | None
-    resources: Resources
+    resources: ResourceFigures
     rounds: Rounds | None
     roofline: Roofline | None
     size: SizeVerdict | None

@@ -161,6 +161,7 @@ def test_a_profile_in_json_has_the_promised_keys(report):
         "throughput": "bytes_read bytes_written flops bytes_per_second fraction_of_peak origin",
         "coalescing": "arch load_efficiency store_efficiency load_transactions store_transactions origin",
         "occupancy": "arch theoretical waves max_waves limiters is_upper_bound origin",
+        "resources": "registers local_bytes origin",
     }
     own = "kernel_id pid launch_index global_size local_size local_size_source device_ns"
     own += " sampled_fraction counters"
