@@ -1,9 +1,13 @@
 #include "checkpoint/store.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/shadows.h"
@@ -23,7 +27,6 @@ enum {
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t work;
-    pthread_cond_t done;
     bool running;
     struct capture *incoming;
     /* A sweep stores every capture whose kernel has ended. Waiters ask for one that begins after they came.
@@ -41,15 +44,32 @@ static struct {
 
 static atomic_uint unfinished;
 static _Atomic uint64_t progress;
+/* The application's threads wait on this as a futex. A condition variable would let them be cancelled with
+ * the lock held, and may wait for ever for one whose signal handler has called exit. */
+static atomic_uint sweeps_ended;
 
 static void note_progress(void) {
     progress++;
 }
 
-static int wait_ms(pthread_cond_t *condition, int64_t ms) {
+static struct timespec after_ms(int64_t ms) {
     int64_t deadline = clock_system_ns() + ms * MILLISECOND_NS;
-    struct timespec until = {.tv_sec = deadline / SECOND_NS, .tv_nsec = deadline % SECOND_NS};
-    return pthread_cond_timedwait(condition, &store.lock, &until);
+    return (struct timespec){.tv_sec = deadline / SECOND_NS, .tv_nsec = deadline % SECOND_NS};
+}
+
+/* Lets go of the lock meanwhile. */
+static bool sweep_ends_within(int64_t ms) {
+    struct timespec until = after_ms(ms);
+    unsigned seen = sweeps_ended;
+    int error = errno;
+    pthread_mutex_unlock(&store.lock);
+    while (syscall(SYS_futex, &sweeps_ended, FUTEX_WAIT_BITSET_PRIVATE, seen, &until, NULL,
+                   FUTEX_BITSET_MATCH_ANY) == 0 ||
+           errno == EINTR) {
+    }
+    pthread_mutex_lock(&store.lock);
+    errno = error;
+    return sweeps_ended != seen;
 }
 
 static cl_event last_copy(const struct capture *capture) {
@@ -158,7 +178,8 @@ static void *serve(void *unused) {
     for (;;) {
         if (!store.incoming && store.sweeps_done == store.sweeps_asked) {
             if (waiting) {
-                wait_ms(&store.work, POLL_MS);
+                struct timespec until = after_ms(POLL_MS);
+                pthread_cond_timedwait(&store.work, &store.lock, &until);
             } else {
                 pthread_cond_wait(&store.work, &store.lock);
             }
@@ -173,7 +194,8 @@ static void *serve(void *unused) {
         waiting = sweep(waiting, is_awaited, exiting);
         pthread_mutex_lock(&store.lock);
         store.sweeps_done = asked;
-        pthread_cond_broadcast(&store.done);
+        sweeps_ended++;
+        syscall(SYS_futex, &sweeps_ended, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
     }
     return unused;
 }
@@ -183,7 +205,6 @@ static bool start_thread(void) {
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&store.work, &attributes);
-    pthread_cond_init(&store.done, &attributes);
     pthread_condattr_destroy(&attributes);
 
     /* The application's signals must go to its own threads. */
@@ -230,7 +251,7 @@ static void await_sweep(int64_t patience_ms) {
     }
     while (store.sweeps_done < wanted) {
         uint64_t seen = progress;
-        if (wait_ms(&store.done, patience_ms) == ETIMEDOUT && seen == progress) {
+        if (!sweep_ends_within(patience_ms) && seen == progress) {
             store.stalled_at = seen;
             break;
         }

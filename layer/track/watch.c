@@ -329,11 +329,15 @@ static void poll_from(struct thread *thread, const struct object *queue, struct 
     poll_others(watch, thread, (struct poll){0});
 }
 
+static void settle_checkpoints(const struct thread *thread) {
+    if (options.checkpoint && thread->depth <= 1 && !thread->callbacks)
+        checkpoint_settle();
+}
+
 static void after_wait(const struct object *queue, struct poll poll) {
     struct thread *thread = poll.wait->thread;
     poll_from(thread, queue, poll);
-    if (options.checkpoint && thread->depth <= 1 && !thread->callbacks)
-        checkpoint_settle();
+    settle_checkpoints(thread);
 }
 
 void watch_after_wait(const struct call *call, const struct object *queue, int64_t enqueue_ns) {
@@ -376,6 +380,11 @@ void watch_in_callback(struct thread *thread, const struct object *queue, const 
 
 void watch_poll_all(struct thread *thread) {
     poll_others(NULL, thread, (struct poll){.patient = true});
+}
+
+void watch_before_count(struct thread *thread) {
+    watch_poll_all(thread);
+    settle_checkpoints(thread);
 }
 
 void watch_poll_at_exit(struct thread *thread) {

@@ -42,11 +42,13 @@ void watch_in_callback(struct thread *thread, const struct object *queue, const 
 void watch_after_finish(const struct call *call);
 /* Lets go of ended events, which hold references to their queue and context. */
 void watch_poll_all(struct thread *thread);
+/* The same, and of the checkpoints of ended launches, which hold still more. */
+void watch_before_count(struct thread *thread);
 
 ALWAYS_INLINE void watch_before_query(const struct call *call, cl_uint name) {
     if (UNLIKELY(name == CL_CONTEXT_REFERENCE_COUNT || name == CL_QUEUE_REFERENCE_COUNT ||
                  name == CL_MEM_REFERENCE_COUNT || name == CL_KERNEL_REFERENCE_COUNT))
-        watch_poll_all(call->thread);
+        watch_before_count(call->thread);
 }
 
 void watch_poll_at_exit(struct thread *thread);
