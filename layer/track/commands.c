@@ -1,6 +1,7 @@
 #include "track/commands.h"
 
 #include "checkpoint/checkpoint.h"
+#include "log/notes.h"
 #include "log/options.h"
 #include "track/dropped.h"
 #include "track/events.h"
@@ -73,6 +74,26 @@ static void follow(const struct command *command, struct object *event) {
     watch_add(command->queue->queue.watch, call->thread, watched);
 }
 
+static _Atomic int64_t unknown_queue_commands;
+
+/* The first is noted at once, in case the process dies. */
+static void count_on_unknown_queue(void) {
+    if (unknown_queue_commands++ == 0)
+        note("unknown-queue", 0, 0,
+             "A queue was made out of clprof's sight, as by an unknown extension. "
+             "Its commands get no times and no checkpoints.");
+}
+
+void commands_exit(void) {
+    int64_t count = unknown_queue_commands;
+    if (count)
+        note("unknown-queue", 0, count, "Commands left untimed on such queues: %lld.", (long long)count);
+}
+
+void commands_forked(void) {
+    unknown_queue_commands = 0;
+}
+
 /* A blocking enqueue that returns this has enqueued its command, which failed. */
 static bool has_failed_in_queue(const struct call *call, bool is_blocking) {
     return is_blocking && call->result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
@@ -87,6 +108,8 @@ void command_end(struct command *command, bool is_blocking) {
             report_rejection(call, command->id);
         return;
     }
+    if (UNLIKELY(!command->queue) && (call->logged || call->dropped))
+        count_on_unknown_queue();
     if (UNLIKELY(command->totals))
         dropped_command(command->totals, command->bytes);
     bool has_event = command->event && command->event != (void *)command;

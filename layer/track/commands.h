@@ -48,6 +48,10 @@ void launch_begin(struct launch *launch, struct command *command, cl_kernel kern
                   const size_t *offset, const size_t *global, const size_t *local);
 void launch_end(struct launch *launch, struct command *command);
 
+/* Notes how many ran on queues that the layer does not know. */
+void commands_exit(void);
+void commands_forked(void);
+
 ALWAYS_INLINE void command_deliver(const struct command *command) {
     if (command->application_event && command->event != (const void *)command)
         *command->application_event = command->stand_in ? command->stand_in : command->event;

@@ -8,6 +8,7 @@
 #include "log/options.h"
 #include "log/process.h"
 #include "log/shared.h"
+#include "track/commands.h"
 #include "track/dropped.h"
 #include "track/memory.h"
 #include "track/stacks.h"
@@ -36,6 +37,7 @@ __attribute__((destructor)) static void after_exit(void) {
     if (!thread)
         return;
     watch_give_up(thread);
+    commands_exit();
     if (process_interrupted_rows)
         note("interrupted", 0, process_interrupted_rows,
              "Signal handlers called OpenCL while the layer was writing, so %lld rows are missing.",
@@ -57,6 +59,7 @@ static void forked(void) {
     objects_forked();
     memory_forked();
     watches_forked();
+    commands_forked();
     dropped_forked();
     stacks_forked();
     if (options.checkpoint)

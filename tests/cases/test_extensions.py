@@ -81,6 +81,14 @@ def test_driver_that_refuses_profiling_leaves_times_null_with_the_reason(trace):
     assert "profiling" in recorded.stderr
 
 
+def test_commands_on_a_queue_of_unknown_origin_are_counted_as_untimed(trace, flags):
+    recorded = unnoticed(trace, case("extensions", "unknown_queue"), "--inject", "layer", *flags)
+    notes = [note["value"] for note in recorded.process.rows("notes") if note["code"] == "unknown-queue"]
+    assert notes == [None, 4]
+    assert (len(recorded.process.launches), len(timed(recorded.process.launches))) == (4, 1)
+    assert "unknown extension" in " ".join(recorded.stderr.split())
+
+
 @pytest.mark.parametrize("fault", ["zero", "constant", "reversed", "rusticl"])
 def test_false_times_are_counted_and_left_out_of_totals(trace, fault):
     variables = drivers.rusticl() if fault == "rusticl" else icd.environment(f"{fault}-times")

@@ -2,6 +2,7 @@
 #include "case.h"
 #include "test_icd.h"
 
+#include <CL/cl_icd.h>
 #include <stdint.h>
 
 static void plain(void) {
@@ -118,5 +119,17 @@ static void unified_memory(void) {
     CHECK(EXTENSION(host.platform, clMemBlockingFreeINTEL)(host.context, block));
 }
 
-MAIN(CASE(plain), CASE(spaced_out), CASE(two_platforms), CASE(semaphores), CASE(shared_with_gl),
-     CASE(shared_with_egl), CASE(command_buffer), CASE(unified_memory))
+/* Goes straight to the driver, as an extension function that the layer does not know would. */
+static void unknown_queue(void) {
+    prepare();
+    launch(1);
+    CHECK(clFinish(host.queue));
+    host.queue =
+        (*(cl_icd_dispatch **)host.context)->clCreateCommandQueue(host.context, host.device, 0, NULL);
+    launch(3);
+    SHOW(first_of(buffer));
+    SHOW(clEnqueueMarker(NULL, NULL));
+}
+
+MAIN(CASE(unknown_queue), CASE(plain), CASE(spaced_out), CASE(two_platforms), CASE(semaphores),
+     CASE(shared_with_gl), CASE(shared_with_egl), CASE(command_buffer), CASE(unified_memory))
