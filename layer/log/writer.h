@@ -65,15 +65,15 @@ struct column {
 struct writer {
     size_t rows;
     size_t capacity;
-    bool is_claimed;
-    _Atomic uint32_t *root;
-    struct metadata *copies[2];
-    struct column columns[MAX_COLUMNS];
     /* The file is NAME.arrows for 0, else NAME-number.arrows. */
     unsigned number;
     /* For rows that are rewritten in place. */
     bool keeps_mappings;
     bool abandoned;
+    bool is_claimed;
+    _Atomic uint32_t *root;
+    struct metadata *copies[2];
+    struct column columns[MAX_COLUMNS];
     const struct table *table;
     size_t stream_bytes;
     size_t file_bytes;
