@@ -3,7 +3,7 @@
     python benchmarks/rewrite_corpus.py [darktable] [clblast] [hashcat] [--darktable-kernels FOLDER]
 
 darktable need not be installed: `apt-get download darktable`, unpack it with `dpkg -x`, and name its
-usr/share/darktable/kernels. It takes about half an hour on one core.
+usr/share/darktable/kernels. It takes about 20 minutes.
 """
 
 import argparse
@@ -51,6 +51,12 @@ for name, signature in {
 }.items():
     zeros = [c_float() if mark == "f" else c_size_t() for mark in signature]
     library["CLBlastS" + name](*zeros, byref(c_void_p(queue.int_ptr)), None)
+# TRSM builds its inversion kernels only for a real problem: row-major, left, upper, as it is, 16 by 16.
+matrix = pyopencl.Buffer(queue.context, pyopencl.mem_flags.READ_WRITE, 1024)
+operand = [c_void_p(matrix.int_ptr), c_size_t(0), c_size_t(16)]
+shape = map(c_size_t, (101, 141, 121, 111, 131, 16, 16))
+library.CLBlastStrsm(*shape, c_float(1), *operand, *operand, byref(c_void_p(queue.int_ptr)), None)
+queue.finish()
 """
 
 
