@@ -1,6 +1,7 @@
 """Launches each kernel of kernels.cl once, on seeded data."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -9,7 +10,7 @@ N = 1 << 20
 ROWS = 1 << 15
 
 
-def launches():
+def launches() -> dict[str, tuple[Any, ...]]:
     """Each kernel's global size, local size and arguments."""
     rng = np.random.default_rng(1)
     data, small = rng.random(8 * N + 8, np.float32), rng.random(N, np.float32)
@@ -51,13 +52,13 @@ def launches():
     }
 
 
-def on_device(context, argument):
+def on_device(context: cl.Context, argument: Any) -> Any:
     if isinstance(argument, int):
         return np.int32(argument)
     return cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, hostbuf=argument)
 
 
-def main():
+def main() -> None:
     context = cl.create_some_context(interactive=False)
     queue = cl.CommandQueue(context)
     program = cl.Program(context, Path(__file__).with_name("kernels.cl").read_text()).build()

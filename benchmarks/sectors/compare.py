@@ -13,12 +13,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 CLPROF = [sys.executable, "-m", "pyanalysis"]
 
 
-def profile(trace):
+def profile(trace: Path) -> None:
     application = [sys.executable, Path(__file__).with_name("application.py")]
     environment = {"PYOPENCL_CTX": "NVIDIA:0", **os.environ}
     subprocess.run(
@@ -27,7 +28,7 @@ def profile(trace):
     subprocess.run([*CLPROF, "replay", trace, "--all", "--counters", "basic"], check=True, stdout=sys.stderr)
 
 
-def rows(trace):
+def rows(trace: Path) -> Iterator[str]:
     report = json.loads(subprocess.check_output([*CLPROF, "report", trace, "--format", "json"]))
     yield f"On {report['kernels'][0]['device']}:\n"
     yield "| Kernel | Model | Hardware | Difference |\n|---|--:|--:|--:|"
@@ -39,14 +40,14 @@ def rows(trace):
         yield f"| `{one['kernel']}` | {model:,} | {hardware:,} | {model / hardware - 1:+z.2%} |"
 
 
-def replay_seconds(trace, counters):
+def replay_seconds(trace: str, counters: str) -> float:
     command = [*CLPROF, "replay", trace, "-k", "saxpy", "--no-instrument", "--counters", counters]
     start = time.perf_counter()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - start
 
 
-def costs(trace):
+def costs(trace: Path) -> Iterator[str]:
     """On a copy, since a replay replaces the results before it."""
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(trace, f"{scratch}/trace")
@@ -56,7 +57,7 @@ def costs(trace):
         yield f"--counters {name} adds {seconds - none:.2f} s to a replay of {none:.2f} s."
 
 
-def main():
+def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         trace = Path(sys.argv[1] if len(sys.argv) > 1 else f"{scratch}/trace")
         if not trace.exists():
