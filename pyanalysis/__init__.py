@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         to_dict,
         to_text,
     )
-    from pyanalysis.record.control import pause, region, resume
+    from pyanalysis.record.control import named_range, pause, resume
 
 __all__ = [
     "ClprofError",
@@ -32,9 +32,9 @@ __all__ = [
     "TraceError",
     "analyse",
     "launches",
+    "named_range",
     "open",
     "pause",
-    "region",
     "resume",
     "to_dict",
     "to_text",
@@ -54,6 +54,6 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'pyanalysis' has no attribute '{name}'")
-        # A program that only marks its regions does not pay for pyarrow.
-        module = "record.control" if name in ("pause", "region", "resume") else "api"
+        # An application that only names its ranges does not pay for pyarrow.
+        module = "record.control" if name in ("named_range", "pause", "resume") else "api"
         return getattr(importlib.import_module(f"pyanalysis.{module}"), name)

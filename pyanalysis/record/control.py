@@ -42,8 +42,8 @@ def _layer() -> Any:
 
 
 @contextlib.contextmanager
-def region(name: str) -> Iterator[None]:
-    """Name what the calling thread does in a `with` block or a decorated function. Regions nest."""
+def named_range(name: str) -> Iterator[None]:
+    """Name what the calling thread does in a `with` block or a decorated function. Ranges nest."""
     # Encoded first, so that a name which is not text fails with or without clprof.
     encoded = name.encode(errors="backslashreplace").replace(b"\0", b"\\x00")
     if (layer := _layer()) is None:

@@ -1,4 +1,4 @@
-"""Regions, pause and resume from inside a Python program."""
+"""Named ranges, pause and resume from inside a Python program."""
 
 import sys
 from pathlib import Path
@@ -10,11 +10,11 @@ from tests.support import clprof, python, record, run
 
 SCRIPT = """
 import pyanalysis
-with pyanalysis.region("set-up"):
+with pyanalysis.named_range("set-up"):
     import pyopencl as cl
     queue = cl.CommandQueue(cl.create_some_context())
 
-@pyanalysis.region("step \\0\\udcff")
+@pyanalysis.named_range("step \\0\\udcff")
 def step():
     cl.enqueue_marker(queue).wait()
 
@@ -23,7 +23,7 @@ pyanalysis.pause()
 cl.enqueue_marker(queue).wait()
 pyanalysis.resume()
 try:
-    with pyanalysis.region("solve"):
+    with pyanalysis.named_range("solve"):
         step()
         step()
         raise KeyError
@@ -33,7 +33,7 @@ except KeyError:
 
 
 @pytest.mark.parametrize("way", ["auto", "preload"])
-def test_regions_nest_and_enclose_their_commands_and_a_pause_leaves_one_out(trace, way):
+def test_ranges_nest_and_enclose_their_commands_and_a_pause_leaves_one_out(trace, way):
     assert record(trace, python(SCRIPT), "--inject", way).stdout == "done\n"
     opened = pyanalysis.open(trace)
     ends = {row["range"]: row["end_ns"] for row in opened.table("range_ends").to_pylist()}
