@@ -7,7 +7,7 @@ import pytest
 import pyanalysis
 from pyanalysis.report import html
 from pyanalysis.report.html import lanes, packing
-from tests.pages.long_trace import long_trace
+from tests.report.long_trace import long_trace
 from tests.report.made_up import MadeUpProcess
 from tests.support import clprof
 from tests.support.compiling import made_once
