@@ -1,6 +1,6 @@
 """`make bench`: what recording costs, and then, if given no options, what a report on a large trace costs.
 
-The other scripts here are run one by one.
+Each benchmark here also runs by itself, as `python -m benchmarks.NAME`.
 """
 
 import sys

@@ -1,16 +1,14 @@
 """The speed of per-line analysis, and the cost of instrumenting a large launch.
 
-    python benchmarks/analysis.py
+    python -m benchmarks.analysis
 
 Wanted: 20 million address records a second, and under 5 s and 1 GiB beyond its buffers for a kernel of 2^24
 work-items, compile time aside. Each time also stands as a ratio to a floor from the same run.
 """
 
 import resource
-import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -19,6 +17,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from benchmarks.running import BenchmarkError, median_seconds
 from pyanalysis.instrument.compiler import Compiler
 from pyanalysis.instrument.measurement import measure
 from pyanalysis.instrument.target import Extent, Unit
@@ -46,15 +45,6 @@ __kernel void k(__global float *out, __global const float *in) {
     out[i] = sum / 5;
 }
 """
-
-
-def median_seconds(work: Callable[[], object], runs: int = 5) -> float:
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def analysis_rate(name: str, indices: Callable[[Any], Any]) -> bool:
@@ -115,7 +105,7 @@ def large_launch() -> bool:
                 write_table(Path(folder), spec, table)
             figures = analyse(TableFolder(Path(folder)), "sm_90", NVIDIA_SM_60)
         if figures is None or figures.totals is None:
-            sys.exit(f"the kernel was not measured: {figures}")
+            raise BenchmarkError(f"the kernel was not measured: {figures}")
 
     # The first run fills the driver's cache of compiled code.
     profile()

@@ -1,6 +1,6 @@
 """What checkpoints cost, and how soon `clprof try` answers.
 
-    python benchmarks/checkpoint_cost.py [snapshot] [memory] [try]
+    python -m benchmarks.checkpoint_cost [snapshot] [memory] [try]
 
 Wanted: a snapshot of 256 MiB costs at most twice a plain read of it to a file; a buffer of 2 GiB needs no
 copy in the heap; and `try` on the demo, with a source that the driver has never compiled, answers within 3 s.
@@ -20,11 +20,11 @@ from statistics import median
 import numpy as np
 
 import pyanalysis
+from benchmarks.running import CLPROF, BenchmarkError, compile_host, run
 from pyanalysis import demo
 from pyanalysis.trace.checkpoints import checkpoints
 
-FOLDER = Path(__file__).parent
-CLPROF = [sys.executable, "-m", "pyanalysis"]
+HOST_SOURCE = Path(__file__).with_suffix(".c")
 MEBIBYTES = 256
 WARM_MEBIBYTES = 8 * MEBIBYTES
 LARGE_MEBIBYTES = 2048
@@ -33,16 +33,6 @@ SNAPSHOTS = 2
 REPEATS = 5
 WANTED_RATIO = 2.0
 WANTED_TRY_S = 3.0
-
-
-def output(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def compiled_host(scratch: Path) -> Path:
-    source, host = FOLDER / "checkpoint_cost.c", scratch / "host"
-    output("cc", "-O2", f"-I{FOLDER.parent}/tests/support", source, "-o", host, "-lOpenCL")
-    return host
 
 
 def touch_free_memory() -> None:
@@ -55,18 +45,19 @@ def touch_free_memory() -> None:
 
 def snapshot(scratch: Path) -> bool:
     """The application's `clFinish` returns once both snapshots are on disk, so its clock sees it all."""
-    host, trace, plain_file = compiled_host(scratch), scratch / "trace", scratch / "plain"
+    host = compile_host(HOST_SOURCE, scratch / "host")
+    trace, plain_file = scratch / "trace", scratch / "plain"
     snapshots_s, reads_s = [], []
     for _ in range(REPEATS):
         plain_file.unlink(missing_ok=True)
         shutil.rmtree(trace, ignore_errors=True)
         touch_free_memory()
-        launch_s, read_s = map(float, output(host, str(MEBIBYTES), plain_file).split())
+        launch_s, read_s = map(float, run([host, str(MEBIBYTES), plain_file]).split())
         touch_free_memory()
-        total_s = float(output(*CLPROF, "record", "-o", trace, *SELECTION, "--", host, str(MEBIBYTES)))
+        total_s = float(run([*CLPROF, "record", "-o", trace, *SELECTION, "--", host, str(MEBIBYTES)]))
         (checkpoint,) = checkpoints(pyanalysis.open(trace).processes[0])
         if checkpoint.cost.stored_bytes != SNAPSHOTS * MEBIBYTES << 20:
-            sys.exit(f"the checkpoint was not stored whole: {checkpoint.skipped}")
+            raise BenchmarkError(f"the checkpoint was not stored whole: {checkpoint.skipped}")
         snapshots_s.append((total_s - launch_s) / SNAPSHOTS)
         reads_s.append(read_s)
     ratio = median(snapshots_s) / median(reads_s)
@@ -86,7 +77,7 @@ def peak_mebibytes(*command: str | Path) -> float:
 
 def memory(scratch: Path) -> bool:
     """On a CPU the device's memory is the host's, so the two copies there are allowed for."""
-    host, trace = [compiled_host(scratch), str(LARGE_MEBIBYTES)], scratch / "large"
+    host, trace = [compile_host(HOST_SOURCE, scratch / "host"), str(LARGE_MEBIBYTES)], scratch / "large"
     # The first run may compile, which takes memory of its own.
     alone = min(peak_mebibytes(*host) for _ in range(2))
     recording = peak_mebibytes(*CLPROF, "record", "-o", trace, *SELECTION, "--", *host)
@@ -101,14 +92,14 @@ def memory(scratch: Path) -> bool:
 
 def try_demo(scratch: Path) -> bool:
     trace, edited = scratch / "demo", scratch / "edited.cl"
-    output(*CLPROF, "run", "-o", trace, "--", *demo.COMMAND)
+    run([*CLPROF, "run", "-o", trace, "--", *demo.COMMAND])
     mended = demo.KERNELS.read_text().replace("x * side + y", "y * side + x")
     times_s = []
     for _ in range(REPEATS):
         # A new name in the preprocessed source gets past the driver's cache.
         edited.write_text(mended.replace("pixel", f"pixel_{uuid.uuid4().hex}"))
         start = time.perf_counter()
-        output(*CLPROF, "try", trace, "-k", "blend_slow", "--source", edited)
+        run([*CLPROF, "try", trace, "-k", "blend_slow", "--source", edited])
         times_s.append(time.perf_counter() - start)
     print(f"`try` on the demo: median {median(times_s):.2f} s, from {min(times_s):.2f} to {max(times_s):.2f}")
     return median(times_s) <= WANTED_TRY_S

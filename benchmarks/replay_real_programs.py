@@ -1,26 +1,26 @@
 """Replay launches of real programs. Wanted: 100 in all, and 95% `identical` or `not-repeatable`.
 
-    python benchmarks/replay_real_programs.py [--instrument] [--keep FOLDER] [PROGRAM...]
+    python -m benchmarks.replay_real_programs [--instrument] [--keep FOLDER] [PROGRAM...]
 
 It needs Debian's clblast-utils, clpeak, hashcat and ffmpeg, and Mako, and takes the first platform's device.
-Every checkpoint that the default selection takes is replayed, and a skipped one counts against.
+Every checkpoint that the default selection takes is replayed, and a skipped one counts as a miss.
 """
 
 import argparse
 import os
-import subprocess
+import shlex
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import pyanalysis
+from benchmarks.running import CLPROF, run
 from pyanalysis.trace.checkpoints import Verdict, checkpoints
 
 WANTED_SHARE = 0.95
 WANTED_LAUNCHES = 100
 STATUSES = ("identical", "not-repeatable", "differs", "skipped", "failed")
-CLPROF = [sys.executable, "-m", "pyanalysis"]
 
 PYOPENCL = """
 import numpy as np, pyopencl as cl, pyopencl.array as array
@@ -51,18 +51,7 @@ PROGRAMS = {
     "xdot": ["clblast_tuner_xdot", "-n", "262144", "-runs", "5"],
     "transpose": ["clblast_tuner_transpose_fast", "-m", "512", "-n", "512", "-runs", "2"],
     "clpeak": ["clpeak", "-p", "0", "-d", "0", "--global-bandwidth", "--compute-sp", "--kernel-latency"],
-    "hashcat": [
-        "hashcat",
-        "-b",
-        "-m",
-        "0",
-        "-D",
-        "1,2",
-        "-d",
-        "1",
-        "--force",
-        f"--session=clprof-{os.getpid()}",
-    ],
+    "hashcat": [*shlex.split("hashcat -b -m 0 -D 1,2 -d 1 --force"), f"--session=clprof-{os.getpid()}"],
     "ffmpeg-unsharp": ffmpeg("unsharp_opencl"),
     "ffmpeg-avgblur": ffmpeg("avgblur_opencl=3"),
     "pyopencl": [sys.executable, "-c", PYOPENCL],
@@ -71,15 +60,10 @@ PROGRAMS = {
 
 def verdicts(name: str, folder: Path, instrument: bool) -> list[tuple[str, Verdict]]:
     trace = folder / name
-    environment = os.environ | {"PYOPENCL_CTX": "0:0"}
     record = [*CLPROF, "record", "--checkpoint", "--overwrite", "-o", str(trace), "--", *PROGRAMS[name]]
     replay = [*CLPROF, "replay", str(trace), "--all", "--counters", "none"]
     for command in (record, replay if instrument else [*replay, "--no-instrument"]):
-        done = subprocess.run(
-            command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
-        )
-        if done.returncode:
-            sys.exit(f"{name} ended with {done.returncode}:\n{done.stderr[-2000:]}")
+        run(command, {"PYOPENCL_CTX": "0:0"}, cwd=folder)
     found = (one for process in pyanalysis.open(trace).processes for one in checkpoints(process))
     return [(one.kernel.name, one.verdict()) for one in found]
 
@@ -96,9 +80,8 @@ def main() -> int:
     args = parser.parse_args()
     if unknown := set(args.programs) - set(PROGRAMS):
         parser.error(f"there is no program {', '.join(unknown)}")
-    print(
-        f"| Program | Launches | {' | '.join(STATUSES)} |\n|---|{'---:|' * (len(STATUSES) + 1)}", flush=True
-    )
+    print(f"| Program | Launches | {' | '.join(STATUSES)} |")
+    print(f"|---|{'---:|' * (len(STATUSES) + 1)}", flush=True)
     total: Counter[str] = Counter()
     remarks, devices = [], set()
     for name in args.programs or PROGRAMS:

@@ -1,13 +1,12 @@
 """Rewrite and build every kernel that Debian's darktable, CLBlast and hashcat ship. Wanted: 99% of each.
 
-    python benchmarks/rewrite_corpus.py [darktable] [clblast] [hashcat] [--darktable-kernels FOLDER]
+    python -m benchmarks.rewrite_corpus [darktable] [clblast] [hashcat] [--darktable-kernels FOLDER]
 
 darktable need not be installed: `apt-get download darktable`, unpack it with `dpkg -x`, and name its
 usr/share/darktable/kernels. It takes about 20 minutes.
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,13 +16,14 @@ from pathlib import Path
 import pyopencl as cl
 
 import pyanalysis
+from benchmarks.running import CLPROF, run
 from pyanalysis.instrument.compiler import BuildError, Compiler
 from pyanalysis.instrument.failure import RewriteError
 from pyanalysis.instrument.program import instrument
 from pyanalysis.instrument.target import Unit
 
-WANTED = 0.99
-GROUP_ITEMS = 64
+WANTED_SHARE = 0.99
+WORK_GROUP_SIZE = 64
 
 HASHCAT = Path("/usr/share/hashcat/OpenCL")
 HASHCAT_MODES = """
@@ -75,8 +75,7 @@ def hashcat() -> Iterator[Unit]:
 def clblast() -> Iterator[Unit]:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "trace")
-        record = [sys.executable, "-m", "pyanalysis", "record", "-o", str(path), "--"]
-        subprocess.run([*record, sys.executable, "-c", CLBLAST_HOST], check=True, capture_output=True)
+        run([*CLPROF, "record", "-o", path, "--", sys.executable, "-c", CLBLAST_HOST])
         trace = pyanalysis.open(path)
         builds = trace.table("builds").select(["code", "options"]).to_pylist()
         for number, (code, options) in enumerate(dict.fromkeys(tuple(row.values()) for row in builds)):
@@ -101,7 +100,7 @@ def try_corpus(compiler: Compiler, name: str, units: Iterator[Unit]) -> bool:
             tried.add((kernel, variant))
             start = time.perf_counter()
             try:
-                instrument(compiler, [unit], kernel, GROUP_ITEMS)
+                instrument(compiler, [unit], kernel, WORK_GROUP_SIZE)
                 built += 1
             except RewriteError as error:
                 print(f"{name}: {kernel}: {error.file}:{error.line}: {error.reason}", flush=True)
@@ -110,7 +109,7 @@ def try_corpus(compiler: Compiler, name: str, units: Iterator[Unit]) -> bool:
         f"{name}: {built} of {len(tried)} kernels rewrite and build; the slowest took {slowest:.1f} s",
         flush=True,
     )
-    return bool(tried) and built >= WANTED * len(tried)
+    return bool(tried) and built >= WANTED_SHARE * len(tried)
 
 
 def main() -> int:
@@ -119,17 +118,17 @@ def main() -> int:
     )
     parser.add_argument("corpora", nargs="*", default=["darktable", "clblast", "hashcat"])
     parser.add_argument("--darktable-kernels", type=Path, default=Path("/usr/share/darktable/kernels"))
-    arguments = parser.parse_args()
+    args = parser.parse_args()
     corpora = {
-        "darktable": darktable(arguments.darktable_kernels),
+        "darktable": darktable(args.darktable_kernels),
         "clblast": clblast(),
         "hashcat": hashcat(),
     }
-    if unknown := set(arguments.corpora) - corpora.keys():
+    if unknown := set(args.corpora) - corpora.keys():
         parser.error(f"no corpus is called {unknown.pop()}")
     queue = cl.CommandQueue(cl.create_some_context(interactive=False))
     print(queue.device.name)
-    results = [try_corpus(Compiler(queue), name, corpora[name]) for name in arguments.corpora]
+    results = [try_corpus(Compiler(queue), name, corpora[name]) for name in args.corpora]
     return 0 if all(results) else 1
 
 

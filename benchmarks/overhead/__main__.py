@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from benchmarks.overhead.runs import CLPROF, Bench, BenchmarkError, Core, Tool, folder_bytes, run
+from benchmarks.overhead.runs import Bench, Core, Tool
+from benchmarks.running import CLPROF, folder_bytes, run
 from pyanalysis.progress import track
 
 CALLS = 500_000
@@ -138,7 +139,7 @@ def main(words: list[str] | None = None) -> None:
             print(f"{bench.device()}; medians of {args.rounds}; {'CPU' if args.cpu_time else 'wall'} time")
             for name in args.only or PARTS:
                 PARTS[name](bench, max(args.rounds, 1), _peers(args.peer))
-        except (BenchmarkError, OSError) as error:
+        except OSError as error:
             sys.exit(str(error))
 
 

@@ -3,22 +3,15 @@
 import os
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from benchmarks.running import BenchmarkError, compile_host, run
 from pyanalysis import native
 from pyanalysis.record import environment
-
-_ROOT = Path(__file__).resolve().parents[2]
-CLPROF = [sys.executable, "-m", "pyanalysis"]
-
-
-class BenchmarkError(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -32,26 +25,6 @@ def _confine(core: Core) -> None:
     os.sched_setaffinity(0, {core.index})
     if not core.preempts:
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-
-
-def run(
-    command: Sequence[str | Path], variables: Mapping[str, str] | None = None, core: Core | None = None
-) -> str:
-    done = subprocess.run(
-        command,
-        env=os.environ | dict(variables or {}),
-        preexec_fn=None if core is None else partial(_confine, core),
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if done.returncode:
-        raise BenchmarkError(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
-    return done.stdout
-
-
-def folder_bytes(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 @dataclass(frozen=True)
@@ -77,9 +50,7 @@ class Bench:
         return self.scratch / "output"
 
     def build(self) -> None:
-        source = Path(__file__).with_name("host.c")
-        flags = ["-O2", "-pthread", f"-I{_ROOT / 'tests/support'}", *os.environ.get("CFLAGS", "").split()]
-        run([os.environ.get("CC", "cc"), *flags, source, "-o", self.host, "-lOpenCL"])
+        compile_host(Path(__file__).with_name("host.c"), self.host)
 
     def layer(self, **options: int) -> Tool:
         way_in = environment.way_in_variables("auto", os.environ, lambda: self.scratch)
@@ -92,7 +63,8 @@ class Bench:
         shutil.rmtree(self.output, ignore_errors=True)
         prefix = [word.replace("{}", str(self.output)) for word in tool.prefix]
         variables = {"TEST_PLATFORM": self.platform, **tool.variables}
-        printed = run([*prefix, self.host, *map(str, words)], variables, core)
+        confine = None if core is None else partial(_confine, core)
+        printed = run([*prefix, self.host, *map(str, words)], variables, preexec_fn=confine)
         if environment.OUTPUT in variables and not any(self.output.glob("*/calls*.arrows")):
             raise BenchmarkError(f"{native.layer_library()} recorded nothing.")
         return next(line for line in printed.splitlines() if line.startswith("turn ")).split(maxsplit=3)

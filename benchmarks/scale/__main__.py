@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pyanalysis
-from benchmarks.overhead.runs import CLPROF, Bench, BenchmarkError, folder_bytes, run
+from benchmarks.overhead.runs import Bench
+from benchmarks.running import CLPROF, BenchmarkError, folder_bytes, run
 from benchmarks.scale import traces
 from pyanalysis.text import size
 
@@ -175,7 +176,7 @@ def main(words: list[str] | None = None) -> None:
             print(f"{scale.bench.device()}; medians of {scale.rounds}")
             for name in args.only or PARTS:
                 PARTS[name](scale)
-        except (BenchmarkError, OSError) as error:
+        except OSError as error:
             sys.exit(str(error))
 
 

@@ -1,0 +1,1 @@
+"""The modelled memory transactions of many kernels beside an NVIDIA GPU's counters."""
