@@ -1,4 +1,7 @@
-"""What `record`, `run` and `demo` share: their options, and the steps around a recording."""
+"""What `record`, `run` and `demo` share: their options, and the steps around a recording.
+
+The application waits for this module to load, so what needs numpy or pyarrow is imported where it is used.
+"""
 
 import argparse
 import contextlib
@@ -159,6 +162,7 @@ def replay(trace: Path, *, everything: bool = False, counters: str | None = None
 
 
 def report(trace: Path, stream: TextIO, arch: str | None) -> None:
-    from pyanalysis.report import print_report
+    from pyanalysis.report import model, text
+    from pyanalysis.trace.reader import Trace
 
-    print_report(trace, stream, arch=arch)
+    text.write(model.build(Trace(trace), arch=arch), stream)

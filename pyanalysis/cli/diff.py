@@ -10,14 +10,15 @@ from pathlib import Path
 
 from pyanalysis.cli import _options
 from pyanalysis.errors import ClprofError
-from pyanalysis.report import diff, wording
+from pyanalysis.report import wording
+from pyanalysis.report.diff import json, model, text
 from pyanalysis.trace.reader import Trace
 
 
-def _percentage(text: str) -> float:
-    value = _options.real(text.removesuffix("%"))
+def _percentage(word: str) -> float:
+    value = _options.real(word.removesuffix("%"))
     if not 0 <= value < math.inf:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage from 0 up, such as 5 or 2.5")
+        raise argparse.ArgumentTypeError(f"'{word}' is not a percentage from 0 up, such as 5 or 2.5")
     return value
 
 
@@ -37,22 +38,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    found = diff.build(Trace(args.old), Trace(args.new), pattern=args.kernel, arch=args.arch)
+    found = model.build(Trace(args.old), Trace(args.new), pattern=args.kernel, arch=args.arch)
     failing = None if args.fail_above is None else found.slower_than(args.fail_above / 100)
     if args.format == "json":
-        diff.write_json(found, sys.stdout, failing)
+        json.write(found, sys.stdout, failing)
     else:
-        diff.write_text(found, sys.stdout, everything=args.all)
+        text.write(found, sys.stdout, everything=args.all)
     sys.stdout.flush()
     if failing:
-        kernels = wording.some_of([f"{one.label} by {diff.spell_change(one.change)}" for one in failing])
+        kernels = wording.some_of([f"{one.label} by {text.spell_change(one.change)}" for one in failing])
         raise ClprofError(f"slower than --fail-above {args.fail_above:g} allows: {kernels}.")
     if failing is not None:
         _require_a_judgement(found)
     return 0
 
 
-def _require_a_judgement(found: diff.Diff) -> None:
+def _require_a_judgement(found: model.Diff) -> None:
     """A gate that compared nothing must not pass."""
     if not any(one.change is not None for one in found.kernels):
         raise ClprofError(

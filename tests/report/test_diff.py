@@ -7,7 +7,7 @@ import pytest
 import pyanalysis
 from pyanalysis.cli._main import main
 from pyanalysis.metrics import noise
-from pyanalysis.report import diff
+from pyanalysis.report.diff import model
 from tests.report.made_up import GPU, MadeUpProcess
 from tests.support import clprof, python
 
@@ -48,7 +48,7 @@ def made(tmp_path):
 
 
 def changes(old, new):
-    return diff.build(pyanalysis.open(old), pyanalysis.open(new)).kernels
+    return model.build(pyanalysis.open(old), pyanalysis.open(new)).kernels
 
 
 def test_an_edited_kernel_is_matched_and_new_and_gone_ones_are_named(made):

@@ -1,24 +1,16 @@
-"""The comparison of two traces: its model, its text and its JSON."""
+"""A comparison for the terminal."""
 
-import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import TextIO
 
 from pyanalysis.findings import Finding
-from pyanalysis.metrics.diff import KernelChange, Run, compare
-from pyanalysis.report import model, wording
-from pyanalysis.report.json import plain
-from pyanalysis.report.model import Report
+from pyanalysis.metrics.diff import KernelChange
+from pyanalysis.report import wording
+from pyanalysis.report.diff.model import Diff
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Cell, Page, header, styled
 from pyanalysis.text import count, percent, rate
-from pyanalysis.trace.reader import Trace
-
-FORMAT_VERSION = 1
-"""Keys are only ever added under one version."""
 
 _MOST_ROWS = 20
 _MOST_FINDINGS = 6
@@ -33,90 +25,7 @@ _SPELLINGS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
-@dataclass(frozen=True)
-class Totals:
-    trace: Path
-    wall_ns: int
-    kernel_ns: int | None
-    transfer_ns: int | None
-    origin: str = "application"
-
-
-@dataclass(frozen=True)
-class Diff:
-    """Field names are keys of the JSON."""
-
-    old: Totals
-    new: Totals
-    kernels: tuple[KernelChange, ...]
-    findings_gone: tuple[Finding, ...]
-    findings_new: tuple[Finding, ...]
-    notes: tuple[str, ...]
-
-    def slower_than(self, fraction: float) -> list[KernelChange]:
-        """Those that slowed by more than this, and by more than noise."""
-        return [one for one in self.kernels if one.verdict == "slower" and (one.change or 0) > fraction]
-
-
-def build(old: Trace, new: Trace, *, pattern: str | None = None, arch: str | None = None) -> Diff:
-    """With `pattern`, only the kernels whose name matches it."""
-    was, now = (model.build(trace, arch=arch) for trace in (old, new))
-    notes = [f"{one.trace}: {warning}" for one in (was, now) for warning in wording.warnings(one)]
-    if pattern is not None:
-        was, now = was.only(pattern), now.only(pattern)
-    kernels = compare(Run(old, was), Run(new, now))
-    newer = {one.old.id: one.new.id for one in kernels if one.old and one.new}
-    older = {after: before for before, after in newer.items()}
-    return Diff(
-        old=_totals(was),
-        new=_totals(now),
-        kernels=kernels,
-        findings_gone=tuple(_only_in(was, now, newer)),
-        findings_new=tuple(_only_in(now, was, older)),
-        notes=(*_doubts(kernels), *notes),
-    )
-
-
-def _totals(report: Report) -> Totals:
-    return Totals(report.trace, report.wall_ns, report.kernel_ns or None, report.transfer_ns or None)
-
-
-def _only_in(one: Report, other: Report, partners: Mapping[str, str]) -> Iterator[Finding]:
-    """Lines move, so findings go by rule and kernel. One is absent only if its rule could have fired."""
-    present = {(finding.id, finding.kernel_id) for finding in other.findings}
-    profiled = {profile.kernel_id for profile in other.profiles if profile.lines}
-    for finding in one.findings:
-        partner = partners.get(finding.kernel_id or "")
-        needs_profile = partner is not None and finding.origin != "application"
-        if (finding.id, partner) not in present and not (needs_profile and partner not in profiled):
-            yield finding
-
-
-def _doubts(kernels: Sequence[KernelChange]) -> Iterator[str]:
-    def those(chosen: Callable[[KernelChange], bool]) -> str:
-        return wording.some_of(list(dict.fromkeys(one.name for one in kernels if chosen(one))))
-
-    if names := those(lambda one: one.verdict == "unsure"):
-        yield (
-            f"The launches of {names} are too few or too uneven to show a change smaller than their noise. "
-            "Launch each more often, on a device that runs nothing else."
-        )
-    if names := those(lambda one: one.verdict == "untimed"):
-        yield f"A trace has no valid times for {names}."
-    if names := those(lambda one: "global-size" in one.differences):
-        yield f"The global size of {names} changed, so a launch may not be the same work."
-
-
-def write_json(diff: Diff, stream: TextIO, failing: Sequence[KernelChange] | None) -> None:
-    """`failing` is None where no limit was set."""
-    document = {"format_version": FORMAT_VERSION, **plain(diff)}
-    for kernel in document["kernels"]:
-        kernel["figures"] = {name: {"old": old, "new": new} for name, old, new in kernel["figures"]}
-    document["failing"] = None if failing is None else [one.new.id for one in failing if one.new]
-    stream.write(json.dumps(document, indent=1, allow_nan=False) + "\n")
-
-
-def write_text(diff: Diff, stream: TextIO, *, everything: bool = False) -> None:
+def write(diff: Diff, stream: TextIO, *, everything: bool = False) -> None:
     page = Page(stream)
     page.paragraph("", (f"{diff.old.trace} -> {diff.new.trace}", "bold"))
     page.blank()

@@ -1,0 +1,1 @@
+"""The comparison of two traces: one model, and a renderer for each format."""
