@@ -16,7 +16,7 @@ from pyanalysis.metrics.profile import Target, profile
 from pyanalysis.replay.errors import BuildFailed, ReplayFailed
 from pyanalysis.replay.session import verify_snapshots
 from pyanalysis.replay.trial import Result, Trial
-from pyanalysis.replay.variants import Edit, Size, Tolerance, Variant
+from pyanalysis.replay.variants import Edit, Tolerance, Variant
 from pyanalysis.replay.worker import Worker, WorkerLost
 from pyanalysis.report import trial as text
 from pyanalysis.report.json import plain
@@ -25,6 +25,7 @@ from pyanalysis.text import printable
 from pyanalysis.trace import origins
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.timing import Size
 
 _MOST_LOG_LINES = 30
 

@@ -11,11 +11,11 @@ from pyopencl import _cl
 
 from pyanalysis.instrument.options import Options
 
-# pyopencl's own `Program` adds options, warnings and a cache.
+# pyopencl's own `Program` adds options, warnings and a cache, so it would not build as the application did.
 Program = _cl._Program
+NVIDIA_VENDOR_ID = 0x10DE
 
 _ANSWER_BYTES = 1 << 18
-_NVIDIA = 0x10DE
 _NVIDIA_GROUP_REGISTERS = 1 << 16
 _QUOTED_DEFINITION = re.compile(r"""["']?(\w+)=.*["'\\]""")
 _FEATURE_TEST = re.compile(r"(\w+)\((\w+)\)")
@@ -85,7 +85,11 @@ class Compiler:
     def fitting(self, options: tuple[str, ...], group_items: int) -> tuple[str, ...]:
         """Options under which a kernel that has grown still launches in work-groups of that size."""
         registers = _NVIDIA_GROUP_REGISTERS // (-(-group_items // 128) * 128) // 8 * 8
-        if self._queue.device.vendor_id != _NVIDIA or registers >= 255 or "maxrregcount" in "".join(options):
+        if (
+            self._queue.device.vendor_id != NVIDIA_VENDOR_ID
+            or registers >= 255
+            or "maxrregcount" in "".join(options)
+        ):
             return options
         return (*options, f"-cl-nv-maxrregcount={registers}")
 

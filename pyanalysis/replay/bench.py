@@ -11,18 +11,19 @@ from statistics import median
 
 import pyopencl as cl
 
+from pyanalysis.instrument.compiler import Program
 from pyanalysis.instrument.target import Unit
 from pyanalysis.replay import comparison, floats, instrumented, local_size, peaks, resources
 from pyanalysis.replay.errors import LaunchRejected, ReplayFailed, describe
 from pyanalysis.replay.hazards import refuse_stored_pointers
 from pyanalysis.replay.launch import Launch, Outcome, device_for
-from pyanalysis.replay.programs import Program
 from pyanalysis.replay.rebuild import Rebuilt, rebuild
 from pyanalysis.replay.request import Request
 from pyanalysis.replay.results import write_verdict
-from pyanalysis.replay.variants import Check, Edit, Size, Tolerance, Variant
+from pyanalysis.replay.variants import Check, Edit, Tolerance, Variant
 from pyanalysis.trace.checkpoints import Verdict
 from pyanalysis.trace.tables.hardware import PEAKS, RESOURCES
+from pyanalysis.trace.timing import Size
 from pyanalysis.trace.writer import table_of, write_table
 
 _ENOUGH_S = 0.3

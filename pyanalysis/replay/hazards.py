@@ -9,6 +9,7 @@ import pyopencl as cl
 from clang import cindex
 from numpy.typing import NDArray
 
+from pyanalysis.instrument.compiler import Program
 from pyanalysis.instrument.options import Options
 from pyanalysis.instrument.syntax import Space
 from pyanalysis.instrument.target import Unit
@@ -16,7 +17,6 @@ from pyanalysis.replay import declarations
 from pyanalysis.replay.errors import ReplaySkipped
 from pyanalysis.replay.instrumented import units_of
 from pyanalysis.replay.launch import Launch
-from pyanalysis.replay.programs import Program
 from pyanalysis.replay.rebuild import Rebuilt
 from pyanalysis.trace.blobs import BlobStore
 from pyanalysis.trace.checkpoints import Checkpoint

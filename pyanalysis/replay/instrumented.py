@@ -13,10 +13,11 @@ from pyanalysis.replay import channel
 from pyanalysis.replay.file_names import file_holding
 from pyanalysis.replay.launch import Launch
 from pyanalysis.replay.rebuild import Rebuilt
-from pyanalysis.replay.variants import Size, option_words
+from pyanalysis.replay.variants import option_words
 from pyanalysis.trace import origins
 from pyanalysis.trace.checkpoints import Argument
 from pyanalysis.trace.spec import Table
+from pyanalysis.trace.timing import Size
 
 
 class _Target:

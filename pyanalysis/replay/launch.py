@@ -14,9 +14,9 @@ from pyanalysis.errors import TraceError
 from pyanalysis.replay import channel, devices, memories
 from pyanalysis.replay.errors import LaunchRejected, ReplayFailed, ReplaySkipped, describe
 from pyanalysis.replay.request import Request
-from pyanalysis.replay.variants import Size
 from pyanalysis.trace.blobs import BlobStore
 from pyanalysis.trace.checkpoints import Argument, Checkpoint, Pass
+from pyanalysis.trace.timing import Size
 
 _LEAST_LIMIT_S = 10.0
 _BLIND_LIMIT_S = 300.0

@@ -17,7 +17,7 @@ import pyopencl as cl
 import xxhash
 
 from pyanalysis.cache import cache_folder
-from pyanalysis.replay.programs import Program
+from pyanalysis.instrument.compiler import Program
 from pyanalysis.trace.folder import write_private
 from pyanalysis.trace.tables.hardware import PEAKS, Peaks
 from pyanalysis.trace.writer import table_of

@@ -8,19 +8,16 @@ from pathlib import Path
 import pyopencl as cl
 from pyopencl import _cl
 
+from pyanalysis.instrument.compiler import NVIDIA_VENDOR_ID, Program
 from pyanalysis.replay.errors import BuildFailed, ReplaySkipped
 from pyanalysis.trace.blobs import BlobStore
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.origins import LINE_END, Sources, Unit
 
-# pyopencl's own `Program` adds options and a cache, and so would not build what the application built.
-Program = _cl._Program
-
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # The rest of the line stays, because a comment may begin or end there.
 _INCLUDE = re.compile(rb'\s*#\s*include\s*(?:"[^"]*"|<[^>]*>|.*?(?=/[/*]|\*/|$))')
 _NVIDIA_OPTION = re.compile(rb"(?<!\S)-(?:cl-)?nv-[\w-]+(?:=\S+|\s+(?:\d+|sm_\w+)(?!\S))?")
-_NVIDIA_VENDOR_ID = 0x10DE
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ def lay_out(unit: Unit, folder: Path) -> Part:
 
 def parts_for(device: cl.Device, sources: Sources, folder: Path) -> list[Part]:
     parts = [lay_out(unit, folder / str(number)) for number, unit in enumerate(sources.units)]
-    if device.vendor_id == _NVIDIA_VENDOR_ID:
+    if device.vendor_id == NVIDIA_VENDOR_ID:
         return parts
     return [Part(part.source, _NVIDIA_OPTION.sub(b"", part.options)) for part in parts]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pyopencl as cl
 
+from pyanalysis.instrument.compiler import Program
 from pyanalysis.replay import channel, devices, programs
 from pyanalysis.replay.errors import ReplaySkipped
-from pyanalysis.replay.programs import Program
 from pyanalysis.replay.variants import Edit, edited
 from pyanalysis.trace.blobs import BlobStore
 from pyanalysis.trace.checkpoints import Checkpoint

@@ -13,11 +13,12 @@ from pyanalysis.replay.choice import Candidate
 from pyanalysis.replay.errors import BuildFailed, ReplayFailed
 from pyanalysis.replay.request import Settings
 from pyanalysis.replay.session import request_for
-from pyanalysis.replay.variants import ORIGINAL, Check, Edit, Size, Tolerance, Variant
+from pyanalysis.replay.variants import ORIGINAL, Check, Edit, Tolerance, Variant
 from pyanalysis.replay.worker import Worker, WorkerLost
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.tables.accesses import ACCESSES, REPLAY_TABLES
 from pyanalysis.trace.tables.replay import PASSES
+from pyanalysis.trace.timing import Size
 from pyanalysis.trace.writer import table_of, write_table
 
 _ROOM_FOR_TWO_BYTES = 512 << 20

@@ -9,8 +9,7 @@ from pathlib import Path
 from pyanalysis.errors import UsageError
 from pyanalysis.text import decode
 from pyanalysis.trace.origins import LINE_END, Sources, Unit
-
-Size = tuple[int, ...]
+from pyanalysis.trace.timing import Size
 
 _WORD = re.compile(r'(?:"[^"]*"|\S)+')
 _FLAGS_WITH_VALUE = ("-D", "-U", "-I")

@@ -6,7 +6,7 @@ from typing import cast
 import pyopencl as cl
 
 from pyanalysis.counters.nvidia.driver import drives
-from pyanalysis.replay.programs import Program
+from pyanalysis.instrument.compiler import Program
 from pyanalysis.replay.resources import amd, intel, nvidia
 from pyanalysis.replay.resources.elf import UnreadableError
 from pyanalysis.trace.tables.hardware import Resources

@@ -8,7 +8,7 @@ from typing import cast
 
 import pyopencl as cl
 
-from pyanalysis.replay.programs import Program
+from pyanalysis.instrument.compiler import Program
 from pyanalysis.trace.tables.hardware import Resources
 
 
