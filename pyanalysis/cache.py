@@ -5,6 +5,11 @@ from pathlib import Path
 
 
 def cache_folder() -> Path:
-    """It may not exist yet. A relative XDG_CACHE_HOME is ignored, as its specification asks."""
-    root = os.environ.get("XDG_CACHE_HOME", "")
-    return Path(root if root.startswith("/") else os.path.expanduser("~/.cache"), "clprof")  # noqa: PTH111 (never raises)
+    """It may not exist yet, and may not be writable.
+
+    It never depends on the current folder. A relative XDG_CACHE_HOME is ignored, as its specification asks,
+    and a user with no home folder has `/` for one, as in a container.
+    """
+    home = os.path.expanduser("~")  # noqa: PTH111 (Path's own raises)
+    roots = (Path(os.environ.get("XDG_CACHE_HOME", "")), Path(home, ".cache"))
+    return next(filter(Path.is_absolute, roots), Path("/.cache")) / "clprof"

@@ -14,6 +14,7 @@ from pathlib import Path
 from pyanalysis import native
 from pyanalysis.cache import cache_folder
 from pyanalysis.cli import _recording
+from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, output
 
 _HEADER = native.FOLDER.with_name("include") / "clprof.h"
@@ -77,5 +78,10 @@ def _lasting_folder() -> Path:
     import tempfile
 
     cache = cache_folder()
-    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return Path(tempfile.mkdtemp(prefix="env-", dir=cache))
+    try:
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(prefix="env-", dir=cache))
+    except OSError as error:
+        raise ClprofError(
+            f"{cache} cannot be written ({error.strerror}). Name another folder in XDG_CACHE_HOME."
+        ) from None
