@@ -42,6 +42,7 @@ def _enqueue(
 
 
 _COUNTED = "MemObject Sampler Program Kernel CommandBufferKHR SemaphoreKHR"
+_FREEING = "watch_before_freeing(call.thread)"
 
 _DEVICES = {
     **_then("GetPlatformIDs", "track_platforms(&call, platforms, written)"),
@@ -62,6 +63,7 @@ _REFERENCES = {
         for name in f"{_COUNTED} Context CommandQueue".split()
     },
     **{f"clRelease{name}": Overlay(before="object_releasing(call.subject)") for name in _COUNTED.split()},
+    **_each("ReleaseMemObject", Overlay(before=f"{_FREEING}; object_releasing(call.subject)")),
     **_each(
         "ReleaseContext ReleaseCommandQueue",
         Overlay(before="watch_poll_all(call.thread); object_releasing(call.subject)"),
@@ -116,8 +118,11 @@ _MEMORY = {
     ),
     **_then("SVMAlloc", "track_svm(&call, returned, flags, size)"),
     **_then("HostMemAllocINTEL DeviceMemAllocINTEL SharedMemAllocINTEL", "track_usm(&call, returned, size)"),
-    **_each("SVMFree", Overlay(before="allocation_freeing(call.subject, svm_pointer)")),
-    **_each("MemFreeINTEL MemBlockingFreeINTEL", Overlay(before="allocation_freeing(call.subject, ptr)")),
+    **_each("SVMFree", Overlay(before=f"{_FREEING}; allocation_freeing(call.subject, svm_pointer)")),
+    **_each(
+        "MemFreeINTEL MemBlockingFreeINTEL",
+        Overlay(before=f"{_FREEING}; allocation_freeing(call.subject, ptr)"),
+    ),
 }
 
 _PROGRAMS = {

@@ -19,6 +19,12 @@ static bool is_buffer(const struct object *object) {
     return object && object->kind == OBJECTS_KIND_BUFFER;
 }
 
+static bool uses_host_pointer(const struct object *memory) {
+    bool has_base =
+        is_buffer(memory->parent) || (memory->parent && memory->parent->kind == OBJECTS_KIND_IMAGE);
+    return memory->memory.flags & CL_MEM_USE_HOST_PTR || (has_base && uses_host_pointer(memory->parent));
+}
+
 static void reach_buffer(struct argument *argument, const struct object *buffer) {
     bool is_part = is_buffer(buffer->parent);
     argument->span = (struct region){
@@ -125,10 +131,12 @@ static bool describe_object(struct capture *capture, struct argument *argument,
     case OBJECTS_KIND_BUFFER:
         argument->row.kind = CHECKPOINT_ARGUMENTS_KIND_BUFFER;
         argument->row.flags = (struct maybe_u64)SOME(object->memory.flags);
+        capture->reaches_lent_memory |= uses_host_pointer(object);
         reach_buffer(argument, object);
         return true;
     case OBJECTS_KIND_IMAGE:
         argument->row.flags = (struct maybe_u64)SOME(object->memory.flags);
+        capture->reaches_lent_memory |= uses_host_pointer(object);
         return describe_image(capture, argument, object);
     case OBJECTS_KIND_SAMPLER:
         describe_sampler(capture->route, &argument->row, object->handle);
@@ -161,6 +169,7 @@ static bool describe_pointer(struct capture *capture, struct argument *argument,
         .bytes = block->memory.bytes,
         .host_visible = !is_svm || block->memory.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER,
     };
+    capture->reaches_lent_memory = true;
     argument->row.kind = CHECKPOINT_ARGUMENTS_KIND_POINTER;
     argument->row.bytes = (int64_t)(block->memory.bytes - offset);
     argument->row.offset = (struct maybe_i64)SOME((int64_t)offset);

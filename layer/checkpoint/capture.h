@@ -51,6 +51,8 @@ struct capture {
     cl_uint region_count;
     struct region *regions;
     uint64_t reach_bytes;
+    /* Whether the application can free any of that memory while a copy still holds it. */
+    bool reaches_lent_memory;
     /* What its shadows count against the budget. */
     uint64_t reserved_bytes;
 

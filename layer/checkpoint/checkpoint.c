@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "checkpoint/budget.h"
+#include "checkpoint/groups.h"
 #include "checkpoint/selection.h"
 #include "checkpoint/shadows.h"
 #include "checkpoint/store.h"
@@ -38,7 +39,9 @@ void checkpoint_forked(void) {
 }
 
 static void copy_before(struct capture *capture, struct launch *launch) {
-    if (!store_ready()) {
+    if (groups_are_illegal(launch)) {
+        capture_skip(capture, "the driver took a local size that OpenCL forbids for this kernel and device");
+    } else if (!store_ready()) {
         capture_skip(capture, "the thread that stores checkpoints could not be started");
     } else if (shadows_allocate(capture, launch->queue->handle)) {
         shadows_enqueue_copies(capture, launch->queue->handle, BEFORE, launch->wait_count, launch->wait_list);

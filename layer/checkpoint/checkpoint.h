@@ -35,6 +35,9 @@ cl_event checkpoint_after_launch(struct launch *launch, cl_int result, cl_event 
 /* After a call in which the application has waited anyway. Lets finished checkpoints reach the disk, so that
  * storing them neither piles up nor competes with later launches, and a crash loses none. */
 void checkpoint_settle(void);
+/* Before the application lets go of memory. The copies of a rejected launch may still have to read it, and
+ * the application has no event by which to wait for them. */
+void checkpoint_before_freeing(void);
 /* From an exit handler, while the driver still works. The application may call OpenCL afterwards. */
 void checkpoint_exit(void);
 /* In a forked child, which has none of the parent's threads. */

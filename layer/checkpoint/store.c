@@ -43,6 +43,9 @@ static struct {
 } store = {.lock = PTHREAD_MUTEX_INITIALIZER, .stalled_at = UINT64_MAX};
 
 static atomic_uint unfinished;
+static atomic_uint strays;
+/* Set once the strays have outlasted a waiter's patience, until there is a new one. */
+static atomic_bool strays_stalled;
 static _Atomic uint64_t progress;
 /* The application's threads wait on this as a futex. A condition variable would let them be cancelled with
  * the lock held, and may wait for ever for one whose signal handler has called exit. */
@@ -74,6 +77,20 @@ static bool sweep_ends_within(int64_t ms) {
 
 static cl_event last_copy(const struct capture *capture) {
     return capture->copy_count ? capture->copies[capture->copy_count - 1] : NULL;
+}
+
+/* Whether its copies read memory that the application, whose launch was rejected, believes to be idle. */
+static bool is_stray(const struct capture *capture) {
+    return capture->id == 0 && capture->reaches_lent_memory;
+}
+
+static void flush_copies(const struct capture *capture) {
+    cl_event copy = last_copy(capture);
+    cl_command_queue queue = NULL;
+    if (copy &&
+        !capture->route->cl.clGetEventInfo(copy, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL)) {
+        capture->route->cl.clFlush(queue);
+    }
 }
 
 static cl_int event_status(const struct route *route, cl_event event) {
@@ -142,6 +159,9 @@ static struct capture *sweep(struct capture *captures, bool is_awaited, bool exi
     while (*place) {
         struct capture *capture = *place;
         enum way previous = own_calls_begin(capture->route);
+        if (is_awaited && is_stray(capture)) {
+            flush_copies(capture);
+        }
         cl_int status = capture_status(capture, is_awaited);
         if (status <= CL_COMPLETE) {
             finish(capture, status);
@@ -153,6 +173,7 @@ static struct capture *sweep(struct capture *captures, bool is_awaited, bool exi
         own_calls_end(previous);
         if (status <= CL_COMPLETE || exiting) {
             *place = capture->next;
+            strays -= is_stray(capture);
             capture_free(capture);
             unfinished--;
             note_progress();
@@ -237,6 +258,10 @@ void store_submit(struct capture *capture) {
         return;
     }
     unfinished++;
+    if (is_stray(capture)) {
+        strays++;
+        strays_stalled = false;
+    }
     pthread_mutex_lock(&store.lock);
     store.incoming = appended(store.incoming, capture);
     pthread_cond_signal(&store.work);
@@ -261,15 +286,33 @@ static void await_sweep(int64_t patience_ms) {
     }
 }
 
-void checkpoint_settle(void) {
-    if (unfinished == 0) {
-        return;
-    }
+static void sweep_now(void) {
     pthread_mutex_lock(&store.lock);
     if (store.stalled_at != progress) {
         await_sweep(SETTLE_PATIENCE_MS);
     }
     pthread_mutex_unlock(&store.lock);
+}
+
+/* They are polled, because one may be gated by an event that the application completes later. */
+void checkpoint_before_freeing(void) {
+    if (strays == 0) {
+        return;
+    }
+    int64_t deadline_ns = clock_system_ns() + (int64_t)SETTLE_PATIENCE_MS * MILLISECOND_NS;
+    for (sweep_now(); strays > 0 && !strays_stalled; sweep_now()) {
+        pthread_mutex_lock(&store.lock);
+        sweep_ends_within(1);
+        pthread_mutex_unlock(&store.lock);
+        strays_stalled = clock_system_ns() > deadline_ns;
+    }
+}
+
+void checkpoint_settle(void) {
+    if (unfinished > 0) {
+        sweep_now();
+        checkpoint_before_freeing();
+    }
 }
 
 void checkpoint_exit(void) {
@@ -289,5 +332,5 @@ void store_forked(void) {
     store.sweeps_done = store.sweeps_asked;
     store.waiters = 0;
     store.waiting_since_ns = 0;
-    unfinished = 0;
+    unfinished = strays = 0;
 }

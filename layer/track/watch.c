@@ -329,9 +329,18 @@ static void poll_from(struct thread *thread, const struct object *queue, struct 
     poll_others(watch, thread, (struct poll){0});
 }
 
+static bool may_await_checkpoints(const struct thread *thread) {
+    return options.checkpoint && thread->depth <= 1 && !thread->callbacks;
+}
+
 static void settle_checkpoints(const struct thread *thread) {
-    if (options.checkpoint && thread->depth <= 1 && !thread->callbacks)
+    if (may_await_checkpoints(thread))
         checkpoint_settle();
+}
+
+void watch_before_freeing(const struct thread *thread) {
+    if (may_await_checkpoints(thread))
+        checkpoint_before_freeing();
 }
 
 static void after_wait(const struct object *queue, struct poll poll) {

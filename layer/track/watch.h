@@ -44,6 +44,7 @@ void watch_after_finish(const struct call *call);
 void watch_poll_all(struct thread *thread);
 /* The same, and of the checkpoints of ended launches, which hold still more. */
 void watch_before_count(struct thread *thread);
+void watch_before_freeing(const struct thread *thread);
 
 ALWAYS_INLINE void watch_before_query(const struct call *call, cl_uint name) {
     if (UNLIKELY(name == CL_CONTEXT_REFERENCE_COUNT || name == CL_QUEUE_REFERENCE_COUNT ||

@@ -97,6 +97,16 @@ def test_rejected_launch_leaves_no_checkpoint_and_is_not_counted(cases):
     assert (one.launch_index, one.shape.global_size) == (0, (1024,))
 
 
+def test_launches_with_illegal_groups_leave_nothing_waiting_in_the_queue(trace):
+    recorded = recorded_unnoticed(trace, scenarios("illegal_groups"))
+    assert recorded.stdout.count("illegal: -5") == 3
+    assert [(one.launch_index, one.skipped) for one in all_checkpoints(trace)] == [(0, None)]
+
+
+def test_host_memory_of_a_rejected_launch_is_not_read_after_its_release(trace):
+    assert recorded_unnoticed(trace, scenarios("rejected_late")).stdout == "rejected_late: -34\n"
+
+
 def test_later_passes_restore_only_what_a_pass_changed(cases):
     first, *later = cases.of["host_pointer"].passes()
     assert first.restored_bytes == 32 << 20

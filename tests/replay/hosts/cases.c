@@ -243,6 +243,36 @@ static void rejected(const char *name) {
     run_on(name, buffer, NULL, buffer);
 }
 
+/* Nothing ever opens the gate, so a copy behind it would hold up the queue for good. */
+static void illegal_groups(const char *name) {
+    cl_int error = CL_SUCCESS;
+    cl_event gate = clCreateUserEvent(host.context, &error);
+    cl_mem buffer = filled();
+    cl_kernel kernel = bound(name, buffer, NULL);
+    const size_t sizes[][2] = {{1 << 20, 1 << 20}, {N, 32}, {N - 1, 64}};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        printf("illegal: %d\n", clEnqueueNDRangeKernel(host.queue, kernel, 1, NULL, &sizes[i][0],
+                                                       &sizes[i][1], 1, &gate, NULL));
+    }
+    run_on(name, buffer, NULL, buffer);
+}
+
+/* Only the driver knows that a kernel of another context is wrong here. Then the pages go, as it allows. */
+static void rejected_late(const char *name) {
+    size_t bytes = 64 << 20;
+    int *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    Host other = host_open();
+    cl_kernel kernel = host_kernel(host_program(&other, "kernel void k(global int *a) { *a = 1; }", ""), "k");
+    cl_int error = CL_SUCCESS;
+    cl_mem buffer = clCreateBuffer(host.context, CL_MEM_USE_HOST_PTR, bytes, pages, &error);
+    CHECK(error);
+    CHECK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
+    printf("%s: %d\n", name, clEnqueueNDRangeKernel(host.queue, kernel, 1, NULL, &all, NULL, 0, NULL, NULL));
+    CHECK(clReleaseMemObject(buffer));
+    mprotect(pages, bytes, PROT_NONE);
+    CHECK(clFinish(host.queue));
+}
+
 static void values(const char *name) {
     struct {
         cl_char tag;
@@ -325,6 +355,7 @@ static const struct {
     SCENARIO(offset_range),    SCENARIO(no_arguments),
     SCENARIO(svm_middle),      SCENARIO(svm_chain),
     SCENARIO(gate_fails),      SCENARIO(exits_at_once),
+    SCENARIO(illegal_groups),  SCENARIO(rejected_late),
 };
 
 int main(int count, char **words) {
