@@ -56,7 +56,7 @@ def _weights(traffic: Traffic) -> npt.NDArray[np.float64]:
 
 def _words(name: str, size: int | None) -> str:
     if size is None:
-        return "one lane" if name == "single" else name
+        return name.replace("-", " ")
     opening = {"contiguous": "contiguous in runs of", "misaligned": "misaligned by"}.get(name, name)
     return f"{opening} {count(size, 'byte')}"
 

@@ -259,7 +259,7 @@ def _work(totals: Totals | None) -> Work:
         bytes_written=totals.bytes_written,
         distinct_bytes=None if read is None or written is None else read + written,
         half_flops=flops.get("half", 0),
-        float_flops=flops.get("single", 0),
+        single_flops=flops.get("single", 0),
         double_flops=flops.get("double", 0),
     )
 

@@ -56,8 +56,8 @@ def _compute_seconds(work: Work, peaks: Peaks) -> float | None:
         return None
     parts = (
         # A device with no half-precision arithmetic does it in float.
-        (work.half_flops, peaks.half_flops_per_second or peaks.float_flops_per_second),
-        (work.float_flops, peaks.float_flops_per_second),
+        (work.half_flops, peaks.half_flops_per_second or peaks.single_flops_per_second),
+        (work.single_flops, peaks.single_flops_per_second),
         (work.double_flops, peaks.double_flops_per_second),
     )
     if any(flops and not peak for flops, peak in parts):
@@ -90,7 +90,7 @@ def roofline(
     }
     roof = max(shares, key=lambda name: shares[name])
     peak_flops = (
-        work.flops / compute_seconds if work.flops and compute_seconds else peaks.float_flops_per_second
+        work.flops / compute_seconds if work.flops and compute_seconds else peaks.single_flops_per_second
     )
     return Roofline(
         bound=roof if shares[roof] >= NEAR_ROOF else "latency",

@@ -16,7 +16,7 @@ class Work:
     distinct_bytes: int | None = None
     """Distinct global bytes read plus distinct global bytes written: the least that memory must move."""
     half_flops: int | None = None
-    float_flops: int | None = None
+    single_flops: int | None = None
     double_flops: int | None = None
     dram_bytes: int | None = None
     """Read and written, from hardware counters."""
@@ -25,7 +25,7 @@ class Work:
 
     @property
     def flops(self) -> int | None:
-        return _total(self.half_flops, self.float_flops, self.double_flops)
+        return _total(self.half_flops, self.single_flops, self.double_flops)
 
     @property
     def memory_bytes(self) -> int | None:

@@ -40,12 +40,12 @@ __kernel void load_all(__global const CHUNK *in, __global CHUNK *out, uint never
     }
 
 #pragma OPENCL FP_CONTRACT ON
-ARITHMETIC(float_flops, float, FLOAT)
+ARITHMETIC(float_arithmetic, float, FLOAT)
 #ifdef DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-ARITHMETIC(double_flops, double, DOUBLE)
+ARITHMETIC(double_arithmetic, double, DOUBLE)
 #endif
 #ifdef HALF
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
-ARITHMETIC(half_flops, half, HALF)
+ARITHMETIC(half_arithmetic, half, HALF)
 #endif

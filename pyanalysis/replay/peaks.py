@@ -114,7 +114,7 @@ class _Bench:
             bytes_per_second=bandwidth,
             working_set_bytes=working_set,
             half_flops_per_second=flops.get("half"),
-            float_flops_per_second=flops["float"],
+            single_flops_per_second=flops["float"],
             double_flops_per_second=flops.get("double"),
             empty_launch_ns=int(statistics.median(empty)) if bandwidth and min(empty) > 0 else None,
             steady=self._steady,
@@ -158,7 +158,9 @@ class _Bench:
         buffers = (self._buffer(work_items * self._widths[scalar] * ones.itemsize), shifts)
 
         def launch(rounds: int) -> int:
-            return self._launch(f"{scalar}_flops", work_items, *buffers, np.float32(0.5), np.int32(rounds))
+            return self._launch(
+                f"{scalar}_arithmetic", work_items, *buffers, np.float32(0.5), np.int32(rounds)
+            )
 
         launch(0)
         rounds = 1

@@ -24,7 +24,7 @@ LANE_INSTRUCTIONS: Names = ("sm__thread_inst_executed_pred_on_realtime.sum",)
 PIPE_PERCENT: dict[str, Names] = {
     "issue": (f"sm__issue_active{_BUSY}",),
     "integer": (f"sm__pipe_alu_cycles_active{_BUSY}", f"sm__inst_executed_pipe_alu{_BUSY}"),
-    "float": (f"sm__pipe_fma_cycles_active{_BUSY}", f"sm__inst_executed_pipe_fma{_BUSY}"),
+    "single": (f"sm__pipe_fma_cycles_active{_BUSY}", f"sm__inst_executed_pipe_fma{_BUSY}"),
     "double": (
         f"sm__pipe_fp64_cycles_active{_BUSY}",
         f"TPC.TriageCompute.sm__pipe_fp64_cycles_active_realtime{_BUSY}",

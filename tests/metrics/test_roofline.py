@@ -13,7 +13,7 @@ from pyanalysis.trace.tables.hardware import Peaks
 
 # 100 bytes, 1,000 float operations or 100 double operations a nanosecond.
 PEAKS = Peaks(
-    "gpu", 100e9, float_flops_per_second=1000e9, double_flops_per_second=100e9, empty_launch_ns=4000
+    "gpu", 100e9, single_flops_per_second=1000e9, double_flops_per_second=100e9, empty_launch_ns=4000
 )
 CPU = Device(1, "cpu", type=2, compute_units=8)
 H100 = Device(1, "H100", type=4, compute_units=132, nvidia_major=9, nvidia_minor=0)
@@ -24,19 +24,19 @@ def rounds_on(device, work_groups, arch="sm_90"):
 
 
 def test_throughput_counts_every_byte_but_the_peak_only_distinct_ones():
-    result = throughput(Work(5000, 1000, distinct_bytes=2000, float_flops=70, double_flops=30), 100, PEAKS)
+    result = throughput(Work(5000, 1000, distinct_bytes=2000, single_flops=70, double_flops=30), 100, PEAKS)
     assert (result.bytes_per_second, result.fraction_of_peak) == (60e9, 0.2)
     assert (result.flops, result.flops_per_second, result.memory_bytes_basis) == (100, 1e9, "distinct")
 
 
 def test_dram_bytes_from_hardware_take_the_place_of_distinct_bytes():
-    work = Work(1000, 1000, distinct_bytes=2000, float_flops=0, dram_bytes=8000)
+    work = Work(1000, 1000, distinct_bytes=2000, single_flops=0, dram_bytes=8000)
     assert throughput(work, 100, PEAKS).fraction_of_peak == 0.8
     assert (roofline(work, 100, PEAKS).bound, roofline(work, 100, PEAKS).origin) == ("memory", "hardware")
 
 
 def test_dram_bytes_of_a_cold_launch_are_not_divided_by_a_warm_launchs_time():
-    cold = Work(1000, 1000, distinct_bytes=2000, float_flops=100, dram_bytes=8000, dram_ns=200)
+    cold = Work(1000, 1000, distinct_bytes=2000, single_flops=100, dram_bytes=8000, dram_ns=200)
     figures, roof = throughput(cold, 100, PEAKS), roofline(cold, 100, PEAKS)
     assert (figures.bytes_per_second, figures.fraction_of_peak) == (2e10, 0.4)
     assert (roof.bound, roof.fraction_of_roof, roof.flops_per_second) == ("latency", pytest.approx(0.4), 5e8)
@@ -56,11 +56,11 @@ def test_what_is_unknown_stays_null(work, device_ns, peaks):
 @pytest.mark.parametrize(
     ("work", "bound", "fraction"),
     [
-        (Work(distinct_bytes=9000, float_flops=9000), "memory", 0.9),
-        (Work(distinct_bytes=100, float_flops=70_000), "compute", 0.7),
-        (Work(distinct_bytes=100, float_flops=20_000, double_flops=6000), "compute", 0.8),
+        (Work(distinct_bytes=9000, single_flops=9000), "memory", 0.9),
+        (Work(distinct_bytes=100, single_flops=70_000), "compute", 0.7),
+        (Work(distinct_bytes=100, single_flops=20_000, double_flops=6000), "compute", 0.8),
         (Work(distinct_bytes=0, half_flops=60_000), "compute", 0.6),
-        (Work(distinct_bytes=1000, float_flops=20_000), "latency", 0.2),
+        (Work(distinct_bytes=1000, single_flops=20_000), "latency", 0.2),
     ],
 )
 def test_the_nearer_roof_bounds_a_kernel_that_comes_near_it(work, bound, fraction):
@@ -70,14 +70,14 @@ def test_the_nearer_roof_bounds_a_kernel_that_comes_near_it(work, bound, fractio
 
 
 def test_integer_work_is_admitted_unseen_unless_counters_saw_it():
-    work = Work(distinct_bytes=10, float_flops=0)
+    work = Work(distinct_bytes=10, single_flops=0)
     assert "integer" in roofline(work, 100, PEAKS).message
     assert roofline(work, 100, PEAKS, issue_fraction=0.9).bound == "compute"
 
 
 def test_a_slow_kernel_is_first_told_of_wasted_transactions_and_of_a_cpus_vectors():
     strided = CoalescingFigures("sm_90", 0.125, 1.0, 32, 4, 1, 1, "sector", 32, False)
-    work = Work(distinct_bytes=1000, float_flops=0)
+    work = Work(distinct_bytes=1000, single_flops=0)
     message = roofline(work, 100, PEAKS, coalescing=strided, on_cpu=True).message
     assert message.index("12.5% is used") < message.index("vectorise") < message.index("waiting")
     assert "causes: waiting" in roofline(work, 100, PEAKS).message

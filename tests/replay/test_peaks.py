@@ -33,7 +33,7 @@ def test_peaks_are_measured_outside_the_caches_and_within_physics(queue, measure
     assert measured.working_set_bytes > device.global_mem_cache_size or not measured.steady
     assert 1e7 < measured.bytes_per_second < 2e13
     # No core starts more than 256 multiply-adds a cycle, or runs at 7 GHz.
-    assert 1e7 < measured.float_flops_per_second < device.max_compute_units * 512 * 7e9
+    assert 1e7 < measured.single_flops_per_second < device.max_compute_units * 512 * 7e9
     assert measured.double_flops_per_second > 1e6
     assert measured.empty_launch_ns > 0
 
@@ -67,7 +67,7 @@ def test_a_gpus_peaks_come_near_its_data_sheet():
     print(found)
     lanes = 64 if (device.compute_capability_major_nv, device.compute_capability_minor_nv) < (8, 6) else 128
     assert (
-        found.float_flops_per_second
+        found.single_flops_per_second
         > 0.7 * device.max_compute_units * lanes * device.max_clock_frequency * 2e6
     )
     if sheet := {"NVIDIA H100 80GB HBM3": 3.35e12, "NVIDIA H200": 4.8e12}.get(device.name):

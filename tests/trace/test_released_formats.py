@@ -51,4 +51,5 @@ def test_profile_is_read_and_can_be_replayed_again(released, again):
     profile = profile_of(released)
     assert profile["replay"]["status"] == "identical"
     assert (profile["throughput"]["bytes_read"], profile["throughput"]["bytes_written"]) == (1024, 1024)
+    assert profile["throughput"]["flops"] == 256
     assert (profile["coalescing"]["load_efficiency"], profile["coalescing"]["store_efficiency"]) == (1, 0.5)

@@ -51,7 +51,7 @@ void find_pattern(const struct wave *wave, const struct rules *rules, struct ver
     bool is_dense = span + rules->width == verdict->used_bytes || fills_transactions;
     bool is_regular = span && !is_dense && usual_gap(wave, &usual);
     if (wave->count == 1) {
-        verdict->pattern = SINGLE;
+        verdict->pattern = ONE_LANE;
     } else if (!span || (is_regular && !usual && 4 * verdict->used_bytes <= wave->count * rules->width)) {
         verdict->pattern = BROADCAST;
     } else if (is_dense || (is_regular && usual && usual >= -width && usual <= width)) {

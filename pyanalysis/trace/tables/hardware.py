@@ -48,7 +48,7 @@ PEAKS = Table(
         Column("bytes_per_second", F64, "Global memory, read or written", nullable=True),
         Column("working_set_bytes", I64, "The size of each buffer that was measured on", nullable=True),
         Column("half_flops_per_second", F64, "A multiply-add counts as two", nullable=True),
-        Column("float_flops_per_second", F64, "Likewise", nullable=True),
+        Column("single_flops_per_second", F64, "Likewise", nullable=True),
         Column("double_flops_per_second", F64, "Likewise", nullable=True),
         Column("empty_launch_ns", I64, "The device time of a kernel that does nothing", nullable=True),
         Column("steady", BOOL, "False if the device seemed busy with other work, so the peaks may be low"),
@@ -65,7 +65,7 @@ class Peaks:
     bytes_per_second: float | None = None
     working_set_bytes: int | None = None
     half_flops_per_second: float | None = None
-    float_flops_per_second: float | None = None
+    single_flops_per_second: float | None = None
     double_flops_per_second: float | None = None
     empty_launch_ns: int | None = None
     steady: bool = True
