@@ -25,7 +25,13 @@ def test_sets_take_no_more_passes_than_cuptis_own_scheduler(name, selection):
     assert len(plan.passes) <= chip(name).passes_for(frozenset(counters))
     for needed in (names.DRAM_READ, names.DRAM_WRITTEN, names.L1_SECTORS, names.OCCUPANCY_PERCENT):
         assert len(set(needed) & set(counters)) == 1
-    assert not plan.refused
+    lacks_stalls = selection == "full" and not any("stalled" in counter for counter in counters)
+    assert [sentence.partition(":")[0] for sentence in plan.refused] == ["No stall reasons"] * lacks_stalls
+
+
+def test_the_h100_says_why_it_gives_no_stall_reasons():
+    (sentence,) = chip().plan(["full"]).refused
+    assert "one pass" in sentence
 
 
 def test_names_and_sets_mix_and_a_bare_name_means_its_sum():

@@ -11,9 +11,12 @@ from pyanalysis.counters.nvidia.cupti import Bytes, Cupti, CuptiError
 from pyanalysis.counters.packing import pack
 from pyanalysis.counters.source import Counter, Plan
 from pyanalysis.text import printable
-from pyanalysis.trace.counter_names import DRAM_READ, L1_SECTORS, SETS
+from pyanalysis.trace.counter_names import DRAM_READ, L1_SECTORS, SETS, STALL_CYCLES
 
 _FEW_COUNTERS = "CUPTI offers no memory counters here. Install the CUPTI of the driver's own CUDA version."
+_NO_STALLS = (
+    "No stall reasons: sampling reads only counters that fit in one pass, and on {chip} none of them does."
+)
 
 
 class Chip:
@@ -96,6 +99,9 @@ class Chip:
                 chosen += filter(None, firsts)
                 if not (set(DRAM_READ) & set(chosen) and set(L1_SECTORS) & set(chosen)):
                     refused.append(_FEW_COUNTERS)
+                stalls = [name for names in STALL_CYCLES.values() if names in SETS[word] for name in names]
+                if stalls and set(stalls).isdisjoint(chosen):
+                    refused.append(_NO_STALLS.format(chip=self.name))
                 continue
             metric = f"{word}.sum" if word in self._counter_names else word
             if refusal := self._refusal(metric):
