@@ -18,13 +18,19 @@ class Lvalue:
     """Whether the anchor points to the object, or is the object."""
     parts: tuple[tuple[int, int], ...]
     """Offsets and sizes."""
-    is_packed: bool = False
-    """Whether the anchor itself may be less aligned than its type says."""
+    obstacle: str | None = None
+    """Why the anchor's address cannot be taken, or not safely."""
     promised_alignment: int = 1
 
     @property
     def object_type(self) -> Type:
         return self.anchor.type.pointee if self.is_pointer else self.anchor.type
+
+    @property
+    def is_component(self) -> bool:
+        """Whether the anchor is `vector[k]`, which has no address of its own."""
+        is_element = not self.is_pointer and self.anchor.kind == Kind.ARRAY_SUBSCRIPT_EXPR
+        return is_element and self.anchor.children[0].type.is_vector
 
     @property
     def alignment(self) -> int:
@@ -116,17 +122,26 @@ def _element(node: Node, edits: Edits) -> Lvalue:
     size = node.type.size
     if base.type.is_vector:
         vector = resolve(base, edits)
-        return vector if index.literal is None else vector.selected([index.literal], size)
-    whole = Lvalue(node, False, ((0, size),))
+        if index.literal is not None:
+            return vector.selected([index.literal], size)
+        if is_swizzle(base.bare):
+            return replace(vector, obstacle="it indexes a swizzle with a variable")
+        return _inside(node, vector)
     array = base.bare
     if not array.type.is_array or array.kind == Kind.DECL_REF_EXPR:
-        return whole
+        return Lvalue(node, False, ((0, size),))
     outer = resolve(array, edits)
     if (position := index.literal) is not None and position >= 0:
         return outer.narrowed(position * size, size)
+    return _inside(node, outer)
+
+
+def _inside(node: Node, outer: Lvalue) -> Lvalue:
+    """An element of `outer` that a variable chooses. A pointer to it would forget any packing."""
     alignment = node.type.alignment
     misaligned = outer.alignment < alignment or outer.parts[0][0] % alignment != 0
-    return replace(whole, is_packed=outer.is_packed or misaligned)
+    obstacle = outer.obstacle or ("it indexes an array in a packed struct" if misaligned else None)
+    return Lvalue(node, False, ((0, node.type.size),), obstacle)
 
 
 def _components(accessor: str, count: int) -> list[int]:

@@ -125,12 +125,18 @@ class Recorder:
         """Passes the anchor's address through the recording calls, so it is evaluated once."""
         if not self.flow:
             return
-        if lvalue.is_packed:
-            self.uncounted(node, "it indexes an array in a packed struct")
+        if lvalue.obstacle:
+            self.uncounted(node, lvalue.obstacle)
             return
         opening, closing = self.calls(node, lvalue, kinds)
         plain = self.edits.plain(lvalue.anchor.span)
-        if lvalue.is_pointer:
+        if lvalue.is_component:
+            vector, index = lvalue.anchor.children
+            cast = f"({lvalue.object_type.spelling.replace('__generic ', '')} *)"
+            self.edits.replace((vector.end, index.start), ") + (")
+            self.edits.replace((index.end, lvalue.anchor.end), "")
+            self.edits.wrap(lvalue.anchor.span, f"(*{cast}{opening}{cast}&(", f"){closing})")
+        elif lvalue.is_pointer:
             self.edits.wrap(lvalue.anchor.span, f"((__typeof__(({plain}) + 0)){opening}(", f"){closing})")
         else:
             self.edits.wrap(lvalue.anchor.span, f"(*(__typeof__(&({plain}))){opening}&(", f"){closing})")

@@ -312,3 +312,22 @@ def test_arithmetic_is_counted_by_precision_and_line(each_platform):
         (8, "double"): 0.5,
     }
     assert figures.totals.flops_by_precision == {"half": 0, "single": 46.5 * N, "double": 1.5 * N}
+
+
+def test_a_component_that_a_variable_chooses_is_counted_alone(each_platform):
+    source = """
+    typedef struct { int tag; volatile int2 pair; } Tagged;
+    __kernel void k(__global float4 *v, __global Tagged *tagged, __global float *out) {
+        __local float4 own[64];
+        int i = get_global_id(0), l = get_local_id(0), first = i / 256;
+        own[l] = i;
+        v[i][tagged[i].pair[first] & 3] += own[l][first];
+        out[i] = v[i + 256].wz[first];
+    }"""
+    figures = measured(source, [floats(8 * N), 4 * ints(4 * N), floats(N)], N, 64, compare=True)
+    store = line(figures, "v[i][tagged[i].pair[first] & 3]", "store")
+    assert (store.bytes, store.efficiency, store.pattern_bytes) == (4 * N, 0.25, 16)
+    assert line(figures, "tagged[i].pair[first]").bytes == 4 * N
+    assert line(figures, "own[l][first]").bank_conflict_ways == 4
+    assert figures.totals.distinct_bytes_written == 2 * 4 * N
+    assert [one.text for one in figures.uncounted] == ["v[i + 256].wz[first]"]
