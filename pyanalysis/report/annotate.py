@@ -11,10 +11,11 @@ from rich.text import Text
 from pyanalysis.errors import ClprofError
 from pyanalysis.metrics.profile import Profile
 from pyanalysis.metrics.source_figures import BranchFigures, FunctionLines, LineFigures, Totals, Uncounted
-from pyanalysis.report import text_profiles, wording
+from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Page, styled
+from pyanalysis.report.text.profiles import block
 from pyanalysis.text import count, percent, printable, size
 
 _HEADS = ("bytes", "eff.", "flops", "line")
@@ -75,7 +76,7 @@ def _why_not(profile: Profile, commands: Commands) -> str:
 
 
 def _profile(page: Page, report: Report, profile: Profile) -> None:
-    text_profiles.block(page, report, profile, everything=False)
+    block(page, report, profile, everything=False)
     for label, words in _summary(profile):
         page.paragraph(styled((f"  {label:<12}", "dim")), words)
     lines = _by_line(profile)

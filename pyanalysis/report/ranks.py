@@ -1,12 +1,11 @@
-"""A parallel job in words and in the text report's tables."""
+"""A parallel job in words: the names of its measures, and notes on ranks that are missing or incomplete."""
 
 from collections.abc import Iterator, Sequence
 
-from pyanalysis.metrics.ranks import Imbalance, Job, MissingRanks, RankFigures
+from pyanalysis.metrics.ranks import Job, MissingRanks, RankFigures
 from pyanalysis.metrics.summary import Note
 from pyanalysis.report import wording
-from pyanalysis.report.terminal import Cell, Page, header, styled
-from pyanalysis.text import count, duration, signal_name
+from pyanalysis.text import count, signal_name
 from pyanalysis.trace.runs import Run
 
 MEASURES = {
@@ -15,7 +14,6 @@ MEASURES = {
     "waiting_ns": "waiting for the device",
     "application_ns": "the application's own",
 }
-_UNEVEN = 1.1
 
 
 def notes(job: Job | None, launched: Sequence[Run]) -> Iterator[Note]:
@@ -52,39 +50,3 @@ def _why_missing(run: Run) -> str | None:
 
 def _signal(rank: RankFigures) -> str:
     return f" ({signal_name(rank.signal)})" if rank.signal else ""
-
-
-def imbalance_table(page: Page, job: Job, kernel_labels: dict[str, str], most: int) -> None:
-    """The device's time, with the hottest kernels under it, and then the host's."""
-    whole = [one for one in job.imbalances if one.kernel_id is None]
-    kernels = [one for one in job.imbalances if one.kernel_id in kernel_labels]
-    whole = whole[: max(most - len(kernels), 2)]
-    kernels = kernels[: max(most - len(whole), 0)]
-    on_device = [one for one in whole if one.measure == "device_ns"]
-    shown = [*on_device, *kernels, *whole[len(on_device) :]]
-    if not shown:
-        return
-    heads = (styled((head, "dim")) for head in ("least", "median", "most", "on rank", "most/mean"))
-    title = styled(("Imbalance", "bold"), (f" of {count(max(one.ranks for one in shown), 'rank')}", "dim"))
-    page.blank()
-    page.table([[title, *heads], *(_imbalance_row(one, kernel_labels) for one in shown)], "<>>>>>")
-
-
-def _imbalance_row(one: Imbalance, kernel_labels: dict[str, str]) -> list[Cell]:
-    return [
-        f"    {kernel_labels[one.kernel_id]}" if one.kernel_id else f"  {MEASURES[one.measure]}",
-        *map(duration, (one.min_ns, one.median_ns, one.max_ns)),
-        str(one.max_rank),
-        styled((f"{one.max_over_mean:.2f}×", "yellow" if one.max_over_mean >= _UNEVEN else "")),
-    ]
-
-
-def rank_table(page: Page, job: Job) -> None:
-    rows = [header("Rank", "host", "calls", "launches", "wall", "device", "")]
-    for one in job.ranks:
-        ending = "" if one.complete else signal_name(one.signal) if one.signal else "incomplete"
-        figures = f"{one.calls:,}", f"{one.launches:,}", duration(one.wall_ns), wording.time(one.device_ns)
-        rows.append([str(one.rank), one.host, *figures, styled((ending, "red"))])
-    if job.ranks:
-        page.blank()
-        page.table(rows, "><>>>><", flexible=1)

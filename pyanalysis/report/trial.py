@@ -7,7 +7,7 @@ from rich.text import Text
 
 from pyanalysis.metrics.trial import Comparison, Entry
 from pyanalysis.report import wording
-from pyanalysis.report.terminal import Cell, Page, styled
+from pyanalysis.report.terminal import Cell, Page, header, styled
 from pyanalysis.text import count, duration, percent, rate
 
 _OUTPUTS = {
@@ -39,7 +39,7 @@ def write(comparison: Comparison, stream: TextIO, next_step: str) -> None:
 def _times(page: Page, comparison: Comparison) -> None:
     timed = [one for one in comparison.variants if one.speed_up]
     others = [one for one in comparison.variants if not one.speed_up]
-    heads = [styled((head, "dim")) for head in ("", "median", "middle half", "speed-up", "output")]
+    heads = header("", "median", "middle half", "speed-up", "output")
     shown = [comparison.original, *timed[:_MOST_TIMED], *others[:_MOST_TIMED]]
     page.table([heads, *map(_row, shown)], "<>>><")
     if hidden := len(comparison.variants) + 1 - len(shown):

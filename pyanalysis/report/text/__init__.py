@@ -8,10 +8,11 @@ from typing import TextIO
 
 from pyanalysis.findings.finding import Finding
 from pyanalysis.metrics.profile import Profile
-from pyanalysis.report import ranks, text_profiles, text_time, wording
+from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Page, styled
+from pyanalysis.report.text import profiles, ranks, times
 from pyanalysis.text import count, duration, signal_name
 
 SCREEN_LINES = 50
@@ -70,28 +71,28 @@ def write(report: Report, stream: TextIO, *, everything: bool = False) -> None:
 def _lay_out(page: Page, report: Report, room: _Room) -> None:
     everything = room is _EVERYTHING
     _heading(page, report)
-    text_time.host(page, report, everything=everything)
-    text_time.device(page, report, room.rows)
+    times.host(page, report, everything=everything)
+    times.device(page, report, room.rows)
     if report.job:
         ranks.imbalance_table(
             page, report.job, {one.id: one.label for one in report.kernels}, room.imbalances
         )
         if everything:
             ranks.rank_table(page, report.job)
-    text_time.ranges(page, report, room.ranges)
-    text_time.call_sites(page, report, room.call_sites)
+    times.ranges(page, report, room.ranges)
+    times.call_sites(page, report, room.call_sites)
     if everything and report.only_kernels is None:
-        text_time.calls(page, report)
-    profiles = list(_worth_showing(report, everything=everything))
-    for profile in profiles[: room.profiles]:
-        text_profiles.block(page, report, profile, everything=everything)
-    text_profiles.rows(page, report, profiles[room.profiles :][: room.profile_rows])
+        times.calls(page, report)
+    shown = list(_worth_showing(report, everything=everything))
+    for profile in shown[: room.profiles]:
+        profiles.block(page, report, profile, everything=everything)
+    profiles.rows(page, report, shown[room.profiles :][: room.profile_rows])
     findings = report.findings if everything else _distinct(report)
     _findings(page, report, _with_an_error(findings, room.findings + room.finding_rows), room.findings)
-    notes = list(_notes(report, profiles))
+    notes = list(_notes(report, shown))
     _remarks(page, report, notes[: room.notes], room)
     hidden = {
-        "profile": len(profiles) - room.profiles - room.profile_rows,
+        "profile": len(shown) - room.profiles - room.profile_rows,
         "finding": len(report.findings) - min(len(findings), room.findings),
         "call site": len(report.call_sites) - room.call_sites,
         "range": len(report.ranges) - room.ranges,
@@ -172,7 +173,7 @@ def _place(report: Report, finding: Finding) -> str:
     return "  ".join(part for part in (where, " ".join((finding.source or "").split())) if part)
 
 
-def _notes(report: Report, profiles: list[Profile]) -> Iterator[str]:
+def _notes(report: Report, shown: list[Profile]) -> Iterator[str]:
     if report.only_kernels is not None:
         yield f"Only the kernels that match '{report.only_kernels}' are shown and counted."
     yield from wording.warnings(report)
@@ -185,8 +186,8 @@ def _notes(report: Report, profiles: list[Profile]) -> Iterator[str]:
             f"Totals marked ~ are estimates: that of {hottest.name} comes from "
             f"{hottest.timed_launches:,} of {count(hottest.launches, 'launch')}{bound}."
         )
-    yield from dict.fromkeys(one.architecture_note for one in profiles if one.architecture_note)
-    yield from dict.fromkeys(note for one in profiles for note in one.counter_notes)
+    yield from dict.fromkeys(one.architecture_note for one in shown if one.architecture_note)
+    yield from dict.fromkeys(note for one in shown for note in one.counter_notes)
 
 
 def _slow_first_launches(report: Report) -> Iterator[str]:
