@@ -7,6 +7,7 @@ import sys
 from pyanalysis.cli import _options
 from pyanalysis.errors import UsageError
 from pyanalysis.report import calls
+from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import printable
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.reader import Trace
@@ -55,7 +56,7 @@ def execute(args: argparse.Namespace) -> int:
     sys.stdout.flush()
     for remark in [*dict.fromkeys(remarks), *trace.problems]:
         print(f"clprof: {printable(remark)}", file=sys.stderr)
-    print(f"Next: clprof report {printable(shlex.quote(str(trace.path)))}", file=sys.stderr)
+    print(printable(f"Next: {Commands(trace.path, ()).on_trace('report')}"), file=sys.stderr)
     return 0
 
 

@@ -4,13 +4,13 @@ This runs the code in the trace, so replay only traces that you trust.
 """
 
 import argparse
-import shlex
 from dataclasses import replace
 
 from pyanalysis.cli import _options, _replay_options, _replaying
 from pyanalysis.metrics.counters import counter_notes, raw_counters
 from pyanalysis.replay.session import replay_trace
 from pyanalysis.replay.worker import Worker
+from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import count, duration, printable
 from pyanalysis.trace.checkpoints import Checkpoint, Verdict
 from pyanalysis.trace.reader import Trace
@@ -43,7 +43,7 @@ def execute(args: argparse.Namespace) -> int:
         note for checkpoint, _ in replayed for note in counter_notes(checkpoint.replay)
     ):
         print(printable(note))
-    print(f"Next: clprof report {printable(shlex.quote(str(trace.path)))}")
+    print(printable(f"Next: {Commands(trace.path, ()).on_trace('report')}"))
     return 0
 
 
