@@ -86,11 +86,8 @@ def _is_stale(target: Path, inputs: Iterable[Path]) -> bool:
 
 def _generate(folder: Path) -> None:
     stamp = folder / "stamp"
-    inputs = [
-        *LAYER.rglob("*.py"),
-        *(ROOT / "pyanalysis/trace").rglob("*.py"),
-        *ROOT.glob("*/trace/api/*.txt"),
-    ]
+    trace = ROOT / "pyanalysis/trace"
+    inputs = [*LAYER.rglob("*.py"), *trace.rglob("*.py"), *trace.glob("api/*.txt")]
     if not _is_stale(stamp, inputs):
         return
     sys.path.insert(0, str(ROOT))
@@ -152,17 +149,8 @@ def _link(toolchain: Toolchain, sources: Sequence[Path], target: Path, exports: 
     if target.name == "libclprof.so" and Path(sysconfig.get_path("include"), "Python.h").exists():
         _link_by_cffi(toolchain, objects, flags, draft)
     else:
-        _run(
-            [
-                *toolchain.compiler,
-                "-shared",
-                *objects,
-                *flags,
-                *(f"-l{n}" for n in LIBRARIES),
-                "-o",
-                str(draft),
-            ]
-        )
+        libraries = [f"-l{name}" for name in LIBRARIES]
+        _run([*toolchain.compiler, "-shared", *objects, *flags, *libraries, "-o", str(draft)])
     if not toolchain.extra_flags:  # loaders skip a layer with an undefined symbol, and say nothing
         _run([sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", str(draft)])
     staged = target.with_name(f".{target.name}")
@@ -197,8 +185,7 @@ def build(output: Path | None = None, flags: Sequence[str] = (), scratch: Path |
                 job.result()
         _link(toolchain, layer, output / "libclprof.so", EXPORTS)
         _link(toolchain, preload, output / "libclprof-preload.so", EXPORTS)
-        if analysis:
-            _link(toolchain, analysis, output / "libclprof-analysis.so", None)
+        _link(toolchain, analysis, output / "libclprof-analysis.so", None)
 
 
 def main() -> None:
@@ -212,12 +199,12 @@ def main() -> None:
         "-o", "--output", type=Path, help="the libraries' folder (default: pyanalysis/_native)"
     )
     parser.add_argument("--sanitize", metavar="LIST", help="such as address,undefined or thread; needs -o")
-    arguments = parser.parse_args()
-    if arguments.sanitize and not arguments.output:
+    args = parser.parse_args()
+    if args.sanitize and not args.output:
         parser.error("--sanitize needs -o, since ordinary programs cannot load such a build")
-    sanitizing = [f"-fsanitize={arguments.sanitize}", "-fno-sanitize-recover=all", "-O0"]
+    sanitizing = [f"-fsanitize={args.sanitize}", "-fno-sanitize-recover=all", "-O0"]
     try:
-        build(arguments.output, sanitizing if arguments.sanitize else ())
+        build(args.output, sanitizing if args.sanitize else ())
     except BuildError as error:
         sys.exit(f"build.py: {error}")
 

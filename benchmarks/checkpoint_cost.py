@@ -77,7 +77,7 @@ def peak_mebibytes(*command: str | Path) -> float:
 
 def memory(scratch: Path) -> bool:
     """On a CPU the device's memory is the host's, so the two copies there are allowed for."""
-    host, trace = [compile_host(HOST_SOURCE, scratch / "host"), str(LARGE_MEBIBYTES)], scratch / "large"
+    host, trace = [str(compile_host(HOST_SOURCE, scratch / "host")), str(LARGE_MEBIBYTES)], scratch / "large"
     # The first run may compile, which takes memory of its own.
     alone = min(peak_mebibytes(*host) for _ in range(2))
     recording = peak_mebibytes(*CLPROF, "record", "-o", trace, *SELECTION, "--", *host)
