@@ -94,16 +94,32 @@ def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
         )
         change = "Make the work-group wider in dimension 0." if narrow else "Give neighbours longer runs."
         return f"in runs of only {count(apart, 'byte')}", change
+    if line.pattern == "uneven" and line.kind != "atomic":
+        change = (
+            "Give each row to a whole wave, or pad the rows to one length and interleave them."
+            if _walks_a_row(profile, line)
+            else "Pack the elements that it uses, so that neighbours find theirs side by side."
+        )
+        return f"at uneven distances of about {count(apart, 'byte')}", change
     if line.pattern != "stride" and line.kind == "atomic":
         return "at scattered places", "Accumulate in a __local copy, and add that once for each work-group."
     if line.pattern != "stride":
         change = "Sort or group the indices so that neighbours use nearby elements, or gather them once."
         return "at scattered places", change
     pattern = f"{_distance(line)} apart"
-    if line.executions >= 2 * math.prod(profile.global_size) and _walks_a_row(profile, line):
+    if _walks_a_row(profile, line):
         return (
             pattern,
             "Interleave the work-items' rows, as in a[j * n + i], or give each row to a whole wave.",
+        )
+    if (
+        profile.local_size
+        and profile.local_size[0] == 1 < profile.global_size[0]
+        and apart > _LARGEST_STRUCT_BYTES
+    ):
+        return pattern, (
+            "The work-group is 1 wide, so a wave runs along another dimension. "
+            "Make it wide in the dimension that chooses neighbouring elements."
         )
     if apart <= _LARGEST_STRUCT_BYTES:
         return pattern, "Pack the elements that it uses: keep each field in an array of its own."
@@ -122,8 +138,9 @@ def _varies(line: LineFigures) -> bool:
 
 def _walks_a_row(profile: Profile, line: LineFigures) -> bool:
     """Whether a work-item's loop uses much of what lies between it and its neighbour, unlike a field."""
-    between_bytes = math.prod(profile.global_size) * abs(line.pattern_bytes or 0)
-    return len(profile.global_size) == 1 and 3 * line.bytes >= between_bytes
+    work_items = math.prod(profile.global_size)
+    loops = len(profile.global_size) == 1 and line.executions >= 2 * work_items
+    return loops and 3 * line.bytes >= work_items * abs(line.pattern_bytes or 0)
 
 
 def _wants_this_order(other: LineFigures, line: LineFigures) -> bool:
@@ -142,10 +159,20 @@ def misaligned_access(profile: Profile) -> Iterator[Finding]:
         offset = count(line.pattern_bytes or 0, "byte")
         cost = _transactions(profile, line)
         evidence = f"Waves {_verb(line)} {_memory(line)} from {offset} past a boundary: {cost}."
-        change = "Pad the array, or each of its rows, so that each wave starts on a multiple of 128 bytes."
+        change = _aligned(profile, line)
         yield about(
             profile, "misaligned-access", evidence, change, _gain(profile, share * _MISALIGNED_GAIN), line
         )
+
+
+def _aligned(profile: Profile, line: LineFigures) -> str:
+    """No padding helps where each work-group starts in the middle of the previous one's transaction."""
+    if profile.local_size and line.example and profile.local_size[0] < profile.global_size[0]:
+        segment_bytes, across = line.example.segment_bytes, profile.local_size[0]
+        step = segment_bytes // math.gcd(segment_bytes, line.example.width_bytes)
+        if across % step:
+            return f"Make the work-group a multiple of {step:,} wide in dimension 0, instead of {across:,}."
+    return "Pad the array, or each of its rows, so that each wave starts on a multiple of 128 bytes."
 
 
 def _is_stencil(profile: Profile, line: LineFigures) -> bool:

@@ -1,6 +1,6 @@
 """Walks a function's statements, following how often each is reached."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pyanalysis.instrument.arms import are_short
@@ -13,6 +13,7 @@ from pyanalysis.instrument.syntax import Kind, Node, Space
 from pyanalysis.instrument.trips import fixed_trips
 
 _CASES = (Kind.CASE_STMT, Kind.DEFAULT_STMT)
+_LEAVING = (Kind.BREAK_STMT, Kind.RETURN_STMT)
 _DEPTH = {"(": 1, "{": 1, ")": -1, "}": -1}
 
 
@@ -27,6 +28,8 @@ class _Exits:
     """What enters a switch and jumps to none of its labels."""
     has_default: bool = False
     is_loop: bool = True
+    body: Node | None = None
+    """Of a loop that can repeat."""
 
 
 def _statements(node: Node) -> Iterator[Node]:
@@ -34,6 +37,10 @@ def _statements(node: Node) -> Iterator[Node]:
     for child in node.children:
         if child.kind.is_statement():
             yield from _statements(child)
+
+
+def _block(statement: Node) -> Sequence[Node]:
+    return statement.children if statement.kind == Kind.COMPOUND_STMT else [statement]
 
 
 class Statements:
@@ -119,10 +126,18 @@ class Statements:
         reached, counter = recorder.flow, Counter()
         known = condition.literal if reached else 0
         if known is None:
-            recorder.branch("if", condition, reached, counter).is_short = are_short(arms)
+            kind = "loop" if self._ends_the_loop(node) else "if"
+            recorder.branch(kind, condition, reached, counter).is_short = are_short(arms)
         taken = Flow.of(counter) if known is None else reached if known else Flow()
         leaving = self._under(taken, arms[0]) + self._under(reached - taken, arms[1] if arms[1:] else None)
         recorder.flow = leaving
+
+    def _ends_the_loop(self, branch: Node) -> bool:
+        """Whether this `if` is one more test of the loop around it: lanes that leave wait out all the rest."""
+        body = self._exits[-1].body if self._exits else None
+        if body is None or branch.span not in (one.span for one in _block(body)):
+            return False
+        return any(last.kind in _LEAVING for arm in branch.children[1:] for last in _block(arm)[-1:])
 
     def _under(self, flow: Flow, node: Node | None) -> Flow:
         """What leaves `node` at its end when `flow` enters it."""
@@ -168,7 +183,7 @@ class Statements:
     ) -> None:
         """`condition` is an offset where there is none."""
         recorder = self._recorder
-        entering, counter, exits = recorder.flow, Counter(), _Exits()
+        entering, counter, exits = recorder.flow, Counter(), _Exits(body=body)
         taken, tests_first = Flow.of(counter), node.kind != Kind.DO_STMT
         iteration, depth = recorder.variable("uint", "0"), len(recorder.loops)
         self._loop_starts.append((node.start, depth, iteration))

@@ -18,7 +18,7 @@ U64s = npt.NDArray[np.uint64]
 I64s = npt.NDArray[np.int64]
 Verdicts = npt.NDArray[np.void]
 
-PATTERNS = ("one-lane", "broadcast", "contiguous", "misaligned", "stride", "scattered")
+PATTERNS = ("one-lane", "broadcast", "contiguous", "misaligned", "stride", "uneven", "scattered")
 NO_REGION = 0xFFF
 
 _RECORD_BYTES = 24

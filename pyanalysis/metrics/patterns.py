@@ -12,6 +12,11 @@ from pyanalysis.metrics.traffic import Traffic
 from pyanalysis.text import count
 
 _NOTABLE_EXCESS = 0.05
+_OPENINGS = {
+    "contiguous": "contiguous in runs of",
+    "misaligned": "misaligned by",
+    "uneven": "uneven stride of about",
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ def typical_pattern(requests: Requests, traffic: Traffic) -> Pattern:
     usual = int(shares.argmax())
     name, size = PATTERNS[kind], int(sizes[usual]) or None
     text = _words(name, size)
-    if size and shares[usual] * 2 <= shares.sum():
+    if size and name != "uneven" and shares[usual] * 2 <= shares.sum():
         text += ", varying"
     return Pattern(name, size, text, _example(requests, traffic, int(alike[firsts[usual]])))
 
@@ -57,8 +62,7 @@ def _weights(traffic: Traffic) -> npt.NDArray[np.float64]:
 def _words(name: str, size: int | None) -> str:
     if size is None:
         return name.replace("-", " ")
-    opening = {"contiguous": "contiguous in runs of", "misaligned": "misaligned by"}.get(name, name)
-    return f"{opening} {count(size, 'byte')}"
+    return f"{_OPENINGS.get(name, name)} {count(size, 'byte')}"
 
 
 def _example(requests: Requests, traffic: Traffic, index: int) -> WaveExample:

@@ -192,7 +192,7 @@ def profile(
         device_ns,
         peaks,
         hardware.issue_fraction if hardware else None,
-        coalescing=figures.coalescing,
+        lines=figures.lines,
         on_cpu=on_cpu,
     )
     return Profile(

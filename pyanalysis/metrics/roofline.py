@@ -1,17 +1,18 @@
 """Whether memory, arithmetic or waiting bounds a launch, and whether it is big enough to tell."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyanalysis.metrics.rounds import Rounds
-from pyanalysis.metrics.source_figures import CoalescingFigures
+from pyanalysis.metrics.source_figures import LineFigures
 from pyanalysis.metrics.throughput import NS_PER_SECOND, Work, per_second
 from pyanalysis.text import count, duration, percent
 from pyanalysis.trace.tables.hardware import Peaks
 
 NEAR_ROOF = 0.5
 """Below this share of its roof, a kernel is held back by something else."""
-_WASTEFUL = 0.5
+_WASTEFUL = 0.4
 _LAUNCHES_TO_MEASURE = 4
 """A launch that lasts fewer empty launches than this is too short."""
 _LAUNCHES_TO_SUGGEST = 20
@@ -71,7 +72,7 @@ def roofline(
     peaks: Peaks | None,
     issue_fraction: float | None = None,
     *,
-    coalescing: CoalescingFigures | None = None,
+    lines: Sequence[LineFigures] = (),
     on_cpu: bool = False,
 ) -> Roofline | None:
     """None without a time, a bandwidth peak or a byte count.
@@ -101,16 +102,17 @@ def roofline(
         ridge_flops_per_byte=peak_flops / peaks.bytes_per_second if peak_flops else None,
         peak_bytes_per_second=peaks.bytes_per_second,
         peak_flops_per_second=peak_flops,
-        message=_describe(roof, shares[roof], _why_slow(coalescing, on_cpu, issue_fraction is not None)),
+        message=_describe(roof, shares[roof], _why_slow(lines, on_cpu, issue_fraction is not None)),
         origin="replay" if work.dram_bytes is None else "hardware",
     )
 
 
-def _why_slow(coalescing: CoalescingFigures | None, on_cpu: bool, sees_integers: bool) -> str:
-    efficiencies = (coalescing.load_efficiency, coalescing.store_efficiency) if coalescing else ()
-    worst = min((efficiency for efficiency in efficiencies if efficiency is not None), default=1.0)
+def _why_slow(lines: Sequence[LineFigures], on_cpu: bool, sees_integers: bool) -> str:
+    """A low efficiency alone is no cause: a broadcast has one, and so has a group's one store of its sum."""
+    excess = sum(line.excess_transactions or 0 for line in lines)
+    avoidable = min(excess / max(sum(line.transactions or 0 for line in lines), 1), 1)
     causes = [
-        f"transactions of which as little as {percent(worst)} is used" * (worst <= _WASTEFUL),
+        f"memory transactions, of which {percent(avoidable)} could be avoided" * (avoidable >= _WASTEFUL),
         "code that the compiler did not vectorise, since a CPU's roofs assume full vectors" * on_cpu,
         "waiting for memory, barriers or earlier results",
         "integer work, which is not counted" * (not sees_integers),

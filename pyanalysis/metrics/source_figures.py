@@ -114,7 +114,7 @@ class LineFigures(Place):
     excess_transactions: int | None = None
     """Their difference over the whole range, charged to the first of the merged accesses."""
     pattern: str | None = None
-    """contiguous, misaligned, stride, broadcast, scattered, or one-lane."""
+    """contiguous, misaligned, stride, uneven, broadcast, scattered, or one-lane."""
     pattern_bytes: int | None = None
     """The misalignment, the stride, or the length of contiguous runs too short to fill a transaction."""
     pattern_text: str | None = None

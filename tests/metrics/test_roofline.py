@@ -6,7 +6,7 @@ from pyanalysis.metrics.architectures import by_name
 from pyanalysis.metrics.occupancy import Demand, occupancy
 from pyanalysis.metrics.roofline import roofline, size_verdict
 from pyanalysis.metrics.rounds import rounds
-from pyanalysis.metrics.source_figures import CoalescingFigures
+from pyanalysis.metrics.source_figures import LineFigures
 from pyanalysis.metrics.throughput import Work, throughput
 from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.tables.hardware import Peaks
@@ -76,11 +76,13 @@ def test_integer_work_is_admitted_unseen_unless_counters_saw_it():
 
 
 def test_a_slow_kernel_is_first_told_of_wasted_transactions_and_of_a_cpus_vectors():
-    strided = CoalescingFigures("sm_90", 0.125, 1.0, 32, 4, 1, 1, "sector", 32, False)
+    load = LineFigures("k.cl", 1, 1, "k", "a[i]", "load", "global", "a", (0,), 32, 128, 4, efficiency=0.125)
+    strided = replace(load, transactions=32, excess_transactions=28)
+    broadcast = replace(load, transactions=1, excess_transactions=0)
     work = Work(distinct_bytes=1000, single_flops=0)
-    message = roofline(work, 100, PEAKS, coalescing=strided, on_cpu=True).message
-    assert message.index("12.5% is used") < message.index("vectorise") < message.index("waiting")
-    assert "causes: waiting" in roofline(work, 100, PEAKS).message
+    message = roofline(work, 100, PEAKS, lines=[strided], on_cpu=True).message
+    assert message.index("87.5% could be avoided") < message.index("vectorise") < message.index("waiting")
+    assert "causes: waiting" in roofline(work, 100, PEAKS, lines=[broadcast]).message
 
 
 def test_beating_the_peak_is_put_down_to_a_cache():

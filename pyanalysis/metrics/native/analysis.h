@@ -44,7 +44,7 @@ struct sample {
 
 enum judge { JUDGE_SEGMENTS, JUDGE_IN_ORDER, JUDGE_SHRINKING, JUDGE_BANKS, JUDGE_PATTERN, JUDGE_BRANCH };
 enum sharing { SHARE_NONE, SHARE_ONE_WORD, SHARE_ALL };
-enum pattern { ONE_LANE, BROADCAST, CONTIGUOUS, MISALIGNED, STRIDE, SCATTERED };
+enum pattern { ONE_LANE, BROADCAST, CONTIGUOUS, MISALIGNED, STRIDE, UNEVEN, SCATTERED };
 
 /* Sizes but `width` are powers of two. */
 struct rules {

@@ -33,7 +33,12 @@ SITES = Table(
     "An access, a branch or a line's arithmetic in the source, with exact counts over the whole range",
     (
         Column("id", U32, "From 0"),
-        Column("kind", CHOICE, "`select` is `?:`, `&&` or `||`", choices=SITE_KINDS),
+        Column(
+            "kind",
+            CHOICE,
+            "`select` is `?:`, `&&` or `||`; an `if` that leaves a loop is `loop`",
+            choices=SITE_KINDS,
+        ),
         Column("file", TEXT, "The user's file"),
         Column("line", U32, "From 1"),
         Column("column", U32, "From 1, in characters; that of the macro's name for what a macro wrote"),

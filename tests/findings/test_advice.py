@@ -1,0 +1,93 @@
+"""Kernels whose waste looks alike get the change that suits its cause, or none."""
+
+import re
+
+import numpy as np
+import pytest
+
+import pyanalysis
+from tests.replay.helper import checkpointed, script
+from tests.support import clprof
+
+ITEMS = 4096
+KERNELS = """
+#define I get_global_id(0)
+#define FLOATS global float *out, global const float *in, global const int *numbers
+kernel void masked(FLOATS) { if (numbers[I] % 5 == 0) out[I] = in[I]; }
+kernel void masked_field(FLOATS) { if (numbers[I] % 2) out[I] = in[8 * I]; }
+kernel void gathered(FLOATS) { out[I] = in[numbers[I] * 7919 % 65521]; }
+kernel void sparse_rows(FLOATS) {
+    float sum = 0;
+    for (int j = numbers[I]; j < numbers[I + 1]; j++) sum += in[j];
+    out[I] = sum;
+}
+kernel void row_starts(FLOATS) { out[I] = in[numbers[I]]; }
+kernel void tall_groups(FLOATS) { out[get_global_id(1) * 64 + I] = 1; }
+kernel void odd_groups(FLOATS) { out[get_global_id(1) * 80 + I] = 1; }
+kernel void breaks(FLOATS) {
+    float x = in[I];
+    for (int j = 0; j < 1000; j++) {
+        if (j == I % 32) { x += 1; break; }
+        x = sin(x);
+    }
+    out[I] = x;
+}
+"""
+RANGES = {"tall_groups": ((64, 64), (1, 32)), "odd_groups": ((80, 64), (10, 16))}
+STARTS = "np.cumsum(np.random.default_rng(1).integers(1, 24, 4097), dtype=np.int32)"
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    trace = tmp_path_factory.mktemp("advice") / "trace"
+    host = f"""
+        program = build({KERNELS!r})
+        arrays = np.zeros(1 << 16, np.float32), np.ones(1 << 16, np.float32), {STARTS}
+        for name in {re.findall(r"void (.+?)[(]", KERNELS)}:
+            launch(program, name, *{RANGES}.get(name, (({ITEMS},), (64,))), *map(buffer, arrays))
+    """
+    checkpointed(trace, script(host))
+    clprof("replay", trace, "--all")
+    return pyanalysis.analyse(trace, arch="sm_90")
+
+
+def messages(report, kernel, rule="uncoalesced-access"):
+    return {one.source: one.message for one in report.findings if (one.kernel, one.id) == (kernel, rule)}
+
+
+def profile(report, kernel):
+    (found,) = (one for one in report.profiles if one.kernel == kernel)
+    return found
+
+
+def test_holes_that_a_condition_leaves_are_not_blamed_on_the_layout(report):
+    (store,) = (line for line in profile(report, "masked").lines if line.kind == "store")
+    assert store.pattern == "contiguous"
+    assert store.efficiency < 0.3
+    assert messages(report, "masked") == {}
+
+
+def test_a_stride_is_seen_across_idle_lanes(report):
+    assert list(messages(report, "masked_field")) == ["in[8 * I]"]
+    assert "`in` 32 bytes apart" in messages(report, "masked_field")["in[8 * I]"]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "rule", "change"),
+    [
+        ("gathered", "uncoalesced-access", "Sort or group the indices"),
+        ("sparse_rows", "uncoalesced-access", "Give each row to a whole wave"),
+        ("row_starts", "uncoalesced-access", "Pack the elements"),
+        ("tall_groups", "uncoalesced-access", "The work-group is 1 wide"),
+        ("odd_groups", "misaligned-access", "a multiple of 8 wide in dimension 0, instead of 10"),
+    ],
+)
+def test_the_change_suits_the_cause(report, kernel, rule, change):
+    (message,) = messages(report, kernel, rule).values()
+    assert change in message
+
+
+def test_lanes_that_break_out_of_a_loop_are_idle_until_the_last_one_does(report):
+    (test,) = (one for one in profile(report, "breaks").branches if one.text.startswith("j =="))
+    assert (test.kind, test.idle_lane_fraction) == ("loop", 1 - np.mean(range(1, 33)) / 32)
+    assert "equal numbers of trips" in messages(report, "breaks", "divergent-branch")[test.text]
