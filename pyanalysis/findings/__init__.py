@@ -10,6 +10,7 @@ from pyanalysis.metrics.analysis import Analysis
 __all__ = ["Finding", "find"]
 
 KERNEL_RULES = (
+    accesses.out_of_bounds,
     accesses.write_to_read_only,
     accesses.uncoalesced_access,
     accesses.misaligned_access,

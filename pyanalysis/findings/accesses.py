@@ -277,3 +277,17 @@ def write_to_read_only(profile: Profile) -> Iterator[Finding]:
             yield about(
                 profile, "write-to-read-only", evidence, change, None, line, origin="replay", is_error=True
             )
+
+
+def out_of_bounds(profile: Profile) -> Iterator[Finding]:
+    total = profile.totals.outside_accesses if profile.totals else 0
+    for line in profile.lines:
+        if line.is_out_of_bounds:
+            evidence = (
+                f"Work-items {_verb(line)} {_memory(line)} outside its buffer here; the launch does so "
+                f"{count(total, 'time')} in all. The result is undefined, and may differ on another device."
+            )
+            change = "Test the index against the buffer's length, or make the buffer larger."
+            yield about(
+                profile, "out-of-bounds", evidence, change, None, line, origin="replay", is_error=True
+            )

@@ -95,7 +95,7 @@ def _group_copy(recorder: Recorder, call: Node) -> None:
     cast = f"(__typeof__(({recorder.edits.plain(outer.span)}) + 0))"
     recorder.edits.wrap(outer.span, f"{cast}({address} = (size_t)(", "))")
 
-    amount = Counter()
+    amount, outer_site = Counter(), len(recorder.plan.sites) + (0 if inward else 1)
     for kind, pointer in (("load", origin), ("store", target)):
         site = recorder.site(kind, call)
         variable = root(pointer)
@@ -106,6 +106,6 @@ def _group_copy(recorder: Recorder, call: Node) -> None:
         site.bytes = Flow.of(amount)
     stride = kept[1] if len(kept) > 1 else "1"
     shape = f"{address}, {kept[0]}, {stride}, {outer.type.pointee.size}, {1 if inward else 2}"
-    count = recorder.count(amount, f"__clprof_copy({CONTEXT}, {shape})")
+    count = recorder.count(amount, f"__clprof_copy({CONTEXT}, {outer_site}, {shape})")
     recorder.edits.wrap(call.span, f"({event} = ", f", {count}, {event})")
     recorder.interrupt()

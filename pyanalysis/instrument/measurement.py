@@ -82,7 +82,7 @@ class _Passes:
         self._layout = list(zip(sizes, self._bitmap.first_bits, strict=True))
 
     def tables(self) -> dict[Table, pa.Table]:
-        counts, marks = self._count()
+        counts, outside, marks = self._count()
         bases = self._bases()
         outcome = {
             "seed": SEED,
@@ -97,15 +97,24 @@ class _Passes:
             for index, region in enumerate(self._plan.regions)
         ]
         sites = [site for site in self._plan.sites if site.executions.total(counts)]
+        site_rows = (
+            _site_row(site, counts) | {"is_out_of_bounds": self._is_out_of_bounds(site, outside[site.id])}
+            for site in sites
+        )
         files = [{"file": file, "text": text} for file, text in self._plan.files.items()]
         return {
-            SITES: table_of(SITES, (_site_row(site, counts) for site in sites)),
+            SITES: table_of(SITES, site_rows),
             ACCESSES: sampling.accesses_table(self._sample(counts), sites, bases),
             REGIONS: table_of(REGIONS, regions),
             FUNCTIONS: table_of(FUNCTIONS, map(asdict, self._plan.functions)),
             SOURCES: table_of(SOURCES, files),
             INSTRUMENTATION: table_of(INSTRUMENTATION, [outcome]),
         }
+
+    def _is_out_of_bounds(self, site: Site, was_outside: bool) -> bool | None:
+        """None where the kernel may rightly reach global memory that no region holds."""
+        knows_all = not self._plan.has_global_variables and all(one.is_bound for one in self._extents if one)
+        return was_outside if site.space == "global" and (knows_all or not was_outside) else None
 
     def _bases(self) -> list[int]:
         """Each whole buffer starts aligned, as on a GPU, wherever this device happened to put it."""
@@ -116,13 +125,15 @@ class _Passes:
             bases.append((slot << _ADDRESS_SHIFT) + (extent.offset % (1 << _ADDRESS_SHIFT) if extent else 0))
         return bases
 
-    def _count(self) -> tuple[list[int], Marks]:
+    def _count(self) -> tuple[list[int], list[bool], Marks]:
+        """The counters, whether each site reached outside every region, and the bytes touched."""
         queue = self._target.queue
         marks = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, self._bitmap.size)
         cl.enqueue_fill_buffer(queue, marks, np.zeros(1, np.uint32), 0, self._bitmap.size).wait()
-        halves = self._run(runtime.settings(self._layout), marks).astype(np.uint64)
+        words = self._run(runtime.settings(self._layout), marks).astype(np.uint64)
+        halves, flags = np.split(words, [len(words) - len(self._plan.sites)])
         totals = (halves[::2] | halves[1::2] << np.uint64(32)).reshape(runtime.STRIPES, -1).sum(axis=0)
-        return totals.tolist(), self._bitmap.count(queue, marks)
+        return totals.tolist(), flags.astype(bool).tolist(), self._bitmap.count(queue, marks)
 
     def _sample(self, counts: Sequence[int]) -> npt.NDArray[np.uint8]:
         queue = self._target.queue
@@ -143,9 +154,11 @@ class _Passes:
         return np.empty(0, np.uint8)
 
     def _run(self, settings: npt.NDArray[np.uint64], out: cl.Buffer) -> npt.NDArray[np.uint32]:
-        """Gives the counters."""
+        """Gives the counters, and after them each site's flag."""
         queue = self._target.queue
-        totals = np.zeros(2 * runtime.STRIPES * runtime.stripe_length(self._plan), np.uint32)
+        totals = np.zeros(
+            2 * runtime.STRIPES * runtime.stripe_length(self._plan) + len(self._plan.sites), np.uint32
+        )
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         buffers = [cl.Buffer(queue.context, flags, hostbuf=values) for values in (settings, totals)]
         self._target.run(self._kernel, [*buffers, out])

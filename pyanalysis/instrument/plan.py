@@ -103,6 +103,8 @@ class Plan:
     counters: int = 1
     """The first counts global accesses outside every region."""
     uses_generic_pointers: bool = False
+    has_global_variables: bool = False
+    """Whether the program has global memory of its own, which lies in no region."""
     _serial: int = 0
 
     def add(self, site: Site) -> Site:

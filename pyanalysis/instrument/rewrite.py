@@ -43,6 +43,8 @@ class _Function:
 
 def rewrite(inputs: Sequence[Input], kernel_name: str, plan: Plan) -> Rewritten:
     sources = [_parse(given, number) for number, given in enumerate(inputs)]
+    variables = (node for source in sources for node in source.tree.variables)
+    plan.has_global_variables = any(node.type.space == Space.GLOBAL for node in variables)
     with _deep_recursion():
         return _Program(sources, kernel_name, plan).rewrite()
 

@@ -171,11 +171,19 @@ __clprof_apart void __clprof_mark_words(__clprof_context c, ulong bit, uint byte
     }
 }
 
-__clprof_marking void __clprof_mark(__clprof_context __clprof, size_t address, uint bytes, uint planes,
-                                    int named) {
+/* After the counters' copies, each site has a flag. */
+__clprof_apart void __clprof_flag_outside(__clprof_context c, uint site) {
+    volatile __global uint *flag = c->totals + 2 * __clprof_STRIPES * __clprof_STRIPE + site;
+    if (!*flag)
+        *flag = 1;
+}
+
+__clprof_marking void __clprof_mark(__clprof_context __clprof, uint site, size_t address, uint bytes,
+                                    uint planes, int named) {
     uint region = __clprof_find(__clprof, address, bytes, 0, __clprof_FIRST_CONSTANT, named);
     if (region == __clprof_NO_REGION) {
         __clprof_count(0, 1);
+        __clprof_flag_outside(__clprof, site);
         return;
     }
     ulong bit = __clprof_region_bit(__clprof, region) + (address - __clprof->start[region]);
@@ -201,7 +209,7 @@ __clprof_opaque __clprof_apart void __clprof_append_local(__clprof_context c, ui
 __clprof_hot __global void *__clprof_global(const volatile __global void *object, __clprof_access) {
     size_t address = (size_t)object + offset;
     if (!c->sampling)
-        __clprof_mark(c, address, bytes, planes, named);
+        __clprof_mark(c, site, address, bytes, planes, named);
     else if (__clprof_is_chosen(c, site, step))
         __clprof_append_found(c, site, step, address, 0, __clprof_FIRST_CONSTANT, named);
     return (__global void *)object;
@@ -229,12 +237,12 @@ __clprof_hot long __clprof_way(__clprof_context c, uint site, uint step, long wa
 }
 
 /* A group copy's bytes, for the first work-item alone. */
-__clprof_apart ulong __clprof_copy(__clprof_context c, size_t address, size_t elements, size_t stride,
-                                   uint bytes, uint planes) {
+__clprof_apart ulong __clprof_copy(__clprof_context c, uint site, size_t address, size_t elements,
+                                   size_t stride, uint bytes, uint planes) {
     if (c->sampling || c->item)
         return 0;
     for (size_t i = 0; i < elements; i++)
-        __clprof_mark(c, address + i * stride * bytes, bytes, planes, -1);
+        __clprof_mark(c, site, address + i * stride * bytes, bytes, planes, -1);
     return (ulong)elements * bytes;
 }
 

@@ -113,6 +113,7 @@ class Statements:
 
     def _variable(self, node: Node) -> None:
         initializer = node.initializer
+        self._recorder.plan.has_global_variables |= node.type.space == Space.GLOBAL
         if initializer is None or node.is_static or node.type.space == Space.CONSTANT:
             self._expressions.unevaluated(node.children)
         else:
@@ -133,7 +134,7 @@ class Statements:
         recorder.flow = leaving
 
     def _ends_the_loop(self, branch: Node) -> bool:
-        """Whether this `if` is one more test of the loop around it: lanes that leave wait out all the rest."""
+        """Whether this `if` is one more test of the loop around it: lanes that leave wait out the rest."""
         body = self._exits[-1].body if self._exits else None
         if body is None or branch.span not in (one.span for one in _block(body)):
             return False

@@ -329,11 +329,13 @@ class Tree:
             raise RewriteError(f"libclang cannot parse the language {dialect.standard}") from None
         self._file = self._unit.get_file(self._path)
         self._text = text
-        self.functions = [
+        declarations = [
             Node(cursor)
             for cursor in self._unit.cursor.get_children()
-            if cursor.kind == Kind.FUNCTION_DECL and self._is_ours(cursor.location)
+            if cursor.kind in (Kind.FUNCTION_DECL, Kind.VAR_DECL) and self._is_ours(cursor.location)
         ]
+        self.functions = [node for node in declarations if node.kind == Kind.FUNCTION_DECL]
+        self.variables = [node for node in declarations if node.kind == Kind.VAR_DECL]
 
     @cached_property
     def errors(self) -> Sequence[tuple[int, str]]:

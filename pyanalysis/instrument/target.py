@@ -32,6 +32,8 @@ class Extent:
     offset: int
     """Where the argument points, from the start of the whole buffer or block."""
     size: int
+    is_bound: bool = True
+    """False for an SVM or USM pointer, from which a kernel may rightly index backwards."""
 
 
 class Target(Protocol):

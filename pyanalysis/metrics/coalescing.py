@@ -29,6 +29,7 @@ def counted_line(sample: Sample, site: Site) -> LineFigures:
         executions=site.executions,
         bytes=site.bytes or 0,
         width_bytes=site.width,
+        is_out_of_bounds=site.is_out_of_bounds,
         sampled_fraction=sample.records(site) / site.executions,
         origin="replay",
     )

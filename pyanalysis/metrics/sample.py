@@ -33,6 +33,7 @@ class Site:
     alignment: int | None
     block: int | None
     epoch: int | None
+    is_out_of_bounds: bool | None
     taken: int | None
     is_short: bool | None
     precision: str | None

@@ -100,6 +100,8 @@ class LineFigures(Place):
     executions: int
     bytes: int
     width_bytes: int | None
+    is_out_of_bounds: bool | None = None
+    """Global memory only, and exact. None if it left its arguments for what may be other valid memory."""
     sampled_fraction: float = 0.0
     efficiency: float | None = None
     """Global memory, and constant memory where it is read like it."""

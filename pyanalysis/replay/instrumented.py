@@ -37,7 +37,7 @@ class _Target:
             return None
         memory = self._launch.memories[argument.memory].memory
         origin = memory.origin if memory.kind == "buffer" else 0
-        return Extent(argument.memory, origin + argument.offset, argument.size_bytes)
+        return Extent(argument.memory, origin + argument.offset, argument.size_bytes, memory.kind == "buffer")
 
     def file_name(self, path: str) -> str:
         """Included files name themselves, with `#line`."""

@@ -24,6 +24,7 @@ kernel void sparse_rows(FLOATS) {
 kernel void row_starts(FLOATS) { out[I] = in[numbers[I]]; }
 kernel void tall_groups(FLOATS) { out[get_global_id(1) * 64 + I] = 1; }
 kernel void odd_groups(FLOATS) { out[get_global_id(1) * 80 + I] = 1; }
+kernel void overruns(FLOATS) { out[I] = numbers[I + 1] + numbers[I + 2]; }
 kernel void breaks(FLOATS) {
     float x = in[I];
     for (int j = 0; j < 1000; j++) {
@@ -91,3 +92,9 @@ def test_lanes_that_break_out_of_a_loop_are_idle_until_the_last_one_does(report)
     (test,) = (one for one in profile(report, "breaks").branches if one.text.startswith("j =="))
     assert (test.kind, test.idle_lane_fraction) == ("loop", 1 - np.mean(range(1, 33)) / 32)
     assert "equal numbers of trips" in messages(report, "breaks", "divergent-branch")[test.text]
+
+
+def test_one_read_past_the_end_is_an_error_at_its_expression(report):
+    (finding,) = (one for one in report.findings if one.id == "out-of-bounds")
+    assert (finding.kernel, finding.source, finding.is_error) == ("overruns", "numbers[I + 2]", True)
+    assert "read `numbers` outside its buffer here; the launch does so 1 time in all" in finding.message

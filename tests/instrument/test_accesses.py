@@ -218,6 +218,31 @@ def test_reads_outside_every_argument_leave_distinct_bytes_unknown():
     assert (totals.bytes_read, totals.outside_accesses, totals.distinct_bytes_read) == (4 * N, 3, None)
 
 
+@pytest.mark.parametrize(
+    ("options", "verdict"),
+    [("-DOUTER= -DINNER=", True), ("-DOUTER=TABLE -DINNER=", None), ("-DOUTER= -DINNER=TABLE", None)],
+)
+def test_leaving_the_arguments_is_out_of_bounds_unless_the_program_has_memory_of_its_own(options, verdict):
+    source = """
+    #define TABLE static __global float table[4];
+    OUTER
+    __kernel void k(__global float *out, __global float *a) {
+        INNER
+        __local float tile[64];
+        event_t copied = async_work_group_copy(tile, a + get_group_id(0) * 64, 64, 0);
+        wait_group_events(1, &copied);
+        out[get_global_id(0)] = tile[get_local_id(0)];
+    }"""
+    figures = measured(source, [floats(N), Part(floats(N), 0, 4 * N - 12)], N, 64, f"-cl-std=CL2.0 {options}")
+    verdicts = {(one.kind, one.space): one.is_out_of_bounds for one in figures.lines}
+    assert verdicts == {
+        ("load", "global"): verdict,
+        ("store", "global"): False,
+        ("load", "local"): None,
+        ("store", "local"): None,
+    }
+
+
 def test_local_memory_atomics_and_group_copies(each_platform):
     source = """
     __kernel void k(__global int *out, __global int *in, __local int *given, __global int *total) {

@@ -53,6 +53,9 @@ SITES = Table(
         Column("alignment", U32, "The alignment that the compiler knows that object to have", nullable=True),
         Column("block", U32, "Shared by the accesses of one stretch of straight-line code", nullable=True),
         Column("epoch", U32, "Shared by those to one object that a compiler may merge", True),
+        Column(
+            "is_out_of_bounds", BOOL, "Whether a global access ever missed all memory that it may use", True
+        ),
         Column("taken", I64, "Times that a branch's condition held", nullable=True),
         Column("is_short", BOOL, "Whether a branch guards so little that compilers do not branch", True),
         Column("precision", CHOICE, "Of `flops`", nullable=True, choices=PRECISIONS),
