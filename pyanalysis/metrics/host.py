@@ -6,25 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from pyanalysis.metrics.call_loops import Union
+from pyanalysis.metrics.call_pieces import BUILDING, WAITING, CallPieces, library
 from pyanalysis.metrics.coverage import Coverage, Gap
-from pyanalysis.trace.arrays import Ints, Lookup, Mask, groups, pick
+from pyanalysis.trace.arrays import Ints, Lookup, groups, pick
 from pyanalysis.trace.commands import Commands, State
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.tables.log import COMMAND_KINDS, PAUSES
-
-BUILDING = frozenset(
-    (
-        "clBuildProgram",
-        "clCompileProgram",
-        "clLinkProgram",
-        "clCreateProgramWithBinary",
-        "clCreateProgramWithIL",
-        # Some drivers generate code only when they are asked for a binary.
-        "clGetProgramInfo",
-    )
-)
-WAITING = frozenset(("clFinish", "clWaitForEvents"))
 
 _MARKER = COMMAND_KINDS.index("marker")
 
@@ -86,41 +73,27 @@ class CheckpointTime:
 class WallTime:
     """Adds up one process's calls by what they were doing."""
 
-    def __init__(self, process: Process) -> None:
-        self._start_ns = self._end_ns = process.start_ns
-        self._building, self._blocked, self._inside = Union(), Union(), Union()
+    def __init__(self, process: Process, pieces: CallPieces) -> None:
+        ffi, loops = library()
+        cover = ffi.new("struct cover *")
+        if not loops.clprof_cover_calls(cover, pieces.structs, len(pieces)):
+            raise MemoryError
+        self._inside_ns, self._blocked_ns, self._building_ns = cover.covered_ns
+        self._start_ns: int = min(process.start_ns, cover.first_ns)
         self._pauses = sorted((row["time_ns"], row["paused"]) for row in process.rows(PAUSES))
         self._own_ns = next(
             (note["value"] or 0 for note in process.notes if note["code"] == "own-cost"), None
         )
         self._exited = process.complete
-        self._reached_ns = 0
         signs_of_life = [note["time_ns"] for note in process.notes] + [time for time, _ in self._pauses]
-        self._end_ns = max([self._end_ns, *signs_of_life])
-
-    def add_calls(
-        self, starts: Ints, durations: Ints, first_ns: int, last_ns: int, next_ns: int | None
-    ) -> None:
-        """No call that is added later starts before `next_ns`."""
-        self._inside.add(starts, durations, next_ns)
-        self._start_ns, self._reached_ns = min(self._start_ns, first_ns), max(self._reached_ns, last_ns)
-
-    def add_blocked(self, starts: Ints, durations: Ints, building: Mask, next_ns: int | None) -> None:
-        """Those of the same calls that built or waited."""
-        self._blocked.add(starts, durations, next_ns)
-        if building.any():
-            self._building.add(starts[building], durations[building], next_ns)
-
-    @property
-    def last_ns(self) -> int:
-        return max(self._end_ns, self._reached_ns)
+        self.last_ns: int = max([process.start_ns, cover.last_ns, *signs_of_life])
 
     def split(self, checkpoints: CheckpointTime, dropped_ns: Mapping[str, int]) -> HostTime:
         """`dropped_ns` is by function. Those calls are taken to overlap nothing."""
         builds, waits = (sum(dropped_ns.get(name, 0) for name in names) for names in (BUILDING, WAITING))
-        building = self._building.covered_ns + builds
-        blocked = max(self._blocked.covered_ns + builds + waits, building)
-        inside = max(self._inside.covered_ns + sum(dropped_ns.values()), blocked)
+        building = self._building_ns + builds
+        blocked = max(self._blocked_ns + builds + waits, building)
+        inside = max(self._inside_ns + sum(dropped_ns.values()), blocked)
         wall = self.last_ns - self._start_ns
         if not self._exited:
             wall = max(wall, inside)

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from enum import IntEnum
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
-import cffi
 import numpy as np
 import numpy.typing as npt
 
+from pyanalysis.metrics.binding import bound, pointer
 from pyanalysis.trace.tables.accesses import SLICE_LANES
 
 U32s = npt.NDArray[np.uint32]
@@ -69,36 +68,24 @@ class Requests:
         ffi, library = _load()
         verdicts = np.empty(len(rows) * (SLICE_LANES // max(rules.wave_size, 1)), _VERDICT)
         given = ffi.new("struct rules *", asdict(rules))
-        count = library.clprof_judge(self._sample, _pointer(rows), len(rows), given, _pointer(verdicts))
+        count = library.clprof_judge(self._sample, pointer(rows), len(rows), given, pointer(verdicts))
         if count < 0:
             raise ValueError(f"these rules cannot be applied: {rules}")
         return verdicts[:count]
 
     def signature(self, rows: I64s) -> int:
-        return int(_load()[1].clprof_signature(self._sample, _pointer(rows), len(rows)))
+        return int(_load()[1].clprof_signature(self._sample, pointer(rows), len(rows)))
 
     @cached_property
     def _sample(self) -> Any:
         arrays: list[npt.NDArray[Any]] = [self.lanes, self.step, self.offsets, self.addresses]
         return _load()[0].new(
-            "struct sample *", [*map(_pointer, arrays), len(self.lanes), len(self.addresses)]
+            "struct sample *", [*map(pointer, arrays), len(self.lanes), len(self.addresses)]
         )
 
 
-@cache
-def _load() -> tuple[cffi.FFI, Any]:
-    from pyanalysis import native
-
-    header = (Path(__file__).parent / "native" / "analysis.h").read_text()
-    ffi = cffi.FFI()
-    ffi.cdef("\n".join(line for line in header.splitlines() if not line.startswith("#")))
-    return ffi, ffi.dlopen(str(native.analysis_library()))
-
-
-def _pointer(array: npt.NDArray[Any]) -> Any:
-    """It does not keep the array alive."""
-    ffi = _load()[0]
-    return ffi.cast("void *", ffi.from_buffer(array))  # type: ignore[call-overload, unused-ignore]
+def _load() -> tuple[Any, Any]:
+    return bound("analysis.h")
 
 
 def group_records(records: npt.NDArray[np.uint8], bases: Sequence[int]) -> Requests:
@@ -106,7 +93,7 @@ def group_records(records: npt.NDArray[np.uint8], bases: Sequence[int]) -> Reque
     library = _load()[1]
     count = len(records) // _RECORD_BYTES
     requests, request_of = np.empty(count, _REQUEST), np.empty(count, np.uint32)
-    found = library.clprof_group_records(_pointer(records), count, _pointer(requests), _pointer(request_of))
+    found = library.clprof_group_records(pointer(records), count, pointer(requests), pointer(request_of))
     if found < 0:
         raise MemoryError
     requests = requests[:found]
@@ -121,11 +108,11 @@ def group_records(records: npt.NDArray[np.uint8], bases: Sequence[int]) -> Reque
         np.empty(found, np.uint32),
     )
     library.clprof_place_records(
-        _pointer(records),
+        pointer(records),
         count,
-        *map(_pointer, (requests, request_of, starts, given)),
+        *map(pointer, (requests, request_of, starts, given)),
         len(given),
-        *map(_pointer, (addresses, regions)),
+        *map(pointer, (addresses, regions)),
     )
     columns = {name: requests[name][order] for name in ("site", "group", "slice", "step", "lanes")}
     return Requests(**columns, region=regions[order], offsets=offsets, addresses=addresses)
@@ -134,5 +121,5 @@ def group_records(records: npt.NDArray[np.uint8], bases: Sequence[int]) -> Reque
 def count_marks(words: U32s, first_bit: int, end_bit: int) -> list[int]:
     """Bytes read, written, and either."""
     counts = np.zeros(3, np.int64)
-    _load()[1].clprof_count_marks(_pointer(words), len(words) // 2, first_bit, end_bit, _pointer(counts))
+    _load()[1].clprof_count_marks(pointer(words), len(words) // 2, first_bit, end_bit, pointer(counts))
     return list(map(int, counts))

@@ -1,4 +1,4 @@
-"""One process's log reduced to totals, in one streamed pass over its calls and one over its commands.
+"""One process's log reduced to totals, in streamed passes over its calls and its commands.
 
 A summary holds no open file and can be pickled, so processes can be summarised anywhere and merged later.
 """
@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyanalysis.metrics.call_pieces import CallPieces
 from pyanalysis.metrics.call_scan import scan_calls
 from pyanalysis.metrics.dropped import dropped_calls, dropped_commands
 from pyanalysis.metrics.habits import Habits, habits
-from pyanalysis.metrics.host import BusyTime, CheckpointTime, DeviceTime, HostTime
+from pyanalysis.metrics.host import BusyTime, CheckpointTime, DeviceTime, HostTime, WallTime
 from pyanalysis.metrics.ranges import RangePass, RangeTally
 from pyanalysis.metrics.stacks import Stack, Stacks, StackTally
 from pyanalysis.metrics.tally import CallTally, CommandTally, Examples, add_to, merge_by_key
@@ -21,10 +22,10 @@ from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.tables.checkpoint import CHECKPOINT_ENDS, CHECKPOINTS
-from pyanalysis.trace.tables.log import COMMAND_KINDS, COMMANDS, IN_FLIGHT
+from pyanalysis.trace.tables.log import COMMAND_KINDS, IN_FLIGHT
 from pyanalysis.trace.timing import LaunchKey, LaunchSorter
 
-_WORTH_A_THREAD_BYTES = 1 << 21
+_WORTH_A_THREAD_CALLS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,18 @@ class ProcessSummary:
 
 
 def summarise(process: Process) -> ProcessSummary:
-    if sum(path.stat().st_size for path in process.files(COMMANDS)) < _WORTH_A_THREAD_BYTES:
-        calls, commands = scan_calls(process), _pass_over_commands(process)
+    pieces = CallPieces(process)
+    if pieces.rows < _WORTH_A_THREAD_CALLS:
+        calls, wall_time = scan_calls(process, pieces), WallTime(process, pieces)
+        commands = _pass_over_commands(process)
     else:
-        # The loop over calls is in C and frees the interpreter, so the two passes share no core.
-        with ThreadPoolExecutor(1) as other_thread:
-            scanning = other_thread.submit(scan_calls, process)
-            commands, calls = _pass_over_commands(process), scanning.result()
+        # Each loop over calls is one call of C, which frees the interpreter for the commands.
+        with ThreadPoolExecutor(2) as pool:
+            scanning, covering = (
+                pool.submit(scan_calls, process, pieces),
+                pool.submit(WallTime, process, pieces),
+            )
+            commands, calls, wall_time = _pass_over_commands(process), scanning.result(), covering.result()
     checkpoints, dropped = _checkpoint_time(process), dropped_calls(process)
     commands.add_dropped(dropped_commands(process))
     figures = ProcessFigures(
@@ -106,9 +112,7 @@ def summarise(process: Process) -> ProcessSummary:
         host=process.host,
         rank=process.rank,
         ranks=process.ranks,
-        host_time=calls.wall_time.split(
-            checkpoints, {name: tally.dropped_ns for name, tally in dropped.items()}
-        ),
+        host_time=wall_time.split(checkpoints, {name: tally.dropped_ns for name, tally in dropped.items()}),
         device_times=commands.clocks.times(),
         checkpoints=checkpoints,
         calls_in_flight=_calls_in_flight(process),
@@ -123,7 +127,7 @@ def summarise(process: Process) -> ProcessSummary:
         examples=commands.examples,
         other_commands=commands.others,
         checkpoint_launch_ns=commands.checkpoint_launch_ns,
-        ranges=commands.ranges.tallies(calls.wall_time.last_ns),
+        ranges=commands.ranges.tallies(wall_time.last_ns),
         stacks=stacks.tallies(),
         habits=habits(process, calls, stacks),
         notes=_notes(process),

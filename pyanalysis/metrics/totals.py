@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from pyanalysis.metrics.call_pieces import BUILDING, WAITING
 from pyanalysis.metrics.distribution import Distribution
-from pyanalysis.metrics.host import BUILDING, WAITING
 from pyanalysis.metrics.summary import ProcessSummary
 from pyanalysis.metrics.tally import CommandTally, Examples, merge_by_key
 from pyanalysis.metrics.two_groups import two_groups

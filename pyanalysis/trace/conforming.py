@@ -38,12 +38,14 @@ class Conformer:
     def _checked(self, column: pa.Array, field: pa.Field) -> pa.Array:
         if column.null_count and not field.nullable:
             raise ValueError(f"column {field.name} has nulls")
+        if isinstance(column, pa.IntegerArray) and not column.null_count:
+            return column  # The quick validation has measured its buffer, and any value is sound.
         is_plain = len(column) > _FEW_ROWS and not column.null_count
         if isinstance(column, pa.DictionaryArray):
             words = self._check_dictionary(column.dictionary, field.name)
             if is_plain and _all_below(column.indices, words):
                 return column
-        elif is_plain and field.type == pa.binary() and _offsets_ascend(column):
+        elif is_plain and type(column) is pa.BinaryArray and _offsets_ascend(column):
             return column
         column.validate(full=True)
         return column
@@ -75,7 +77,8 @@ def _addresses(column: pa.Array) -> list[int]:
 
 def _all_below(indices: pa.Array, end: int) -> bool:
     values = ints(indices)
-    return bool(values.min() >= 0 and values.max() < end)
+    # Read as unsigned, a negative index is larger than any that is sound.
+    return int(values.view(f"u{values.itemsize}").max()) < min(end, 1 << (8 * values.itemsize - 1))
 
 
 def _offsets(column: pa.Array) -> np.ndarray:

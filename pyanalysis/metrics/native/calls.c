@@ -1,9 +1,7 @@
-#include "calls.h"
-
-#include <stdbool.h>
+/* Totals by function, and the habits that findings look for. */
 #include <string.h>
 
-#include "packed.h"
+#include "call_row.h"
 
 /* A wait after more launches than this bounds the queue's length, and costs little. */
 enum { FEW_LAUNCHES = 8 };
@@ -91,71 +89,86 @@ static inline void follow_launch(struct scan *scan, struct rhythm *rhythm) {
     rhythm->drained = 0;
 }
 
-/* Gives whether the call blocked. */
-static bool follow_exchange(const struct function *function, struct rhythm *rhythm, struct packed packed) {
-    uint64_t queue = queue_of(packed);
-    bool blocks = function->blocking_at >= 0 && take_after(&packed, (uint64_t)function->blocking_at).number;
+static void follow_exchange(struct rhythm *rhythm, uint64_t queue, bool blocked) {
     rhythm->suspect = 0;
-    rhythm->exchanged = !blocks;
-    rhythm->drained = blocks ? queue : 0;
-    return blocks;
+    rhythm->exchanged = !blocked;
+    rhythm->drained = blocked ? queue : 0;
 }
 
-/* Follows a call that succeeded, and gives whether it blocked. */
-static inline bool follow(struct scan *scan, uint32_t code, uint32_t thread, struct packed packed,
-                          int64_t ns) {
-    struct function *function = &scan->functions[code];
-    if (function->event_at >= 0) {
+/* Follows a call that succeeded. */
+static inline void follow(struct scan *scan, const struct calls *calls, int64_t row, bool blocked) {
+    const struct description *described = description_of(calls, row);
+    struct packed packed = arguments_of(calls, row);
+    if (described->event_at >= 0) {
         struct packed rest = packed;
-        function->events += take_after(&rest, (uint64_t)function->event_at).tag == TAG_EVENT;
+        scan->functions[described->code].events +=
+            take_after(&rest, (uint64_t)described->event_at).tag == TAG_EVENT;
     }
-    switch (function->role) {
+    switch (described->role) {
     case ROLE_SET_ARGUMENT:
-        set_argument(scan, packed, ns);
-        return false;
+        set_argument(scan, packed, calls->duration_ns[row]);
+        break;
     case ROLE_LAUNCH:
-        follow_launch(scan, rhythm_of(scan, thread));
-        return false;
+        follow_launch(scan, rhythm_of(scan, calls->thread[row]));
+        break;
     case ROLE_WAIT:
-        follow_wait(scan, rhythm_of(scan, thread), code, queue_of(packed), ns);
-        return true;
+        follow_wait(scan, rhythm_of(scan, calls->thread[row]), (uint32_t)described->code, queue_of(packed),
+                    calls->duration_ns[row]);
+        break;
     case ROLE_EXCHANGE:
-        return follow_exchange(function, rhythm_of(scan, thread), packed);
+        follow_exchange(rhythm_of(scan, calls->thread[row]), queue_of(packed), blocked);
+        break;
     case ROLE_ENQUEUE:
-        rhythm_of(scan, thread)->drained = 0;
-        return false;
+        rhythm_of(scan, calls->thread[row])->drained = 0;
+        break;
     case ROLE_INSPECT:
-        rhythm_of(scan, thread)->suspect = 0;
-        return false;
+        rhythm_of(scan, calls->thread[row])->suspect = 0;
+        break;
     case ROLE_RETAIN:
     case ROLE_RELEASE:
-        count_reference(scan, packed, function->role == ROLE_RETAIN ? 1 : -1);
-        return false;
+        count_reference(scan, packed, described->role == ROLE_RETAIN ? 1 : -1);
+        break;
     default:
-        return function->role == ROLE_BUILD;
+        break;
     }
 }
 
-struct scanned clprof_scan_calls(struct scan *scan, const struct calls *calls, int32_t *blocked_rows) {
-    struct scanned scanned = {.last_ns = INT64_MIN};
-    const struct calls in = *calls;
-    for (int64_t row = 0; row < in.rows; row++) {
-        uint32_t code = (uint32_t)in.codes[in.function[row]];
-        int64_t start_ns = in.start_ns[row], ns = in.duration_ns[row];
-        int64_t end_ns = (int64_t)((uint64_t)start_ns + (uint64_t)ns);
-        tally(&scan->functions[code], &scan->durations[code], ns);
-        scanned.last_ns = end_ns > scanned.last_ns ? end_ns : scanned.last_ns;
+static inline bool is_rare(const struct calls *calls, int64_t row) {
+    return calls->result[row] || description_of(calls, row)->role == ROLE_BUILD;
+}
 
-        int32_t role = scan->functions[code].role;
-        bool blocked = role == ROLE_BUILD || role == ROLE_WAIT;
-        if (in.result[row]) {
-            scanned.failures++;
-        } else {
-            struct packed packed = {in.arguments + in.offsets[row], in.arguments + in.offsets[row + 1]};
-            blocked = follow(scan, code, in.thread[row], packed, ns);
+static bool scan_piece(struct scan *scan, const struct calls *piece) {
+    const struct calls calls = *piece;
+    bool has_rare = false;
+    for (int64_t row = 0; row < calls.rows; row++) {
+        if (!has_possible_times(&calls, row)) {
+            scan->garbled++;
+            continue;
         }
+        int16_t code = description_of(&calls, row)->code;
+        struct function *function = &scan->functions[code];
+        int64_t ns = calls.duration_ns[row];
+        bool blocked = depth_of(&calls, row) != DEPTH_INSIDE;
         if (blocked)
-            blocked_rows[scanned.blocked++] = (int32_t)row;
+            function->blocked_ns = (int64_t)((uint64_t)function->blocked_ns + (uint64_t)ns);
+        tally(function, &scan->durations[code], ns);
+        if (is_rare(&calls, row))
+            has_rare = true;
+        else
+            follow(scan, &calls, row, blocked);
     }
-    return scanned;
+    return has_rare;
+}
+
+void clprof_scan_calls(struct scan *scan, const struct calls *pieces, int64_t count, uint8_t *has_rare) {
+    for (int64_t at = 0; at < count; at++)
+        has_rare[at] = scan_piece(scan, &pieces[at]);
+}
+
+int64_t clprof_rare_calls(const struct calls *piece, int32_t *rows) {
+    int64_t found = 0;
+    for (int32_t row = 0; row < piece->rows; row++)
+        if (is_rare(piece, row) && has_possible_times(piece, row))
+            rows[found++] = row;
+    return found;
 }

@@ -1,4 +1,4 @@
-/* The loops that run over every call. call_loops.py gives this file to cffi, less its directives. */
+/* The loops that run over every call. binding.py gives this file to cffi, less its directives. */
 #ifndef CLPROF_CALLS_H
 #define CLPROF_CALLS_H
 
@@ -23,10 +23,25 @@ enum role {
     ROLE_RELEASE,
 };
 
+struct description {
+    int16_t code; /* Its place in the scan's `functions`. */
+    int16_t role;
+    int16_t blocking_at, event_at; /* Places among its arguments, or -1. */
+};
+
+/* A piece of `calls` that Arrow has validated, never empty. `function` indexes `descriptions`. */
+struct calls {
+    int64_t rows;
+    const struct description *descriptions;
+    const int16_t *function;
+    const uint32_t *thread;
+    const int64_t *start_ns, *duration_ns;
+    const int32_t *result, *offsets;
+    const uint8_t *arguments;
+};
+
 struct function {
-    int32_t role;
-    int32_t blocking_at, event_at; /* Places among its arguments, or -1. */
-    int64_t count, total_ns, least_ns, most_ns;
+    int64_t count, total_ns, least_ns, most_ns, blocked_ns;
     int64_t events; /* That it gave to the application. */
 };
 
@@ -50,11 +65,12 @@ struct rhythm {
     uint64_t drained;   /* A queue that is known to be empty. */
 };
 
-/* Starts zeroed, but for the arrays by object and each function's first three fields. */
+/* Starts zeroed, but for the arrays by object. */
 struct scan {
     int32_t *references; /* Retains less releases, by object. */
     uint8_t *varied;     /* Whether an argument of that kernel object ever changed. */
     int64_t objects, event_references;
+    int64_t garbled; /* Calls whose times cannot be true. No loop counts them. */
     int64_t repeated_arguments, repeated_argument_ns;
     int64_t waits_between_launches, waits_on_nothing, waits_on_nothing_ns;
     uint32_t needless_function;
@@ -64,37 +80,21 @@ struct scan {
     struct durations durations[MOST_FUNCTIONS];
 };
 
-/* Columns of `calls`, which Arrow has validated. `codes` maps `function` into the scan's `functions`. */
-struct calls {
-    int64_t rows;
-    const int16_t *function, *codes;
-    const uint32_t *thread;
-    const int64_t *start_ns, *duration_ns;
-    const int32_t *result, *offsets;
-    const uint8_t *arguments;
+/* Sets `has_rare` for each piece that holds a call that failed or built. */
+void clprof_scan_calls(struct scan *scan, const struct calls *pieces, int64_t count, uint8_t *has_rare);
+/* Lists those calls, and gives their number. `rows` needs room for all. */
+int64_t clprof_rare_calls(const struct calls *piece, int32_t *rows);
+
+/* How long any thread was in a call, in one that blocked, and in one that built. */
+enum depth { DEPTH_INSIDE, DEPTH_BLOCKED, DEPTH_BUILDING, DEPTHS };
+
+struct cover {
+    int64_t first_ns, last_ns;
+    int64_t covered_ns[DEPTHS];
 };
 
-struct scanned {
-    int64_t last_ns; /* When the last of them ended. */
-    int64_t failures, blocked;
-};
-
-/* `blocked_rows` gets the calls that built or waited, and needs room for all. */
-struct scanned clprof_scan_calls(struct scan *scan, const struct calls *calls, int32_t *blocked_rows);
-
-struct interval {
-    int64_t start_ns, end_ns;
-};
-
-struct united {
-    int64_t settled_ns; /* The length of the union's intervals that end by the horizon. */
-    int64_t open;       /* How many others there are. */
-};
-
-/* Unites calls with `old`, both in order of their starts. `open` needs room for all of both. */
-struct united clprof_unite(const struct interval *old, int64_t old_count, const int64_t *start_ns,
-                           const int64_t *duration_ns, int64_t rows, int64_t horizon_ns,
-                           struct interval *open);
+/* Gives 0 if memory ran out. With no calls, `first_ns` is after `last_ns`. */
+int clprof_cover_calls(struct cover *cover, const struct calls *pieces, int64_t count);
 
 #pragma GCC visibility pop
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from pyanalysis.metrics.host import BUILDING, WAITING
+from pyanalysis.metrics.call_pieces import BUILDING, WAITING
 from pyanalysis.report import calls, wording
 from pyanalysis.report.call_arguments import ArgumentText
 from pyanalysis.report.html.contents import kernel_colours

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pyanalysis.metrics.host import BUILDING
+from pyanalysis.metrics.call_pieces import BUILDING
 from pyanalysis.metrics.totals import CommandFigures, KernelFigures, Percentiles
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
