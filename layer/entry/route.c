@@ -102,3 +102,7 @@ void route_pin_library(any_function function) {
     if (function && dladdr((void *)function, &library) && library.dli_fname)
         dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
+
+void routes_forked(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}

@@ -29,6 +29,7 @@ void *route_extension(const struct route *parent, const char *name, void *addres
 
 /* Keeps the library that holds `function` loaded, so that a route outlives the application's dlclose. */
 void route_pin_library(any_function function);
+void routes_forked(void);
 
 /* Calls through `route->cl` are not logged while the thread is inside a wrapper of that route. Anywhere else
  * (the layer's threads, its driver callbacks, exit, another route), put them between these two. */

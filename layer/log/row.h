@@ -4,8 +4,9 @@
  *     notes_write(&(struct notes_row){.time_ns = clock_system_ns(), .code = "x", .value = SOME(3)});
  *
  *     number, BOOL      its C type; if nullable, `struct maybe_*`, which is null unless set with SOME
- *     TEXT              `const char *`, made valid UTF-8; NULL is null, or empty if the column is not
- * nullable BYTES             `struct bytes`; NULL data likewise FUNCTION          FUNCTION_clFinish and so on
+ *     TEXT              `const char *`, made valid UTF-8; NULL is null if that is allowed, else empty
+ *     BYTES             `struct bytes`; NULL data likewise
+ *     FUNCTION          FUNCTION_clFinish and so on
  *     CHOICE            TABLE_COLUMN_CHOICE, such as COMMANDS_KIND_HOST_TO_DEVICE
  */
 #pragma once

@@ -170,3 +170,7 @@ void track_context(const struct call *call, cl_context context) {
     track_plain(call, OBJECTS_KIND_CONTEXT, context);
     lifetime_renew_exit_handler();
 }
+
+void devices_forked(void) {
+    listing = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}

@@ -12,3 +12,4 @@ void track_context(const struct call *call, cl_context context);
 
 /* Writes its row of `devices`. */
 void device_describe(const struct object *device);
+void devices_forked(void);

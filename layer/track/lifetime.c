@@ -9,6 +9,7 @@
 #include "log/process.h"
 #include "log/shared.h"
 #include "track/commands.h"
+#include "track/devices.h"
 #include "track/dropped.h"
 #include "track/memory.h"
 #include "track/stacks.h"
@@ -55,6 +56,8 @@ static void forked(void) {
         state = STATE_NEW;
     is_forked = true;
     process_forked();
+    routes_forked();
+    devices_forked();
     threads_forked();
     objects_forked();
     memory_forked();
