@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
 from pyanalysis.metrics.binding import bound, pointer
@@ -38,6 +39,7 @@ _ROLES = {
 }
 """How the names of the functions in each of calls.h's roles begin. The first match counts."""
 _NEW_EVENTS = {("event", "cl_event *"), ("returned", "cl_event")}
+_DESCRIPTION = np.dtype("i2, i1, i1, i1, i1, i2")
 _OTHER = "(other)"
 
 
@@ -46,24 +48,32 @@ def library() -> tuple[Any, Any]:
 
 
 @cache
-def _description(name: str) -> tuple[str, int, int]:
-    """A function's role, and the places of its blocking flag and of the event that it makes."""
+def _description(name: str) -> tuple[int, ...]:
+    """The fields of a function's `struct description`, but for its code."""
     function = functions().get(name, Function(name))
     patterns = (role for role, pattern in _ROLES.items() if re.match(pattern, name))
     role = "BUILD" if name in BUILDING else "WAIT" if name in WAITING else next(patterns, "NONE")
     values = [*function.parameters, *filter(None, [function.returned])]
-    blocking = (at for at, one in enumerate(values) if one.name.startswith("blocking"))
-    event = (at for at, one in enumerate(values) if (one.name, one.c_type) in _NEW_EVENTS)
-    return f"ROLE_{role}", next(blocking, -1), next(event, -1)
+    blocking_at = next((at for at, one in enumerate(values) if one.name.startswith("blocking")), -1)
+    event_at = next((at for at, one in enumerate(values) if (one.name, one.c_type) in _NEW_EVENTS), -1)
+    may_block = role in ("BUILD", "WAIT") or (role == "EXCHANGE" and blocking_at >= 0)
+    return (
+        getattr(library()[1], f"ROLE_{role}"),
+        blocking_at,
+        event_at,
+        event_at == len(values) - 1,
+        may_block,
+    )
 
 
 class Piece(NamedTuple):
     batch: pa.RecordBatch
-    descriptions: Ints
+    descriptions: npt.NDArray[np.void]
     """A `struct description` for each word of its `function` column."""
 
     def codes(self, rows: Ints) -> Ints:
-        return self.descriptions[ints(self.batch.column("function").indices)[rows], 0]
+        codes: Ints = self.descriptions["f0"]
+        return codes[ints(self.batch.column("function").indices)[rows]]
 
     @property
     def fields(self) -> list[int]:
@@ -102,22 +112,20 @@ class CallPieces:
         return sum(piece.batch.num_rows for piece in self.pieces)
 
     def _read(self, process: Process) -> Iterator[Piece]:
-        words, descriptions = pa.array([], pa.string()), np.zeros(0, np.int16)
+        words, descriptions = pa.array([], pa.string()), np.zeros(0, _DESCRIPTION)
         for batch in process.batches(CALLS):
             if not (dictionary := batch.column("function").dictionary).equals(words):
                 words = dictionary
                 descriptions = np.array(
-                    [self._describe(name or _OTHER) for name in words.to_pylist()], np.int16
+                    [self._describe(name or _OTHER) for name in words.to_pylist()], _DESCRIPTION
                 )
             for first in range(0, batch.num_rows, WINDOW_ROWS):
                 yield Piece(batch.slice(first, WINDOW_ROWS), descriptions)
 
-    def _describe(self, name: str) -> tuple[int, int, int, int]:
-        loops = library()[1]
-        if name not in self.codes and len(self.codes) >= loops.MOST_FUNCTIONS - 1:
+    def _describe(self, name: str) -> tuple[int, ...]:
+        if name not in self.codes and len(self.codes) >= library()[1].MOST_FUNCTIONS - 1:
             name = _OTHER
-        role, blocking_at, event_at = _description(name)
-        return self.codes.setdefault(name, len(self.codes)), getattr(loops, role), blocking_at, event_at
+        return self.codes.setdefault(name, len(self.codes)), *_description(name)
 
 
 def _as_structs(fields: Ints) -> Any:

@@ -94,7 +94,7 @@ class _Scanner:
 
     def result(self) -> Scan:
         scan, names = self._scan, list(self._pieces.codes)
-        called = {name: code for name, code in self._pieces.codes.items() if scan.functions[code].count}
+        called = {name: code for name, code in self._pieces.codes.items() if scan.functions[code].kept}
         return Scan(
             tallies={
                 name: CallTally(
@@ -126,10 +126,12 @@ class _Scanner:
             )
 
     def _durations(self, code: int) -> Distribution:
-        function, durations = self._scan.functions[code], self._scan.durations[code]
-        if function.count <= EXACT_UP_TO:
-            return Distribution.of(np.frombuffer(self._ffi.buffer(durations.first), np.int64, function.count))
-        steps = np.frombuffer(self._ffi.buffer(durations.steps), np.int64)
+        function = self._scan.functions[code]
+        steps = np.frombuffer(self._ffi.buffer(function.steps), np.int64)
+        if function.kept < EXACT_UP_TO or steps.sum() == EXACT_UP_TO:
+            return Distribution.of(
+                np.frombuffer(self._ffi.buffer(function.first_ns), np.int64, function.kept)
+            )
         # The first is for calls that took no time.
         counts = np.concatenate([steps[:1], np.zeros(self._c.FIRST_STEP - 1, np.int64), steps[1:]])
         return Distribution.of_steps(counts, function.total_ns, function.least_ns, function.most_ns)

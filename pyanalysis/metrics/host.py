@@ -21,7 +21,7 @@ class HostTime:
     """The parts add up to `wall_ns`.
 
     A moment at which threads did different things goes to the first that applies of building, waiting and
-    overhead. So `application_ns` is the time during which no thread was inside OpenCL.
+    other calls. So `application_ns` is the time during which no thread was inside OpenCL.
     """
 
     wall_ns: int
@@ -30,7 +30,7 @@ class HostTime:
     building_ns: int
     waiting_ns: int
     """In `clFinish`, `clWaitForEvents` and blocking transfers."""
-    overhead_ns: int
+    other_calls_ns: int
     """In all other OpenCL calls."""
     checkpoint_ns: int
     """For which clprof's checkpoints held the application up."""
@@ -99,13 +99,13 @@ class WallTime:
             wall = max(wall, inside)
         building, blocked, inside = min(building, wall), min(blocked, wall), min(inside, wall)
         paused = min(self._paused_ns(), wall - inside)
-        overhead = max(inside - blocked - checkpoints.enqueue_ns, 0)
+        others = max(inside - blocked - checkpoints.enqueue_ns, 0)
         waiting = max(blocked - building - (checkpoints.copy_ns or 0), 0)
         application = max(wall - inside - paused - checkpoints.wait_ns, 0)
-        checkpoint = wall - application - building - waiting - overhead - paused
+        checkpoint = wall - application - building - waiting - others - paused
         logging = None if self._own_ns is None else min(max(self._own_ns, 0), application)
         return HostTime(
-            wall, application - (logging or 0), building, waiting, overhead, checkpoint, paused, logging
+            wall, application - (logging or 0), building, waiting, others, checkpoint, paused, logging
         )
 
     def _paused_ns(self) -> int:

@@ -131,7 +131,7 @@ class KernelFigures:
     device_ns: int | None
     """Of the timed launches, and by estimate of those that `--time-every` passed over."""
     is_estimate: bool
-    device_ns_error: int | None
+    device_error_ns: int | None
     """Half the width of an estimate's 99% confidence interval."""
     percentiles: Percentiles | None
     first_launch_ns: int | None
@@ -313,7 +313,7 @@ def _kernel(
         timed_launches=whole.timed,
         device_ns=sum(_total_ns(tally, whole) or 0 for tally in tallies.values()) if whole.timed else None,
         is_estimate=_is_estimate(whole),
-        device_ns_error=_error_ns(tallies.values(), whole.sample) if _is_estimate(whole) else None,
+        device_error_ns=_error_ns(tallies.values(), whole.sample) if _is_estimate(whole) else None,
         percentiles=Percentiles.of(whole.durations),
         first_launch_ns=whole.firsts.total if whole.firsts.count else None,
         dropped=whole.dropped,

@@ -178,7 +178,7 @@ def test_sampled_launches_give_an_estimate_whose_bound_holds_the_truth(process):
         process.launch(shape, duration_ns, timed=index == 0 or noise.random() < 0.1)
     (kernel,) = report_of(process).kernels
     assert (kernel.launches, kernel.is_estimate) == (2000, True)
-    assert abs(kernel.device_ns - sum(durations)) <= kernel.device_ns_error < 0.1 * sum(durations)
+    assert abs(kernel.device_ns - sum(durations)) <= kernel.device_error_ns < 0.1 * sum(durations)
 
 
 def test_wall_time_is_split_with_overlapping_and_nested_calls_counted_once(process):
@@ -192,7 +192,7 @@ def test_wall_time_is_split_with_overlapping_and_nested_calls_counted_once(proce
         process.call(function, duration, thread=thread, start_ns=START_NS + start)
     process.now_ns = START_NS + 2000
     time = report_of(process).processes[0].host_time
-    parts = (time.building_ns, time.waiting_ns, time.overhead_ns, time.application_ns, time.checkpoint_ns)
+    parts = (time.building_ns, time.waiting_ns, time.other_calls_ns, time.application_ns, time.checkpoint_ns)
     assert (time.wall_ns, parts) == (2000, (400, 400, 50, 1150, 0))
 
 

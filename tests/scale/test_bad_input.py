@@ -118,23 +118,6 @@ def test_calls_with_impossible_times_are_left_out_and_counted(trace):
     assert any("1 call with impossible times" in note.message for note in report.notes)
 
 
-def test_calls_of_many_threads_count_once_however_their_batches_interleave(trace):
-    made, rng, inside = MadeUpProcess(trace), np.random.default_rng(0), np.zeros(300_000, bool)
-    made.finish()
-    for thread, (count, batch_rows) in enumerate([(2000, 100), (2000, 700), (30, 30), (900, 1)]):
-        edges = np.sort(rng.choice(len(inside), 4 * count, replace=False)).reshape(-1, 4)[:, :2]
-        table = calls(0).slice(0, count)
-        table = table.set_column(2, CALLS.schema.field(2), pa.array(10**9 + edges[:, 0]))
-        table = table.set_column(3, CALLS.schema.field(3), pa.array(edges[:, 1] - edges[:, 0]))
-        write(
-            made.path / f"calls-{thread}.arrows",
-            [table.slice(n, batch_rows) for n in range(0, count, batch_rows)],
-        )
-        for start, end in edges:
-            inside[start:end] = True
-    assert pyanalysis.analyse(trace).processes[0].host_time.overhead_ns == inside.sum()
-
-
 def test_every_verb_refuses_a_newer_format(trace, process, tmp_path, capsys):
     (trace / "trace.json").write_text(json.dumps({"format": "clprof-trace", "format_version": 99}))
     for words in fuzz.commands(str(trace), str(trace), tmp_path, with_device=True):

@@ -6,19 +6,28 @@
 /* A wait after more launches than this bounds the queue's length, and costs little. */
 enum { FEW_LAUNCHES = 8 };
 
-static inline void tally(struct function *function, struct durations *durations, int64_t ns) {
-    if (function->count < EXACT_UP_TO)
-        durations->first[function->count] = ns;
-    if (!function->count++ || ns < function->least_ns)
+static inline int64_t wrapping_sum(int64_t one, int64_t other) {
+    return (int64_t)((uint64_t)one + (uint64_t)other);
+}
+
+static __attribute__((noinline)) void tally_rare(struct function *function, int64_t ns) {
+    if (!function->kept || ns < function->least_ns)
         function->least_ns = ns;
     if (ns > function->most_ns)
         function->most_ns = ns;
-    function->total_ns = (int64_t)((uint64_t)function->total_ns + (uint64_t)ns);
+    if (function->kept < EXACT_UP_TO)
+        function->first_ns[function->kept++] = ns;
+}
+
+static inline void tally(struct function *function, int64_t ns) {
+    if (function->kept < EXACT_UP_TO || ns < function->least_ns || ns > function->most_ns)
+        tally_rare(function, ns);
+    function->total_ns = wrapping_sum(function->total_ns, ns);
 
     float rounded = (float)ns;
     uint32_t bits = 0;
     memcpy(&bits, &rounded, sizeof bits);
-    durations->steps[ns > 0 ? (bits >> 16) - FIRST_STEP + 1 : 0]++;
+    function->steps[ns > 0 ? (bits >> 16) - FIRST_STEP + 1 : 0]++;
 }
 
 /* Most are a few bytes, for which a call of memcmp costs more than the comparison. */
@@ -31,8 +40,10 @@ static inline bool same_bytes(const uint8_t *one, const uint8_t *other, uint32_t
 static inline void set_argument(struct scan *scan, struct packed packed, int64_t ns) {
     const uint8_t *start = packed.at;
     uint32_t size = (uint32_t)(packed.end - start);
-    uint32_t kernel = (uint32_t)take_after(&packed, 0).number;
-    uint32_t index = (uint32_t)take_after(&packed, 0).number;
+    /* A kernel among the first 256 objects, and a small index. */
+    bool is_short = size >= 4 && start[0] == 0xD4 && start[3] < 0x80;
+    uint32_t kernel = __builtin_expect(is_short, 1) ? start[2] : (uint32_t)take_after(&packed, 0).number;
+    uint32_t index = __builtin_expect(is_short, 1) ? start[3] : (uint32_t)take_after(&packed, 0).number;
     struct argument *last = &scan->arguments[(kernel * 37 + index) % ARGUMENT_SLOTS];
     if (last->kernel != kernel || last->index != index) {
         *last = (struct argument){.kernel = kernel, .index = index};
@@ -95,19 +106,29 @@ static void follow_exchange(struct rhythm *rhythm, uint64_t queue, bool blocked)
     rhythm->drained = blocked ? queue : 0;
 }
 
-/* Follows a call that succeeded. */
-static inline void follow(struct scan *scan, const struct calls *calls, int64_t row, bool blocked) {
+/* Most enqueues ask for no event, which their last bytes show far sooner than their first. */
+static inline bool makes_event(const struct description *described, struct packed packed) {
+    if (described->event_at < 0 || (described->event_is_last && !may_end_with(packed, TAG_EVENT)))
+        return false;
+    return take_after(&packed, (uint64_t)described->event_at).tag == TAG_EVENT;
+}
+
+static inline bool is_rare(const struct calls *calls, int64_t row) {
+    return calls->result[row] || description_of(calls, row)->role == ROLE_BUILD;
+}
+
+/* Gives whether the call is rare. It is kept out of the loop, which then has its state in registers. */
+static __attribute__((noinline)) bool follow(struct scan *scan, const struct calls *calls, int64_t row) {
     const struct description *described = description_of(calls, row);
+    struct function *function = &scan->functions[described->code];
     struct packed packed = arguments_of(calls, row);
-    if (described->event_at >= 0) {
-        struct packed rest = packed;
-        scan->functions[described->code].events +=
-            take_after(&rest, (uint64_t)described->event_at).tag == TAG_EVENT;
-    }
+    bool blocked = depth_of(calls, row) != DEPTH_INSIDE;
+    if (blocked)
+        function->blocked_ns = wrapping_sum(function->blocked_ns, calls->duration_ns[row]);
+    if (is_rare(calls, row))
+        return true;
+    function->events += makes_event(described, packed);
     switch (described->role) {
-    case ROLE_SET_ARGUMENT:
-        set_argument(scan, packed, calls->duration_ns[row]);
-        break;
     case ROLE_LAUNCH:
         follow_launch(scan, rhythm_of(scan, calls->thread[row]));
         break;
@@ -131,10 +152,7 @@ static inline void follow(struct scan *scan, const struct calls *calls, int64_t 
     default:
         break;
     }
-}
-
-static inline bool is_rare(const struct calls *calls, int64_t row) {
-    return calls->result[row] || description_of(calls, row)->role == ROLE_BUILD;
+    return false;
 }
 
 static bool scan_piece(struct scan *scan, const struct calls *piece) {
@@ -145,17 +163,12 @@ static bool scan_piece(struct scan *scan, const struct calls *piece) {
             scan->garbled++;
             continue;
         }
-        int16_t code = description_of(&calls, row)->code;
-        struct function *function = &scan->functions[code];
-        int64_t ns = calls.duration_ns[row];
-        bool blocked = depth_of(&calls, row) != DEPTH_INSIDE;
-        if (blocked)
-            function->blocked_ns = (int64_t)((uint64_t)function->blocked_ns + (uint64_t)ns);
-        tally(function, &scan->durations[code], ns);
-        if (is_rare(&calls, row))
-            has_rare = true;
-        else
-            follow(scan, &calls, row, blocked);
+        const struct description *described = description_of(&calls, row);
+        tally(&scan->functions[described->code], calls.duration_ns[row]);
+        if (described->role == ROLE_SET_ARGUMENT && !calls.result[row])
+            set_argument(scan, arguments_of(&calls, row), calls.duration_ns[row]);
+        else if (described->role != ROLE_NONE || described->event_at >= 0 || calls.result[row])
+            has_rare |= follow(scan, piece, row);
     }
     return has_rare;
 }

@@ -25,8 +25,10 @@ enum role {
 
 struct description {
     int16_t code; /* Its place in the scan's `functions`. */
-    int16_t role;
-    int16_t blocking_at, event_at; /* Places among its arguments, or -1. */
+    int8_t role;
+    int8_t blocking_at, event_at; /* Places among its arguments, or -1. */
+    int8_t event_is_last;
+    int16_t may_block;
 };
 
 /* A piece of `calls` that Arrow has validated, never empty. `function` indexes `descriptions`. */
@@ -41,13 +43,11 @@ struct calls {
 };
 
 struct function {
-    int64_t count, total_ns, least_ns, most_ns, blocked_ns;
+    int64_t total_ns, least_ns, most_ns, blocked_ns;
     int64_t events; /* That it gave to the application. */
-};
-
-struct durations {
-    int64_t first[EXACT_UP_TO];
-    int64_t steps[STEPS];
+    int64_t kept;
+    int64_t first_ns[EXACT_UP_TO];
+    int64_t steps[STEPS]; /* How many calls took that long. */
 };
 
 /* The last clSetKernelArg of a kernel's argument. It points into a batch, so those must stay mapped. */
@@ -77,7 +77,6 @@ struct scan {
     struct rhythm rhythms[THREAD_SLOTS];
     struct argument arguments[ARGUMENT_SLOTS];
     struct function functions[MOST_FUNCTIONS];
-    struct durations durations[MOST_FUNCTIONS];
 };
 
 /* Sets `has_rare` for each piece that holds a call that failed or built. */

@@ -108,10 +108,10 @@ static void sift_down(struct cursor **heap, int64_t count, int64_t at) {
 
 static bool sweep_all(struct cover *cover, struct cursor **heap, int64_t count) {
     struct sweep sweep = {.reached_ns = {INT64_MAX, INT64_MAX, INT64_MAX}};
-    for (int64_t at = count / 2; at--;)
+    for (int64_t at = count / 2 - 1; at >= 0; at--)
         sift_down(heap, count, at);
-    cover->last_ns = count ? heap[0]->end_ns : -1;
-    while (count && heap[0]->end_ns >= 0) {
+    cover->last_ns = count > 0 ? heap[0]->end_ns : -1;
+    while (count > 0 && heap[0]->end_ns >= 0) {
         if (heap[0]->needs_order && !make_order(heap[0]))
             return false;
         int64_t rival_ns = 0;

@@ -2,6 +2,7 @@
 #ifndef CLPROF_PACKED_H
 #define CLPROF_PACKED_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -58,6 +59,16 @@ static inline __attribute__((always_inline)) struct value take_after(struct pack
     for (; skipped && packed->at < packed->end; skipped--)
         take_head(packed, &skipped);
     return take_head(packed, &skipped);
+}
+
+/* False only if the last value is certainly no id with that tag. */
+static inline bool may_end_with(struct packed packed, unsigned tag) {
+    for (unsigned step = 0; step < 4 && packed.end - packed.at >= 2 + (1 << step); step++) {
+        const uint8_t *head = packed.end - 2 - (1 << step);
+        if (head[0] == 0xD4 + step && head[1] == tag)
+            return true;
+    }
+    return false;
 }
 
 #endif

@@ -25,7 +25,7 @@ _MOST_BARS = 7
 HOST_PARTS = {
     "waiting": "waiting_ns",
     "building": "building_ns",
-    "overhead": "overhead_ns",
+    "overhead": "other_calls_ns",
     "own": "application_ns",
     "checkpoints": "checkpoint_ns",
     "logging": "logging_ns",

@@ -180,7 +180,7 @@ def _notes(report: Report, shown: list[Profile]) -> Iterator[str]:
     yield from _slow_first_launches(report)
     if report.kernels and report.kernels[0].is_estimate:
         hottest = report.kernels[0]
-        error = hottest.device_ns_error
+        error = hottest.device_error_ns
         bound = f", within ±{duration(error)} at 99% confidence" if error is not None else ""
         yield (
             f"Totals marked ~ are estimates: that of {hottest.name} comes from "

@@ -27,7 +27,7 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
     parts = {
         "waiting for the device": (sum(time.waiting_ns for time in times), _most_in(waits)),
         "building programs": (sum(time.building_ns for time in times), ""),
-        "other OpenCL calls": (sum(time.overhead_ns for time in times), _most_in(others)),
+        "other OpenCL calls": (sum(time.other_calls_ns for time in times), _most_in(others)),
         "the application's own": (sum(time.application_ns for time in times), ""),
         "not recorded: paused": (sum(time.paused_ns for time in times), ""),
         "clprof's logging": (sum(time.logging_ns or 0 for time in times), ""),
