@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from pyanalysis.findings.finding import Finding, about
-from pyanalysis.metrics.profile import LOCAL_CYCLE, Profile
+from pyanalysis.metrics.profile import LOCAL_CYCLE, Profile, is_wasteful
 from pyanalysis.metrics.source_figures import BranchFigures, LineFigures
 from pyanalysis.text import count, percent
 
@@ -153,7 +153,10 @@ def misaligned_access(profile: Profile) -> Iterator[Finding]:
     lines = [
         line
         for line in profile.lines
-        if line.excess_transactions and line.pattern == "misaligned" and not _is_stencil(profile, line)
+        if line.excess_transactions
+        and is_wasteful(line)
+        and line.pattern == "misaligned"
+        and not _is_stencil(profile, line)
     ]
     for line, share in _wasteful(profile, lines, _excess):
         offset = count(line.pattern_bytes or 0, "byte")

@@ -44,6 +44,7 @@ NOT_IN_JSON = {"json": False}
 LOCAL_CYCLE = 0.15
 """What a cycle of local memory costs, in global transactions: fitted to a tiled transpose on an H100."""
 
+_NOTABLE_RATIO = 1.1
 _USUAL_WORK_GROUP_SIZE = 256
 
 
@@ -157,8 +158,13 @@ class Profile:
         return lines[line - 1] if line and 0 < line <= len(lines) else None
 
 
+def is_wasteful(line: LineFigures) -> bool:
+    """Whether it needs notably more transactions than the fewest. A row's ragged end always costs a few."""
+    return (line.needed_per_request or 0) >= _NOTABLE_RATIO * (line.fewest_per_request or math.inf)
+
+
 def _waste(line: LineFigures) -> float:
-    return (line.excess_transactions or 0) + (line.bank_conflicts or 0) * LOCAL_CYCLE
+    return (line.excess_transactions or 0) * is_wasteful(line) + (line.bank_conflicts or 0) * LOCAL_CYCLE
 
 
 def profile(

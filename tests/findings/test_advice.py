@@ -25,6 +25,7 @@ kernel void row_starts(FLOATS) { out[I] = in[numbers[I]]; }
 kernel void tall_groups(FLOATS) { out[get_global_id(1) * 64 + I] = 1; }
 kernel void odd_groups(FLOATS) { out[get_global_id(1) * 80 + I] = 1; }
 kernel void overruns(FLOATS) { out[I] = numbers[I + 1] + numbers[I + 2]; }
+kernel void wide_shift(FLOATS) { ((global float4 *)out)[I] = ((global float4 *)in)[I + 1]; }
 kernel void breaks(FLOATS) {
     float x = in[I];
     for (int j = 0; j < 1000; j++) {
@@ -86,6 +87,12 @@ def test_a_stride_is_seen_across_idle_lanes(report):
 def test_the_change_suits_the_cause(report, kernel, rule, change):
     (message,) = messages(report, kernel, rule).values()
     assert change in message
+
+
+def test_one_sector_in_seventeen_is_neither_a_finding_nor_a_worst_line(report):
+    shifted = profile(report, "wide_shift")
+    assert sorted(line.needed_per_request for line in shifted.lines) == [16, 17]
+    assert (shifted.worst_line, messages(report, "wide_shift", "misaligned-access")) == (None, {})
 
 
 def test_lanes_that_break_out_of_a_loop_are_idle_until_the_last_one_does(report):
