@@ -13,6 +13,7 @@ from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.metrics import architectures
 from pyanalysis.metrics import trial as figures
 from pyanalysis.metrics.profile import Target, profile
+from pyanalysis.replay.definitions import idle_definitions
 from pyanalysis.replay.errors import BuildFailed, ReplayFailed
 from pyanalysis.replay.session import verify_snapshots
 from pyanalysis.replay.trial import Result, Trial
@@ -125,11 +126,14 @@ def _comparison(checkpoint: Checkpoint, results: list[Result], arch: str | None)
         device=measured.verdict().device if measured else None,
         original=original,
         variants=tuple(variants),
-        notes=tuple(_notes(checkpoint, results[0])),
+        notes=tuple(_notes(checkpoint, results[0], results[1].variant.edit)),
     )
 
 
-def _notes(checkpoint: Checkpoint, original: Result) -> Iterator[str]:
+def _notes(checkpoint: Checkpoint, original: Result, edit: Edit) -> Iterator[str]:
+    build = checkpoint.kernel.build
+    if edit.options and build and (sources := origins.sources_of(checkpoint.process, build)):
+        yield from idle_definitions(sources, edit, checkpoint.kernel.name)
     if not original.check.is_right:
         yield "The original does not give the application's output either, so this needs a tolerance."
     if all(piece.before == piece.after for memory in checkpoint.memories for piece in memory.pieces):

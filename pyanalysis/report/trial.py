@@ -102,7 +102,7 @@ def _conclusion(comparison: Comparison) -> Text:
     best, variants = comparison.variants[0], comparison.variants
     bad = sum(not one.is_right for one in variants)
     if bad == len(variants):
-        what = "The output is wrong" if best.output == "wrong" else "It did not run"
+        what = "The output is wrong" if best.output == "wrong" else "It did not run to its end"
         return styled((f"{what}, so it was not timed.", "bold red"))
     if best.speed_up is None:
         verdict = styled("The output matches, and the device gave no valid times.")

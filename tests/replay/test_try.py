@@ -28,6 +28,11 @@ kernel void groups(global int *a) {
     if (get_local_size(0) == 2) *(volatile global int *)(ulong)a[7] = 1;
     a[get_global_id(0)] = get_local_size(0) < 8;
 }
+
+#define SIDE 64 // not SIZE
+#ifndef FACTOR
+#define FACTOR 3
+#endif
 """
 HOST = f"""
     program = build({SOURCE!r}, "-D DELAY=2000")
@@ -75,6 +80,14 @@ def test_edit_shows_the_change_in_coalescing_and_that_the_output_matches(trace, 
 def test_option_overrides_the_applications_own(trace):
     shown = clprof("try", trace, "-k", "transpose", "--options", "-DDELAY=0", "--no-instrument").stdout
     assert "times as fast, and its output matches" in shown
+
+
+def test_definition_that_cannot_take_effect_gets_a_note(trace):
+    options = "-DSIDE=32 -D SIZE=32 -DFACTOR=2 -DDELAY=1"
+    assert tried(trace, "scale", "--options", options, "--no-instrument")["notes"] == [
+        "-DSIDE changes nothing: the source defines it too. Put that in an #ifndef.",
+        "-DSIZE changes nothing: the source never mentions SIZE.",
+    ]
 
 
 def test_wrong_output_is_no_win_however_fast_and_exits_1(trace, tmp_path):
