@@ -83,6 +83,7 @@ def _launch_loop(bench: Bench, rounds: int, peers: Mapping[str, Tool], where: st
         name: partial(bench.turn_ns, tool, "launches", LAUNCHES, core=core) for name, tool in tools.items()
     }
     trials["floor"] = partial(bench.turn_ns, PLAIN, "floor", LAUNCHES, core=core)
+    trials["floor, timing each call too"] = partial(bench.turn_ns, PLAIN, "clocked", LAUNCHES, core=core)
     ns = _medians(f"A turn of the launch loop{where}", rounds, trials)
     for name, turn in ns.items():
         _line(

@@ -4,6 +4,7 @@
  *     host calls TURNS THREADS       one clSetKernelArg, on a kernel of each thread's own
  *     host launches TURNS            clGetKernelInfo, five clSetKernelArg and a tiny launch
  *     host floor TURNS               the same, with the least that timing every launch takes
+ *     host clocked TURNS             the floor, and the least that timing every call takes
  */
 #define _GNU_SOURCE
 #include "host.h"
@@ -28,6 +29,7 @@ static Host host;
 static cl_program program;
 static long turns;
 static pthread_barrier_t ready;
+static bool times_calls;
 
 static double read_ns(clockid_t clock) {
     struct timespec now;
@@ -85,20 +87,37 @@ static void read_times(cl_event event) {
     CHECK(clReleaseEvent(event));
 }
 
+static void read_counter(void) {
+#ifdef __x86_64__
+    (void)__builtin_ia32_rdtsc();
+#else
+    (void)read_ns(CLOCK_MONOTONIC);
+#endif
+}
+
+#define CLOCKED(call)                                                                                        \
+    do {                                                                                                     \
+        if (times_calls)                                                                                     \
+            read_counter();                                                                                  \
+        CHECK(call);                                                                                         \
+        if (times_calls)                                                                                     \
+            read_counter();                                                                                  \
+    } while (0)
+
 static void launch_many(cl_command_queue queue, cl_kernel kernel, const cl_mem buffers[2], bool timed) {
     static cl_event events[FINISH_EVERY];
     const size_t items = 1;
     for (int turn = 0; turn < FINISH_EVERY; turn++) {
         char name[64];
         float number = (float)turn;
-        CHECK(clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL));
-        CHECK(clSetKernelArg(kernel, 0, sizeof(cl_mem), &buffers[0]));
-        CHECK(clSetKernelArg(kernel, 1, sizeof(cl_mem), &buffers[1]));
-        CHECK(clSetKernelArg(kernel, 2, sizeof turn, &turn));
-        CHECK(clSetKernelArg(kernel, 3, sizeof number, &number));
-        CHECK(clSetKernelArg(kernel, 4, sizeof number, &number));
+        CLOCKED(clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL));
+        CLOCKED(clSetKernelArg(kernel, 0, sizeof(cl_mem), &buffers[0]));
+        CLOCKED(clSetKernelArg(kernel, 1, sizeof(cl_mem), &buffers[1]));
+        CLOCKED(clSetKernelArg(kernel, 2, sizeof turn, &turn));
+        CLOCKED(clSetKernelArg(kernel, 3, sizeof number, &number));
+        CLOCKED(clSetKernelArg(kernel, 4, sizeof number, &number));
         cl_event *event = timed ? &events[turn] : NULL;
-        CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &items, 0, NULL, event));
+        CLOCKED(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &items, 0, NULL, event));
     }
     CHECK(clFinish(queue));
     for (int turn = 0; timed && turn < FINISH_EVERY; turn++) {
@@ -122,7 +141,7 @@ static Times launch_loop(bool timed) {
 int main(int count, char **words) {
     int threads = count > 3 ? atoi(words[3]) : 1;
     if (count < 3 || (turns = atol(words[2])) < 1 || threads < 1 || threads > MOST_THREADS) {
-        fprintf(stderr, "usage: host clock|calls|launches|floor TURNS [THREADS]\n");
+        fprintf(stderr, "usage: host clock|calls|launches|floor|clocked TURNS [THREADS]\n");
         return 2;
     }
     Times times;
@@ -132,7 +151,8 @@ int main(int count, char **words) {
         host = host_open();
         program = host_program(&host, SOURCE, "");
         bool only_calls = strcmp(words[1], "calls") == 0;
-        times = only_calls ? call_loops(threads) : launch_loop(strcmp(words[1], "floor") == 0);
+        times_calls = strcmp(words[1], "clocked") == 0;
+        times = only_calls ? call_loops(threads) : launch_loop(times_calls || strcmp(words[1], "floor") == 0);
     }
     char device[256] = "";
     if (host.device) {
