@@ -97,12 +97,13 @@ def summarise(process: Process) -> ProcessSummary:
         commands = _pass_over_commands(process)
     else:
         # Each loop over calls is one call of C, which frees the interpreter for the commands.
-        with ThreadPoolExecutor(2) as pool:
-            scanning, covering = (
-                pool.submit(scan_calls, process, pieces),
-                pool.submit(WallTime, process, pieces),
-            )
-            commands, calls, wall_time = _pass_over_commands(process), scanning.result(), covering.result()
+        with ThreadPoolExecutor(1) as other_thread:
+            scanning = other_thread.submit(scan_calls, process, pieces)
+            covering = other_thread.submit(WallTime, process, pieces)
+            commands = _pass_over_commands(process)
+            # It goes to whichever thread is free first.
+            wall_time = WallTime(process, pieces) if covering.cancel() else covering.result()
+            calls = scanning.result()
     checkpoints, dropped = _checkpoint_time(process), dropped_calls(process)
     commands.add_dropped(dropped_commands(process))
     figures = ProcessFigures(
