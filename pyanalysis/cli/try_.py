@@ -4,6 +4,7 @@ It exits with 1 if an output is wrong. This runs the code in the trace, so try o
 """
 
 import argparse
+import gc
 import math
 import re
 from pathlib import Path
@@ -63,6 +64,10 @@ def execute(args: argparse.Namespace) -> int:
         worker.start()
         if not args.no_instrument and args.local_size != _ALL:
             helper.start()
+        # Imports leave no garbage, and looking for some takes a tenth of their time.
+        gc.disable()
         from pyanalysis.cli import _trying
 
+        gc.freeze()
+        gc.enable()
         return _trying.run(args, worker, helper)

@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import pyopencl as cl
 
@@ -162,12 +163,20 @@ def describe_build(request: Request, variant: Variant, folder: Path) -> None:
     launch, kernel = bench.launch, bench.kernel(variant.edit)
     found = resources.read(bench.program(variant.edit), kernel, launch.device)
     write_table(folder, RESOURCES, table_of(RESOURCES, [asdict(found)]))
-    write_table(folder, PEAKS, table_of(PEAKS, [asdict(peaks.measure(launch.queue))]))
+    write_table(folder, PEAKS, table_of(PEAKS, [_peaks(launch)]))
     size, source = local_size.pin(
         launch.queue, kernel, replace(bench.checkpoint.shape, local_size=bench.local_size(variant))
     )
     verdict = Verdict("identical", device=launch.device.name.strip(), same_device=launch.same_device)
     write_verdict(folder, replace(verdict, local_size=size, local_size_source=source))
+
+
+def _peaks(launch: Launch) -> dict[str, Any]:
+    """The earlier replay's, if on this device: measuring takes seconds, and its report went by those."""
+    earlier = (
+        row for row in launch.checkpoint.replay.rows(PEAKS) if row["device"] == launch.device.name.strip()
+    )
+    return next(earlier, None) or asdict(peaks.measure(launch.queue))
 
 
 def measure_source(request: Request, variant: Variant, folder: Path) -> None:

@@ -31,6 +31,10 @@ class BuildFailed(ReplayFailed):
         return _DRIVERS_FILE.sub(lambda _: source_name, self.log) if source_name else self.log
 
 
+class UnreadableError(Exception):
+    """A driver's binary does not say what was asked of it."""
+
+
 def describe(error: Exception) -> str:
     """A driver's error, or any other, in one line."""
     return str(error).strip().partition("\n")[0] or type(error).__name__

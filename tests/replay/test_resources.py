@@ -10,8 +10,8 @@ import pytest
 from pyanalysis.metrics.architectures import by_name
 from pyanalysis.metrics.occupancy import as_built, demand_of, occupancy
 from pyanalysis.replay import programs, resources
+from pyanalysis.replay.errors import UnreadableError
 from pyanalysis.replay.resources import amd, intel, nvidia
-from pyanalysis.replay.resources.elf import UnreadableError
 from tests.support import opencl_device, run
 
 HERE = Path(__file__).parent

@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 import pyanalysis
+from pyanalysis.trace.tables.hardware import PEAKS
+from pyanalysis.trace.writer import table_of, write_table
 from tests.replay.helper import all_checkpoints, by_name, checkpointed, replay_plainly, script
 from tests.support import clprof
 
@@ -88,6 +90,16 @@ def test_definition_that_cannot_take_effect_gets_a_note(trace):
         "-DSIDE changes nothing: the source defines it too. Put that in an #ifndef.",
         "-DSIZE changes nothing: the source never mentions SIZE.",
     ]
+
+
+def test_fraction_of_peak_goes_by_the_peak_that_the_trace_holds(trace, tmp_path):
+    copy = shutil.copytree(trace, tmp_path / "trace")
+    replay_plainly(copy, "-k", "scale")
+    replay = by_name(copy)["scale"].replay
+    (measured,) = replay.rows(PEAKS)
+    write_table(replay.path, PEAKS, table_of(PEAKS, [measured | {"bytes_per_second": 1e6}]))
+    throughput = tried(copy, "scale")["original"]["throughput"]
+    assert throughput["fraction_of_peak"] == pytest.approx(throughput["bytes_per_second"] / 1e6)
 
 
 def test_wrong_output_is_no_win_however_fast_and_exits_1(trace, tmp_path):

@@ -7,8 +7,8 @@ import pyopencl as cl
 
 from pyanalysis.counters.nvidia.driver import drives
 from pyanalysis.instrument.compiler import Program
-from pyanalysis.replay.resources import amd, intel, nvidia
-from pyanalysis.replay.resources.elf import UnreadableError
+from pyanalysis.replay.errors import UnreadableError
+from pyanalysis.replay.resources import nvidia
 from pyanalysis.trace.tables.hardware import Resources
 
 __all__ = ["read"]
@@ -45,6 +45,9 @@ def _compiled(program: Program, name: str, device: cl.Device) -> Resources:
     binary = cast(list[bytes], program.get_info(cl.program_info.BINARIES))[index]
     if drives(device):
         return nvidia.read(program, binary, name, device)
+    # Their parsers would take a tenth of every worker's start to load.
+    from pyanalysis.replay.resources import amd, intel
+
     if amd.is_code_object(binary):
         return amd.read(binary, name)
     if intel.is_zebin(binary):

@@ -7,6 +7,7 @@ import msgpack
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
+from pyanalysis.replay.errors import UnreadableError
 from pyanalysis.replay.resources import elf
 from pyanalysis.trace.tables.hardware import Resources
 
@@ -25,7 +26,7 @@ def read(binary: bytes, name: str) -> Resources:
         metadata = _metadata(file)
         kernel = next((entry for entry in metadata["amdhsa.kernels"] if entry[".name"] == name), None)
         if kernel is None:
-            raise elf.UnreadableError(f"it has no kernel {name}")
+            raise UnreadableError(f"it has no kernel {name}")
         chip = re.search(r"gfx[0-9a-f]+(?=:|\+|$)", metadata.get("amdhsa.target", ""))
         is_rdna = chip is not None and len(chip[0]) == len("gfx1030")
         spills = elf.number(kernel, ".vgpr_spill_count")
@@ -49,7 +50,7 @@ def _metadata(file: ELFFile) -> Any:
             for note in section.iter_notes():
                 if note["n_name"] == "AMDGPU" and str(note["n_type"]) == _NT_AMDGPU_METADATA:
                     return msgpack.unpackb(note["n_descdata"])
-    raise elf.UnreadableError("it has no metadata of code object version 3 or later")
+    raise UnreadableError("it has no metadata of code object version 3 or later")
 
 
 def _in_cu_mode(binary: bytes, file: ELFFile, descriptor: str) -> bool | None:

@@ -6,9 +6,7 @@ from contextlib import contextmanager
 
 from elftools.elf.elffile import ELFFile
 
-
-class UnreadableError(Exception):
-    """The binary does not say what was asked of it."""
+from pyanalysis.replay.errors import UnreadableError
 
 
 def machine(binary: bytes) -> int | None:

@@ -2,6 +2,7 @@
 
 import yaml
 
+from pyanalysis.replay.errors import UnreadableError
 from pyanalysis.replay.resources import elf
 from pyanalysis.trace.tables.hardware import Resources
 
@@ -14,13 +15,13 @@ def read(binary: bytes, name: str) -> Resources:
     with elf.opened(binary) as file:
         section = file.get_section_by_name(".ze_info")
         if section is None:
-            raise elf.UnreadableError("it has no .ze_info section")
+            raise UnreadableError("it has no .ze_info section")
         text = elf.contents(binary, section["sh_offset"], section["sh_size"]).rstrip(b"\0")
         # Every scalar stays a string, or a kernel named `on` or `null` would be lost.
         kernels = yaml.load(text, yaml.BaseLoader)["kernels"]
         kernel = next((entry for entry in kernels if entry["name"] == name), None)
         if kernel is None:
-            raise elf.UnreadableError(f"it has no kernel {name}")
+            raise UnreadableError(f"it has no kernel {name}")
         fields: dict[str, object] = {"slm_size": 0, "barrier_count": 0, "spill_size": 0, "private_size": 0}
         # Older compilers give the sizes of scratch memory only here.
         for buffer in kernel.get("per_thread_memory_buffers", ()):
