@@ -15,6 +15,7 @@ _CONFLICT_WAYS, _ALWAYS_CONFLICT_WAYS = 1.5, 2.5
 _MISALIGNED_GAIN = 0.25
 """The next wave uses the rest of the extra transaction, so caches hide most of its cost."""
 _LARGEST_STRUCT_BYTES = 64
+_ONE_SWEEP, _DENSE = 1.5, 0.9
 _DIVERGENT_FRACTION = 0.25
 _IDLE_FRACTION = 0.2
 _BRANCH_GAIN = 0.5
@@ -140,7 +141,11 @@ def _walks_a_row(profile: Profile, line: LineFigures) -> bool:
     """Whether a work-item's loop uses much of what lies between it and its neighbour, unlike a field."""
     work_items = math.prod(profile.global_size)
     loops = len(profile.global_size) == 1 and line.executions >= 2 * work_items
-    return loops and 3 * line.bytes >= work_items * abs(line.pattern_bytes or 0)
+    between_bytes = work_items * abs(line.pattern_bytes or 0)
+    if (span_bytes := line.span_bytes or 0) > _ONE_SWEEP * between_bytes:
+        # The loop moves on by the whole range, so only using all that it passes over shows rows.
+        return loops and line.bytes >= _DENSE * span_bytes
+    return loops and 3 * line.bytes >= between_bytes
 
 
 def _wants_this_order(other: LineFigures, line: LineFigures) -> bool:

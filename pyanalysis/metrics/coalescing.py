@@ -7,7 +7,7 @@ from functools import cache, partial
 from pyanalysis.metrics import traffic
 from pyanalysis.metrics.memory_model import MemoryModel
 from pyanalysis.metrics.merging import Merged, Merger
-from pyanalysis.metrics.patterns import regions_reached, typical_pattern
+from pyanalysis.metrics.patterns import regions_reached, span_bytes, typical_pattern
 from pyanalysis.metrics.sample import Sample, Site
 from pyanalysis.metrics.source_figures import BankFigures, CoalescingFigures, LineFigures
 from pyanalysis.metrics.traffic import Traffic
@@ -73,6 +73,7 @@ class AccessModel:
             pattern=pattern.name,
             pattern_bytes=pattern.bytes,
             pattern_text=pattern.text,
+            span_bytes=span_bytes(self._sample.requests, telling) if len(regions) == 1 else None,
             active_lane_fraction=issued.active_lane_fraction,
             example=None if site.space == "constant" else pattern.example,
             origin="model",

@@ -51,6 +51,11 @@ def regions_reached(sample: Sample, traffic: Traffic) -> list[Region]:
     return [sample.regions[region] for region in regions[order].tolist() if region in sample.regions]
 
 
+def span_bytes(requests: Requests, traffic: Traffic) -> int:
+    """Between the lowest and the highest address at which a sampled slice starts."""
+    return int(np.ptp(requests.addresses[requests.offsets[traffic.verdicts["row"]]]))
+
+
 def _weights(traffic: Traffic) -> npt.NDArray[np.float64]:
     verdicts = traffic.verdicts
     if traffic.excess > _NOTABLE_EXCESS * traffic.total("transactions"):

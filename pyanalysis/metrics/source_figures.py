@@ -121,6 +121,8 @@ class LineFigures(Place):
     """The misalignment, the stride, or the length of contiguous runs too short to fill a transaction."""
     pattern_text: str | None = None
     """Such as "misaligned by 4 bytes"."""
+    span_bytes: int | None = None
+    """How far apart its sampled requests start, at most; None if it reaches several arguments."""
     bank_conflict_ways: float | None = None
     """Local memory only: the mean over requests, and 1 without conflicts."""
     bank_conflicts: int | None = None

@@ -15,6 +15,12 @@ KERNELS = """
 #define FLOATS global float *out, global const float *in, global const int *numbers
 kernel void masked(FLOATS) { if (numbers[I] % 5 == 0) out[I] = in[I]; }
 kernel void masked_field(FLOATS) { if (numbers[I] % 2) out[I] = in[8 * I]; }
+kernel void alternate(FLOATS) { if (I % 2) out[I] = in[I]; }
+kernel void field_in_steps(FLOATS) { for (int i = I; i < 16384; i += 4096) out[4 * i] = 1; }
+kernel void rows_in_steps(FLOATS) {
+    for (int i = I; i < 8192; i += 4096)
+        for (int j = 0; j < 8; j++) out[8 * i + j] = 1;
+}
 kernel void gathered(FLOATS) { out[I] = in[numbers[I] * 7919 % 65521]; }
 kernel void sparse_rows(FLOATS) {
     float sum = 0;
@@ -62,11 +68,12 @@ def profile(report, kernel):
     return found
 
 
-def test_holes_that_a_condition_leaves_are_not_blamed_on_the_layout(report):
-    (store,) = (line for line in profile(report, "masked").lines if line.kind == "store")
+@pytest.mark.parametrize("kernel", ["masked", "alternate"])
+def test_holes_that_a_condition_leaves_are_not_blamed_on_the_layout(report, kernel):
+    (store,) = (line for line in profile(report, kernel).lines if line.kind == "store")
     assert store.pattern == "contiguous"
-    assert store.efficiency < 0.3
-    assert messages(report, "masked") == {}
+    assert store.efficiency <= 0.5
+    assert messages(report, kernel) == {}
 
 
 def test_a_stride_is_seen_across_idle_lanes(report):
@@ -79,6 +86,8 @@ def test_a_stride_is_seen_across_idle_lanes(report):
     [
         ("gathered", "uncoalesced-access", "Sort or group the indices"),
         ("sparse_rows", "uncoalesced-access", "Give each row to a whole wave"),
+        ("field_in_steps", "uncoalesced-access", "keep each field in an array of its own"),
+        ("rows_in_steps", "uncoalesced-access", "Interleave the work-items' rows"),
         ("row_starts", "uncoalesced-access", "Pack the elements"),
         ("tall_groups", "uncoalesced-access", "The work-group is 1 wide"),
         ("odd_groups", "misaligned-access", "a multiple of 8 wide in dimension 0, instead of 10"),

@@ -24,7 +24,7 @@ static bool usual_gap(const struct wave *wave, int64_t *usual) {
     return 2 * votes > gaps;
 }
 
-/* The distance from each lane to the next, where idle lanes alone make the gaps unequal; else 0. */
+/* The distance from each lane to the next, where idle lanes alone make holes or unequal gaps; else 0. */
 static int64_t stride_across_idle_lanes(const struct wave *wave, int64_t width) {
     uint32_t last = wave->count - 1;
     int64_t first_step = wave->lanes[1] - wave->lanes[0];
@@ -38,8 +38,7 @@ static int64_t stride_across_idle_lanes(const struct wave *wave, int64_t width) 
             return 0;
         is_unequal |= step != first_step;
     }
-    /* Any two addresses are a stride apart. */
-    return is_unequal || (last == 1 && stride >= -width && stride <= width) ? stride : 0;
+    return is_unequal || (stride >= -width && stride <= width) ? stride : 0;
 }
 
 /* The mean gap of addresses that only rise, as the starts of a sparse matrix's rows do; else 0. */
