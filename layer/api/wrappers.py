@@ -149,8 +149,11 @@ def _track(function: Function, overlay: Overlay) -> Iterator[str]:
     if overlay.launch:
         yield "launch_end(&launch, &command);"
     elif overlay.command:
-        blocking = next((p.name for p in function.parameters if p.name.startswith("blocking")), "false")
-        yield f"command_end(&command, {blocking});"
+        yield f"command_end(&command, {_blocking(function)});"
+
+
+def _blocking(function: Function) -> str:
+    return next((p.name for p in function.parameters if p.name.startswith("blocking")), "false")
 
 
 def _log(function: Function) -> Iterator[str]:
@@ -161,7 +164,7 @@ def _log(function: Function) -> Iterator[str]:
         yield f"    at = {_pack_value(function.returned, None)};"
     yield "    call_log(&call, packed, at);"
     yield "} else if (call.dropped) {"
-    yield "    dropped_call(&call);"
+    yield f"    dropped_call(&call, {_blocking(function)});"
     yield "}"
 
 

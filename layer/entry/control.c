@@ -2,6 +2,7 @@
 
 #include "log/options.h"
 #include "log/process.h"
+#include "track/dropped.h"
 #include "track/lifetime.h"
 #include "track/threads.h"
 
@@ -17,7 +18,10 @@ void clprof_range_push(const char *name) {
         return;
     }
     /* Ranges are kept during a pause, since one may well enclose the resume. */
-    bool is_logged = !(process_muted & ~MUTED_BY_PAUSE);
+    unsigned muted = process_muted & ~(unsigned)MUTED_BY_PAUSE;
+    if (muted == MUTED_BY_SIZE) {
+        dropped_range();
+    }
     struct ranges_row row = {
         .id = thread_new_id(thread),
         .thread = thread->id,
@@ -25,7 +29,7 @@ void clprof_range_push(const char *name) {
         .start_ns = clock_now_ns(&thread->clock),
         .name = {name, name ? strnlen(name, MOST_NAME_BYTES) : 0},
     };
-    thread->open_ranges[depth] = is_logged && ranges_append(&thread->logs[LOG_RANGES], &row) ? row.id : 0;
+    thread->open_ranges[depth] = !muted && ranges_append(&thread->logs[LOG_RANGES], &row) ? row.id : 0;
 }
 
 void clprof_range_pop(void) {
@@ -40,12 +44,20 @@ void clprof_range_pop(void) {
 }
 
 static void set_paused(bool paused) {
+    static atomic_bool was_dropped;
     if (!options_load()) {
         return;
     }
     unsigned before = paused ? atomic_fetch_or(&process_muted, MUTED_BY_PAUSE)
                              : atomic_fetch_and(&process_muted, ~(unsigned)MUTED_BY_PAUSE);
-    if (before == (paused ? 0 : MUTED_BY_PAUSE) && lifetime_is_recording()) {
+    if (paused == !!(before & MUTED_BY_PAUSE) || before & MUTED_BY_FAILURE || !lifetime_is_recording()) {
+        return;
+    }
+    /* A pause that has its row gets one for its end too, or it would seem to last for ever. */
+    if (paused && before & MUTED_BY_SIZE) {
+        was_dropped = true;
+        dropped_pause();
+    } else if (!atomic_exchange(&was_dropped, false)) {
         pauses_write(&(struct pauses_row){.time_ns = clock_system_ns(), .paused = paused});
     }
 }

@@ -19,6 +19,7 @@
 _Alignas(64) atomic_uint process_muted;
 _Alignas(64) _Atomic int64_t process_own_ns;
 _Atomic int64_t process_interrupted_rows;
+uint64_t process_seed;
 
 static char folder[PATH_MAX];
 static bool is_open;
@@ -48,7 +49,8 @@ static struct rank find_rank(void) {
         if (rank.index.known && rank.count.known)
             return rank;
     }
-    return (struct rank){.index = variable_number("PMIX_RANK")};
+    struct maybe_i32 index = variable_number("PALS_RANKID");
+    return (struct rank){.index = index.known ? index : variable_number("PMIX_RANK")};
 }
 
 static bool make_trace(void) {
@@ -62,10 +64,7 @@ static bool make_trace(void) {
 }
 
 /* A pid comes again after exec, and on other machines of a job. */
-static bool make_folder(struct rank rank) {
-    char prefix[32] = "";
-    if (rank.index.known)
-        snprintf(prefix, sizeof prefix, "rank-%d-", rank.index.value);
+static bool make_folder(const char *prefix) {
     for (unsigned attempt = 1;; attempt++) {
         if (!path_format(folder, "%s/%s%d-%u", options.output, prefix, getpid(), attempt))
             return false;
@@ -112,9 +111,13 @@ static bool reserve_notes(void) {
 
 bool process_open(enum way way) {
     struct rank rank = find_rank();
+    char prefix[32] = "";
+    if (rank.index.known)
+        snprintf(prefix, sizeof prefix, "rank-%d-", rank.index.value);
     clock_start();
-    quota_start(rank.count.known ? (unsigned)rank.count.value : 0);
-    if (!make_trace() || !make_folder(rank)) {
+    process_seed = (uint64_t)getpid() << 40 ^ (uint64_t)clock_system_ns();
+    quota_start(rank.count.known ? (unsigned)rank.count.value : 0, prefix);
+    if (!make_trace() || !make_folder(prefix)) {
         process_fail(errno);
         return false;
     }

@@ -16,6 +16,9 @@ extern _Atomic int64_t process_own_ns;
 /* Rows that were left out because a signal handler called OpenCL in the middle of another. */
 extern _Atomic int64_t process_interrupted_rows;
 
+/* Differs from process to process, so that ranks which run one program do not all time the same launches. */
+extern uint64_t process_seed;
+
 /* Makes the folder and its first rows, or says why not. */
 bool process_open(enum way way);
 const char *process_folder(void);

@@ -1,31 +1,39 @@
 #include "log/quota.h"
 
+#include <dirent.h>
 #include <ftw.h>
 #include <pthread.h>
+#include <stdio.h>
 
 #include "generated/tables.h"
 #include "log/clock.h"
+#include "log/files.h"
 #include "log/notes.h"
 #include "log/options.h"
 #include "log/process.h"
 
-enum { REMEASURE_NS = 50000000, LEAST_MARGIN_BYTES = 1 << 17 };
+enum { REMEASURE_NS = 50000000, LEAST_MARGIN_BYTES = 1 << 17, MOST_SHARERS = 64 };
 
 static pthread_mutex_t lock;
 static uint64_t limit;
-static bool is_shared;
+/* Empty if the whole trace counts. */
+static char own_prefix[NAME_MAX + 1];
 static uint64_t used;
+/* What this process has added since it last looked at what the others hold. */
+static uint64_t unmeasured;
+/* The ranks have one folder of blobs, so each counts those that it wrote. */
+static uint64_t own_blob_bytes;
 static int64_t measured_ns;
 /* Room for the rows of `completions` that are still to come. */
 static int64_t promised;
 
-void quota_start(unsigned ranks) {
+void quota_start(unsigned ranks, const char *prefix) {
     uint64_t share = options.max_bytes / (ranks ? ranks : 1);
     uint64_t margin = share / 8 > LEAST_MARGIN_BYTES ? share / 8 : LEAST_MARGIN_BYTES;
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     limit = share > margin ? share - margin : 0;
-    is_shared = !ranks;
-    used = 0;
+    snprintf(own_prefix, sizeof own_prefix, "%s", ranks ? prefix : "");
+    used = unmeasured = own_blob_bytes = 0;
     measured_ns = promised = 0;
 }
 
@@ -40,11 +48,29 @@ static int add_file(const char *path, const struct stat *status, int type, struc
     return 0;
 }
 
+static void measure(void) {
+    DIR *trace = opendir(options.output);
+    if (!trace) {
+        return;
+    }
+    char path[PATH_MAX];
+    used = *own_prefix ? own_blob_bytes : 0;
+    for (const struct dirent *entry = readdir(trace); entry; entry = readdir(trace)) {
+        if (entry->d_name[0] != '.' && !strncmp(entry->d_name, own_prefix, strlen(own_prefix)) &&
+            path_format(path, "%s/%s", options.output, entry->d_name)) {
+            nftw(path, add_file, 2, FTW_PHYS);
+        }
+    }
+    closedir(trace);
+    unmeasured = 0;
+    measured_ns = clock_system_ns();
+}
+
+/* Other processes may be filling the same room, each as fast as this one. */
 static bool has_room(size_t bytes) {
-    if (is_shared && clock_system_ns() - measured_ns > REMEASURE_NS) {
-        used = 0;
-        nftw(options.output, add_file, 2, FTW_PHYS);
-        measured_ns = clock_system_ns();
+    bool is_much = used <= limit && unmeasured + bytes > (limit - used) / MOST_SHARERS;
+    if (is_much || clock_system_ns() - measured_ns > REMEASURE_NS) {
+        measure();
     }
     return used + (uint64_t)(promised > 0 ? promised : 0) + bytes <= limit;
 }
@@ -56,8 +82,9 @@ void quota_charge(const struct table *table, size_t bytes) {
     pthread_mutex_lock(&lock);
     promised += table == &commands_table ? (int64_t)bytes * 7 / 5 : 0;
     promised -= table == &completions_table ? (int64_t)bytes : 0;
-    bool is_full = !has_room(bytes);
     used += bytes;
+    unmeasured += bytes;
+    bool is_full = !has_room(0);
     pthread_mutex_unlock(&lock);
     /* The note cannot be written from inside the growth of its own table, nor before the process's row. */
     if (is_full && table != &notes_table && table != &process_table &&
@@ -74,7 +101,11 @@ bool quota_admit(size_t bytes) {
     }
     pthread_mutex_lock(&lock);
     bool fits = has_room(bytes);
-    used += fits ? bytes : 0;
+    if (fits) {
+        used += bytes;
+        unmeasured += bytes;
+        own_blob_bytes += bytes;
+    }
     pthread_mutex_unlock(&lock);
     return fits;
 }

@@ -3,8 +3,9 @@
 
 #include "log/writer.h"
 
-/* `ranks` share the size equally. With 0, this process shares it with all that it finds in the trace. */
-void quota_start(unsigned ranks);
+/* `ranks` share the size equally, and a rank's share is for all the folders whose names begin with `prefix`.
+ * With 0 ranks, this process shares the size with all that it finds in the trace. */
+void quota_start(unsigned ranks, const char *prefix);
 
 /* The most that one batch should take. */
 size_t quota_batch_bytes(void);

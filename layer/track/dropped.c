@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "log/notes.h"
 #include "log/shared.h"
 
 struct totals {
@@ -14,26 +15,32 @@ struct totals {
 };
 
 static _Atomic(struct totals *) buckets[256];
+static _Atomic int64_t ranges, pauses;
 
 static void *last_cell(const struct writer *writer, size_t column) {
     return (int64_t *)writer->columns[column].values + writer->rows - 1;
 }
 
-void dropped_call(const struct call *call) {
+void dropped_call(const struct call *call, bool is_blocking) {
     struct writer *writer = &call->thread->logs[LOG_DROPPED_CALLS];
     struct call_totals *totals = &call->thread->call_totals[call->function];
     if (UNLIKELY(!totals->count || writer->abandoned)) {
         writer->keeps_mappings = true;
-        if (!dropped_calls_append(writer, &(struct dropped_calls_row){.function = (int16_t)call->function})) {
+        struct dropped_calls_row row = {.function = (int16_t)call->function, .blocking_ns = SOME_IF(true, 0)};
+        if (!dropped_calls_append(writer, &row)) {
             return;
         }
         *totals = (struct call_totals){last_cell(writer, DROPPED_CALLS_COLUMN_COUNT),
                                        last_cell(writer, DROPPED_CALLS_COLUMN_ERRORS),
-                                       last_cell(writer, DROPPED_CALLS_COLUMN_TOTAL_NS)};
+                                       last_cell(writer, DROPPED_CALLS_COLUMN_TOTAL_NS),
+                                       last_cell(writer, DROPPED_CALLS_COLUMN_BLOCKING_NS)};
     }
     *totals->count += 1;
     *totals->errors += call->result != CL_SUCCESS;
     *totals->total_ns += call->end_ns - call->start_ns;
+    if (is_blocking && call->result == CL_SUCCESS) {
+        *totals->blocking_ns += call->end_ns - call->start_ns;
+    }
 }
 
 static struct totals *find(uint64_t key) {
@@ -97,7 +104,32 @@ void dropped_completion(struct totals *totals, const struct completions_row *row
     }
 }
 
+/* The first is noted at once, in case the process dies. */
+void dropped_range(void) {
+    if (ranges++ == 0) {
+        note("dropped-ranges", 0, 0, "Ranges that began past --max-size are in no count or total.");
+    }
+}
+
+void dropped_pause(void) {
+    if (pauses++ == 0) {
+        note("dropped-pauses", 0, 0,
+             "Recording was paused past --max-size. No figure includes what ran then, "
+             "and the time counts as the application's own.");
+    }
+}
+
+void dropped_exit(void) {
+    if (ranges) {
+        note("dropped-ranges", 0, ranges, "Ranges left out: %lld.", (long long)ranges);
+    }
+    if (pauses) {
+        note("dropped-pauses", 0, pauses, "Pauses left out: %lld.", (long long)pauses);
+    }
+}
+
 void dropped_forked(void) {
+    ranges = pauses = 0;
     for (size_t index = 0; index < COUNT_OF(buckets); index++) {
         buckets[index] = NULL;
     }

@@ -31,7 +31,7 @@ bool kernel_is_sampled(const struct object *kernel) {
     uint64_t launch = atomic_fetch_add_explicit(&kernel->kernel.sampling->launches, 1, memory_order_relaxed);
     if (!launch--)
         return true;
-    uint64_t run[] = {kernel->kernel.identity, launch / options.time_every};
+    uint64_t run[] = {process_seed, kernel->kernel.identity, launch / options.time_every};
     return hash_of(run, sizeof run) % options.time_every == launch % options.time_every;
 }
 

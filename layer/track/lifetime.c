@@ -39,6 +39,7 @@ __attribute__((destructor)) static void after_exit(void) {
         return;
     watch_give_up(thread);
     commands_exit();
+    dropped_exit();
     if (process_interrupted_rows)
         note("interrupted", 0, process_interrupted_rows,
              "Signal handlers called OpenCL while the layer was writing, so %lld rows are missing.",

@@ -35,6 +35,7 @@ struct call_totals {
     int64_t *count;
     int64_t *errors;
     int64_t *total_ns;
+    int64_t *blocking_ns;
 };
 
 struct cached_shape {

@@ -43,7 +43,7 @@ def add_layer_options(parser: argparse.ArgumentParser, *, always_checkpoints: bo
         "--max-size",
         metavar="SIZE",
         type=_options.size,
-        help="past this size of a process's trace, keep only totals",
+        help="past this size of the trace, keep only totals",
     )
     parser.add_argument("--stacks", action="store_true", help="log the host's call stack with each call")
     parser.add_argument("--paused", action="store_true", help="log nothing until the program resumes clprof")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from pyanalysis.metrics.call_pieces import BUILDING, WAITING
 from pyanalysis.metrics.distribution import Distribution
 from pyanalysis.metrics.tally import CallTally, CommandTally, add_to
 from pyanalysis.trace.commands import State
@@ -15,8 +16,14 @@ def dropped_calls(process: Process) -> dict[str, CallTally]:
     tallies: dict[str, CallTally] = {}
     for row in process.rows(DROPPED_CALLS):
         if row["count"] > 0:
+            total_ns = max(row["total_ns"], 0)
+            blocked_ns = total_ns if row["function"] in BUILDING | WAITING else row["blocking_ns"] or 0
             tally = CallTally(
-                Distribution(), dropped=row["count"], dropped_errors=row["errors"], dropped_ns=row["total_ns"]
+                Distribution(),
+                blocked_ns=min(max(blocked_ns, 0), total_ns),
+                dropped=row["count"],
+                dropped_errors=row["errors"],
+                dropped_ns=total_ns,
             )
             add_to(tallies, row["function"], tally)
     return tallies

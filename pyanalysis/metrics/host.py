@@ -6,8 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from pyanalysis.metrics.call_pieces import BUILDING, WAITING, CallPieces, library
+from pyanalysis.metrics.call_pieces import BUILDING, CallPieces, library
 from pyanalysis.metrics.coverage import Coverage, Gap
+from pyanalysis.metrics.tally import CallTally
 from pyanalysis.trace.arrays import Ints, Lookup, groups, pick
 from pyanalysis.trace.commands import Commands, State
 from pyanalysis.trace.process import Process
@@ -88,12 +89,11 @@ class WallTime:
         signs_of_life = [note["time_ns"] for note in process.notes] + [time for time, _ in self._pauses]
         self.last_ns: int = max([process.start_ns, cover.last_ns, *signs_of_life])
 
-    def split(self, checkpoints: CheckpointTime, dropped_ns: Mapping[str, int]) -> HostTime:
-        """`dropped_ns` is by function. Those calls are taken to overlap nothing."""
-        builds, waits = (sum(dropped_ns.get(name, 0) for name in names) for names in (BUILDING, WAITING))
-        building = self._building_ns + builds
-        blocked = max(self._blocked_ns + builds + waits, building)
-        inside = max(self._inside_ns + sum(dropped_ns.values()), blocked)
+    def split(self, checkpoints: CheckpointTime, dropped: Mapping[str, CallTally]) -> HostTime:
+        """`dropped` is by function. Those calls are taken to overlap nothing."""
+        building = self._building_ns + sum(dropped[name].blocked_ns for name in dropped.keys() & BUILDING)
+        blocked = max(self._blocked_ns + sum(one.blocked_ns for one in dropped.values()), building)
+        inside = max(self._inside_ns + sum(one.dropped_ns for one in dropped.values()), blocked)
         wall = self.last_ns - self._start_ns
         if not self._exited:
             wall = max(wall, inside)

@@ -113,7 +113,7 @@ def summarise(process: Process) -> ProcessSummary:
         host=process.host,
         rank=process.rank,
         ranks=process.ranks,
-        host_time=wall_time.split(checkpoints, {name: tally.dropped_ns for name, tally in dropped.items()}),
+        host_time=wall_time.split(checkpoints, dropped),
         device_times=commands.clocks.times(),
         checkpoints=checkpoints,
         calls_in_flight=_calls_in_flight(process),

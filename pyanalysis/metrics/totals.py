@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from pyanalysis.metrics.call_pieces import BUILDING, WAITING
 from pyanalysis.metrics.distribution import Distribution
 from pyanalysis.metrics.summary import ProcessSummary
 from pyanalysis.metrics.tally import CommandTally, Examples, merge_by_key
@@ -210,7 +209,7 @@ def call_figures(summaries: Sequence[ProcessSummary]) -> tuple[CallFigures, ...]
             count=tally.durations.count + tally.dropped,
             errors=tally.errors.total() + tally.dropped_errors,
             total_ns=tally.durations.total + tally.dropped_ns,
-            blocked_ns=tally.blocked_ns + tally.dropped_ns * (function in BUILDING | WAITING),
+            blocked_ns=tally.blocked_ns,
             dropped=tally.dropped,
             percentiles=Percentiles.of(tally.durations),
             error_codes={error_name(code): number for code, number in tally.errors.most_common()},

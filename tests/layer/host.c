@@ -6,6 +6,8 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static void arguments(void) {
     prepare();
@@ -52,6 +54,46 @@ static void periodic(void) {
     }
     if (*detail) {
         raise(SIGKILL);
+    }
+}
+
+static void steps(void) {
+    prepare();
+    for (int i = 0; i < 3000; i++) {
+        clprof_range_push("step");
+        launch(1);
+        first_of(buffer);
+        clprof_range_pop();
+        clprof_pause();
+        clprof_resume();
+    }
+}
+
+/* The size limit is reached in a pause, by the rows of objects. */
+static void fills_up_in_a_pause(void) {
+    prepare();
+    clprof_pause();
+    for (int i = 0; i < 10000; i++) {
+        CHECK(clReleaseKernel(host_kernel(program, "add")));
+    }
+    clprof_resume();
+    launch(1);
+    first_of(buffer);
+}
+
+/* Six processes that start at once, and call as fast as they can. */
+static void crowd(void) {
+    for (int child = 0; child < 6; child++) {
+        if (!fork()) {
+            cl_platform_id platform = host_open().platform;
+            size_t size = 0;
+            for (int i = 0; i < 100000; i++) {
+                CHECK(clGetPlatformInfo(platform, CL_PLATFORM_VERSION, 0, NULL, &size));
+            }
+            return;
+        }
+    }
+    while (wait(NULL) > 0) {
     }
 }
 
@@ -211,4 +253,5 @@ static void kernel_from_link_callback(void) {
 
 MAIN(CASE(callbacks_share_a_lock), CASE(chain_of_callbacks), CASE(killed_after_a_callback),
      CASE(kernel_from_link_callback), CASE(times_without_profiling), CASE(signals), CASE(arguments),
-     CASE(periodic), CASE(ranges), CASE(stacks), CASE(sizes))
+     CASE(periodic), CASE(steps), CASE(fills_up_in_a_pause), CASE(crowd), CASE(ranges), CASE(stacks),
+     CASE(sizes))

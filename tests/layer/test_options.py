@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 import xxhash
 
+import pyanalysis
 from pyanalysis import native
 from tests.cases.harness import Recorded, timed, unnoticed
 from tests.layer.hosts import INCLUDE, case
@@ -37,12 +38,58 @@ def test_one_launch_in_n_of_each_kernel_is_timed_at_no_fixed_stride(trace, each_
         assert max(Counter(index % 8 for index in chosen).values()) < len(chosen) / 4
 
 
+def test_two_processes_of_one_program_time_different_launches(tmp_path):
+    chosen = []
+    for trace in (tmp_path / "one", tmp_path / "other"):
+        record(trace, case("periodic"), "--time-every", 8)
+        chosen.append([launch["timed"] for launch in Recorded(trace).process.launches])
+    assert chosen[0] != chosen[1]
+
+
+def size_of(trace):
+    return sum(path.stat().st_size for path in trace.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_processes_that_run_at_once_share_the_size_limit_or_their_ranks_part_of_it(trace, ranks):
+    job = {"PMI_RANK": 0, "PMI_SIZE": ranks} if ranks > 1 else {}
+    record(trace, case("crowd"), "--max-size", f"{4 * ranks}M", env=job)
+    assert 2 << 20 < size_of(trace) <= 4 << 20
+    counts = {call.function: call.count for call in pyanalysis.analyse(trace).calls}
+    assert 600_000 <= counts["clGetPlatformInfo"] < 600_100
+
+
+def test_ranges_and_pauses_past_the_size_limit_are_counted_and_blocking_reads_still_wait(trace):
+    record(trace, case("steps"), "--max-size", "600K")
+    process, report = Recorded(trace).process, pyanalysis.analyse(trace)
+    left_out = {note["code"]: note["value"] for note in process.rows("notes")}
+    assert len(process.rows("ranges")) + left_out["dropped-ranges"] == 3000
+    assert len(process.rows("pauses")) / 2 + left_out["dropped-pauses"] == 3000
+    assert {"dropped-ranges", "dropped-pauses"} <= {note.code for note in report.notes}
+    (reads,) = (call for call in report.calls if call.function == "clEnqueueReadBuffer")
+    assert reads.dropped > 0
+    assert reads.blocked_ns == reads.total_ns <= report.processes[0].host_time.waiting_ns
+
+
+def test_pause_in_which_the_size_limit_is_reached_has_an_end(trace):
+    record(trace, case("fills_up_in_a_pause"), "--max-size", "600K")
+    process = Recorded(trace).process
+    assert "max-size" in {note["code"] for note in process.rows("notes")}
+    assert [row["paused"] for row in process.rows("pauses")] == [True, False]
+
+
+@pytest.mark.parametrize("variable", ["PALS_RANKID", "PMIX_RANK"])
+def test_layer_knows_each_rank_that_the_launcher_knows(trace, variable):
+    record(trace, case("stacks", 1), env={variable: 3})
+    assert [process.rank for process in pyanalysis.open(trace).processes] == [3]
+
+
 @pytest.mark.parametrize(("detail", "status"), [((), 0), (("killed",), None)], ids=["exits", "killed"])
 def test_past_the_size_limit_totals_stay_right(trace, detail, status):
     result = record(trace, case("periodic", *detail), "--max-size", "600K", status=status)
     assert status == 0 or result.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL)
     process = Recorded(trace).process
-    assert 300 << 10 < sum(path.stat().st_size for path in trace.rglob("*") if path.is_file()) <= 600 << 10
+    assert 300 << 10 < size_of(trace) <= 600 << 10
     assert [note["value"] for note in process.rows("notes") if note["code"] == "max-size"] == [600 << 10]
 
     calls = process.call_counts.copy()

@@ -293,6 +293,7 @@ DROPPED_CALLS = Table(
         Column("count", I64, "Calls that returned"),
         Column("errors", I64, "Those of them that failed"),
         Column("total_ns", I64, "How long they took"),
+        Column("blocking_ns", I64, "The part of that in enqueues that were asked to block", nullable=True),
     ),
 )
 
