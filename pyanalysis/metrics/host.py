@@ -44,12 +44,15 @@ class HostTime:
 
 @dataclass(frozen=True)
 class DeviceTime:
-    """One process's use of a device, from its first timed command's start to its last one's end."""
+    """One process's use of a device, from its first timed command's start to its last one's end.
+
+    Only the span is known if `--time-every` or a pause hid commands, which would pass for idleness.
+    """
 
     device: str
     span_ns: int
-    busy_ns: int
-    idle_ns: int
+    busy_ns: int | None
+    idle_ns: int | None
     median_gap_ns: int | None
     """Of the last 65,536."""
     longest_gaps: tuple[Gap, ...]
@@ -125,9 +128,19 @@ class BusyTime:
         queues = process.queue_devices
         self._device_of_queue = Lookup(list(queues), [device or 0 for device in queues.values()], missing=0)
         self._busy: dict[int, Coverage] = {}
+        self._with_untimed: set[int] = set()
+        self._pauses_ns = [row["time_ns"] for row in process.rows(PAUSES) if row["paused"]]
+        self._enqueued_ns: list[int] = []
+        """The earliest and the latest of each window."""
 
     def add(self, commands: Commands) -> None:
-        working: Ints = np.flatnonzero(commands.is_in(State.TIMED) & (commands.kind != _MARKER))
+        is_work = commands.kind != _MARKER
+        untimed: Ints = np.flatnonzero(commands.is_in(State.NOT_SAMPLED) & is_work)
+        devices = self._device_of_queue(pick(commands.queue, untimed))
+        self._with_untimed.update(device for device, _ in groups(devices))
+        if self._pauses_ns:
+            self._enqueued_ns += [int(commands.enqueue_ns.min()), int(commands.enqueue_ns.max())]
+        working: Ints = np.flatnonzero(commands.is_in(State.TIMED) & is_work)
         for device, rows in groups(self._device_of_queue(pick(commands.queue, working))):
             chosen = working[rows]
             self._busy.setdefault(device, Coverage()).add(
@@ -135,15 +148,21 @@ class BusyTime:
             )
 
     def times(self) -> tuple[DeviceTime, ...]:
+        first_ns, last_ns = min(self._enqueued_ns, default=0), max(self._enqueued_ns, default=0)
+        was_paused = any(first_ns < time_ns < last_ns for time_ns in self._pauses_ns)
         return tuple(
-            DeviceTime(
-                self._devices[device].name,
-                busy.span_ns,
-                busy.covered_ns,
-                busy.span_ns - busy.covered_ns,
-                busy.median_gap_ns,
-                tuple(busy.longest_gaps),
+            _device_time(
+                self._devices[device].name, busy, not was_paused and device not in self._with_untimed
             )
             for device, busy in self._busy.items()
             if device in self._devices
         )
+
+
+def _device_time(name: str, busy: Coverage, is_whole: bool) -> DeviceTime:
+    if not is_whole:
+        return DeviceTime(name, busy.span_ns, None, None, None, ())
+    idle_ns = busy.span_ns - busy.covered_ns
+    return DeviceTime(
+        name, busy.span_ns, busy.covered_ns, idle_ns, busy.median_gap_ns, tuple(busy.longest_gaps)
+    )

@@ -24,6 +24,7 @@ class RangeTally:
     launches: int
     timed_commands: int
     device_ns: int
+    passed_over: int
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
@@ -32,6 +33,7 @@ class RangeTally:
             sum(part.launches for part in parts),
             sum(part.timed_commands for part in parts),
             sum(part.device_ns for part in parts),
+            sum(part.passed_over for part in parts),
         )
 
 
@@ -45,8 +47,8 @@ class RangePass:
         )
         self._thread, self._start_ns = joined(starts, "thread"), joined(starts, "start_ns")
         self._end_ns = Lookup(joined(ends, "range"), joined(ends, "end_ns"), _OPEN)(joined(starts, "id"))
-        self._sums = np.zeros((3, len(self._names)), np.int64)
-        """For each name, the last three fields of its tally."""
+        self._sums = np.zeros((4, len(self._names)), np.int64)
+        """For each name, the last four fields of its tally."""
 
     def add(self, commands: Commands) -> None:
         for thread, rows in groups(commands.thread) if self._names else ():
@@ -59,9 +61,13 @@ class RangePass:
                 (commands.kind[order] == LAUNCH) & (state != State.REJECTED),
                 state == State.TIMED,
             )
-            for sums, amounts in zip(
-                self._sums, (launched, timed, commands.duration_ns[order] * timed), strict=True
-            ):
+            fields = (
+                launched,
+                timed,
+                commands.duration_ns[order] * timed,
+                launched & (state == State.NOT_SAMPLED),
+            )
+            for sums, amounts in zip(self._sums, fields, strict=True):
                 running = np.concatenate([[0], np.cumsum(amounts)])
                 np.add.at(sums, self._name[near], running[end] - running[first])
 

@@ -13,7 +13,6 @@ from typing import Self
 from pyanalysis.metrics.summary import ProcessSummary
 from pyanalysis.metrics.tally import CommandTally
 from pyanalysis.metrics.totals import KernelFigures
-from pyanalysis.trace.commands import State
 from pyanalysis.trace.runs import Run
 
 
@@ -37,6 +36,8 @@ class RankFigures:
     kernel_ns: int | None
     device_ns: int | None
     """Of kernels and transfers; None if nothing that it enqueued was timed."""
+    is_estimate: bool
+    """Whether those two include commands that were not timed."""
     origin: str = "application"
 
 
@@ -57,10 +58,14 @@ class Imbalance:
     max_rank: int
     max_over_mean: float
     """1 is even. If ranks wait for each other, the step takes this many times what it would if even."""
+    is_estimate: bool
+    """If so, some of the spread is the luck of each rank's sample."""
     origin: str = "application"
 
     @classmethod
-    def of(cls, measure: str, by_rank: Mapping[int, int], kernel_id: str | None = None) -> Self | None:
+    def of(
+        cls, measure: str, by_rank: Mapping[int, int], is_estimate: bool, kernel_id: str | None = None
+    ) -> Self | None:
         total = sum(by_rank.values())
         if len(by_rank) < 2 or total <= 0:
             return None
@@ -76,6 +81,7 @@ class Imbalance:
             min_rank=least,
             max_rank=most,
             max_over_mean=by_rank[most] * len(by_rank) / total,
+            is_estimate=is_estimate,
         )
 
 
@@ -127,7 +133,7 @@ def job(
 
 
 def _estimate_ns(tally: CommandTally, otherwise_ns: float = 0) -> int:
-    return tally.timed_ns + round(tally.states[State.NOT_SAMPLED] * (tally.mean_ns or otherwise_ns))
+    return tally.timed_ns + round(tally.passed_over * (tally.mean_ns or otherwise_ns))
 
 
 def _kernel_times(summaries: Sequence[ProcessSummary], means: Mapping[str, float]) -> Counter[str]:
@@ -161,6 +167,7 @@ def _rank(
         waiting_ns=sum(process.host_time.waiting_ns for process in processes),
         kernel_ns=times.total() if _is_known(launches) else None,
         device_ns=times.total() + sum(map(_estimate_ns, others)) if _is_known(launches + others) else None,
+        is_estimate=any(tally.passed_over for tally in launches + others),
     )
 
 
@@ -172,10 +179,11 @@ def _imbalances(
     ranks: Sequence[RankFigures], times: Mapping[int, Counter[str]], kernels: Sequence[KernelFigures]
 ) -> Iterator[Imbalance | None]:
     for measure in _MEASURES:
-        yield Imbalance.of(
-            measure, {one.rank: ns for one in ranks if (ns := getattr(one, measure)) is not None}
-        )
+        by_rank = {one.rank: ns for one in ranks if (ns := getattr(one, measure)) is not None}
+        yield Imbalance.of(measure, by_rank, measure == "device_ns" and any(one.is_estimate for one in ranks))
     # A rank that never launches a kernel counts with no time: that is imbalance too.
     timed = [one.rank for one in ranks if one.kernel_ns is not None]
     for kernel in kernels[:_MOST_KERNELS]:
-        yield Imbalance.of("kernel_ns", {rank: times[rank][kernel.id] for rank in timed}, kernel.id)
+        yield Imbalance.of(
+            "kernel_ns", {rank: times[rank][kernel.id] for rank in timed}, kernel.is_estimate, kernel.id
+        )

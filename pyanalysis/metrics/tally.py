@@ -131,6 +131,14 @@ class CommandTally:
         return self.states[State.TIMED]
 
     @property
+    def passed_over(self) -> int:
+        return self.states[State.NOT_SAMPLED]
+
+    @property
+    def is_estimate(self) -> bool:
+        return bool(self.timed and self.passed_over)
+
+    @property
     def timed_ns(self) -> int:
         return self.firsts.total + self.sample.total + self.dropped_ns
 

@@ -3,12 +3,12 @@
 Field names are keys of the JSON report.
 """
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from pyanalysis.metrics.distribution import Distribution
+from pyanalysis.metrics.estimate import Estimate
 from pyanalysis.metrics.summary import ProcessSummary
 from pyanalysis.metrics.tally import CommandTally, Examples, merge_by_key
 from pyanalysis.metrics.two_groups import two_groups
@@ -39,7 +39,6 @@ _QUESTIONS = {
     ("clGetKernelArgInfo", "CL_KERNEL_ARG_INFO_NOT_AVAILABLE"),
 }
 _FEWEST_FOR_A_MEDIAN = 3
-_Z_99 = 2.576
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ class KernelFigures:
     """Of the timed launches, and by estimate of those that `--time-every` passed over."""
     is_estimate: bool
     device_error_ns: int | None
-    """Half the width of an estimate's 99% confidence interval."""
+    """Half the width of an estimate's 99% confidence interval; None if the sample allows none."""
     percentiles: Percentiles | None
     first_launch_ns: int | None
     """Often far longer than the rest. With several processes, the sum of their first launches."""
@@ -181,7 +180,7 @@ class RangeFigures:
     launches: int
     """That their thread enqueued inside them."""
     device_ns: int | None
-    """Of the timed commands that it enqueued inside them."""
+    """Of the commands that it enqueued inside them; None if `--time-every` passed any over."""
     origin: str = "application"
 
 
@@ -194,7 +193,7 @@ def range_figures(summaries: Sequence[ProcessSummary]) -> tuple[RangeFigures, ..
             total_ns=tally.durations.total,
             percentiles=Percentiles.of(tally.durations),
             launches=tally.launches,
-            device_ns=tally.device_ns if tally.timed_commands else None,
+            device_ns=tally.device_ns if tally.timed_commands and not tally.passed_over else None,
         )
         for name, tally in merge_by_key(summary.ranges for summary in summaries).items()
     )
@@ -247,32 +246,6 @@ def _untimed(tally: CommandTally) -> dict[str, int]:
     return {state.label: count for state, count in sorted(tally.states.items()) if state != State.TIMED}
 
 
-def _is_estimate(tally: CommandTally) -> bool:
-    return bool(tally.timed and tally.states[State.NOT_SAMPLED])
-
-
-def _total_ns(tally: CommandTally, whole: CommandTally) -> int | None:
-    """Those passed over are taken to be like the timed ones of their shape, or else of `whole`."""
-    passed_over = tally.states[State.NOT_SAMPLED]
-    mean_ns = tally.mean_ns or whole.mean_ns or whole.firsts.median
-    if not (tally.timed or (passed_over and mean_ns)):
-        return None
-    return tally.timed_ns + round((mean_ns or 0) * passed_over)
-
-
-def _error_ns(tallies: Iterable[CommandTally], whole: Distribution) -> int | None:
-    """Each shape is a stratum. One with too few times of its own borrows the whole kernel's variance."""
-    if whole.variance is None:
-        return None
-    variance = 0.0
-    for tally in tallies:
-        if passed_over := tally.states[State.NOT_SAMPLED]:
-            own = tally.sample.variance
-            spread = whole.variance if own is None else own
-            variance += spread * passed_over * (1 + passed_over / max(tally.timed - tally.firsts.count, 1))
-    return round(_Z_99 * math.sqrt(variance))
-
-
 def _commands(kind: str, tally: CommandTally) -> CommandFigures:
     timed_ns = tally.timed_ns
     moves_bytes = kind not in ("map", "unmap") and tally.timed_bytes and timed_ns
@@ -281,8 +254,8 @@ def _commands(kind: str, tally: CommandTally) -> CommandFigures:
         count=tally.count,
         timed_count=tally.timed,
         bytes=None if tally.unsized == tally.count else tally.bytes,
-        device_ns=_total_ns(tally, tally),
-        is_estimate=_is_estimate(tally),
+        device_ns=timed_ns + round((tally.mean_ns or 0) * tally.passed_over) if tally.timed else None,
+        is_estimate=tally.is_estimate,
         bytes_per_second=tally.timed_bytes * 1e9 / timed_ns if moves_bytes else None,
         percentiles=Percentiles.of(tally.durations),
         untimed=_untimed(tally),
@@ -296,9 +269,10 @@ def _kernel(
     examples: Mapping[LaunchKey, Examples],
     arguments_vary: bool,
 ) -> KernelFigures:
-    whole = CommandTally.merged(list(tallies.values()))
+    estimate = Estimate(tallies)
+    whole = estimate.whole
     shapes = [
-        _shape(key, tally, whole, examples[key], arguments_vary)
+        _shape(key, tally, estimate.shape_ns(key), examples[key], arguments_vary)
         for key, tally in tallies.items()
         if key in examples
     ]
@@ -310,9 +284,9 @@ def _kernel(
         variant=variant,
         launches=whole.count,
         timed_launches=whole.timed,
-        device_ns=sum(_total_ns(tally, whole) or 0 for tally in tallies.values()) if whole.timed else None,
-        is_estimate=_is_estimate(whole),
-        device_error_ns=_error_ns(tallies.values(), whole.sample) if _is_estimate(whole) else None,
+        device_ns=estimate.total_ns,
+        is_estimate=whole.is_estimate,
+        device_error_ns=estimate.error_ns if whole.is_estimate else None,
         percentiles=Percentiles.of(whole.durations),
         first_launch_ns=whole.firsts.total if whole.firsts.count else None,
         dropped=whole.dropped,
@@ -322,14 +296,14 @@ def _kernel(
 
 
 def _shape(
-    key: LaunchKey, tally: CommandTally, whole: CommandTally, examples: Examples, arguments_vary: bool
+    key: LaunchKey, tally: CommandTally, device_ns: int | None, examples: Examples, arguments_vary: bool
 ) -> ShapeFigures:
     return ShapeFigures(
         global_size=key.global_size,
         local_size=key.local_size,
         launches=tally.count,
         timed_launches=tally.timed,
-        device_ns=_total_ns(tally, whole),
+        device_ns=device_ns,
         percentiles=Percentiles.of(tally.durations),
         first_launch_index=examples.first_index,
         two_groups=_two_groups(tally.sample, examples) if arguments_vary else None,

@@ -100,8 +100,9 @@ def for_the_rest(analysis: Analysis, commands: Commands) -> Iterator[Suggestion]
 def _slow_group(kernel: KernelFigures, shape: ShapeFigures, commands: Commands) -> Iterator[Suggestion]:
     groups = shape.two_groups
     if groups and groups.slow_launch_index is not None:
+        launch = "timed launch" if kernel.is_estimate else "launch"
         message = (
-            f"The times of {kernel.label} fall in two groups: {count(groups.fast_launches, 'launch')} near "
+            f"The times of {kernel.label} fall in two groups: {count(groups.fast_launches, launch)} near "
             f"{duration(groups.fast_median_ns)} and {groups.slow_launches:,} near "
             f"{duration(groups.slow_median_ns)}. To profile a slow one:"
         )

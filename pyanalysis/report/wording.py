@@ -11,6 +11,7 @@ from pyanalysis.text import count, duration
 # `glance` uses these phrases too, and must load without numpy.
 if TYPE_CHECKING:
     from pyanalysis.metrics.overview import Overview
+    from pyanalysis.metrics.ranks import RankFigures
     from pyanalysis.metrics.summary import ProcessFigures
     from pyanalysis.metrics.totals import CommandFigures, KernelFigures
 
@@ -27,8 +28,8 @@ def time(ns: float | None) -> str:
     return UNKNOWN if ns is None else duration(ns)
 
 
-def total_time(figures: KernelFigures | CommandFigures) -> str:
-    return "~" * figures.is_estimate + time(figures.device_ns)
+def total_time(figures: KernelFigures | CommandFigures | RankFigures) -> str:
+    return UNKNOWN if figures.device_ns is None else "~" * figures.is_estimate + duration(figures.device_ns)
 
 
 def share(part: float | None, whole: float) -> str:
@@ -88,13 +89,28 @@ def devices(overview: Overview) -> list[str]:
 
 
 def warnings(overview: Overview) -> Iterator[str]:
-    """What the user must know before trusting the figures: early ends, then the notes."""
+    """What the user must know before trusting the figures: early ends, the notes, and estimates."""
     cut_short = [one for one in overview.processes if not one.complete or one.launches_in_flight]
     cut_short.sort(key=lambda one: not (one.calls_in_flight or one.launches_in_flight))
     yield from map(_ending, cut_short[:_MOST_NAMED])
     if len(cut_short) > _MOST_NAMED:
         yield f"{count(len(cut_short) - _MOST_NAMED, 'more process')} ended early too."
     yield from dict.fromkeys(note.message for note in overview.notes)
+    if kernel := next((one for one in overview.kernels if one.is_estimate), None):
+        yield _estimate(kernel)
+
+
+def _estimate(kernel: KernelFigures) -> str:
+    basis = (
+        f"Totals marked ~ are estimates: that of {kernel.name} comes from "
+        f"{kernel.timed_launches:,} of {count(kernel.launches, 'launch')}"
+    )
+    if kernel.device_error_ns is None or kernel.percentiles is None:
+        return f"{basis}, which give no bound on its error."
+    return (
+        f"{basis}. It is within ±{duration(kernel.device_error_ns)} at 99% confidence, unless some took far "
+        f"longer than the slowest that was timed ({duration(kernel.percentiles.max_ns)})."
+    )
 
 
 def _ending(process: ProcessFigures) -> str:

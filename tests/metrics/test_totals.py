@@ -14,6 +14,7 @@ from pyanalysis.trace.tables.log import COMMANDS, COMPLETIONS
 from pyanalysis.trace.timing import kernel_times
 from pyanalysis.trace.writer import table_of
 from tests.report.made_up import DEVICE_START_NS, START_NS, MadeUpProcess
+from tests.support import clprof
 
 LATE = DEVICE_START_NS * 2
 
@@ -179,6 +180,38 @@ def test_sampled_launches_give_an_estimate_whose_bound_holds_the_truth(process):
     (kernel,) = report_of(process).kernels
     assert (kernel.launches, kernel.is_estimate) == (2000, True)
     assert abs(kernel.device_ns - sum(durations)) <= kernel.device_error_ns < 0.1 * sum(durations)
+
+
+def test_what_untimed_launches_would_falsify_is_unknown_and_every_format_says_why(process):
+    kernel = process.kernel("k")
+    usual, odd = process.shape(kernel), process.shape(kernel, 64)
+    process.launch(process.shape(process.kernel("hottest")), 10**7)
+    process.add("ranges", id=1, thread=1, depth=0, start_ns=process.now_ns, name=b"all")
+    for index in range(100):
+        process.launch(usual, timed=index % 10 == 0)
+    process.launch(odd, timed=False)
+    report = report_of(process)
+    (time,), (whole,) = report.processes[0].device_times, report.ranges
+    assert (time.busy_ns, time.idle_ns, time.longest_gaps) == (None, None, ())
+    assert (whole.launches, whole.device_ns) == (101, None)
+    assert [shape.device_ns for shape in report.kernels[1].shapes] == [100_000, None]
+    assert "idle" not in pyanalysis.to_text(report)
+    for form in ("text", "html"):
+        printed = clprof("report", process.trace, "--format", form, "-o", "/dev/stdout").stdout
+        assert "that of k comes from 10 of 101 launches" in " ".join(printed.split())
+
+
+@pytest.mark.parametrize(("launches_before", "idle_ns"), [(0, 10), (1, None), (2, 10)])
+def test_idle_time_is_unknown_across_a_pause(process, launches_before, idle_ns):
+    shape = process.shape(process.kernel("k"))
+    for index in range(3):
+        if index == launches_before:
+            process.add("pauses", time_ns=process.now_ns, paused=True)
+            process.now_ns += 500
+            process.add("pauses", time_ns=process.now_ns, paused=False)
+        if index < 2:
+            process.launch(shape)
+    assert report_of(process).processes[0].device_times[0].idle_ns == idle_ns
 
 
 def test_wall_time_is_split_with_overlapping_and_nested_calls_counted_once(process):

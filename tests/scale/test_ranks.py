@@ -95,6 +95,19 @@ def test_imbalance_names_the_slowest_rank_and_leaves_out_a_killed_one(trace):
     assert [(span.first, span.last) for span in report.job.missing] == [(2, 3), (6, 6)]
 
 
+def test_device_times_of_ranks_that_sampled_their_launches_are_marked_as_estimates(trace):
+    for rank in range(2):
+        process = MadeUpProcess(trace, pid=100 + rank)
+        process.rows["process"][0] |= {"rank": rank, "ranks": 2}
+        shape = process.shape(process.kernel("step"))
+        for index in range(10):
+            process.launch(shape, 1000 + 2000 * rank, timed=index < 2)
+        process.finish()
+    text = " ".join(clprof("report", trace, "--all").stdout.split())
+    assert "device time ~10.0 µs ~20.0 µs ~30.0 µs 1 ~1.50×" in text
+    assert "wall time ~" not in text
+
+
 def test_job_that_claims_two_billion_ranks_costs_no_more(trace):
     add_rank(trace, 0, 2**31 - 1, [1000])
     assert "ranks 1-2147483646 are missing" in " ".join(clprof("report", trace).stdout.split())

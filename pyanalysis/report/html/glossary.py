@@ -67,7 +67,11 @@ _APPLICATION = _terms(
     longest_gap=("Longest gap", "time", "The longest that the device waited for its next command."),
     ranges=("Count", "number", "How often a range of this name was begun."),
     range_total=("Wall", "time", "From each one's beginning to its end, summed."),
-    range_device=("Device", "time", "Device time of the timed commands that were enqueued inside them."),
+    range_device=(
+        "Device",
+        "time",
+        "Device time of the commands enqueued inside them, if all were to be timed.",
+    ),
     rank_device=("Device", "time", "Device time of the rank's kernels and transfers."),
     least=("Least", "time", "The least of any rank that ended in order."),
     middle=("Median", "time", "Half of those ranks had less."),

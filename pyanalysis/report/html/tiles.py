@@ -29,7 +29,7 @@ def grade(fraction: float | None) -> str:
 
 def of_trace(report: Report) -> list[Tile]:
     times = [time for process in report.processes for time in process.device_times]
-    span_ns, busy_ns = sum(time.span_ns for time in times), sum(time.busy_ns for time in times)
+    span_ns, busy_ns = sum(time.span_ns for time in times), sum(time.busy_ns or 0 for time in times)
     gap_ns = max((gap.duration_ns for time in times for gap in time.longest_gaps), default=None)
     estimated = any(one.is_estimate for one in report.kernels) or any(one.is_estimate for one in report.work)
     in_kernels = f"{wording.share(report.kernel_ns, report.device_ns)} in kernels" if report.device_ns else ""
@@ -43,7 +43,7 @@ def of_trace(report: Report) -> list[Tile]:
             f"of {count(len(report.kernels), 'kernel')}",
         ),
     ]
-    if span_ns and not estimated:
+    if span_ns and all(time.busy_ns is not None for time in times):
         tiles.append(Tile("busy", busy_ns / span_ns, f"longest gap {duration(gap_ns)}" if gap_ns else ""))
     if any(one.bytes is not None for one in report.transfers):
         tiles.append(

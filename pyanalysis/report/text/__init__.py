@@ -13,7 +13,7 @@ from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Page, styled
 from pyanalysis.report.text import profiles, ranks, times
-from pyanalysis.text import count, duration, signal_name
+from pyanalysis.text import duration, signal_name
 
 SCREEN_LINES = 50
 _SLIGHT_SHARE = 0.01
@@ -178,14 +178,6 @@ def _notes(report: Report, shown: list[Profile]) -> Iterator[str]:
         yield f"Only the kernels that match '{report.only_kernels}' are shown and counted."
     yield from wording.warnings(report)
     yield from _slow_first_launches(report)
-    if report.kernels and report.kernels[0].is_estimate:
-        hottest = report.kernels[0]
-        error = hottest.device_error_ns
-        bound = f", within ±{duration(error)} at 99% confidence" if error is not None else ""
-        yield (
-            f"Totals marked ~ are estimates: that of {hottest.name} comes from "
-            f"{hottest.timed_launches:,} of {count(hottest.launches, 'launch')}{bound}."
-        )
     yield from dict.fromkeys(one.architecture_note for one in shown if one.architecture_note)
     yield from dict.fromkeys(note for one in shown for note in one.counter_notes)
 

@@ -26,11 +26,12 @@ def imbalance_table(page: Page, job: Job, kernel_labels: dict[str, str], most: i
 
 
 def _imbalance_row(one: Imbalance, kernel_labels: dict[str, str]) -> list[Cell]:
+    mark = "~" * one.is_estimate
     return [
         f"    {kernel_labels[one.kernel_id]}" if one.kernel_id else f"  {MEASURES[one.measure]}",
-        *map(duration, (one.min_ns, one.median_ns, one.max_ns)),
+        *(mark + duration(ns) for ns in (one.min_ns, one.median_ns, one.max_ns)),
         str(one.max_rank),
-        styled((f"{one.max_over_mean:.2f}×", "yellow" if one.max_over_mean >= _UNEVEN else "")),
+        styled((f"{mark}{one.max_over_mean:.2f}×", "yellow" if one.max_over_mean >= _UNEVEN else "")),
     ]
 
 
@@ -38,7 +39,7 @@ def rank_table(page: Page, job: Job) -> None:
     rows = [header("Rank", "host", "calls", "launches", "wall", "device", "")]
     for one in job.ranks:
         ending = "" if one.complete else signal_name(one.signal) if one.signal else "incomplete"
-        figures = f"{one.calls:,}", f"{one.launches:,}", duration(one.wall_ns), wording.time(one.device_ns)
+        figures = f"{one.calls:,}", f"{one.launches:,}", duration(one.wall_ns), wording.total_time(one)
         rows.append([str(one.rank), one.host, *figures, styled((ending, "red"))])
     if job.ranks:
         page.blank()

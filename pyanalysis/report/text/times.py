@@ -121,8 +121,8 @@ def _with_a_kernel(rows: list[_Row], most: int) -> list[_Row]:
 def _idle(page: Page, report: Report) -> None:
     times = [time for process in report.processes for time in process.device_times]
     gaps = [gap.duration_ns for time in times for gap in time.longest_gaps]
-    if gaps:
-        idle_ns, span_ns = sum(time.idle_ns for time in times), sum(time.span_ns for time in times)
+    if gaps and all(time.idle_ns is not None for time in times):
+        idle_ns, span_ns = sum(time.idle_ns or 0 for time in times), sum(time.span_ns for time in times)
         idle = f"{duration(idle_ns)} ({wording.share(idle_ns, span_ns)})"
         page.line((f"  idle between commands for {idle}; the longest gap is {duration(max(gaps))}", "dim"))
 
