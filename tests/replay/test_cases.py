@@ -136,6 +136,13 @@ def test_instrumented_passes_start_from_the_checkpoint_too(cases, name):
     assert "kernel says" not in replayed.stdout + replayed.stderr
 
 
+def test_indexing_backwards_from_an_svm_pointer_is_not_out_of_bounds(cases):
+    clprof("replay", cases.trace, "-k", "svm_middle")
+    (profile,) = (one for one in pyanalysis.analyse(cases.trace).profiles if one.kernel == "svm_middle")
+    assert profile.totals.outside_accesses == 2 * 5
+    assert [line.is_out_of_bounds for line in profile.lines] == [None, None]
+
+
 def test_write_to_a_read_only_buffer_is_restored_and_a_finding_names_the_line(cases):
     clprof("replay", cases.trace, "-k", "declared_read_only")
     findings = json.loads(clprof("report", cases.trace, "--format", "json").stdout)["findings"]

@@ -15,7 +15,7 @@ IN_PLACE(settles)
 IN_PLACE(cloned)
 IN_PLACE(rejected)
 __attribute__((reqd_work_group_size(64, 1, 1))) IN_PLACE(illegal_groups)
-IN_PLACE(svm_middle)
+kernel void svm_middle(global int *a) { a[(int)ID - 5] += 1; }
 MIX(same_twice)
 MIX(overlapping_parts)
 MIX(part_and_parent)
