@@ -252,3 +252,19 @@ def test_a_hit_rate_that_is_not_the_counters_own_says_so(report, corrected):
     shown = with_hardware(report, l2_hit_rate=0.5, l2_hit_rate_corrected=corrected)
     (tile,) = tiles.of_hardware(shown.profiles[0])
     assert ("corrected" in pyanalysis.to_text(shown), "corrected" in tile.remark) == (corrected, corrected)
+
+
+def test_source_line_with_several_wasteful_accesses_is_shown_once(tmp_path):
+    host = """
+import pyopencl as cl
+context = cl.create_some_context(interactive=False)
+queue, data = cl.CommandQueue(context), cl.Buffer(context, cl.mem_flags.READ_WRITE, 4096 * 64 * 4)
+source = "kernel void drift(global int *p) { size_t i = 64 * get_global_id(0); p[i] += p[i + 32]; }"
+cl.Program(context, source).build().drift(queue, (4096,), (64,), data).wait()
+"""
+    record(tmp_path / "trace", python(host), "--checkpoint")
+    clprof("replay", tmp_path / "trace")
+    text = clprof("report", tmp_path / "trace", "--all", "--arch", "sm_90").stdout.partition("Findings")[0]
+    assert [
+        text.count(words) for words in ("p[i] += p[i + 32]", "load of p: stride", "store of p: stride")
+    ] == [1] * 3

@@ -26,12 +26,18 @@ def block(page: Page, report: Report, profile: Profile, *, everything: bool) -> 
     page.paragraph("", (profile.kernel, "bold"), variant, (f"  {_launch(profile)}", "dim"), most_lines=2)
     for label, value in _figures(profile, everything=everything):
         page.paragraph(styled((f"  {label:<12}", "dim")), value, most_lines=None if everything else 3)
-    for label, line in _lines(profile, everything=everything):
+    label, lines = _lines(profile, everything=everything)
+    faults: dict[tuple[str, str], list[str | None]] = {}
+    for line in lines:
         where = place(line.file, line.line)
-        source = _excerpt(profile, line, page.width - len(where) - 16)
+        faults.setdefault((where, _excerpt(profile, line, page.width - len(where) - 16)), []).append(
+            _access(line)
+        )
+    for (where, source), said in faults.items():
         page.line((f"  {label:<12}", "dim"), (where, "cyan"), "  ", (source, "bold"))
-        if what := _access(line):
+        for what in dict.fromkeys(filter(None, said)):
             page.paragraph(" " * 14, what)
+        label = ""
 
 
 def rows(page: Page, report: Report, profiles: Sequence[Profile]) -> None:
@@ -263,12 +269,10 @@ def _why_no_lines(profile: Profile) -> str:
     return profile.replay.instrumented_reason or "the kernel was not instrumented"
 
 
-def _lines(profile: Profile, *, everything: bool) -> Iterator[tuple[str, LineFigures]]:
+def _lines(profile: Profile, *, everything: bool) -> tuple[str, Sequence[LineFigures]]:
     if wasteful := profile.wasteful_lines:
-        for index, line in enumerate(wasteful[: 5 if everything else 1]):
-            yield "worst line" if index == 0 else "", line
-    elif busiest := profile.busiest_line:
-        yield "top line", busiest
+        return "worst line", wasteful[: 5 if everything else 1]
+    return "top line", [profile.busiest_line] if profile.busiest_line else []
 
 
 def _excerpt(profile: Profile, line: LineFigures, room: int) -> str:
