@@ -6,6 +6,7 @@ exported name would blame a stripped library's time on a function that never ran
 
 import ctypes
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -41,6 +42,8 @@ _SYMBOLS = {
     ],
 }
 _FUNCTION_TYPE = 2
+_INTERPRETER = re.compile(rb"/(lib)?python\d[\d.]*[dmt]*(\.so[\d.]*)?$")
+"""Its lines of C take seconds to read, and say nothing of the script that it runs."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ def _name(
     names = _symbol_names(elf, [address.offset - 1 for address in addresses])
     plain = {one: replace(frames[one][0], function=names.get(one.offset - 1)) for one in addresses}
     yield from ((address, (frame,)) for address, frame in plain.items())
-    if elf.get_section_by_name(".debug_line") is None:
+    if elf.get_section_by_name(".debug_line") is None or _INTERPRETER.search(module.path):
         return
     debug = DebugInfo(elf)
     for address, frame in plain.items():

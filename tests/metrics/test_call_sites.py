@@ -113,3 +113,11 @@ def test_a_program_that_was_rebuilt_or_is_gone_lends_no_names(recorded):
             )
     finally:
         kept.replace(program)
+
+
+@pytest.mark.parametrize(("name", "has_lines"), [("libpython3.12.so.1.0", False), ("libpythonic.so", True)])
+def test_frames_of_the_python_interpreter_get_a_function_and_no_line(tmp_path, name, has_lines):
+    library = shutil.copy(compile_library(LIBRARY, flags=["-O1", "-g"]), tmp_path / name)
+    record(tmp_path / "trace", [compile_c(STENCIL, libraries=[library, "-lOpenCL"])], "--stacks")
+    frame = site_of(pyanalysis.analyse(tmp_path / "trace"), "clFlush").frames[0]
+    assert (frame.function, frame.line is not None) == ("hidden", has_lines)
