@@ -121,10 +121,10 @@ void dropped_pause(void) {
 
 void dropped_exit(void) {
     if (ranges) {
-        note("dropped-ranges", 0, ranges, "Ranges left out: %lld.", (long long)ranges);
+        note("dropped-ranges", 0, ranges, "%s", "");
     }
     if (pauses) {
-        note("dropped-pauses", 0, pauses, "Pauses left out: %lld.", (long long)pauses);
+        note("dropped-pauses", 0, pauses, "%s", "");
     }
 }
 

@@ -29,6 +29,12 @@ def dropped_calls(process: Process) -> dict[str, CallTally]:
     return tallies
 
 
+def dropped_marks(process: Process) -> Counter[str]:
+    """How many of `range` and `pause`. They are known only after an orderly exit."""
+    values = {note["code"]: note["value"] or 0 for note in process.notes}
+    return +Counter({what: values.get(f"dropped-{what}s", 0) for what in ("range", "pause")})
+
+
 def dropped_commands(process: Process) -> Iterator[tuple[Kernel | str, CommandTally]]:
     """Launches by their kernel, and other commands by their kind."""
     for row in process.rows(DROPPED_COMMANDS):

@@ -101,6 +101,9 @@ def _notes_on_gaps(summaries: Sequence[ProcessSummary]) -> Iterator[Note]:
         yield Note(
             "dropped", f"--max-size dropped {what}. Counts and totals include them; other figures do not."
         )
+    if marks := sum((summary.dropped_marks for summary in summaries), Counter[str]()):
+        what = " and ".join(count(number, mark) for mark, number in marks.items())
+        yield Note("dropped-marks", f"--max-size left out {what}.")
     if paused_ns := sum(summary.process.host_time.paused_ns for summary in summaries):
         yield Note(
             "paused", f"Recording was paused for {duration(paused_ns)}; no figure includes what ran then."

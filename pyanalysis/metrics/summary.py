@@ -3,6 +3,7 @@
 A summary holds no open file and can be pickled, so processes can be summarised anywhere and merged later.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 
 from pyanalysis.metrics.call_pieces import CallPieces
 from pyanalysis.metrics.call_scan import scan_calls
-from pyanalysis.metrics.dropped import dropped_calls, dropped_commands
+from pyanalysis.metrics.dropped import dropped_calls, dropped_commands, dropped_marks
 from pyanalysis.metrics.habits import Habits, habits
 from pyanalysis.metrics.host import BusyTime, CheckpointTime, DeviceTime, HostTime, WallTime
 from pyanalysis.metrics.ranges import RangePass, RangeTally
@@ -87,6 +88,7 @@ class ProcessSummary:
     stacks: dict[tuple[str, Stack], StackTally]
     """By function and stack."""
     habits: Habits
+    dropped_marks: Counter[str]
     notes: tuple[Note, ...]
 
 
@@ -131,6 +133,7 @@ def summarise(process: Process) -> ProcessSummary:
         ranges=commands.ranges.tallies(wall_time.last_ns),
         stacks=stacks.tallies(),
         habits=habits(process, calls, stacks),
+        dropped_marks=dropped_marks(process),
         notes=_notes(process),
     )
 

@@ -66,6 +66,7 @@ def test_ranges_and_pauses_past_the_size_limit_are_counted_and_blocking_reads_st
     assert len(process.rows("ranges")) + left_out["dropped-ranges"] == 3000
     assert len(process.rows("pauses")) / 2 + left_out["dropped-pauses"] == 3000
     assert {"dropped-ranges", "dropped-pauses"} <= {note.code for note in report.notes}
+    assert f"left out {left_out['dropped-ranges']:,} ranges and" in report.notes[-2].message
     (reads,) = (call for call in report.calls if call.function == "clEnqueueReadBuffer")
     assert reads.dropped > 0
     assert reads.blocked_ns == reads.total_ns <= report.processes[0].host_time.waiting_ns

@@ -2,8 +2,10 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -135,16 +137,21 @@ def test_percentiles_are_those_of_all_launches_together(twelve):
     assert found == pytest.approx(np.percentile(times, [0, 50, 90, 99, 100]), rel=0.004)
 
 
+def worker_of(scheduler, folder):
+    worker = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
+    worker += ["--host=127.0.0.1", "--nthreads=1", "--no-nanny", "--no-dashboard"]
+    return started(
+        [*worker, "--local-directory", folder], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+
+
 @pytest.fixture(scope="module")
 def dask_cluster(tmp_path_factory):
     from distributed import LocalCluster
 
     with LocalCluster(n_workers=0, **ON_LOOPBACK) as scheduler:
-        worker = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
-        worker += ["--host=127.0.0.1", "--nthreads=1", "--no-nanny", "--no-dashboard"]
-        worker += ["--local-directory", tmp_path_factory.mktemp("dask")]
-        quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with started(worker, **quietly), started(worker, **quietly):
+        folder = tmp_path_factory.mktemp("dask")
+        with worker_of(scheduler, folder), worker_of(scheduler, folder):
             scheduler.wait_for_workers(2, timeout=200)
             yield scheduler
 
@@ -172,6 +179,42 @@ def test_scheduler_without_workers_and_then_a_stopped_one_get_a_sentence(twelve,
         model.build(trace, scheduler=address)
     with pytest.raises(ClprofError, match="is no address"):
         model.build(trace, scheduler="nonsense://")
+
+
+IMPATIENT = (
+    "import sys; from pyanalysis.metrics import cluster; from pyanalysis.cli import _main;"
+    "cluster._PATIENCE_SECONDS = 1; sys.exit(_main.main(sys.argv[1:]))"
+)
+
+
+@pytest.mark.parametrize(
+    "reply", [b"", b"HTTP/1.1 400 Bad Request\r\n\r\n", bytes(64)], ids=["none", "web", "zeros"]
+)
+def test_port_of_another_service_gets_one_sentence(twelve, reply):
+    callers = []
+
+    def serve():
+        callers.append(server.accept()[0])
+        callers[0].sendall(reply)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=serve, daemon=True).start()
+        address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        result = run([sys.executable, "-c", IMPATIENT, "report", twelve[0], "--scheduler", address], status=1)
+    for caller in callers:
+        caller.close()
+    (line,) = result.stderr.splitlines()
+    assert line.startswith(f"clprof: no Dask scheduler answers at {address}.")
+
+
+def test_cluster_that_loses_its_last_worker_is_not_waited_for(tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 2)
+    with LocalCluster(n_workers=0, **ON_LOOPBACK) as scheduler, worker_of(scheduler, tmp_path):
+        scheduler.wait_for_workers(1, timeout=200)
+        with pytest.raises(ClprofError, match="has no workers"):
+            list(cluster.on_cluster(lambda _: os._exit(1), [tmp_path], scheduler.scheduler_address))
 
 
 def test_scheduler_without_dask_names_the_extra(twelve, monkeypatch):
