@@ -9,9 +9,7 @@ from pyanalysis.errors import UsageError
 from pyanalysis.report import calls
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import printable
-from pyanalysis.trace.process import Process
 from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.tables.log import PAUSES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +48,7 @@ def execute(args: argparse.Namespace) -> int:
         for line in calls.lines(process, wanted, with_names=args.names):
             print(line)
             found = True
-    remarks = [remark for process in processes for remark in _gaps(process)]
+    remarks = [remark for process in processes for remark in process.gaps]
     if not found:
         remarks.append("no call matches." if processes else f"{trace.path} holds no OpenCL call.")
     sys.stdout.flush()
@@ -58,8 +56,3 @@ def execute(args: argparse.Namespace) -> int:
         print(f"clprof: {printable(remark)}", file=sys.stderr)
     print(printable(f"Next: {Commands(trace.path, ()).on_trace('report')}"), file=sys.stderr)
     return 0
-
-
-def _gaps(process: Process) -> list[str]:
-    gaps = [note["message"] for note in process.notes if note["code"] in ("max-size", "write-failed")]
-    return gaps + ["calls made during a pause are not in the trace."] * bool(process.files(PAUSES))

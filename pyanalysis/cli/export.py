@@ -39,7 +39,8 @@ def execute(args: argparse.Namespace) -> int:
         with progress.step("Exporting"), replacing(args.output) as stream:
             perfetto.write(trace, stream)
         advice = f"open {args.output} at https://ui.perfetto.dev"
-    for problem in trace.problems:
+    gaps = dict.fromkeys(gap for process in trace.processes for gap in process.gaps)
+    for problem in (*gaps, *trace.problems):
         print(f"clprof: {printable(problem)}", file=sys.stderr)
     print(f"Next, {printable(advice)}", file=sys.stderr)
     return 0

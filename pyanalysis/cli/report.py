@@ -13,7 +13,7 @@ from typing import TextIO
 from pyanalysis.cli import _options
 from pyanalysis.cli._output import replacing
 from pyanalysis.errors import UsageError
-from pyanalysis.report import model
+from pyanalysis.report import model, wording
 from pyanalysis.text import printable
 from pyanalysis.trace.reader import Trace
 
@@ -60,6 +60,9 @@ def execute(args: argparse.Namespace) -> int:
     )
     if args.kernel is not None:
         report = report.only(args.kernel)
+    # The other formats carry these themselves.
+    for warning in wording.warnings(report) if args.format == "csv" else ():
+        print(f"clprof: {printable(warning)}", file=sys.stderr)
     output = args.output
     if output is None and args.format == "html" and sys.stdout.isatty():
         output = Path(f"{report.trace.resolve().name}.html")

@@ -75,9 +75,9 @@ def build(
     """Analyse a trace. With `scheduler`, the workers of that Dask cluster read its processes."""
     if arch is not None:
         architectures.by_name(arch)
+    launched = runs.read(trace.path, trace.problems.add)
     summaries = summarise_all(trace, scheduler)
     analysis = analyse(trace, summaries, Target(arch, registers))
-    launched = runs.read(trace.path)
     run = next((one for one in launched if one.signal or one.exit_status), launched[0] if launched else None)
     command = tuple(run.command if run else trace.processes[0].command if trace.processes else ())
     commands, findings = Commands(trace.path, command, arch), find(analysis)

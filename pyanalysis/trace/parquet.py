@@ -84,7 +84,8 @@ def _write_all(trace: Trace, root: Path) -> None:
             place = root / spec.name / f"process={index}" / f"checkpoint={checkpoint}"
             _write_part(place, spec, _groups(spec, replay.batches(spec)))
     _write_part(root / BLOBS.name, BLOBS, _blob_pieces(trace))
-    _write_part(root / RUNS.name, RUNS, iter([table_of(RUNS, map(_run_row, runs.read(trace.path)))]))
+    launched = runs.read(trace.path, trace.problems.add)
+    _write_part(root / RUNS.name, RUNS, iter([table_of(RUNS, map(_run_row, launched))]))
     # A query over no file is an error, where one over no row is an answer.
     partitions = {"process=0": process_tables, "process=0/checkpoint=0": replay_tables, "": [BLOBS]}
     for partition, specs in partitions.items():

@@ -15,7 +15,7 @@ from pyanalysis.trace import folder
 from pyanalysis.trace.arrays import Ints, ints
 from pyanalysis.trace.kernels import Build, Device, Kernel, Shape, kernel_id
 from pyanalysis.trace.streams import Problems, TableFolder
-from pyanalysis.trace.tables.log import BUILDS, DEVICES, NOTES, OBJECTS, PROCESS, SHAPES
+from pyanalysis.trace.tables.log import BUILDS, DEVICES, NOTES, OBJECTS, PAUSES, PROCESS, SHAPES
 
 UNKNOWN_KERNEL = "(unknown kernel)"
 
@@ -51,6 +51,12 @@ class Process(TableFolder):
     def complete(self) -> bool:
         """Whether it ran its exit handlers. If not, it crashed, was killed, or is still running."""
         return any(note["code"] == "exit" for note in self.notes)
+
+    @property
+    def gaps(self) -> list[str]:
+        """A sentence for each reason why calls and commands have no rows."""
+        gaps = [note["message"] for note in self.notes if note["code"] in ("max-size", "write-failed")]
+        return gaps + ["calls made during a pause are not in the trace."] * bool(self.files(PAUSES))
 
     @cached_property
     def devices(self) -> dict[int, Device]:

@@ -1,12 +1,14 @@
 """What the launcher saw of the application: `run.json`, or `run-N.json` for each rank of a job."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from pyanalysis.trace import folder
 
 _MAX_BYTES = 1 << 24
+_BITS = {"rank": 31, "exit_status": 31, "signal": 31, "wall_ns": 63}
 
 
 class Cause(NamedTuple):
@@ -40,18 +42,24 @@ def write(trace: Path, run: Run) -> None:
     folder.write_private(path_of(trace, run.rank), encode(run))
 
 
-def read(trace: Path) -> list[Run]:
+def read(trace: Path, complain: Callable[[Path, str], None] | None = None) -> list[Run]:
     """The runs by rank, without any that is damaged. A trace made without the launcher has none."""
-    runs = (_read_one(path) for path in trace.glob("run*.json"))
-    return sorted((run for run in runs if run), key=lambda run: run.rank or 0)
+    runs = {
+        path: _read_one(path) for path in sorted([*trace.glob("run.json"), *trace.glob("run-[0-9]*.json")])
+    }
+    for path, run in runs.items():
+        if run is None and complain:
+            complain(path, f"{path} is damaged, so how the application ended is not known.")
+    return sorted(filter(None, runs.values()), key=lambda run: run.rank or 0)
 
 
 def _read_one(path: Path) -> Run | None:
     try:
         with folder.own(path).open("rb") as file:
             fields = json.loads(file.read(_MAX_BYTES))
-        numbers = {name: fields.get(name) for name in ("rank", "exit_status", "signal", "wall_ns")}
-        if any(type(number) not in (int, type(None)) for number in numbers.values()):
+        numbers = {name: fields.get(name) for name in _BITS}
+        known = ((number, _BITS[name]) for name, number in numbers.items() if number is not None)
+        if not all(type(number) is int and 0 <= number < 1 << bits for number, bits in known):
             return None
         cause = fields.get("cause")
         return Run(

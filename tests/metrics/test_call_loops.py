@@ -107,3 +107,13 @@ def test_count_total_least_and_most_are_exact_on_both_sides_of_the_rounding(tmp_
     assert (call.count, call.total_ns) == (count, sum(times))
     assert (call.percentiles.min_ns, call.percentiles.max_ns) == (7, 10**6 + 1)
     assert call.percentiles.median_ns == pytest.approx(999.5 + count / 2, rel=0.004)
+
+
+def test_wasted_time_survives_a_long_call_and_clocks_that_disagree(tmp_path):
+    process = MadeUpProcess(tmp_path / "trace")
+    for ns in (100, -20, 5 * 10**9):
+        process.call("clSetKernelArg", ns, arguments=packed([QUEUE, 0, 1, b"\x07"]))
+        process.call("clFinish", ns, arguments=packed([QUEUE]))
+    (process,) = pyanalysis.open(process.finish()).processes
+    scan = scan_calls(process, CallPieces(process))
+    assert scan.repeated_argument_ns == scan.waits_on_nothing_ns == 5 * 10**9 - 20

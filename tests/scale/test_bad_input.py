@@ -118,6 +118,30 @@ def test_calls_with_impossible_times_are_left_out_and_counted(trace):
     assert any("1 call with impossible times" in note.message for note in report.notes)
 
 
+@pytest.mark.parametrize(
+    "content", ["{", *(json.dumps({"command": [], name: 2**70}) for name in ("rank", "wall_ns"))]
+)
+def test_damaged_record_of_the_run_is_named(trace, process, tmp_path, content):
+    (trace / "run.json").write_text(content)
+    assert "run.json is damaged" in capped_report(trace)
+    assert (
+        "run.json is damaged" in clprof("export", trace, "--format", "parquet", "-o", tmp_path / "out").stderr
+    )
+
+
+def test_formats_with_no_place_for_notes_say_on_stderr_what_is_missing(trace, tmp_path):
+    made = MadeUpProcess(trace)
+    made.launch(made.shape(made.kernel("step")))
+    made.add("notes", time_ns=made.now_ns, code="max-size", message="It was full.")
+    made.finish()
+    for words in (
+        ("report", "--format", "csv"),
+        ("export", "--format", "perfetto"),
+        ("export", "--format", "parquet"),
+    ):
+        assert "clprof: It was full.\n" in clprof(*words, trace, "-o", tmp_path / words[-1]).stderr
+
+
 def test_every_verb_refuses_a_newer_format(trace, process, tmp_path, capsys):
     (trace / "trace.json").write_text(json.dumps({"format": "clprof-trace", "format_version": 99}))
     for words in fuzz.commands(str(trace), str(trace), tmp_path, with_device=True):

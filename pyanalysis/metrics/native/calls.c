@@ -50,7 +50,7 @@ static inline void set_argument(struct scan *scan, struct packed packed, int64_t
     } else if (size && last->size == size && same_bytes(last->packed, start, size)) {
         last->repeats++;
         scan->repeated_arguments++;
-        scan->repeated_argument_ns += (uint32_t)ns;
+        scan->repeated_argument_ns = wrapping_sum(scan->repeated_argument_ns, ns);
     } else if (kernel < scan->objects) {
         scan->varied[kernel] = 1;
     }
@@ -81,7 +81,7 @@ static inline uint64_t queue_of(struct packed packed) {
 static void follow_wait(struct scan *scan, struct rhythm *rhythm, uint32_t code, uint64_t queue, int64_t ns) {
     if (queue && queue == rhythm->drained) {
         scan->waits_on_nothing++;
-        scan->waits_on_nothing_ns += (uint32_t)ns;
+        scan->waits_on_nothing_ns = wrapping_sum(scan->waits_on_nothing_ns, ns);
         return;
     }
     if (rhythm->launches)
