@@ -7,6 +7,8 @@ from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.streams import TableFolder
 from pyanalysis.trace.tables.hardware import PEAKS, RESOURCES, Peaks, Resources
 
+_MOST_PER_SECOND = 1e21
+
 
 @dataclass(frozen=True)
 class ResourceFigures(Resources):
@@ -28,4 +30,10 @@ def resources_of(replay: TableFolder, device: Device | None = None) -> ResourceF
 
 def peaks_of(replay: TableFolder) -> Peaks | None:
     rows = replay.rows(PEAKS)
-    return Peaks(**rows[0]) if rows else None
+    if not rows:
+        return None
+    rates = (rate for name, rate in rows[0].items() if name.endswith("_per_second") and rate)
+    if not all(1 <= rate <= _MOST_PER_SECOND for rate in rates):
+        replay.problems.add(replay.path / PEAKS.name, f"{replay.path} is damaged: its peaks are impossible.")
+        return None
+    return Peaks(**rows[0])

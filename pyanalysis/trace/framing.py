@@ -1,8 +1,10 @@
 """Find the whole messages of an Arrow stream before Arrow acts on any, and step over damage between them."""
 
+import os
 import struct
 from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,7 @@ _SPARE_MESSAGES = 10_000
 _BYTES_A_MESSAGE = 1 << 14
 """Beyond the spare ones, messages must be this large on average: each costs time and memory to hold."""
 _UNPUBLISHED_WORDS = 2048
+_MOST_COPIES = 100_000
 _MOST_DICTIONARIES = 256
 _MOST_DICTIONARY_BYTES = 1 << 20
 
@@ -31,10 +34,13 @@ class Frames:
 
     spans: list[tuple[int, int]] = field(default_factory=list)
     batches: int = 0
+    last_at: int = 0
+    """Where the last message starts."""
     fault: str | None = None
     """The first thing wrong with the file, to follow its name in a sentence."""
 
     def keep(self, start: int, end: int) -> None:
+        self.last_at = start
         if self.spans and self.spans[-1][1] == start:
             start = self.spans.pop()[0]
         self.spans.append((start, end))
@@ -46,17 +52,41 @@ class Frames:
         pieces = [content.slice(start, end - start) for start, end in self.spans]
         return pa.BufferReader(pieces[0]) if len(pieces) == 1 else pa.PythonFile(_Spliced(pieces), "r")
 
+    def steady_source(self, content: pa.Buffer) -> pa.NativeFile:
+        """With a copy of the last message's metadata, which a running application keeps rewriting."""
+        *earlier, (start, end) = self.spans
+        body_at = self.last_at + _PREFIX.size + _PREFIX.unpack_from(content, self.last_at)[1]
+        head = memoryview(content)[self.last_at : body_at]
+        # Its counts only grow, so two equal copies are of one instant. A full batch stops changing.
+        for _ in range(_MOST_COPIES):
+            if (copy := bytes(head)) == bytes(head):
+                break
+        pieces = [content.slice(first, last - first) for first, last in (*earlier, (start, self.last_at))]
+        pieces += [pa.py_buffer(copy), content.slice(body_at, end - body_at)]
+        return pa.PythonFile(_Spliced([piece for piece in pieces if piece.size]), "r")
 
-def find_frames(content: pa.Buffer) -> Frames:
+
+class Mapped(NamedTuple):
+    content: pa.Buffer
+    descriptor: int
+
+    def read(self, at: int, size: int) -> bytes:
+        """For what lies past the last message: the application cuts that off as it exits, and to touch a
+        mapping there is fatal."""
+        return os.pread(self.descriptor, min(size, self.content.size - at), at)
+
+
+def find_frames(file: Mapped) -> Frames:
+    content = file.content
     frames = Frames()
     at = searches = dictionaries = 0
     while at < content.size:
-        found = _message_at(content, at)
+        found = _message_at(file, at)
         if found is None:
             searches += 1
-            following = _next_message(content, at) if frames.spans and searches <= _MOST_SEARCHES else None
+            following = _next_message(file, at) if frames.spans and searches <= _MOST_SEARCHES else None
             if following is None:
-                _judge_ending(frames, content, at)
+                _judge_ending(frames, file, at)
                 break
             # A running application may have added the batch since we looked.
             if following > at:
@@ -77,14 +107,14 @@ def find_frames(content: pa.Buffer) -> Frames:
     return frames
 
 
-def _message_at(content: pa.Buffer, at: int) -> tuple[pa.Message, int] | None:
+def _message_at(file: Mapped, at: int) -> tuple[pa.Message, int] | None:
     """The message that starts there, if it is whole and its metadata is sound, and where it ends."""
-    if at + _PREFIX.size > content.size:
+    if len(prefix := file.read(at, _PREFIX.size)) < _PREFIX.size:
         return None
-    marker, metadata_bytes = _PREFIX.unpack_from(content, at)
+    marker, metadata_bytes = _PREFIX.unpack(prefix)
     if marker != _MARKER or not 0 < metadata_bytes <= _MOST_METADATA_BYTES:
         return None
-    source = pa.BufferReader(content.slice(at))
+    source = pa.BufferReader(file.content.slice(at))
     try:
         message = pa.ipc.read_message(source)
     except (pa.ArrowException, OSError, EOFError):
@@ -93,28 +123,29 @@ def _message_at(content: pa.Buffer, at: int) -> tuple[pa.Message, int] | None:
     return (message, end) if end % 8 == 0 else None
 
 
-def _words(content: pa.Buffer, at: int) -> np.ndarray:
-    return np.frombuffer(content, "<u4", min(content.size - at, _SEARCH_BYTES) // 8 * 2, at)
+def _words(file: Mapped, at: int) -> np.ndarray:
+    rest = file.read(at, _SEARCH_BYTES)
+    return np.frombuffer(rest, "<u4", len(rest) // 8 * 2)
 
 
-def _next_message(content: pa.Buffer, at: int) -> int | None:
-    words = _words(content, at)
+def _next_message(file: Mapped, at: int) -> int | None:
+    words = _words(file, at)
     markers = np.flatnonzero(words[::2] == _MARKER)
     sizes = words[2 * markers + 1]
     for place in markers[(sizes > 0) & (sizes <= _MOST_METADATA_BYTES)][:_MOST_CANDIDATES].tolist():
-        if _message_at(content, at + 8 * place):
+        if _message_at(file, at + 8 * place):
             return at + 8 * int(place)
     return None
 
 
-def _judge_ending(frames: Frames, content: pa.Buffer, at: int) -> None:
+def _judge_ending(frames: Frames, file: Mapped, at: int) -> None:
     """A stream ends in Arrow's mark, or in the zeros that the layer had reserved."""
-    prefix = content.slice(at, min(_PREFIX.size, content.size - at)).to_pybytes()
+    prefix = file.read(at, _PREFIX.size)
     if not frames.spans:
         frames.blame("is damaged or cut short: it does not begin as an Arrow stream")
     elif not any(prefix) or prefix == _PREFIX.pack(_MARKER, 0):
         # A kill may leave a batch's metadata without its prefix, but never its rows.
-        if _words(content, at)[_UNPUBLISHED_WORDS:].any():
+        if _words(file, at)[_UNPUBLISHED_WORDS:].any():
             frames.blame(f"is damaged from byte {at:,} on")
     else:
         frames.blame(f"is damaged or cut short after byte {at:,}")
@@ -154,7 +185,7 @@ def _child(metadata: memoryview, table: int | None, index: int) -> int | None:
 
 
 class _Spliced:
-    """A file made of pieces that are not copied. Each holds whole messages, so no read spans two."""
+    """A file made of pieces that are not copied. No read spans two: each ends with a message's part."""
 
     closed = False
 

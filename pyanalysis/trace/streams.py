@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,12 @@ import pyarrow as pa
 
 from pyanalysis.trace import folder
 from pyanalysis.trace.conforming import Conformer
-from pyanalysis.trace.framing import find_frames
+from pyanalysis.trace.framing import Frames, Mapped, find_frames
 from pyanalysis.trace.spec import Table
 
 _MOST_PLAIN_VALUES = 1 << 21
 _MOST_PLAIN_BYTES = 1 << 27
+_MOST_LOOKS = 8
 _FAULTS = (pa.ArrowException, OSError, ValueError)
 _READ_OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
 
@@ -115,13 +117,10 @@ class _Stream:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         try:
-            # Arrow's own opening of a path refuses names that are not UTF-8.
-            with pa.memory_map(bytes(self._path)) as file:
-                content = file.read_buffer()
+            content, frames = _framed(self._path)
         except OSError as error:
             self.fault = f"cannot be opened ({os.strerror(error.errno) if error.errno else _gist(error)})"
             return
-        frames = find_frames(content)
         self.fault, self.has_gaps = frames.fault, len(frames.spans) > 1
         if not frames.batches:
             return
@@ -131,19 +130,21 @@ class _Stream:
         except _FAULTS as error:
             self._blame(error)
             return
-        yield from self._sound_batches(reader, conformer, frames.batches)
+        yield from self._sound_batches(reader, conformer, frames, content)
 
     def _sound_batches(
-        self, reader: pa.RecordBatchReader, conformer: Conformer, batches: int
+        self, reader: pa.RecordBatchReader, conformer: Conformer, frames: Frames, content: pa.Buffer
     ) -> Iterator[pa.RecordBatch]:
         skipped = False
-        for _ in range(batches):
+        for left in reversed(range(frames.batches)):
             try:
                 batch = conformer.conform(reader.read_next_batch())
             except (*_FAULTS, StopIteration) as error:
-                self._blame(error)
-                skipped = True
-                continue
+                batch = None if left else _last_batch(conformer, frames, content)
+                if batch is None:
+                    self._blame(error)
+                    skipped = True
+                    continue
             if batch.num_rows:
                 self.rows += batch.num_rows
                 self.has_gaps |= skipped
@@ -151,6 +152,31 @@ class _Stream:
 
     def _blame(self, error: Exception) -> None:
         self.fault = self.fault or f"is damaged ({_gist(error)})"
+
+
+def _framed(path: Path) -> tuple[pa.Buffer, Frames]:
+    """A file that is being written may seem damaged for a moment. True damage looks the same twice."""
+    fault = None
+    for _ in range(_MOST_LOOKS):
+        # Arrow's own opening of a path refuses names that are not UTF-8.
+        with pa.memory_map(bytes(path)) as file:
+            content = file.read_buffer()
+            frames = find_frames(Mapped(content, file.fileno()))
+        if frames.fault in (None, fault):
+            break
+        fault = frames.fault
+    return content, frames
+
+
+def _last_batch(conformer: Conformer, frames: Frames, content: pa.Buffer) -> pa.RecordBatch | None:
+    """A second look: the batch that a running application is filling changes while Arrow reads it."""
+    with suppress(*_FAULTS, StopIteration):
+        reader = pa.ipc.open_stream(frames.steady_source(content), options=_READ_OPTIONS)
+        for _ in range(frames.batches - 1):
+            with suppress(*_FAULTS):
+                reader.read_next_batch()
+        return conformer.conform(reader.read_next_batch())
+    return None
 
 
 def _gist(error: Exception) -> str:

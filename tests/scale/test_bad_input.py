@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import sys
 
 import numpy as np
@@ -10,11 +11,12 @@ import pyarrow as pa
 import pytest
 
 import pyanalysis
+from pyanalysis.trace.tables.hardware import PEAKS
 from pyanalysis.trace.tables.log import CALLS, NOTES
 from pyanalysis.trace.writer import table_of
 from tests.report.made_up import MadeUpProcess
 from tests.scale import fuzz
-from tests.support import ROOT, clprof, run
+from tests.support import CLPROF, ROOT, clprof, compile_c, run, started
 
 ROWS = 2000
 
@@ -140,6 +142,60 @@ def test_formats_with_no_place_for_notes_say_on_stderr_what_is_missing(trace, tm
         ("export", "--format", "parquet"),
     ):
         assert "clprof: It was full.\n" in clprof(*words, trace, "-o", tmp_path / words[-1]).stderr
+
+
+@pytest.mark.parametrize("rate", [5e-324, 1e308, -1.0, float("nan")])
+def test_impossible_peak_is_left_out_and_named(varied, trace, tmp_path, rate):
+    (path,) = shutil.copytree(varied, trace).glob("*/replays/1/peaks.arrows")
+    (row,) = pa.ipc.open_stream(path.read_bytes()).read_all().to_pylist()
+    write(path, [table_of(PEAKS, [row | {"bytes_per_second": rate}])])
+    clprof("report", trace, "--format", "html", "-o", tmp_path / "report.html")
+    assert "its peaks are impossible" in (tmp_path / "report.html").read_text()
+
+
+BUSY = """
+#include "host.h"
+int main(void) {
+    Host host = host_open();
+    size_t size = 0;
+    for (int i = 0; i < 3000000; i++) {
+        CHECK(clGetPlatformInfo(host.platform, CL_PLATFORM_NAME, 0, NULL, &size));
+        if (i == 0) puts("begun"), fflush(stdout);
+    }
+}
+"""
+
+
+def test_trace_that_is_being_written_is_not_taken_for_damaged(trace):
+    with started([*CLPROF, "record", "-o", trace, "--", compile_c(BUSY)]) as application:
+        application.stdout.readline()
+        seen = [0]
+        while seen[-1] < 3_000_000:
+            opened = pyanalysis.open(trace)
+            seen.append(opened.calls.num_rows)
+            assert list(opened.problems) == []
+            assert seen[-1] >= seen[-2]
+            assert application.poll() in (None, 0)
+    shutil.rmtree(trace)
+
+
+TRIMMED_MEANWHILE = """
+import os, sys
+import pyarrow as pa
+from pyanalysis.trace.framing import Mapped, find_frames
+with pa.memory_map(sys.argv[1]) as file:
+    content = file.read_buffer()
+    os.truncate(sys.argv[1], int(sys.argv[2]))
+    frames = find_frames(Mapped(content, file.fileno()))
+print(frames.batches, frames.fault)
+"""
+
+
+def test_reserved_space_that_the_application_gives_back_under_the_reader_is_not_touched(tmp_path):
+    path = tmp_path / "calls.arrows"
+    (end,) = write(path, [calls(0)])
+    os.truncate(path, end + (1 << 20))
+    assert run([sys.executable, "-c", TRIMMED_MEANWHILE, path, end]).stdout == "1 None\n"
 
 
 def test_every_verb_refuses_a_newer_format(trace, process, tmp_path, capsys):
