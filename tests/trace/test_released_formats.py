@@ -2,6 +2,7 @@
 
 import json
 
+import pyarrow as pa
 import pytest
 
 import pyanalysis
@@ -20,11 +21,13 @@ def profile_of(trace):
     return profile
 
 
-def test_every_table_is_read(released):
+def test_every_table_and_column_is_read(released):
     trace = pyanalysis.open(released)
     rows = {name: trace.table(name).num_rows for name in trace.table_names}
     assert list(trace.problems) == []
-    assert {path.stem.partition("-")[0] for path in released.rglob("*.arrows")} <= rows.keys()
+    for path in released.rglob("*.arrows"):
+        written = pa.ipc.open_stream(path.read_bytes()).schema.names
+        assert set(written) <= set(trace.table(path.stem.partition("-")[0]).column_names)
     assert (rows["commands"], rows["completions"], rows["checkpoints"]) == (4, 4, 1)
 
 
