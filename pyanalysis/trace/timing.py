@@ -11,7 +11,7 @@ from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.tables.log import SHAPES
+from pyanalysis.trace.tables.log import DROPPED_COMMANDS, SHAPES
 
 Size = tuple[int, ...]
 
@@ -138,4 +138,8 @@ def kernel_times(trace: Trace) -> dict[str, int]:
         for key, shape in launch_times(process).items():
             # Under `--time-every` the timed launches stand for the others.
             totals[key.kernel_id] += shape.device_ns * shape.launches // max(shape.timed_launches, 1)
+        for row in process.rows(DROPPED_COMMANDS):
+            if row["kind"] == "launch" and row["timed"] > 0:
+                kernel = process.kernel(row["kernel"] or 0, row["device"] or None)
+                totals[kernel.id] += row["device_ns"] * row["count"] // row["timed"]
     return dict(totals.most_common())

@@ -133,6 +133,15 @@ def test_processes_merge_into_one_kernel_with_joint_percentiles(tmp_path):
     assert kernel_times(trace) == {kernel.id: 1500}
 
 
+def test_kernel_that_grew_hot_past_the_size_limit_is_ranked_first_for_replay(process):
+    early, late = process.kernel("early"), process.kernel("late")
+    process.launch(process.shape(early), 900)
+    process.launch(process.shape(late), 100)
+    totals = {"count": 10, "bytes": 0, "timed": 5, "device_ns": 500}
+    process.add("dropped_commands", kind="launch", device=process.device, kernel=late, **totals)
+    assert list(kernel_times(pyanalysis.open(process.finish())).values()) == [1100, 900]
+
+
 def varying_shape(process):
     """Of a kernel whose argument changes."""
     kernel = process.kernel("k")
