@@ -48,15 +48,17 @@ class _Bystander:
             return subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={})
         return None
 
-    def take_signals(self) -> set[int]:
-        """The signals that the group has got since the last call."""
+    def signals(self) -> set[int]:
+        """Those that the group has got, and that were not taken yet."""
         try:
             status = Path(f"/proc/{self._process.pid}/status").read_text() if self._process else ""
         except OSError:
             return set()
         match = re.search(r"ShdPnd:\s*(\w+)", status)
-        pending = {int(number) for number in _FORWARDED if match and int(match[1], 16) >> (number - 1) & 1}
-        if pending:
+        return {int(number) for number in _FORWARDED if match and int(match[1], 16) >> (number - 1) & 1}
+
+    def take_signals(self) -> set[int]:
+        if pending := self.signals():
             successor = self._start()
             self.close()
             self._process = successor
@@ -77,8 +79,13 @@ class Child:
         # Where SIGCHLD is ignored, the kernel throws a child's exit status away.
         ignores_children = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
         with _blocked() as mask:
-            self.process = _spawn(path, command, environment, _preparation(mask, ignores_children))
             self._bystander = _Bystander()
+            try:
+                prepare = _preparation(mask, ignores_children, self._bystander)
+                self.process = _spawn(path, command, environment, prepare)
+            except BaseException:
+                self._bystander.close()
+                raise
             self._handlers = {number: signal.signal(number, self._forward) for number in _FORWARDED}
 
     def __enter__(self) -> "Child":
@@ -116,13 +123,20 @@ def _spawn(
         raise program.refusal(command[0], path, error) from None
 
 
-def _preparation(mask: set[int | signal.Signals], ignores_children: bool) -> Callable[[], None]:
+def _preparation(
+    mask: set[int | signal.Signals], ignores_children: bool, bystander: _Bystander
+) -> Callable[[], None]:
     prctl = ctypes.CDLL(None).prctl
 
     def prepare() -> None:
         # SIGKILL cannot be forwarded, so the kernel is asked to.
         prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         signal.signal(signal.SIGCHLD, signal.SIG_IGN if ignores_children else signal.SIG_DFL)
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+        # What the group got before the fork will not be forwarded. If it is pending here too, they merge.
+        for number in bystander.signals():
+            os.kill(os.getpid(), number)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     return prepare

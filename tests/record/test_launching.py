@@ -134,6 +134,34 @@ def test_interrupt_arrives_once_whether_sent_to_clprof_or_to_its_group(trace):
         assert (process.stdout.read(), process.wait(60)) == ("", 5)
 
 
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_interrupt_of_the_group_just_as_the_application_starts_arrives_once(moment):
+    # The application inherits the blocked SIGINT, so none can end it early.
+    script = f"""
+import os, signal, sys
+from pathlib import Path
+from pyanalysis.record import child
+spawn = child._spawn
+def interrupted(*arguments):
+    if {moment == "before"}:
+        os.killpg(0, signal.SIGINT)
+    process = spawn(*arguments)
+    if {moment == "after"}:
+        os.killpg(0, signal.SIGINT)
+    sys.stdin.readline()
+    return process
+child._spawn = interrupted
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+with child.Child(Path(sys.argv[1]), ["counter"], os.environ) as running:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    running.process.send_signal(signal.SIGUSR1)
+"""
+    counter = compile_c(COUNTER, libraries=())
+    with started([sys.executable, "-c", script, counter], stdin=subprocess.PIPE) as process:
+        assert [process.stdout.readline() for _ in range(2)] == ["ready\n", "interrupt\n"]
+        assert process.communicate("\n", 60)[0] == ""
+
+
 def test_ctrl_c_on_a_terminal_arrives_once(trace):
     keyboard, terminal = pty.openpty()
     take_terminal = ["sh", "-c", 'exec "$@" <"$0"', os.ttyname(terminal)]
