@@ -75,6 +75,9 @@ class Mapped(NamedTuple):
         mapping there is fatal."""
         return os.pread(self.descriptor, min(size, self.content.size - at), at)
 
+    def has_grown(self) -> bool:
+        return os.fstat(self.descriptor).st_size > self.content.size
+
 
 def find_frames(file: Mapped) -> Frames:
     content = file.content
@@ -139,7 +142,8 @@ def _next_message(file: Mapped, at: int) -> int | None:
 
 
 def _judge_ending(frames: Frames, file: Mapped, at: int) -> None:
-    """A stream ends in Arrow's mark, or in the zeros that the layer had reserved."""
+    """A stream ends in Arrow's mark, in the zeros that the layer had reserved, or in the start of a batch
+    that a running application added after the file was mapped."""
     prefix = file.read(at, _PREFIX.size)
     if not frames.spans:
         frames.blame("is damaged or cut short: it does not begin as an Arrow stream")
@@ -147,7 +151,7 @@ def _judge_ending(frames: Frames, file: Mapped, at: int) -> None:
         # A kill may leave a batch's metadata without its prefix, but never its rows.
         if _words(file, at)[_UNPUBLISHED_WORDS:].any():
             frames.blame(f"is damaged from byte {at:,} on")
-    else:
+    elif not file.has_grown():
         frames.blame(f"is damaged or cut short after byte {at:,}")
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import pyanalysis
+from pyanalysis.trace.framing import Mapped, find_frames
 from pyanalysis.trace.tables.hardware import PEAKS
 from pyanalysis.trace.tables.log import CALLS, NOTES
 from pyanalysis.trace.writer import table_of
@@ -177,6 +178,21 @@ def test_trace_that_is_being_written_is_not_taken_for_damaged(trace):
             assert seen[-1] >= seen[-2]
             assert application.poll() in (None, 0)
     shutil.rmtree(trace)
+
+
+@pytest.mark.parametrize("grows", [True, False])
+def test_batch_that_reaches_past_the_mapping_is_damage_only_if_the_file_has_not_grown(tmp_path, grows):
+    path = tmp_path / "calls.arrows"
+    first_end, _ = write(path, [calls(0), calls(ROWS)])
+    rest = path.read_bytes()[first_end + 4096 :]
+    os.truncate(path, first_end + 4096)
+    with pa.memory_map(str(path)) as file:
+        content = file.read_buffer()
+        if grows:
+            overwrite(path, content.size, rest)
+        frames = find_frames(Mapped(content, file.fileno()))
+    assert frames.batches == 1
+    assert frames.fault == (None if grows else f"is damaged or cut short after byte {first_end:,}")
 
 
 TRIMMED_MEANWHILE = """
