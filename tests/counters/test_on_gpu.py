@@ -103,7 +103,9 @@ def test_an_in_place_kernel_of_any_length_counts_the_same_on_every_pass(tmp_path
     trace = in_place(tmp_path / "trace", items, rounds)
     selection = "l1tex__t_sectors.sum,sm__inst_executed.sum" if rounds > 1 else "full"
     first, second = (profiles(trace, "--no-instrument", "--counters", selection)[0] for _ in range(2))
-    assert first["counter_notes"] == second["counter_notes"] == []
+    lacks_stalls = selection == "full" and not first["hardware"]["stalls"]
+    assert first["counter_notes"] == second["counter_notes"]
+    assert [note.partition(":")[0] for note in first["counter_notes"]] == ["No stall reasons"] * lacks_stalls
     assert (
         first["counters"]["l1tex__t_sectors.sum"] == second["counters"]["l1tex__t_sectors.sum"] == items // 4
     )
