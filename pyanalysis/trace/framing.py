@@ -76,7 +76,7 @@ class Mapped(NamedTuple):
         return os.pread(self.descriptor, min(size, self.content.size - at), at)
 
     def has_grown(self) -> bool:
-        return os.fstat(self.descriptor).st_size > self.content.size
+        return os.fstat(self.descriptor).st_size > len(self.content)
 
 
 def find_frames(file: Mapped) -> Frames:
