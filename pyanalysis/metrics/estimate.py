@@ -6,6 +6,7 @@ in for the shapes that have none.
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 
 from pyanalysis.metrics.distribution import Distribution
 from pyanalysis.metrics.tally import CommandTally
@@ -29,11 +30,12 @@ class Estimate:
     def total_ns(self) -> int | None:
         if not self.whole.timed:
             return None
-        return sum(self._part_ns(tally) for tally in self._tallies.values())
+        return sum(tally.estimated_ns(self._stand_in_ns) for tally in self._tallies.values())
 
     def shape_ns(self, key: LaunchKey) -> int | None:
         """None if none of its launches was timed: what it adds to the total is then only an average."""
-        return self._part_ns(self._tallies[key]) if self._tallies[key].timed else None
+        tally = self._tallies[key]
+        return tally.estimated_ns(self._stand_in_ns) if tally.timed else None
 
     @property
     def error_ns(self) -> int | None:
@@ -62,9 +64,7 @@ class Estimate:
         unknown_ns = 0 if self._is_pooled else unseen * (every.percentile(99) or 0)
         return round(_Z_99 * math.sqrt(variance) + _LUCK * luck_ns + unknown_ns)
 
-    def _part_ns(self, tally: CommandTally) -> int:
-        return tally.timed_ns + round((tally.mean_ns or self._stand_in_ns()) * tally.passed_over)
-
+    @cached_property
     def _stand_in_ns(self) -> float:
         if self._is_pooled:
             return self._pool.total / self._pool.count

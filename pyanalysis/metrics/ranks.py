@@ -132,15 +132,11 @@ def job(
     )
 
 
-def _estimate_ns(tally: CommandTally, otherwise_ns: float = 0) -> int:
-    return tally.timed_ns + round(tally.passed_over * (tally.mean_ns or otherwise_ns))
-
-
 def _kernel_times(summaries: Sequence[ProcessSummary], means: Mapping[str, float]) -> Counter[str]:
     times: Counter[str] = Counter()
     for summary in summaries:
         for key, tally in summary.launches.items():
-            times[key.kernel_id] += _estimate_ns(tally, means.get(key.kernel_id, 0))
+            times[key.kernel_id] += tally.estimated_ns(means.get(key.kernel_id, 0))
     return times
 
 
@@ -153,6 +149,7 @@ def _rank(
         tally for summary in summaries for kind, tally in summary.other_commands.items() if kind != "marker"
     ]
     calls = (tally for summary in summaries for tally in summary.calls.values())
+    others_ns = sum(tally.estimated_ns() for tally in others)
     return RankFigures(
         rank=rank,
         host=processes[0].host,
@@ -166,7 +163,7 @@ def _rank(
         application_ns=sum(process.host_time.application_ns for process in processes),
         waiting_ns=sum(process.host_time.waiting_ns for process in processes),
         kernel_ns=times.total() if _is_known(launches) else None,
-        device_ns=times.total() + sum(map(_estimate_ns, others)) if _is_known(launches + others) else None,
+        device_ns=times.total() + others_ns if _is_known(launches + others) else None,
         is_estimate=any(tally.passed_over for tally in launches + others),
     )
 

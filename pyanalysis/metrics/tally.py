@@ -134,6 +134,10 @@ class CommandTally:
     def passed_over(self) -> int:
         return self.states[State.NOT_SAMPLED]
 
+    def estimated_ns(self, otherwise_ns: float = 0) -> int:
+        """Those passed over count as the mean of the timed ones, or as `otherwise_ns` if there is none."""
+        return self.timed_ns + round((self.mean_ns or otherwise_ns) * self.passed_over)
+
     @property
     def is_estimate(self) -> bool:
         return bool(self.timed and self.passed_over)

@@ -254,7 +254,7 @@ def _commands(kind: str, tally: CommandTally) -> CommandFigures:
         count=tally.count,
         timed_count=tally.timed,
         bytes=None if tally.unsized == tally.count else tally.bytes,
-        device_ns=timed_ns + round((tally.mean_ns or 0) * tally.passed_over) if tally.timed else None,
+        device_ns=tally.estimated_ns() if tally.timed else None,
         is_estimate=tally.is_estimate,
         bytes_per_second=tally.timed_bytes * 1e9 / timed_ns if moves_bytes else None,
         percentiles=Percentiles.of(tally.durations),
