@@ -86,8 +86,8 @@ def _is_stale(target: Path, inputs: Iterable[Path]) -> bool:
 
 def _generate(folder: Path) -> None:
     stamp = folder / "stamp"
-    trace = ROOT / "pyanalysis/trace"
-    inputs = [*LAYER.rglob("*.py"), *trace.rglob("*.py"), *trace.glob("api/*.txt")]
+    definitions = (*ROOT.glob("pyanalysis/trace/schema/*.py"), *ROOT.glob("pyanalysis/opencl/*.*"))
+    inputs = [*LAYER.rglob("*.py"), *definitions]
     if not _is_stale(stamp, inputs):
         return
     sys.path.insert(0, str(ROOT))
@@ -172,7 +172,7 @@ def build(output: Path | None = None, flags: Sequence[str] = (), scratch: Path |
     preload = [LAYER / "entry/preload.c", generated / "exports.c", generated / "names.c"]
     layer = [generated / f"{name}.c" for name in ("wrappers", "entries", "tables", "names")]
     layer += sorted(set(LAYER.rglob("*.c")) - set(preload))
-    analysis = sorted(ROOT.glob("pyanalysis/metrics/native/*.c"))
+    analysis = sorted(ROOT.glob("pyanalysis/fastpath/native/*.c"))
     sources = list(dict.fromkeys([*layer, *preload, *analysis]))
     for folder in (output, generated):
         folder.mkdir(parents=True, exist_ok=True)

@@ -18,23 +18,23 @@ import numpy as np
 import pyopencl as cl
 
 from benchmarks.running import BenchmarkError, median_seconds
-from pyanalysis.instrument.compiler import Compiler
-from pyanalysis.instrument.measurement import measure
-from pyanalysis.instrument.target import Extent, Unit
-from pyanalysis.metrics.loops import group_records
-from pyanalysis.metrics.memory_model import NVIDIA_SM_60
-from pyanalysis.metrics.sample import Sample, Site
-from pyanalysis.metrics.source import analyse, figures_of
-from pyanalysis.trace.streams import TableFolder
-from pyanalysis.trace.tables.accesses import INSTRUMENTATION
-from pyanalysis.trace.writer import write_table
+from pyanalysis.architectures.memory_model import NVIDIA_SM_60
+from pyanalysis.fastpath.accesses import group_records
+from pyanalysis.instrument.frontend.compiler import Compiler
+from pyanalysis.instrument.frontend.target import Extent, Unit
+from pyanalysis.sections.accesses.address_sample import Sample, Site
+from pyanalysis.sections.accesses.analysis import analyse, figures_of
+from pyanalysis.sections.accesses.collect.measurement import measure
+from pyanalysis.trace.schema.accesses import INSTRUMENTATION
+from pyanalysis.trace.storage.streams import TableFolder
+from pyanalysis.trace.storage.writer import write_table
 
 RECORDS = 1 << 22
 SITES = 16
 SIDE = 4096
 WANTED_RECORDS_PER_SECOND = 20e6
-MOST_SECONDS = 5
-MOST_BYTES = 1 << 30
+MAX_SECONDS = 5
+MAX_BYTES = 1 << 30
 
 STENCIL = b"""
 __kernel void k(__global float *out, __global const float *in) {
@@ -116,7 +116,7 @@ def large_launch() -> bool:
         f"2^24 work-items on {target.queue.device.name}: {seconds:.2f} s, "
         f"{seconds / floor:.0f}× a plain pass; at most {beyond / 2**20:.0f} MiB beyond the buffers"
     )
-    return seconds < MOST_SECONDS and beyond < MOST_BYTES
+    return seconds < MAX_SECONDS and beyond < MAX_BYTES
 
 
 def main() -> int:

@@ -15,12 +15,13 @@ from typing import Any
 
 import pyanalysis
 from benchmarks.running import BenchmarkError
-from pyanalysis.report import html, perfetto
+from pyanalysis.export import perfetto
+from pyanalysis.report import html
 from tests.report.html.browsing import chromium, opened
 from tests.report.long_trace import long_trace
 
-MOST_BYTES = 15e6
-MOST_SECONDS = 3
+MAX_BYTES = 15e6
+MAX_SECONDS = 3
 RUNS = 5
 
 
@@ -60,7 +61,7 @@ def main() -> int:
     print(f"HTML: {page_bytes / 1e6:.1f} MB, written in {writing_s:.1f} s")
     print(f"      opens in {opening_s:.2f} s, {opening_s / floor_s:.1f} times a page of ten launches")
     print(f"Perfetto: {exported}")
-    return int(page_bytes >= MOST_BYTES or opening_s >= MOST_SECONDS)
+    return int(page_bytes >= MAX_BYTES or opening_s >= MAX_SECONDS)
 
 
 if __name__ == "__main__":

@@ -17,10 +17,10 @@ import pyopencl as cl
 
 import pyanalysis
 from benchmarks.running import CLPROF, run
-from pyanalysis.instrument.compiler import BuildError, Compiler
-from pyanalysis.instrument.failure import RewriteError
+from pyanalysis.instrument.frontend.compiler import BuildError, Compiler
+from pyanalysis.instrument.frontend.errors import RewriteError
+from pyanalysis.instrument.frontend.target import Unit
 from pyanalysis.instrument.program import instrument
-from pyanalysis.instrument.target import Unit
 
 WANTED_SHARE = 0.99
 WORK_GROUP_SIZE = 64

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pyanalysis.cli import _main
-from pyanalysis.trace import spec, tables
+from pyanalysis.trace import schema
+from pyanalysis.trace.schema import table as spec
 
 FOLDER = Path(__file__).parent
 _NOTICE = "<!-- Written by docs/generate.py: change the code, then run it. -->"
@@ -30,7 +31,7 @@ def tables_page() -> Iterator[str]:
     yield "The columns of each table of a [trace](trace-format.md). `?` marks one that may be null."
     yield "`text` is valid UTF-8 and `bytes` is Arrow's binary. `name` and `choice` are dictionaries of text."
     yield ""
-    for title, listed in (("The layer", tables.process_tables()), ("Replay", tables.replay_tables())):
+    for title, listed in (("The layer", schema.process_tables()), ("Replay", schema.replay_tables())):
         yield from (f"## {title}", "")
         for _, table in sorted(listed.items()):
             yield from (f"### {table.name}", "", f"{table.row}.", "")

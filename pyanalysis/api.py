@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from pyanalysis.findings import Finding
-from pyanalysis.metrics.profile import Profile
-from pyanalysis.metrics.totals import KernelFigures
+from pyanalysis.profile.profile import Profile
 from pyanalysis.report import json, model, text
 from pyanalysis.report.model import Report
+from pyanalysis.summary.totals import KernelFigures
 from pyanalysis.trace.commands import State, read_commands
+from pyanalysis.trace.launches import LaunchSorter
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.timing import LaunchSorter
 
 __all__ = [
     "Finding",

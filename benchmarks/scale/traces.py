@@ -6,11 +6,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyanalysis.trace import folder
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.tables.log import CALLS, COMMANDS, COMPLETIONS, PROCESS
-from pyanalysis.trace.writer import table_of, write_table
+from pyanalysis.trace.schema.log import CALLS, COMMANDS, COMPLETIONS, PROCESS
+from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage.writer import table_of, write_table
 
 _TIMES = {"start_ns", "enqueue_ns", "queued_ns", "submit_ns", "end_ns", "observed_ns"}
 _IDS = {"id", "command"}

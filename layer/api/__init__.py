@@ -1,1 +1,1 @@
-"""Generates C from the API table, pyanalysis/trace/api."""
+"""Generates C from the API table, pyanalysis/opencl."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from pyanalysis.trace.api.constants import families
-from pyanalysis.trace.api.functions import Function, core, functions
-from pyanalysis.trace.api.types import CALLBACKS, HANDLES, NUMBERS, STRUCTS
+from pyanalysis.opencl.constants import families
+from pyanalysis.opencl.functions import Function, core, functions
+from pyanalysis.opencl.types import CALLBACKS, HANDLES, NUMBERS, STRUCTS
 
 ROUTES = 16
 

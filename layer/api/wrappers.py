@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from layer.api.declarations import arguments, tail_call, wrapped, wrapper_head
 from layer.api.overlay import Overlay, overlay_of
-from pyanalysis.trace.api.functions import Form, Function, Parameter
-from pyanalysis.trace.api.types import HANDLES, NUMBERS
+from pyanalysis.opencl.functions import Form, Function, Parameter
+from pyanalysis.opencl.types import HANDLES, NUMBERS
 
 _HEADERS = (
     "checkpoint/checkpoint log/pack track/commands track/devices track/events track/kernels track/memory"

@@ -1,1 +1,1 @@
-"""Generates the writers of the tables in pyanalysis/trace/tables."""
+"""Generates the writers of the tables in pyanalysis/trace/schema."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from pyanalysis.trace.api.functions import functions
-from pyanalysis.trace.folder import FORMAT_NAME, FORMAT_VERSION
-from pyanalysis.trace.spec import BOOL, BYTES, FUNCTION, TEXT, Column, Table
-from pyanalysis.trace.tables import process_tables
+from pyanalysis.opencl.functions import functions
+from pyanalysis.trace.schema import process_tables
+from pyanalysis.trace.schema.table import BOOL, BYTES, FUNCTION, TEXT, Column, Table
+from pyanalysis.trace.storage.folder import FORMAT_NAME, FORMAT_VERSION
 
 
 def _is_variable(column: Column) -> bool:

@@ -144,14 +144,14 @@ def _load_glance() -> Callable[[Path], list[str] | None] | None:
 def check_arch(name: str | None) -> None:
     """A slip in the name must show before the application has run for an hour."""
     if name is not None:
-        from pyanalysis.metrics import architectures
+        from pyanalysis import architectures
 
         architectures.by_name(name)
 
 
 def replay(trace: Path, *, everything: bool = False, counters: str | None = None) -> None:
     """However this ends, there is still something to report."""
-    from pyanalysis.replay.request import Settings
+    from pyanalysis.device.request import Settings
     from pyanalysis.replay.session import replay_trace
 
     with only_reported():

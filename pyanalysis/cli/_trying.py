@@ -8,27 +8,27 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pyanalysis import architectures
 from pyanalysis.cli import _replaying
+from pyanalysis.compare import variants as figures
 from pyanalysis.errors import ClprofError, UsageError
-from pyanalysis.metrics import architectures
-from pyanalysis.metrics import trial as figures
-from pyanalysis.metrics.profile import Target, profile
-from pyanalysis.replay.definitions import idle_definitions
-from pyanalysis.replay.errors import BuildFailed, ReplayFailed
+from pyanalysis.experiment.trial import Result, Trial
+from pyanalysis.experiment.unused_defines import idle_definitions
+from pyanalysis.profile.profile import Target, profile
+from pyanalysis.rebuild.edits import Edit, Tolerance, Variant
 from pyanalysis.replay.session import verify_snapshots
-from pyanalysis.replay.trial import Result, Trial
-from pyanalysis.replay.variants import Edit, Tolerance, Variant
-from pyanalysis.replay.worker import Worker, WorkerLost
-from pyanalysis.report import trial as text
 from pyanalysis.report.json import plain
 from pyanalysis.report.suggestions import Commands
+from pyanalysis.report.text import variants as text
 from pyanalysis.text import printable
 from pyanalysis.trace import origins
 from pyanalysis.trace.checkpoints import Checkpoint
+from pyanalysis.trace.launches import Size
 from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.timing import Size
+from pyanalysis.worker.client import Worker, WorkerLost
+from pyanalysis.worker.errors import BuildFailed, ReplayFailed
 
-_MOST_LOG_LINES = 30
+_MAX_LOG_LINES = 30
 
 
 def run(args: argparse.Namespace, worker: Worker, helper: Worker) -> int:
@@ -74,7 +74,7 @@ def _results(running: Trial, edit: Edit, size: Size | str | None) -> list[Result
         original, *results = running.run([Variant(edit, one) for one in sizes])
     except BuildFailed as error:
         name = str(edit.source_path or "")
-        for line in error.log_naming(name).splitlines()[:_MOST_LOG_LINES]:
+        for line in error.log_naming(name).splitlines()[:_MAX_LOG_LINES]:
             print(printable(line), file=sys.stderr)
         raise ClprofError("the program did not build." if error.log.strip() else f"{error}.") from None
     except (ReplayFailed, WorkerLost) as error:

@@ -7,7 +7,8 @@ import argparse
 import sys
 
 from pyanalysis.cli import _options
-from pyanalysis.report import annotate, model
+from pyanalysis.report import model
+from pyanalysis.report.text import annotate
 from pyanalysis.trace.reader import Trace
 
 

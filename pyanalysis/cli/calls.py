@@ -6,7 +6,7 @@ import sys
 
 from pyanalysis.cli import _options
 from pyanalysis.errors import UsageError
-from pyanalysis.report import calls
+from pyanalysis.export import call_log
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import printable
 from pyanalysis.trace.reader import Trace
@@ -40,12 +40,12 @@ def execute(args: argparse.Namespace) -> int:
     if trace.processes and not processes:
         known = ", ".join(str(process.pid) for process in trace.processes[:20])
         raise UsageError(f"{trace.path} has no process {args.pid}. It has {known}.")
-    wanted = calls.Filter(args.function or (), args.thread or (), args.errors)
+    wanted = call_log.Filter(args.function or (), args.thread or (), args.errors)
     found = False
     for process in processes:
         if len(processes) > 1:
             print(f"# process {process.pid}: {printable(shlex.join(process.command))}")
-        for line in calls.lines(process, wanted, with_names=args.names):
+        for line in call_log.lines(process, wanted, with_names=args.names):
             print(line)
             found = True
     remarks = [remark for process in processes for remark in process.gaps]

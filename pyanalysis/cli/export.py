@@ -11,9 +11,8 @@ from pathlib import Path
 from pyanalysis import progress
 from pyanalysis.cli import _options
 from pyanalysis.cli._output import replacing
-from pyanalysis.report import perfetto
+from pyanalysis.export import parquet, perfetto
 from pyanalysis.text import printable
-from pyanalysis.trace import parquet
 from pyanalysis.trace.reader import Trace
 
 

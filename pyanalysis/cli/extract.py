@@ -10,12 +10,13 @@ from pathlib import Path
 
 from pyanalysis.cli import _options, _replay_options, _replaying
 from pyanalysis.errors import ClprofError
+from pyanalysis.export.extract import extract
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import printable, size
-from pyanalysis.trace import folder, origins
+from pyanalysis.trace import origins
 from pyanalysis.trace.checkpoints import Checkpoint
-from pyanalysis.trace.extract import extract
 from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.storage import folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,12 +4,12 @@ import argparse
 import json
 from dataclasses import asdict
 
+from pyanalysis.architectures import by_name
 from pyanalysis.cli._options import add_text_or_json, natural, positive
 from pyanalysis.errors import UsageError
-from pyanalysis.metrics.architectures import by_name
-from pyanalysis.metrics.occupancy import Demand, occupancy
-from pyanalysis.metrics.occupancy_advice import advise
-from pyanalysis.report.calculator import architectures_json, architectures_text, occupancy_text
+from pyanalysis.report.text.calculator import architectures_json, architectures_text, occupancy_text
+from pyanalysis.sections.occupancy.advice import advise
+from pyanalysis.sections.occupancy.theoretical import Demand, occupancy
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

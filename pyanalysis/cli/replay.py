@@ -7,13 +7,13 @@ import argparse
 from dataclasses import replace
 
 from pyanalysis.cli import _options, _replay_options, _replaying
-from pyanalysis.metrics.counters import counter_notes, raw_counters
 from pyanalysis.replay.session import replay_trace
-from pyanalysis.replay.worker import Worker
 from pyanalysis.report.suggestions import Commands
+from pyanalysis.sections.counters.analysis import counter_notes, raw_counters
 from pyanalysis.text import count, duration, printable
 from pyanalysis.trace.checkpoints import Checkpoint, Verdict
 from pyanalysis.trace.reader import Trace
+from pyanalysis.worker.client import Worker
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +49,7 @@ def execute(args: argparse.Namespace) -> int:
 
 def _list_counters(device: str | None) -> int:
     with Worker() as worker:
-        counters = worker.call("counted.catalogue", device)
+        counters = worker.call("replay.counted.catalogue", device)
     for counter in counters:
         print(printable(f"{counter.name:<60} {counter.description}"))
     print("Next: clprof replay --counters basic,NAME,...")

@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 from pyanalysis.cli import _options, _replay_options
-from pyanalysis.replay.worker import Worker
+from pyanalysis.worker.client import Worker
 
 _ALL = "all"
 _SIZE = re.compile(r"[1-9][0-9]{0,8}([x×,][1-9][0-9]{0,8}){0,2}")
@@ -59,7 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    with Worker("bench") as worker, Worker("bench") as helper:
+    with Worker("experiment.jobs") as worker, Worker("experiment.jobs") as helper:
         # The workers load their drivers while this process loads the rest.
         worker.start()
         if not args.no_instrument and args.local_size != _ALL:

@@ -10,9 +10,9 @@ import numpy as np
 import pyopencl as cl
 
 from pyanalysis import pocl
-from pyanalysis.counters import collect
+from pyanalysis.device import devices
 from pyanalysis.errors import ClprofError
-from pyanalysis.replay import devices
+from pyanalysis.sections.counters import collect
 from pyanalysis.text import count
 
 _SOURCE = "__kernel void trial(__global int *a) { a[get_global_id(0)] += 1; }"

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pyanalysis.demo import FROM_SOURCE
+from pyanalysis.device.request import Settings
 from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, loaders, probe, watch
 from pyanalysis.record.child import describe_end
-from pyanalysis.replay.request import Settings
 from pyanalysis.replay.session import replay_trace
+from pyanalysis.trace.launches import kernel_times
 from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.timing import kernel_times
 
 _HOST = (sys.executable, "-P", "-m", "pyanalysis.doctor.host")
 _TIMEOUT_SECONDS = 120

@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pyanalysis.findings import accesses, hosts, launches
-from pyanalysis.findings.finding import Finding
-from pyanalysis.metrics.analysis import Analysis
+from pyanalysis.analysis import Analysis
+from pyanalysis.findings import host
+from pyanalysis.profile.finding import Finding
+from pyanalysis.sections.accesses import findings
+from pyanalysis.sections.occupancy import findings as launches
 
 __all__ = ["Finding", "find"]
 
 KERNEL_RULES = (
-    accesses.out_of_bounds,
-    accesses.write_to_read_only,
-    accesses.uncoalesced_access,
-    accesses.misaligned_access,
-    accesses.bank_conflict,
-    accesses.divergent_branch,
+    findings.out_of_bounds,
+    findings.write_to_read_only,
+    findings.uncoalesced_access,
+    findings.misaligned_access,
+    findings.bank_conflict,
+    findings.divergent_branch,
     launches.register_limited,
     launches.local_memory_limited,
     launches.partial_wave,
@@ -23,13 +25,13 @@ KERNEL_RULES = (
     launches.too_small_to_measure,
 )
 HOST_RULES = (
-    hosts.failed_call,
-    hosts.leak,
-    hosts.launch_bound,
-    hosts.transfer_bound,
-    hosts.needless_wait,
-    hosts.redundant_set_arg,
-    hosts.repeated_build,
+    host.failed_call,
+    host.leak,
+    host.launch_bound,
+    host.transfer_bound,
+    host.needless_wait,
+    host.redundant_set_arg,
+    host.repeated_build,
 )
 
 
@@ -37,7 +39,7 @@ def find(analysis: Analysis) -> tuple[Finding, ...]:
     """Ranked by the time that they could save; those that save none come last, errors first among them."""
     found = [
         *_about_kernels(analysis),
-        *(hosts.placed(one, analysis) for rule in HOST_RULES for one in rule(analysis)),
+        *(host.placed(one, analysis) for rule in HOST_RULES for one in rule(analysis)),
     ]
     return tuple(sorted(found, key=lambda one: (-(one.estimated_saving_ns or 0), not one.is_error)))
 

@@ -9,15 +9,15 @@ from functools import partial
 import pyopencl as cl
 
 from pyanalysis.instrument import runtime
-from pyanalysis.instrument.compiler import BuildError, Compiler
-from pyanalysis.instrument.failure import RewriteError
-from pyanalysis.instrument.options import Options
-from pyanalysis.instrument.places import Places
-from pyanalysis.instrument.plan import Plan
-from pyanalysis.instrument.preprocess import MAIN, preprocess
-from pyanalysis.instrument.rewrite import Input, dialects, rewrite
-from pyanalysis.instrument.syntax import Dialect
-from pyanalysis.instrument.target import Unit
+from pyanalysis.instrument.frontend.compiler import BuildError, Compiler
+from pyanalysis.instrument.frontend.errors import RewriteError
+from pyanalysis.instrument.frontend.options import Options
+from pyanalysis.instrument.frontend.preprocess import MAIN, preprocess
+from pyanalysis.instrument.frontend.source_map import Places
+from pyanalysis.instrument.frontend.syntax import Dialect
+from pyanalysis.instrument.frontend.target import Unit
+from pyanalysis.instrument.rewriter.plan import Plan
+from pyanalysis.instrument.rewriter.rewrite import Input, dialects, rewrite
 from pyanalysis.text import decode
 
 _UNIT_LABEL = "clprof-unit-"

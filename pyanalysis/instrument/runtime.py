@@ -6,18 +6,18 @@ from importlib import resources
 import numpy as np
 import numpy.typing as npt
 
-from pyanalysis.instrument.plan import Plan
+from pyanalysis.instrument.rewriter.plan import Plan
 
 RECORD_BYTES = 24
 STRIPES = 16
 """Work-groups add to different copies of the counters, so that fewer wait for one another."""
 
 # Inlined recorders run several times faster, and take minutes to compile in the largest kernels.
-_MOST_INLINED_GLOBAL_SITES = 64
-_MOST_INLINED_SITES = 256
-_MOST_PRIVATE_COUNTERS = 256
+_MAX_INLINED_GLOBAL_SITES = 64
+_MAX_INLINED_SITES = 256
+_MAX_PRIVATE_COUNTERS = 256
 # CPU drivers keep a whole work-group's private memory on one thread's stack.
-_MOST_GROUP_COUNTER_BYTES = 1 << 19
+_MAX_GROUP_COUNTER_BYTES = 1 << 19
 
 
 def stripe_length(plan: Plan) -> int:
@@ -27,7 +27,7 @@ def stripe_length(plan: Plan) -> int:
 
 def prelude(plan: Plan, group_items: int) -> bytes:
     spaces = [region.space for region in plan.regions]
-    private_counters = min(_MOST_PRIVATE_COUNTERS, _MOST_GROUP_COUNTER_BYTES // (8 * group_items))
+    private_counters = min(_MAX_PRIVATE_COUNTERS, _MAX_GROUP_COUNTER_BYTES // (8 * group_items))
     sampled = [site.space for site in plan.sites if site.is_sampled]
     sizes = {
         "REGIONS": len(spaces),
@@ -37,8 +37,8 @@ def prelude(plan: Plan, group_items: int) -> bytes:
         "STRIPES": STRIPES,
         "STRIPE": stripe_length(plan),
         "PRIVATE_COUNTERS": plan.counters <= private_counters,
-        "INLINE": len(sampled) <= _MOST_INLINED_SITES,
-        "INLINE_MARKS": sampled.count("global") <= _MOST_INLINED_GLOBAL_SITES,
+        "INLINE": len(sampled) <= _MAX_INLINED_SITES,
+        "INLINE_MARKS": sampled.count("global") <= _MAX_INLINED_GLOBAL_SITES,
         "POCL": plan.for_pocl,
         "GENERIC": plan.uses_generic_pointers,
         "IMAGES": any(site.space == "image" for site in plan.sites),

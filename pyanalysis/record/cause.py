@@ -14,7 +14,7 @@ from pyanalysis.errors import TraceError
 from pyanalysis.record import environment, loaders, probe, program, watch
 from pyanalysis.record.child import describe_end
 from pyanalysis.text import count
-from pyanalysis.trace.runs import Cause
+from pyanalysis.trace.storage.runs import Cause
 
 _DYNAMIC_LINKER_FAILED = 127
 _LOADER = re.compile(r"libOpenCL[^/]*\.so[^/]*$")

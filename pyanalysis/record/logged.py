@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
-from pyanalysis.trace.api.constants import error_name
+from pyanalysis.opencl.constants import error_name
 
 _Call = tuple[int, str, int]
 _COLUMNS = ("start_ns", "function", "result")
@@ -39,9 +39,9 @@ def _last(failures: list[_Call]) -> str | None:
 
 
 def _read_any_size(trace: Path) -> Logged:
-    from pyanalysis.trace.arrays import ints
     from pyanalysis.trace.reader import Trace
-    from pyanalysis.trace.tables.log import CALLS, OBJECTS, PAUSES
+    from pyanalysis.trace.schema.log import CALLS, OBJECTS, PAUSES
+    from pyanalysis.trace.storage.arrays import ints
 
     processes = Trace(trace).processes
     calls, failures = 0, list[_Call]()

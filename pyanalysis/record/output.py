@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.record.job import Job
-from pyanalysis.trace import folder, runs
+from pyanalysis.trace.storage import folder, runs
 
 _JOB_FILE = "job.json"
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 _TIMEOUT_SECONDS = 60
-_MOST = 64
+_MAX_HANDLES = 64
 _PLATFORM_NAME, _PLATFORM_VERSION, _DEVICE_NAME, _ALL_DEVICES = 0x0902, 0x0901, 0x102B, 0xFFFFFFFF
 
 
@@ -47,8 +47,8 @@ def _text(function: Any, handle: int, name: int) -> str:
 
 
 def _handles(function: Any, *arguments: object) -> list[int]:
-    handles, count = (ctypes.c_void_p * _MOST)(), ctypes.c_uint()
-    failed = function(*arguments, _MOST, handles, ctypes.byref(count))
+    handles, count = (ctypes.c_void_p * _MAX_HANDLES)(), ctypes.c_uint()
+    failed = function(*arguments, _MAX_HANDLES, handles, ctypes.byref(count))
     return [] if failed else [handle for handle in handles[: count.value] if handle]
 
 

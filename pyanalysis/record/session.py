@@ -11,7 +11,7 @@ from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, job, output, program, watch
 from pyanalysis.record.child import STOP_REQUESTS, Child
 from pyanalysis.record.job import Job
-from pyanalysis.trace import folder, runs
+from pyanalysis.trace.storage import folder, runs
 
 
 class Request(NamedTuple):

@@ -6,12 +6,13 @@ from statistics import median_low
 
 import pyopencl as cl
 
-from pyanalysis.counters import collect
 from pyanalysis.counters.source import Counter
-from pyanalysis.replay import channel, devices
-from pyanalysis.replay.launch import Launch
-from pyanalysis.trace.tables.hardware import COUNTER_PASSES
-from pyanalysis.trace.writer import table_of, write_table
+from pyanalysis.device import devices
+from pyanalysis.device.runner import Launch
+from pyanalysis.sections.counters import collect
+from pyanalysis.trace.schema.hardware import COUNTER_PASSES
+from pyanalysis.trace.storage.writer import table_of, write_table
+from pyanalysis.worker import heartbeat
 
 _CUT_SHORT = "No hardware counters: replay failed while it read them. Pass `--counters none` to do without."
 
@@ -21,7 +22,7 @@ def run_passes(folder: Path, launch: Launch, kernel: cl.Kernel, selection: str |
     if selection is None and not collect.has_source(launch.device):
         return
     write_table(folder, COUNTER_PASSES, table_of(COUNTER_PASSES, [{"reason": _CUT_SHORT}]))
-    channel.stage("setting up hardware counters")
+    heartbeat.stage("setting up hardware counters")
     times = [one.device_ns for one in launch.outcomes if one.kind == "plain" and one.device_ns]
     local_size = launch.checkpoint.shape.local_size
     tables = collect.measure(

@@ -9,26 +9,21 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from pyanalysis.replay import (
-    channel,
-    counted,
-    devices,
-    hazards,
-    instrumented,
-    local_size,
-    peaks,
-    plain,
-    resources,
-)
-from pyanalysis.replay.launch import Launch, device_for, queue_on
-from pyanalysis.replay.rebuild import Rebuilt, rebuild
-from pyanalysis.replay.request import Request
+from pyanalysis.device import devices, local_size, output_check, uncaptured_state
+from pyanalysis.device.request import Request
+from pyanalysis.device.runner import Launch, device_for, queue_on
+from pyanalysis.rebuild.rebuilt import Rebuilt, rebuild
+from pyanalysis.replay import counted
 from pyanalysis.replay.results import write_instrumentation_failure, write_verdict
+from pyanalysis.sections.accesses import collect
+from pyanalysis.sections.occupancy import collect as resources
+from pyanalysis.sections.roofline import collect as peaks
 from pyanalysis.trace.checkpoints import Verdict
-from pyanalysis.trace.tables.accesses import INSTRUMENTATION
-from pyanalysis.trace.tables.hardware import PEAKS, RESOURCES
-from pyanalysis.trace.tables.replay import PASSES
-from pyanalysis.trace.writer import table_of, write_table
+from pyanalysis.trace.schema.accesses import INSTRUMENTATION
+from pyanalysis.trace.schema.hardware import PEAKS, RESOURCES
+from pyanalysis.trace.schema.replay import PASSES
+from pyanalysis.trace.storage.writer import table_of, write_table
+from pyanalysis.worker import heartbeat
 
 
 def profile(request: Request, folder: Path) -> None:
@@ -44,11 +39,11 @@ def profile(request: Request, folder: Path) -> None:
     write_verdict(folder, verdict)
     queue = queue_on(device)
     rebuilt = rebuild(checkpoint, queue)
-    hazards.refuse_stored_pointers(checkpoint)
-    channel.stage("measuring the device's peaks")
+    uncaptured_state.refuse_stored_pointers(checkpoint)
+    heartbeat.stage("measuring the device's peaks")
     write_table(folder, PEAKS, table_of(PEAKS, [asdict(peaks.measure(queue))]))
 
-    channel.stage("setting it up")
+    heartbeat.stage("setting it up")
     launch = Launch(request, checkpoint, device)
     kernel = cl.Kernel(rebuilt.program, checkpoint.kernel.name)
     launch.bind(kernel)
@@ -74,13 +69,13 @@ def _write_passes(folder: Path, launch: Launch) -> None:
 
 def _plain(folder: Path, verdict: Verdict, launch: Launch, rebuilt: Rebuilt, kernel: cl.Kernel) -> Verdict:
     """A kernel that goes wrong for want of state that no checkpoint holds is skipped, and gets no figures."""
-    interference = hazards.host_may_interfere(launch.checkpoint) if launch.same_device else None
+    interference = uncaptured_state.host_may_interfere(launch.checkpoint) if launch.same_device else None
     write_verdict(
         folder, replace(verdict, status="skipped", reason=interference) if interference else verdict
     )
-    plain.run_passes(launch, kernel)
-    status, reason = plain.judge(launch)
-    state = hazards.keeps_state(launch, rebuilt) if status != "identical" else None
+    output_check.run_passes(launch, kernel)
+    status, reason = output_check.judge(launch)
+    state = uncaptured_state.keeps_state(launch, rebuilt) if status != "identical" else None
     if state or (interference and status == "differs"):
         return replace(
             verdict, status="skipped", reason=f"{state or interference}, and the replay's output differs"
@@ -94,8 +89,8 @@ def _instrumented(folder: Path, verdict: Verdict, launch: Launch, rebuilt: Rebui
         write_instrumentation_failure(folder, rebuilt.why_no_source)
         return replace(verdict, instrumented_status="skipped", instrumented_reason=rebuilt.why_no_source)
     write_verdict(folder, replace(verdict, instrumented_status="failed"))
-    units = instrumented.units_of(rebuilt, launch.checkpoint.process.command)
-    tables = instrumented.run_passes(launch, units, verdict.local_size)
+    units = collect.units_of(rebuilt, launch.checkpoint.process.command)
+    tables = collect.run_passes(launch, units, verdict.local_size)
     for spec, table in tables.items():
         write_table(folder, spec, table)
     failure = tables[INSTRUMENTATION]["failure"][0].as_py()
@@ -111,4 +106,4 @@ def _judge_instrumented(launch: Launch, verdict: Verdict) -> tuple[str, str | No
         return verdict.status, "the plain kernel's output varies too"
     if {outcome.state for outcome in outcomes} == {launch.outcomes[0].state}:
         return "differs", "it gives the same output as the plain passes"
-    return "differs", plain.difference(launch)
+    return "differs", output_check.difference(launch)

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from pyanalysis.trace import folder as trace_folder
 from pyanalysis.trace.checkpoints import Checkpoint, Verdict, read_verdict
-from pyanalysis.trace.streams import TableFolder
-from pyanalysis.trace.tables.accesses import INSTRUMENTATION
-from pyanalysis.trace.tables.replay import VERDICTS
-from pyanalysis.trace.writer import table_of, write_table
+from pyanalysis.trace.schema.accesses import INSTRUMENTATION
+from pyanalysis.trace.schema.replay import VERDICTS
+from pyanalysis.trace.storage import folder as trace_folder
+from pyanalysis.trace.storage.streams import TableFolder
+from pyanalysis.trace.storage.writer import table_of, write_table
 
 
 def write_verdict(folder: Path, verdict: Verdict) -> None:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pyanalysis import progress
-from pyanalysis.replay import choice, results
-from pyanalysis.replay.choice import Candidate
-from pyanalysis.replay.errors import ReplayFailed
-from pyanalysis.replay.request import Request, Settings
-from pyanalysis.replay.worker import Worker, WorkerLost
+from pyanalysis.device.request import Request, Settings
+from pyanalysis.replay import results, selection
+from pyanalysis.replay.selection import Candidate
 from pyanalysis.trace import origins
 from pyanalysis.trace.checkpoints import Checkpoint, Verdict
 from pyanalysis.trace.reader import Trace
+from pyanalysis.worker.client import Worker, WorkerLost
+from pyanalysis.worker.errors import ReplayFailed
 
 _DEFAULTS = Settings()
 
@@ -21,12 +21,12 @@ def replay_trace(
 ) -> list[tuple[Checkpoint, Verdict]]:
     """Replay every checkpoint of the kernels that match, or by default those of the hottest kernels."""
     trace = Trace(trace_path)
-    ranked = choice.candidates(trace, kernel)
+    ranked = selection.candidates(trace, kernel)
     by_default = not everything and kernel is None
-    chosen = choice.hottest(ranked) + choice.skipped_among_hottest(ranked) if by_default else ranked
+    chosen = selection.hottest(ranked) + selection.skipped_among_hottest(ranked) if by_default else ranked
     runnable = [one for one in chosen if one.checkpoint.skipped is None]
     if runnable:
-        with Worker("profile") as worker:
+        with Worker("replay.profile") as worker:
             worker.start()
             origins.remember(trace.path)
             verify_snapshots(trace, (one.checkpoint for one in runnable))
@@ -64,7 +64,7 @@ def _replay(worker: Worker, request: Request, folder: Path, show: Callable[[str]
     worker.start()
     was_used = worker.jobs_done > 0
     try:
-        worker.call("profile.profile", request, folder, on_stage=show)
+        worker.call("replay.profile.profile", request, folder, on_stage=show)
     except WorkerLost as lost:
         if was_used and not lost.hung:
             # On a CPU, an earlier kernel that wrote out of bounds may be to blame.

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-from pyanalysis.metrics.overview import Overview, overview
-from pyanalysis.metrics.summary import summarise
 from pyanalysis.report import wording
 from pyanalysis.report.suggestions import Commands
+from pyanalysis.summary.overview import Overview, overview
+from pyanalysis.summary.process import summarise
 from pyanalysis.text import count, duration, printable, size
 from pyanalysis.trace.reader import Trace
 

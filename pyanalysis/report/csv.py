@@ -8,15 +8,15 @@ from types import UnionType
 from typing import Any, TextIO, get_args, get_origin, get_type_hints
 
 from pyanalysis.findings import Finding
-from pyanalysis.metrics.call_sites import CallSite
-from pyanalysis.metrics.counters import Comparison
-from pyanalysis.metrics.profile import Profile
-from pyanalysis.metrics.ranks import RankFigures
-from pyanalysis.metrics.source_figures import LineFigures
-from pyanalysis.metrics.summary import Note, ProcessFigures
-from pyanalysis.metrics.symbols import Frame
-from pyanalysis.metrics.totals import CallFigures, CommandFigures, KernelFigures, RangeFigures, ShapeFigures
+from pyanalysis.profile.accesses import LineFigures
+from pyanalysis.profile.profile import Profile
 from pyanalysis.report.model import Report
+from pyanalysis.sections.counters.analysis import Comparison
+from pyanalysis.summary.call_sites import CallSite
+from pyanalysis.summary.process import Note, ProcessFigures
+from pyanalysis.summary.ranks import RankFigures
+from pyanalysis.summary.stacks.symbols import Frame
+from pyanalysis.summary.totals import CallFigures, CommandFigures, KernelFigures, RangeFigures, ShapeFigures
 from pyanalysis.text import printable
 
 _Cell = str | int | float | None

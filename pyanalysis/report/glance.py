@@ -13,8 +13,8 @@ from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import count, duration
 from pyanalysis.trace.small import SmallTrace, UnusualError, expect
 
-_MOST_COMMANDS = 5000
-_LEAST_TIME_NS = 1000
+_MAX_COMMANDS = 5000
+_MIN_TIME_NS = 1000
 """Smaller times are placeholders."""
 _NOT_TRANSFERS = ("launch", "marker", "command-buffer", "other")
 
@@ -31,17 +31,17 @@ class _Process(SmallTrace):
     def times(self) -> dict[int, tuple[int, int, int]]:
         """Each command's start and end on its device, and when the host saw that it had ended."""
         columns = ("command", "outcome", "start_ns", "end_ns", "observed_ns")
-        rows = self.rows("completions", *columns, most=_MOST_COMMANDS)
+        rows = self.rows("completions", *columns, most=_MAX_COMMANDS)
         expect(all(outcome == "completed" for _, outcome, *_ in rows))
         return {command: (start, end, observed) for command, _, start, end, observed in rows}
 
     def kernel_names(self) -> dict[int, str]:
         """By shape."""
-        objects = self.rows("objects", "id", "name", "build", "device", most=_MOST_COMMANDS)
+        objects = self.rows("objects", "id", "name", "build", "device", most=_MAX_COMMANDS)
         expect(len({device for *_, device in objects if device}) == 1)
         kernels = {number: (name, build) for number, name, build, _ in objects if name}
         expect(len(set(kernels.values())) == len({name for name, _ in kernels.values()}))
-        shapes = self.rows("shapes", "id", "kernel", most=_MOST_COMMANDS)
+        shapes = self.rows("shapes", "id", "kernel", most=_MAX_COMMANDS)
         return {shape: kernels[kernel][0] for shape, kernel in shapes}
 
 
@@ -68,14 +68,14 @@ def _lines(process: _Process, trace: Path) -> list[str]:
 
 def _totals(process: _Process) -> tuple[Counter[str], Counter[str], Counter[str], int]:
     """Commands by kind, launches and device time by kernel, and all device time."""
-    commands = process.rows("commands", "id", "kind", "shape", "enqueue_ns", most=_MOST_COMMANDS)
+    commands = process.rows("commands", "id", "kind", "shape", "enqueue_ns", most=_MAX_COMMANDS)
     work = [command for command in commands if command[1] != "marker"]
     times, names = process.times(), process.kernel_names()
     launches, kernel_ns, device_ns = Counter[str](), Counter[str](), 0
     expect(len({times[number][:2] for number, *_ in work}) == len(work))
     for number, kind, shape, enqueued in work:
         start, end, observed = times[number]
-        expect(start and end and _LEAST_TIME_NS < start <= end <= start + observed - enqueued)
+        expect(start and end and _MIN_TIME_NS < start <= end <= start + observed - enqueued)
         device_ns += end - start
         if kind == "launch":
             expect(end > start)

@@ -5,19 +5,19 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
+from pyanalysis import architectures
+from pyanalysis.analysis import Analysis, analyse
 from pyanalysis.errors import ClprofError
 from pyanalysis.findings import Finding, find
-from pyanalysis.metrics import architectures
-from pyanalysis.metrics.analysis import Analysis, analyse
-from pyanalysis.metrics.profile import Target
-from pyanalysis.metrics.ranks import Job, job
-from pyanalysis.metrics.summary import Note
-from pyanalysis.metrics.workers import summarise_all
+from pyanalysis.profile.profile import Target
 from pyanalysis.report import ranks, suggestions, wording
 from pyanalysis.report.suggestions import Commands, Suggestion
+from pyanalysis.summary.parallel.local import summarise_all
+from pyanalysis.summary.process import Note
+from pyanalysis.summary.ranks import Job, job
 from pyanalysis.text import count
-from pyanalysis.trace import runs
 from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.storage import runs
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from pyanalysis.metrics.ranks import Job, MissingRanks, RankFigures
-from pyanalysis.metrics.summary import Note
 from pyanalysis.report import wording
+from pyanalysis.summary.process import Note
+from pyanalysis.summary.ranks import Job, MissingRanks, RankFigures
 from pyanalysis.text import count, signal_name
-from pyanalysis.trace.runs import Run
+from pyanalysis.trace.storage.runs import Run
 
 MEASURES = {
     "device_ns": "device time",

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 from pyanalysis.text import count, duration, percent
 
 if TYPE_CHECKING:
+    from pyanalysis.analysis import Analysis
     from pyanalysis.findings import Finding
-    from pyanalysis.metrics.analysis import Analysis
-    from pyanalysis.metrics.totals import KernelFigures, ShapeFigures
+    from pyanalysis.summary.totals import KernelFigures, ShapeFigures
 
 _LONGEST_COMMAND = 400
 _RAISED_BUDGET = re.compile(r"(--checkpoint-budget) (\d+M)")

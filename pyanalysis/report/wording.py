@@ -10,10 +10,10 @@ from pyanalysis.text import count, duration
 
 # `glance` uses these phrases too, and must load without numpy.
 if TYPE_CHECKING:
-    from pyanalysis.metrics.overview import Overview
-    from pyanalysis.metrics.ranks import RankFigures
-    from pyanalysis.metrics.summary import ProcessFigures
-    from pyanalysis.metrics.totals import CommandFigures, KernelFigures
+    from pyanalysis.summary.overview import Overview
+    from pyanalysis.summary.process import ProcessFigures
+    from pyanalysis.summary.ranks import RankFigures
+    from pyanalysis.summary.totals import CommandFigures, KernelFigures
 
 UNKNOWN = "-"
 HOTTEST_KERNELS = 3
@@ -21,7 +21,7 @@ HOTTEST_KERNELS = 3
 GOOD, FAIR = 0.8, 0.5
 """The least fractions that are graded so."""
 
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 def time(ns: float | None) -> str:
@@ -58,7 +58,7 @@ def place(file: str | None, line: int | None) -> str:
     return f"{name}:{line}" if line else name
 
 
-def some_of(words: Sequence[str], most: int = _MOST_NAMED) -> str:
+def some_of(words: Sequence[str], most: int = _MAX_NAMED) -> str:
     """`a, b, c and 2 more`."""
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
@@ -92,9 +92,9 @@ def warnings(overview: Overview) -> Iterator[str]:
     """What the user must know before trusting the figures: early ends, the notes, and estimates."""
     cut_short = [one for one in overview.processes if not one.complete or one.launches_in_flight]
     cut_short.sort(key=lambda one: not (one.calls_in_flight or one.launches_in_flight))
-    yield from map(_ending, cut_short[:_MOST_NAMED])
-    if len(cut_short) > _MOST_NAMED:
-        yield f"{count(len(cut_short) - _MOST_NAMED, 'more process')} ended early too."
+    yield from map(_ending, cut_short[:_MAX_NAMED])
+    if len(cut_short) > _MAX_NAMED:
+        yield f"{count(len(cut_short) - _MAX_NAMED, 'more process')} ended early too."
     yield from dict.fromkeys(note.message for note in overview.notes)
     if kernel := next((one for one in overview.kernels if one.is_estimate), None):
         yield _estimate(kernel)

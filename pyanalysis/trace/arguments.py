@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import msgpack
 
-from pyanalysis.trace.api.functions import functions
+from pyanalysis.opencl.functions import functions
 
 
 @dataclass(frozen=True)

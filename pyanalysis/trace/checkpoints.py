@@ -10,16 +10,16 @@ from typing import Any, Self
 from pyanalysis.errors import TraceError
 from pyanalysis.trace.kernels import Kernel, Shape
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.spec import Table
-from pyanalysis.trace.streams import TableFolder
-from pyanalysis.trace.tables.checkpoint import (
+from pyanalysis.trace.schema.checkpoint import (
     CHECKPOINT_ARGUMENTS,
     CHECKPOINT_ENDS,
     CHECKPOINT_MEMORIES,
     CHECKPOINTS,
     SNAPSHOTS,
 )
-from pyanalysis.trace.tables.replay import PASSES, VERDICTS
+from pyanalysis.trace.schema.replay import PASSES, VERDICTS
+from pyanalysis.trace.schema.table import Table
+from pyanalysis.trace.storage.streams import TableFolder
 
 Row = Mapping[str, Any]
 

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from pyanalysis.trace.arrays import (
+from pyanalysis.trace.schema.log import COMMAND_KINDS, COMMANDS, COMPLETIONS
+from pyanalysis.trace.storage.arrays import (
     WINDOW_ROWS,
     Ints,
     Labels,
@@ -22,8 +23,7 @@ from pyanalysis.trace.arrays import (
     present,
     windows,
 )
-from pyanalysis.trace.streams import TableFolder
-from pyanalysis.trace.tables.log import COMMAND_KINDS, COMMANDS, COMPLETIONS
+from pyanalysis.trace.storage.streams import TableFolder
 
 LAUNCH = COMMAND_KINDS.index("launch")
 

@@ -18,15 +18,15 @@ from typing import Any
 from pyanalysis.cache import cache_folder
 from pyanalysis.errors import TraceError
 from pyanalysis.text import decode
-from pyanalysis.trace import folder
-from pyanalysis.trace.blobs import BlobStore, blob_bytes
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.streams import TableFolder
-from pyanalysis.trace.tables.checkpoint import BINARIES, INCLUDES
-from pyanalysis.trace.tables.log import BUILD_INPUTS, BUILDS
-from pyanalysis.trace.writer import table_of, write_table
+from pyanalysis.trace.schema.checkpoint import BINARIES, INCLUDES
+from pyanalysis.trace.schema.log import BUILD_INPUTS, BUILDS
+from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage.blobs import BlobStore, blob_bytes
+from pyanalysis.trace.storage.streams import TableFolder
+from pyanalysis.trace.storage.writer import table_of, write_table
 
 LINE_END = re.compile(rb"\r\n|\n")
 

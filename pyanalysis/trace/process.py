@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from pyanalysis.errors import TraceError
 from pyanalysis.text import decode
-from pyanalysis.trace import folder
-from pyanalysis.trace.arrays import Ints, ints
 from pyanalysis.trace.kernels import Build, Device, Kernel, Shape, kernel_id
-from pyanalysis.trace.streams import Problems, TableFolder
-from pyanalysis.trace.tables.log import BUILDS, DEVICES, NOTES, OBJECTS, PAUSES, PROCESS, SHAPES
+from pyanalysis.trace.schema.log import BUILDS, DEVICES, NOTES, OBJECTS, PAUSES, PROCESS, SHAPES
+from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage.arrays import Ints, ints
+from pyanalysis.trace.storage.streams import Problems, TableFolder
 
 UNKNOWN_KERNEL = "(unknown kernel)"
 

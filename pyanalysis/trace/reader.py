@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 
 from pyanalysis.errors import TraceError, UsageError
-from pyanalysis.trace import folder, tables
-from pyanalysis.trace.blobs import BlobStore
+from pyanalysis.trace import schema as tables
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.spec import Table
-from pyanalysis.trace.streams import Problems, TableFolder
+from pyanalysis.trace.schema.table import Table
+from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage.blobs import BlobStore
+from pyanalysis.trace.storage.streams import Problems, TableFolder
 
 __all__ = ["Process", "Trace"]
 

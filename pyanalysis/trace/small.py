@@ -5,7 +5,7 @@ from typing import Any
 
 import nanoarrow
 
-_MOST_BYTES = 4 << 20
+_MAX_BYTES = 4 << 20
 _USUAL_TABLES = frozenset(
     {
         "process",
@@ -37,7 +37,7 @@ class SmallTrace:
     def __init__(self, trace: Path) -> None:
         files = list(trace.glob("*/*.arrows"))
         expect(len({file.parent for file in files}) == 1)
-        expect(sum(file.stat().st_size for file in files) <= _MOST_BYTES)
+        expect(sum(file.stat().st_size for file in files) <= _MAX_BYTES)
         self._files = [(file.stem.partition("-")[0], file) for file in files]
         expect({table for table, _ in self._files} <= _USUAL_TABLES)
 

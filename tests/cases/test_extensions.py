@@ -5,7 +5,7 @@ import json
 import pytest
 
 import pyanalysis
-from pyanalysis.trace.clock import HostClock
+from pyanalysis.timeline.clock_sync import HostClock
 from pyanalysis.trace.commands import read_commands
 from tests import icd
 from tests.cases.harness import case, timed, unnoticed

@@ -11,9 +11,9 @@ from contextlib import nullcontext
 import numpy as np
 import pyopencl as cl
 
-from pyanalysis.counters import collect
 from pyanalysis.counters.cache import flusher_for
 from pyanalysis.counters.nvidia.samples import interval_for
+from pyanalysis.sections.counters import collect
 from tests.counters.test_on_gpu import IN_PLACE
 from tests.support import DATA, python, started
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pyanalysis.trace.counter_names import L2_HIT_PERCENT
+from pyanalysis.counters.names import L2_HIT_PERCENT
 from tests.support import clprof, python, record, run, started
 
 pytestmark = pytest.mark.gpu

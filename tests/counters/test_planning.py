@@ -5,10 +5,10 @@ from functools import partial
 
 import pytest
 
+from pyanalysis.counters import names
 from pyanalysis.counters.nvidia import cupti
 from pyanalysis.counters.nvidia.chip import Chip
 from pyanalysis.counters.packing import pack
-from pyanalysis.trace import counter_names as names
 
 
 def chip(name="GH100"):

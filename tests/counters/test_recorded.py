@@ -11,14 +11,14 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from pyanalysis.counters import collect
 from pyanalysis.counters.nvidia import samples
 from pyanalysis.counters.source import CountersUnavailable, Plan
-from pyanalysis.metrics.counters import compare, counter_notes, hardware_figures, raw_counters
-from pyanalysis.metrics.source_figures import BankFigures, CoalescingFigures, SourceFigures
-from pyanalysis.trace.streams import TableFolder
-from pyanalysis.trace.tables.hardware import COUNTER_PASSES
-from pyanalysis.trace.writer import write_table
+from pyanalysis.profile.accesses import BankFigures, CoalescingFigures, SourceFigures
+from pyanalysis.sections.counters import collect
+from pyanalysis.sections.counters.analysis import compare, counter_notes, hardware_figures, raw_counters
+from pyanalysis.trace.schema.hardware import COUNTER_PASSES
+from pyanalysis.trace.storage.streams import TableFolder
+from pyanalysis.trace.storage.writer import write_table
 from tests.support import opencl_device
 
 RECORDED = json.loads(lzma.decompress(Path(__file__).with_name("recorded.json.xz").read_bytes()))

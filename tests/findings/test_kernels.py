@@ -12,16 +12,16 @@ import pytest
 
 import pyanalysis
 from pyanalysis import findings
-from pyanalysis.metrics.counters import HardwareFigures, compare
-from pyanalysis.metrics.roofline import size_verdict
-from pyanalysis.metrics.rounds import rounds
-from pyanalysis.metrics.source_figures import SourceFigures
+from pyanalysis.profile.accesses import SourceFigures
 from pyanalysis.report import csv as csv_report
 from pyanalysis.report.html import tiles
+from pyanalysis.sections.counters.analysis import HardwareFigures, compare
+from pyanalysis.sections.occupancy.tail_effect import rounds
+from pyanalysis.sections.roofline.bounds import size_verdict
 from pyanalysis.trace.kernels import Device
-from pyanalysis.trace.tables.checkpoint import CHECKPOINTS
-from pyanalysis.trace.tables.hardware import Peaks
-from pyanalysis.trace.writer import write_table
+from pyanalysis.trace.schema.checkpoint import CHECKPOINTS
+from pyanalysis.trace.schema.hardware import Peaks
+from pyanalysis.trace.storage.writer import write_table
 from tests.support import ROOT, clprof, python, record, run
 
 KERNELS = Path(__file__).with_name("kernels.cl")

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from pyanalysis.instrument.compiler import Compiler
-from pyanalysis.instrument.measurement import measure
-from pyanalysis.instrument.target import Extent, Unit
-from pyanalysis.metrics.memory_model import NVIDIA_SM_60
-from pyanalysis.metrics.source import analyse
-from pyanalysis.trace.streams import TableFolder
-from pyanalysis.trace.writer import write_table
+from pyanalysis.architectures.memory_model import NVIDIA_SM_60
+from pyanalysis.instrument.frontend.compiler import Compiler
+from pyanalysis.instrument.frontend.target import Extent, Unit
+from pyanalysis.sections.accesses.analysis import analyse
+from pyanalysis.sections.accesses.collect.measurement import measure
+from pyanalysis.trace.storage.streams import TableFolder
+from pyanalysis.trace.storage.writer import write_table
 from tests.support import opencl_device
 
 

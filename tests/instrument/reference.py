@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from pyanalysis.metrics.memory_model import Rule, Sharing
+from pyanalysis.architectures.memory_model import Rule, Sharing
 
 
 def bytes_of(wave, width):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from pyanalysis.metrics.memory_model import NVIDIA_SM_60
+from pyanalysis.architectures.memory_model import NVIDIA_SM_60
 from tests.instrument import reference
 from tests.instrument.generated import GROUP, ITEMS, WORDS, Kernel
 from tests.instrument.launches import ints, measured

@@ -6,10 +6,10 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from pyanalysis.metrics import memory_model as models
-from pyanalysis.metrics.loops import Requests, group_records
-from pyanalysis.metrics.sample import Sample, Site
-from pyanalysis.metrics.source import figures_of
+from pyanalysis.architectures import memory_model as models
+from pyanalysis.fastpath.accesses import Requests, group_records
+from pyanalysis.sections.accesses.address_sample import Sample, Site
+from pyanalysis.sections.accesses.analysis import figures_of
 from tests.instrument import reference
 
 MODELS = {name: model for name, model in vars(models).items() if isinstance(model, models.MemoryModel)}

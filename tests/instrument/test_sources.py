@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from pyanalysis.metrics.source import source_files
+from pyanalysis.sections.accesses.analysis import source_files
 from tests.instrument.launches import Launch, floats, line, measured
 
 N = 64

@@ -6,9 +6,9 @@ from pathlib import Path
 import pycparser
 import pytest
 
-from pyanalysis.trace.api.constants import families
-from pyanalysis.trace.api.functions import core, functions
-from pyanalysis.trace.api.types import CALLBACKS, NUMBERS
+from pyanalysis.opencl.constants import families
+from pyanalysis.opencl.functions import core, functions
+from pyanalysis.opencl.types import CALLBACKS, NUMBERS
 from tests.support import ROOT, compile_c, run
 
 HEADERS = '#include "host.h"\n#include <CL/cl_icd.h>\n#include <CL/cl_ext.h>\n'

@@ -1,6 +1,6 @@
 import pytest
 
-from pyanalysis.metrics.architectures import by_device, by_name, choose
+from pyanalysis.architectures import by_device, by_name, choose
 from pyanalysis.trace.kernels import Device
 
 CPU, GPU = 2, 4

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyanalysis
-from pyanalysis.metrics.call_pieces import CallPieces
-from pyanalysis.metrics.call_scan import scan_calls
-from pyanalysis.metrics.host import CheckpointTime, WallTime
-from pyanalysis.trace.tables.log import CALLS
-from pyanalysis.trace.writer import table_of
+from pyanalysis.fastpath.call_batches import CallPieces
+from pyanalysis.summary.host.call_scan import scan_calls
+from pyanalysis.summary.host.time_breakdown import CheckpointTime, WallTime
+from pyanalysis.trace.schema.log import CALLS
+from pyanalysis.trace.storage.writer import table_of
 from tests.report.made_up import START_NS, MadeUpProcess
 
 QUEUE = msgpack.ExtType(1, b"\x02")

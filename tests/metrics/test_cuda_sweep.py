@@ -1,8 +1,8 @@
 import random
 from pathlib import Path
 
-from pyanalysis.metrics.architectures import ALL, by_name
-from pyanalysis.metrics.occupancy import Demand, occupancy
+from pyanalysis.architectures import ALL, by_name
+from pyanalysis.sections.occupancy.theoretical import Demand, occupancy
 from tests.support import compile_c, run
 from tests.support.nvidia_wheels import include_folder
 

@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pyanalysis.metrics.distribution import Distribution
-from pyanalysis.metrics.estimate import Estimate
-from pyanalysis.metrics.tally import CommandTally
+from pyanalysis.summary.accumulators import CommandTally
+from pyanalysis.summary.sampling_estimate import Estimate
+from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.trace.commands import State
-from pyanalysis.trace.timing import LaunchKey
+from pyanalysis.trace.launches import LaunchKey
 
 EVERY, TRIALS = 16, 100
 STEP = np.arange(640)

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from pyanalysis.architectures import ALL, by_name
 from pyanalysis.cli._main import main
-from pyanalysis.metrics.architectures import ALL, by_name
-from pyanalysis.metrics.occupancy import Demand, as_built, demand_of, occupancy
-from pyanalysis.metrics.occupancy_advice import advise
-from pyanalysis.trace.tables.hardware import Resources
+from pyanalysis.sections.occupancy.advice import advise
+from pyanalysis.sections.occupancy.theoretical import Demand, as_built, demand_of, occupancy
+from pyanalysis.trace.schema.hardware import Resources
 from tests.support import DATA
 
 KNOWN = list(csv.DictReader((DATA / "occupancy.csv").read_text().splitlines()))

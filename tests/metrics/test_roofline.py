@@ -2,14 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from pyanalysis.metrics.architectures import by_name
-from pyanalysis.metrics.occupancy import Demand, occupancy
-from pyanalysis.metrics.roofline import roofline, size_verdict
-from pyanalysis.metrics.rounds import rounds
-from pyanalysis.metrics.source_figures import LineFigures
-from pyanalysis.metrics.throughput import Work, throughput
+from pyanalysis.architectures import by_name
+from pyanalysis.profile.accesses import LineFigures
+from pyanalysis.sections.occupancy.tail_effect import rounds
+from pyanalysis.sections.occupancy.theoretical import Demand, occupancy
+from pyanalysis.sections.roofline.bounds import roofline, size_verdict
+from pyanalysis.sections.roofline.throughput import Work, throughput
 from pyanalysis.trace.kernels import Device
-from pyanalysis.trace.tables.hardware import Peaks
+from pyanalysis.trace.schema.hardware import Peaks
 
 # 100 bytes, 1,000 float operations or 100 double operations a nanosecond.
 PEAKS = Peaks(

@@ -6,13 +6,13 @@ import pyarrow as pa
 import pytest
 
 import pyanalysis
-from pyanalysis.metrics.coverage import Coverage
-from pyanalysis.metrics.distribution import Distribution
 from pyanalysis.report import model
+from pyanalysis.summary.statistics.histogram import Distribution
+from pyanalysis.summary.statistics.interval_union import Coverage
 from pyanalysis.trace.commands import State, read_commands
-from pyanalysis.trace.tables.log import COMMANDS, COMPLETIONS
-from pyanalysis.trace.timing import kernel_times
-from pyanalysis.trace.writer import table_of
+from pyanalysis.trace.launches import kernel_times
+from pyanalysis.trace.schema.log import COMMANDS, COMPLETIONS
+from pyanalysis.trace.storage.writer import table_of
 from tests.report.made_up import DEVICE_START_NS, START_NS, MadeUpProcess
 from tests.support import clprof
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 import pyanalysis
-from pyanalysis.trace.tables.log import COMMANDS
+from pyanalysis.trace.schema.log import COMMANDS
 from tests.support import CLPROF, ROOT, clprof, record, run
 from tests.support.compiling import made_once, shared_folder
 

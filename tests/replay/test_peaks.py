@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 import pyopencl as cl
 import pytest
 
-from pyanalysis.replay import peaks
+from pyanalysis.sections.roofline import collect
 from tests.support import opencl_device
 
 
@@ -16,13 +16,13 @@ def queue():
 
 @pytest.fixture(scope="module")
 def measured(queue):
-    return peaks.measure(queue)
+    return collect.measure(queue)
 
 
 @pytest.fixture
 def cache(queue, measured, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    path = peaks.cache_path(queue.device)
+    path = collect.cache_path(queue.device)
     path.parent.mkdir(parents=True)
     assert path.is_relative_to(tmp_path)
     return path
@@ -41,15 +41,15 @@ def test_peaks_are_measured_outside_the_caches_and_within_physics(queue, measure
 def test_remembered_peaks_are_not_measured_again(queue, measured, cache):
     remembered = replace(measured, bytes_per_second=123.0, steady=True, measured_unix_ns=1)
     cache.write_text(json.dumps(asdict(remembered)))
-    assert peaks.measure(queue) == remembered
+    assert collect.measure(queue) == remembered
 
 
 def test_peaks_of_a_busy_device_are_kept_only_briefly(queue, measured, cache):
     recent = replace(measured, bytes_per_second=123.0, steady=False, measured_unix_ns=time.time_ns())
     cache.write_text(json.dumps(asdict(recent)))
-    assert peaks.measure(queue) == recent
+    assert collect.measure(queue) == recent
     cache.write_text(json.dumps(asdict(replace(recent, measured_unix_ns=1))))
-    fresh = peaks.measure(queue)
+    fresh = collect.measure(queue)
     assert fresh.bytes_per_second > 1e7
     assert json.loads(cache.read_text()) == asdict(fresh)
 
@@ -57,13 +57,13 @@ def test_peaks_of_a_busy_device_are_kept_only_briefly(queue, measured, cache):
 @pytest.mark.parametrize("text", ["", "[1]", "7", '{"device": 3}', '{"device": "x"}', '{"speed": 1}'])
 def test_a_damaged_cache_is_ignored(cache, text):
     cache.write_text(text)
-    assert peaks._load(cache) is None
+    assert collect._load(cache) is None
 
 
 @pytest.mark.gpu
 def test_a_gpus_peaks_come_near_its_data_sheet():
     device = opencl_device()
-    found = peaks.measure(cl.CommandQueue(cl.Context([device])))
+    found = collect.measure(cl.CommandQueue(cl.Context([device])))
     print(found)
     lanes = 64 if (device.compute_capability_major_nv, device.compute_capability_minor_nv) < (8, 6) else 128
     assert (

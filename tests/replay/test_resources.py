@@ -7,11 +7,12 @@ from pathlib import Path
 import pyopencl as cl
 import pytest
 
-from pyanalysis.metrics.architectures import by_name
-from pyanalysis.metrics.occupancy import as_built, demand_of, occupancy
-from pyanalysis.replay import programs, resources
-from pyanalysis.replay.errors import UnreadableError
-from pyanalysis.replay.resources import amd, intel, nvidia
+from pyanalysis.architectures import by_name
+from pyanalysis.rebuild import programs
+from pyanalysis.sections.occupancy import collect
+from pyanalysis.sections.occupancy.collect import amd, intel, nvidia
+from pyanalysis.sections.occupancy.theoretical import as_built, demand_of, occupancy
+from pyanalysis.worker.errors import UnreadableError
 from tests.support import opencl_device, run
 
 HERE = Path(__file__).parent
@@ -162,10 +163,10 @@ def test_local_memory_includes_arguments(each_platform, device):
     program = programs.from_source(cl.Context([device]), SOURCE.encode())
     kernel = cl.Kernel(program, "tiled")
     kernel.set_arg(1, cl.LocalMemory(1000))
-    found = resources.read(program, kernel, device)
+    found = collect.read(program, kernel, device)
     assert 0 <= found.local_bytes - (4224 + 1000) <= 16
     assert (found.registers is None) == (found.reason is not None) == (each_platform == "pocl")
-    assert resources.read(program, cl.Kernel(program, "heavy"), device).local_bytes == 0
+    assert collect.read(program, cl.Kernel(program, "heavy"), device).local_bytes == 0
 
 
 @pytest.mark.gpu
@@ -184,5 +185,5 @@ def test_nvidia_registers_are_found_when_the_cache_hits_and_from_a_binary(option
     from_binary = programs.Program(context, [device], [ptx])
     from_binary._build(options)
     for program in (cached, from_binary):
-        found = resources.read(program, cl.Kernel(program, "heavy"), device)
+        found = collect.read(program, cl.Kernel(program, "heavy"), device)
         assert (found.registers, bool(found.spill_bytes)) == (expected, bool(options))

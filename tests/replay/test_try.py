@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import pyanalysis
-from pyanalysis.trace.tables.hardware import PEAKS
-from pyanalysis.trace.writer import table_of, write_table
+from pyanalysis.trace.schema.hardware import PEAKS
+from pyanalysis.trace.storage.writer import table_of, write_table
 from tests.replay.helper import all_checkpoints, by_name, checkpointed, replay_plainly, script
 from tests.support import clprof
 

@@ -6,8 +6,8 @@ import shutil
 import pyarrow as pa
 import pytest
 
-from pyanalysis.trace.tables.checkpoint import SNAPSHOTS
-from pyanalysis.trace.writer import write_table
+from pyanalysis.trace.schema.checkpoint import SNAPSHOTS
+from pyanalysis.trace.storage.writer import write_table
 from tests.replay.helper import by_name, checkpointed, replay_plainly, script
 from tests.support import clprof, drivers
 

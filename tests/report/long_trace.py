@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from pyanalysis.trace.tables.log import CALLS, COMMANDS, COMPLETIONS
-from pyanalysis.trace.writer import write_table
+from pyanalysis.trace.schema.log import CALLS, COMMANDS, COMPLETIONS
+from pyanalysis.trace.storage.writer import write_table
 from tests.report.made_up import DEVICE_START_NS, START_NS, MadeUpProcess
 
 

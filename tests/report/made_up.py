@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 
-from pyanalysis.trace import folder, tables
-from pyanalysis.trace.blobs import BlobStore
-from pyanalysis.trace.writer import table_of, write_table
+from pyanalysis.trace import schema
+from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage.blobs import BlobStore
+from pyanalysis.trace.storage.writer import table_of, write_table
 
 START_NS = 1_000_000_000
 DEVICE_START_NS = 5_000_000_000_000
@@ -101,6 +102,6 @@ class MadeUpProcess:
         if complete:
             self.add("notes", time_ns=self.now_ns, code="exit", message="")
         for name, rows in self.rows.items():
-            spec = tables.process_tables()[name]
+            spec = schema.process_tables()[name]
             write_table(self.path, spec, table_of(spec, rows))
         return self.trace

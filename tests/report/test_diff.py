@@ -6,7 +6,7 @@ import pytest
 
 import pyanalysis
 from pyanalysis.cli._main import main
-from pyanalysis.metrics import noise
+from pyanalysis.compare import significance
 from pyanalysis.report.diff import model
 from tests.report.made_up import GPU, MadeUpProcess
 from tests.support import clprof, python
@@ -128,7 +128,7 @@ def test_equal_runs_seldom_differ_and_a_doubling_nearly_always_does(launches, sp
             (around(MS, launches, spread, n), around(factor * MS, launches, spread, n + 500))
             for n in range(100)
         )
-        found = [noise.contrast(old, new, 1) for old, new in pairs]
+        found = [significance.contrast(old, new, 1) for old, new in pairs]
         return np.mean([abs(one.log_ratio) > max(one.noise, 0.03) for one in found])
 
     assert rate(1) <= 0.03

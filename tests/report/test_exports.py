@@ -14,9 +14,9 @@ from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 import pyanalysis
 from pyanalysis.cli import report as report_verb
 from pyanalysis.cli._main import main
+from pyanalysis.export import perfetto
 from pyanalysis.report import csv as csv_report
-from pyanalysis.report import perfetto
-from pyanalysis.trace.timeline import Stacker
+from pyanalysis.timeline.spans import Stacker
 from tests.report.made_up import DEVICE_START_NS, MadeUpProcess
 from tests.support import clprof
 

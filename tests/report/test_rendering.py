@@ -8,7 +8,7 @@ import pytest
 import pyanalysis
 from pyanalysis.report import text
 from pyanalysis.report.brief import print_brief
-from pyanalysis.trace import folder, runs
+from pyanalysis.trace.storage import folder, runs
 from tests.report.made_up import START_NS, MadeUpProcess
 from tests.support import clprof, python, run
 
@@ -153,7 +153,7 @@ def test_a_wrong_request_gets_one_sentence(crowded, words, status, cause):
 
 def test_the_summary_of_record_imports_nothing_heavy():
     script = "import sys, pyanalysis.report.brief; print(*sys.modules)"
-    assert not {"rich", "pyopencl", "pyanalysis.metrics.profile"} & set(run(python(script)).stdout.split())
+    assert not {"rich", "pyopencl", "pyanalysis.profile.profile"} & set(run(python(script)).stdout.split())
 
 
 def test_launches_are_a_table_with_a_row_for_each(tmp_path):

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pytest
 
 import pyanalysis
-from pyanalysis.trace.framing import Mapped, find_frames
-from pyanalysis.trace.tables.hardware import PEAKS
-from pyanalysis.trace.tables.log import CALLS, NOTES
-from pyanalysis.trace.writer import table_of
+from pyanalysis.trace.schema.hardware import PEAKS
+from pyanalysis.trace.schema.log import CALLS, NOTES
+from pyanalysis.trace.storage.framing import Mapped, find_frames
+from pyanalysis.trace.storage.writer import table_of
 from tests.report.made_up import MadeUpProcess
 from tests.scale import fuzz
 from tests.support import CLPROF, ROOT, clprof, compile_c, run, started

@@ -12,8 +12,8 @@ import pytest
 
 import pyanalysis
 from pyanalysis.errors import ClprofError
-from pyanalysis.metrics import cluster
 from pyanalysis.report import model
+from pyanalysis.summary.parallel import dask
 from tests.report.made_up import MadeUpProcess
 from tests.support import CLPROF, ROOT, clprof, run, started
 
@@ -170,7 +170,7 @@ def test_scheduler_without_workers_and_then_a_stopped_one_get_a_sentence(twelve,
     from distributed import LocalCluster
 
     trace = pyanalysis.open(twelve[0])
-    monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(dask, "_TIMEOUT_SECONDS", 3)
     with LocalCluster(n_workers=0, **ON_LOOPBACK) as empty:
         address = empty.scheduler_address
         with pytest.raises(ClprofError, match="has no workers"):
@@ -182,8 +182,8 @@ def test_scheduler_without_workers_and_then_a_stopped_one_get_a_sentence(twelve,
 
 
 IMPATIENT = (
-    "import sys; from pyanalysis.metrics import cluster; from pyanalysis.cli import _main;"
-    "cluster._PATIENCE_SECONDS = 1; sys.exit(_main.main(sys.argv[1:]))"
+    "import sys; from pyanalysis.summary.parallel import dask as cluster; from pyanalysis.cli import _main;"
+    "cluster._TIMEOUT_SECONDS = 1; sys.exit(_main.main(sys.argv[1:]))"
 )
 
 
@@ -210,11 +210,11 @@ def test_port_of_another_service_gets_one_sentence(twelve, reply):
 def test_cluster_that_loses_its_last_worker_is_not_waited_for(tmp_path, monkeypatch):
     from distributed import LocalCluster
 
-    monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 2)
+    monkeypatch.setattr(dask, "_TIMEOUT_SECONDS", 2)
     with LocalCluster(n_workers=0, **ON_LOOPBACK) as scheduler, worker_of(scheduler, tmp_path):
         scheduler.wait_for_workers(1, timeout=200)
         with pytest.raises(ClprofError, match="has no workers"):
-            list(cluster.on_cluster(lambda _: os._exit(1), [tmp_path], scheduler.scheduler_address))
+            list(dask.on_cluster(lambda _: os._exit(1), [tmp_path], scheduler.scheduler_address))
 
 
 def test_scheduler_without_dask_names_the_extra(twelve, monkeypatch):

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pyanalysis.trace.clock import HostClock
+from pyanalysis.timeline.clock_sync import HostClock
 from pyanalysis.trace.commands import read_commands
 from pyanalysis.trace.reader import Trace
 from tests.report.made_up import MadeUpProcess

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pytest
 
 import pyanalysis
-from pyanalysis.trace import folder
-from pyanalysis.trace.blobs import blob_name
-from pyanalysis.trace.tables.log import BUILDS, DEVICES, NOTES, OBJECTS, PROCESS
-from pyanalysis.trace.writer import table_of, write_table
+from pyanalysis.trace.schema.log import BUILDS, DEVICES, NOTES, OBJECTS, PROCESS
+from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage.blobs import blob_name
+from pyanalysis.trace.storage.writer import table_of, write_table
 
 
 def put(process, spec, *rows):

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import pyanalysis
-from pyanalysis.trace.folder import FORMAT_VERSION
+from pyanalysis.trace.storage.folder import FORMAT_VERSION
 from tests.support import DATA, clprof, run
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
+from pyanalysis.counters.names import DRAM_READ, L1_SECTORS, SETS, STALL_CYCLES
 from pyanalysis.counters.nvidia import cupti, samples
 from pyanalysis.counters.nvidia.cupti import Bytes, Cupti, CuptiError
 from pyanalysis.counters.packing import pack
 from pyanalysis.counters.source import Counter, Plan
 from pyanalysis.text import printable
-from pyanalysis.trace.counter_names import DRAM_READ, L1_SECTORS, SETS, STALL_CYCLES
 
 _FEW_COUNTERS = "CUPTI offers no memory counters here. Install the CUPTI of the driver's own CUDA version."
 _NO_STALLS = (

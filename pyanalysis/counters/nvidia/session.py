@@ -14,7 +14,7 @@ from pyanalysis.counters.nvidia.samples import Samples
 from pyanalysis.counters.source import Reading
 
 _SPARE_SAMPLES = 32
-_MOST_SAMPLES = 20_000
+_MAX_SAMPLES = 20_000
 
 
 class Session:
@@ -48,7 +48,7 @@ class Session:
 
     def decode(self) -> Samples:
         # What does not fit is gone for good. Chips with no timer may sample sooner than they were asked to.
-        room = min(self._sampled_ns * 3 // 2 // self._interval_ns + _SPARE_SAMPLES, _MOST_SAMPLES)
+        room = min(self._sampled_ns * 3 // 2 // self._interval_ns + _SPARE_SAMPLES, _MAX_SAMPLES)
         image = self._empty_image(room)
         data = {"pCounterDataImage": ctypes.addressof(image), "counterDataImageSize": len(image)}
         count, lost = self._fill(data)

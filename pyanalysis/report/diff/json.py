@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import TextIO
 
-from pyanalysis.metrics.diff import KernelChange
+from pyanalysis.compare.traces import KernelChange
 from pyanalysis.report.diff.model import Diff
 from pyanalysis.report.json import plain
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pyanalysis.compare.traces import KernelChange, Run, compare
 from pyanalysis.findings import Finding
-from pyanalysis.metrics.diff import KernelChange, Run, compare
 from pyanalysis.report import model, wording
 from pyanalysis.report.model import Report
 from pyanalysis.trace.reader import Trace

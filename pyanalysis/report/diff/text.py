@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TextIO
 
+from pyanalysis.compare.traces import KernelChange
 from pyanalysis.findings import Finding
-from pyanalysis.metrics.diff import KernelChange
 from pyanalysis.report import wording
 from pyanalysis.report.diff.model import Diff
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Cell, Page, header, styled
 from pyanalysis.text import count, percent, rate
 
-_MOST_ROWS = 20
-_MOST_FINDINGS = 6
+_MAX_ROWS = 20
+_MAX_FINDINGS = 6
 _STYLES = {"slower": "bold red", "faster": "bold green", "same": "dim"}
 _SPELLINGS: dict[str, tuple[str, Callable[[float], str]]] = {
     "bytes_per_second": ("throughput", rate),
@@ -29,7 +29,7 @@ def write(diff: Diff, stream: TextIO, *, everything: bool = False) -> None:
     page = Page(stream)
     page.paragraph("", (f"{diff.old.trace} -> {diff.new.trace}", "bold"))
     page.blank()
-    shown = diff.kernels if everything else diff.kernels[:_MOST_ROWS]
+    shown = diff.kernels if everything else diff.kernels[:_MAX_ROWS]
     if shown:
         heads = header("Time of a launch", "old", "new", "change", "noise", "")
         page.table([heads, *map(_row, shown)], "<>>>><")
@@ -113,7 +113,7 @@ def _findings(page: Page, title: str, findings: Sequence[Finding], colour: str, 
     names = list(dict.fromkeys(f"{one.id} in {one.kernel}" if one.kernel else one.id for one in findings))
     if names:
         page.blank()
-        listed = wording.some_of(names, len(names) if everything else _MOST_FINDINGS)
+        listed = wording.some_of(names, len(names) if everything else _MAX_FINDINGS)
         page.paragraph(styled((f"{title}: ", "bold")), (listed, colour))
 
 

@@ -16,8 +16,8 @@ from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.trace.reader import Trace
 
-_MOST_BYTES = 14_500_000
-_LEAST_TIMELINE_BYTES = 2_000_000
+_MAX_BYTES = 14_500_000
+_MIN_TIMELINE_BYTES = 2_000_000
 _STYLES = ("page.css", "figures.css")
 _SCRIPTS = ("page.js", "spans.js", "painter.js", "timeline.js")
 
@@ -27,9 +27,9 @@ def write(report: Report, stream: TextIO) -> None:
     trace = Trace(report.trace)
     shown, timeline = contents.choose(report, trace), packing.pack(trace, report)
     page = _page(report, shown, timeline)
-    if timeline and len(page) > _MOST_BYTES:
-        room = _MOST_BYTES - (len(page) - len(timeline.data))
-        page = _page(report, shown, packing.pack(trace, report, max(room * 3 // 4, _LEAST_TIMELINE_BYTES)))
+    if timeline and len(page) > _MAX_BYTES:
+        room = _MAX_BYTES - (len(page) - len(timeline.data))
+        page = _page(report, shown, packing.pack(trace, report, max(room * 3 // 4, _MIN_TIMELINE_BYTES)))
     stream.write(page)
 
 

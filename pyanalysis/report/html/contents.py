@@ -6,21 +6,21 @@ from dataclasses import dataclass
 
 from pyanalysis.errors import TraceError
 from pyanalysis.findings import Finding
-from pyanalysis.metrics.profile import Profile
-from pyanalysis.metrics.totals import KernelFigures, ShapeFigures
+from pyanalysis.opencl.constants import error_name
+from pyanalysis.profile.profile import Profile
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
+from pyanalysis.summary.totals import KernelFigures, ShapeFigures
 from pyanalysis.text import decode
-from pyanalysis.trace.api.constants import error_name
 from pyanalysis.trace.reader import Trace
 
-_MOST_ROWS = 1000
-_MOST_PROFILES = 40
-_MOST_FINDINGS = 200
-_MOST_BUILDS = 20
-_MOST_LOG_BYTES = 20_000
+_MAX_ROWS = 1000
+_MAX_PROFILES = 40
+_MAX_FINDINGS = 200
+_MAX_BUILDS = 20
+_MAX_LOG_BYTES = 20_000
 _KERNEL_COLOURS = 7
-_MOST_BARS = 7
+_MAX_BARS = 7
 
 HOST_PARTS = {
     "waiting": "waiting_ns",
@@ -66,7 +66,7 @@ class Contents:
     failed_build_count: int
     warnings: list[str]
     devices: list[str]
-    most_rows: int = _MOST_ROWS
+    most_rows: int = _MAX_ROWS
 
     def has_section(self, profile: Profile) -> bool:
         return any(one is profile for one in self.profiles)
@@ -106,15 +106,15 @@ def choose(report: Report, trace: Trace) -> Contents:
     failed_builds = list(_failed_builds(trace))
     colours = kernel_colours(report)
     return Contents(
-        findings=report.findings[:_MOST_FINDINGS],
-        kernels={kernel.id: kernel for kernel in report.kernels[:_MOST_ROWS]},
+        findings=report.findings[:_MAX_FINDINGS],
+        kernels={kernel.id: kernel for kernel in report.kernels[:_MAX_ROWS]},
         colours=colours,
-        shapes=shapes[:_MOST_ROWS],
+        shapes=shapes[:_MAX_ROWS],
         shape_count=len(shapes),
-        profiles=_each_kernel_first(replayed, _MOST_PROFILES),
-        profile_rows=sorted(report.profiles, key=lambda one: not one.is_replayed)[:_MOST_ROWS],
+        profiles=_each_kernel_first(replayed, _MAX_PROFILES),
+        profile_rows=sorted(report.profiles, key=lambda one: not one.is_replayed)[:_MAX_ROWS],
         bars=_bars(report, colours),
-        failed_builds=failed_builds[:_MOST_BUILDS],
+        failed_builds=failed_builds[:_MAX_BUILDS],
         failed_build_count=len(failed_builds),
         warnings=list(wording.warnings(report)),
         devices=wording.devices(report),
@@ -132,9 +132,9 @@ def _bars(report: Report, colours: dict[str, str]) -> list[Bar]:
     bars = [Bar(one.label, one.device_ns, colours[one.id], one) for one in report.kernels if one.device_ns]
     bars += [Bar(one.kind, one.device_ns, "transfer") for one in report.work if one.device_ns]
     bars.sort(key=lambda bar: -bar.device_ns)
-    if len(bars) <= _MOST_BARS:
+    if len(bars) <= _MAX_BARS:
         return bars
-    shown, rest = bars[: _MOST_BARS - 1], bars[_MOST_BARS - 1 :]
+    shown, rest = bars[: _MAX_BARS - 1], bars[_MAX_BARS - 1 :]
     return [*shown, Bar(f"{len(rest):,} more", sum(bar.device_ns for bar in rest), "call")]
 
 
@@ -145,7 +145,7 @@ def _failed_builds(trace: Trace) -> Iterator[FailedBuild]:
         for build in (row for rows in process.builds.values() for row in rows if row.result):
             if (key := (build.identity, build.options, build.result)) not in seen:
                 seen.add(key)
-                log = _log(trace, build.log) if len(seen) <= _MOST_BUILDS else []
+                log = _log(trace, build.log) if len(seen) <= _MAX_BUILDS else []
                 yield FailedBuild(
                     process.pid, build.step, decode(build.options), error_name(build.result), log
                 )
@@ -156,6 +156,6 @@ def _log(trace: Trace, blob: str | None) -> list[str]:
         content = trace.blobs.read(blob).rstrip(b"\0\n") if blob else b"The driver gave no log."
     except TraceError as error:
         return [str(error)]
-    lines = [decode(line).expandtabs(4) for line in content[:_MOST_LOG_BYTES].splitlines()]
-    cut = len(content) - _MOST_LOG_BYTES
+    lines = [decode(line).expandtabs(4) for line in content[:_MAX_LOG_BYTES].splitlines()]
+    cut = len(content) - _MAX_LOG_BYTES
     return [*lines, f"... and {cut:,} more bytes in blobs/{blob}"] if cut > 0 else lines

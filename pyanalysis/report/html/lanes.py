@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from pyanalysis.trace.arrays import Ints, Mask, groups
-from pyanalysis.trace.spec import Table
-from pyanalysis.trace.tables.log import CALLS, COMMANDS, RANGES
-from pyanalysis.trace.timeline import Spans, Stacker, Timeline
+from pyanalysis.timeline.spans import Spans, Stacker, Timeline
+from pyanalysis.trace.schema.log import CALLS, COMMANDS, RANGES
+from pyanalysis.trace.schema.table import Table
+from pyanalysis.trace.storage.arrays import Ints, Mask, groups
 
-MOST_COMMANDS = 1_100_000
-MOST_CALLS = 200_000
-MOST_RANGES = 100_000
+MAX_COMMANDS = 1_100_000
+MAX_CALLS = 200_000
+MAX_RANGES = 100_000
 
 _MERGED_COMMANDS = 300_000
 """Once some must be merged, a lighter page serves better than the last bit of detail."""
@@ -102,9 +102,9 @@ class Density:
 
         commands = rows(COMMANDS)
         return cls(
-            commands=1 if commands <= MOST_COMMANDS else -(-commands // _MERGED_COMMANDS),
-            calls=max(-(-rows(CALLS) // MOST_CALLS), 1),
-            ranges=max(-(-rows(RANGES) // MOST_RANGES), 1),
+            commands=1 if commands <= MAX_COMMANDS else -(-commands // _MERGED_COMMANDS),
+            calls=max(-(-rows(CALLS) // MAX_CALLS), 1),
+            ranges=max(-(-rows(RANGES) // MAX_RANGES), 1),
             long_spans=max(_LONG_SPANS // max(len(timelines), 1), 100),
         )
 

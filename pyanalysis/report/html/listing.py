@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from pyanalysis.metrics.profile import Profile
-from pyanalysis.metrics.source_figures import BranchFigures, LineFigures, Uncounted, WaveExample
+from pyanalysis.profile.accesses import BranchFigures, LineFigures, Uncounted, WaveExample
+from pyanalysis.profile.profile import Profile
 from pyanalysis.report.html.contents import anchor
 
-_LEAST_LINES, _MOST_LINES, _LINES_A_PAGE = 40, 500, 4000
+_MIN_LINES, _MAX_LINES, _LINES_A_PAGE = 40, 500, 4000
 _CONTEXT_LINES = 2
-_MOST_CHARACTERS = 400
-_MOST_PICTURES, _PICTURES_A_PAGE = 24, 240
-_MOST_SITES_A_LINE = 6
+_MAX_CHARACTERS = 400
+_MAX_PICTURES, _PICTURES_A_PAGE = 24, 240
+_MAX_SITES_A_LINE = 6
 _WORD_BYTES = 4
 _TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))
@@ -74,7 +74,7 @@ class Line:
 
     @property
     def worst_accesses(self) -> list[LineFigures]:
-        return sorted(self.accesses, key=lambda site: not is_wasteful(site))[:_MOST_SITES_A_LINE]
+        return sorted(self.accesses, key=lambda site: not is_wasteful(site))[:_MAX_SITES_A_LINE]
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def line_anchor(profile: Profile, file: str, line: int) -> str:
 def files(profile: Profile, profiles: int) -> Iterator[File]:
     """The functions that the kernel reaches; if those are too long, the lines that ran and their context."""
     figures = _figures(profile)
-    most = min(_MOST_LINES, max(_LINES_A_PAGE // profiles // max(len(figures), 1), _LEAST_LINES))
+    most = min(_MAX_LINES, max(_LINES_A_PAGE // profiles // max(len(figures), 1), _MIN_LINES))
     for name in dict.fromkeys((*(function.file for function in profile.functions), *figures)):
         source, lines = profile.sources.get(name, []), figures[name]
         numbers = [number for number in _chosen(profile, name, lines, most) if 0 < number <= len(source)]
@@ -145,12 +145,12 @@ def _chosen(profile: Profile, file: str, lines: dict[int, Line], most: int) -> l
 def _coloured(source: Sequence[str]) -> list[list[Token]]:
     text = "\n".join(line.removesuffix("\r").expandtabs(4) for line in source).removeprefix("\ufeff")
     lines: list[list[Token]] = [[]]
-    room = _MOST_CHARACTERS
+    room = _MAX_CHARACTERS
     for style, token in _tokens(text):
         for index, part in enumerate(token.split("\n")):
             if index:
                 lines.append([])
-                room = _MOST_CHARACTERS
+                room = _MAX_CHARACTERS
             if part and room >= 0:
                 lines[-1].append((style, part if len(part) <= room else f"{part[:room]}…"))
                 room -= len(part)
@@ -169,7 +169,7 @@ def _tokens(text: str) -> Iterator[Token]:
 def pictured(profile: Profile, profiles: int) -> set[int]:
     """The `id` of each access that gets a picture: the wasteful ones, then the busiest."""
     ranked = (*profile.wasteful_lines, *sorted(profile.lines, key=lambda site: -site.bytes))
-    most = min(_MOST_PICTURES, _PICTURES_A_PAGE // profiles)
+    most = min(_MAX_PICTURES, _PICTURES_A_PAGE // profiles)
     return set(list(dict.fromkeys(id(site) for site in ranked if site.example))[:most])
 
 

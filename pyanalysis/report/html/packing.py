@@ -16,23 +16,24 @@ from typing import Any
 
 import numpy as np
 
-from pyanalysis.metrics.call_pieces import BUILDING, WAITING
-from pyanalysis.report import calls, wording
-from pyanalysis.report.call_arguments import ArgumentText
+from pyanalysis.export import call_log
+from pyanalysis.export.call_arguments import ArgumentText
+from pyanalysis.fastpath.call_batches import BUILDING, WAITING
+from pyanalysis.report import wording
 from pyanalysis.report.html.contents import kernel_colours
 from pyanalysis.report.html.lanes import Density, Lane, Part, lanes
 from pyanalysis.report.model import Report
 from pyanalysis.text import printable
-from pyanalysis.trace.arrays import Ints, groups
+from pyanalysis.timeline.spans import Label, Timeline, timelines
 from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.tables.log import CALLS
-from pyanalysis.trace.timeline import Label, Timeline, timelines
+from pyanalysis.trace.schema.log import CALLS
+from pyanalysis.trace.storage.arrays import Ints, groups
 
-_MOST_BYTES = 8_500_000
+_MAX_BYTES = 8_500_000
 _COLUMNS = ("gap", "length", "idle", "label", "others", "number", "link")
 _TICKS_NS = (1, 10, 100, 1000, 10_000, 100_000, 1_000_000)
-_MOST_EXACT_SPANS = 600_000
-_MOST_DECODED_CALLS = 30_000
+_MAX_EXACT_SPANS = 600_000
+_MAX_DECODED_CALLS = 30_000
 _LONGEST_TEXT = 600
 
 
@@ -44,7 +45,7 @@ class Packed:
     """The sorts of span of which some stand in blocks."""
 
 
-def pack(trace: Trace, report: Report, most_bytes: int = _MOST_BYTES) -> Packed | None:
+def pack(trace: Trace, report: Report, most_bytes: int = _MAX_BYTES) -> Packed | None:
     """None if there is nothing to draw. Times are rounded until they fit in `most_bytes`, before base64."""
     processes = timelines(trace)
     density = Density.of(processes)
@@ -52,7 +53,7 @@ def pack(trace: Trace, report: Report, most_bytes: int = _MOST_BYTES) -> Packed 
     if not any(by_process):
         return None
     texts: dict[str, int] = {}
-    if sum(call.count for call in report.calls) <= _MOST_DECODED_CALLS:
+    if sum(call.count for call in report.calls) <= _MAX_DECODED_CALLS:
         by_process = [list(_with_call_texts(own, texts)) for own in by_process]
     rows = [lane for own in by_process for lane in own]
     labels = _Labels(report)
@@ -63,7 +64,7 @@ def pack(trace: Trace, report: Report, most_bytes: int = _MOST_BYTES) -> Packed 
         "link": np.diff(np.concatenate(list(_links(by_process))), prepend=0),
     }
     header = {"lanes": list(map(_lane, rows)), "labels": labels.described, "texts": list(texts)}
-    for tick_ns in _TICKS_NS[len(columns["label"]) > _MOST_EXACT_SPANS :]:
+    for tick_ns in _TICKS_NS[len(columns["label"]) > _MAX_EXACT_SPANS :]:
         data = _compressed(header | {"tickNs": tick_ns}, columns | _times(rows, tick_ns))
         if len(data) <= most_bytes:
             break
@@ -145,7 +146,7 @@ def _with_call_texts(own: Sequence[Lane], texts: dict[str, int]) -> Iterator[Lan
     process = own[0].timeline.process
     shown, numbers = ArgumentText(process), {}
     for row in process.rows(CALLS):
-        text = calls.call_text(row, shown, with_names=True)
+        text = call_log.call_text(row, shown, with_names=True)
         text = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
         numbers[row["thread"], row["start_ns"]] = texts.setdefault(text, len(texts))
     for lane in own:

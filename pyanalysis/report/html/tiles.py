@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pyanalysis.metrics.profile import Profile
+from pyanalysis.profile.profile import Profile
 from pyanalysis.report import wording
 from pyanalysis.report.html.glossary import HARDWARE_FIELDS
 from pyanalysis.report.model import Report

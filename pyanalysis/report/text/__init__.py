@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TextIO
 
-from pyanalysis.findings.finding import Finding
-from pyanalysis.metrics.profile import Profile
+from pyanalysis.profile.finding import Finding
+from pyanalysis.profile.profile import Profile
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands

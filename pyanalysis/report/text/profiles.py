@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from pyanalysis.metrics.counters import HardwareFigures
-from pyanalysis.metrics.profile import Profile
-from pyanalysis.metrics.source_figures import LineFigures
-from pyanalysis.metrics.throughput import Throughput
+from pyanalysis.counters.names import IN_SETS
+from pyanalysis.profile.accesses import LineFigures
+from pyanalysis.profile.profile import Profile
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Cell, Page, header, styled
 from pyanalysis.report.wording import FAIR, GOOD, place
+from pyanalysis.sections.counters.analysis import HardwareFigures
+from pyanalysis.sections.roofline.throughput import Throughput
 from pyanalysis.text import count, duration, percent, rate, size
-from pyanalysis.trace.counter_names import IN_SETS
 
 _STATUS_STYLES = {"identical": "green", "not-repeatable": "yellow", "skipped": "yellow"}
 

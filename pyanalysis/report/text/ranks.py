@@ -1,9 +1,9 @@
 """The text report's tables of a parallel job."""
 
-from pyanalysis.metrics.ranks import Imbalance, Job
 from pyanalysis.report import wording
 from pyanalysis.report.ranks import MEASURES
 from pyanalysis.report.terminal import Cell, Page, header, styled
+from pyanalysis.summary.ranks import Imbalance, Job
 from pyanalysis.text import count, duration, signal_name
 
 _UNEVEN = 1.1

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pyanalysis.metrics.call_pieces import BUILDING
-from pyanalysis.metrics.totals import CommandFigures, KernelFigures, Percentiles
+from pyanalysis.fastpath.call_batches import BUILDING
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Cell, Page, bar, header, styled
+from pyanalysis.summary.totals import CommandFigures, KernelFigures, Percentiles
 from pyanalysis.text import duration, rate, size
 
 _BAR = 10

@@ -226,7 +226,9 @@ def test_untimed_commands_and_a_call_that_hung_are_on_the_timeline(browse, tmp_p
 
 
 def test_a_trace_with_no_process_gives_a_page_that_says_so(browse, tmp_path):
-    page = browse(rendered(pyanalysis.trace.folder.create(tmp_path / "trace"), tmp_path / "page.html"))
+    page = browse(
+        rendered(pyanalysis.trace.storage.folder.create(tmp_path / "trace"), tmp_path / "page.html")
+    )
     assert "No OpenCL call" in page.inner_text("header")
 
 
@@ -257,9 +259,9 @@ def test_a_million_launches_fit_in_15_mb_each_with_its_call(browse, tmp_path):
 
 def test_spans_beyond_the_page_limits_are_merged_and_still_add_up(browse, tmp_path, monkeypatch):
     for name, value in {
-        "MOST_COMMANDS": 100,
+        "MAX_COMMANDS": 100,
         "_MERGED_COMMANDS": 100,
-        "MOST_CALLS": 100,
+        "MAX_CALLS": 100,
         "_LONG_SPANS": 100,
     }.items():
         monkeypatch.setattr(lanes, name, value)

@@ -3,8 +3,8 @@
 const RULER = 24;
 const ROW = 22;
 const TRACK_GAP = 7;
-const MOST_HEIGHT = 480;
-const MOST_LINKS = 60;
+const MAX_HEIGHT = 480;
+const MAX_LINKS = 60;
 const FONT = "12px system-ui, 'Liberation Sans', sans-serif";
 
 class Painter {
@@ -21,7 +21,7 @@ class Painter {
       y += ROW;
     }
     const whole = RULER + y + TRACK_GAP;
-    this.height = Math.min(whole, MOST_HEIGHT);
+    this.height = Math.min(whole, MAX_HEIGHT);
     this.scroller.style.height = `${this.height + 1}px`;
     byId("lanes-extent").style.height = `${whole - this.height}px`;
   }
@@ -182,7 +182,7 @@ class Painter {
     const inView = lanes
       .filter((lane) => lane.isQueue)
       .map(({ first, last }) => [firstAbove(spans.start, view.from, first, last), firstAbove(spans.start, view.to, first, last)]);
-    if (inView.reduce((sum, [first, last]) => sum + last - first, 0) <= MOST_LINKS) {
+    if (inView.reduce((sum, [first, last]) => sum + last - first, 0) <= MAX_LINKS) {
       for (const [first, last] of inView) {
         for (let span = first; span < last; span++) if (spans.link[span] >= 0) this.arrow(spans.link[span], span, 0.22);
       }

@@ -1,0 +1,91 @@
+"""Every figure of a trace: the overview of its log, and a profile of each checkpointed launch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from pyanalysis.errors import UNFORESEEN
+from pyanalysis.profile.profile import NOT_IN_JSON, Profile, Target, profile
+from pyanalysis.summary.call_sites import CallSite, call_sites
+from pyanalysis.summary.host.api_misuse import Habits
+from pyanalysis.summary.overview import Overview, overview
+from pyanalysis.summary.process import Note, ProcessSummary
+from pyanalysis.summary.totals import KernelFigures, ShapeFigures
+from pyanalysis.trace.checkpoints import checkpoints
+from pyanalysis.trace.reader import Trace
+
+
+@dataclass(frozen=True)
+class Analysis(Overview):
+    profiles: tuple[Profile, ...]
+    """By kernel, those with the most at stake first."""
+    call_sites: tuple[CallSite, ...]
+    habits: tuple[Habits, ...] = field(metadata=NOT_IN_JSON)
+    """One for each process."""
+
+    def profiles_of(self, kernel_id: str) -> list[Profile]:
+        return [one for one in self.profiles if one.kernel_id == kernel_id]
+
+    def unprofiled_shapes(self, kernel: KernelFigures) -> list[ShapeFigures]:
+        """The hottest first."""
+        return _unprofiled(kernel, self.profiles_of(kernel.id))
+
+
+def analyse(trace: Trace, summaries: Sequence[ProcessSummary], target: Target) -> Analysis:
+    """`summaries` has one entry for each of the trace's processes, in their order."""
+    merged = overview(trace, summaries)
+    by_kernel: dict[str, list[Profile]] = {kernel.id: [] for kernel in merged.kernels}
+    for one in sorted(_profiles(trace, summaries, merged, target), key=_importance):
+        by_kernel.setdefault(one.kernel_id, []).append(one)
+    ordered = sorted(by_kernel.values(), key=lambda same: -sum(_stakes(same)))
+    damage = (Note("damaged", problem) for problem in trace.problems)
+    merged = replace(
+        merged,
+        kernels=tuple(_with_profiled_fraction(one, by_kernel[one.id]) for one in merged.kernels),
+        notes=tuple(dict.fromkeys((*damage, *merged.notes))),
+    )
+    return Analysis(
+        **vars(merged),
+        call_sites=call_sites(summaries),
+        habits=tuple(summary.habits for summary in summaries),
+        profiles=tuple(one for same in ordered for one in same),
+    )
+
+
+def _profiles(
+    trace: Trace, summaries: Sequence[ProcessSummary], merged: Overview, target: Target
+) -> Iterator[Profile]:
+    kernels = {kernel.id: kernel for kernel in merged.kernels}
+    for process, summary in zip(trace.processes, summaries, strict=True):
+        for checkpoint in checkpoints(process):
+            kernel, sizes = kernels.get(checkpoint.kernel.id), checkpoint.shape
+            shape = kernel.shape(sizes.global_size, sizes.local_size) if kernel else None
+            try:
+                yield profile(checkpoint, target, shape, summary.checkpoint_launch_ns.get(checkpoint.command))
+            except UNFORESEEN as error:
+                path = checkpoint.replay.path
+                trace.problems.add(
+                    path,
+                    f"{path} cannot be analysed ({type(error).__name__}: {str(error)[:120]}), "
+                    "so that profile is left out. Replay it again.",
+                )
+
+
+def _importance(one: Profile) -> tuple[bool, int, int]:
+    return not one.is_replayed, -(one.stake_ns or 0), -(one.device_ns or 0)
+
+
+def _stakes(profiles: Sequence[Profile]) -> Iterable[int]:
+    """One for each replayed shape."""
+    return {id(one.shape): one.stake_ns or 0 for one in reversed(profiles) if one.is_replayed}.values()
+
+
+def _unprofiled(kernel: KernelFigures, profiles: Sequence[Profile]) -> list[ShapeFigures]:
+    profiled = {id(one.shape) for one in profiles if one.is_replayed}
+    return [shape for shape in kernel.shapes if id(shape) not in profiled]
+
+
+def _with_profiled_fraction(kernel: KernelFigures, profiles: Sequence[Profile]) -> KernelFigures:
+    if not kernel.device_ns:
+        return kernel
+    profiled = {id(one.shape): one.shape_device_ns or 0 for one in profiles if one.is_replayed}
+    return replace(kernel, profiled_fraction=sum(profiled.values()) / kernel.device_ns)

@@ -1,0 +1,96 @@
+"""Intel's GPUs. A wave is the sub-group that one hardware thread runs."""
+
+import re
+
+from pyanalysis.architectures import memory_model
+from pyanalysis.architectures.architecture import KIB, Architecture, LocalMemory, RegisterFile, Unit
+from pyanalysis.trace.kernels import Device
+
+_VENDOR_ID = 0x8086
+_REGISTERS = 128
+_SIZES = (1, 2, 4, 8, 16, 32, 64)
+_MORE_SIZES = (1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128)
+
+
+def _unit(
+    name: str,
+    engines: int,
+    threads: int,
+    local_kib: int,
+    sizes_kib: tuple[int, ...],
+    group: int,
+    barriers: int,
+) -> Unit:
+    sizes = tuple(size * KIB for size in sizes_kib)
+    return Unit(
+        name=name,
+        partitions=engines,
+        wave_slots=engines * threads,
+        max_work_group_size=group,
+        groups=engines * threads,
+        barrier_groups=barriers,
+        # Engines of eight threads can give four of them twice the registers.
+        registers=RegisterFile(threads * _REGISTERS, _REGISTERS, _REGISTERS * (2 if threads == 8 else 1)),
+        local_memory=LocalMemory(local_kib * KIB, sizes[-1], sizes_bytes=sizes),
+        compute_units=engines,
+    )
+
+
+_GEN9 = _unit("sub-slice", 8, 7, 64, _SIZES, 256, 32)
+_XE_LP = _unit("sub-slice", 16, 7, 64, _SIZES, 512, 64)
+_XE_HPG = _unit("Xe-core", 16, 8, 128, _SIZES, 1024, 128)
+_XE_HPC = _unit("Xe-core", 8, 8, 128, _MORE_SIZES, 1024, 64)
+
+_ROWS = (
+    ("Gen9", _GEN9, (8, 16, 32), "gen9 skl kbl cfl"),
+    ("Gen11", _GEN9, (8, 16, 32), "gen11 icl"),
+    ("Xe-LP", _XE_LP, (8, 16, 32), "xe-lp gen12 tgl rkl adl dg1"),
+    ("Xe-HPG", _XE_HPG, (8, 16, 32), "xe-hpg dg2 flex"),
+    ("Xe-LPG", _XE_HPG, (8, 16, 32), "xe-lpg mtl arl"),
+    ("Xe-HPC", _XE_HPC, (16, 32), "xe-hpc pvc"),
+    ("Xe2", _XE_HPC, (16, 32), "xe2 lnl bmg"),
+)
+
+ARCHITECTURES = tuple(
+    Architecture(name, "Intel", family, family.lower(), 16, memory, unit, wave_sizes)
+    for family, unit, wave_sizes, names in _ROWS
+    for memory in [memory_model.INTEL_GEN if unit is _GEN9 else memory_model.INTEL_XE]
+    for name in names.split()
+)
+
+# The Atom parts of Gen9 and Gen11 have smaller sub-slices, and are left out.
+_BY_IP_VERSION = (
+    (9, range(3), "gen9"),
+    (9, range(5, 8), "gen9"),
+    (11, range(1), "gen11"),
+    (12, range(11), "xe-lp"),
+    (12, range(55, 58), "dg2"),
+    (12, range(60, 62), "pvc"),
+    (12, range(70, 75), "xe-lpg"),
+    (20, range(1, 3), "bmg"),
+    (20, range(4, 5), "lnl"),
+)
+_BY_DEVICE_ID = (
+    ("19|59|3e|9b|87c", "gen9"),
+    ("8a", "gen11"),
+    ("9a|4c8|4c9|46|a7|490", "xe-lp"),
+    ("56|4f8", "dg2"),
+    ("0bd|0b6", "pvc"),
+    ("7d|b640", "xe-lpg"),
+    ("e2", "bmg"),
+    ("64", "lnl"),
+)
+
+
+def recognise(device: Device) -> str | None:
+    if device.vendor_id != _VENDOR_ID:
+        return None
+    in_name = re.search(r"\[0x([0-9a-f]{4})\]", device.name)
+    device_id = f"{device.intel_device_id:04x}" if device.intel_device_id else in_name[1] if in_name else ""
+    for pattern, name in _BY_DEVICE_ID:
+        if re.match(pattern, device_id):
+            return name
+    # Older drivers pack the version differently, in a way that gives 0 here.
+    version = device.intel_ip_version or 0
+    major, release = version >> 22, version >> 14 & 0xFF
+    return next((name for ip, releases, name in _BY_IP_VERSION if ip == major and release in releases), None)

@@ -1,0 +1,1 @@
+"""Compare two traces, or a launch with its variants."""

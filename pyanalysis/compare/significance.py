@@ -1,0 +1,100 @@
+"""Whether two sets of launch times differ by more than times vary anyway.
+
+Launches of one run share its clocks, caches and neighbours, so a million of them say little more about the
+next run than a hundred do. The noise is therefore how much stretches of a run differ from each other, and it
+does not shrink as launches are added.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import numpy.typing as npt
+
+from pyanalysis.summary.statistics.bimodality import two_groups
+from pyanalysis.summary.statistics.histogram import Distribution
+from pyanalysis.trace.storage.arrays import Ints
+
+MIN_TIMES = 3
+ASSUMED_NOISE = math.log(2)
+"""With fewer times than that, only a doubling or a halving counts."""
+
+_STRETCHES = 8
+_FASTEST_PERCENT = 5
+_MIN_PAIRS = 5
+_DEVIATIONS = 2
+_DEVIATIONS_OF_FEW = 3
+_MAD_TO_DEVIATION = 1.4826
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A typical launch's time in two runs."""
+
+    old_ns: float
+    new_ns: float
+    noise: float | None
+    """The logarithm of the largest ratio that noise would explain; None if the times are too few."""
+    weight: int
+    """The launches that it stands for."""
+
+    @property
+    def log_ratio(self) -> float:
+        return math.log(self.new_ns / self.old_ns)
+
+
+def contrast(old: Ints, new: Ints, weight: int) -> Contrast:
+    """Each in order of time. Times in two groups go by their mean, since a median sees only one group."""
+    by_mean = all(two_groups(Distribution.of(times)) for times in (old, new))
+    (old_ns, old_spread), (new_ns, new_spread) = (_typical(times, by_mean=by_mean) for times in (old, new))
+    fewest = min(len(old), len(new))
+    deviations = _DEVIATIONS if fewest >= _STRETCHES else _DEVIATIONS_OF_FEW
+    noise = deviations * math.hypot(old_spread, new_spread)
+    if not by_mean:
+        noise += _interference(old, new, math.log(new_ns / old_ns))
+    return Contrast(old_ns, new_ns, noise if fewest >= MIN_TIMES else None, weight)
+
+
+def _interference(old: Ints, new: Ints, log_ratio: float) -> float:
+    """The part of a change that the fastest launches do not share.
+
+    Other work on the device can delay most of a run's launches, but it leaves a few alone.
+    """
+    was, now = (max(float(np.percentile(times, _FASTEST_PERCENT)), 1) for times in (old, new))
+    shared = math.log(now / was) * math.copysign(1, log_ratio)
+    return abs(log_ratio) - min(max(shared, 0), abs(log_ratio))
+
+
+def combined(parts: Sequence[Contrast]) -> Contrast:
+    """Several shapes as one mean launch. Many that ran once show their noise by how their ratios vary."""
+    thin = [part.log_ratio for part in parts if part.noise is None]
+    if len(thin) >= _MIN_PAIRS:
+        shared = _DEVIATIONS * _deviation(np.array(thin))
+        parts = [replace(part, noise=shared) if part.noise is None else part for part in parts]
+    weight = sum(part.weight for part in parts)
+    stakes = [max(part.old_ns, part.new_ns) * part.weight for part in parts]
+    noises = [ASSUMED_NOISE if part.noise is None else part.noise for part in parts]
+    unknown = sum(stake for stake, part in zip(stakes, parts, strict=True) if part.noise is None)
+    return Contrast(
+        old_ns=sum(part.old_ns * part.weight for part in parts) / weight,
+        new_ns=sum(part.new_ns * part.weight for part in parts) / weight,
+        noise=None if 2 * unknown > sum(stakes) else float(np.average(noises, weights=stakes)),
+        weight=weight,
+    )
+
+
+def _typical(times: Ints, *, by_mean: bool) -> tuple[float, float]:
+    """With the standard deviation of its logarithm between stretches of the run."""
+
+    def middle(values: Ints) -> float:
+        return max(float(values.mean() if by_mean else np.median(values)), 1)
+
+    stretches = np.array([middle(part) for part in np.array_split(times, min(len(times), _STRETCHES))])
+    typical = float(np.median(stretches)) if by_mean else middle(times)
+    return typical, _deviation(np.log(stretches))
+
+
+def _deviation(values: npt.NDArray[np.float64]) -> float:
+    """Estimated so that one wild value does not move it."""
+    return _MAD_TO_DEVIATION * float(np.median(np.abs(values - np.median(values))))

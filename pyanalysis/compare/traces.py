@@ -1,0 +1,212 @@
+"""Two traces compared kernel by kernel. Field names are keys of `clprof diff --format json`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyanalysis.analysis import Analysis
+from pyanalysis.compare import significance
+from pyanalysis.compare.matching import edits, match_kernels, paired
+from pyanalysis.profile.profile import Profile
+from pyanalysis.summary.totals import KernelFigures
+from pyanalysis.trace.checkpoints import checkpoints
+from pyanalysis.trace.commands import State, read_commands
+from pyanalysis.trace.kernels import Kernel
+from pyanalysis.trace.launches import LaunchKey, LaunchSorter
+from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.storage.arrays import Ints
+
+MIN_NOISE = 0.03
+MIN_CPU_NOISE = 0.25
+"""Runs differ in ways that no one run shows, the more so on cores that the host shares."""
+MIN_NOISE_NS = 500
+MIN_CPU_NOISE_NS = 5000
+MAX_NOISE = 0.25
+"""With more, finding no change does not show that there is none."""
+
+_FIGURES: dict[str, Callable[[Profile], float | None]] = {
+    "bytes_per_second": lambda one: one.throughput.bytes_per_second,
+    "load_efficiency": lambda one: one.coalescing.load_efficiency if one.coalescing else None,
+    "store_efficiency": lambda one: one.coalescing.store_efficiency if one.coalescing else None,
+    "bank_conflicts": lambda one: one.banks.load_conflicts + one.banks.store_conflicts if one.banks else None,
+    "occupancy": lambda one: one.occupancy.theoretical if one.occupancy else None,
+    "registers": lambda one: one.resources.registers,
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    """A kernel in one of the traces."""
+
+    id: str
+    launches: int
+    device_ns: int | None
+    launch_ns: int | None
+    """A typical launch, of the shapes that were compared."""
+
+
+@dataclass(frozen=True)
+class KernelChange:
+    name: str
+    variant: str | None
+    verdict: str
+    """slower, faster, same, unsure (too few launches, or too noisy), untimed, added or removed."""
+    old: Side | None
+    new: Side | None
+    change: float | None = None
+    """Of `launch_ns`, as a fraction of the old: 0.5 is half as long again."""
+    noise: float | None = None
+    """The largest slowing that noise would explain, likewise."""
+    differences: tuple[str, ...] = ()
+    """Which of source, options, device, local-size and global-size are not the same."""
+    figures: tuple[tuple[str, float, float], ...] = ()
+    """The name, old value and new value of each figure that the profiles of both have."""
+    origin: str = "application"
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.variant})" if self.variant else self.name
+
+    @property
+    def stake_ns(self) -> float:
+        """The time that the run gained or lost by it."""
+        if self.old and self.new:
+            return abs((self.new.launch_ns or 0) - (self.old.launch_ns or 0)) * self.new.launches
+        return sum(side.device_ns or 0 for side in (self.old, self.new) if side)
+
+
+class Run:
+    """A trace's analysis with the time of every launch."""
+
+    def __init__(self, trace: Trace, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.figures = {one.id: one for one in analysis.kernels}
+        self.kernels: dict[str, Kernel] = {}
+        self.times: defaultdict[str, dict[LaunchKey, Ints]] = defaultdict(dict)
+        self.replay_times: dict[LaunchKey, Ints] = {}
+        parts: defaultdict[LaunchKey, list[Ints]] = defaultdict(list)
+        for process in trace.processes:
+            sorter = LaunchSorter(process)
+            for commands in read_commands(process):
+                for key, rows in sorter.sort(commands):
+                    parts[key].append(commands.duration_ns[rows[commands.state[rows] == State.TIMED]])
+            self.kernels |= sorter.kernels
+            for one in checkpoints(process):
+                passes = [each.device_ns for each in one.passes() if each.kind == "plain" and each.device_ns]
+                if passes and one.verdict().same_device is not False:
+                    key = LaunchKey(one.kernel.id, one.shape.global_size, one.shape.local_size)
+                    self.replay_times.setdefault(key, np.array(passes))
+        for key, some in parts.items():
+            if len(times := np.concatenate(some)):
+                self.times[key.kernel_id][key] = times
+
+    def named(self) -> list[tuple[Kernel, str | None]]:
+        return [
+            (self.kernels[one.id], one.variant) for one in self.figures.values() if one.id in self.kernels
+        ]
+
+
+def compare(old: Run, new: Run) -> tuple[KernelChange, ...]:
+    """Real changes first, each sort by the time at stake."""
+    changes = list(_changes(old, new))
+    order = ("slower", "faster", "added", "removed", "unsure", "same", "untimed")
+    return tuple(sorted(changes, key=lambda one: (order.index(one.verdict), -one.stake_ns)))
+
+
+def _changes(old: Run, new: Run) -> Iterator[KernelChange]:
+    for before, after in match_kernels(old.named(), new.named()):
+        if before and after:
+            yield _change(old, new, before, after)
+        elif before:
+            gone = old.figures[before.id]
+            yield KernelChange(gone.name, gone.variant, "removed", _side(gone), None)
+        elif after:
+            come = new.figures[after.id]
+            yield KernelChange(come.name, come.variant, "added", None, _side(come))
+
+
+def _side(kernel: KernelFigures, launch_ns: float | None = None) -> Side:
+    median_ns = kernel.percentiles.median_ns if kernel.percentiles else None
+    return Side(kernel.id, kernel.launches, kernel.device_ns, round(launch_ns) if launch_ns else median_ns)
+
+
+def _change(old: Run, new: Run, before: Kernel, after: Kernel) -> KernelChange:
+    was, now = old.figures[before.id], new.figures[after.id]
+    differences, figures = edits(before, after), tuple(_figures(old, new, before, after))
+    if not (old.times[before.id] and new.times[after.id]):
+        return KernelChange(
+            now.name, now.variant, "untimed", _side(was), _side(now), None, None, tuple(differences), figures
+        )
+    pairs = _shapes(old.times[before.id], new.times[after.id])
+    parts = [_contrast(old, new, *pair) for pair in pairs] or [_pooled(old, new, before, after)]
+    differences += ["local-size"] * any(one.local_size != other.local_size for one, other in pairs)
+    differences += ["global-size"] * (not pairs or any(a.global_size != b.global_size for a, b in pairs))
+    whole = significance.combined([part for part, _ in parts])
+    floor = _floor(whole, before, after)
+    limit = max(significance.ASSUMED_NOISE if whole.noise is None else whole.noise, floor)
+    within = "unsure" if limit > max(floor, math.log1p(MAX_NOISE)) else "same"
+    return KernelChange(
+        name=now.name,
+        variant=now.variant,
+        verdict="slower" if whole.log_ratio > limit else "faster" if whole.log_ratio < -limit else within,
+        old=_side(was, whole.old_ns),
+        new=_side(now, whole.new_ns),
+        change=whole.new_ns / whole.old_ns - 1,
+        noise=math.expm1(limit),
+        differences=tuple(differences),
+        figures=figures,
+        origin=max(parts, key=lambda part: part[0].new_ns * part[0].weight)[1],
+    )
+
+
+def _shapes(old: dict[LaunchKey, Ints], new: dict[LaunchKey, Ints]) -> list[tuple[LaunchKey, LaunchKey]]:
+    """The same work is compared: equal shapes, then equal global sizes, then each side's only shape."""
+    keys: list[Callable[[LaunchKey], object]] = [
+        lambda key: (key.global_size, key.local_size),
+        lambda key: key.global_size,
+        lambda _: len(old) == len(new) == 1 or object(),
+    ]
+    return [(before, after) for before, after in paired(old, new, keys) if before and after]
+
+
+def _warm(times: Ints) -> Ints:
+    """Without the first launch, which pays for compiling and for cold caches."""
+    return times[1:] if len(times) > 1 else times
+
+
+def _contrast(old: Run, new: Run, before: LaunchKey, after: LaunchKey) -> tuple[significance.Contrast, str]:
+    """With its origin. Replay's passes stand in for a shape that the application launched too seldom."""
+    was, now = old.times[before.kernel_id][before], new.times[after.kernel_id][after]
+    found = significance.contrast(_warm(was), _warm(now), len(now))
+    if found.noise is None and before in old.replay_times and after in new.replay_times:
+        return significance.contrast(old.replay_times[before], new.replay_times[after], len(now)), "replay"
+    return found, "application"
+
+
+def _pooled(old: Run, new: Run, before: Kernel, after: Kernel) -> tuple[significance.Contrast, str]:
+    """For kernels with no shape in common."""
+    was, now = (np.concatenate(list(times.values())) for times in (old.times[before.id], new.times[after.id]))
+    return significance.contrast(_warm(was), _warm(now), len(now)), "application"
+
+
+def _floor(found: significance.Contrast, *kernels: Kernel) -> float:
+    devices = [kernel.device for kernel in kernels if kernel.device]
+    on_cpu = any(device.is_cpu for device in devices)
+    least, least_ns = (MIN_CPU_NOISE, MIN_CPU_NOISE_NS) if on_cpu else (MIN_NOISE, MIN_NOISE_NS)
+    least_ns = max([least_ns, *(device.timer_resolution_ns or 0 for device in devices)])
+    return math.log1p(max(least, least_ns / min(found.old_ns, found.new_ns)))
+
+
+def _figures(old: Run, new: Run, before: Kernel, after: Kernel) -> Iterator[tuple[str, float, float]]:
+    """Of the new kernel's hottest profile, and the old one's of that size if there is one."""
+    was = [one for one in old.analysis.profiles_of(before.id) if one.is_replayed]
+    now = next((one for one in new.analysis.profiles_of(after.id) if one.is_replayed), None)
+    if not (was and now):
+        return
+    alike = next((one for one in was if one.global_size == now.global_size), was[0])
+    for name, figure in _FIGURES.items():
+        if (old_value := figure(alike)) is not None and (new_value := figure(now)) is not None:
+            yield name, old_value, new_value

@@ -1,0 +1,72 @@
+"""A variant's times beside the original's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyanalysis.profile.accesses import CoalescingFigures
+from pyanalysis.sections.occupancy.theoretical import Occupancy
+from pyanalysis.sections.roofline.throughput import Throughput
+
+_MIN_DIFFERENCE = 0.02
+
+
+@dataclass(frozen=True)
+class Spread:
+    passes: int
+    median_ns: int
+    lower_quartile_ns: int
+    upper_quartile_ns: int
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The original or a variant. Field names are keys of `clprof try --format json`."""
+
+    label: str
+    local_size: tuple[int, ...] | None
+    output: str
+    reason: str | None
+    time: Spread | None
+    speed_up: float | None = None
+    """The original's median over this one's; never given for a wrong output."""
+    is_significant: bool | None = None
+    throughput: Throughput | None = None
+    coalescing: CoalescingFigures | None = None
+    occupancy: Occupancy | None = None
+
+    @property
+    def is_right(self) -> bool:
+        return self.output in ("identical", "within-tolerance")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    kernel: str
+    kernel_id: str
+    launch_index: int
+    global_size: tuple[int, ...]
+    device: str | None
+    original: Entry
+    variants: tuple[Entry, ...]
+    """The fastest first, and those without a time last."""
+    notes: tuple[str, ...]
+    format_version: int = 1
+
+
+def spread(times_ns: Sequence[int]) -> Spread | None:
+    if not times_ns:
+        return None
+    lower, middle, upper = (round(value) for value in np.percentile(times_ns, [25, 50, 75]))
+    return Spread(len(times_ns), middle, lower, upper)
+
+
+def speed_up(original: Spread, variant: Spread) -> tuple[float, bool]:
+    """The ratio of the medians, and whether the middle halves of the two sets of times lie apart."""
+    ratio = original.median_ns / variant.median_ns
+    apart = (
+        variant.upper_quartile_ns < original.lower_quartile_ns
+        or original.upper_quartile_ns < variant.lower_quartile_ns
+    )
+    return ratio, apart and abs(ratio - 1) >= _MIN_DIFFERENCE

@@ -1,0 +1,1 @@
+"""Restore a checkpoint on a device, launch it, and check its output."""

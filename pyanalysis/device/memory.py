@@ -1,0 +1,338 @@
+"""A checkpoint's memories on a device: putting them back, and reading what a pass left."""
+
+import ctypes
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, cast
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+from pyopencl import _cl
+
+from pyanalysis.errors import TraceError
+from pyanalysis.trace.checkpoints import Argument, Image, Memory, Piece
+from pyanalysis.trace.storage.blobs import BlobStore, blob_bytes, blob_name
+from pyanalysis.worker.errors import ReplaySkipped
+
+Bytes = NDArray[np.uint8]
+Handle = cl.MemoryObjectHolder | cl.SVMPointer
+
+_KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
+_SVM_ALIGNMENT_BYTES = 128
+_MIN_PINNED_BYTES = 1 << 20
+_MAX_SPARE_BYTES = 512 << 20
+_CORNER = (0, 0, 0)
+
+
+class DeviceMemory(ABC):
+    """A memory that knows which blob each of its pieces holds now, and so restores only what changed."""
+
+    def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
+        _check_pieces(memory)
+        self.memory = memory
+        self._queue = queue
+        self._blobs = blobs
+        self._scratch = scratch
+        self._held: dict[Piece, str | None] = dict.fromkeys(memory.pieces)
+        self._ever_changed = {piece for piece in memory.pieces if piece.before != piece.after}
+        self._spare: Handle | None = None
+        self._spared: tuple[Piece, ...] = ()
+
+    @abstractmethod
+    def view(self, argument: Argument) -> Handle:
+        """What to pass for an argument that lies in this memory."""
+
+    @abstractmethod
+    def _write(self, offset: int, content: Bytes) -> None: ...
+
+    @abstractmethod
+    def _read(self, offset: int, content: Bytes) -> None: ...
+
+    @abstractmethod
+    def _copy_out(self, offset: int, size_bytes: int) -> Handle:
+        """A copy on the device."""
+
+    @abstractmethod
+    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None: ...
+
+    def keep_spare(self) -> None:
+        """Keep the changing part of a restored memory on the device, for `put_back`."""
+        if self._spare is None and (changed := [piece.offset for piece in self._ever_changed]):
+            pieces = tuple(
+                piece for piece in self.memory.pieces if min(changed) <= piece.offset <= max(changed)
+            )
+            if _bytes_in(pieces) <= _MAX_SPARE_BYTES:
+                self._spare, self._spared = self._copy_out(pieces[0].offset, _bytes_in(pieces)), pieces
+
+    def put_back(self) -> int:
+        """Enqueue a restore from the spare without waiting for it, and return its bytes."""
+        if self._spare is not None:
+            self._copy_back(self._spare, self._spared[0].offset, _bytes_in(self._spared))
+            self._held |= {piece: piece.before for piece in self._spared}
+        return _bytes_in(self._spared)
+
+    def is_spared(self) -> bool:
+        """Whether `put_back` restores all that any pass has changed."""
+        return self._ever_changed.issubset(self._spared)
+
+    def restore(self) -> int:
+        """Put back what the kernel found, from the trace, and return the bytes that this took."""
+        stale = [piece for piece, held in self._held.items() if held != piece.before]
+        for piece in stale:
+            content = self._scratch[: blob_bytes(piece.before)]
+            with self._blobs.path(piece.before).open("rb", buffering=0) as file:
+                file.readinto(content.data)
+            self._write(piece.offset, content)
+            self._held[piece] = piece.before
+        return _bytes_in(stale)
+
+    def inspect(self, thorough: bool) -> tuple[str | None, ...]:
+        """The blob that each piece holds after a pass.
+
+        Unless `thorough`, a piece that neither the application's launch nor any pass has changed is not read.
+        """
+        for piece, content in self.contents(self.memory.pieces if thorough else self._ever_changed):
+            self._held[piece] = blob_name(content.data)
+            if self._held[piece] != piece.before:
+                self._ever_changed.add(piece)
+        return tuple(self._held.values())
+
+    def wrong_pieces(self) -> list[Piece]:
+        """Where the latest pass left something else than the application got."""
+        return [piece for piece, held in self._held.items() if held != piece.after]
+
+    def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
+        """What the pieces hold now. Each content lasts only until the next."""
+        for piece in pieces:
+            content = self._scratch[: blob_bytes(piece.before)]
+            self._read(piece.offset, content)
+            yield piece, content
+
+
+class _BufferMemory(DeviceMemory):
+    def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
+        super().__init__(queue, memory, blobs, scratch)
+        self._buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, memory.size_bytes)
+        self._views: dict[tuple[int, int], cl.Buffer] = {(0, memory.size_bytes): self._buffer}
+
+    def view(self, argument: Argument) -> Handle:
+        span = (argument.offset, argument.size_bytes)
+        if span not in self._views:
+            alignment = self._queue.device.mem_base_addr_align // 8
+            if argument.offset % alignment:
+                raise ReplaySkipped(
+                    f"argument {argument.index} starts {argument.offset:,} bytes into its memory, "
+                    f"and this device needs a multiple of {alignment}"
+                )
+            self._views[span] = self._buffer.get_sub_region(*span)
+        if argument.image:
+            return _create_image(self._queue, argument, argument.image, self._views[span])
+        return self._views[span]
+
+    def _write(self, offset: int, content: Bytes) -> None:
+        cl.enqueue_copy(self._queue, self._buffer, content, dst_offset=offset)
+
+    def _read(self, offset: int, content: Bytes) -> None:
+        cl.enqueue_copy(self._queue, content, self._buffer, src_offset=offset)
+
+    def _copy_out(self, offset: int, size_bytes: int) -> Handle:
+        spare = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size_bytes)
+        cl.enqueue_copy(self._queue, spare, self._buffer, byte_count=size_bytes, src_offset=offset)
+        return spare
+
+    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None:
+        cl.enqueue_copy(self._queue, self._buffer, spare, byte_count=size_bytes, dst_offset=offset)
+
+
+class _ImageMemory(_BufferMemory):
+    """An image, whose pieces pass through a buffer because they need not end where its rows do.
+
+    `cl.enqueue_copy` knows only some types of image, so it is bypassed.
+    """
+
+    def __init__(
+        self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes, argument: Argument
+    ) -> None:
+        super().__init__(queue, memory, blobs, scratch)
+        if argument.image is None:
+            raise TraceError(f"the trace is damaged: argument {argument.index} should be an image.")
+        image = argument.image
+        self._image = _create_image(queue, argument, image, None)
+        extents = [extent for extent in (image.width, image.height, image.depth, image.layers) if extent]
+        self._region = (*extents, 1, 1)[:3]
+        self._copies_on_device = True
+        self._copies_on_device = self._try_copies()
+
+    def view(self, argument: Argument) -> Handle:
+        return self._image
+
+    def restore(self) -> int:
+        restored_bytes = super().restore()
+        if restored_bytes:
+            self._fill_image()
+        return restored_bytes
+
+    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None:
+        super()._copy_back(spare, offset, size_bytes)
+        self._fill_image()
+
+    def keep_spare(self) -> None:
+        # Putting it back through the host would have to wait.
+        if self._copies_on_device:
+            super().keep_spare()
+
+    def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
+        if pieces:
+            self._fill_buffer()
+        return super().contents(pieces)
+
+    def _try_copies(self) -> bool:
+        """NVIDIA's driver moves a 1-D image array to and from the host, but not a buffer."""
+        try:
+            self._fill_image()
+            self._fill_buffer()
+        except cl.Error:
+            return False
+        return True
+
+    def _fill_image(self) -> None:
+        if self._copies_on_device:
+            _cl._enqueue_copy_buffer_to_image(
+                self._queue, self._buffer, self._image, 0, _CORNER, self._region
+            )
+        else:
+            pixels = np.empty(self.memory.size_bytes, np.uint8)
+            self._read(0, pixels)
+            _cl._enqueue_write_image(self._queue, self._image, _CORNER, self._region, pixels)
+
+    def _fill_buffer(self) -> None:
+        if self._copies_on_device:
+            _cl._enqueue_copy_image_to_buffer(
+                self._queue, self._image, self._buffer, _CORNER, self._region, 0
+            )
+        else:
+            pixels = np.empty(self.memory.size_bytes, np.uint8)
+            _cl._enqueue_read_image(self._queue, self._image, _CORNER, self._region, pixels)
+            self._write(0, pixels)
+
+
+class _SharedMemory(DeviceMemory):
+    """An SVM or USM block. Coarse-grained SVM stands in for every kind."""
+
+    def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
+        super().__init__(queue, memory, blobs, scratch)
+        self._block = _svm_block(queue, memory.size_bytes)
+
+    def view(self, argument: Argument) -> Handle:
+        return self._pointer(argument.offset, argument.size_bytes)
+
+    def _pointer(self, offset: int, size_bytes: int) -> cl.SVMPointer:
+        # The array only carries the address; the host never reads through it.
+        span = (ctypes.c_uint8 * size_bytes).from_address(self._block.svm_ptr + offset)
+        return cl.SVM(np.frombuffer(memoryview(span), np.uint8))
+
+    def _write(self, offset: int, content: Bytes) -> None:
+        cl.enqueue_copy(self._queue, self._pointer(offset, content.size), content)
+
+    def _read(self, offset: int, content: Bytes) -> None:
+        cl.enqueue_copy(self._queue, content, self._pointer(offset, content.size))
+
+    def _copy_out(self, offset: int, size_bytes: int) -> Handle:
+        spare = _svm_block(self._queue, size_bytes)
+        cl.enqueue_copy(self._queue, spare, self._pointer(offset, size_bytes))
+        return spare
+
+    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None:
+        cl.enqueue_copy(self._queue, self._pointer(offset, size_bytes), spare, is_blocking=False)
+
+
+def _svm_block(queue: cl.CommandQueue, size_bytes: int) -> cl.SVMAllocation:
+    return cl.SVMAllocation(queue.context, size_bytes, _SVM_ALIGNMENT_BYTES, cl.svm_mem_flags.READ_WRITE)
+
+
+def _bytes_in(pieces: Iterable[Piece]) -> int:
+    return sum(blob_bytes(piece.before) for piece in pieces)
+
+
+def allocate(
+    queue: cl.CommandQueue, memories: Sequence[Memory], arguments: Sequence[Argument], blobs: BlobStore
+) -> dict[int, DeviceMemory]:
+    """Each memory, by its index. They hold nothing until their first `restore`."""
+    _check_room(queue.device, memories)
+    largest = max((blob_bytes(piece.before) for memory in memories for piece in memory.pieces), default=0)
+    scratch = _scratch(queue, largest)
+
+    def one(memory: Memory) -> DeviceMemory:
+        users = [argument for argument in arguments if argument.memory == memory.index]
+        if memory.kind == "image" and users:
+            return _ImageMemory(queue, memory, blobs, scratch, users[0])
+        if memory.kind in ("svm", "usm") and _has_svm(queue.device):
+            return _SharedMemory(queue, memory, blobs, scratch)
+        return _BufferMemory(queue, memory, blobs, scratch)
+
+    return {memory.index: one(memory) for memory in memories}
+
+
+@lru_cache(maxsize=1)
+def _scratch(queue: cl.CommandQueue, size_bytes: int) -> Bytes:
+    """Pinned where the driver can, which makes a GPU's transfers several times faster."""
+    if size_bytes < _MIN_PINNED_BYTES:
+        return np.empty(size_bytes, np.uint8)
+    pinned = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, size_bytes)
+    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    mapped: Bytes = cl.enqueue_map_buffer(queue, pinned, access, 0, (size_bytes,), np.dtype(np.uint8))[0]
+    return mapped
+
+
+def _has_svm(device: cl.Device) -> bool:
+    try:
+        return bool(device.svm_capabilities)
+    except cl.Error:
+        return False
+
+
+def _check_room(device: cl.Device, memories: Sequence[Memory]) -> None:
+    total_bytes = sum(memory.size_bytes for memory in memories)
+    if total_bytes > device.global_mem_size:
+        raise ReplaySkipped(
+            f"it reaches {total_bytes:,} bytes, and this device has {device.global_mem_size:,}"
+        )
+
+
+def _check_pieces(memory: Memory) -> None:
+    """A gap would leave bytes unrestored, and an overrun would write outside an SVM block."""
+    end = 0
+    for piece in memory.pieces:
+        if piece.offset != end or blob_bytes(piece.before) != blob_bytes(piece.after):
+            break
+        end += blob_bytes(piece.before)
+    else:
+        if end == memory.size_bytes:
+            return
+    raise TraceError(
+        f"the `snapshots` table is damaged at byte {end:,} of memory {memory.index}. "
+        "Copy or record the trace again."
+    )
+
+
+def _create_image(
+    queue: cl.CommandQueue, argument: Argument, image: Image, buffer: cl.Buffer | None
+) -> cl.Image:
+    if not queue.device.image_support:
+        raise ReplaySkipped(f"argument {argument.index} is an image, and this device has none")
+    description = cl.ImageDescriptor()
+    description.image_type = cast(cl.mem_object_type, image.type)
+    description.shape = (image.width, image.height, image.depth)
+    description.array_size = image.layers
+    description.pitches = (image.row_bytes, 0)
+    description.num_mip_levels = description.num_samples = 0
+    description.buffer = buffer
+    flags: Any = argument.flags & _KERNEL_ACCESS or cl.mem_flags.READ_WRITE
+    try:
+        return cl.Image(queue.context, flags, cl.ImageFormat(image.order, image.data_type), desc=description)
+    except cl.Error as error:
+        raise ReplaySkipped(
+            f"this device cannot make the image of argument {argument.index}: {error}"
+        ) from None

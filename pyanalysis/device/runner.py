@@ -1,0 +1,231 @@
+"""A checkpointed launch, set up on a device so that any kernel with its arguments can run from it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pyopencl as cl
+
+from pyanalysis import pocl
+from pyanalysis.device import devices
+from pyanalysis.device import memory as memories
+from pyanalysis.device.request import Request
+from pyanalysis.errors import TraceError
+from pyanalysis.trace.checkpoints import Argument, Checkpoint, Pass
+from pyanalysis.trace.launches import Size
+from pyanalysis.trace.storage.blobs import BlobStore
+from pyanalysis.worker import heartbeat
+from pyanalysis.worker.errors import LaunchRejected, ReplayFailed, ReplaySkipped, describe
+
+_MIN_LIMIT_S = 10.0
+_BLIND_LIMIT_S = 300.0
+_LIMIT_FACTOR = 50
+_MIN_DEVICE_NS = 16
+"""Shorter times are a driver's placeholders."""
+_POLL_S = 0.002
+_SHORT_NS = 2_000_000
+_RUNS_IN_A_REHEARSED_PASS = 2
+_MAX_SPARED = 0.25
+"""The share of a device's memory up to which a launch gets spares."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: str
+    device_ns: int | None
+    state: tuple[str | None, ...]
+    """The blob that each piece of memory held afterwards."""
+    matches: bool
+    restored_bytes: int
+
+
+@cache
+def queue_on(device: cl.Device) -> cl.CommandQueue:
+    pocl.make_usable(device)
+    context = cl.Context([device])
+    try:
+        return cl.CommandQueue(context, device, cl.command_queue_properties.PROFILING_ENABLE)
+    except cl.Error:
+        return cl.CommandQueue(context, device)
+
+
+def device_for(request: Request, checkpoint: Checkpoint) -> cl.Device:
+    wanted = request.settings.device
+    return devices.like(checkpoint.kernel.device) if wanted is None else devices.named(wanted)
+
+
+class Launch:
+    def __init__(self, request: Request, checkpoint: Checkpoint, device: cl.Device) -> None:
+        if not all(checkpoint.shape.global_size):
+            raise ReplaySkipped("its range is empty")
+        self.checkpoint = checkpoint
+        self.device = device
+        self.same_device = devices.is_same(device, checkpoint.kernel.device)
+        self.queue = queue_on(device)
+        self.blobs = BlobStore(checkpoint.process.path.parent)
+        self.memories = memories.allocate(self.queue, checkpoint.memories, checkpoint.arguments, self.blobs)
+        self.outcomes: list[Outcome] = []
+        self._request = request
+        self._values = [self._value(argument) for argument in checkpoint.arguments]
+        self._expected = tuple(piece.after for memory in checkpoint.memories for piece in memory.pieces)
+        self._has_spares = False
+        self._launched: list[tuple[cl.Kernel, Size | None]] = []
+
+    def passes(self) -> list[Pass]:
+        return [
+            Pass(index, one.kind, one.device_ns, one.matches, one.restored_bytes)
+            for index, one in enumerate(self.outcomes)
+        ]
+
+    def bind(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer] = ()) -> None:
+        values = [*self._values, *extra_arguments]
+        if kernel.num_args != len(values):
+            raise ReplayFailed(
+                f"the kernel takes {kernel.num_args} arguments, and the launch gave {len(values)}"
+            )
+        for index, value in enumerate(values):
+            try:
+                kernel.set_arg(index, value)
+            except cl.Error as error:
+                raise ReplayFailed(f"the kernel refused argument {index}: {describe(error)}") from None
+
+    def run(
+        self,
+        kernel: cl.Kernel,
+        kind: str,
+        local_size: Size | None,
+        *,
+        thorough: bool = True,
+        window: AbstractContextManager[object] | None = None,
+    ) -> Outcome:
+        """One pass of a bound kernel: restore, launch, wait and compare.
+
+        The device is idle when `window` is entered, and runs nothing but the kernel until it is left.
+        """
+        heartbeat.stage("restoring its memory")
+        restored_bytes = sum(memory.restore() for memory in self.memories.values())
+        self.queue.finish()
+        with window or nullcontext():
+            device_ns = self._launch(kernel, kind, local_size)
+        return self._checked(kind, device_ns, restored_bytes, thorough)
+
+    def time(self, kernel: cl.Kernel, local_size: Size | None, *, thorough: bool = False) -> Outcome:
+        """A plain pass of a kernel that has run before, as warm as a launch in a loop of the application's.
+
+        Checking a pass leaves the device idle and its caches cold, which can double a short kernel's time.
+        So a short one follows a rehearsal at once, with a restore on the device before each of the two.
+        """
+        if not self._can_rehearse():
+            return self.run(kernel, "plain", local_size, thorough=thorough)
+        heartbeat.stage("the kernel", self._limit_s("plain"))
+        with self._held_back():
+            for _ in range(_RUNS_IN_A_REHEARSED_PASS):
+                restored_bytes = sum(memory.put_back() for memory in self.memories.values())
+                event = self._enqueue(kernel, local_size)
+        event.wait()
+        return self._checked("plain", _device_ns(event), restored_bytes, thorough)
+
+    def _can_rehearse(self) -> bool:
+        times = [one.device_ns for one in self.outcomes if one.device_ns]
+        reach_bytes = sum(memory.size_bytes for memory in self.checkpoint.memories)
+        if not times or min(times) > _SHORT_NS or reach_bytes > self.device.global_mem_size * _MAX_SPARED:
+            return False
+        if not self._has_spares:
+            self._has_spares = True
+            for memory in self.memories.values():
+                memory.restore()
+                memory.keep_spare()
+        return all(memory.is_spared() for memory in self.memories.values())
+
+    @contextmanager
+    def _held_back(self) -> Iterator[None]:
+        """What the block enqueues starts only when it ends, so a device that outruns Python gets no gaps."""
+        gate = cl.UserEvent(self.queue.context)
+        cl.enqueue_barrier(self.queue, [gate])
+        try:
+            yield
+        finally:
+            gate.set_status(cl.command_execution_status.COMPLETE)
+
+    def _checked(self, kind: str, device_ns: int | None, restored_bytes: int, thorough: bool) -> Outcome:
+        heartbeat.stage("checking its output")
+        state = tuple(name for memory in self.memories.values() for name in memory.inspect(thorough))
+        self.outcomes.append(Outcome(kind, device_ns, state, state == self._expected, restored_bytes))
+        return self.outcomes[-1]
+
+    def _launch(self, kernel: cl.Kernel, kind: str, local_size: Size | None) -> int | None:
+        what = "the instrumented kernel" if kind == "instrumented" else "the kernel"
+        # CPU drivers compile for each local size at its first launch, which may take far longer than it runs.
+        compiles = bool(self.device.type & cl.device_type.CPU) and (kernel, local_size) not in self._launched
+        if compiles:
+            self._launched.append((kernel, local_size))
+            heartbeat.stage(f"the first launch of {what}")
+        else:
+            heartbeat.stage(what, self._limit_s(kind))
+        event = self._enqueue(kernel, local_size)
+        if compiles:
+            self._await_start(event)
+            heartbeat.stage(what, self._limit_s(kind))
+        event.wait()
+        return _device_ns(event)
+
+    def _enqueue(self, kernel: cl.Kernel, local_size: Size | None) -> cl.Event:
+        shape = self.checkpoint.shape
+        offset = shape.global_offset if any(shape.global_offset) else None
+        try:
+            return cl.enqueue_nd_range_kernel(self.queue, kernel, shape.global_size, local_size, offset)
+        except cl.Error as error:
+            groups = f" in groups of {'x'.join(map(str, local_size))}" if local_size else ""
+            raise LaunchRejected(f"the device would not launch it{groups}: {describe(error)}") from None
+
+    def _await_start(self, event: cl.Event) -> None:
+        # Other drivers may never report a command as running.
+        if self.device.platform.name == "Portable Computing Language":
+            self.queue.flush()
+            while event.command_execution_status > cl.command_execution_status.RUNNING:
+                time.sleep(_POLL_S)
+
+    def _limit_s(self, kind: str) -> float:
+        if self._request.settings.time_limit_s:
+            return self._request.settings.time_limit_s
+        known_ns = [one.device_ns for one in self.outcomes[:1] if one.device_ns]
+        if self.same_device and self._request.application_ns:
+            known_ns.append(self._request.application_ns)
+        limit_s = max(_MIN_LIMIT_S, _LIMIT_FACTOR * max(known_ns) / 1e9) if known_ns else _BLIND_LIMIT_S
+        return limit_s * (10 if kind == "instrumented" else 1)
+
+    def _value(self, argument: Argument) -> Any:
+        if argument.memory is not None:
+            return self._memory_of(argument).view(argument)
+        if argument.sampler:
+            sampler = argument.sampler
+            return cl.Sampler(
+                self.queue.context, bool(sampler.normalized), sampler.addressing, sampler.filter
+            )
+        # Both a `__local` size and a NULL buffer are a size with no value.
+        return cl.LocalMemory(argument.size_bytes) if argument.value is None else argument.value
+
+    def _memory_of(self, argument: Argument) -> memories.DeviceMemory:
+        found = self.memories.get(argument.memory or 0)
+        if not found or not 0 <= argument.offset <= found.memory.size_bytes - argument.size_bytes:
+            raise TraceError(
+                f"{self.checkpoint.process.path} is damaged: argument {argument.index} of checkpoint "
+                f"{self.checkpoint.id} lies outside its memory. Copy or record the trace again."
+            )
+        return found
+
+
+def argument_at(users: list[Argument], offset: int) -> Argument:
+    """The one among a memory's arguments that reaches `offset`."""
+    return next((one for one in users if 0 <= offset - one.offset < one.size_bytes), users[0])
+
+
+def _device_ns(event: cl.Event) -> int | None:
+    try:
+        start, end = event.profile.start, event.profile.end
+    except cl.Error:
+        return None
+    return end - start if _MIN_DEVICE_NS <= start < end else None

@@ -1,0 +1,1 @@
+"""Try variants of one launch beside the original."""

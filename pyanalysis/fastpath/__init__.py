@@ -1,0 +1,1 @@
+"""The analysis's hot loops, written in C, and their bindings."""

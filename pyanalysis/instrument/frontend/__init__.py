@@ -1,0 +1,1 @@
+"""Preprocess and parse OpenCL C as the device's compiler does."""

@@ -1,0 +1,133 @@
+"""The device's own compiler: building with it, and asking it what it defines and accepts."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyopencl as cl
+from pyopencl import _cl
+
+from pyanalysis.instrument.frontend.options import Options
+
+# pyopencl's own `Program` adds options, warnings and a cache, so it would not build as the application did.
+Program = _cl._Program
+NVIDIA_VENDOR_ID = 0x10DE
+
+_ANSWER_BYTES = 1 << 18
+_NVIDIA_GROUP_REGISTERS = 1 << 16
+_QUOTED_DEFINITION = re.compile(r"""["']?(\w+)=.*["'\\]""")
+_FEATURE_TEST = re.compile(r"(\w+)\((\w+)\)")
+
+_PROBE = """
+#define __clprof_quote(x) #x
+#define __clprof_expand(x) __clprof_quote(x)
+__constant char __clprof_answers[] =
+{questions}
+"";
+__kernel void clprof_probe(__global char *out) {{
+    for (uint i = 0; i < sizeof(__clprof_answers) && i < {limit}; i++)
+        out[i] = __clprof_answers[i];
+}}
+"""
+
+_GENERIC_PROBE = b"""
+__kernel void clprof_probe(__global int *out, __local int *in) {
+    int *either = *out ? (int *)out : (int *)in;
+    out[0] = to_global(either) != 0;
+    out[1] = to_local(either) != 0;
+}
+"""
+
+
+class BuildError(Exception):
+    """Its text is the build log."""
+
+
+def _question(name: str) -> str:
+    if feature := _FEATURE_TEST.fullmatch(name):
+        return f'#ifdef {feature[1]}\n#if {name}\n"{name} (1)\\n"\n#endif\n#endif'
+    # The parentheses keep a value with commas one argument.
+    return f'#ifdef {name}\n"{name} " __clprof_expand(({name})) "\\n"\n#endif'
+
+
+class Compiler:
+    def __init__(self, queue: cl.CommandQueue) -> None:
+        self._queue = queue
+        self._macros: dict[tuple[str, ...], dict[str, str | None]] = {}
+        self._has_generic: dict[tuple[str, ...], bool] = {}
+
+    @property
+    def address_bits(self) -> int:
+        return int(self._queue.device.address_bits)
+
+    @property
+    def is_pocl(self) -> bool:
+        return "Portable Computing Language" in self._queue.device.platform.name
+
+    def build(self, units: Sequence[tuple[bytes, Sequence[str]]]) -> Program:
+        """A program from each unit's source and options."""
+        context = self._queue.context
+        programs = [Program(context, source) for source, _ in units]
+        options = [os.fsencode(" ".join([*words, "-w"])) for _, words in units]
+        try:
+            if len(programs) == 1:
+                programs[0]._build(options[0])
+                return programs[0]
+            for program, given in zip(programs, options, strict=True):
+                program.compile(given)
+            return Program.link(context, programs, b"")
+        except cl.Error as error:
+            logs = [log for program in programs for _, log in program._get_build_logs() if log]
+            raise BuildError("\n".join(logs) if any(map(str.strip, logs)) else str(error)) from None
+
+    def fitting(self, options: tuple[str, ...], group_items: int) -> tuple[str, ...]:
+        """Options under which a kernel that has grown still launches in work-groups of that size."""
+        registers = _NVIDIA_GROUP_REGISTERS // (-(-group_items // 128) * 128) // 8 * 8
+        if (
+            self._queue.device.vendor_id != NVIDIA_VENDOR_ID
+            or registers >= 255
+            or "maxrregcount" in "".join(options)
+        ):
+            return options
+        return (*options, f"-cl-nv-maxrregcount={registers}")
+
+    def unquoted(self, options: Options) -> Options:
+        """Drivers differ on what quotes in a `-D` mean, so the driver is asked."""
+        words = list(options.preprocessor)
+        for index in range(0, len(words), 2):
+            flag, value = words[index : index + 2]
+            if flag == "-D" and (quoted := _QUOTED_DEFINITION.match(value)):
+                meaning = self.macros([quoted[1]], (f"-D {value}",))[quoted[1]]
+                words[index + 1] = value if meaning is None else f"{quoted[1]}={meaning}"
+        return replace(options, preprocessor=tuple(words))
+
+    def macros(self, names: Collection[str], options: tuple[str, ...]) -> dict[str, str | None]:
+        """What each name, or a test such as `__has_builtin(x)`, expands to; None if it is not defined."""
+        known = self._macros.setdefault(options, {})
+        if unknown := sorted(set(names) - known.keys()):
+            answers = self._ask(unknown, options)
+            known |= {name: answers.get(name) for name in unknown}
+        return {name: known[name] for name in names}
+
+    def has_generic_pointers(self, options: tuple[str, ...]) -> bool:
+        """Found by trying, since some compilers accept `-cl-std=CL2.0` and have none."""
+        if options not in self._has_generic:
+            try:
+                self.build([(_GENERIC_PROBE, options)])
+                self._has_generic[options] = True
+            except BuildError:
+                self._has_generic[options] = False
+        return self._has_generic[options]
+
+    def _ask(self, names: Sequence[str], options: tuple[str, ...]) -> dict[str, str]:
+        source = _PROBE.format(questions="\n".join(map(_question, names)), limit=_ANSWER_BYTES)
+        kernel = cl.Kernel(self.build([(source.encode(), options)]), "clprof_probe")
+        answers = np.zeros(_ANSWER_BYTES, np.uint8)
+        out = cl.Buffer(self._queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=answers)
+        kernel.set_arg(0, out)
+        cl.enqueue_nd_range_kernel(self._queue, kernel, (1,), (1,))
+        cl.enqueue_copy(self._queue, answers, out)
+        lines = answers.tobytes().partition(b"\0")[0].decode(errors="replace").splitlines()
+        return {name: value[1:-1].strip() for name, _, value in (line.partition(" ") for line in lines)}

@@ -1,0 +1,1 @@
+"""Add probes to parsed OpenCL C."""

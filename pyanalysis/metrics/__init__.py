@@ -1,1 +1,0 @@
-"""Pure functions from a trace's tables to figures. Nothing here needs a device or runs a trace's code."""

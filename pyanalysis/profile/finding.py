@@ -1,0 +1,64 @@
+"""What every rule gives."""
+
+from dataclasses import dataclass, field
+
+from pyanalysis.profile.accesses import Place
+from pyanalysis.profile.profile import Profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """The place, the measurement and the change. Field names are keys of the JSON report."""
+
+    id: str
+    """The rule's name, which is also its section in docs/findings.md."""
+    kernel: str | None = None
+    kernel_id: str | None = None
+    file: str | None = None
+    line: int | None = None
+    source: str | None = None
+    """The expression at that place."""
+    function: str | None = None
+    """The OpenCL function concerned, or how the names of those concerned begin."""
+    site: str | None = None
+    """Where the application calls it, if the trace has stacks."""
+    message: str = field(init=False)
+    """The evidence and then the change."""
+    evidence: str
+    change: str
+    estimated_saving_ns: int | None = None
+    """A rough estimate of the time that the change could save over the whole run."""
+    is_error: bool = False
+    """Whether the program may be wrong, not just slow."""
+    origin: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", f"{self.evidence} {self.change}")
+
+
+def about(
+    profile: Profile,
+    rule: str,
+    evidence: str,
+    change: str,
+    gain: float | None,
+    place: Place | None = None,
+    *,
+    origin: str = "model",
+    is_error: bool = False,
+) -> Finding:
+    """A finding about a kernel. `gain` is the share that it could save of all the launches of that shape."""
+    stake_ns = profile.stake_ns
+    return Finding(
+        id=rule,
+        kernel=profile.kernel,
+        kernel_id=profile.kernel_id,
+        file=place.file if place else None,
+        line=place.line if place else None,
+        source=place.text if place else None,
+        evidence=evidence,
+        change=change,
+        estimated_saving_ns=round(gain * stake_ns) if gain is not None and stake_ns else None,
+        is_error=is_error,
+        origin=origin,
+    )

@@ -1,0 +1,1 @@
+"""Build a checkpoint's program again, as recorded or with an edit."""

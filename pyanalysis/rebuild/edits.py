@@ -1,0 +1,124 @@
+"""A change to a launch, and what trying it showed."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pyanalysis.errors import UsageError
+from pyanalysis.text import decode
+from pyanalysis.trace.launches import Size
+from pyanalysis.trace.origins import LINE_END, Sources, Unit
+
+_WORD = re.compile(r'(?:"[^"]*"|\S)+')
+_FLAGS_WITH_VALUE = ("-D", "-U", "-I")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to the program. The default changes nothing."""
+
+    source: bytes | None = None
+    source_path: Path | None = None
+    """Absolute."""
+    options: str | None = None
+    replace_options: bool = False
+
+
+@dataclass(frozen=True)
+class Variant:
+    edit: Edit = Edit()
+    local_size: Size | None = None
+    """None for the application's."""
+    is_original: bool = False
+    """Tells the original from a variant that changes nothing, which shows how steady the machine is."""
+
+
+ORIGINAL = Variant(is_original=True)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A floating-point value passes if it is within `absolute + relative * |expected|`."""
+
+    relative: float = 0.0
+    absolute: float = 0.0
+
+
+@dataclass(frozen=True)
+class Check:
+    output: str
+    """`identical`, `within-tolerance`, `wrong`, `failed`, or `rejected` by the driver."""
+    reason: str | None = None
+
+    @property
+    def is_right(self) -> bool:
+        return self.output in ("identical", "within-tolerance")
+
+
+def option_words(options: str) -> Iterator[str]:
+    """Each option as one word, so `-D N=1` as `-DN=1`."""
+    words = iter(_WORD.findall(options))
+    for word in words:
+        yield word + next(words, "") if word in _FLAGS_WITH_VALUE else word
+
+
+def _setting(word: str) -> str:
+    """What an option sets, which a later one may set again."""
+    return word.partition("=")[0].replace("-U", "-D", 1) if word.startswith(("-D", "-U", "-cl-")) else word
+
+
+def _edited_options(options: bytes, edit: Edit) -> bytes:
+    if edit.options is None:
+        return options
+    added = list(option_words(edit.options))
+    if edit.replace_options or not added:
+        return os.fsencode(edit.options)
+    settings = set(map(_setting, added))
+    kept = [word for word in option_words(os.fsdecode(options)) if _setting(word) not in settings]
+    # Not every driver takes -U, and dropping the -D has done its work.
+    return os.fsencode(" ".join([*kept, *(word for word in added if not word.startswith("-U"))]))
+
+
+def edited(sources: Sources, edit: Edit, kernel_name: str) -> Sources:
+    """The edit's source takes the place of the file that defines the kernel, or of an include of its name."""
+    units = [replace(unit, options=_edited_options(unit.options, edit)) for unit in sources.units]
+    if edit.source is not None and edit.source_path is not None:
+        index, file = _replaced_file(units, edit.source_path.name, kernel_name)
+        units[index] = _with_file(units[index], file, edit.source, edit.source_path.parent)
+    return replace(sources, units=tuple(units))
+
+
+def _replaced_file(units: list[Unit], name: str, kernel_name: str) -> tuple[int, str | None]:
+    included = [(index, file) for index, unit in enumerate(units) for file in unit.files]
+    if named := [(index, file) for index, file in included if Path(file).name == name]:
+        return named[0]
+    if len(units) == 1:
+        return 0, None
+    definition = re.compile(rb"\b%s\s*\([^;{]*\{" % re.escape(kernel_name.encode()))
+    for index, unit in enumerate(units):
+        if definition.search(unit.source):
+            return index, None
+    raise UsageError(
+        f"the program was linked from {len(units)} sources, and none plainly defines {kernel_name}."
+    )
+
+
+def _with_file(unit: Unit, file: str | None, content: bytes, folder: Path) -> Unit:
+    """Its `#include` lines find today's files, and the recorded ones where those are gone."""
+    old_lines = LINE_END.split(unit.source if file is None else unit.files[file])
+    recorded = {
+        old_lines[line - 1].strip(): name
+        for (parent, line), name in unit.includes.items()
+        if parent == file and 0 < line <= len(old_lines) and not os.path.isfile(name)  # noqa: PTH113 (never raises)
+    }
+    includes = {place: name for place, name in unit.includes.items() if place[0] != file}
+    for number, line in enumerate(LINE_END.split(content), 1):
+        if line.strip() in recorded:
+            includes[file, number] = recorded[line.strip()]
+    beside = b" -I" + bytes(folder) if b"include" in content and " " not in decode(bytes(folder)) else b""
+    unit = replace(unit, includes=includes, options=unit.options + beside)
+    return (
+        replace(unit, source=content) if file is None else replace(unit, files={**unit.files, file: content})
+    )

@@ -1,0 +1,119 @@
+"""What `clprof try` prints."""
+
+from collections.abc import Iterator
+from typing import TextIO
+
+from rich.text import Text
+
+from pyanalysis.compare.variants import Comparison, Entry
+from pyanalysis.report import wording
+from pyanalysis.report.terminal import Cell, Page, header, styled
+from pyanalysis.text import count, duration, percent, rate
+
+_OUTPUTS = {
+    "identical": ("identical", "green"),
+    "within-tolerance": ("within tolerance", "green"),
+    "wrong": ("WRONG", "bold red"),
+}
+_MAX_TIMED = 12
+_MAX_REASONS = 3
+
+
+def write(comparison: Comparison, stream: TextIO, next_step: str) -> None:
+    page = Page(stream)
+    place = f" on {comparison.device}" if comparison.device else ""
+    launch = f"  launch {comparison.launch_index:,}, {wording.sizes(comparison.global_size)}{place}"
+    page.paragraph("", (comparison.kernel, "bold"), (launch, "dim"))
+    page.blank()
+    _times(page, comparison)
+    _metrics(page, comparison.original, comparison.variants[0])
+    page.blank()
+    for note in (*_reasons(comparison), *comparison.notes):
+        page.paragraph("", note)
+    page.paragraph("", _conclusion(comparison))
+    is_right = comparison.variants[0].is_right
+    page.whole(("Next: " if is_right else "Next, once it is mended: ", "dim"), next_step)
+    page.flush()
+
+
+def _times(page: Page, comparison: Comparison) -> None:
+    timed = [one for one in comparison.variants if one.speed_up]
+    others = [one for one in comparison.variants if not one.speed_up]
+    heads = header("", "median", "middle half", "speed-up", "output")
+    shown = [comparison.original, *timed[:_MAX_TIMED], *others[:_MAX_TIMED]]
+    page.table([heads, *map(_row, shown)], "<>>><")
+    if hidden := len(comparison.variants) + 1 - len(shown):
+        page.line((f"and {hidden:,} more, which --format json lists", "dim"))
+
+
+def _row(entry: Entry) -> list[Cell]:
+    time = entry.time
+    half = f"{duration(time.lower_quartile_ns)} to {duration(time.upper_quartile_ns)}" if time else None
+    gain = styled(wording.UNKNOWN)
+    if entry.speed_up:
+        style = "dim" if not entry.is_significant else "bold green" if entry.speed_up > 1 else "yellow"
+        gain = styled((f"{'' if entry.is_significant else '~'}{entry.speed_up:.2f}×", style))
+    output = styled(_OUTPUTS.get(entry.output, (entry.output, "bold red")))
+    return [
+        entry.label,
+        wording.time(time.median_ns if time else None),
+        half or wording.UNKNOWN,
+        gain,
+        output,
+    ]
+
+
+def _figures(entry: Entry) -> dict[str, str | None]:
+    speed = entry.throughput.bytes_per_second if entry.throughput else None
+    loads = entry.coalescing.load_efficiency if entry.coalescing else None
+    stores = entry.coalescing.store_efficiency if entry.coalescing else None
+    occupancy = entry.occupancy
+    at_most = "at most " if occupancy and occupancy.is_upper_bound else ""
+    return {
+        "throughput": None if speed is None else rate(speed),
+        "load coalescing": None if loads is None else percent(loads),
+        "store coalescing": None if stores is None else percent(stores),
+        "occupancy": at_most + percent(occupancy.theoretical) if occupancy else None,
+    }
+
+
+def _metrics(page: Page, original: Entry, best: Entry) -> None:
+    before, after = _figures(original), _figures(best)
+    rows: list[list[Cell]] = [
+        [name, before[name] or wording.UNKNOWN, after[name] or wording.UNKNOWN]
+        for name in before
+        if before[name] or after[name]
+    ]
+    if rows:
+        model = best.occupancy or best.coalescing
+        heads = (f"({model.arch} model)" if model else "", original.label, best.label)
+        page.blank()
+        page.table([[styled((head, "dim")) for head in heads], *rows], "<>>", flexible=2)
+
+
+def _reasons(comparison: Comparison) -> Iterator[str]:
+    explained = [one for one in (comparison.original, *comparison.variants) if one.reason]
+    explained.sort(key=lambda one: one.output == "within-tolerance")
+    for entry in explained[:_MAX_REASONS]:
+        yield f"{entry.label}: {entry.reason}."
+
+
+def _conclusion(comparison: Comparison) -> Text:
+    best, variants = comparison.variants[0], comparison.variants
+    bad = sum(not one.is_right for one in variants)
+    if bad == len(variants):
+        what = "The output is wrong" if best.output == "wrong" else "It did not run to its end"
+        return styled((f"{what}, so it was not timed.", "bold red"))
+    if best.speed_up is None:
+        verdict = styled("The output matches, and the device gave no valid times.")
+    elif not best.is_significant:
+        verdict = styled("No clear difference: the times overlap.")
+    elif best.speed_up > 1:
+        verdict = styled(
+            (f"{best.label} is {best.speed_up:.2f} times as fast, and its output matches.", "bold green")
+        )
+    else:
+        verdict = styled((f"{best.label} takes {1 / best.speed_up:.2f} times as long.", "yellow"))
+    return styled(
+        verdict, (f" {count(bad, 'size')} failed or gave a wrong output." if bad else "", "bold red")
+    )

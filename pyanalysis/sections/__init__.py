@@ -1,0 +1,1 @@
+"""One folder for each subject of a kernel's profile."""

@@ -1,0 +1,1 @@
+"""Coalescing, bank conflicts and divergence."""

@@ -1,0 +1,167 @@
+"""Run a rewritten kernel twice: once to count everything, once to sample addresses."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from math import prod
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyopencl as cl
+
+from pyanalysis.instrument import runtime
+from pyanalysis.instrument.frontend.compiler import Compiler
+from pyanalysis.instrument.frontend.errors import RewriteError
+from pyanalysis.instrument.frontend.target import Target
+from pyanalysis.instrument.program import Instrumented, instrument
+from pyanalysis.instrument.rewriter.plan import Site
+from pyanalysis.sections.accesses.collect import sampling
+from pyanalysis.sections.accesses.collect.bitmap import Bitmap, Marks
+from pyanalysis.trace.schema.accesses import ACCESSES, FUNCTIONS, INSTRUMENTATION, REGIONS, SITES, SOURCES
+from pyanalysis.trace.schema.table import Table
+from pyanalysis.trace.storage.writer import table_of
+
+SEED = 0x5EED
+
+_SAMPLING_TRIES = 3
+_SPARE_RECORDS = 1 << 16
+_ADDRESS_SHIFT = 48
+_STATIC_COLUMNS = (
+    "id",
+    "kind",
+    "function",
+    "space",
+    "variable",
+    "width",
+    "offset",
+    "alignment",
+    "block",
+    "epoch",
+    "is_short",
+    "precision",
+    "reason",
+)
+
+
+def measure(target: Target) -> dict[Table, pa.Table]:
+    """The tables to write. A kernel that cannot be rewritten gives only the cause, in `instrumentation`."""
+    try:
+        program = instrument(
+            Compiler(target.queue),
+            target.units,
+            target.kernel_name,
+            prod(target.local_size),
+            target.file_name,
+        )
+    except RewriteError as error:
+        row = {"failure": error.reason, "file": error.file, "line": error.line}
+        return {INSTRUMENTATION: table_of(INSTRUMENTATION, [row])}
+    return _Passes(target, program).tables()
+
+
+def _site_row(site: Site, counts: Sequence[int]) -> dict[str, Any]:
+    flows = {"executions": site.executions, "bytes": site.bytes, "taken": site.taken}
+    return (
+        {name: getattr(site, name) for name in _STATIC_COLUMNS}
+        | {name: flow.total(counts) for name, flow in flows.items() if flow is not None}
+        | asdict(site.places.place(*site.span))
+    )
+
+
+class _Passes:
+    def __init__(self, target: Target, program: Instrumented) -> None:
+        self._target = target
+        self._kernel = program.kernel
+        self._plan = plan = program.plan
+        self._extents = [
+            None if one.argument is None else target.extents[one.argument] for one in plan.regions
+        ]
+        pairs = list(zip(plan.regions, self._extents, strict=True))
+        self._bitmap = Bitmap([extent if region.space == "global" else None for region, extent in pairs])
+        sizes = [extent.size if extent else region.size for region, extent in pairs]
+        self._layout = list(zip(sizes, self._bitmap.first_bits, strict=True))
+
+    def tables(self) -> dict[Table, pa.Table]:
+        counts, outside, marks = self._count()
+        bases = self._bases()
+        outcome = {
+            "seed": SEED,
+            "distinct_bytes_read": marks.read,
+            "distinct_bytes_written": marks.written,
+            "distinct_bytes": marks.either,
+            "outside_accesses": counts[0],
+        }
+        regions = [
+            {"name": region.name, "argument": region.argument, "space": region.space}
+            | {"id": index, "address": bases[index], "written_bytes": marks.written_by_region[index]}
+            for index, region in enumerate(self._plan.regions)
+        ]
+        sites = [site for site in self._plan.sites if site.executions.total(counts)]
+        site_rows = (
+            _site_row(site, counts) | {"is_out_of_bounds": self._is_out_of_bounds(site, outside[site.id])}
+            for site in sites
+        )
+        files = [{"file": file, "text": text} for file, text in self._plan.files.items()]
+        return {
+            SITES: table_of(SITES, site_rows),
+            ACCESSES: sampling.accesses_table(self._sample(counts), sites, bases),
+            REGIONS: table_of(REGIONS, regions),
+            FUNCTIONS: table_of(FUNCTIONS, map(asdict, self._plan.functions)),
+            SOURCES: table_of(SOURCES, files),
+            INSTRUMENTATION: table_of(INSTRUMENTATION, [outcome]),
+        }
+
+    def _is_out_of_bounds(self, site: Site, was_outside: bool) -> bool | None:
+        """None where the kernel may rightly reach global memory that no region holds."""
+        knows_all = not self._plan.has_global_variables and all(one.is_bound for one in self._extents if one)
+        return was_outside if site.space == "global" and (knows_all or not was_outside) else None
+
+    def _bases(self) -> list[int]:
+        """Each whole buffer starts aligned, as on a GPU, wherever this device happened to put it."""
+        slots: dict[object, int] = {}
+        bases = []
+        for index, extent in enumerate(self._extents):
+            slot = slots.setdefault(extent.memory if extent else ("own", index), len(slots) + 1)
+            bases.append((slot << _ADDRESS_SHIFT) + (extent.offset % (1 << _ADDRESS_SHIFT) if extent else 0))
+        return bases
+
+    def _count(self) -> tuple[list[int], list[bool], Marks]:
+        """The counters, whether each site reached outside every region, and the bytes touched."""
+        queue = self._target.queue
+        marks = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, self._bitmap.size)
+        cl.enqueue_fill_buffer(queue, marks, np.zeros(1, np.uint32), 0, self._bitmap.size).wait()
+        words = self._run(runtime.settings(self._layout), marks).astype(np.uint64)
+        halves, flags = np.split(words, [len(words) - len(self._plan.sites)])
+        totals = (halves[::2] | halves[1::2] << np.uint64(32)).reshape(runtime.STRIPES, -1).sum(axis=0)
+        return totals.tolist(), flags.astype(bool).tolist(), self._bitmap.count(queue, marks)
+
+    def _sample(self, counts: Sequence[int]) -> npt.NDArray[np.uint8]:
+        queue = self._target.queue
+        executions = [site.executions.total(counts) if site.is_sampled else 0 for site in self._plan.sites]
+        quota = sampling.quota(executions)
+        expected = sum(min(count, quota) for count in executions)
+        room = expected + expected // 2 + _SPARE_RECORDS
+        out = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, room * runtime.RECORD_BYTES)
+        shares = [sampling.share(count, quota) for count in executions]
+        for _ in range(_SAMPLING_TRIES if expected else 0):
+            made = int(self._run(runtime.settings(self._layout, SEED, room, shares), out)[0])
+            if 0 < made <= room:
+                records = np.empty(made * runtime.RECORD_BYTES, np.uint8)
+                cl.enqueue_copy(queue, records, out)
+                return records
+            # A racing kernel may do far more than it did when counted, and a cut sample has partial requests.
+            shares = [share // 8 for share in shares]
+        return np.empty(0, np.uint8)
+
+    def _run(self, settings: npt.NDArray[np.uint64], out: cl.Buffer) -> npt.NDArray[np.uint32]:
+        """Gives the counters, and after them each site's flag."""
+        queue = self._target.queue
+        totals = np.zeros(
+            2 * runtime.STRIPES * runtime.stripe_length(self._plan) + len(self._plan.sites), np.uint32
+        )
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        buffers = [cl.Buffer(queue.context, flags, hostbuf=values) for values in (settings, totals)]
+        self._target.run(self._kernel, [*buffers, out])
+        cl.enqueue_copy(queue, totals, buffers[1])
+        return totals

@@ -1,0 +1,62 @@
+"""Branches on which a wave's lanes disagree, and the lanes left idle."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pyanalysis.fastpath.accesses import Judge, Rules
+from pyanalysis.profile.accesses import BranchFigures, DivergenceFigures
+from pyanalysis.sections.accesses.address_sample import Sample, Site
+from pyanalysis.sections.accesses.transactions import Traffic, judged
+
+
+def branch_traffic(sample: Sample, site: Site, wave_size: int) -> Traffic | None:
+    return judged(sample, site, Rules(Judge.BRANCH, wave_size))
+
+
+def branch_figures(sample: Sample, site: Site, traffic: Traffic | None) -> BranchFigures:
+    figures = BranchFigures(
+        **site.place,
+        kind=site.kind,
+        executions=site.executions,
+        taken=site.taken,
+        is_short=bool(site.is_short),
+        sampled_fraction=sample.records(site) / site.executions,
+        origin="replay",
+    )
+    if traffic is None:
+        return figures
+    return replace(
+        figures,
+        wave_executions=round(traffic.requests),
+        divergent_fraction=_divergent_fraction(traffic),
+        idle_lane_fraction=_idle_fraction(site, traffic),
+        active_lane_fraction=traffic.active_lane_fraction,
+        origin="model",
+    )
+
+
+def divergence(arch: str, branches: Sequence[Traffic], accesses: Sequence[Traffic]) -> DivergenceFigures:
+    everything = [*branches, *accesses]
+    return DivergenceFigures(
+        arch,
+        _mean([_divergent_fraction(one) for one in branches], branches),
+        _mean([one.active_lane_fraction for one in everything], everything),
+    )
+
+
+def _mean(values: Sequence[float], traffics: Sequence[Traffic]) -> float | None:
+    return float(np.average(values, weights=[one.requests for one in traffics])) if values else None
+
+
+def _divergent_fraction(traffic: Traffic) -> float:
+    return float(np.mean(traffic.verdicts["transactions"] > 1))
+
+
+def _idle_fraction(site: Site, traffic: Traffic) -> float:
+    lanes, ways = (traffic.verdicts[field].astype(np.int64) for field in ("lanes", "transactions"))
+    if site.kind == "loop":
+        # A lane that leaves a loop waits through all the later iterations, not through one other way.
+        return 1 - float(lanes.mean() / lanes.max()) if ways.max() > 1 else 0.0
+    return 1 - float(lanes.sum() / (lanes * ways).sum())

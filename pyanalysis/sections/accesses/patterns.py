@@ -1,0 +1,86 @@
+"""A site's typical request: its pattern in words, an example of it, and the arguments that it reaches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from pyanalysis.fastpath.accesses import PATTERNS, Requests
+from pyanalysis.profile.accesses import WaveExample
+from pyanalysis.sections.accesses.address_sample import Region, Sample
+from pyanalysis.sections.accesses.transactions import Traffic
+from pyanalysis.text import count
+
+_NOTABLE_EXCESS = 0.05
+_OPENINGS = {
+    "contiguous": "contiguous in runs of",
+    "misaligned": "misaligned by",
+    "uneven": "uneven stride of about",
+}
+
+
+@dataclass(frozen=True)
+class Pattern:
+    name: str
+    bytes: int | None
+    text: str
+    example: WaveExample
+
+
+def typical_pattern(requests: Requests, traffic: Traffic) -> Pattern:
+    """Where there is waste, the pattern behind most of it."""
+    verdicts, weights = traffic.verdicts, _weights(traffic)
+    kind = int(np.bincount(verdicts["pattern"], weights).argmax())
+    alike = np.flatnonzero(verdicts["pattern"] == kind)
+    sizes, firsts, size_of = np.unique(
+        verdicts["pattern_bytes"][alike], return_index=True, return_inverse=True
+    )
+    shares = np.bincount(size_of, weights[alike])
+    usual = int(shares.argmax())
+    name, size = PATTERNS[kind], int(sizes[usual]) or None
+    text = _words(name, size)
+    if size and name != "uneven" and shares[usual] * 2 <= shares.sum():
+        text += ", varying"
+    return Pattern(name, size, text, _example(requests, traffic, int(alike[firsts[usual]])))
+
+
+def regions_reached(sample: Sample, traffic: Traffic) -> list[Region]:
+    """The most wasteful first."""
+    regions, region_of = np.unique(sample.requests.region[traffic.verdicts["row"]], return_inverse=True)
+    order = np.argsort(-np.bincount(region_of, _weights(traffic)), kind="stable")
+    return [sample.regions[region] for region in regions[order].tolist() if region in sample.regions]
+
+
+def span_bytes(requests: Requests, traffic: Traffic) -> int:
+    """Between the lowest and the highest address at which a sampled slice starts."""
+    return int(np.ptp(requests.addresses[requests.offsets[traffic.verdicts["row"]]]))
+
+
+def _weights(traffic: Traffic) -> npt.NDArray[np.float64]:
+    verdicts = traffic.verdicts
+    if traffic.excess > _NOTABLE_EXCESS * traffic.total("transactions"):
+        excess: npt.NDArray[np.float64] = verdicts["transactions"].astype(np.float64) - verdicts["fewest"]
+        return np.maximum(excess, 0)
+    return verdicts["lanes"].astype(np.float64)
+
+
+def _words(name: str, size: int | None) -> str:
+    if size is None:
+        return name.replace("-", " ")
+    return f"{_OPENINGS.get(name, name)} {count(size, 'byte')}"
+
+
+def _example(requests: Requests, traffic: Traffic, index: int) -> WaveExample:
+    rules = traffic.rules
+    row, first = (int(traffic.verdicts[field][index]) for field in ("row", "first_lane"))
+    mask = int(requests.lanes[row])
+    lanes = [lane for lane in range(mask.bit_length()) if mask >> lane & 1]
+    addresses = requests.addresses[requests.offsets[row] : requests.offsets[row + 1]].tolist()
+    wave = {
+        lane: at for lane, at in zip(lanes, addresses, strict=True) if 0 <= lane - first < rules.wave_size
+    }
+    origin = min(wave.values()) // rules.segment_bytes * rules.segment_bytes
+    shown = tuple(
+        wave[lane] - origin if lane in wave else None for lane in range(first, first + rules.wave_size)
+    )
+    return WaveExample(shown, rules.width, rules.segment_bytes)

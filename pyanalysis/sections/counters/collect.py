@@ -1,0 +1,156 @@
+"""Read hardware counters around a replayed launch, a pass at a time."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Protocol
+
+import pyarrow as pa
+import pyopencl as cl
+
+from pyanalysis.counters.cache import FLUSHED, CacheFlusher, flusher_for
+from pyanalysis.counters.nvidia.driver import drives
+from pyanalysis.counters.nvidia.sampler import Sampler
+from pyanalysis.counters.source import Counter, CounterSource, CountersUnavailable, Reading
+from pyanalysis.trace.schema.hardware import COUNTER_PASSES, COUNTERS
+from pyanalysis.trace.schema.table import Table
+from pyanalysis.trace.storage.writer import table_of
+
+_ATTEMPTS = 3
+_USUAL_LAUNCH_NS = 1_000_000
+
+
+class Outcome(Protocol):
+    @property
+    def device_ns(self) -> int | None: ...
+
+    @property
+    def matches(self) -> bool:
+        """Whether the pass left what the application got."""
+
+
+Run = Callable[[AbstractContextManager[object]], Outcome]
+"""One pass: restore, launch the plain kernel inside the window with nothing else, and compare."""
+
+
+def has_source(device: cl.Device) -> bool:
+    return drives(device)
+
+
+@cache
+def _source_or_reason(device: cl.Device) -> CounterSource | str:
+    if not has_source(device):
+        return f"they can be read only on NVIDIA's GPUs and driver, not on {device.name.strip()}."
+    try:
+        return Sampler(device)
+    except CountersUnavailable as error:
+        return str(error)
+
+
+def source_for(device: cl.Device) -> CounterSource:
+    source = _source_or_reason(device)
+    if isinstance(source, str):
+        raise CountersUnavailable(source)
+    return source
+
+
+def catalogue(device: cl.Device) -> Sequence[Counter]:
+    """The device's counters. Raises a ClprofError that says why it has none."""
+    try:
+        return source_for(device).catalogue()
+    except CountersUnavailable as error:
+        raise CountersUnavailable(_missing(error)) from error
+
+
+def _missing(cause: Exception) -> str:
+    return f"No hardware counters: {cause}"
+
+
+def measure(
+    queue: cl.CommandQueue, run: Run, selection: str, expected_ns: int | None
+) -> dict[Table, pa.Table]:
+    """The tables to write. Whatever cannot be read is a row that says why.
+
+    `selection` is the value of `--counters`, and `expected_ns` the launch's time in the plain passes.
+    """
+    words = [word for word in map(str.strip, selection.split(",")) if word not in ("", "none")]
+    rows = Rows()
+    if words:
+        try:
+            collect(source_for(queue.device), queue, run, words, expected_ns or _USUAL_LAUNCH_NS, rows)
+        except CountersUnavailable as error:
+            rows.passes.append({"reason": _missing(error)})
+    return rows.tables()
+
+
+@dataclass
+class Rows:
+    values: list[dict[str, Any]] = field(default_factory=list)
+    passes: list[dict[str, Any]] = field(default_factory=list)
+
+    def tables(self) -> dict[Table, pa.Table]:
+        return {
+            COUNTERS: table_of(COUNTERS, self.values),
+            COUNTER_PASSES: table_of(COUNTER_PASSES, self.passes),
+        }
+
+
+def collect(
+    source: CounterSource,
+    queue: cl.CommandQueue,
+    run: Run,
+    words: Sequence[str],
+    expected_ns: int,
+    rows: Rows,
+) -> None:
+    """Add each pass's rows as it ends, so that a later failure loses none of them."""
+    plan = source.plan(words)
+    rows.passes.extend({"reason": sentence} for sentence in plan.refused)
+    for index, counters in enumerate(plan.passes):
+        reading, outcome = _best_pass(
+            source, flusher_for(queue, source.cache_bytes), run, counters, expected_ns
+        )
+        if not reading.overflowed:
+            rows.values.extend(
+                {"name": n, "value": v, "pass_index": index} for n, v in reading.values.items()
+            )
+        rows.passes.append(
+            {
+                "pass_index": index,
+                "source": source.name,
+                "chip": source.chip,
+                "cache_state": FLUSHED,
+                "device_ns": outcome.device_ns,
+                "interval_ns": reading.interval_ns,
+                "samples": reading.samples,
+                "output_matches": outcome.matches,
+                "disturbed": reading.disturbed,
+                "reason": _doubt(reading, outcome, counters),
+            }
+        )
+
+
+def _best_pass(
+    source: CounterSource, flusher: CacheFlusher, run: Run, counters: Sequence[str], expected_ns: int
+) -> tuple[Reading, Outcome]:
+    """Try again, with more room if it overflowed, until a pass is clean or the attempts are spent."""
+    for _ in range(_ATTEMPTS):
+        with source.counting(counters, expected_ns) as counting:
+            outcome = run(flusher.before(counting.window()))
+            reading = counting.reading(outcome.device_ns)
+        if reading.overflowed:
+            expected_ns = 8 * max(expected_ns, outcome.device_ns or 0)
+        elif not reading.disturbed:
+            break
+    return reading, outcome
+
+
+def _doubt(reading: Reading, outcome: Outcome, counters: Sequence[str]) -> str | None:
+    if reading.overflowed:
+        return f"Samples were lost in {_ATTEMPTS} attempts, so these are left out: {', '.join(counters)}."
+    if reading.disturbed:
+        return "Other work ran on the GPU and was counted too. Replay again when the GPU is idle."
+    if not outcome.matches:
+        return "A counter pass left other output than the application got, so its counts may differ too."
+    return None

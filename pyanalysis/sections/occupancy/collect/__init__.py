@@ -1,0 +1,55 @@
+"""Registers, spills and local memory of a built kernel, from whichever of the driver's doors shows them."""
+
+from dataclasses import replace
+from typing import cast
+
+import pyopencl as cl
+
+from pyanalysis.counters.nvidia.driver import drives
+from pyanalysis.instrument.frontend.compiler import Program
+from pyanalysis.sections.occupancy.collect import nvidia
+from pyanalysis.trace.schema.hardware import Resources
+from pyanalysis.worker.errors import UnreadableError
+
+__all__ = ["read"]
+
+
+def read(program: Program, kernel: cl.Kernel, device: cl.Device) -> Resources:
+    """Call it once the kernel's arguments are set, or its `__local` arguments are not counted."""
+    try:
+        compiled = _compiled(program, kernel.function_name, device)
+    except (UnreadableError, cl.Error) as error:
+        compiled = Resources(reason=f"the driver's binary could not be read ({str(error).splitlines()[0]})")
+    local_bytes = _queried_local_bytes(kernel, device)
+    return replace(compiled, local_bytes=_local_bytes(local_bytes, compiled, device))
+
+
+def _queried_local_bytes(kernel: cl.Kernel, device: cl.Device) -> int | None:
+    try:
+        return int(kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device))
+    except cl.Error:
+        return None
+
+
+def _local_bytes(queried: int | None, compiled: Resources, device: cl.Device) -> int | None:
+    if queried is None:
+        return compiled.local_bytes
+    # NVIDIA's driver answers 1 for a kernel that has none.
+    return 0 if queried == 1 and drives(device) else queried
+
+
+def _compiled(program: Program, name: str, device: cl.Device) -> Resources:
+    if device.type & cl.device_type.CPU:
+        return Resources(reason="a CPU has no GPU register count")
+    index = cast(list[cl.Device], program.get_info(cl.program_info.DEVICES)).index(device)
+    binary = cast(list[bytes], program.get_info(cl.program_info.BINARIES))[index]
+    if drives(device):
+        return nvidia.read(program, binary, name, device)
+    # Their parsers would take a tenth of every worker's start to load.
+    from pyanalysis.sections.occupancy.collect import amd, intel
+
+    if amd.is_code_object(binary):
+        return amd.read(binary, name)
+    if intel.is_zebin(binary):
+        return intel.read(binary, name)
+    return Resources(reason="this driver's binaries do not show register counts")

@@ -1,0 +1,1 @@
+"""Throughput against the device's peaks."""

@@ -1,0 +1,171 @@
+"""Whether memory, arithmetic or waiting bounds a launch, and whether it is big enough to tell."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyanalysis.profile.accesses import LineFigures
+from pyanalysis.sections.occupancy.tail_effect import Rounds
+from pyanalysis.sections.roofline.throughput import NS_PER_SECOND, Work, per_second
+from pyanalysis.text import count, duration, percent
+from pyanalysis.trace.schema.hardware import Peaks
+
+NEAR_ROOF = 0.5
+"""Below this share of its roof, a kernel is held back by something else."""
+_WASTEFUL = 0.4
+_LAUNCHES_TO_MEASURE = 4
+"""A launch that lasts fewer empty launches than this is too short."""
+_LAUNCHES_TO_SUGGEST = 20
+_FILL_TO_MEASURE = 0.5
+_ROUNDS_TO_SUGGEST = 4
+
+
+@dataclass(frozen=True)
+class Roofline:
+    bound: str
+    """`memory`, `compute` or `latency`."""
+    roof: str
+    """The nearer roof: `memory` or `compute`."""
+    fraction_of_roof: float
+    """The least time that the roofs allow, over the time taken."""
+    flops_per_byte: float | None
+    flops_per_second: float | None
+    ridge_flops_per_byte: float | None
+    """Where the two roofs meet."""
+    peak_bytes_per_second: float | None
+    peak_flops_per_second: float | None
+    """For this kernel's mix of precisions."""
+    message: str
+    origin: str
+    """`hardware` if the bytes are DRAM counters, else `replay`."""
+
+
+@dataclass(frozen=True)
+class SizeVerdict:
+    """A launch whose throughput says little about the kernel."""
+
+    verdict: str
+    """`too-small`: it cannot fill the device. `too-short`: the cost of launching hides its own."""
+    suggested_work_items: int
+    message: str
+    origin: str = "model"
+
+
+def _compute_seconds(work: Work, peaks: Peaks) -> float | None:
+    """None if the arithmetic was not counted, or one of its precisions has no peak."""
+    if work.flops is None:
+        return None
+    parts = (
+        # A device with no half-precision arithmetic does it in float.
+        (work.half_flops, peaks.half_flops_per_second or peaks.single_flops_per_second),
+        (work.single_flops, peaks.single_flops_per_second),
+        (work.double_flops, peaks.double_flops_per_second),
+    )
+    if any(flops and not peak for flops, peak in parts):
+        return None
+    return sum(flops / peak for flops, peak in parts if flops and peak)
+
+
+def roofline(
+    work: Work,
+    device_ns: float | None,
+    peaks: Peaks | None,
+    issue_fraction: float | None = None,
+    *,
+    lines: Sequence[LineFigures] = (),
+    on_cpu: bool = False,
+) -> Roofline | None:
+    """None without a time, a bandwidth peak or a byte count.
+
+    `issue_fraction` is how busy hardware counters found the instruction pipes. Unlike the count of
+    floating-point operations it sees integer work. The last two only help to explain a slow kernel.
+    """
+    moved, device_ns = work.memory_bytes, work.memory_ns(device_ns)
+    if not (peaks and peaks.bytes_per_second and device_ns and device_ns > 0) or moved is None:
+        return None
+    seconds = device_ns / NS_PER_SECOND
+    compute_seconds = _compute_seconds(work, peaks)
+    shares = {
+        "memory": moved / peaks.bytes_per_second / seconds,
+        "compute": max((compute_seconds or 0) / seconds, issue_fraction or 0),
+    }
+    roof = max(shares, key=lambda name: shares[name])
+    peak_flops = (
+        work.flops / compute_seconds if work.flops and compute_seconds else peaks.single_flops_per_second
+    )
+    return Roofline(
+        bound=roof if shares[roof] >= NEAR_ROOF else "latency",
+        roof=roof,
+        fraction_of_roof=shares[roof],
+        flops_per_byte=work.flops / moved if work.flops is not None and moved else None,
+        flops_per_second=per_second(work.flops, device_ns),
+        ridge_flops_per_byte=peak_flops / peaks.bytes_per_second if peak_flops else None,
+        peak_bytes_per_second=peaks.bytes_per_second,
+        peak_flops_per_second=peak_flops,
+        message=_describe(roof, shares[roof], _why_slow(lines, on_cpu, issue_fraction is not None)),
+        origin="replay" if work.dram_bytes is None else "hardware",
+    )
+
+
+def _why_slow(lines: Sequence[LineFigures], on_cpu: bool, sees_integers: bool) -> str:
+    """A low efficiency alone is no cause: a broadcast has one, and so has a group's one store of its sum."""
+    excess = sum(line.excess_transactions or 0 for line in lines)
+    avoidable = min(excess / max(sum(line.transactions or 0 for line in lines), 1), 1)
+    causes = [
+        f"memory transactions, of which {percent(avoidable)} could be avoided" * (avoidable >= _WASTEFUL),
+        "code that the compiler did not vectorise, since a CPU's roofs assume full vectors" * on_cpu,
+        "waiting for memory, barriers or earlier results",
+        "integer work, which is not counted" * (not sees_integers),
+    ]
+    return f"Likely causes: {'; '.join(filter(None, causes))}."
+
+
+def _describe(roof: str, share: float, why_slow: str) -> str:
+    if share < NEAR_ROOF:
+        return f"Latency-bound: it reaches only {percent(share)} of the nearer roof ({roof}). {why_slow}"
+    if roof == "compute":
+        return (
+            f"Compute-bound, at {percent(share)} of the device's peak. Only less arithmetic will gain much."
+        )
+    if share > 1.1:
+        return (
+            f"Memory-bound, at {share:.1f} times the memory's peak: its data stay in a cache. "
+            "Expect less on larger inputs."
+        )
+    return f"Memory-bound, at {percent(share)} of the memory's peak. Only moving fewer bytes will gain much."
+
+
+def size_verdict(
+    work_items: int,
+    device_ns: float | None,
+    peaks: Peaks | None,
+    fill: Rounds | None,
+    roof: Roofline | None = None,
+) -> SizeVerdict | None:
+    """None if the launch is large and long enough for its throughput to mean something."""
+    empty_ns = peaks.empty_launch_ns if peaks else None
+    growth = 1.0
+    verdict = cause = None
+    if empty_ns and device_ns and device_ns < _LAUNCHES_TO_MEASURE * empty_ns:
+        # What is left after the cost of launching is mostly noise, so it gets a floor.
+        growth = _LAUNCHES_TO_SUGGEST * empty_ns / max(device_ns - empty_ns, empty_ns / 4)
+        verdict = "too-short"
+        cause = f"it takes {duration(device_ns)}, and an empty kernel {duration(empty_ns)}"
+    # A few work-groups with much to do each may be all that the device can feed.
+    saturates = roof is not None and roof.bound != "latency"
+    if fill and fill.rounds == 1 and fill.efficiency <= _FILL_TO_MEASURE and not saturates:
+        to_fill = _ROUNDS_TO_SUGGEST / fill.efficiency
+        # Until the device is full, more work-groups add no time.
+        growth = max(to_fill, growth / fill.efficiency)
+        verdict = "too-small"
+        cause = (
+            f"it has {count(fill.work_groups, 'work-group')}, and the device runs {fill.capacity:,} at once"
+        )
+    if verdict is None:
+        return None
+    suggested = 1 << math.ceil(math.log2(max(work_items, 1) * growth))
+    message = (
+        f"This launch is {verdict.replace('-', ' ')} for its throughput to mean much: {cause}. "
+        f"About {suggested:,} work-items would do."
+    )
+    return SizeVerdict(verdict, suggested, message)

@@ -1,0 +1,1 @@
+"""The whole run's figures, from the log alone."""

@@ -1,0 +1,194 @@
+"""Running totals over calls and commands. They take bounded memory and merge in any order."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+
+from pyanalysis.summary.statistics.histogram import Distribution
+from pyanalysis.trace.commands import Commands, State
+from pyanalysis.trace.storage.arrays import Ints, pick
+
+_EXAMPLES_KEPT = 1024
+
+
+class Mergeable(Protocol):
+    @classmethod
+    def merged(cls, parts: Sequence[Self], /) -> Self: ...
+
+
+Key = TypeVar("Key", bound=Hashable)
+Tally = TypeVar("Tally", bound=Mergeable)
+
+
+def merge_by_key(parts: Iterable[Mapping[Key, Tally]]) -> dict[Key, Tally]:
+    by_key: dict[Key, list[Tally]] = {}
+    for part in parts:
+        for key, tally in part.items():
+            by_key.setdefault(key, []).append(tally)
+    return {key: same[0] if len(same) == 1 else same[0].merged(same) for key, same in by_key.items()}
+
+
+def add_to(totals: dict[Key, Tally], key: Key, tally: Tally) -> None:
+    totals[key] = tally.merged([totals[key], tally]) if key in totals else tally
+
+
+def _summed(counters: Iterable[Mapping[Key, int]]) -> Counter[Key]:
+    total: Counter[Key] = Counter()
+    for counter in counters:
+        total.update(counter)
+    return total
+
+
+def _totals(parts: Sequence[object], *names: str) -> dict[str, int]:
+    return {name: sum(getattr(part, name) for part in parts) for name in names}
+
+
+@dataclass(frozen=True)
+class CallTally:
+    """Calls of one function."""
+
+    durations: Distribution
+    errors: Counter[int] = field(default_factory=Counter)
+    """How often each error code was returned."""
+    blocked_ns: int = 0
+    """The part of their time that was spent building or waiting."""
+    dropped: int = 0
+    """Further calls, of which `--max-size` kept only these totals."""
+    dropped_errors: int = 0
+    dropped_ns: int = 0
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            Distribution.merged(part.durations for part in parts),
+            _summed(part.errors for part in parts),
+            **_totals(parts, "blocked_ns", "dropped", "dropped_errors", "dropped_ns"),
+        )
+
+
+@dataclass(frozen=True)
+class CommandTally:
+    """Commands of one sort. Rejected enqueues are not among them."""
+
+    states: Counter[State]
+    sample: Distribution
+    """The times that can be believed, but for `firsts`."""
+    firsts: Distribution = field(default_factory=Distribution)
+    """A kernel's first launch is slow and always timed, so it says nothing of those that were not."""
+    bytes: int = 0
+    timed_bytes: int = 0
+    unsized: int = 0
+    """How many moved a number of bytes that is not known."""
+    dropped: int = 0
+    """How many `--max-size` kept only as totals. They are in `states`, and in no distribution."""
+    dropped_ns: int = 0
+
+    @classmethod
+    def of(cls, commands: Commands, rows: Ints, first_row: int | None = None) -> Self:
+        state, sizes = pick(commands.state, rows), pick(commands.bytes, rows)
+        timed = state == State.TIMED.value
+        if timed.all():
+            states, timed_rows = Counter({State.TIMED: len(rows)}), rows
+        else:
+            counts = enumerate(np.bincount(state).tolist())
+            states, timed_rows = Counter({State(code): n for code, n in counts if n}), rows[timed]
+        durations, firsts = pick(commands.duration_ns, timed_rows), Distribution()
+        if first_row is not None:
+            is_first = timed_rows == first_row
+            durations, firsts = durations[~is_first], Distribution.of(durations[is_first])
+        times = Distribution.of(durations), firsts
+        sized = sizes >= 0
+        unsized = len(rows) - int(np.count_nonzero(sized))
+        if unsized == len(rows):
+            return cls(states, *times, unsized=unsized)
+        return cls(states, *times, int(sizes[sized].sum()), int(sizes[sized & timed].sum()), unsized)
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            _summed(part.states for part in parts),
+            Distribution.merged(part.sample for part in parts),
+            Distribution.merged(part.firsts for part in parts),
+            **_totals(parts, "bytes", "timed_bytes", "unsized", "dropped", "dropped_ns"),
+        )
+
+    @cached_property
+    def durations(self) -> Distribution:
+        return Distribution.merged([self.firsts, self.sample])
+
+    @property
+    def count(self) -> int:
+        return self.states.total()
+
+    @property
+    def timed(self) -> int:
+        return self.states[State.TIMED]
+
+    @property
+    def passed_over(self) -> int:
+        return self.states[State.NOT_SAMPLED]
+
+    def estimated_ns(self, otherwise_ns: float = 0) -> int:
+        """Those passed over count as the mean of the timed ones, or as `otherwise_ns` if there is none."""
+        return self.timed_ns + round((self.mean_ns or otherwise_ns) * self.passed_over)
+
+    @property
+    def is_estimate(self) -> bool:
+        return bool(self.timed and self.passed_over)
+
+    @property
+    def timed_ns(self) -> int:
+        return self.firsts.total + self.sample.total + self.dropped_ns
+
+    @property
+    def mean_ns(self) -> float | None:
+        """Without the first launches."""
+        if later := self.timed - self.firsts.count:
+            return (self.sample.total + self.dropped_ns) / later
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Some launches of one shape in one process, so that a report can say how to select one like them."""
+
+    first_index: int
+    indices: Ints
+    """Each timed example's `launch_index`."""
+    durations: Ints
+
+    @classmethod
+    def of(cls, commands: Commands, rows: Ints, launch_indices: Ints) -> Self:
+        first_index = int(pick(launch_indices, rows).min())
+        timed = pick(commands.state, rows) == State.TIMED.value
+        rows = rows if timed.all() else rows[timed]
+        rows = rows[_scattered(len(rows))]
+        return cls(first_index, launch_indices[rows], commands.duration_ns[rows])
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        indices = np.concatenate([part.indices for part in parts])
+        kept = _scattered(len(indices))
+        durations = np.concatenate([part.durations for part in parts])
+        return cls(min(part.first_index for part in parts), indices[kept], durations[kept])
+
+    def typical_of(self, group: Distribution) -> int | None:
+        """The launch nearest to a group's median. A shape's first launch is slow for reasons of its own."""
+        within = (self.durations >= group.least) & (self.durations <= group.most)
+        rows = np.flatnonzero(within & (self.indices != self.first_index))
+        if not len(rows):
+            return None
+        return int(self.indices[rows[np.abs(self.durations[rows] - (group.median or 0)).argmin()]])
+
+
+def _scattered(count: int) -> Ints | slice:
+    """Rows spread by the golden ratio: a fixed stride would fall in step with a periodic program."""
+    if count <= _EXAMPLES_KEPT:
+        return slice(None)
+    return (np.arange(1, _EXAMPLES_KEPT + 1) * 0.6180339887498949 % 1 * count).astype(np.int64)

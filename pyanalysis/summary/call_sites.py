@@ -1,0 +1,77 @@
+"""The places in the application from which it called OpenCL, over all processes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from pyanalysis.profile.profile import NOT_IN_JSON
+from pyanalysis.summary.accumulators import add_to, merge_by_key
+from pyanalysis.summary.process import ProcessSummary
+from pyanalysis.summary.stacks.totals import Address, Stack, StackTally
+
+if TYPE_CHECKING:
+    from pyanalysis.summary.stacks.symbols import Frame
+
+_LIBRARY_HEADERS = ("/usr/include/", "/usr/lib/gcc/", "/CL/")
+
+
+@dataclass(frozen=True)
+class CallSite:
+    """Calls of one function from one stack. Field names are keys of the JSON report."""
+
+    function: str
+    site: str
+    """Such as `solver.c:41 in advance`, or `libsolver.so+0x1139` where no symbol covers the address."""
+    count: int
+    errors: int
+    total_ns: int
+    frames: tuple[Frame, ...]
+    """From the site outwards."""
+    stacks: frozenset[Stack] = field(metadata=NOT_IN_JSON, repr=False)
+    origin: str = "application"
+
+
+def call_sites(summaries: Sequence[ProcessSummary]) -> tuple[CallSite, ...]:
+    """The longest first; none unless the trace was recorded with `--stacks`."""
+    by_stack = merge_by_key(summary.stacks for summary in summaries)
+    if not by_stack:
+        return ()
+    # Few traces have stacks, and the others are spared importing pyelftools.
+    from pyanalysis.summary.stacks.symbols import symbolise
+
+    named = symbolise({address for _, stack in by_stack for address in stack})
+    tallies: dict[tuple[str, tuple[str, ...]], StackTally] = {}
+    stacks: dict[tuple[str, tuple[str, ...]], list[Stack]] = {}
+    for (function, stack), tally in by_stack.items():
+        # An unrolled loop calls from several addresses on one line.
+        key = function, tuple(map(str, _frames(stack, named)))
+        add_to(tallies, key, tally)
+        stacks.setdefault(key, []).append(stack)
+    sites = (
+        CallSite(
+            key[0],
+            key[1][0],
+            one.count,
+            one.errors,
+            one.total_ns,
+            _frames(stacks[key][0], named),
+            frozenset(stacks[key]),
+        )
+        for key, one in tallies.items()
+    )
+    return tuple(sorted(sites, key=lambda site: (-site.total_ns, site.function, site.site)))
+
+
+def _frames(stack: Stack, named: Mapping[Address, tuple[Frame, ...]]) -> tuple[Frame, ...]:
+    """Without the C++ bindings at one end, or what lies beyond `main` at the other."""
+    frames = [frame for address in stack for frame in named[address]]
+    own = (index for index, frame in enumerate(frames) if not _is_binding(frame))
+    last = (index for index, frame in enumerate(frames) if frame.function == "main")
+    first = next(own, 0)
+    return tuple(frames[first : max(next(last, len(frames)), first) + 1])
+
+
+def _is_binding(frame: Frame) -> bool:
+    return any(folder in (frame.file or "") for folder in _LIBRARY_HEADERS)

@@ -1,0 +1,1 @@
+"""What the application's calls cost, and how they misuse the API."""

@@ -1,0 +1,200 @@
+"""What a process did more often than it needed to, or left undone. The findings about hosts rest on these."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyanalysis.errors import TraceError
+from pyanalysis.summary.host.call_scan import Scan
+from pyanalysis.summary.stacks.totals import Stack, Stacks
+from pyanalysis.text import decode
+from pyanalysis.trace.kernels import Build
+from pyanalysis.trace.process import Process
+from pyanalysis.trace.schema.log import OBJECT_KINDS, OBJECTS, PAUSES, SHAPES
+from pyanalysis.trace.storage.arrays import Labels, groups, ints
+from pyanalysis.trace.storage.blobs import BlobStore
+
+_COUNTED_KINDS = frozenset(OBJECT_KINDS) - {"platform", "device", "svm", "usm"}
+"""Those that end by a `clRelease` function."""
+_FREED_BY = {"svm": ("clSVMFree",), "usm": ("clMemFreeINTEL", "clMemBlockingFreeINTEL")}
+_GAPS = ("write-failed", "max-size", "interrupted", "extracted")
+"""Notes that mean that calls are missing, and with them perhaps the releases."""
+_LOG_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class RepeatedArguments:
+    """Calls that set a kernel's argument to the value that it had."""
+
+    calls: int
+    total_ns: int
+    kernel: str | None
+    """The one with the most."""
+    indices: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class NeedlessWaits:
+    between_launches: int
+    """Waits after a few launches, where the host's next step was only another launch."""
+    function: str | None
+    on_nothing: int
+    """Calls of `clFinish` on a queue that the same thread had just seen empty."""
+    on_nothing_ns: int
+
+
+@dataclass(frozen=True)
+class RepeatedBuild:
+    """Equal code, built with equal options for one device."""
+
+    program: int
+    function: str
+    builds: int
+    repeated_ns: int
+    """What all but the first took."""
+
+
+@dataclass(frozen=True)
+class Unreleased:
+    """Objects of one kind, made by one function, that the application still held at its exit."""
+
+    kind: str
+    function: str
+    count: int
+    bytes: int | None = None
+    first: int | None = None
+    """The earliest one's id."""
+    stack: Stack | None = None
+    """Of the call that made it."""
+
+
+@dataclass(frozen=True)
+class Habits:
+    pid: int
+    repeated_arguments: RepeatedArguments
+    needless_waits: NeedlessWaits
+    repeated_builds: tuple[RepeatedBuild, ...]
+    unreleased: tuple[Unreleased, ...]
+    tidies_up: bool
+    """Whether it released every context, and so presumably meant to release the rest."""
+    shares_memory: bool
+    """Whether it has SVM or USM, which the host can read without a call."""
+    varied_kernels: frozenset[str]
+    """The names of those that may have been launched with different arguments."""
+    build_error: str | None
+    """The first error in the log of a failed build."""
+
+
+def habits(process: Process, scan: Scan, stacks: Stacks) -> Habits:
+    unreleased, made = _objects(process, scan, stacks)
+    if not process.complete or process.rows(PAUSES) or any(note["code"] in _GAPS for note in process.notes):
+        unreleased = []
+    elif events := sum(scan.events_made.values()) + scan.event_references:
+        unreleased += _unreleased_events(events, scan)
+    return Habits(
+        pid=process.pid,
+        repeated_arguments=_repeated_arguments(process, scan),
+        needless_waits=NeedlessWaits(
+            scan.waits_between_launches,
+            scan.needless_wait_function,
+            scan.waits_on_nothing,
+            scan.waits_on_nothing_ns,
+        ),
+        repeated_builds=tuple(_repeated_builds(process, scan)),
+        unreleased=tuple(unreleased),
+        tidies_up="context" in made and all(one.kind != "context" for one in unreleased),
+        shares_memory=not made.isdisjoint(_FREED_BY),
+        varied_kernels=_varied_kernels(process, scan),
+        build_error=_build_error(process),
+    )
+
+
+def _repeated_arguments(process: Process, scan: Scan) -> RepeatedArguments:
+    worst = max(scan.repeated_arguments, key=lambda one: one.repeats, default=None)
+    if worst is None:
+        return RepeatedArguments(scan.repeated_argument_calls, scan.repeated_argument_ns, None, ())
+    alike = (one for one in scan.repeated_arguments if one.kernel_object == worst.kernel_object)
+    indices = sorted(one.index for one in alike if 2 * one.repeats > worst.repeats)
+    name = process.kernel(worst.kernel_object, None).name
+    return RepeatedArguments(scan.repeated_argument_calls, scan.repeated_argument_ns, name, tuple(indices))
+
+
+def _varied_kernels(process: Process, scan: Scan) -> frozenset[str]:
+    launched = {
+        kernel for batch in process.batches(SHAPES, ["kernel"]) for kernel in ints(batch.column(0)).tolist()
+    }
+    objects = Counter(process.kernel(kernel, None).name for kernel in launched)
+    changed = (process.kernel(kernel, None).name for kernel in scan.varied.tolist())
+    return frozenset([*changed, *(name for name, count in objects.items() if count > 1)])
+
+
+def _repeated_builds(process: Process, scan: Scan) -> Iterator[RepeatedBuild]:
+    alike: dict[object, list[Build]] = {}
+    for rows in process.builds.values():
+        if (build := rows[0]).result == 0 and build.step != "link":
+            devices = frozenset(row.device for row in rows)
+            alike.setdefault((build.step, build.identity, build.options.strip(), devices), []).append(build)
+    for builds in alike.values():
+        first, *later = sorted(builds, key=lambda build: build.start_ns)
+        if later:
+            repeated_ns = sum(scan.build_ns.get(build.start_ns, 0) for build in later)
+            yield RepeatedBuild(first.program, f"cl{first.step.title()}Program", len(builds), repeated_ns)
+
+
+def _objects(process: Process, scan: Scan, stacks: Stacks) -> tuple[list[Unreleased], set[str]]:
+    """What was never released, and the kinds of all that was made."""
+    kinds, makers = Labels(OBJECT_KINDS), Labels()
+    held: dict[tuple[str, str], Unreleased] = {}
+    made: set[str] = set()
+    for batch in process.batches(OBJECTS, ["id", "kind", "function", "thread", "created_ns", "bytes"]):
+        kind, maker = kinds.codes(batch.column("kind")), makers.codes(batch.column("function"))
+        ids, threads, times, sizes = (
+            ints(batch.column(name)) for name in ("id", "thread", "created_ns", "bytes")
+        )
+        made.update(kinds.words[code] for code in np.unique(kind))
+        # An object starts with one reference.
+        kept = np.flatnonzero((ids < len(scan.references)) & (scan.references.take(ids, mode="clip") >= 0))
+        for _, chosen in groups(kind[kept].astype(np.int64) << 16 | maker[kept]):
+            rows = kept[chosen]
+            key, row = (kinds.words[kind[rows[0]]], makers.words[maker[rows[0]]]), rows[0]
+            before = held.get(key) or Unreleased(
+                *key, 0, None, int(ids[row]), stacks.of_call(int(threads[row]), int(times[row]))
+            )
+            total = (before.bytes or 0) + int(sizes[rows].sum())
+            held[key] = Unreleased(*key, before.count + len(rows), total or None, before.first, before.stack)
+    counted = [
+        one for one in held.values() if one.kind in _COUNTED_KINDS and not one.function.startswith("clGet")
+    ]
+    return [*counted, *_unfreed(list(held.values()), scan)], made
+
+
+def _unfreed(allocations: list[Unreleased], scan: Scan) -> Iterator[Unreleased]:
+    """SVM and USM are freed by address, so only their number is known."""
+    for kind, freeing in _FREED_BY.items():
+        made = [one for one in allocations if one.kind == kind]
+        freed = sum(scan.tallies[name].durations.count for name in freeing if name in scan.tallies)
+        if (left := sum(one.count for one in made) - freed) > 0 and "clEnqueueSVMFree" not in scan.tallies:
+            most = max(made, key=lambda one: one.count)
+            yield most if not freed and len(made) == 1 else Unreleased(kind, most.function, left)
+
+
+def _unreleased_events(events: int, scan: Scan) -> Iterator[Unreleased]:
+    if events > 0 and scan.events_made:
+        likeliest = min(scan.events_made, key=lambda function: abs(scan.events_made[function] - events))
+        yield Unreleased("event", likeliest, events)
+
+
+def _build_error(process: Process) -> str | None:
+    log = next(
+        (build.log for rows in process.builds.values() for build in rows if build.result and build.log), None
+    )
+    if log is None:
+        return None
+    try:
+        with BlobStore(process.path.parent).path(log).open("rb") as file:
+            lines = [line.strip() for line in decode(file.read(_LOG_BYTES)).splitlines() if line.strip()]
+    except (OSError, TraceError):
+        return None
+    return next((line for line in (*(line for line in lines if "error" in line), *lines)), None)

@@ -1,0 +1,168 @@
+"""Where a process's wall time went, and how long its devices stood idle."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from pyanalysis.fastpath.call_batches import BUILDING, CallPieces, library
+from pyanalysis.summary.accumulators import CallTally
+from pyanalysis.summary.statistics.interval_union import Coverage, Gap
+from pyanalysis.trace.commands import Commands, State
+from pyanalysis.trace.process import Process
+from pyanalysis.trace.schema.log import COMMAND_KINDS, PAUSES
+from pyanalysis.trace.storage.arrays import Ints, Lookup, groups, pick
+
+_MARKER = COMMAND_KINDS.index("marker")
+
+
+@dataclass(frozen=True)
+class HostTime:
+    """The parts add up to `wall_ns`.
+
+    A moment at which threads did different things goes to the first that applies of building, waiting and
+    other calls. So `application_ns` is the time during which no thread was inside OpenCL.
+    """
+
+    wall_ns: int
+    """From the first OpenCL call to the exit, or to the last sign of life."""
+    application_ns: int
+    building_ns: int
+    waiting_ns: int
+    """In `clFinish`, `clWaitForEvents` and blocking transfers."""
+    other_calls_ns: int
+    """In all other OpenCL calls."""
+    checkpoint_ns: int
+    """For which clprof's checkpoints held the application up."""
+    paused_ns: int
+    """For which the application had switched the log off."""
+    logging_ns: int | None
+    """What the layer took between calls, by its own sampling. It is known only after an orderly exit."""
+    origin: str = "application"
+
+
+@dataclass(frozen=True)
+class DeviceTime:
+    """One process's use of a device, from its first timed command's start to its last one's end.
+
+    Only the span is known if `--time-every` or a pause hid commands, which would pass for idleness.
+    """
+
+    device: str
+    span_ns: int
+    busy_ns: int | None
+    idle_ns: int | None
+    median_gap_ns: int | None
+    """Of the last 65,536."""
+    longest_gaps: tuple[Gap, ...]
+    origin: str = "application"
+
+
+@dataclass(frozen=True)
+class CheckpointTime:
+    """What one process's checkpoints cost."""
+
+    count: int = 0
+    enqueue_ns: int = 0
+    """Added to the enqueues of their launches."""
+    wait_ns: int = 0
+    """For which the application waited until they were stored."""
+    copy_ns: int | None = None
+    """On the device. No kernel's or transfer's time includes it."""
+    stored_bytes: int = 0
+    origin: str = "application"
+
+
+class WallTime:
+    """Adds up one process's calls by what they were doing."""
+
+    def __init__(self, process: Process, pieces: CallPieces) -> None:
+        ffi, loops = library()
+        cover = ffi.new("struct cover *")
+        if not loops.clprof_cover_calls(cover, pieces.structs, len(pieces)):
+            raise MemoryError
+        self._inside_ns, self._blocked_ns, self._building_ns = cover.covered_ns
+        self._start_ns: int = min(process.start_ns, cover.first_ns)
+        self._pauses = sorted((row["time_ns"], row["paused"]) for row in process.rows(PAUSES))
+        self._own_ns = next(
+            (note["value"] or 0 for note in process.notes if note["code"] == "own-cost"), None
+        )
+        self._exited = process.complete
+        signs_of_life = [note["time_ns"] for note in process.notes] + [time for time, _ in self._pauses]
+        self.last_ns: int = max([process.start_ns, cover.last_ns, *signs_of_life])
+
+    def split(self, checkpoints: CheckpointTime, dropped: Mapping[str, CallTally]) -> HostTime:
+        """`dropped` is by function. Those calls are taken to overlap nothing."""
+        building = self._building_ns + sum(dropped[name].blocked_ns for name in dropped.keys() & BUILDING)
+        blocked = max(self._blocked_ns + sum(one.blocked_ns for one in dropped.values()), building)
+        inside = max(self._inside_ns + sum(one.dropped_ns for one in dropped.values()), blocked)
+        wall = self.last_ns - self._start_ns
+        if not self._exited:
+            wall = max(wall, inside)
+        building, blocked, inside = min(building, wall), min(blocked, wall), min(inside, wall)
+        paused = min(self._paused_ns(), wall - inside)
+        others = max(inside - blocked - checkpoints.enqueue_ns, 0)
+        waiting = max(blocked - building - (checkpoints.copy_ns or 0), 0)
+        application = max(wall - inside - paused - checkpoints.wait_ns, 0)
+        checkpoint = wall - application - building - waiting - others - paused
+        logging = None if self._own_ns is None else min(max(self._own_ns, 0), application)
+        return HostTime(
+            wall, application - (logging or 0), building, waiting, others, checkpoint, paused, logging
+        )
+
+    def _paused_ns(self) -> int:
+        changes = [*self._pauses, (self.last_ns, False)]
+        return sum(
+            max(end - max(start, self._start_ns), 0)
+            for (start, paused), (end, _) in pairwise(changes)
+            if paused
+        )
+
+
+class BusyTime:
+    """Adds up the time during which each device ran a command of one process."""
+
+    def __init__(self, process: Process) -> None:
+        self._devices = process.devices
+        queues = process.queue_devices
+        self._device_of_queue = Lookup(list(queues), [device or 0 for device in queues.values()], missing=0)
+        self._busy: dict[int, Coverage] = {}
+        self._with_untimed: set[int] = set()
+        self._pauses_ns = [row["time_ns"] for row in process.rows(PAUSES) if row["paused"]]
+        self._enqueued_ns: list[int] = []
+        """The earliest and the latest of each window."""
+
+    def add(self, commands: Commands) -> None:
+        is_work = commands.kind != _MARKER
+        untimed: Ints = np.flatnonzero(commands.is_in(State.NOT_SAMPLED) & is_work)
+        devices = self._device_of_queue(pick(commands.queue, untimed))
+        self._with_untimed.update(device for device, _ in groups(devices))
+        if self._pauses_ns:
+            self._enqueued_ns += [int(commands.enqueue_ns.min()), int(commands.enqueue_ns.max())]
+        working: Ints = np.flatnonzero(commands.is_in(State.TIMED) & is_work)
+        for device, rows in groups(self._device_of_queue(pick(commands.queue, working))):
+            chosen = working[rows]
+            self._busy.setdefault(device, Coverage()).add(
+                pick(commands.start_ns, chosen), pick(commands.end_ns, chosen)
+            )
+
+    def times(self) -> tuple[DeviceTime, ...]:
+        first_ns, last_ns = min(self._enqueued_ns, default=0), max(self._enqueued_ns, default=0)
+        was_paused = any(first_ns < time_ns < last_ns for time_ns in self._pauses_ns)
+        return tuple(
+            _device_time(
+                self._devices[device].name, busy, not was_paused and device not in self._with_untimed
+            )
+            for device, busy in self._busy.items()
+            if device in self._devices
+        )
+
+
+def _device_time(name: str, busy: Coverage, is_whole: bool) -> DeviceTime:
+    if not is_whole:
+        return DeviceTime(name, busy.span_ns, None, None, None, ())
+    idle_ns = busy.span_ns - busy.covered_ns
+    return DeviceTime(
+        name, busy.span_ns, busy.covered_ns, idle_ns, busy.median_gap_ns, tuple(busy.longest_gaps)
+    )

@@ -1,0 +1,91 @@
+"""What tells kernels of one name apart, in the fewest words: options, `#define` lines, source or device."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from pyanalysis.errors import TraceError
+from pyanalysis.text import decode
+from pyanalysis.trace.kernels import Kernel
+from pyanalysis.trace.storage.blobs import BlobStore
+
+_MAX_SOURCES = 512
+_MAX_SOURCE_BYTES = 4 << 20
+_DEFINE = re.compile(
+    rb"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(\S[^\r\n]{0,31}?)[ \t\r]*(?:/[/*].*)?$", re.MULTILINE
+)
+_OPTION = re.compile(r"-[DI]\s*\S+|\S+")
+
+
+def variants(kernels: Iterable[Kernel], blobs: BlobStore) -> dict[str, str]:
+    """By kernel id, for those that share their name. Pass the hottest first: few sources are read."""
+    by_name: dict[str, list[Kernel]] = {}
+    for kernel in kernels:
+        by_name.setdefault(kernel.name, []).append(kernel)
+    defines = _Defines(blobs)
+    return {
+        kernel.id: words
+        for namesakes in by_name.values()
+        if len(namesakes) > 1
+        for kernel, words in zip(namesakes, _told_apart(namesakes, defines), strict=True)
+    }
+
+
+class _Defines:
+    """The macros that each source defines. Tuners put their parameters there as often as in the options."""
+
+    def __init__(self, blobs: BlobStore) -> None:
+        self._blobs = blobs
+        self._by_blob: dict[str, list[str] | None] = {}
+
+    def of(self, kernel: Kernel) -> list[str] | None:
+        blob = kernel.build.code if kernel.build and kernel.build.form == "source" else None
+        if blob and blob not in self._by_blob and len(self._by_blob) < _MAX_SOURCES:
+            self._by_blob[blob] = self._read(blob)
+        return self._by_blob.get(blob or "")
+
+    def _read(self, blob: str) -> list[str] | None:
+        try:
+            with self._blobs.path(blob).open("rb") as file:
+                source = file.read(_MAX_SOURCE_BYTES)
+        except (OSError, TraceError):
+            return None
+        values: dict[bytes, bytes] = {}
+        for name, value in _DEFINE.findall(source):
+            # Later definitions are usually defaults under `#ifndef`.
+            values.setdefault(name, value.strip())
+        return [decode(name + b"=" + value) for name, value in values.items()]
+
+
+def _options(kernel: Kernel) -> list[str]:
+    return [re.sub(r"^-D\s*", "", option) for option in _OPTION.findall(kernel.build_options or "")]
+
+
+def _uncommon(word_lists: Sequence[list[str] | None]) -> list[list[str]]:
+    known = [set(words) for words in word_lists if words is not None]
+    common = set.intersection(*known) if known else set()
+    return [[word for word in words or () if word not in common] for words in word_lists]
+
+
+def _told_apart(kernels: Sequence[Kernel], defines: _Defines) -> list[str]:
+    """Each aspect is added only while some kernels still look alike."""
+    aspects: tuple[Callable[[], list[list[str]]], ...] = (
+        lambda: _uncommon([_options(kernel) for kernel in kernels]),
+        lambda: _uncommon([defines.of(kernel) for kernel in kernels]),
+        lambda: _uncommon([[kernel.device.name] if kernel.device else [] for kernel in kernels]),
+        lambda: _uncommon([[_code(kernel)] for kernel in kernels]),
+        lambda: [[kernel.id] for kernel in kernels],
+    )
+    labels = [""] * len(kernels)
+    for aspect in aspects:
+        alike = Counter(labels)
+        if len(alike) == len(labels):
+            break
+        longer = [" ".join([label, *words]).strip() for label, words in zip(labels, aspect(), strict=True)]
+        if len(set(longer)) > len(alike):
+            labels = [new if alike[old] > 1 else old for old, new in zip(labels, longer, strict=True)]
+    return [label or "default" for label in labels]
+
+
+def _code(kernel: Kernel) -> str:
+    return f"{kernel.build.form} {kernel.build.identity[:6]}" if kernel.build else ""

@@ -1,0 +1,1 @@
+"""Summarise many processes at once."""

@@ -1,0 +1,186 @@
+"""A parallel job by rank: each one's totals, which are missing or ended early, and how unevenly they worked.
+
+Field names are keys of the JSON report.
+"""
+
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+from pyanalysis.summary.accumulators import CommandTally
+from pyanalysis.summary.process import ProcessSummary
+from pyanalysis.summary.totals import KernelFigures
+from pyanalysis.trace.storage.runs import Run
+
+
+@dataclass(frozen=True)
+class RankFigures:
+    """Summed over the rank's processes."""
+
+    rank: int
+    host: str
+    pids: tuple[int, ...]
+    complete: bool
+    """Whether they all ran their exit handlers."""
+    exit_status: int | None
+    signal: int | None
+    calls: int
+    launches: int
+    wall_ns: int
+    application_ns: int
+    """Outside OpenCL, which includes waiting for other ranks."""
+    waiting_ns: int
+    kernel_ns: int | None
+    device_ns: int | None
+    """Of kernels and transfers; None if nothing that it enqueued was timed."""
+    is_estimate: bool
+    """Whether those two include commands that were not timed."""
+    origin: str = "application"
+
+
+@dataclass(frozen=True)
+class Imbalance:
+    """How one measure varies over the complete ranks."""
+
+    measure: str
+    """A field of the ranks, such as `device_ns`."""
+    kernel_id: str | None
+    """Set if the measure is one kernel's time."""
+    ranks: int
+    min_ns: int
+    median_ns: int
+    mean_ns: int
+    max_ns: int
+    min_rank: int
+    max_rank: int
+    max_over_mean: float
+    """1 is even. If ranks wait for each other, the step takes this many times what it would if even."""
+    is_estimate: bool
+    """If so, some of the spread is the luck of each rank's sample."""
+    origin: str = "application"
+
+    @classmethod
+    def of(
+        cls, measure: str, by_rank: Mapping[int, int], is_estimate: bool, kernel_id: str | None = None
+    ) -> Self | None:
+        total = sum(by_rank.values())
+        if len(by_rank) < 2 or total <= 0:
+            return None
+        least, most = min(by_rank, key=by_rank.__getitem__), max(by_rank, key=by_rank.__getitem__)
+        return cls(
+            measure=measure,
+            kernel_id=kernel_id,
+            ranks=len(by_rank),
+            min_ns=by_rank[least],
+            median_ns=round(statistics.median(by_rank.values())),
+            mean_ns=round(total / len(by_rank)),
+            max_ns=by_rank[most],
+            min_rank=least,
+            max_rank=most,
+            max_over_mean=by_rank[most] * len(by_rank) / total,
+            is_estimate=is_estimate,
+        )
+
+
+@dataclass(frozen=True)
+class MissingRanks:
+    """Neighbouring ranks of which the trace has no readable process."""
+
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Job:
+    size: int
+    """As the job's launcher announced it, or else as far as ranks were seen."""
+    ranks: tuple[RankFigures, ...]
+    missing: tuple[MissingRanks, ...]
+    imbalances: tuple[Imbalance, ...]
+    """Of whole ranks, and then of each kernel, the hottest first."""
+
+
+_MEASURES = ("device_ns", "wall_ns", "waiting_ns", "application_ns")
+_MAX_KERNELS = 100
+
+
+def job(
+    summaries: Sequence[ProcessSummary], launched: Sequence[Run], kernels: Sequence[KernelFigures]
+) -> Job | None:
+    """None unless the trace is of a job with several ranks."""
+    by_rank: dict[int, list[ProcessSummary]] = {}
+    for summary in summaries:
+        if summary.process.rank is not None and summary.process.rank >= 0:
+            by_rank.setdefault(summary.process.rank, []).append(summary)
+    runs = {run.rank: run for run in launched if run.rank is not None}
+    announced = (summary.process.ranks or 0 for summary in summaries)
+    size = max((*announced, *(rank + 1 for rank in (*by_rank, *runs))), default=0)
+    if size < 2:
+        return None
+    means = {kernel.id: (kernel.device_ns or 0) / max(kernel.launches, 1) for kernel in kernels}
+    times = {rank: _kernel_times(own, means) for rank, own in by_rank.items()}
+    ranks = tuple(_rank(rank, by_rank[rank], runs.get(rank), times[rank]) for rank in sorted(by_rank))
+    edges = pairwise([-1, *sorted(by_rank), size])
+    return Job(
+        size=size,
+        ranks=ranks,
+        missing=tuple(MissingRanks(below + 1, above - 1) for below, above in edges if above > below + 1),
+        imbalances=tuple(filter(None, _imbalances([one for one in ranks if one.complete], times, kernels))),
+    )
+
+
+def _kernel_times(summaries: Sequence[ProcessSummary], means: Mapping[str, float]) -> Counter[str]:
+    times: Counter[str] = Counter()
+    for summary in summaries:
+        for key, tally in summary.launches.items():
+            times[key.kernel_id] += tally.estimated_ns(means.get(key.kernel_id, 0))
+    return times
+
+
+def _rank(
+    rank: int, summaries: Sequence[ProcessSummary], run: Run | None, times: Counter[str]
+) -> RankFigures:
+    processes = [summary.process for summary in summaries]
+    launches = [tally for summary in summaries for tally in summary.launches.values()]
+    others = [
+        tally for summary in summaries for kind, tally in summary.other_commands.items() if kind != "marker"
+    ]
+    calls = (tally for summary in summaries for tally in summary.calls.values())
+    others_ns = sum(tally.estimated_ns() for tally in others)
+    return RankFigures(
+        rank=rank,
+        host=processes[0].host,
+        pids=tuple(process.pid for process in processes),
+        complete=all(process.complete for process in processes) and not (run and run.signal),
+        exit_status=run.exit_status if run else None,
+        signal=run.signal if run else None,
+        calls=sum(tally.durations.count + tally.dropped for tally in calls),
+        launches=sum(tally.count for tally in launches),
+        wall_ns=sum(process.host_time.wall_ns for process in processes),
+        application_ns=sum(process.host_time.application_ns for process in processes),
+        waiting_ns=sum(process.host_time.waiting_ns for process in processes),
+        kernel_ns=times.total() if _is_known(launches) else None,
+        device_ns=times.total() + others_ns if _is_known(launches + others) else None,
+        is_estimate=any(tally.passed_over for tally in launches + others),
+    )
+
+
+def _is_known(tallies: Sequence[CommandTally]) -> bool:
+    return not tallies or any(tally.timed for tally in tallies)
+
+
+def _imbalances(
+    ranks: Sequence[RankFigures], times: Mapping[int, Counter[str]], kernels: Sequence[KernelFigures]
+) -> Iterator[Imbalance | None]:
+    for measure in _MEASURES:
+        by_rank = {one.rank: ns for one in ranks if (ns := getattr(one, measure)) is not None}
+        yield Imbalance.of(measure, by_rank, measure == "device_ns" and any(one.is_estimate for one in ranks))
+    # A rank that never launches a kernel counts with no time: that is imbalance too.
+    timed = [one.rank for one in ranks if one.kernel_ns is not None]
+    for kernel in kernels[:_MAX_KERNELS]:
+        yield Imbalance.of(
+            "kernel_ns", {rank: times[rank][kernel.id] for rank in timed}, kernel.is_estimate, kernel.id
+        )

@@ -1,0 +1,118 @@
+"""One process's calls added up by the stack that made them, as `--stacks` recorded it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from pyanalysis.summary.accumulators import add_to
+from pyanalysis.trace.process import Process
+from pyanalysis.trace.schema.log import CALL_STACKS, CALLS, MODULES, STACKS
+from pyanalysis.trace.storage.arrays import Ints, Labels, Lookup, groups, ints, joined, windows
+
+DEPTH = 8
+_NOT_THE_APPLICATION = ("libOpenCL", "libclprof")
+_C_RUNTIME = ("libc.so", "libpthread.so", "ld-linux")
+"""It starts `main`, threads and exit handlers. What lies beyond says nothing of the call."""
+
+
+class Module(NamedTuple):
+    path: bytes
+    build_id: str | None
+    loaded_unix_ns: int | None
+    """Without a build id, a file that changed after this is not the one that ran."""
+
+
+class Address(NamedTuple):
+    """A return address, as its module's file has it. In no module, such as generated code, it is absolute."""
+
+    module: Module | None
+    offset: int
+
+
+Stack = tuple[Address, ...]
+"""From the application's innermost frame outwards."""
+
+
+@dataclass(frozen=True)
+class StackTally:
+    count: int
+    errors: int
+    total_ns: int
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        return cls(sum(p.count for p in parts), sum(p.errors for p in parts), sum(p.total_ns for p in parts))
+
+
+class Stacks:
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self._batches = list(process.batches(CALL_STACKS))
+        starts = [ints(batch.column("start_ns")) for batch in self._batches]
+        self._earliest = np.array([each.min() for each in starts], np.int64)
+        self._latest = np.array([each.max() for each in starts], np.int64)
+        modules = sorted(process.rows(MODULES), key=lambda row: row["time_ns"])
+        self._stacks = {row["id"]: self._stack(row, modules) for row in process.rows(STACKS)}
+
+    def tallies(self) -> dict[tuple[str, Stack], StackTally]:
+        """By function and stack."""
+        tallies: dict[tuple[str, Stack], StackTally] = {}
+        functions, columns = Labels(), ["function", "thread", "start_ns", "duration_ns", "result"]
+        for window in windows(self._process.batches(CALLS, columns) if self._stacks else ()):
+            function = np.concatenate([functions.codes(batch.column("function")) for batch in window])
+            stack = self._ids(joined(window, "thread"), joined(window, "start_ns"))
+            durations, results, names = (
+                joined(window, "duration_ns"),
+                joined(window, "result"),
+                functions.words,
+            )
+            for key, rows in groups(stack * len(names) + function):
+                stack_id, code = divmod(key, len(names))
+                if frames := self._stacks.get(stack_id):
+                    own = durations[rows]
+                    tally = StackTally(len(own), int(np.count_nonzero(results[rows])), int(own.sum()))
+                    add_to(tallies, (names[code], frames), tally)
+        return tallies
+
+    def of_call(self, thread: int, start_ns: int) -> Stack | None:
+        return self._stacks.get(int(self._ids(np.array([thread]), np.array([start_ns]))[0]))
+
+    def _ids(self, threads: Ints, starts: Ints) -> Ints:
+        ids = np.zeros(len(starts), np.int64)
+        near = np.flatnonzero((self._earliest <= starts.max()) & (self._latest >= starts.min()))
+        by_thread = dict(groups(threads))
+        for window in windows(self._batches[index] for index in near):
+            self._match(window, by_thread, starts, ids)
+        return ids
+
+    @staticmethod
+    def _match(window: Sequence[pa.RecordBatch], by_thread: dict[int, Any], starts: Ints, ids: Ints) -> None:
+        moments, stacks = joined(window, "start_ns"), joined(window, "stack")
+        for thread, theirs in groups(joined(window, "thread")):
+            if (ours := by_thread.get(thread)) is not None:
+                ids[ours] = np.maximum(ids[ours], Lookup(moments[theirs], stacks[theirs], 0)(starts[ours]))
+
+    def _stack(self, row: dict[str, Any], modules: Sequence[dict[str, Any]]) -> Stack:
+        frames: list[Address] = []
+        for address in np.frombuffer(row["addresses"], "<u8", len(row["addresses"]) // 8).tolist():
+            frame = self._address(address, row["time_ns"], modules)
+            name = PurePosixPath(frame.module.path.decode(errors="replace")).name if frame.module else ""
+            if frames and name.startswith(_C_RUNTIME):
+                break
+            if frames or not name.startswith(_NOT_THE_APPLICATION):
+                frames.append(frame)
+            if len(frames) == DEPTH:
+                break
+        return tuple(frames)
+
+    def _address(self, address: int, time_ns: int, modules: Sequence[dict[str, Any]]) -> Address:
+        for row in reversed(modules):
+            if row["start"] <= address < row["end"] and row["time_ns"] <= time_ns:
+                loaded_ns = self._process.start_unix_ns + row["time_ns"] - self._process.start_ns
+                module = Module(row["path"], row["build_id"], None if row["build_id"] else loaded_ns)
+                return Address(module, address - row["bias"])
+        return Address(None, address)

@@ -1,0 +1,1 @@
+"""Statistics over durations, in bounded memory."""

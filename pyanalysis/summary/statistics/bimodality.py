@@ -1,0 +1,50 @@
+"""Whether launches of one shape are really of two sorts, as when an argument switches the algorithm."""
+
+import numpy as np
+
+from pyanalysis.summary.statistics.histogram import Distribution
+
+_MIN_LAUNCHES = 3
+_MIN_SHARE_OF_LAUNCHES = 0.01
+_MIN_SHARE_OF_TIME = 0.25
+_MIN_RATIO = 4
+"""Between the medians. A busy machine alone can triple a time."""
+_CLEAR_RATIO, _LAUNCHES_FOR_LESS = 8, 5
+_MIN_DIFFERENCE_NS = 25_000
+"""Waking a thread or a clock domain can take this long."""
+_MIN_GAP = 1.5
+"""Between the slowest tenth of the fast group and the fastest tenth of the slow one."""
+_WIDEST_GROUP = 2.5
+"""Between a group's quartiles. A long tail of interruptions is wider."""
+
+
+def two_groups(durations: Distribution) -> tuple[Distribution, Distribution] | None:
+    """The fast and the slow group, or None if the times do not fall in two."""
+    if durations.count < 2 * _MIN_LAUNCHES or durations.most < _MIN_RATIO * durations.least:
+        return None
+    split = _best_split(durations)
+    if split is None:
+        return None
+    fast, slow = durations.between(0, split), durations.between(split, len(durations.values))
+    if _at(slow, 50) - _at(fast, 50) < _MIN_DIFFERENCE_NS:
+        return None
+    clear = _at(slow, 50) >= _CLEAR_RATIO * _at(fast, 50)
+    fewest = max(_MIN_LAUNCHES if clear else _LAUNCHES_FOR_LESS, _MIN_SHARE_OF_LAUNCHES * durations.count)
+    if min(fast.count, slow.count) < fewest or slow.total < _MIN_SHARE_OF_TIME * durations.total:
+        return None
+    distinct = _at(slow, 50) >= _MIN_RATIO * _at(fast, 50) and _at(slow, 10) >= _MIN_GAP * _at(fast, 90)
+    return (fast, slow) if distinct and _at(slow, 75) <= _WIDEST_GROUP * _at(slow, 25) else None
+
+
+def _at(group: Distribution, percent: int) -> int:
+    return group.percentile(percent) or 0
+
+
+def _best_split(durations: Distribution) -> int | None:
+    """Otsu's method on the logarithms, among the splits that leave enough launches on each side."""
+    weighted = np.log(np.maximum(durations.values, 1)) * durations.weights
+    below, below_sum = np.cumsum(durations.weights)[:-1], np.cumsum(weighted)[:-1]
+    above, above_sum = durations.count - below, weighted.sum() - below_sum
+    separation = below * above * (above_sum / above - below_sum / below) ** 2
+    separation[np.minimum(below, above) < _MIN_LAUNCHES] = 0
+    return int(separation.argmax()) + 1 if separation.any() else None

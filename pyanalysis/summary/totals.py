@@ -1,0 +1,325 @@
+"""The figures for each function, kernel, shape and kind of transfer, over all processes.
+
+Field names are keys of the JSON report.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from pyanalysis.opencl.constants import error_name
+from pyanalysis.summary.accumulators import CommandTally, Examples, merge_by_key
+from pyanalysis.summary.kernel_labels import variants
+from pyanalysis.summary.process import ProcessSummary
+from pyanalysis.summary.sampling_estimate import Estimate
+from pyanalysis.summary.statistics.bimodality import two_groups
+from pyanalysis.summary.statistics.histogram import Distribution
+from pyanalysis.trace.commands import State
+from pyanalysis.trace.kernels import Kernel
+from pyanalysis.trace.launches import LaunchKey, Size
+from pyanalysis.trace.storage.blobs import BlobStore
+
+TRANSFER_KINDS = frozenset(
+    (
+        "host-to-device",
+        "device-to-host",
+        "device-to-device",
+        "host-to-host",
+        "fill",
+        "map",
+        "unmap",
+        "migrate",
+    )
+)
+
+_QUESTIONS = {
+    ("clGetDeviceIDs", "CL_DEVICE_NOT_FOUND"),
+    ("clGetDeviceInfo", "CL_INVALID_VALUE"),
+    ("clGetPlatformInfo", "CL_INVALID_VALUE"),
+    ("clGetKernelArgInfo", "CL_KERNEL_ARG_INFO_NOT_AVAILABLE"),
+}
+_MIN_FOR_A_MEDIAN = 3
+
+
+@dataclass(frozen=True)
+class Percentiles:
+    """Exact up to 4,096 values, and within 0.4% beyond."""
+
+    min_ns: int
+    median_ns: int
+    p90_ns: int
+    p99_ns: int
+    max_ns: int
+
+    @classmethod
+    def of(cls, durations: Distribution) -> Self | None:
+        if not durations.count:
+            return None
+        median, p90, p99 = (durations.percentile(percent) or 0 for percent in (50, 90, 99))
+        return cls(durations.least, median, p90, p99, durations.most)
+
+
+@dataclass(frozen=True)
+class CallFigures:
+    function: str
+    count: int
+    errors: int
+    total_ns: int
+    blocked_ns: int
+    """The part of `total_ns` that was spent building, or waiting for the device."""
+    dropped: int
+    """Those of `count` that `--max-size` kept only as totals, with no percentiles or error codes."""
+    percentiles: Percentiles | None
+    error_codes: dict[str, int]
+    """How often each was returned, by its name."""
+    origin: str = "application"
+
+    @property
+    def faults(self) -> dict[str, int]:
+        """The errors, less those by which a program learns what a platform lacks."""
+        return {name: n for name, n in self.error_codes.items() if (self.function, name) not in _QUESTIONS}
+
+
+@dataclass(frozen=True)
+class TwoGroups:
+    """A shape whose times fall in two groups, so that no one launch stands for it.
+
+    Only looked for where the arguments vary: with equal ones, it is the machine that is uneven.
+    """
+
+    fast_launches: int
+    fast_median_ns: int
+    slow_launches: int
+    slow_median_ns: int
+    fast_launch_index: int | None
+    slow_launch_index: int | None
+    """A typical launch of the slow group, as `--launch-skip` counts."""
+
+
+@dataclass(frozen=True)
+class ShapeFigures:
+    global_size: Size
+    local_size: Size | None
+    launches: int
+    timed_launches: int
+    device_ns: int | None
+    percentiles: Percentiles | None
+    first_launch_index: int
+    two_groups: TwoGroups | None
+    origin: str = "application"
+
+    @property
+    def steady_ns(self) -> int | None:
+        """`device_ns` with the slowest launch taken to be a usual one; None with too few to tell."""
+        if self.device_ns is None or self.percentiles is None or self.timed_launches < _MIN_FOR_A_MEDIAN:
+            return None
+        return self.device_ns - self.percentiles.max_ns + self.percentiles.median_ns
+
+
+@dataclass(frozen=True)
+class KernelFigures:
+    id: str
+    name: str
+    device: str | None
+    build_options: str | None
+    variant: str | None
+    """What tells it from other kernels of its name; None if there are none."""
+    launches: int
+    timed_launches: int
+    device_ns: int | None
+    """Of the timed launches, and by estimate of those that `--time-every` passed over."""
+    is_estimate: bool
+    device_error_ns: int | None
+    """Half the width of an estimate's 99% confidence interval; None if the sample allows none."""
+    percentiles: Percentiles | None
+    first_launch_ns: int | None
+    """Often far longer than the rest. With several processes, the sum of their first launches."""
+    dropped: int
+    """Those of `launches` that `--max-size` kept only as totals, with no shape or percentiles."""
+    untimed: dict[str, int]
+    """The other launches, by why they have no time."""
+    shapes: tuple[ShapeFigures, ...]
+    """The hottest first."""
+    profiled_fraction: float | None = None
+    """The share of `device_ns` that is in shapes with a replayed launch."""
+    origin: str = "application"
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.variant})" if self.variant else self.name
+
+    def shape(self, global_size: Size, local_size: Size | None) -> ShapeFigures | None:
+        sizes = (global_size, local_size)
+        return next((one for one in self.shapes if (one.global_size, one.local_size) == sizes), None)
+
+
+@dataclass(frozen=True)
+class CommandFigures:
+    """Commands of one kind other than launches."""
+
+    kind: str
+    count: int
+    timed_count: int
+    bytes: int | None
+    device_ns: int | None
+    is_estimate: bool
+    bytes_per_second: float | None
+    percentiles: Percentiles | None
+    untimed: dict[str, int]
+    origin: str = "application"
+
+
+@dataclass(frozen=True)
+class RangeFigures:
+    """The application's ranges of one name."""
+
+    name: str
+    count: int
+    total_ns: int
+    percentiles: Percentiles | None
+    launches: int
+    """That their thread enqueued inside them."""
+    device_ns: int | None
+    """Of the commands that it enqueued inside them; None if `--time-every` passed any over."""
+    origin: str = "application"
+
+
+def range_figures(summaries: Sequence[ProcessSummary]) -> tuple[RangeFigures, ...]:
+    """The longest first."""
+    figures = (
+        RangeFigures(
+            name=name,
+            count=tally.durations.count,
+            total_ns=tally.durations.total,
+            percentiles=Percentiles.of(tally.durations),
+            launches=tally.launches,
+            device_ns=tally.device_ns if tally.timed_commands and not tally.passed_over else None,
+        )
+        for name, tally in merge_by_key(summary.ranges for summary in summaries).items()
+    )
+    return tuple(sorted(figures, key=lambda one: (-one.total_ns, one.name)))
+
+
+def call_figures(summaries: Sequence[ProcessSummary]) -> tuple[CallFigures, ...]:
+    """The longest first."""
+    figures = (
+        CallFigures(
+            function=function,
+            count=tally.durations.count + tally.dropped,
+            errors=tally.errors.total() + tally.dropped_errors,
+            total_ns=tally.durations.total + tally.dropped_ns,
+            blocked_ns=tally.blocked_ns,
+            dropped=tally.dropped,
+            percentiles=Percentiles.of(tally.durations),
+            error_codes={error_name(code): number for code, number in tally.errors.most_common()},
+        )
+        for function, tally in merge_by_key(summary.calls for summary in summaries).items()
+    )
+    return tuple(sorted(figures, key=lambda one: (-one.total_ns, one.function)))
+
+
+def command_figures(summaries: Sequence[ProcessSummary]) -> tuple[CommandFigures, ...]:
+    """The longest first."""
+    tallies = merge_by_key(summary.other_commands for summary in summaries)
+    figures = (_commands(kind, tally) for kind, tally in tallies.items())
+    return tuple(sorted(figures, key=lambda one: (-(one.device_ns or 0), one.kind)))
+
+
+def kernel_figures(summaries: Sequence[ProcessSummary], blobs: BlobStore) -> tuple[KernelFigures, ...]:
+    """The hottest first; those with no times by their launches."""
+    kernels = {kernel_id: kernel for summary in summaries for kernel_id, kernel in summary.kernels.items()}
+    examples = {key: some for summary in reversed(summaries) for key, some in summary.examples.items()}
+    shapes: dict[str, dict[LaunchKey, CommandTally]] = {}
+    for key, tally in merge_by_key(summary.launches for summary in summaries).items():
+        shapes.setdefault(key.kernel_id, {})[key] = tally
+    varied = frozenset().union(*(summary.habits.varied_kernels for summary in summaries))
+    busiest = sorted(shapes, key=lambda one: -sum(tally.timed_ns for tally in shapes[one].values()))
+    words = variants((kernels[one] for one in busiest), blobs)
+    figures = (
+        _kernel(kernels[one], words.get(one), shapes[one], examples, kernels[one].name in varied)
+        for one in busiest
+    )
+    return tuple(sorted(figures, key=lambda one: (-(one.device_ns or 0), -one.launches, one.name, one.id)))
+
+
+def _untimed(tally: CommandTally) -> dict[str, int]:
+    return {state.label: count for state, count in sorted(tally.states.items()) if state != State.TIMED}
+
+
+def _commands(kind: str, tally: CommandTally) -> CommandFigures:
+    timed_ns = tally.timed_ns
+    moves_bytes = kind not in ("map", "unmap") and tally.timed_bytes and timed_ns
+    return CommandFigures(
+        kind=kind,
+        count=tally.count,
+        timed_count=tally.timed,
+        bytes=None if tally.unsized == tally.count else tally.bytes,
+        device_ns=tally.estimated_ns() if tally.timed else None,
+        is_estimate=tally.is_estimate,
+        bytes_per_second=tally.timed_bytes * 1e9 / timed_ns if moves_bytes else None,
+        percentiles=Percentiles.of(tally.durations),
+        untimed=_untimed(tally),
+    )
+
+
+def _kernel(
+    kernel: Kernel,
+    variant: str | None,
+    tallies: Mapping[LaunchKey, CommandTally],
+    examples: Mapping[LaunchKey, Examples],
+    arguments_vary: bool,
+) -> KernelFigures:
+    estimate = Estimate(tallies)
+    whole = estimate.whole
+    shapes = [
+        _shape(key, tally, estimate.shape_ns(key), examples[key], arguments_vary)
+        for key, tally in tallies.items()
+        if key in examples
+    ]
+    return KernelFigures(
+        id=kernel.id,
+        name=kernel.name,
+        device=kernel.device.name if kernel.device else None,
+        build_options=kernel.build_options,
+        variant=variant,
+        launches=whole.count,
+        timed_launches=whole.timed,
+        device_ns=estimate.total_ns,
+        is_estimate=whole.is_estimate,
+        device_error_ns=estimate.error_ns if whole.is_estimate else None,
+        percentiles=Percentiles.of(whole.durations),
+        first_launch_ns=whole.firsts.total if whole.firsts.count else None,
+        dropped=whole.dropped,
+        untimed=_untimed(whole),
+        shapes=tuple(sorted(shapes, key=lambda one: (-(one.device_ns or 0), one.first_launch_index))),
+    )
+
+
+def _shape(
+    key: LaunchKey, tally: CommandTally, device_ns: int | None, examples: Examples, arguments_vary: bool
+) -> ShapeFigures:
+    return ShapeFigures(
+        global_size=key.global_size,
+        local_size=key.local_size,
+        launches=tally.count,
+        timed_launches=tally.timed,
+        device_ns=device_ns,
+        percentiles=Percentiles.of(tally.durations),
+        first_launch_index=examples.first_index,
+        two_groups=_two_groups(tally.sample, examples) if arguments_vary else None,
+    )
+
+
+def _two_groups(durations: Distribution, examples: Examples) -> TwoGroups | None:
+    found = two_groups(durations)
+    if found is None:
+        return None
+    fast, slow = found
+    return TwoGroups(
+        fast_launches=fast.count,
+        fast_median_ns=fast.median or 0,
+        slow_launches=slow.count,
+        slow_median_ns=slow.median or 0,
+        fast_launch_index=examples.typical_of(fast),
+        slow_launch_index=examples.typical_of(slow),
+    )

@@ -1,0 +1,1 @@
+"""Calls and commands as spans on the host's clock."""

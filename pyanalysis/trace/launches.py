@@ -1,0 +1,145 @@
+"""Launches grouped by kernel and shape, and the device time of each group."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
+from pyanalysis.trace.kernels import Kernel
+from pyanalysis.trace.process import Process
+from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.schema.log import DROPPED_COMMANDS, SHAPES
+from pyanalysis.trace.storage.arrays import Ints, Lookup, groups, joined, pick, windows
+
+Size = tuple[int, ...]
+
+_SIZES = tuple(f"{side}_{axis}" for side in ("global", "local") for axis in "xyz")
+_WORD = 1 << 64
+
+
+@dataclass(frozen=True)
+class LaunchKey:
+    """What makes launches alike: the kernel and the sizes. The offset and the arguments may differ."""
+
+    kernel_id: str
+    global_size: Size
+    local_size: Size | None
+
+
+@dataclass
+class ShapeTimes:
+    kernel: Kernel
+    launches: int = 0
+    timed_launches: int = 0
+    device_ns: int = 0
+    """Of the timed launches."""
+
+
+class LaunchSorter:
+    """Sorts one process's launches by `LaunchKey`."""
+
+    def __init__(self, process: Process) -> None:
+        self.kernels: dict[str, Kernel] = {}
+        """The kernels of the launches sorted so far, by id."""
+        self._process = process
+        queues = process.queue_devices
+        self._device_ids = [None, *sorted({device for device in queues.values() if device is not None})]
+        indices = [self._device_ids.index(device) for device in queues.values()]
+        self._device_of_queue = Lookup(list(queues), indices, missing=0)
+        self._forms: list[tuple[int, Size, Size | None]] = [(0, (), None)]
+        self._form_of_shape = self._read_shapes()
+        self._launches_by_name: Counter[str] = Counter()
+
+    def sort(self, commands: Commands) -> Iterator[tuple[LaunchKey, Ints]]:
+        """The rows of a window's launches, by key. A rejected enqueue is no launch."""
+        launches = np.flatnonzero((commands.kind == LAUNCH) & ~commands.is_in(State.REJECTED))
+        forms = self._form_of_shape(pick(commands.shape, launches))
+        forms *= len(self._device_ids)
+        forms += self._device_of_queue(pick(commands.queue, launches))
+        for code, rows in groups(forms):
+            form, device = divmod(code, len(self._device_ids))
+            kernel_object, global_size, local_size = self._forms[form]
+            kernel = self._process.kernel(kernel_object, self._device_ids[device])
+            self.kernels.setdefault(kernel.id, kernel)
+            yield LaunchKey(kernel.id, global_size, local_size), launches[rows]
+
+    def launch_indices(self, commands: Commands, launches: Sequence[tuple[LaunchKey, Ints]]) -> Ints:
+        """For each launch of a sorted window, the `--launch-skip` that selects it. Pass each window once."""
+        by_name: dict[str, list[Ints]] = {}
+        for key, rows in launches:
+            by_name.setdefault(self.kernels[key.kernel_id].name, []).append(rows)
+        indices = np.zeros(len(commands), np.int64)
+        for name, parts in by_name.items():
+            rows = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
+            moments, before = pick(commands.enqueue_ns, rows), self._launches_by_name[name]
+            if (moments[1:] < moments[:-1]).any():
+                rows = rows.take(np.argsort(moments, kind="stable"))
+            indices[rows] = np.arange(before, before + len(rows))
+            self._launches_by_name[name] += len(rows)
+        return indices
+
+    def _read_shapes(self) -> Lookup:
+        """Number the distinct forms. Programs make a kernel object, or change the offset, for each launch."""
+        numbers: dict[tuple[int, ...], int] = {}
+        shape_ids: list[Ints] = [np.zeros(0, np.uint32)]
+        forms: list[Ints] = [np.zeros(0, np.int32)]
+        for window in windows(self._process.batches(SHAPES, ["id", "kernel", "dimensions", *_SIZES])):
+            objects, places = np.unique(joined(window, "kernel"), return_inverse=True)
+            alike = np.array([self._process.first_alike(one) for one in objects.tolist()])
+            columns = [
+                alike[places],
+                joined(window, "dimensions"),
+                *(joined(window, name, -1) for name in _SIZES),
+            ]
+            distinct, rows = _distinct_rows(columns)
+            found = [numbers.setdefault(form, len(numbers) + 1) for form in distinct]
+            shape_ids.append(joined(window, "id"))
+            forms.append(np.array(found, np.int32)[rows])
+        for kernel_object, dimensions, *sizes in numbers:
+            global_size = tuple(size % _WORD for size in sizes[:3][:dimensions])
+            local_size = tuple(size % _WORD for size in sizes[3:][:dimensions])
+            self._forms.append((kernel_object, global_size, None if _WORD - 1 in local_size else local_size))
+        return Lookup(np.concatenate(shape_ids), np.concatenate(forms), missing=0)
+
+
+def _distinct_rows(columns: Sequence[Ints]) -> tuple[list[tuple[int, ...]], Ints]:
+    """The distinct rows of a table, and each row's place among them."""
+    varied = [column for column in columns if (column != column[0]).any()] or [columns[0]]
+    order = np.lexsort(varied)
+    is_new = np.arange(len(order)) == 0
+    for column in varied:
+        ordered = column.take(order)
+        is_new[1:] |= ordered[1:] != ordered[:-1]
+    places = np.empty(len(order), np.int64)
+    places[order] = np.cumsum(is_new) - 1
+    return list(zip(*(column[order[is_new]].tolist() for column in columns), strict=True)), places
+
+
+def launch_times(process: Process) -> dict[LaunchKey, ShapeTimes]:
+    """Launch counts and device time for each kernel and shape. Invalid times are left out."""
+    sorter = LaunchSorter(process)
+    times: dict[LaunchKey, ShapeTimes] = {}
+    for commands in read_commands(process):
+        for key, rows in sorter.sort(commands):
+            timed = rows[commands.state[rows] == State.TIMED]
+            shape = times.setdefault(key, ShapeTimes(sorter.kernels[key.kernel_id]))
+            shape.launches += len(rows)
+            shape.timed_launches += len(timed)
+            shape.device_ns += int((commands.end_ns[timed] - commands.start_ns[timed]).sum())
+    return times
+
+
+def kernel_times(trace: Trace) -> dict[str, int]:
+    """Device time for each kernel id over all processes, the hottest first; 0 if no launch was timed."""
+    totals: Counter[str] = Counter()
+    for process in trace.processes:
+        for key, shape in launch_times(process).items():
+            # Under `--time-every` the timed launches stand for the others.
+            totals[key.kernel_id] += shape.device_ns * shape.launches // max(shape.timed_launches, 1)
+        for row in process.rows(DROPPED_COMMANDS):
+            if row["kind"] == "launch" and row["timed"] > 0:
+                kernel = process.kernel(row["kernel"] or 0, row["device"] or None)
+                totals[kernel.id] += row["device_ns"] * row["count"] // row["timed"]
+    return dict(totals.most_common())

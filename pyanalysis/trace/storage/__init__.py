@@ -1,0 +1,1 @@
+"""A trace's files: its folder, its Arrow streams and its blobs."""

@@ -1,0 +1,183 @@
+"""Read a folder's Arrow streams, keeping whatever a damaged file still holds."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from pyanalysis.trace.schema.table import Table
+from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage.framing import Frames, Mapped, find_frames
+from pyanalysis.trace.storage.validation import Conformer
+
+_MAX_PLAIN_VALUES = 1 << 21
+_MAX_PLAIN_BYTES = 1 << 27
+_MAX_LOOKS = 8
+_FAULTS = (pa.ArrowException, OSError, ValueError)
+_READ_OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
+
+
+class Problems:
+    """What could not be read, a sentence for each file however often it is opened."""
+
+    def __init__(self) -> None:
+        self._by_file: dict[Path, str] = {}
+
+    def add(self, path: Path, sentence: str) -> None:
+        self._by_file.setdefault(path, sentence)
+
+    def update(self, other: "Problems") -> None:
+        for path, sentence in other._by_file.items():
+            self.add(path, sentence)
+
+    def moved(self, old: Path, new: Path) -> "Problems":
+        """The same problems, with the folder `old` called `new`."""
+        moved = Problems()
+        for path, sentence in self._by_file.items():
+            inside = path.is_relative_to(old)
+            moved.add(new / path.relative_to(old) if inside else path, sentence.replace(str(old), str(new)))
+        return moved
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_file.values())
+
+    def __len__(self) -> int:
+        return len(self._by_file)
+
+
+class TableFolder:
+    """A folder of tables. A table with no file is empty, and a nullable column that a file lacks is null."""
+
+    def __init__(self, path: Path, problems: Problems | None = None) -> None:
+        self.path = path
+        self.problems = Problems() if problems is None else problems
+
+    def files(self, spec: Table) -> list[Path]:
+        try:
+            names = os.listdir(self.path)  # noqa: PTH208 (a Path for every entry costs more than reading most tables)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        beginnings = (f"{spec.name}-", f"{spec.name}{folder.TABLE_SUFFIX}")
+        ours = (name for name in names if name.startswith(beginnings) and name.endswith(folder.TABLE_SUFFIX))
+        return [folder.own(self.path / name) for name in sorted(ours)]
+
+    def batches(self, spec: Table, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """The table in pieces that are mapped, not copied. Name `columns` to spare checking the others."""
+        schema = _schema(spec, columns)
+        for path in self.files(spec):
+            yield from self._read(path, schema)
+
+    def table(self, spec: Table, columns: Sequence[str] | None = None) -> pa.Table:
+        return pa.Table.from_batches(list(self.batches(spec, columns)), _schema(spec, columns))
+
+    def rows(self, spec: Table) -> list[dict[str, Any]]:
+        """A small table as plain values. These take many times the file's size, so there is a limit."""
+        rows: list[dict[str, Any]] = []
+        most_rows, room_bytes = _MAX_PLAIN_VALUES // len(spec.columns), _MAX_PLAIN_BYTES
+        for batch in self.batches(spec):
+            kept = batch.slice(0, most_rows - len(rows))
+            room_bytes -= kept.nbytes
+            rows += kept.to_pylist() if room_bytes >= 0 else []
+            if room_bytes < 0 or kept.num_rows < batch.num_rows:
+                path = self.path / f"{spec.name}{folder.TABLE_SUFFIX}"
+                self.problems.add(
+                    path, f"{path} is oversized for a table of {spec.name}; {_kept(len(rows))}."
+                )
+                break
+        return rows
+
+    def _read(self, path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        stream = _Stream(path, schema)
+        yield from stream.batches()
+        if stream.fault:
+            self.problems.add(path, f"{path} {stream.fault}; {_kept(stream.rows, stream.has_gaps)}.")
+
+
+def _kept(rows: int, has_gaps: bool = False) -> str:
+    if not rows:
+        return "none of its rows could be read"
+    return f"the other {rows:,} rows were read" if has_gaps else f"its first {rows:,} rows were read"
+
+
+def _schema(spec: Table, columns: Sequence[str] | None) -> pa.Schema:
+    return spec.schema if columns is None else pa.schema([spec.schema.field(name) for name in columns])
+
+
+class _Stream:
+    """One file. A damaged batch is left out, and those after it are still read."""
+
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self._path, self._schema = path, schema
+        self.rows = 0
+        self.fault: str | None = None
+        self.has_gaps = False
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        try:
+            content, frames = _framed(self._path)
+        except OSError as error:
+            self.fault = f"cannot be opened ({os.strerror(error.errno) if error.errno else _gist(error)})"
+            return
+        self.fault, self.has_gaps = frames.fault, len(frames.spans) > 1
+        if not frames.batches:
+            return
+        try:
+            reader = pa.ipc.open_stream(frames.source(content), options=_READ_OPTIONS)
+            conformer = Conformer(reader.schema, self._schema, content.size)
+        except _FAULTS as error:
+            self._blame(error)
+            return
+        yield from self._sound_batches(reader, conformer, frames, content)
+
+    def _sound_batches(
+        self, reader: pa.RecordBatchReader, conformer: Conformer, frames: Frames, content: pa.Buffer
+    ) -> Iterator[pa.RecordBatch]:
+        skipped = False
+        for left in reversed(range(frames.batches)):
+            try:
+                batch = conformer.conform(reader.read_next_batch())
+            except (*_FAULTS, StopIteration) as error:
+                batch = None if left else _last_batch(conformer, frames, content)
+                if batch is None:
+                    self._blame(error)
+                    skipped = True
+                    continue
+            if batch.num_rows:
+                self.rows += batch.num_rows
+                self.has_gaps |= skipped
+                yield batch
+
+    def _blame(self, error: Exception) -> None:
+        self.fault = self.fault or f"is damaged ({_gist(error)})"
+
+
+def _framed(path: Path) -> tuple[pa.Buffer, Frames]:
+    """A file that is being written may seem damaged for a moment. True damage looks the same twice."""
+    fault = None
+    for _ in range(_MAX_LOOKS):
+        # Arrow's own opening of a path refuses names that are not UTF-8.
+        with pa.memory_map(bytes(path)) as file:
+            content = file.read_buffer()
+            frames = find_frames(Mapped(content, file.fileno()))
+        if frames.fault in (None, fault):
+            break
+        fault = frames.fault
+    return content, frames
+
+
+def _last_batch(conformer: Conformer, frames: Frames, content: pa.Buffer) -> pa.RecordBatch | None:
+    """A second look: the batch that a running application is filling changes while Arrow reads it."""
+    with suppress(*_FAULTS, StopIteration):
+        reader = pa.ipc.open_stream(frames.steady_source(content), options=_READ_OPTIONS)
+        for _ in range(frames.batches - 1):
+            with suppress(*_FAULTS):
+                reader.read_next_batch()
+        return conformer.conform(reader.read_next_batch())
+    return None
+
+
+def _gist(error: Exception) -> str:
+    return str(error).partition("\n")[0][:120].rstrip(". ") or "a batch is missing"
