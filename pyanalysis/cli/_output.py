@@ -1,11 +1,11 @@
-"""Output files that appear whole or not at all."""
+"""The file or folder that the user names with -o."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from pyanalysis import atomic
 from pyanalysis.errors import ClprofError
 
 
@@ -17,16 +17,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield stream
         return
     target = path.resolve()
-    partial = target.with_name(f".clprof-{os.getpid()}.partial")
     try:
-        with partial.open("xb") as stream:
-            if target.exists():
-                partial.chmod(target.stat().st_mode & 0o777)
+        with atomic.replacing_file(
+            target, target.stat().st_mode & 0o777 if target.exists() else None
+        ) as stream:
             yield stream
-        partial.replace(target)
     except OSError as error:
-        if error.filename not in (None, str(partial)):
+        if error.filename not in (None, str(target)):
             raise
         raise ClprofError(f"{path} cannot be written: {error.strerror or error}.") from None
-    finally:
-        partial.unlink(missing_ok=True)

@@ -4,10 +4,9 @@ It holds the kernel's source, the memory that the launch reached, and the applic
 """
 
 import argparse
-import shutil
-import tempfile
 from pathlib import Path
 
+from pyanalysis import atomic
 from pyanalysis.cli import _options, _replay_options, _replaying
 from pyanalysis.errors import ClprofError
 from pyanalysis.export.extract import extract
@@ -16,7 +15,6 @@ from pyanalysis.text import printable, size
 from pyanalysis.trace import origins
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.storage import folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,18 +28,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     trace, output = Trace(args.trace), args.output
     checkpoint = _replaying.chosen_launch(trace, args).checkpoint
-    if output.is_symlink() or (output.exists() and (not output.is_dir() or any(output.iterdir()))):
+    if output.is_symlink() or (output.exists() and not atomic.is_empty_folder(output)):
         raise ClprofError(f"{output} already exists. Name a new or empty folder with -o.")
     origins.remember(trace.path)
-    parent = output.absolute().parent
-    parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=".", dir=parent))
-    try:
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with atomic.replacing_folder(output, overwrite=False) as draft:
         extract(checkpoint, draft)
         copies = _write_sources(checkpoint, draft)
-        draft.rename(output.absolute())
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    output.chmod(0o700)
     total_bytes = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
     print(printable(f"{_replaying.title(checkpoint)} is in {output} ({size(total_bytes)}), data included."))
     if copies:
@@ -56,5 +50,5 @@ def _write_sources(checkpoint: Checkpoint, trace: Path) -> list[str]:
     units = sources.units if sources else ()
     names = ["source.cl"] if len(units) == 1 else [f"source-{index + 1}.cl" for index in range(len(units))]
     for name, unit in zip(names, units, strict=True):
-        folder.write_private(trace / name, unit.source)
+        atomic.write_file(trace / name, unit.source)
     return names

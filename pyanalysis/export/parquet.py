@@ -1,8 +1,6 @@
 """A whole trace as a partitioned Parquet data set: `TABLE/process=N/part-0.parquet`, and so on."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice
 from pathlib import Path
@@ -10,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pyanalysis import progress
+from pyanalysis import atomic, progress
 from pyanalysis.errors import ClprofError, TraceError
 from pyanalysis.text import printable
 from pyanalysis.trace import schema
@@ -60,19 +58,12 @@ _ASCENDING = frozenset(
 
 def write(trace: Trace, path: Path) -> None:
     """Make the folder `path`, whole or not at all. What could not be read is left in `trace.problems`."""
-    if os.path.lexists(path) and not (path.is_dir() and not any(path.iterdir())):
+    if os.path.lexists(path) and not atomic.is_empty_folder(path):
         raise ClprofError(f"{path} already exists. Name a new or empty folder with -o.")
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
-    try:
+    with atomic.replacing_folder(path, overwrite=False) as draft:
         _write_all(trace, draft)
-        # An empty folder that is there already may be a mount point, or someone's working folder.
-        path.mkdir(mode=0o700, exist_ok=True)
-        for table in draft.iterdir():
-            shutil.move(table, path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _write_all(trace: Trace, root: Path) -> None:

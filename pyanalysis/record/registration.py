@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from pyanalysis import native
+from pyanalysis import atomic, native
 from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, loaders
 
@@ -35,8 +35,9 @@ def register(vendors: Path) -> Path:
     library, entry = vendors / native.LAYER, vendors / environment.VENDOR_ENTRY
     try:
         vendors.mkdir(parents=True, exist_ok=True)
-        _install(library, native.layer_library().read_bytes())
-        _install(entry, os.fsencode(library) + b"\n")
+        # Running programs have the old library mapped, so it is replaced and not rewritten.
+        atomic.write_file(library, native.layer_library().read_bytes(), 0o644)
+        atomic.write_file(entry, os.fsencode(library) + b"\n", 0o644)
     except OSError as error:
         raise _refusal(vendors, error) from None
     return entry
@@ -62,17 +63,6 @@ def _require_ours(vendors: Path) -> None:
         raise ClprofError(
             f"{vendors / environment.VENDOR_ENTRY} names {library}, which is not clprof's. Move it away."
         )
-
-
-def _install(path: Path, content: bytes) -> None:
-    """Running programs have the old file mapped, so it is replaced and not rewritten."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        draft.chmod(0o644)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _refusal(vendors: Path, error: OSError) -> ClprofError:

@@ -6,8 +6,6 @@ A binary's origin is a folder, named after the binary's blob, that holds the `bu
 
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pyanalysis import atomic
 from pyanalysis.cache import cache_folder
 from pyanalysis.errors import TraceError
 from pyanalysis.text import decode
@@ -163,12 +162,8 @@ def copy_origin(records: BuildRecords, build_id: int, root: Path, binary: str) -
         return
     root.parent.mkdir(parents=True, exist_ok=True)
     parent = folder.own(folder.make_private(folder.make_private(root) / folder.ORIGINS))
-    draft = Path(tempfile.mkdtemp(prefix=".", dir=parent))
-    try:
+    with atomic.replacing_folder(parent / binary, overwrite=False) as draft:
         records.copy(build_id, draft, BlobStore(root))
-        draft.rename(parent / binary)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def remember(trace_path: Path) -> None:

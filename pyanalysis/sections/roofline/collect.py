@@ -16,10 +16,10 @@ import pyarrow as pa
 import pyopencl as cl
 import xxhash
 
+from pyanalysis import atomic
 from pyanalysis.cache import cache_folder
 from pyanalysis.instrument.frontend.compiler import Program
 from pyanalysis.trace.schema.hardware import PEAKS, Peaks
-from pyanalysis.trace.storage.folder import write_private
 from pyanalysis.trace.storage.writer import table_of
 
 _SOURCE = Path(__file__).with_name("peaks.cl")
@@ -69,7 +69,7 @@ def _store(path: Path, peaks: Peaks) -> None:
     """A cache that cannot be written only costs the next run a measurement."""
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_private(path, json.dumps(asdict(peaks), indent=1).encode())
+        atomic.write_file(path, json.dumps(asdict(peaks), indent=1).encode())
 
 
 def _vector(scalar: str, width: int) -> str:

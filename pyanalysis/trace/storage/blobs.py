@@ -5,6 +5,7 @@ from pathlib import Path
 
 import xxhash
 
+from pyanalysis import atomic
 from pyanalysis.errors import TraceError
 from pyanalysis.trace.storage import folder
 
@@ -66,7 +67,7 @@ class BlobStore:
         name = blob_name(content)
         path = folder.own(folder.make_private(self.folder)) / name
         if not path.exists():
-            folder.write_private(path, content)
+            atomic.write_file(path, content)
         return name
 
     def _refusal(self, name: str, fault: str) -> TraceError:

@@ -5,6 +5,7 @@ import os
 import stat
 from pathlib import Path
 
+from pyanalysis import atomic
 from pyanalysis.errors import TraceError
 
 FORMAT_NAME = "clprof-trace"
@@ -24,25 +25,13 @@ def make_private(folder: Path) -> Path:
     return folder
 
 
-def write_private(path: Path, content: bytes | memoryview) -> None:
-    """Write a file that appears whole or not at all."""
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(content)
-        draft.replace(path)
-    except BaseException:
-        draft.unlink(missing_ok=True)
-        raise
-
-
 def create(path: Path) -> Path:
     """Make `path` a trace, keeping what it holds. The ranks of one job may all call this at once."""
     path.parent.mkdir(parents=True, exist_ok=True)
     make_private(path).chmod(0o700)
     if not is_trace(path):
         manifest = {"format": FORMAT_NAME, "format_version": FORMAT_VERSION}
-        write_private(path / MANIFEST, json.dumps(manifest).encode() + b"\n")
+        atomic.write_file(path / MANIFEST, json.dumps(manifest).encode() + b"\n")
     return path
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from pyanalysis import atomic
 from pyanalysis.trace.storage import folder
 
 _MAX_BYTES = 1 << 24
@@ -39,7 +40,7 @@ def encode(run: Run) -> bytes:
 
 
 def write(trace: Path, run: Run) -> None:
-    folder.write_private(path_of(trace, run.rank), encode(run))
+    atomic.write_file(path_of(trace, run.rank), encode(run))
 
 
 def read(trace: Path, complain: Callable[[Path, str], None] | None = None) -> list[Run]:

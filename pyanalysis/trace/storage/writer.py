@@ -6,8 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from pyanalysis import atomic
 from pyanalysis.trace.schema.table import Table
-from pyanalysis.trace.storage.folder import TABLE_SUFFIX, write_private
+from pyanalysis.trace.storage.folder import TABLE_SUFFIX
 
 
 def table_of(spec: Table, rows: Iterable[Mapping[str, Any]]) -> pa.Table:
@@ -23,4 +24,4 @@ def write_table(folder: Path, spec: Table, table: pa.Table) -> None:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, spec.schema) as stream:
         stream.write_table(table.select(spec.schema.names).cast(spec.schema))
-    write_private(folder / f"{spec.name}{TABLE_SUFFIX}", memoryview(sink.getvalue()))
+    atomic.write_file(folder / f"{spec.name}{TABLE_SUFFIX}", memoryview(sink.getvalue()))
