@@ -21,7 +21,7 @@ from benchmarks.running import BenchmarkError, median_seconds
 from pyanalysis.architectures.memory_model import NVIDIA_SM_60
 from pyanalysis.fastpath.accesses import group_records
 from pyanalysis.instrument.frontend.compiler import Compiler
-from pyanalysis.instrument.frontend.target import Extent, Unit
+from pyanalysis.instrument.frontend.launch import Extent, TranslationUnit
 from pyanalysis.sections.accesses.address_sample import Sample, Site
 from pyanalysis.sections.accesses.analysis import analyse, figures_of
 from pyanalysis.sections.accesses.collect.measurement import measure
@@ -69,12 +69,12 @@ def analysis_rate(name: str, indices: Callable[[Any], Any]) -> bool:
 
 
 class Stencil:
-    """A launch of 2^24 work-items, as a Target."""
+    """A launch of 2^24 work-items, for the rewriter."""
 
     kernel_name = "k"
     global_size = (SIDE, SIDE)
     local_size = (32, 8)
-    units = (Unit(STENCIL, ()),)
+    units = (TranslationUnit(STENCIL, ()),)
     extents = (Extent(0, 0, 4 * SIDE * SIDE), Extent(1, 0, 4 * SIDE * SIDE))
 
     def __init__(self) -> None:

@@ -19,7 +19,7 @@ import pyanalysis
 from benchmarks.running import CLPROF, run
 from pyanalysis.instrument.frontend.compiler import BuildError, Compiler
 from pyanalysis.instrument.frontend.errors import RewriteError
-from pyanalysis.instrument.frontend.target import Unit
+from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.program import instrument
 
 WANTED_SHARE = 0.99
@@ -60,29 +60,35 @@ queue.finish()
 """
 
 
-def darktable(folder: Path) -> Iterator[Unit]:
+def darktable(folder: Path) -> Iterator[TranslationUnit]:
     for path in sorted(folder.glob("*.cl")):
-        yield Unit(path.read_bytes(), ("-cl-fast-relaxed-math", "-DUNKNOWN=1", f"-I{folder}"), path.name)
+        yield TranslationUnit(
+            path.read_bytes(), ("-cl-fast-relaxed-math", "-DUNKNOWN=1", f"-I{folder}"), path.name
+        )
 
 
-def hashcat() -> Iterator[Unit]:
+def hashcat() -> Iterator[TranslationUnit]:
     for mode in HASHCAT_MODES.split():
         definitions = [*HASHCAT_DEFINITIONS.split(), f"KERN_TYPE={int(mode[:5])}"]
         path = HASHCAT / f"m{mode}.cl"
-        yield Unit(path.read_bytes(), ("-cl-std=CL1.2", *(f"-D{one}" for one in definitions)), path.name)
+        yield TranslationUnit(
+            path.read_bytes(), ("-cl-std=CL1.2", *(f"-D{one}" for one in definitions)), path.name
+        )
 
 
-def clblast() -> Iterator[Unit]:
+def clblast() -> Iterator[TranslationUnit]:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "trace")
         run([*CLPROF, "record", "-o", path, "--", sys.executable, "-c", CLBLAST_HOST])
         trace = pyanalysis.open(path)
         builds = trace.table("builds").select(["code", "options"]).to_pylist()
         for number, (code, options) in enumerate(dict.fromkeys(tuple(row.values()) for row in builds)):
-            yield Unit(trace.blobs.read(code), tuple(options.decode().split()), f"program {number}")
+            yield TranslationUnit(
+                trace.blobs.read(code), tuple(options.decode().split()), f"program {number}"
+            )
 
 
-def try_corpus(compiler: Compiler, name: str, units: Iterator[Unit]) -> bool:
+def try_corpus(compiler: Compiler, name: str, units: Iterator[TranslationUnit]) -> bool:
     """A kernel that several programs share is tried in the first of each precision."""
     tried: set[tuple[str, bytes]] = set()
     built, slowest = 0, 0.0

@@ -16,7 +16,7 @@ _Item = TypeVar("_Item")
 _displays: list[Progress] = []
 
 
-class Step:
+class ProgressLine:
     """One line of progress. Off a terminal it does nothing."""
 
     def __init__(self, shown: tuple[Progress, TaskID] | None = None) -> None:
@@ -66,15 +66,15 @@ def _display() -> Iterator[Progress]:
 
 
 @contextmanager
-def step(description: str, total: int | None = None) -> Iterator[Step]:
+def step(description: str, total: int | None = None) -> Iterator[ProgressLine]:
     """Show `description` while the block runs, with a bar that fills at `total`. Steps may nest."""
     if sys.stderr is None or not sys.stderr.isatty():
-        yield Step()
+        yield ProgressLine()
         return
     with _display() as display:
         task = display.add_task(printable(description), total=total)
         try:
-            yield Step((display, task))
+            yield ProgressLine((display, task))
         finally:
             display.remove_task(task)
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from pyanalysis.architectures import memory_model
-from pyanalysis.architectures.architecture import KIB, Architecture, LocalMemory, RegisterFile, Unit
+from pyanalysis.architectures.architecture import KIB, Architecture, ComputeUnit, LocalMemory, RegisterFile
 from pyanalysis.trace.kernels import Device
 
 _VENDOR_ID = 0x1002
@@ -12,7 +12,7 @@ _SIMDS = 4
 _GFX6_SCALARS = ((48, 10), (56, 9), (64, 8), (72, 7), (80, 6), (112, 5))
 _GFX8_SCALARS = ((80, 10), (88, 9), (100, 8), (112, 7))
 
-_VLIW = Unit(
+_VLIW = ComputeUnit(
     name="CU",
     partitions=1,
     wave_slots=32,
@@ -25,15 +25,17 @@ _VLIW = Unit(
 
 def _gcn(
     slots: int, registers: RegisterFile, local: LocalMemory, scalars: tuple[tuple[int, int], ...]
-) -> Unit:
+) -> ComputeUnit:
     waves = _SIMDS * slots
-    return Unit("CU", _SIMDS, waves, 1024, registers, local, 16, one_wave_groups=waves, scalar_steps=scalars)
+    return ComputeUnit(
+        "CU", _SIMDS, waves, 1024, registers, local, 16, one_wave_groups=waves, scalar_steps=scalars
+    )
 
 
-def _rdna(slots: int, registers: int, register_step: int, local_step: int) -> Unit:
+def _rdna(slots: int, registers: int, register_step: int, local_step: int) -> ComputeUnit:
     waves, file = _SIMDS * slots, RegisterFile(registers, register_step, 256)
     local = LocalMemory(128 * KIB, 64 * KIB, local_step)
-    return Unit("WGP", _SIMDS, waves, 1024, file, local, 32, one_wave_groups=waves)
+    return ComputeUnit("WGP", _SIMDS, waves, 1024, file, local, 32, one_wave_groups=waves)
 
 
 _FILE, _UNIFIED_FILE = RegisterFile(256, 4, 256), RegisterFile(512, 8, 512)
@@ -76,7 +78,7 @@ def _vliw(name: str, family: str) -> Architecture:
     return Architecture(name, "AMD", family, name, wave_size, memory, _VLIW, caveat=caveat)
 
 
-def _architecture(name: str, target: str, family: str, unit: Unit) -> Architecture:
+def _architecture(name: str, target: str, family: str, unit: ComputeUnit) -> Architecture:
     if family.startswith("RDNA"):
         return Architecture(name, "AMD", family, target, 32, memory_model.AMD_RDNA, unit, wave_sizes=(32, 64))
     memory = memory_model.AMD_CDNA3 if family == "CDNA 3" else memory_model.AMD_GCN

@@ -33,7 +33,7 @@ class LocalMemory:
 
 
 @dataclass(frozen=True)
-class Unit:
+class ComputeUnit:
     """What a work-group must fit in: an SM, a CU, a WGP or an Xe-core. A wave stays in one partition."""
 
     name: str
@@ -62,7 +62,7 @@ class Architecture:
     """The instruction set. Register counts carry over only between architectures that share it."""
     wave_size: int
     memory: MemoryModel
-    unit: Unit | None
+    unit: ComputeUnit | None
     """None where occupancy is not modelled."""
     wave_sizes: tuple[int, ...] = ()
     """The choices, where the compiler has any."""

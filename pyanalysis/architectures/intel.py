@@ -3,7 +3,7 @@
 import re
 
 from pyanalysis.architectures import memory_model
-from pyanalysis.architectures.architecture import KIB, Architecture, LocalMemory, RegisterFile, Unit
+from pyanalysis.architectures.architecture import KIB, Architecture, ComputeUnit, LocalMemory, RegisterFile
 from pyanalysis.trace.kernels import Device
 
 _VENDOR_ID = 0x8086
@@ -20,9 +20,9 @@ def _unit(
     sizes_kib: tuple[int, ...],
     group: int,
     barriers: int,
-) -> Unit:
+) -> ComputeUnit:
     sizes = tuple(size * KIB for size in sizes_kib)
-    return Unit(
+    return ComputeUnit(
         name=name,
         partitions=engines,
         wave_slots=engines * threads,

@@ -1,7 +1,7 @@
 """NVIDIA's GPUs, by compute capability."""
 
 from pyanalysis.architectures import memory_model
-from pyanalysis.architectures.architecture import KIB, Architecture, LocalMemory, RegisterFile, Unit
+from pyanalysis.architectures.architecture import KIB, Architecture, ComputeUnit, LocalMemory, RegisterFile
 from pyanalysis.trace.kernels import Device
 
 _WARP = 32
@@ -41,9 +41,11 @@ _MEMORY_SINCE = (
 )
 
 
-def _unit(cc: int, warps: int, groups: int, registers: int, group_registers: int, local_kib: int) -> Unit:
+def _unit(
+    cc: int, warps: int, groups: int, registers: int, group_registers: int, local_kib: int
+) -> ComputeUnit:
     partitions = 2 if cc < 30 or cc == 60 else 4
-    return Unit(
+    return ComputeUnit(
         name="SM",
         partitions=partitions,
         wave_slots=warps,
@@ -66,7 +68,7 @@ def _unit(cc: int, warps: int, groups: int, registers: int, group_registers: int
     )
 
 
-def _architecture(cc: int, family: str, unit: Unit | None) -> Architecture:
+def _architecture(cc: int, family: str, unit: ComputeUnit | None) -> Architecture:
     memory = next(model for since, model in _MEMORY_SINCE if cc >= since)
     caveat = "Its local memory's size is unconfirmed." if cc == 72 else None
     return Architecture(f"sm_{cc}", "NVIDIA", family, f"sm_{cc}", _WARP, memory, unit, caveat=caveat)

@@ -64,17 +64,17 @@ def selects(args: argparse.Namespace) -> bool:
     return any(getattr(args, name) is not None for name in _SELECTION)
 
 
-def layer_options(args: argparse.Namespace, *, checkpoint: bool) -> environment.Options:
+def layer_options(args: argparse.Namespace, *, checkpoint: bool) -> environment.LayerOptions:
     checkpoint = checkpoint or selects(args) or args.checkpoint_budget is not None
     return {"checkpoint": checkpoint} | {name: getattr(args, name) for name in _LAYER_OPTIONS}
 
 
-def request(args: argparse.Namespace, verb: str, *, checkpoint: bool) -> session.Request:
+def request(args: argparse.Namespace, verb: str, *, checkpoint: bool) -> session.RecordRequest:
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not command:
         raise UsageError(f"name the program to run: `clprof {verb} -- APP ARGS...`.")
     options = layer_options(args, checkpoint=checkpoint)
-    return session.Request(command, options, args.output, args.overwrite, args.inject)
+    return session.RecordRequest(command, options, args.output, args.overwrite, args.inject)
 
 
 def say(message: str) -> None:
@@ -97,7 +97,7 @@ def only_reported() -> Iterator[None]:
         traceback.print_exc()
 
 
-def record(wanted: session.Request) -> session.Recording:
+def record(wanted: session.RecordRequest) -> session.Recording:
     recording = session.record(wanted, say, meanwhile=_load_glance)
     trace = recording.trace
     if recording.cause:
@@ -108,9 +108,9 @@ def record(wanted: session.Request) -> session.Recording:
     # Only a trace that gave out binaries, or that can be replayed, is worth the import of pyarrow.
     if trace and any(any(trace.glob(f"*/{table}*.arrows")) for table in ("binaries", "checkpoints")):
         with only_reported():
-            from pyanalysis.trace import origins
+            from pyanalysis.trace.sources import remember_binary_sources
 
-            origins.remember(trace)
+            remember_binary_sources(trace)
     return recording
 
 

@@ -21,10 +21,10 @@ from pyanalysis.report.json import plain
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.text import variants as text
 from pyanalysis.text import printable
-from pyanalysis.trace import origins
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.launches import Size
 from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.sources import remember_binary_sources, sources_of
 from pyanalysis.worker.client import Worker, WorkerLost
 from pyanalysis.worker.errors import BuildFailed, ReplayFailed
 
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace, worker: Worker, helper: Worker) -> int:
     tolerance = Tolerance(args.rtol, args.atol)
     with TemporaryDirectory(prefix="clprof-try-") as scratch:
         running = Trial(candidate, _replaying.settings(args), tolerance, Path(scratch), worker, helper)
-        origins.remember(trace.path)
+        remember_binary_sources(trace.path)
         verify_snapshots(trace, [checkpoint])
         results = _results(running, edit, args.local_size)
         comparison = _comparison(checkpoint, results, args.arch)
@@ -132,7 +132,7 @@ def _comparison(checkpoint: Checkpoint, results: list[Result], arch: str | None)
 
 def _notes(checkpoint: Checkpoint, original: Result, edit: Edit) -> Iterator[str]:
     build = checkpoint.kernel.build
-    if edit.options and build and (sources := origins.sources_of(checkpoint.process, build)):
+    if edit.options and build and (sources := sources_of(checkpoint.process, build)):
         yield from idle_definitions(sources, edit, checkpoint.kernel.name)
     if not original.check.is_right:
         yield "The original does not give the application's output either, so this needs a tolerance."

@@ -8,7 +8,7 @@ from pyanalysis import demo
 from pyanalysis.cli import _options, _recording
 from pyanalysis.errors import ClprofError
 from pyanalysis.record.child import describe_end
-from pyanalysis.record.session import Request
+from pyanalysis.record.session import RecordRequest
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def execute(args: argparse.Namespace) -> int:
     demo.require_device()
     os.environ.update(demo.FROM_SOURCE)
     print(f"Profiling the kernels in {demo.KERNELS}", flush=True)
-    request = Request(demo.COMMAND, {"checkpoint": True}, args.output, args.overwrite, name="demo")
+    request = RecordRequest(demo.COMMAND, {"checkpoint": True}, args.output, args.overwrite, name="demo")
     recording = _recording.record(request)
     if recording.returncode:
         raise ClprofError(

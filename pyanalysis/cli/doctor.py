@@ -78,7 +78,7 @@ def _loader_lines(loader: trials.LoaderTrial) -> Iterator[str]:
     )
 
 
-def _device_lines(device: trials.Device, trial: trials.DeviceTrial) -> Iterator[str]:
+def _device_lines(device: trials.FoundDevice, trial: trials.DeviceTrial) -> Iterator[str]:
     yield f"Device {device.key} {device.name} ({device.platform})"
     steps = [("recording", trial.recording)]
     if not trial.recording:

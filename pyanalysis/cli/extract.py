@@ -12,9 +12,9 @@ from pyanalysis.errors import ClprofError
 from pyanalysis.export.extract import extract
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import printable, size
-from pyanalysis.trace import origins
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.sources import remember_binary_sources, sources_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def execute(args: argparse.Namespace) -> int:
     checkpoint = _replaying.chosen_launch(trace, args).checkpoint
     if output.is_symlink() or (output.exists() and not atomic.is_empty_folder(output)):
         raise ClprofError(f"{output} already exists. Name a new or empty folder with -o.")
-    origins.remember(trace.path)
+    remember_binary_sources(trace.path)
     output.parent.mkdir(parents=True, exist_ok=True)
     with atomic.replacing_folder(output, overwrite=False) as draft:
         extract(checkpoint, draft)
@@ -46,7 +46,7 @@ def execute(args: argparse.Namespace) -> int:
 
 def _write_sources(checkpoint: Checkpoint, trace: Path) -> list[str]:
     build = checkpoint.kernel.build
-    sources = origins.sources_of(checkpoint.process, build) if build else None
+    sources = sources_of(checkpoint.process, build) if build else None
     units = sources.units if sources else ()
     names = ["source.cl"] if len(units) == 1 else [f"source-{index + 1}.cl" for index in range(len(units))]
     for name, unit in zip(names, units, strict=True):

@@ -13,13 +13,13 @@ class CountersUnavailable(ClprofError):
 
 
 @dataclass(frozen=True)
-class Counter:
+class HardwareCounter:
     name: str
     description: str
 
 
 @dataclass(frozen=True)
-class Plan:
+class PassPlan:
     passes: tuple[tuple[str, ...], ...]
     """The counters that are read together."""
     refused: tuple[str, ...] = ()
@@ -59,10 +59,10 @@ class CounterSource(Protocol):
     def cache_bytes(self) -> int:
         """The size of the last cache before memory."""
 
-    def catalogue(self) -> Sequence[Counter]:
+    def catalogue(self) -> Sequence[HardwareCounter]:
         """Every counter that can be read."""
 
-    def plan(self, selection: Sequence[str]) -> Plan:
+    def plan(self, selection: Sequence[str]) -> PassPlan:
         """The fewest passes for these words: `basic`, `full` or counters' names."""
 
     def counting(self, counters: Sequence[str], expected_ns: int) -> AbstractContextManager[Counting]:

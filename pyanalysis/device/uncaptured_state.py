@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from pyanalysis.device.runner import Launch
 from pyanalysis.instrument.frontend import declarations
-from pyanalysis.instrument.frontend.compiler import Program
-from pyanalysis.instrument.frontend.options import Options
+from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.syntax import Space
-from pyanalysis.instrument.frontend.target import Unit
+from pyanalysis.opencl.build_options import BuildOptions
+from pyanalysis.opencl.program import Program
 from pyanalysis.rebuild.rebuilt import Rebuilt
-from pyanalysis.sections.accesses.collect import units_of
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.schema.log import OBJECTS
 from pyanalysis.trace.storage.blobs import BlobStore
@@ -65,14 +64,14 @@ def host_may_interfere(checkpoint: Checkpoint) -> str | None:
 
 def keeps_state(launch: Launch, rebuilt: Rebuilt) -> str | None:
     """Slow, so ask only once a replay has gone wrong."""
-    units = units_of(rebuilt, launch.checkpoint.process.command)
+    units = rebuilt.units
     found = (
         _declares_variables(launch.queue, units) if units else _has_variables(rebuilt.program, launch.device)
     )
     return "its program has program-scope variables, which no checkpoint can hold" if found else None
 
 
-def _declares_variables(queue: cl.CommandQueue, units: Sequence[Unit]) -> bool:
+def _declares_variables(queue: cl.CommandQueue, units: Sequence[TranslationUnit]) -> bool:
     def is_variable(cursor: cindex.Cursor) -> bool:
         if cursor.kind == cindex.CursorKind.FUNCTION_DECL:
             return any(
@@ -83,7 +82,7 @@ def _declares_variables(queue: cl.CommandQueue, units: Sequence[Unit]) -> bool:
         declared = cursor.type.get_canonical()
         return bool(declared.get_address_space() == Space.GLOBAL and not declared.is_const_qualified())
 
-    recent = [unit for unit in units if (Options.of(unit.options).standard or "") >= "CL2.0"]
+    recent = [unit for unit in units if (BuildOptions.of(unit.options).standard or "") >= "CL2.0"]
     return any(map(is_variable, declarations.top_level(queue, recent)))
 
 

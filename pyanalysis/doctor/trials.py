@@ -32,7 +32,7 @@ class LoaderTrial:
 
 
 @dataclass(frozen=True)
-class Device:
+class FoundDevice:
     key: str
     name: str
     platform: str
@@ -82,12 +82,12 @@ def try_loader(path: Path, variables: Mapping[str, str]) -> LoaderTrial:
     return LoaderTrial(path, platforms, {way: works(way) for way in environment.WAYS_IN if platforms})
 
 
-def find_devices(variables: Mapping[str, str]) -> list[Device]:
+def find_devices(variables: Mapping[str, str]) -> list[FoundDevice]:
     """The devices that replay can reach."""
-    return [Device(*fields) for fields in probe.answer(_HOST, variables) or []]
+    return [FoundDevice(*fields) for fields in probe.answer(_HOST, variables) or []]
 
 
-def try_device(device: Device, variables: Mapping[str, str]) -> DeviceTrial:
+def try_device(device: FoundDevice, variables: Mapping[str, str]) -> DeviceTrial:
     with _layered("auto", variables, checkpoint=True) as (trace, layered):
         problem = _run_host(device, layered | FROM_SOURCE) or (
             None if watch.has_process(trace) else "the layer was not loaded"
@@ -99,7 +99,7 @@ def try_device(device: Device, variables: Mapping[str, str]) -> DeviceTrial:
         return DeviceTrial(None, None if timed else "its driver gives no believable times", replay, lines)
 
 
-def _run_host(device: Device, variables: Mapping[str, str]) -> str | None:
+def _run_host(device: FoundDevice, variables: Mapping[str, str]) -> str | None:
     try:
         ended = subprocess.run(
             [*_HOST, device.key],
@@ -118,7 +118,7 @@ def _run_host(device: Device, variables: Mapping[str, str]) -> str | None:
     )
 
 
-def _replay(trace: Path, device: Device) -> tuple[str | None, str | None]:
+def _replay(trace: Path, device: FoundDevice) -> tuple[str | None, str | None]:
     """What stands in the way of replay, and of per-line figures."""
     try:
         verdicts = [

@@ -8,7 +8,7 @@ import pyopencl as cl
 from clang import cindex
 
 from pyanalysis.instrument.frontend import declarations
-from pyanalysis.instrument.frontend.target import Unit
+from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.trace.checkpoints import Image
 
 _TypeKind = cindex.TypeKind
@@ -37,7 +37,9 @@ def image_layout(image: Image) -> Layout | None:
     return Layout(width, ((0, width),)) if width else None
 
 
-def pointer_layouts(queue: cl.CommandQueue, units: Sequence[Unit], kernel_name: str) -> dict[int, Layout]:
+def pointer_layouts(
+    queue: cl.CommandQueue, units: Sequence[TranslationUnit], kernel_name: str
+) -> dict[int, Layout]:
     """What each pointer argument points to, by its index; nothing if the source cannot be parsed."""
     for cursor in declarations.top_level(queue, units):
         if cursor.kind == cindex.CursorKind.FUNCTION_DECL and cursor.spelling == kernel_name:

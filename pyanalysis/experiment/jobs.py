@@ -18,8 +18,8 @@ from pyanalysis.device.runner import Launch, Outcome, device_for
 from pyanalysis.device.uncaptured_state import refuse_stored_pointers
 from pyanalysis.experiment import floats
 from pyanalysis.experiment import tolerance as comparison
-from pyanalysis.instrument.frontend.compiler import Program
-from pyanalysis.instrument.frontend.target import Unit
+from pyanalysis.instrument.frontend.launch import TranslationUnit
+from pyanalysis.opencl.program import Program
 from pyanalysis.rebuild.edits import Check, Edit, Tolerance, Variant
 from pyanalysis.rebuild.rebuilt import Rebuilt, rebuild
 from pyanalysis.replay.results import write_verdict
@@ -68,8 +68,8 @@ class _Bench:
             self._kernels[edit] = kernel
         return self._kernels[edit]
 
-    def units(self, edit: Edit) -> list[Unit]:
-        return collect.units_of(self.rebuilt(edit), self.checkpoint.process.command)
+    def units(self, edit: Edit) -> list[TranslationUnit]:
+        return self.rebuilt(edit).units
 
     def local_size(self, variant: Variant) -> Size | None:
         return variant.local_size or self.checkpoint.shape.local_size

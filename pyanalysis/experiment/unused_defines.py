@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from pyanalysis.rebuild.edits import Edit, edited, option_words
-from pyanalysis.trace.origins import Sources
+from pyanalysis.trace.sources import Sources
 
 _COMMENT = re.compile(rb"/\*.*?\*/|//[^\n]*", re.DOTALL)
 

@@ -6,12 +6,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyanalysis.trace import origins, schema
+from pyanalysis.trace import schema
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema import checkpoint as checkpoint_tables
 from pyanalysis.trace.schema import log
 from pyanalysis.trace.schema.table import Table
+from pyanalysis.trace.sources import records_of, records_of_binary, save_binary_records
 from pyanalysis.trace.storage import folder
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.trace.storage.writer import table_of, write_table
@@ -82,6 +83,10 @@ def _copy_program(checkpoint: Checkpoint, target: Path) -> None:
     build, process = checkpoint.kernel.build, checkpoint.process
     if build is None:
         return
-    origins.records_of(process).copy(build.id, target, BlobStore(target.parent))
-    if build.form == "binary" and build.code and (known := origins.origin(process.path.parent, build.code)):
-        origins.copy_origin(known, known.last, target.parent, build.code)
+    records_of(process).copy(build.id, target, BlobStore(target.parent))
+    if (
+        build.form == "binary"
+        and build.code
+        and (known := records_of_binary(process.path.parent, build.code))
+    ):
+        save_binary_records(known, known.last, target.parent, build.code)

@@ -11,13 +11,13 @@ import pyopencl as cl
 from pyanalysis.instrument import runtime
 from pyanalysis.instrument.frontend.compiler import BuildError, Compiler
 from pyanalysis.instrument.frontend.errors import RewriteError
-from pyanalysis.instrument.frontend.options import Options
+from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.preprocess import MAIN, preprocess
 from pyanalysis.instrument.frontend.source_map import Places
 from pyanalysis.instrument.frontend.syntax import Dialect
-from pyanalysis.instrument.frontend.target import Unit
 from pyanalysis.instrument.rewriter.plan import Plan
 from pyanalysis.instrument.rewriter.rewrite import Input, dialects, rewrite
+from pyanalysis.opencl.build_options import BuildOptions
 from pyanalysis.text import decode
 
 _UNIT_LABEL = "clprof-unit-"
@@ -33,13 +33,13 @@ class Instrumented:
 
 def instrument(
     compiler: Compiler,
-    units: Sequence[Unit],
+    units: Sequence[TranslationUnit],
     kernel_name: str,
     group_items: int,
     file_name: Callable[[str], str] = str,
 ) -> Instrumented:
     """Raises RewriteError."""
-    options = [Options.of(unit.options) for unit in units]
+    options = [BuildOptions.of(unit.options) for unit in units]
     inputs = [_prepare(compiler, *pair, file_name) for pair in zip(units, options, strict=True)]
     rewritten = rewrite(inputs, kernel_name, Plan(for_pocl=compiler.is_pocl))
     prelude = runtime.prelude(rewritten.plan, group_items)
@@ -55,7 +55,9 @@ def instrument(
         raise _build_failure(str(error), [given.places for given in inputs]) from None
 
 
-def _prepare(compiler: Compiler, unit: Unit, options: Options, file_name: Callable[[str], str]) -> Input:
+def _prepare(
+    compiler: Compiler, unit: TranslationUnit, options: BuildOptions, file_name: Callable[[str], str]
+) -> Input:
     def name(path: str) -> str:
         return decode(os.fsencode(unit.name if path == MAIN else file_name(path)))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from pyanalysis.errors import UsageError
 from pyanalysis.text import decode
 from pyanalysis.trace.launches import Size
-from pyanalysis.trace.origins import LINE_END, Sources, Unit
+from pyanalysis.trace.sources import LINE_END, RecordedUnit, Sources
 
 _WORD = re.compile(r'(?:"[^"]*"|\S)+')
 _FLAGS_WITH_VALUE = ("-D", "-U", "-I")
@@ -90,7 +90,7 @@ def edited(sources: Sources, edit: Edit, kernel_name: str) -> Sources:
     return replace(sources, units=tuple(units))
 
 
-def _replaced_file(units: list[Unit], name: str, kernel_name: str) -> tuple[int, str | None]:
+def _replaced_file(units: list[RecordedUnit], name: str, kernel_name: str) -> tuple[int, str | None]:
     included = [(index, file) for index, unit in enumerate(units) for file in unit.files]
     if named := [(index, file) for index, file in included if Path(file).name == name]:
         return named[0]
@@ -105,7 +105,7 @@ def _replaced_file(units: list[Unit], name: str, kernel_name: str) -> tuple[int,
     )
 
 
-def _with_file(unit: Unit, file: str | None, content: bytes, folder: Path) -> Unit:
+def _with_file(unit: RecordedUnit, file: str | None, content: bytes, folder: Path) -> RecordedUnit:
     """Its `#include` lines find today's files, and the recorded ones where those are gone."""
     old_lines = LINE_END.split(unit.source if file is None else unit.files[file])
     recorded = {

@@ -8,9 +8,10 @@ from pathlib import Path
 import pyopencl as cl
 from pyopencl import _cl
 
-from pyanalysis.instrument.frontend.compiler import NVIDIA_VENDOR_ID, Program
+from pyanalysis.instrument.frontend.compiler import NVIDIA_VENDOR_ID
+from pyanalysis.opencl.program import Program
 from pyanalysis.trace.kernels import Build
-from pyanalysis.trace.origins import LINE_END, Sources, Unit
+from pyanalysis.trace.sources import LINE_END, RecordedUnit, Sources
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.worker.errors import BuildFailed, ReplaySkipped
 
@@ -21,14 +22,14 @@ _NVIDIA_OPTION = re.compile(rb"(?<!\S)-(?:cl-)?nv-[\w-]+(?:=\S+|\s+(?:\d+|sm_\w+
 
 
 @dataclass(frozen=True)
-class Part:
+class PreparedUnit:
     """A source that is ready for a compiler: its `#include` lines name files that exist."""
 
     source: bytes
     options: bytes
 
 
-def lay_out(unit: Unit, folder: Path) -> Part:
+def lay_out(unit: RecordedUnit, folder: Path) -> PreparedUnit:
     """Write a unit's includes into `folder`, under names of our own, and point its lines at them."""
     folder.mkdir()
     places = {name: folder / f"{number}.h" for number, name in enumerate(unit.files)}
@@ -44,17 +45,17 @@ def lay_out(unit: Unit, folder: Path) -> Part:
     for name, content in unit.files.items():
         label = name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").encode()
         places[name].write_bytes(b'#line 1 "%s"\n%s\n' % (label, redirected(name, content)))
-    return Part(redirected(None, unit.source) if unit.includes else unit.source, unit.options)
+    return PreparedUnit(redirected(None, unit.source) if unit.includes else unit.source, unit.options)
 
 
-def parts_for(device: cl.Device, sources: Sources, folder: Path) -> list[Part]:
+def parts_for(device: cl.Device, sources: Sources, folder: Path) -> list[PreparedUnit]:
     parts = [lay_out(unit, folder / str(number)) for number, unit in enumerate(sources.units)]
     if device.vendor_id == NVIDIA_VENDOR_ID:
         return parts
-    return [Part(part.source, _NVIDIA_OPTION.sub(b"", part.options)) for part in parts]
+    return [PreparedUnit(part.source, _NVIDIA_OPTION.sub(b"", part.options)) for part in parts]
 
 
-def from_parts(context: cl.Context, parts: Sequence[Part], link_options: bytes | None) -> Program:
+def from_parts(context: cl.Context, parts: Sequence[PreparedUnit], link_options: bytes | None) -> Program:
     if link_options is None:
         return _built(Program(context, parts[0].source), parts[0].options)
     programs = [Program(context, part.source) for part in parts]
@@ -70,7 +71,7 @@ def from_parts(context: cl.Context, parts: Sequence[Part], link_options: bytes |
 
 
 def from_source(context: cl.Context, source: bytes, options: bytes = b"") -> Program:
-    return from_parts(context, [Part(source, options)], None)
+    return from_parts(context, [PreparedUnit(source, options)], None)
 
 
 def from_code(context: cl.Context, build: Build, blobs: BlobStore) -> Program:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -9,12 +10,14 @@ from pathlib import Path
 import pyopencl as cl
 
 from pyanalysis.device import devices
-from pyanalysis.instrument.frontend.compiler import Program
+from pyanalysis.instrument.frontend.launch import TranslationUnit
+from pyanalysis.opencl.program import Program
 from pyanalysis.rebuild import programs
-from pyanalysis.rebuild.edits import Edit, edited
+from pyanalysis.rebuild.edits import Edit, edited, option_words
+from pyanalysis.rebuild.file_names import file_holding
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.kernels import Build
-from pyanalysis.trace.origins import Sources, Unit, sources_of
+from pyanalysis.trace.sources import RecordedUnit, Sources, sources_of
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import ReplaySkipped
@@ -45,8 +48,24 @@ class Rebuilt:
             raise ReplaySkipped(
                 f"other options need its source, which --source can give: {self.why_no_source}"
             )
-        blank = Sources((Unit(b"", self._build.options, {}, {}),), None, self._build.directory)
+        blank = Sources((RecordedUnit(b"", self._build.options, {}, {}),), None, self._build.directory)
         return edited(sources or blank, self.edit, self._checkpoint.kernel.name)
+
+    @cached_property
+    def units(self) -> list[TranslationUnit]:
+        """The sources as the rewriter reads them. Empty for a program without source."""
+        recorded = self.sources.units if self.sources else ()
+        return [
+            TranslationUnit(
+                source=part.source,
+                options=tuple(_existing(option_words(os.fsdecode(part.options)))),
+                name=file_holding(unit.source, self._checkpoint.process.command)
+                or ("<source>" if len(recorded) == 1 else f"<source {number}>"),
+                folder=Path.cwd(),
+                originals=dict([(None, unit.source), *unit.files.items()]),
+            )
+            for number, (unit, part) in enumerate(zip(recorded, self.parts, strict=True), 1)
+        ]
 
     @property
     def why_no_source(self) -> str:
@@ -72,6 +91,15 @@ class Rebuilt:
     def _from_code(self) -> Program:
         blobs = BlobStore(self._checkpoint.process.path.parent)
         return programs.from_code(self._queue.context, self._build, blobs)
+
+
+def _existing(options: Iterator[str]) -> Iterator[str]:
+    """The options, less the `-I` folders that are gone."""
+    for word in options:
+        if not word.startswith("-I"):
+            yield word
+        elif os.path.isdir(folder := word[2:].strip('"')):  # noqa: PTH112 (never raises)
+            yield f"-I{folder}"
 
 
 # The kernels of one program are often replayed one after another.

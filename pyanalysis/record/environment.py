@@ -23,7 +23,7 @@ OUTPUT = "CLPROF_OUTPUT"
 LISTS = ("OPENCL_LAYERS", "OCL_ICD_FILENAMES", "LD_PRELOAD")
 _OURS = re.compile(r"(.*/)?libclprof(-preload)?\.so")
 
-Options = Mapping[str, str | int | bool | None]
+LayerOptions = Mapping[str, str | int | bool | None]
 """The layer's options by their names in `args`; None and False leave the default."""
 
 
@@ -53,7 +53,7 @@ def without_layer(environment: Mapping[str, str]) -> dict[str, str]:
     return result
 
 
-def option_variables(trace: Path, options: Options) -> dict[str, str]:
+def option_variables(trace: Path, options: LayerOptions) -> dict[str, str]:
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     variables = {
         f"CLPROF_{name.upper()}": "1" if value is True else str(value) for name, value in given.items()

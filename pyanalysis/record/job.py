@@ -15,14 +15,14 @@ _RANK_AND_SIZE = (
 _JOB_NAMES = (("PMIX_NAMESPACE",), ("PALS_APID",), ("PMI_KVSNAME",), ("SLURM_JOB_ID", "SLURM_STEP_ID"))
 
 
-class Job(NamedTuple):
+class JobRank(NamedTuple):
     rank: int
     ranks: int | None
     name: str | None
     """Equal on all ranks, and different in the next job. MPICH's `mpiexec` gives none."""
 
 
-def current(environment: Mapping[str, str]) -> Job | None:
+def current(environment: Mapping[str, str]) -> JobRank | None:
     """None unless the job may have other ranks."""
 
     def number(name: str | None) -> int | None:
@@ -32,7 +32,7 @@ def current(environment: Mapping[str, str]) -> Job | None:
     for rank_variable, size_variable in _RANK_AND_SIZE:
         rank, ranks = number(rank_variable), number(size_variable)
         if rank is not None and (ranks or not size_variable):
-            return None if ranks == 1 else Job(rank, ranks, _name(environment))
+            return None if ranks == 1 else JobRank(rank, ranks, _name(environment))
     return None
 
 

@@ -9,13 +9,13 @@ import time
 from pathlib import Path
 
 from pyanalysis.errors import ClprofError, UsageError
-from pyanalysis.record.job import Job
+from pyanalysis.record.job import JobRank
 from pyanalysis.trace.storage import folder, runs
 
 _JOB_FILE = "job.json"
 
 
-def claim(asked: Path | None, name: str, run: runs.Run, job: Job | None, *, overwrite: bool) -> Path:
+def claim(asked: Path | None, name: str, run: runs.Run, job: JobRank | None, *, overwrite: bool) -> Path:
     """A new trace that holds `run`: the folder that was asked for, or one here that is named after `name`."""
     if job:
         trace = asked or _job_folder(name, job)
@@ -53,13 +53,13 @@ def _new_folder(name: str) -> Path:
     return path
 
 
-def _job_folder(name: str, job: Job) -> Path:
+def _job_folder(name: str, job: JobRank) -> Path:
     if not job.name:
         raise UsageError("the ranks of this job need one folder to share. Name it with -o DIR.")
     return Path(f"clprof-{_label(name)}-{_label(job.name)}")
 
 
-def _taken(trace: Path, job: Job | None) -> ClprofError:
+def _taken(trace: Path, job: JobRank | None) -> ClprofError:
     if not folder.is_trace(trace):
         return ClprofError(f"{trace} already exists and is not a trace. Name a new or empty folder with -o.")
     remedy = "remove it first" if job else "replace it with --overwrite"
@@ -96,7 +96,7 @@ def _remove_trace(entries: list[Path]) -> None:
             entry.unlink()
 
 
-def _join(trace: Path, job: Job) -> None:
+def _join(trace: Path, job: JobRank) -> None:
     """Every rank marks the folder before it adds anything, so what an unmarked folder holds is older."""
     _make_folder(trace)
     marker = trace / _JOB_FILE

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, job, output, program, watch
 from pyanalysis.record.child import STOP_REQUESTS, Child
-from pyanalysis.record.job import Job
+from pyanalysis.record.job import JobRank
 from pyanalysis.trace.storage import folder, runs
 
 
-class Request(NamedTuple):
+class RecordRequest(NamedTuple):
     command: Sequence[str]
-    options: environment.Options
+    options: environment.LayerOptions
     output: Path | None = None
     overwrite: bool = False
     way_in: str = "auto"
@@ -29,11 +29,11 @@ class Recording(NamedTuple):
     """As `subprocess` has it: a signal's number is negative."""
     trace: Path | None
     cause: runs.Cause | None = None
-    job: Job | None = None
+    job: JobRank | None = None
     told_to_stop: bool = False
 
 
-def record(request: Request, warn: Callable[[str], None], meanwhile: Callable[[], object]) -> Recording:
+def record(request: RecordRequest, warn: Callable[[str], None], meanwhile: Callable[[], object]) -> Recording:
     """Run the application to its end. `meanwhile` is called once it has begun to use OpenCL."""
     given = environment.inherited()
     path, name = program.find(request.command[0], given), request.command[0]
@@ -67,7 +67,7 @@ def record(request: Request, warn: Callable[[str], None], meanwhile: Callable[[]
 
 
 def _claim(
-    request: Request, name: str, run: runs.Run, place: Job | None, warn: Callable[[str], None]
+    request: RecordRequest, name: str, run: runs.Run, place: JobRank | None, warn: Callable[[str], None]
 ) -> Path | None:
     """None if no folder can be written, which is no reason to keep the application from its work."""
     try:

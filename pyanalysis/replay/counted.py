@@ -6,7 +6,7 @@ from statistics import median_low
 
 import pyopencl as cl
 
-from pyanalysis.counters.source import Counter
+from pyanalysis.counters.source import HardwareCounter
 from pyanalysis.device import devices
 from pyanalysis.device.runner import Launch
 from pyanalysis.sections.counters import collect
@@ -35,7 +35,7 @@ def run_passes(folder: Path, launch: Launch, kernel: cl.Kernel, selection: str |
         write_table(folder, spec, table)
 
 
-def catalogue(wanted: str | None) -> Sequence[Counter]:
+def catalogue(wanted: str | None) -> Sequence[HardwareCounter]:
     """The counters of the device that `--device` names, or of the first that has any."""
     device = next(filter(collect.has_source, devices.available().values()), None) if wanted is None else None
     return collect.catalogue(device or devices.named(wanted or ""))

@@ -89,7 +89,7 @@ def _instrumented(folder: Path, verdict: Verdict, launch: Launch, rebuilt: Rebui
         write_instrumentation_failure(folder, rebuilt.why_no_source)
         return replace(verdict, instrumented_status="skipped", instrumented_reason=rebuilt.why_no_source)
     write_verdict(folder, replace(verdict, instrumented_status="failed"))
-    units = collect.units_of(rebuilt, launch.checkpoint.process.command)
+    units = rebuilt.units
     tables = collect.run_passes(launch, units, verdict.local_size)
     for spec, table in tables.items():
         write_table(folder, spec, table)

@@ -7,7 +7,7 @@ from pyanalysis import progress
 from pyanalysis.device.request import Request, Settings
 from pyanalysis.replay import results, selection
 from pyanalysis.replay.selection import Candidate
-from pyanalysis.trace import origins
+from pyanalysis.trace import sources
 from pyanalysis.trace.checkpoints import Checkpoint, Verdict
 from pyanalysis.trace.reader import Trace
 from pyanalysis.worker.client import Worker, WorkerLost
@@ -28,7 +28,7 @@ def replay_trace(
     if runnable:
         with Worker("replay.profile") as worker:
             worker.start()
-            origins.remember(trace.path)
+            sources.remember_binary_sources(trace.path)
             verify_snapshots(trace, (one.checkpoint for one in runnable))
             _replay_all(worker, runnable, settings)
     return [(one.checkpoint, one.checkpoint.verdict()) for one in chosen]

@@ -12,7 +12,7 @@ import pyopencl as cl
 import pytest
 
 from pyanalysis.counters.nvidia import samples
-from pyanalysis.counters.source import CountersUnavailable, Plan
+from pyanalysis.counters.source import CountersUnavailable, PassPlan
 from pyanalysis.profile.accesses import BankFigures, CoalescingFigures, SourceFigures
 from pyanalysis.sections.counters import collect
 from pyanalysis.sections.counters.analysis import compare, counter_notes, hardware_figures, raw_counters
@@ -41,7 +41,7 @@ class Playback:
         self.waiting, self.matches, self.expectations = list(passes), matches, []
 
     def plan(self, selection):
-        return Plan(tuple(dict.fromkeys(tuple(one["counters"]) for one in self.waiting)))
+        return PassPlan(tuple(dict.fromkeys(tuple(one["counters"]) for one in self.waiting)))
 
     @contextmanager
     def counting(self, counters, expected_ns):

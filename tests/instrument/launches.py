@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from pyanalysis.architectures.memory_model import NVIDIA_SM_60
 from pyanalysis.instrument.frontend.compiler import Compiler
-from pyanalysis.instrument.frontend.target import Extent, Unit
+from pyanalysis.instrument.frontend.launch import Extent, TranslationUnit
 from pyanalysis.sections.accesses.analysis import analyse
 from pyanalysis.sections.accesses.collect.measurement import measure
 from pyanalysis.trace.storage.streams import TableFolder
@@ -42,12 +42,12 @@ class Part:
 
 
 class Launch:
-    """A Target. Arrays become buffers, and one array given twice is one buffer."""
+    """A launch to instrument. Arrays become buffers, and one array given twice is one buffer."""
 
     def __init__(self, source, arguments, global_size, local_size, options="", name="k", **more):
         self.queue = queue_on(more.get("device") or opencl_device())
         self.units = [
-            Unit(
+            TranslationUnit(
                 text.encode() if isinstance(text, str) else text,
                 tuple(shlex.split(options) if isinstance(options, str) else options),
                 file,

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from pyanalysis.counters.names import DRAM_READ, L1_SECTORS, SETS, STALL_CYCLES
 from pyanalysis.counters.nvidia import cupti, samples
-from pyanalysis.counters.nvidia.cupti import Bytes, Cupti, CuptiError
+from pyanalysis.counters.nvidia.cupti import CharArray, Cupti, CuptiError
 from pyanalysis.counters.packing import pack
-from pyanalysis.counters.source import Counter, Plan
+from pyanalysis.counters.source import HardwareCounter, PassPlan
 from pyanalysis.text import printable
 
 _FEW_COUNTERS = "CUPTI offers no memory counters here. Install the CUPTI of the driver's own CUDA version."
@@ -20,7 +20,7 @@ _NO_STALLS = (
 
 
 class Chip:
-    def __init__(self, library: Cupti, name: str, availability: Bytes | None = None) -> None:
+    def __init__(self, library: Cupti, name: str, availability: CharArray | None = None) -> None:
         self.name = name
         self._cupti = library
         self._availability = availability
@@ -39,7 +39,7 @@ class Chip:
         finally:
             self._cupti("ProfilerHostDeinitialize", pHostObject=host)
 
-    def configuration(self, host: int, metrics: Sequence[str]) -> Bytes:
+    def configuration(self, host: int, metrics: Sequence[str]) -> CharArray:
         names = cupti.names(metrics)
         self._cupti(
             "ProfilerHostConfigAddMetrics", pHostObject=host, ppMetricNames=names, numMetrics=len(names)
@@ -76,10 +76,10 @@ class Chip:
             found = self._cupti("ProfilerHostGetBaseMetrics", pHostObject=host, metricType=cupti.COUNTER)
             return sorted({name.decode() for name in found.ppMetricNames[: found.numMetrics]})
 
-    def catalogue(self) -> list[Counter]:
+    def catalogue(self) -> list[HardwareCounter]:
         with self.host() as host:
             return [
-                Counter(f"{name}.sum", self._description(host, name))
+                HardwareCounter(f"{name}.sum", self._description(host, name))
                 for name in self._counter_names
                 if self._can_sample(f"{name}.sum")
             ]
@@ -90,7 +90,7 @@ class Chip:
         )
         return str((properties.pDescription or b"").decode(errors="replace"))
 
-    def plan(self, selection: Sequence[str]) -> Plan:
+    def plan(self, selection: Sequence[str]) -> PassPlan:
         chosen: list[str] = []
         refused: list[str] = []
         for word in selection:
@@ -108,7 +108,7 @@ class Chip:
                 refused.append(refusal)
             else:
                 chosen.append(metric)
-        return Plan(tuple(pack(list(dict.fromkeys(chosen)), self.passes_for)), tuple(refused))
+        return PassPlan(tuple(pack(list(dict.fromkeys(chosen)), self.passes_for)), tuple(refused))
 
     def _refusal(self, metric: str) -> str | None:
         passes = self.passes_for(frozenset([metric]))

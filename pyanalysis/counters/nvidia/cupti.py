@@ -20,7 +20,7 @@ COUNTER = 0
 SYSCLK_INTERVAL, TIME_INTERVAL = range(2)
 COUNTER_DATA_FULL = 1
 
-Bytes = ctypes.Array[ctypes.c_char]
+CharArray = ctypes.Array[ctypes.c_char]
 
 _SPARE_BYTES = 1 << 16
 _NAMES = POINTER(c_char_p)
@@ -136,7 +136,7 @@ def structure_size(structure: Any) -> int:
     return int(last.offset + last.size)
 
 
-def buffer(size: int) -> Bytes:
+def buffer(size: int) -> CharArray:
     """Zeroed memory with room after it, since later releases of CUPTI overrun what earlier ones fitted."""
     return (ctypes.c_char * size).from_buffer(bytearray(size + _SPARE_BYTES))
 

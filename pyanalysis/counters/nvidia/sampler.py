@@ -8,10 +8,10 @@ import pyopencl as cl
 
 from pyanalysis.counters.nvidia import cupti, driver, samples
 from pyanalysis.counters.nvidia.chip import Chip
-from pyanalysis.counters.nvidia.cupti import Bytes, CuptiError
+from pyanalysis.counters.nvidia.cupti import CharArray, CuptiError
 from pyanalysis.counters.nvidia.driver import CudaError
 from pyanalysis.counters.nvidia.session import Session
-from pyanalysis.counters.source import Counter, CountersUnavailable, Plan
+from pyanalysis.counters.source import CountersUnavailable, HardwareCounter, PassPlan
 
 _MIB = 1 << 20
 _RECORD_BYTES = 32 * 1024
@@ -52,7 +52,7 @@ def _explained() -> Iterator[None]:
         raise CountersUnavailable(explain(error)) from error
 
 
-class Sampler:
+class PmSampler:
     name = "CUPTI PM sampling"
 
     def __init__(self, device: cl.Device) -> None:
@@ -69,9 +69,9 @@ class Sampler:
             self._cupti("ProfilerInitialize")
             self.chip: str = self._cupti("DeviceGetChipName", deviceIndex=self._index).pChipName.decode()
             self._chip = Chip(self._cupti, self.chip, self._availability())
-        self._plans: dict[tuple[str, ...], Plan] = {}
+        self._plans: dict[tuple[str, ...], PassPlan] = {}
 
-    def _availability(self) -> Bytes:
+    def _availability(self) -> CharArray:
         query = "PmSamplingGetCounterAvailability"
         size = self._cupti(query, deviceIndex=self._index).counterAvailabilityImageSize
         image = cupti.buffer(size)
@@ -83,11 +83,11 @@ class Sampler:
         )
         return image
 
-    def catalogue(self) -> list[Counter]:
+    def catalogue(self) -> list[HardwareCounter]:
         with _explained():
             return self._chip.catalogue()
 
-    def plan(self, selection: Sequence[str]) -> Plan:
+    def plan(self, selection: Sequence[str]) -> PassPlan:
         key = tuple(selection)
         if key not in self._plans:
             with _explained():
@@ -112,7 +112,7 @@ class Sampler:
         finally:
             self._cupti("PmSamplingDisable", pPmSamplingObject=sampler)
 
-    def _configure(self, sampler: int, image: Bytes, interval_ns: int, expected_ns: int) -> None:
+    def _configure(self, sampler: int, image: CharArray, interval_ns: int, expected_ns: int) -> None:
         records = (2 * expected_ns + _HOST_DELAY_NS) // interval_ns
         self._cupti(
             "PmSamplingSetConfig",

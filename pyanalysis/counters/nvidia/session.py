@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyanalysis.counters.nvidia import cupti, samples
-from pyanalysis.counters.nvidia.cupti import Bytes, Cupti, CuptiError
+from pyanalysis.counters.nvidia.cupti import CharArray, Cupti, CuptiError
 from pyanalysis.counters.nvidia.samples import Samples
 from pyanalysis.counters.source import Reading
 
@@ -64,7 +64,7 @@ class Session:
             overflowed=lost or count >= room,
         )
 
-    def _empty_image(self, room: int) -> Bytes:
+    def _empty_image(self, room: int) -> CharArray:
         size = self._call(
             "GetCounterDataSize", pMetricNames=self._names, numMetrics=len(self._names), maxSamples=room
         ).counterDataSize

@@ -7,12 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 import pyopencl as cl
-from pyopencl import _cl
 
-from pyanalysis.instrument.frontend.options import Options
+from pyanalysis.opencl.build_options import BuildOptions
+from pyanalysis.opencl.program import Program
 
-# pyopencl's own `Program` adds options, warnings and a cache, so it would not build as the application did.
-Program = _cl._Program
 NVIDIA_VENDOR_ID = 0x10DE
 
 _ANSWER_BYTES = 1 << 18
@@ -93,7 +91,7 @@ class Compiler:
             return options
         return (*options, f"-cl-nv-maxrregcount={registers}")
 
-    def unquoted(self, options: Options) -> Options:
+    def unquoted(self, options: BuildOptions) -> BuildOptions:
         """Drivers differ on what quotes in a `-D` mean, so the driver is asked."""
         words = list(options.preprocessor)
         for index in range(0, len(words), 2):

@@ -8,17 +8,17 @@ from clang import cindex
 
 from pyanalysis.instrument.frontend.compiler import BuildError, Compiler
 from pyanalysis.instrument.frontend.errors import RewriteError
-from pyanalysis.instrument.frontend.options import Options
+from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.preprocess import preprocess
 from pyanalysis.instrument.frontend.syntax import Dialect, Tree
-from pyanalysis.instrument.frontend.target import Unit
+from pyanalysis.opencl.build_options import BuildOptions
 
 
-def top_level(queue: cl.CommandQueue, units: Sequence[Unit]) -> Iterator[cindex.Cursor]:
+def top_level(queue: cl.CommandQueue, units: Sequence[TranslationUnit]) -> Iterator[cindex.Cursor]:
     """The declarations of each unit that can be parsed."""
     compiler = Compiler(queue)
     for unit in units:
-        options = Options.of(unit.options)
+        options = BuildOptions.of(unit.options)
         try:
             text = preprocess(
                 unit, compiler.unquoted(options), partial(compiler.macros, options=options.compiler)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pyanalysis.instrument.frontend.errors import RewriteError
-from pyanalysis.instrument.frontend.options import Options
-from pyanalysis.instrument.frontend.target import Unit
+from pyanalysis.instrument.frontend.launch import TranslationUnit
+from pyanalysis.opencl.build_options import BuildOptions
 from pyanalysis.text import decode
 
 MAIN = "<stdin>"
@@ -36,7 +36,7 @@ _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "DEPENDENCIES_OUTPUT", "SUNPRO_D
 @dataclass
 class Preprocessed:
     text: bytes = b""
-    origins: list[tuple[str, int]] = field(default_factory=list)
+    line_places: list[tuple[str, int]] = field(default_factory=list)
     """The file and line of each line of `text`."""
     files: dict[str, bytes] = field(default_factory=dict)
     """The content of each file that was read."""
@@ -44,7 +44,7 @@ class Preprocessed:
     """For each macro that was defined."""
 
 
-def preprocess(unit: Unit, options: Options, probe: MacroProbe) -> Preprocessed:
+def preprocess(unit: TranslationUnit, options: BuildOptions, probe: MacroProbe) -> Preprocessed:
     """Only the macros that conditions test are taken from the device: it expands the others itself."""
     macros: Mapping[str, str | None] = {}
     while True:
@@ -93,7 +93,7 @@ def _flags(macros: Mapping[str, str | None]) -> list[str]:
     return flags
 
 
-def _run(unit: Unit, flags: list[str]) -> subprocess.CompletedProcess[bytes]:
+def _run(unit: TranslationUnit, flags: list[str]) -> subprocess.CompletedProcess[bytes]:
     program = next(filter(None, map(shutil.which, ("cc", "gcc", "clang", "cpp"))), None)
     if program is None:
         raise RewriteError("no C preprocessor was found; install a C compiler, such as gcc")
@@ -104,7 +104,7 @@ def _run(unit: Unit, flags: list[str]) -> subprocess.CompletedProcess[bytes]:
     )
 
 
-def _read_output(unit: Unit, output: bytes) -> Preprocessed:
+def _read_output(unit: TranslationUnit, output: bytes) -> Preprocessed:
     """Blank every directive but the pragmas that bear on meaning: a loop's may name a macro that is gone."""
     result = Preprocessed(files={MAIN: unit.source})
     lines = []
@@ -119,7 +119,7 @@ def _read_output(unit: Unit, output: bytes) -> Preprocessed:
             result.takes_arguments[defined[1].decode()] = bool(defined[2])
         if line.strip() and not _DROPPED.match(line):
             lines.append(line)
-            result.origins.append((file, number))
+            result.line_places.append((file, number))
         number += 1
     result.text = b"\n".join(lines) + b"\n"
     return result

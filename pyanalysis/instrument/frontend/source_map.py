@@ -19,7 +19,7 @@ _LONGEST_TEXT = 160
 
 
 @dataclass(frozen=True)
-class Place:
+class SourceSpan:
     file: str
     line: int
     column: int
@@ -125,36 +125,38 @@ class Places:
 
     def line(self, number: int) -> tuple[str, int]:
         """The user's file and line for a line of the preprocessed text."""
-        origins = self._source.origins
-        file, line = origins[max(min(number, len(origins)) - 1, 0)]
+        line_places = self._source.line_places
+        file, line = line_places[max(min(number, len(line_places)) - 1, 0)]
         return self._file_name(file), line
 
     def files(self, start: int, end: int) -> dict[str, bytes]:
         """The user's files that a stretch of the text came from."""
-        names = dict.fromkeys(file for file, _ in self._origins(start, end))
+        names = dict.fromkeys(file for file, _ in self._line_places(start, end))
         return {self._file_name(file): b"\n".join(self._lines[file]) for file in names if file in self._lines}
 
     def extent(self, start: int, end: int) -> tuple[str, int, int]:
         """The file in which a stretch starts, and its first and last lines there."""
-        origins = self._origins(start, end)
-        lines = [line for file, line in origins if file == origins[0][0]]
-        return self._file_name(origins[0][0]), min(lines), max(lines)
+        line_places = self._line_places(start, end)
+        lines = [line for file, line in line_places if file == line_places[0][0]]
+        return self._file_name(line_places[0][0]), min(lines), max(lines)
 
-    def _origins(self, start: int, end: int) -> list[tuple[str, int]]:
-        return self._source.origins[bisect_right(self._starts, start) - 1 : bisect_right(self._starts, end)]
+    def _line_places(self, start: int, end: int) -> list[tuple[str, int]]:
+        return self._source.line_places[
+            bisect_right(self._starts, start) - 1 : bisect_right(self._starts, end)
+        ]
 
-    def place(self, start: int, end: int) -> Place:
+    def place(self, start: int, end: int) -> SourceSpan:
         row = bisect_right(self._starts, start) - 1
-        file, line = self._source.origins[row]
+        file, line = self._source.line_places[row]
         line, column, text = self._as_written(row, start, end) or (line, 1, None)
         text = text or " ".join(decode(self._source.text[start:end]).split())
         if len(text) > _LONGEST_TEXT:
             text = text[: _LONGEST_TEXT - 1] + "…"
-        return Place(self._file_name(file), line, column, text)
+        return SourceSpan(self._file_name(file), line, column, text)
 
     def _as_written(self, row: int, start: int, end: int) -> tuple[int, int, str | None] | None:
         """The line, the column, and the text if it is all on that line."""
-        file, line = self._source.origins[row]
+        file, line = self._source.line_places[row]
         if file not in self._tokens:
             self._tokens[file] = _tokens(decode(b"\n".join(self._lines.get(file, ()))))
         written = self._tokens[file]
@@ -180,7 +182,7 @@ class Places:
         if row not in self._aligned:
             expanded = _tokens(decode(self._source.text[self._starts[row] : self._starts[row + 1]]))
             pieces = _pieces(
-                written, _on_line(written, self._source.origins[row][1]), self._source.takes_arguments
+                written, _on_line(written, self._source.line_places[row][1]), self._source.takes_arguments
             )
             self._aligned[row] = expanded, _align(written, pieces, expanded)
         return self._aligned[row]

@@ -58,7 +58,7 @@ class Space(IntEnum):
     GENERIC = 5
 
 
-class Token(NamedTuple):
+class SourceToken(NamedTuple):
     word: str
     start: int
     end: int
@@ -347,14 +347,14 @@ class Tree:
             if error.severity >= cindex.Diagnostic.Error and "compile-time constant" not in error.spelling
         ]
 
-    def tokens(self, start: int, end: int) -> list[Token]:
+    def tokens(self, start: int, end: int) -> list[SourceToken]:
         edges = [cindex.SourceLocation.from_offset(self._unit, self._file, edge) for edge in (start, end)]
         extents = (
             token.extent for token in self._unit.get_tokens(extent=cindex.SourceRange.from_locations(*edges))
         )
         spans = ((extent.start.offset, extent.end.offset) for extent in extents)
         return [
-            Token(self._text[left:right].decode("latin-1"), left, right)
+            SourceToken(self._text[left:right].decode("latin-1"), left, right)
             for left, right in spans
             if left < end
         ]

@@ -85,9 +85,9 @@ def _image_access(recorder: Recorder, call: Node, kind: str) -> None:
 
 def _group_copy(recorder: Recorder, call: Node) -> None:
     """The whole work-group makes one copy, so only its first work-item counts it."""
-    target, origin, *numbers = call.children[1:-1]
+    target, source, *numbers = call.children[1:-1]
     inward = target.type.pointee.space == Space.LOCAL
-    outer = origin if inward else target
+    outer = source if inward else target
     address, event = recorder.variable("size_t"), recorder.variable("event_t")
     kept = [recorder.variable("size_t") for _ in numbers]
     for number, name in zip(numbers, kept, strict=True):
@@ -96,7 +96,7 @@ def _group_copy(recorder: Recorder, call: Node) -> None:
     recorder.edits.wrap(outer.span, f"{cast}({address} = (size_t)(", "))")
 
     amount, outer_site = Counter(), len(recorder.plan.sites) + (0 if inward else 1)
-    for kind, pointer in (("load", origin), ("store", target)):
+    for kind, pointer in (("load", source), ("store", target)):
         site = recorder.site(kind, call)
         variable = root(pointer)
         site.space, site.variable = (

@@ -49,7 +49,7 @@ class Flow:
 
 
 @dataclass
-class Site:
+class PlannedSite:
     """A row of the `sites` table, before the run."""
 
     kind: str
@@ -76,7 +76,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Region:
+class PlannedRegion:
     name: str
     space: str
     argument: int | None
@@ -85,7 +85,7 @@ class Region:
 
 
 @dataclass(frozen=True)
-class Function:
+class PlannedFunction:
     name: str
     file: str
     first_line: int
@@ -95,11 +95,11 @@ class Function:
 @dataclass
 class Plan:
     for_pocl: bool = False
-    sites: list[Site] = field(default_factory=list)
-    regions: list[Region] = field(default_factory=list)
+    sites: list[PlannedSite] = field(default_factory=list)
+    regions: list[PlannedRegion] = field(default_factory=list)
     """Global, then constant, then local."""
     files: dict[str, bytes] = field(default_factory=dict)
-    functions: list[Function] = field(default_factory=list)
+    functions: list[PlannedFunction] = field(default_factory=list)
     counters: int = 1
     """The first counts global accesses outside every region."""
     uses_generic_pointers: bool = False
@@ -107,7 +107,7 @@ class Plan:
     """Whether the program has global memory of its own, which lies in no region."""
     _serial: int = 0
 
-    def add(self, site: Site) -> Site:
+    def add(self, site: PlannedSite) -> PlannedSite:
         site.id = len(self.sites)
         self.sites.append(site)
         return site

@@ -8,7 +8,7 @@ from pyanalysis.instrument.frontend.source_map import Places
 from pyanalysis.instrument.frontend.syntax import Kind, Node, Space, Tree
 from pyanalysis.instrument.rewriter.edits import Edits
 from pyanalysis.instrument.rewriter.lvalues import Lvalue, root
-from pyanalysis.instrument.rewriter.plan import Counter, Flow, Plan, Site
+from pyanalysis.instrument.rewriter.plan import Counter, Flow, Plan, PlannedSite
 
 CONTEXT = "__clprof"
 PATH = "__clprof_path"
@@ -19,7 +19,7 @@ _CALL_FACTOR = "0x85EBCA6Bu"
 
 
 @dataclass(frozen=True)
-class Source:
+class ParsedUnit:
     """A unit that is being rewritten."""
 
     tree: Tree
@@ -36,7 +36,7 @@ class Jump:
 
 
 class Recorder:
-    def __init__(self, plan: Plan, source: Source, function: str, regions: Mapping[int, int]) -> None:
+    def __init__(self, plan: Plan, source: ParsedUnit, function: str, regions: Mapping[int, int]) -> None:
         self.plan = plan
         self.source = source
         self.edits = source.edits
@@ -53,7 +53,7 @@ class Recorder:
         self._barriers = 0
         self._blocks: dict[object, int] = {}
         self._epochs: dict[tuple[Space, str, str | None, bool], dict[str, int]] = {}
-        self._flops: dict[tuple[tuple[str, int], str], Site] = {}
+        self._flops: dict[tuple[tuple[str, int], str], PlannedSite] = {}
 
     def variable(self, type_name: str, initial: str = "") -> str:
         """A new variable, declared at the top of the function so that no statement need be split."""
@@ -77,10 +77,10 @@ class Recorder:
     def count(self, counter: Counter, amount: str = "1") -> str:
         return f"__clprof_count({self.plan.index(counter)}, {amount})"
 
-    def site(self, kind: str, node: Node, executions: Flow | None = None) -> Site:
+    def site(self, kind: str, node: Node, executions: Flow | None = None) -> PlannedSite:
         self.work += 1
         flow = self.flow if executions is None else executions
-        return self.plan.add(Site(kind, self.source.places, node.span, self._function, flow))
+        return self.plan.add(PlannedSite(kind, self.source.places, node.span, self._function, flow))
 
     @contextmanager
     def unevaluated(self) -> Iterator[None]:
@@ -112,7 +112,9 @@ class Recorder:
         self._flops[key].executions += self.flow * operations
         self.work += 1
 
-    def branch(self, kind: str, condition: Node, reached: Flow, taken: Counter, before: str = "") -> Site:
+    def branch(
+        self, kind: str, condition: Node, reached: Flow, taken: Counter, before: str = ""
+    ) -> PlannedSite:
         """Keeps the test in plain sight: compilers need it to see that a barrier is reached by all."""
         site = self.site(kind, condition, reached)
         site.taken, site.is_sampled = Flow.of(taken), True

@@ -10,8 +10,8 @@ from pyanalysis.instrument.frontend.preprocess import Preprocessed
 from pyanalysis.instrument.frontend.source_map import Places
 from pyanalysis.instrument.frontend.syntax import Dialect, Kind, Node, Space, Tree
 from pyanalysis.instrument.rewriter.edits import Edits
-from pyanalysis.instrument.rewriter.plan import Function, Plan, Region
-from pyanalysis.instrument.rewriter.probes import CONTEXT, PATH, Recorder, Source
+from pyanalysis.instrument.rewriter.plan import Plan, PlannedFunction, PlannedRegion
+from pyanalysis.instrument.rewriter.probes import CONTEXT, PATH, ParsedUnit, Recorder
 from pyanalysis.instrument.rewriter.statements import Statements
 
 _REGION_ORDER = (Space.GLOBAL, Space.CONSTANT, Space.LOCAL)
@@ -36,7 +36,7 @@ class Rewritten:
 
 @dataclass(frozen=True)
 class _Function:
-    source: Source
+    source: ParsedUnit
     node: Node
     body: Node
 
@@ -49,14 +49,14 @@ def rewrite(inputs: Sequence[Input], kernel_name: str, plan: Plan) -> Rewritten:
         return _Program(sources, kernel_name, plan).rewrite()
 
 
-def _parse(given: Input, number: int) -> Source:
+def _parse(given: Input, number: int) -> ParsedUnit:
     """With the first dialect that gives no error, or else the fewest: they may lie in unreached functions."""
     trees = []
     for dialect in given.dialects():
         trees.append(Tree(given.source.text, dialect, number))
         if not trees[-1].errors:
             break
-    return Source(min(trees, key=lambda tree: len(tree.errors)), Edits(given.source.text), given.places)
+    return ParsedUnit(min(trees, key=lambda tree: len(tree.errors)), Edits(given.source.text), given.places)
 
 
 @contextmanager
@@ -75,7 +75,7 @@ def _is_kernel(function: Node) -> bool:
 
 
 class _Program:
-    def __init__(self, sources: Sequence[Source], kernel_name: str, plan: Plan) -> None:
+    def __init__(self, sources: Sequence[ParsedUnit], kernel_name: str, plan: Plan) -> None:
         self._sources = sources
         self._plan = plan
         self._definitions = [
@@ -107,11 +107,11 @@ class _Program:
                 source.edits.replace(node.body.span, ";")
         return Rewritten(self._plan, [source.edits.result() for source in self._sources])
 
-    def _is_outside_bodies(self, source: Source, offset: int) -> bool:
+    def _is_outside_bodies(self, source: ParsedUnit, offset: int) -> bool:
         spans = (function.body.span for function in self._definitions if function.source is source)
         return not any(start <= offset < end for start, end in spans)
 
-    def _refuse_errors(self, matters: Callable[[Source, int], bool]) -> None:
+    def _refuse_errors(self, matters: Callable[[ParsedUnit, int], bool]) -> None:
         for source in self._sources:
             for offset, message in source.tree.errors:
                 if matters(source, offset):
@@ -130,7 +130,9 @@ class _Program:
         source, body = function.source, function.body
         self._refuse_errors(lambda other, offset: other is source and body.start <= offset < body.end)
         self._plan.files |= source.places.files(*function.node.span)
-        self._plan.functions.append(Function(function.node.name, *source.places.extent(*function.node.span)))
+        self._plan.functions.append(
+            PlannedFunction(function.node.name, *source.places.extent(*function.node.span))
+        )
         is_entry = function is self._kernel
         regions = self._find_regions() if is_entry else {}
         recorder = Recorder(self._plan, source, function.node.name, regions)
@@ -172,8 +174,10 @@ class _Program:
         ]
         found.sort(key=lambda region: _REGION_ORDER.index(region[0]))
         variables = [node for _, node in self._local_variables()]
-        self._plan.regions = [Region(node.name, space.name.lower(), index) for space, node, index in found]
-        self._plan.regions += [Region(node.name, "local", None, node.type.size) for node in variables]
+        self._plan.regions = [
+            PlannedRegion(node.name, space.name.lower(), index) for space, node, index in found
+        ]
+        self._plan.regions += [PlannedRegion(node.name, "local", None, node.type.size) for node in variables]
         nodes = [*(node for _, node, _ in found), *variables]
         return {node.name_offset: index for index, node in enumerate(nodes)}
 
@@ -185,7 +189,7 @@ class _Program:
         assignments = (f"{CONTEXT}->start[{index}] = (size_t){start};" for index, start in enumerate(starts))
         return ["__clprof_enter_kernel;", *assignments]
 
-    def _extend_signature(self, source: Source, node: Node) -> None:
+    def _extend_signature(self, source: ParsedUnit, node: Node) -> None:
         """The extra parameters go last, so that the application's argument indices hold."""
         tokens = source.tree.tokens(node.start, node.body.start if node.body else node.end)
         opening = next(

@@ -7,7 +7,7 @@ from pyanalysis.instrument.frontend.syntax import Kind, Node, Space
 from pyanalysis.instrument.rewriter.calls import points_to_memory
 from pyanalysis.instrument.rewriter.expressions import Expressions
 from pyanalysis.instrument.rewriter.lvalues import in_memory
-from pyanalysis.instrument.rewriter.plan import Counter, Flow, Site
+from pyanalysis.instrument.rewriter.plan import Counter, Flow, PlannedSite
 from pyanalysis.instrument.rewriter.predication import are_short
 from pyanalysis.instrument.rewriter.probes import CONTEXT, Jump, Recorder
 from pyanalysis.instrument.rewriter.trip_counts import fixed_trips
@@ -23,7 +23,7 @@ class _Exits:
 
     breaks: Flow = field(default_factory=Flow)
     continues: Flow = field(default_factory=Flow)
-    switch: Site | None = None
+    switch: PlannedSite | None = None
     unmatched: Flow = field(default_factory=Flow)
     """What enters a switch and jumps to none of its labels."""
     has_default: bool = False

@@ -11,8 +11,8 @@ import pyopencl as cl
 
 from pyanalysis.counters.cache import FLUSHED, CacheFlusher, flusher_for
 from pyanalysis.counters.nvidia.driver import drives
-from pyanalysis.counters.nvidia.sampler import Sampler
-from pyanalysis.counters.source import Counter, CounterSource, CountersUnavailable, Reading
+from pyanalysis.counters.nvidia.sampler import PmSampler
+from pyanalysis.counters.source import CounterSource, CountersUnavailable, HardwareCounter, Reading
 from pyanalysis.trace.schema.hardware import COUNTER_PASSES, COUNTERS
 from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.storage.writer import table_of
@@ -43,7 +43,7 @@ def _source_or_reason(device: cl.Device) -> CounterSource | str:
     if not has_source(device):
         return f"they can be read only on NVIDIA's GPUs and driver, not on {device.name.strip()}."
     try:
-        return Sampler(device)
+        return PmSampler(device)
     except CountersUnavailable as error:
         return str(error)
 
@@ -55,7 +55,7 @@ def source_for(device: cl.Device) -> CounterSource:
     return source
 
 
-def catalogue(device: cl.Device) -> Sequence[Counter]:
+def catalogue(device: cl.Device) -> Sequence[HardwareCounter]:
     """The device's counters. Raises a ClprofError that says why it has none."""
     try:
         return source_for(device).catalogue()

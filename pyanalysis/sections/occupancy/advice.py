@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from pyanalysis.architectures.architecture import Architecture, Unit
+from pyanalysis.architectures.architecture import Architecture, ComputeUnit
 from pyanalysis.sections.occupancy.theoretical import (
     LOCAL_MEMORY,
     REGISTERS,
@@ -84,7 +84,7 @@ def _changed(demand: Demand, changes: Mapping[str, int]) -> Demand:
     return replace(demand, **changes)  # type: ignore[arg-type]
 
 
-def _explain(arch: Architecture, unit: Unit, demand: Demand, result: Occupancy) -> str:
+def _explain(arch: Architecture, unit: ComputeUnit, demand: Demand, result: Occupancy) -> str:
     if not result.limiters:
         return f"All {unit.wave_slots} wave slots of each {unit.name} can be filled."
     if result.work_groups == 0:
@@ -94,7 +94,7 @@ def _explain(arch: Architecture, unit: Unit, demand: Demand, result: Occupancy) 
     return " ".join(_limit(unit, demand, limiter, result.work_groups, waves) for limiter in result.limiters)
 
 
-def _refusal(unit: Unit, demand: Demand, limiter: str) -> str:
+def _refusal(unit: ComputeUnit, demand: Demand, limiter: str) -> str:
     if limiter == WAVE_SLOTS:
         if demand.work_group_size > unit.max_work_group_size:
             return f"a work-group may have at most {unit.max_work_group_size:,} work-items"
@@ -112,7 +112,7 @@ def _refusal(unit: Unit, demand: Demand, limiter: str) -> str:
     )
 
 
-def _limit(unit: Unit, demand: Demand, limiter: str, groups: int, waves: str) -> str:
+def _limit(unit: ComputeUnit, demand: Demand, limiter: str, groups: int, waves: str) -> str:
     room = f"room for {count(groups, 'work-group')} of {waves}"
     if limiter == REGISTERS:
         used = demand.registers or 0
@@ -141,7 +141,7 @@ def _allocated(used: int, allocated: int, noun: str) -> str:
     return f"{used:,} {noun}" + (f" ({allocated:,} as allocated)" if allocated != used else "")
 
 
-def _step(arch: Architecture, unit: Unit, demand: Demand, changes: dict[str, int]) -> Step:
+def _step(arch: Architecture, unit: ComputeUnit, demand: Demand, changes: dict[str, int]) -> Step:
     theoretical = resident_waves(arch, unit, _changed(demand, changes)) / unit.wave_slots
     what = " and ".join(
         f"{value:,} {_NOUNS[field]} instead of {getattr(demand, field):,}" for field, value in changes.items()
@@ -151,7 +151,7 @@ def _step(arch: Architecture, unit: Unit, demand: Demand, changes: dict[str, int
     return Step(changes, theoretical, f"{what} gives {bound}{percent(theoretical)}", remedy)
 
 
-def _resource_step(arch: Architecture, unit: Unit, demand: Demand, result: Occupancy) -> Step | None:
+def _resource_step(arch: Architecture, unit: ComputeUnit, demand: Demand, result: Occupancy) -> Step | None:
     """Limiters that tie must all give way before another work-group fits."""
     if not result.limiters or not set(result.limiters) <= _FIELDS.keys():
         return None
@@ -165,7 +165,7 @@ def _resource_step(arch: Architecture, unit: Unit, demand: Demand, result: Occup
     return step if step.theoretical > result.theoretical else None
 
 
-def _most_that_fits(arch: Architecture, unit: Unit, demand: Demand, limiter: str, groups: int) -> int:
+def _most_that_fits(arch: Architecture, unit: ComputeUnit, demand: Demand, limiter: str, groups: int) -> int:
     """The most of a resource that a kernel can use with `groups` resident; 0 if no amount will do."""
     field = _FIELDS[limiter]
     fits, too_much = 0, getattr(demand, field)
@@ -178,11 +178,11 @@ def _most_that_fits(arch: Architecture, unit: Unit, demand: Demand, limiter: str
     return fits
 
 
-def _work_group_sizes(arch: Architecture, unit: Unit) -> range:
+def _work_group_sizes(arch: Architecture, unit: ComputeUnit) -> range:
     return range(arch.wave_size, unit.max_work_group_size + 1, arch.wave_size)
 
 
-def _size_step(arch: Architecture, unit: Unit, demand: Demand, result: Occupancy) -> Step | None:
+def _size_step(arch: Architecture, unit: ComputeUnit, demand: Demand, result: Occupancy) -> Step | None:
     """Of the sizes that are best, a power of two if there is one, and then the nearest."""
 
     def merit(size: int) -> tuple[int, bool, int]:
@@ -198,7 +198,7 @@ def _size_step(arch: Architecture, unit: Unit, demand: Demand, result: Occupancy
     return step
 
 
-def _curves(arch: Architecture, unit: Unit, demand: Demand) -> tuple[Curve, ...]:
+def _curves(arch: Architecture, unit: ComputeUnit, demand: Demand) -> tuple[Curve, ...]:
     def curve(field: str, values: Iterable[int]) -> Curve:
         points = tuple(
             (value, resident_waves(arch, unit, _changed(demand, {field: value})) / unit.wave_slots)

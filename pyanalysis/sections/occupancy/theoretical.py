@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from pyanalysis.architectures.architecture import Architecture, LocalMemory, Unit
+from pyanalysis.architectures.architecture import Architecture, ComputeUnit, LocalMemory
 from pyanalysis.trace.schema.hardware import Resources
 
 REGISTERS = "registers"
@@ -56,7 +56,7 @@ def allocated_local_bytes(memory: LocalMemory, local_bytes: int) -> int:
     return round_up(local_bytes + memory.reserved_bytes, memory.step_bytes)
 
 
-def _by_registers(unit: Unit, registers: int | None, waves: int) -> int | None:
+def _by_registers(unit: ComputeUnit, registers: int | None, waves: int) -> int | None:
     if not registers:
         return None
     file = unit.registers
@@ -67,7 +67,7 @@ def _by_registers(unit: Unit, registers: int | None, waves: int) -> int | None:
     return unit.partitions * (file.size // allocated) // waves
 
 
-def _by_scalar_registers(unit: Unit, registers: int | None, waves: int) -> int | None:
+def _by_scalar_registers(unit: ComputeUnit, registers: int | None, waves: int) -> int | None:
     if registers is None or not unit.scalar_steps:
         return None
     allowed = next((allowed for most, allowed in unit.scalar_steps if registers <= most), 0)
@@ -82,13 +82,13 @@ def _by_local_memory(memory: LocalMemory, local_bytes: int | None) -> int | None
     return memory.size_bytes // allocated_local_bytes(memory, local_bytes)
 
 
-def _group_cap(unit: Unit, demand: Demand, waves: int) -> int:
+def _group_cap(unit: ComputeUnit, demand: Demand, waves: int) -> int:
     if demand.uses_barrier and unit.barrier_groups:
         return unit.barrier_groups
     return unit.one_wave_groups if waves == 1 and unit.one_wave_groups else unit.groups
 
 
-def group_limits(arch: Architecture, unit: Unit, demand: Demand) -> dict[str, int]:
+def group_limits(arch: Architecture, unit: ComputeUnit, demand: Demand) -> dict[str, int]:
     """The work-groups that each resource would allow if it were the only one."""
     waves = waves_per_group(arch, demand.work_group_size)
     limits = {
@@ -101,11 +101,11 @@ def group_limits(arch: Architecture, unit: Unit, demand: Demand) -> dict[str, in
     return {resource: groups for resource, groups in limits.items() if groups is not None}
 
 
-def resident_waves(arch: Architecture, unit: Unit, demand: Demand) -> int:
+def resident_waves(arch: Architecture, unit: ComputeUnit, demand: Demand) -> int:
     return min(group_limits(arch, unit, demand).values()) * waves_per_group(arch, demand.work_group_size)
 
 
-def _is_upper_bound(arch: Architecture, unit: Unit, demand: Demand, waves: int) -> bool:
+def _is_upper_bound(arch: Architecture, unit: ComputeUnit, demand: Demand, waves: int) -> bool:
     if demand.registers is None or demand.local_bytes is None:
         return True
     if demand.scalar_registers is None and unit.scalar_steps:

@@ -18,7 +18,7 @@ import xxhash
 
 from pyanalysis import atomic
 from pyanalysis.cache import cache_folder
-from pyanalysis.instrument.frontend.compiler import Program
+from pyanalysis.opencl.program import Program
 from pyanalysis.trace.schema.hardware import PEAKS, Peaks
 from pyanalysis.trace.storage.writer import table_of
 

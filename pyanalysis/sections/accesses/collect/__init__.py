@@ -1,27 +1,22 @@
-"""The instrumented passes: a launch, presented to the rewriter as its `Target`."""
+"""The instrumented passes: a launch, presented to the rewriter as its `LaunchToInstrument`."""
 
 import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyopencl as cl
 
 from pyanalysis.device.runner import Launch
-from pyanalysis.instrument.frontend.target import Extent, Unit
-from pyanalysis.rebuild.edits import option_words
-from pyanalysis.rebuild.file_names import file_holding
-from pyanalysis.rebuild.rebuilt import Rebuilt
+from pyanalysis.instrument.frontend.launch import Extent, TranslationUnit
 from pyanalysis.sections.accesses.collect.measurement import measure
-from pyanalysis.trace import origins
 from pyanalysis.trace.checkpoints import Argument
 from pyanalysis.trace.launches import Size
 from pyanalysis.trace.schema.table import Table
 from pyanalysis.worker import heartbeat
 
 
-class _Target:
-    def __init__(self, launch: Launch, units: Sequence[Unit], local_size: Size) -> None:
+class _LaunchAdapter:
+    def __init__(self, launch: Launch, units: Sequence[TranslationUnit], local_size: Size) -> None:
         self._launch = launch
         self.queue = launch.queue
         self.units = units
@@ -49,35 +44,6 @@ class _Target:
         heartbeat.stage("reading its accesses")
 
 
-def run_passes(launch: Launch, units: Sequence[Unit], local_size: Size) -> dict[Table, pa.Table]:
+def run_passes(launch: Launch, units: Sequence[TranslationUnit], local_size: Size) -> dict[Table, pa.Table]:
     heartbeat.stage("instrumenting it")
-    return measure(_Target(launch, units, local_size))
-
-
-def units_of(rebuilt: Rebuilt, command: Sequence[str]) -> list[Unit]:
-    """Empty for a program without source."""
-    units = rebuilt.sources.units if rebuilt.sources else ()
-    return [
-        Unit(
-            source=part.source,
-            options=tuple(_existing(option_words(os.fsdecode(part.options)))),
-            name=file_holding(unit.source, command)
-            or ("<source>" if len(units) == 1 else f"<source {number}>"),
-            folder=Path.cwd(),
-            originals=_as_written(unit),
-        )
-        for number, (unit, part) in enumerate(zip(units, rebuilt.parts, strict=True), 1)
-    ]
-
-
-def _existing(options: Iterator[str]) -> Iterator[str]:
-    """The options, less the `-I` folders that are gone."""
-    for word in options:
-        if not word.startswith("-I"):
-            yield word
-        elif os.path.isdir(folder := word[2:].strip('"')):  # noqa: PTH112 (never raises)
-            yield f"-I{folder}"
-
-
-def _as_written(unit: origins.Unit) -> dict[str | None, bytes]:
-    return dict([(None, unit.source), *unit.files.items()])
+    return measure(_LaunchAdapter(launch, units, local_size))

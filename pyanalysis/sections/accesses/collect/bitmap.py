@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 
 from pyanalysis.fastpath.accesses import count_marks
-from pyanalysis.instrument.frontend.target import Extent
+from pyanalysis.instrument.frontend.launch import Extent
 
 _WORD_BITS = 32
 _PAIR_BYTES = 8

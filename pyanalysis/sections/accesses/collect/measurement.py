@@ -13,9 +13,9 @@ import pyopencl as cl
 from pyanalysis.instrument import runtime
 from pyanalysis.instrument.frontend.compiler import Compiler
 from pyanalysis.instrument.frontend.errors import RewriteError
-from pyanalysis.instrument.frontend.target import Target
+from pyanalysis.instrument.frontend.launch import LaunchToInstrument
 from pyanalysis.instrument.program import Instrumented, instrument
-from pyanalysis.instrument.rewriter.plan import Site
+from pyanalysis.instrument.rewriter.plan import PlannedSite
 from pyanalysis.sections.accesses.collect import sampling
 from pyanalysis.sections.accesses.collect.bitmap import Bitmap, Marks
 from pyanalysis.trace.schema.accesses import ACCESSES, FUNCTIONS, INSTRUMENTATION, REGIONS, SITES, SOURCES
@@ -44,7 +44,7 @@ _STATIC_COLUMNS = (
 )
 
 
-def measure(target: Target) -> dict[Table, pa.Table]:
+def measure(target: LaunchToInstrument) -> dict[Table, pa.Table]:
     """The tables to write. A kernel that cannot be rewritten gives only the cause, in `instrumentation`."""
     try:
         program = instrument(
@@ -60,7 +60,7 @@ def measure(target: Target) -> dict[Table, pa.Table]:
     return _Passes(target, program).tables()
 
 
-def _site_row(site: Site, counts: Sequence[int]) -> dict[str, Any]:
+def _site_row(site: PlannedSite, counts: Sequence[int]) -> dict[str, Any]:
     flows = {"executions": site.executions, "bytes": site.bytes, "taken": site.taken}
     return (
         {name: getattr(site, name) for name in _STATIC_COLUMNS}
@@ -70,7 +70,7 @@ def _site_row(site: Site, counts: Sequence[int]) -> dict[str, Any]:
 
 
 class _Passes:
-    def __init__(self, target: Target, program: Instrumented) -> None:
+    def __init__(self, target: LaunchToInstrument, program: Instrumented) -> None:
         self._target = target
         self._kernel = program.kernel
         self._plan = plan = program.plan
@@ -112,7 +112,7 @@ class _Passes:
             INSTRUMENTATION: table_of(INSTRUMENTATION, [outcome]),
         }
 
-    def _is_out_of_bounds(self, site: Site, was_outside: bool) -> bool | None:
+    def _is_out_of_bounds(self, site: PlannedSite, was_outside: bool) -> bool | None:
         """None where the kernel may rightly reach global memory that no region holds."""
         knows_all = not self._plan.has_global_variables and all(one.is_bound for one in self._extents if one)
         return was_outside if site.space == "global" and (knows_all or not was_outside) else None

@@ -7,7 +7,7 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from pyanalysis.fastpath.accesses import NO_REGION, group_records
-from pyanalysis.instrument.rewriter.plan import Site
+from pyanalysis.instrument.rewriter.plan import PlannedSite
 from pyanalysis.trace.schema.accesses import ACCESSES, SLICE_LANES
 
 WHOLE = 1 << 32
@@ -32,7 +32,9 @@ def share(executions: int, records: int) -> int:
     return min(WHOLE, -(-WHOLE * records // executions)) if executions else 0
 
 
-def accesses_table(records: npt.NDArray[np.uint8], sites: Sequence[Site], bases: Sequence[int]) -> pa.Table:
+def accesses_table(
+    records: npt.NDArray[np.uint8], sites: Sequence[PlannedSite], bases: Sequence[int]
+) -> pa.Table:
     """`bases` are the addresses that regions are given."""
     requests = group_records(records, bases)
     for site in sites:
@@ -51,7 +53,7 @@ def accesses_table(records: npt.NDArray[np.uint8], sites: Sequence[Site], bases:
     return pa.table(columns, ACCESSES.schema)
 
 
-def _ways(values: npt.NDArray[np.int64], switch: Site) -> npt.NDArray[np.uint64]:
+def _ways(values: npt.NDArray[np.int64], switch: PlannedSite) -> npt.NDArray[np.uint64]:
     ways = np.zeros(len(values), np.uint64)
     for lowest, highest, way in switch.cases:
         ways[(values >= lowest) & (values <= highest)] = way

@@ -6,7 +6,7 @@ from typing import cast
 import pyopencl as cl
 
 from pyanalysis.counters.nvidia.driver import drives
-from pyanalysis.instrument.frontend.compiler import Program
+from pyanalysis.opencl.program import Program
 from pyanalysis.sections.occupancy.collect import nvidia
 from pyanalysis.trace.schema.hardware import Resources
 from pyanalysis.worker.errors import UnreadableError

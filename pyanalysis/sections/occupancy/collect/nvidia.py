@@ -8,7 +8,7 @@ from typing import cast
 
 import pyopencl as cl
 
-from pyanalysis.instrument.frontend.compiler import Program
+from pyanalysis.opencl.program import Program
 from pyanalysis.trace.schema.hardware import Resources
 
 

@@ -1,7 +1,8 @@
 """The source behind a build: its compiled parts, their includes, and the source that a binary came from.
 
-A binary's origin is a folder, named after the binary's blob, that holds the `builds`, `build_inputs` and
-`includes` rows which made it. The user's cache keeps origins between runs, and a trace gets its own copy.
+The records of a binary are a folder under `origins/`, named after its blob, with the `builds`,
+`build_inputs` and `includes` rows that made it. The user's cache keeps them between runs, and a trace gets
+its own copy.
 """
 
 import os
@@ -33,7 +34,7 @@ _PLAIN_INCLUDE = re.compile(rb'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
 @dataclass(frozen=True)
-class Unit:
+class RecordedUnit:
     """A source that was compiled on its own."""
 
     source: bytes
@@ -46,14 +47,14 @@ class Unit:
 
 @dataclass(frozen=True)
 class Sources:
-    units: tuple[Unit, ...]
+    units: tuple[RecordedUnit, ...]
     link_options: bytes | None
     """None for a program that was built in one step."""
     directory: bytes
 
 
 class BuildRecords:
-    """The tables that say how programs were built: a process's, or those of a binary's origin."""
+    """The tables that say how programs were built: a process's, or one binary's."""
 
     def __init__(self, tables: TableFolder, blobs: BlobStore) -> None:
         self._tables = tables
@@ -69,7 +70,7 @@ class BuildRecords:
 
     @property
     def last(self) -> int:
-        """The latest build, which in an origin is the one that made the binary."""
+        """The latest build, which among a binary's records is the one that made it."""
         return max((int(row["id"]) for row in self._rows[BUILDS.name]), default=0)
 
     def build(self, build_id: int) -> Build | None:
@@ -92,7 +93,7 @@ class BuildRecords:
         link_options = lineage[0].options if lineage[0].step == "link" else None
         return Sources(tuple(map(self._unit, parts)), link_options, parts[0].directory)
 
-    def _unit(self, build: Build) -> Unit:
+    def _unit(self, build: Build) -> RecordedUnit:
         source = self.blobs.read(build.code or "").rstrip(b"\0")
         rows = self._of(INCLUDES.name, build.id)
         files = {decode(path): self.blobs.read(code) for path, code in {(r["path"], r["code"]) for r in rows}}
@@ -109,7 +110,7 @@ class BuildRecords:
         if headers:
             for parent, content in [(None, source), *files.items()]:
                 includes |= {(parent, line): name for line, name in _header_lines(content, parent, headers)}
-        return Unit(source, build.options, files, includes)
+        return RecordedUnit(source, build.options, files, includes)
 
     def copy(self, build_id: int, tables: Path, blobs: BlobStore) -> None:
         """Write the rows and blobs of a build's lineage elsewhere."""
@@ -138,7 +139,7 @@ def records_of(process: Process) -> BuildRecords:
     return BuildRecords(process, BlobStore(process.path.parent))
 
 
-def origin(root: Path, binary: str) -> BuildRecords | None:
+def records_of_binary(root: Path, binary: str) -> BuildRecords | None:
     """How a binary was made, if the trace or the cache at `root` knows."""
     blob_bytes(binary)
     path = root / folder.ORIGINS / binary
@@ -152,13 +153,13 @@ def sources_of(process: Process, build: Build) -> Sources | None:
     """A build's source, be it the application's own or the one remembered for its binary."""
     if build.form != "binary":
         return records_of(process).sources(build.id)
-    records = origin(process.path.parent, build.code) if build.code else None
+    records = records_of_binary(process.path.parent, build.code) if build.code else None
     return records.sources(records.last) if records else None
 
 
-def copy_origin(records: BuildRecords, build_id: int, root: Path, binary: str) -> None:
+def save_binary_records(records: BuildRecords, build_id: int, root: Path, binary: str) -> None:
     """Note at `root` that the build made `binary`. The note appears whole or not at all."""
-    if origin(root, binary):
+    if records_of_binary(root, binary):
         return
     root.parent.mkdir(parents=True, exist_ok=True)
     parent = folder.own(folder.make_private(folder.make_private(root) / folder.ORIGINS))
@@ -166,7 +167,7 @@ def copy_origin(records: BuildRecords, build_id: int, root: Path, binary: str) -
         records.copy(build_id, draft, BlobStore(root))
 
 
-def remember(trace_path: Path) -> None:
+def remember_binary_sources(trace_path: Path) -> None:
     """Keep the source of each binary that the application fetched, and find those of the ones it loaded.
 
     Either may fail, as on a read-only home folder. Replay then says that it has no source for the kernel.
@@ -176,10 +177,10 @@ def remember(trace_path: Path) -> None:
         records = records_of(process)
         for row in process.rows(BINARIES):
             with suppress(OSError, TraceError):
-                if not origin(cache_folder(), row["code"]) and records.sources(row["build"]):
-                    copy_origin(records, row["build"], cache_folder(), row["code"])
+                if not records_of_binary(cache_folder(), row["code"]) and records.sources(row["build"]):
+                    save_binary_records(records, row["build"], cache_folder(), row["code"])
     builds = [rows[0] for process in trace.processes for rows in process.builds.values()]
     for binary in {build.code for build in builds if build.form == "binary" and build.code}:
         with suppress(OSError, TraceError):
-            if known := origin(cache_folder(), binary):
-                copy_origin(known, known.last, trace.path, binary)
+            if known := records_of_binary(cache_folder(), binary):
+                save_binary_records(known, known.last, trace.path, binary)

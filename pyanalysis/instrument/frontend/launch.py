@@ -9,7 +9,7 @@ import pyopencl as cl
 
 
 @dataclass(frozen=True)
-class Unit:
+class TranslationUnit:
     """One translation unit: a whole program, or one of the parts that it was linked from."""
 
     source: bytes
@@ -36,13 +36,13 @@ class Extent:
     """False for an SVM or USM pointer, from which a kernel may rightly index backwards."""
 
 
-class Target(Protocol):
+class LaunchToInstrument(Protocol):
     @property
     def queue(self) -> cl.CommandQueue:
         """In order. Its context and device are the launch's."""
 
     @property
-    def units(self) -> Sequence[Unit]: ...
+    def units(self) -> Sequence[TranslationUnit]: ...
 
     @property
     def kernel_name(self) -> str: ...

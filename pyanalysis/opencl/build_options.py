@@ -10,13 +10,13 @@ _REPLACED = {"-Werror": [], "-cl-std=CL1.0": ["-cl-std=CL1.1"]}
 
 
 @dataclass(frozen=True)
-class Options:
+class BuildOptions:
     preprocessor: tuple[str, ...]
     compiler: tuple[str, ...]
     """For source that is already preprocessed, where a `-D` would be applied a second time."""
 
     @classmethod
-    def of(cls, words: Sequence[str]) -> "Options":
+    def of(cls, words: Sequence[str]) -> "BuildOptions":
         preprocessor: list[str] = []
         compiler: list[str] = []
         remaining = iter(words)
