@@ -91,18 +91,19 @@ def _generate(folder: Path) -> None:
     if not _is_stale(stamp, inputs):
         return
     sys.path.insert(0, str(ROOT))
-    from layer.api import declarations, wrappers
+    from layer.api import declarations
+    from layer.entry import trampolines, wrappers
     from layer.log import tables
 
     files = {
-        "types.h": declarations.types_header,
-        "dispatch.h": declarations.dispatch_header,
-        "names.c": declarations.names_source,
-        "entries.c": declarations.entries_source,
-        "exports.c": declarations.exports_source,
-        "wrappers.c": wrappers.wrappers_source,
-        "tables.h": tables.tables_header,
-        "tables.c": tables.tables_source,
+        "api/types.h": declarations.types_header,
+        "api/dispatch.h": declarations.dispatch_header,
+        "api/names.c": declarations.names_source,
+        "log/tables.h": tables.tables_header,
+        "log/tables.c": tables.tables_source,
+        "entry/entries.c": trampolines.entries_source,
+        "entry/exports.c": trampolines.exports_source,
+        "entry/wrappers.c": wrappers.wrappers_source,
     }
     for name, lines in files.items():
         _update(folder / name, "\n".join(lines()) + "\n")
@@ -169,8 +170,10 @@ def build(output: Path | None = None, flags: Sequence[str] = (), scratch: Path |
     output = (output or ROOT / "pyanalysis/_native").absolute()
     toolchain = Toolchain((scratch or (output / "_build" if flags else ROOT / "_build")).absolute(), flags)
     generated = toolchain.scratch / "generated"
-    preload = [LAYER / "entry/preload.c", generated / "exports.c", generated / "names.c"]
-    layer = [generated / f"{name}.c" for name in ("wrappers", "entries", "tables", "names")]
+    preload = [LAYER / "entry/preload.c", generated / "entry/exports.c", generated / "api/names.c"]
+    layer = [
+        generated / f"{name}.c" for name in ("entry/wrappers", "entry/entries", "log/tables", "api/names")
+    ]
     layer += sorted(set(LAYER.rglob("*.c")) - set(preload))
     analysis = sorted(ROOT.glob("pyanalysis/fastpath/native/*.c"))
     sources = list(dict.fromkeys([*layer, *preload, *analysis]))
@@ -179,7 +182,7 @@ def build(output: Path | None = None, flags: Sequence[str] = (), scratch: Path |
     with (toolchain.scratch / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         _generate(generated)
-        _write_commands(toolchain, (source for source in sources if source.parent != generated))
+        _write_commands(toolchain, (source for source in sources if generated not in source.parents))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for job in [pool.submit(_compile, toolchain, source) for source in sources]:
                 job.result()

@@ -1,4 +1,4 @@
-"""OpenCL's types, constants and dispatch table in C, and the small functions that enter the wrappers."""
+"""OpenCL's types, constants and dispatch table in C."""
 
 from collections.abc import Iterator
 
@@ -12,10 +12,6 @@ ROUTES = 16
 _UNREAD = [f"unread_{index}" for index in range(16)]
 
 
-def wrapped() -> list[Function]:
-    return [function for function in functions().values() if not function.is_reserved]
-
-
 def parameters(function: Function, *more: str) -> str:
     named = [f"{parameter.c_type} {parameter.name}" for parameter in function.parameters]
     unread = [f"uint64_t {name}" for name in _UNREAD if function.is_open_ended]
@@ -24,15 +20,6 @@ def parameters(function: Function, *more: str) -> str:
 
 def arguments(function: Function) -> list[str]:
     return [parameter.name for parameter in function.parameters] + _UNREAD * function.is_open_ended
-
-
-def tail_call(function: Function, callee: str, *more: str) -> str:
-    call = f"{callee}({', '.join([*arguments(function), *more])});"
-    return call if function.returns == "void" else f"return {call}"
-
-
-def wrapper_head(function: Function) -> str:
-    return f"{function.returns} wrap_{function.name}({parameters(function, 'const struct route *route')})"
 
 
 def types_header() -> Iterator[str]:
@@ -63,35 +50,3 @@ def names_source() -> Iterator[str]:
     yield "const char *const function_names[FUNCTION_COUNT] = {"
     yield from (f'    "{name}",' for name in functions())
     yield "};"
-
-
-def entries_source() -> Iterator[str]:
-    """For each route and function, an entry that adds the route to the arguments."""
-    yield '#include "entry/route.h"'
-    yield from (f"{wrapper_head(function)};" for function in wrapped())
-    for route in range(ROUTES):
-        for function in wrapped():
-            body = tail_call(function, f"wrap_{function.name}", f"&routes[{route}]")
-            yield f"static {function.returns} {function.name}_{route}({parameters(function)}) {{ {body} }}"
-    yield "const union dispatch route_entries[ROUTE_COUNT] = {"
-    for route in range(ROUTES):
-        yield "    {" + ", ".join(f".{f.name} = {f.name}_{route}" for f in wrapped()) + "},"
-    yield "};"
-
-
-def _missing(function: Function) -> str:
-    report = "if (errcode_ret) *errcode_ret = CL_INVALID_OPERATION; " * function.has("errcode_ret")
-    return report + {"void": "return;", "cl_int": "return CL_INVALID_OPERATION;"}.get(
-        function.returns, "return NULL;"
-    )
-
-
-def exports_source() -> Iterator[str]:
-    """The `cl*` names of the preload library."""
-    yield '#include "entry/preload.h"'
-    for function in core():
-        if not function.is_reserved:
-            yield f"EXPORT {function.returns} {function.name}({parameters(function)})\n{{"
-            yield "    const union dispatch *next = preload_table();"
-            yield f"    if (!next->{function.name}) {{ {_missing(function)} }}"
-            yield f"    {tail_call(function, f'next->{function.name}')}\n}}"

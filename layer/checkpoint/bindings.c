@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "checkpoint/checkpoint.h"
+#include "track/threads.h"
 
 static struct bindings *new_bindings(struct object *kernel) {
     cl_uint count = 0;
@@ -19,13 +19,13 @@ static struct bindings *new_bindings(struct object *kernel) {
 }
 
 struct bindings *bindings_of(struct object *kernel) {
-    void *present = __atomic_load_n(&kernel->checkpoint, __ATOMIC_ACQUIRE);
+    void *present = __atomic_load_n(&kernel->hook_data, __ATOMIC_ACQUIRE);
     if (present) {
         return present;
     }
     /* Several threads may launch one kernel object at once. */
     struct bindings *bindings = new_bindings(kernel);
-    if (__atomic_compare_exchange_n(&kernel->checkpoint, &present, bindings, false, __ATOMIC_ACQ_REL,
+    if (__atomic_compare_exchange_n(&kernel->hook_data, &present, bindings, false, __ATOMIC_ACQ_REL,
                                     __ATOMIC_ACQUIRE)) {
         return bindings;
     }
@@ -71,7 +71,7 @@ static struct object *object_in(const void *value, size_t size) {
     return passable ? object : NULL;
 }
 
-void checkpoint_set_argument(struct object *kernel, cl_uint index, size_t size, const void *value) {
+void bindings_set_argument(struct object *kernel, cl_uint index, size_t size, const void *value) {
     struct binding *binding = cleared_binding(kernel, index, size);
     if (!binding) {
         return;
@@ -89,7 +89,7 @@ void checkpoint_set_argument(struct object *kernel, cl_uint index, size_t size, 
     }
 }
 
-void checkpoint_set_pointer_argument(struct object *kernel, cl_uint index, const void *pointer) {
+void bindings_set_pointer_argument(struct object *kernel, cl_uint index, const void *pointer) {
     struct binding *binding = cleared_binding(kernel, index, sizeof pointer);
     if (!binding) {
         return;
@@ -101,8 +101,7 @@ void checkpoint_set_pointer_argument(struct object *kernel, cl_uint index, const
     object_drop(block);
 }
 
-void checkpoint_set_exec_info(struct object *kernel, cl_kernel_exec_info name, size_t size,
-                              const void *value) {
+void bindings_set_exec_info(struct object *kernel, cl_kernel_exec_info name, size_t size, const void *value) {
     enum { USM_POINTERS = 0x4203 };
     struct bindings *bindings = bindings_of(kernel);
     if (!bindings) {
@@ -115,7 +114,7 @@ void checkpoint_set_exec_info(struct object *kernel, cl_kernel_exec_info name, s
     }
 }
 
-void checkpoint_clone_kernel(struct object *clone, struct object *original) {
+void bindings_clone(struct object *clone, struct object *original) {
     const struct bindings *from = bindings_of(original);
     struct bindings *to = bindings_of(clone);
     if (!from || !to || from->count != to->count) {
@@ -134,13 +133,13 @@ void checkpoint_clone_kernel(struct object *clone, struct object *original) {
     }
 }
 
-void checkpoint_forget(struct object *object) {
-    struct bindings *bindings = object->checkpoint;
+void bindings_free(struct object *kernel) {
+    struct bindings *bindings = kernel->hook_data;
     for (cl_uint index = 0; index < bindings->count; index++) {
         free(bindings->arguments[index].value);
     }
     free(bindings);
-    object->checkpoint = NULL;
+    kernel->hook_data = NULL;
 }
 
 uint64_t bindings_reach_bytes(const struct bindings *bindings) {

@@ -31,6 +31,14 @@ struct bindings {
 /* NULL if memory ran out or the driver does not know the kernel. */
 struct bindings *bindings_of(struct object *kernel);
 
+/* The wrappers call these once the driver has accepted the value. */
+void bindings_set_argument(struct object *kernel, cl_uint index, size_t size, const void *value);
+void bindings_set_pointer_argument(struct object *kernel, cl_uint index, const void *pointer);
+void bindings_set_exec_info(struct object *kernel, cl_kernel_exec_info name, size_t size, const void *value);
+
+void bindings_clone(struct object *clone, struct object *original);
+void bindings_free(struct object *kernel);
+
 /* The sizes of the memory objects and blocks among the arguments, summed. */
 uint64_t bindings_reach_bytes(const struct bindings *bindings);
 /* A hash of the arguments that are passed by value. */

@@ -1,6 +1,6 @@
 #include "checkpoint/budget.h"
 
-#include "log/options.h"
+#include "base/options.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define DEFAULT_BUDGET_BYTES (4096 * MIB)

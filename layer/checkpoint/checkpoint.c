@@ -5,12 +5,14 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "checkpoint/budget.h"
 #include "checkpoint/groups.h"
 #include "checkpoint/selection.h"
 #include "checkpoint/shadows.h"
 #include "checkpoint/store.h"
-#include "log/clock.h"
+#include "track/hooks.h"
+#include "track/threads.h"
 
 /* What lasts from before a launch until after it. */
 struct attempt {
@@ -26,12 +28,12 @@ struct timing_request {
 
 static atomic_uint last_id;
 
-void checkpoint_start(void) {
+static void start(void) {
     selection_start();
     budget_start();
 }
 
-void checkpoint_forked(void) {
+static void forked(void) {
     selection_forked();
     budget_forked();
     store_forked();
@@ -52,7 +54,7 @@ static void copy_before(struct capture *capture, struct launch *launch) {
     }
 }
 
-void checkpoint_before_launch(struct launch *launch) {
+static void before_launch(struct launch *launch) {
     struct bindings *bindings = bindings_of(launch->kernel);
     struct choice choice = bindings ? selection_choose(launch, bindings) : (struct choice){0};
     struct attempt *attempt = choice.take || choice.device_ns ? calloc(1, sizeof *attempt) : NULL;
@@ -60,7 +62,7 @@ void checkpoint_before_launch(struct launch *launch) {
         return;
     }
     attempt->choice = choice;
-    launch->checkpoint = attempt;
+    launch->hook_data = attempt;
     if (choice.take) {
         int64_t start_ns = clock_system_ns();
         attempt->capture = capture_new(launch, bindings);
@@ -133,8 +135,8 @@ static cl_event complete(const struct attempt *attempt, const struct launch *lau
     return marker;
 }
 
-cl_event checkpoint_after_launch(struct launch *launch, cl_int result, cl_event kernel_event) {
-    struct attempt *attempt = launch->checkpoint;
+static cl_event after_launch(struct launch *launch, cl_int result, cl_event kernel_event) {
+    struct attempt *attempt = launch->hook_data;
     struct bindings *bindings = bindings_of(launch->kernel);
     if (result != CL_SUCCESS && bindings) {
         selection_rejected(bindings, attempt ? &attempt->choice : NULL);
@@ -155,6 +157,21 @@ cl_event checkpoint_after_launch(struct launch *launch, cl_int result, cl_event 
         store_submit(attempt->capture);
     }
     free(attempt);
-    launch->checkpoint = NULL;
+    launch->hook_data = NULL;
     return marker;
+}
+
+void checkpoint_register_hooks(void) {
+    static const struct hooks checkpoint_hooks = {
+        .start = start,
+        .forked = forked,
+        .exit = store_exit,
+        .kernel_cloned = bindings_clone,
+        .object_freed = bindings_free,
+        .before_launch = before_launch,
+        .after_launch = after_launch,
+        .after_wait = store_drain,
+        .before_freeing = store_await_strays,
+    };
+    hooks = &checkpoint_hooks;
 }

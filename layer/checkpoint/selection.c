@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "log/options.h"
+#include "base/options.h"
 
 enum {
     BUCKETS = 256,

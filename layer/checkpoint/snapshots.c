@@ -33,7 +33,7 @@ static bool is_planned(const struct job *job, const struct blob_name *name) {
 }
 
 static bool keep_piece(struct job *job, const void *content, size_t bytes, struct blob_name *name) {
-    *name = blob_name_of(hash_of(content, bytes), bytes);
+    *name = blob_name_of(content, bytes);
     if (blob_exists(name) || (job->planned && is_planned(job, name))) {
         return true;
     }

@@ -9,10 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "checkpoint/checkpoint.h"
+#include "base/clock.h"
 #include "checkpoint/shadows.h"
 #include "checkpoint/snapshots.h"
-#include "log/clock.h"
+#include "track/threads.h"
 
 enum {
     MILLISECOND_NS = 1000000,
@@ -295,7 +295,7 @@ static void sweep_now(void) {
 }
 
 /* They are polled, because one may be gated by an event that the application completes later. */
-void checkpoint_before_freeing(void) {
+void store_await_strays(void) {
     if (strays == 0) {
         return;
     }
@@ -308,14 +308,14 @@ void checkpoint_before_freeing(void) {
     }
 }
 
-void checkpoint_settle(void) {
+void store_drain(void) {
     if (unfinished > 0) {
         sweep_now();
-        checkpoint_before_freeing();
+        store_await_strays();
     }
 }
 
-void checkpoint_exit(void) {
+void store_exit(void) {
     if (unfinished == 0) {
         return;
     }

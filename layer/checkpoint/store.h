@@ -9,4 +9,12 @@ bool store_ready(void);
 /* Takes the capture over. One with id 0 belongs to a rejected launch, and is only freed. */
 void store_submit(struct capture *capture);
 
+/* Lets finished checkpoints reach the disk, so that storing them neither piles up nor competes with later
+ * launches, and a crash loses none. */
+void store_drain(void);
+/* Waits for the copies of rejected launches. They may still have to read the application's memory, and the
+ * application has no event by which to wait for them. */
+void store_await_strays(void);
+
+void store_exit(void);
 void store_forked(void);

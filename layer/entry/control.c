@@ -1,6 +1,6 @@
 #include "entry/control.h"
 
-#include "log/options.h"
+#include "entry/startup.h"
 #include "log/process.h"
 #include "track/dropped.h"
 #include "track/lifetime.h"
@@ -9,7 +9,7 @@
 enum { MOST_NAME_BYTES = 4096 };
 
 void clprof_range_push(const char *name) {
-    struct thread *thread = thread_current(WAY_NONE);
+    struct thread *thread = LIKELY(here.thread) || startup() ? thread_current(WAY_NONE) : NULL;
     if (!thread) {
         return;
     }
@@ -45,7 +45,7 @@ void clprof_range_pop(void) {
 
 static void set_paused(bool paused) {
     static atomic_bool was_dropped;
-    if (!options_load()) {
+    if (!startup()) {
         return;
     }
     unsigned before = paused ? atomic_fetch_or(&process_muted, MUTED_BY_PAUSE)

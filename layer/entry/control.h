@@ -1,7 +1,7 @@
 /* What pyanalysis/include/clprof.h and the Python API call. They may come before any OpenCL call. */
 #pragma once
 
-#include "api/opencl.h"
+#include "base/compiler.h"
 
 EXPORT void clprof_range_push(const char *name);
 EXPORT void clprof_range_pop(void);

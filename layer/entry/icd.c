@@ -10,12 +10,11 @@
 #include <unistd.h>
 
 #include "api/answer.h"
-#include "entry/copies.h"
-#include "entry/route.h"
+#include "base/files.h"
+#include "base/options.h"
+#include "entry/routes.h"
+#include "entry/startup.h"
 #include "entry/vendors.h"
-#include "log/files.h"
-#include "log/notes.h"
-#include "log/options.h"
 
 enum { MOST_PLATFORMS = 32, MOST_FRAMES = 24 };
 
@@ -142,7 +141,7 @@ bool icd_is_loader_starting(void) {
 /* `caller` is a place in the loader. */
 EXPORT void clprof_wrap_drivers(const void *caller) {
     static bool is_opening;
-    if (!options_load()) {
+    if (!startup()) {
         void *copy = option_text("CLPROF_OUTPUT") ? other_copy_in_charge() : NULL;
         void (*wrap)(const void *) = copy ? (void (*)(const void *))dlsym(copy, "clprof_wrap_drivers") : NULL;
         if (wrap)

@@ -1,7 +1,7 @@
 /* The way in through OPENCL_LAYERS (cl_loader_layers). */
 #include "api/answer.h"
-#include "entry/route.h"
-#include "log/options.h"
+#include "entry/routes.h"
+#include "entry/startup.h"
 
 enum { LAYER_API_VERSION = 0x4240, LAYER_NAME = 0x4241 };
 
@@ -27,7 +27,7 @@ EXPORT cl_int clInitLayer(cl_uint count, const any_function *beneath, cl_uint *c
         return CL_INVALID_VALUE;
     *count_out = count;
     *table_out = beneath;
-    if (!options_load() || count <= FUNCTION_clFinish || is_beneath_already(beneath))
+    if (!startup() || count <= FUNCTION_clFinish || is_beneath_already(beneath))
         return CL_SUCCESS;
     const struct route *route = route_open(WAY_LAYER, beneath, count);
     if (!route)

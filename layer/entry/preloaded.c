@@ -1,11 +1,10 @@
 #include "entry/preload.h"
 
-#include "entry/route.h"
-#include "log/options.h"
+#include "entry/routes.h"
+#include "entry/startup.h"
 
 void clprof_wrap_preloaded(union dispatch *table) {
-    const struct route *route =
-        options_load() ? route_open(WAY_PRELOAD, table->slots, CORE_FUNCTION_COUNT) : NULL;
+    const struct route *route = startup() ? route_open(WAY_PRELOAD, table->slots, CORE_FUNCTION_COUNT) : NULL;
     if (route)
         route_fill(route, table->slots, CORE_FUNCTION_COUNT);
 }

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "entry/environment.h"
-#include "log/files.h"
-#include "log/options.h"
+#include "base/environment.h"
+#include "base/files.h"
+#include "base/options.h"
 
 typedef void (*visitor)(const char *library);
 

@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "log/files.h"
-#include "log/options.h"
+#include "base/files.h"
+#include "base/options.h"
 #include "log/quota.h"
 
-struct blob_name blob_name_of(uint64_t hash, uint64_t size) {
+struct blob_name blob_name_of(const void *data, size_t size) {
     struct blob_name name;
-    snprintf(name.text, sizeof name.text, "%016" PRIx64 "-%" PRIu64, hash, size);
+    snprintf(name.text, sizeof name.text, "%016" PRIx64 "-%zu", hash_of(data, size), size);
     return name;
 }
 
@@ -34,7 +34,7 @@ bool blob_write(const void *data, size_t size, const struct blob_name *name) {
 }
 
 bool blob_store(const void *data, size_t size, struct blob_name *name) {
-    *name = blob_name_of(hash_of(data, size), size);
+    *name = blob_name_of(data, size);
     if (blob_exists(name) || blob_write(data, size, name))
         return true;
     *name = (struct blob_name){""};

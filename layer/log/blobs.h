@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "log/hash.h"
+#include "base/hash.h"
 
 /* The errno of a blob that would take the trace past --max-size. */
 #define BLOB_OVER_MAX_SIZE EDQUOT
@@ -15,7 +15,7 @@ struct blob_name {
     char text[40];
 };
 
-struct blob_name blob_name_of(uint64_t hash, uint64_t size);
+struct blob_name blob_name_of(const void *data, size_t size);
 bool blob_path(const struct blob_name *name, char path[PATH_MAX]);
 bool blob_exists(const struct blob_name *name);
 

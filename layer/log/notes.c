@@ -2,24 +2,10 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
-#include "generated/tables.h"
-#include "log/clock.h"
-#include "log/files.h"
-
-enum { MESSAGE_BYTES = 1024 };
-
-void say(const char *format, ...) {
-    struct interlude interlude = interlude_begin();
-    char message[MESSAGE_BYTES];
-    va_list values;
-    va_start(values, format);
-    vsnprintf(message, sizeof message, format, values);
-    va_end(values);
-    dprintf(STDERR_FILENO, "clprof: %s\n", message);
-    interlude_end(interlude);
-}
+#include "base/clock.h"
+#include "base/files.h"
+#include "generated/log/tables.h"
 
 void note(const char *code, uint64_t object, int64_t value, const char *format, ...) {
     char message[MESSAGE_BYTES];

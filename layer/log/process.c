@@ -7,11 +7,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "generated/tables.h"
-#include "log/clock.h"
-#include "log/files.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/options.h"
+#include "generated/log/tables.h"
 #include "log/notes.h"
-#include "log/options.h"
 #include "log/quota.h"
 #include "log/shared.h"
 

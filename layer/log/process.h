@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "entry/route.h"
+#include "api/route.h"
 
 /* The reasons why calls and commands are not logged at present. Objects are tracked regardless. */
 enum { MUTED_BY_PAUSE = 1, MUTED_BY_FAILURE = 2, MUTED_BY_SIZE = 4 };

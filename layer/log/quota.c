@@ -5,11 +5,11 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "generated/tables.h"
-#include "log/clock.h"
-#include "log/files.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/options.h"
+#include "generated/log/tables.h"
 #include "log/notes.h"
-#include "log/options.h"
 #include "log/process.h"
 
 enum { REMEASURE_NS = 50000000, LEAST_MARGIN_BYTES = 1 << 17, MOST_SHARERS = 64 };

@@ -1,4 +1,4 @@
-/* The values of a row. For each table, generated/tables.h has `struct NAME_row`, with a field for each
+/* The values of a row. For each table, generated/log/tables.h has `struct NAME_row`, with a field for each
  * column, and `bool NAME_write(const struct NAME_row *)`, which any thread may call:
  *
  *     notes_write(&(struct notes_row){.time_ns = clock_system_ns(), .code = "x", .value = SOME(3)});

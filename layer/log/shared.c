@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "generated/tables.h"
+#include "generated/log/tables.h"
 
 static struct writer writers[TABLE_COUNT];
 /* Recursive, because a writer that cannot grow says so in `notes`. */

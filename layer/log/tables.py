@@ -132,6 +132,6 @@ def tables_header() -> Iterator[str]:
 
 
 def tables_source() -> Iterator[str]:
-    yield '#include "generated/tables.h"\n#include "log/shared.h"'
+    yield '#include "generated/log/tables.h"\n#include "log/shared.h"'
     for table in process_tables().values():
         yield from _definitions(table)

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "log/clock.h"
-#include "log/files.h"
+#include "base/clock.h"
+#include "base/files.h"
 #include "log/process.h"
 #include "log/quota.h"
 

@@ -26,13 +26,3 @@ void call_log(const struct call *call, const uint8_t *packed, const uint8_t *end
     if (UNLIKELY(++thread->unmeasured_calls == MEASURE_EVERY))
         measure_logging(call);
 }
-
-enum way own_calls_begin(const struct route *route) {
-    enum way previous = here.inside;
-    here.inside = route->way;
-    return previous;
-}
-
-void own_calls_end(enum way previous) {
-    here.inside = previous;
-}

@@ -1,8 +1,7 @@
 /* One call of the application, from its wrapper's first line to its last. */
 #pragma once
 
-#include "entry/icd.h"
-#include "log/options.h"
+#include "base/options.h"
 #include "log/process.h"
 #include "track/stacks.h"
 
@@ -36,11 +35,6 @@ ALWAYS_INLINE bool is_passing(const struct route *route, enum function function)
 /* Returns false if the call is to be passed on untouched. */
 ALWAYS_INLINE bool call_begin(struct call *call, const struct route *route, enum function function) {
     if (UNLIKELY(here.inside) && is_passing(route, function))
-        return false;
-    bool is_asked_by_loaders = function == FUNCTION_clGetPlatformInfo ||
-                               function == FUNCTION_clGetDeviceIDs || function == FUNCTION_clGetDeviceInfo ||
-                               function == FUNCTION_clGetExtensionFunctionAddressForPlatform;
-    if (is_asked_by_loaders && route->way == WAY_ICD && icd_is_loader_starting())
         return false;
     struct thread *thread = thread_current(route->way);
     if (UNLIKELY(!thread))

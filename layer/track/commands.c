@@ -1,10 +1,9 @@
 #include "track/commands.h"
 
-#include "checkpoint/checkpoint.h"
 #include "log/notes.h"
-#include "log/options.h"
 #include "track/dropped.h"
 #include "track/events.h"
+#include "track/hooks.h"
 #include "track/kernels.h"
 #include "track/memory.h"
 #include "track/watch.h"
@@ -206,18 +205,18 @@ void launch_begin(struct launch *launch, struct command *command, cl_kernel kern
     bool is_sound = read_range(&launch->range, launch->queue ? dimensions : 0, offset, global, local);
     launch->shape = shape_of(call->thread, launch->kernel ? (uint32_t)launch->kernel->id : 0, &launch->range);
     bool wants_times = is_to_be_timed(launch->kernel);
-    command->was_offered = options.checkpoint && is_sound && launch->kernel;
+    command->was_offered = hooks && is_sound && launch->kernel;
     if (command->was_offered)
-        checkpoint_before_launch(launch);
-    begin(command, COMMANDS_KIND_LAUNCH, launch->shape, NO_BYTES, wants_times || launch->checkpoint);
-    if (launch->checkpoint)
+        hooks->before_launch(launch);
+    begin(command, COMMANDS_KIND_LAUNCH, launch->shape, NO_BYTES, wants_times || launch->hook_data);
+    if (launch->hook_data)
         command->event_at = &command->event;
 }
 
 static void end_checkpoint(struct launch *launch, struct command *command) {
     const struct call *call = command->call;
     cl_event event = call->result == CL_SUCCESS ? command->event : NULL;
-    cl_event marker = checkpoint_after_launch(launch, call->result, event);
+    cl_event marker = hooks->after_launch(launch, call->result, event);
     if (command->application_event)
         command->stand_in = marker;
     else if (marker)
@@ -227,7 +226,7 @@ static void end_checkpoint(struct launch *launch, struct command *command) {
 }
 
 void launch_end(struct launch *launch, struct command *command) {
-    if (UNLIKELY(launch->checkpoint || (command->was_offered && command->call->result != CL_SUCCESS)))
+    if (UNLIKELY(launch->hook_data || (command->was_offered && command->call->result != CL_SUCCESS)))
         end_checkpoint(launch, command);
     command_end(command, false);
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "entry/environment.h"
+#include "base/environment.h"
 #include "track/lifetime.h"
 
 enum { UUID_BYTES = 16, MOST_CONTEXT_DEVICES = 256 };

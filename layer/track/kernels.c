@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "checkpoint/checkpoint.h"
+#include "track/hooks.h"
 
 struct sampling {
     uint64_t identity;
@@ -68,7 +68,7 @@ void track_kernels(const struct call *call, const cl_kernel *kernels, size_t cou
 
 void track_clone(const struct call *call, cl_kernel clone) {
     struct object *object = kernel_new(call, clone, call->subject ? call->subject->parent : NULL);
-    if (options.checkpoint && object && call->subject)
-        checkpoint_clone_kernel(object, call->subject);
+    if (hooks && object && call->subject)
+        hooks->kernel_cloned(object, call->subject);
     object_publish(object);
 }

@@ -1,7 +1,6 @@
 /* Kernels, and which of their launches are timed. */
 #pragma once
 
-#include "log/options.h"
 #include "track/calls.h"
 
 void track_kernels(const struct call *call, const cl_kernel *kernels, size_t count);
@@ -9,7 +8,3 @@ void track_clone(const struct call *call, cl_kernel clone);
 
 /* With --time-every N: a kernel's first launch, then one at random from each N that follow. */
 bool kernel_is_sampled(const struct object *kernel);
-
-/* Tells a checkpoint hook of a call on a kernel. */
-#define CHECKPOINT_KERNEL(call, hook, ...)                                                                   \
-    (options.checkpoint && (call)->subject ? hook((call)->subject, __VA_ARGS__) : (void)0)

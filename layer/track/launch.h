@@ -23,6 +23,6 @@ struct launch {
     /* What the kernel will wait for: the application's list, which the driver has not checked yet. */
     cl_uint wait_count;
     const cl_event *wait_list;
-    /* Belongs to layer/checkpoint; starts as NULL. */
-    void *checkpoint;
+    /* Belongs to the hooks; starts as NULL. */
+    void *hook_data;
 };

@@ -3,20 +3,22 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "checkpoint/checkpoint.h"
+#include "base/options.h"
 #include "log/notes.h"
-#include "log/options.h"
 #include "log/process.h"
 #include "log/shared.h"
 #include "track/commands.h"
 #include "track/devices.h"
 #include "track/dropped.h"
+#include "track/hooks.h"
 #include "track/memory.h"
 #include "track/stacks.h"
 #include "track/watch.h"
 
 enum state { STATE_NEW, STATE_RECORDING, STATE_IDLE };
 enum { MOST_EXIT_HANDLERS = 32 };
+
+const struct hooks *hooks;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum state state;
@@ -27,8 +29,8 @@ static void before_exit(void) {
     struct thread *thread = state == STATE_RECORDING ? thread_current(WAY_NONE) : NULL;
     if (!thread)
         return;
-    if (options.checkpoint)
-        checkpoint_exit();
+    if (hooks)
+        hooks->exit();
     watch_poll_at_exit(thread);
 }
 
@@ -57,7 +59,6 @@ static void forked(void) {
         state = STATE_NEW;
     is_forked = true;
     process_forked();
-    routes_forked();
     devices_forked();
     threads_forked();
     objects_forked();
@@ -66,8 +67,8 @@ static void forked(void) {
     commands_forked();
     dropped_forked();
     stacks_forked();
-    if (options.checkpoint)
-        checkpoint_forked();
+    if (hooks)
+        hooks->forked();
 }
 
 void lifetime_renew_exit_handler(void) {
@@ -79,7 +80,7 @@ void lifetime_renew_exit_handler(void) {
 }
 
 static bool begin(enum way way) {
-    if (!options_load())
+    if (!options.output)
         return false;
     if (!is_forked)
         pthread_atfork(NULL, NULL, forked);
@@ -87,8 +88,8 @@ static bool begin(enum way way) {
         return false;
     if (is_forked)
         objects_list_inherited();
-    if (options.checkpoint)
-        checkpoint_start();
+    if (hooks)
+        hooks->start();
     lifetime_renew_exit_handler();
     return true;
 }

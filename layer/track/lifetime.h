@@ -1,7 +1,7 @@
 /* The recording of a process, from its first OpenCL call through forks to its exit. */
 #pragma once
 
-#include "entry/route.h"
+#include "api/route.h"
 
 /* Begins the recording unless that was tried before; returns whether there is one. */
 bool lifetime_begin(enum way way);

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "checkpoint/checkpoint.h"
 #include "track/calls.h"
 #include "track/devices.h"
 #include "track/handles.h"
+#include "track/hooks.h"
 #include "track/memory.h"
 #include "track/watch.h"
 
@@ -107,8 +107,8 @@ static void release_timed_event(const struct object *object) {
 }
 
 static void clear(struct object *object) {
-    if (object->checkpoint)
-        checkpoint_forget(object);
+    if (object->hook_data)
+        hooks->object_freed(object);
     if (own_bytes(object))
         memory_bytes -= own_bytes(object);
     if (object->kind == OBJECTS_KIND_QUEUE) {

@@ -6,8 +6,8 @@
 
 #include <stdatomic.h>
 
-#include "entry/route.h"
-#include "generated/tables.h"
+#include "api/route.h"
+#include "generated/log/tables.h"
 #include "log/blobs.h"
 
 struct call;
@@ -110,8 +110,8 @@ struct object {
      * buffer, else the context.
      * NULL where that is not known. */
     struct object *parent;
-    /* Belongs to layer/checkpoint; starts as NULL. */
-    void *checkpoint;
+    /* Belongs to the hooks; starts as NULL. */
+    void *hook_data;
     union {
         struct memory memory; /* buffers, images, pipes, SVM and USM */
         struct device device;

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "checkpoint/checkpoint.h"
-#include "log/files.h"
+#include "base/files.h"
 #include "track/devices.h"
+#include "track/includes.h"
 #include "track/lifetime.h"
 
 /* One build, compile or link, as the application asked for it. */
@@ -185,7 +185,7 @@ static void record(const struct call *call, struct object *program, const struct
     free(all);
     write_inputs(program->program.build.id, step);
     if (result == CL_SUCCESS)
-        checkpoint_built(call->route, program, step->flags);
+        includes_keep(program, step->flags);
     lifetime_renew_exit_handler();
     interlude_end(interlude);
 }
@@ -290,7 +290,20 @@ cl_program program_link(const struct call *call, cl_context context, cl_uint dev
     return program;
 }
 
-void program_info_read(const struct call *call, cl_program_info name, const void *value, size_t size) {
-    if (name == CL_PROGRAM_BINARIES && value && call->subject)
-        checkpoint_binaries_read(call->route, call->subject, value, size / sizeof(void *));
+/* Records which build each fetched binary came from, so that a run which loads it from a cache has its
+ * source. */
+void track_fetched_binaries(const struct call *call, unsigned char *const *binaries, size_t size) {
+    const struct object *program = call->subject;
+    size_t count = size / sizeof *binaries;
+    size_t *sizes = program && program->program.build.id && count ? calloc(count, sizeof *sizes) : NULL;
+    if (sizes)
+        call->route->cl.clGetProgramInfo(program->handle, CL_PROGRAM_BINARY_SIZES, count * sizeof *sizes,
+                                         sizes, NULL);
+    for (size_t index = 0; sizes && index < count; index++) {
+        if (binaries[index] && sizes[index]) {
+            struct blob_name name = blob_name_of(binaries[index], sizes[index]);
+            binaries_write(&(struct binaries_row){.build = program->program.build.id, .code = name.text});
+        }
+    }
+    free(sizes);
 }

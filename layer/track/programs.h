@@ -19,4 +19,4 @@ cl_program program_link(const struct call *call, cl_context context, cl_uint dev
                         const cl_device_id *devices, const char *flags, cl_uint part_count,
                         const cl_program *parts, program_callback notify, void *data, cl_int *error);
 
-void program_info_read(const struct call *call, cl_program_info name, const void *value, size_t size);
+void track_fetched_binaries(const struct call *call, unsigned char *const *binaries, size_t size);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "log/files.h"
+#include "base/files.h"
 #include "log/shared.h"
 
 enum { MOST_FRAMES = 64, MOST_BUILD_ID_BYTES = 64 };

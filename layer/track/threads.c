@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "log/files.h"
+#include "base/files.h"
 #include "log/process.h"
 #include "track/lifetime.h"
 

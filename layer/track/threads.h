@@ -1,7 +1,7 @@
 /* What each thread needs in order to log without a lock. A thread that ends hands its files to the next. */
 #pragma once
 
-#include "log/clock.h"
+#include "base/clock.h"
 #include "track/launch.h"
 
 enum {
@@ -85,6 +85,18 @@ struct whereabouts {
 };
 
 extern _Thread_local struct whereabouts here __attribute__((tls_model("initial-exec")));
+
+/* Calls through `route->cl` are not logged while the thread is inside a wrapper of that route. Anywhere else
+ * (the layer's threads, its driver callbacks, exit, another route), put them between these two. */
+ALWAYS_INLINE enum way own_calls_begin(const struct route *route) {
+    enum way previous = here.inside;
+    here.inside = route->way;
+    return previous;
+}
+
+ALWAYS_INLINE void own_calls_end(enum way previous) {
+    here.inside = previous;
+}
 
 /* NULL if the process is not being recorded. */
 struct thread *thread_attach(enum way way);

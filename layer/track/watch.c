@@ -4,10 +4,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "checkpoint/checkpoint.h"
-#include "log/options.h"
 #include "track/dropped.h"
 #include "track/events.h"
+#include "track/hooks.h"
 
 enum {
     /* An enqueue polls only if there has been no poll for this many enqueues, or for this long. On NVIDIA's
@@ -330,17 +329,17 @@ static void poll_from(struct thread *thread, const struct object *queue, struct 
 }
 
 static bool may_await_checkpoints(const struct thread *thread) {
-    return options.checkpoint && thread->depth <= 1 && !thread->callbacks;
+    return hooks && thread->depth <= 1 && !thread->callbacks;
 }
 
 static void settle_checkpoints(const struct thread *thread) {
     if (may_await_checkpoints(thread))
-        checkpoint_settle();
+        hooks->after_wait();
 }
 
 void watch_before_freeing(const struct thread *thread) {
     if (may_await_checkpoints(thread))
-        checkpoint_before_freeing();
+        hooks->before_freeing();
 }
 
 static void after_wait(const struct object *queue, struct poll poll) {

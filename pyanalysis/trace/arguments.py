@@ -1,4 +1,4 @@
-"""Unpacks the `arguments` of a call. docs/calls.md has the encoding, and layer/log/pack.c writes it."""
+"""Unpacks the `arguments` of a call. docs/calls.md has the encoding, and layer/track/pack.c writes it."""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias

@@ -9,7 +9,7 @@ import xxhash
 from tests.support import ROOT, compile_library
 
 PIECEWISE = """
-#include "log/hash.h"
+#include "base/hash.h"
 uint64_t in_pieces(const char *data, size_t size, size_t step) {
     struct hash hash;
     hash_begin(&hash);
@@ -22,7 +22,7 @@ uint64_t in_pieces(const char *data, size_t size, size_t step) {
 
 @pytest.mark.parametrize("step", [1, 7, 32, 45, 1000])
 def test_hash_is_xxh64_however_the_data_is_divided(step):
-    library = compile_library(ROOT / "layer/log/hash.c", PIECEWISE, flags=(f"-I{ROOT / 'layer'}",))
+    library = compile_library(ROOT / "layer/base/hash.c", PIECEWISE, flags=(f"-I{ROOT / 'layer'}",))
     in_pieces = ctypes.CDLL(str(library)).in_pieces
     in_pieces.argtypes, in_pieces.restype = (
         [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_size_t],

@@ -33,6 +33,10 @@ def _instead(names: str, function: str) -> dict[str, Overlay]:
     return _each(names, Overlay(instead=function))
 
 
+def _bind(names: str, what: str, arguments: str) -> dict[str, Overlay]:
+    return _then(names, f"if (hooks && call.subject) bindings_set_{what}(call.subject, {arguments})")
+
+
 def _enqueue(
     names: str, kind: str, size: str = "NO_BYTES", on_success: str | None = None
 ) -> dict[str, Overlay]:
@@ -142,24 +146,19 @@ _PROGRAMS = {
     **_instead("BuildProgram", "program_build"),
     **_instead("CompileProgram", "program_compile"),
     **_instead("LinkProgram", "program_link"),
-    **_then("GetProgramInfo", "program_info_read(&call, param_name, param_value, written)"),
+    **_then(
+        "GetProgramInfo",
+        "if (param_name == CL_PROGRAM_BINARIES) track_fetched_binaries(&call, param_value, written)",
+    ),
 }
 
 _KERNELS = {
     **_then("CreateKernel", "track_kernels(&call, &returned, 1)"),
     **_then("CreateKernelsInProgram", "track_kernels(&call, kernels, written)"),
     **_then("CloneKernel", "track_clone(&call, returned)"),
-    **_then(
-        "SetKernelArg", "CHECKPOINT_KERNEL(&call, checkpoint_set_argument, arg_index, arg_size, arg_value)"
-    ),
-    **_then(
-        "SetKernelArgSVMPointer SetKernelArgMemPointerINTEL",
-        "CHECKPOINT_KERNEL(&call, checkpoint_set_pointer_argument, arg_index, arg_value)",
-    ),
-    **_then(
-        "SetKernelExecInfo",
-        "CHECKPOINT_KERNEL(&call, checkpoint_set_exec_info, param_name, param_value_size, param_value)",
-    ),
+    **_bind("SetKernelArg", "argument", "arg_index, arg_size, arg_value"),
+    **_bind("SetKernelArgSVMPointer SetKernelArgMemPointerINTEL", "pointer_argument", "arg_index, arg_value"),
+    **_bind("SetKernelExecInfo", "exec_info", "param_name, param_value_size, param_value"),
     "clEnqueueNDRangeKernel": Overlay(
         launch="work_dim, global_work_offset, global_work_size, local_work_size"
     ),

@@ -3,15 +3,23 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from layer.api.declarations import arguments, tail_call, wrapped, wrapper_head
-from layer.api.overlay import Overlay, overlay_of
+from layer.api.declarations import arguments
+from layer.entry.overlay import Overlay, overlay_of
+from layer.entry.trampolines import tail_call, wrapped, wrapper_head
 from pyanalysis.opencl.functions import Form, Function, Parameter
 from pyanalysis.opencl.types import HANDLES, NUMBERS
 
-_HEADERS = (
-    "checkpoint/checkpoint log/pack track/commands track/devices track/events track/kernels track/memory"
+_HEADERS = """checkpoint/bindings entry/icd entry/routes track/commands track/devices
+    track/dropped track/events track/hooks track/kernels track/memory track/pack track/programs track/queues
+    track/watch"""
+
+# A loader makes these calls itself while it starts, and they are not the application's.
+_LOADER_QUERIES = (
+    "clGetPlatformInfo",
+    "clGetDeviceIDs",
+    "clGetDeviceInfo",
+    "clGetExtensionFunctionAddressForPlatform",
 )
-_HEADERS += " track/dropped track/programs track/queues track/watch"
 
 _RESULTS = {"cl_int": "returned", "void": "CL_SUCCESS"}
 
@@ -171,7 +179,10 @@ def _log(function: Function) -> Iterator[str]:
 def _wrapper(function: Function) -> Iterator[str]:
     yield f"{wrapper_head(function)}\n{{"
     yield "    struct call call;"
-    yield f"    if (!call_begin(&call, route, FUNCTION_{function.name})) {{"
+    from_loader = "(route->way == WAY_ICD && icd_is_loader_starting()) || " * (
+        function.name in _LOADER_QUERIES
+    )
+    yield f"    if ({from_loader}!call_begin(&call, route, FUNCTION_{function.name})) {{"
     yield f"        {tail_call(function, f'route->cl.{function.name}')}"
     yield "        return;\n    }" if function.returns == "void" else "    }"
     yield from (f"    {line}" for line in _body(function))

@@ -1,4 +1,4 @@
-#include "log/hash.h"
+#include "base/hash.h"
 
 #include <string.h>
 

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "checkpoint/checkpoint.h"
-#include "checkpoint/macros.h"
+#include "track/includes.h"
+#include "track/macros.h"
 
 enum { MOST_FOLDERS = 256, MOST_DEPTH = 64, MOST_FILE_BYTES = 256 << 20 };
 
@@ -196,8 +196,7 @@ static void scan_text(struct scan *scan, const char *parent, char *text, int dep
     }
 }
 
-void checkpoint_built(const struct route *route, struct object *program, const char *build_options) {
-    (void)route;
+void includes_keep(struct object *program, const char *build_options) {
     char path[PATH_MAX];
     if (program->program.form != BUILDS_FORM_SOURCE || program->program.code_count == 0 ||
         !blob_path(&program->program.codes[0].blob, path)) {

@@ -1,6 +1,6 @@
-#include "log/pack.h"
+#include "track/pack.h"
 
-#include "log/files.h"
+#include "base/files.h"
 
 enum {
     MOST_BYTES = 4096,

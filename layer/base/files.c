@@ -1,4 +1,4 @@
-#include "log/files.h"
+#include "base/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "api/opencl.h"
+#include "base/compiler.h"
 
 bool path_format(char path[PATH_MAX], const char *format, ...) {
     va_list values;
@@ -126,6 +126,17 @@ size_t memory_read(void *to, const void *from, size_t size) {
     ssize_t got = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
     interlude_end(interlude);
     return got < 0 ? 0 : (size_t)got;
+}
+
+void say(const char *format, ...) {
+    struct interlude interlude = interlude_begin();
+    char message[MESSAGE_BYTES];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(message, sizeof message, format, values);
+    va_end(values);
+    dprintf(STDERR_FILENO, "clprof: %s\n", message);
+    interlude_end(interlude);
 }
 
 struct interlude interlude_begin(void) {

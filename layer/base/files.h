@@ -29,6 +29,11 @@ char *file_read(const char *path, size_t *size);
 /* Copies as much of `from` as is readable, without faulting; returns how much that was. */
 size_t memory_read(void *to, const void *from, size_t size);
 
+enum { MESSAGE_BYTES = 1024 };
+
+/* One line on stderr, after "clprof: ". */
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* System calls inside an OpenCL call must neither change errno nor be a point where the thread is cancelled.
  */
 struct interlude {

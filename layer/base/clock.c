@@ -1,10 +1,10 @@
-#include "log/clock.h"
+#include "base/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#include "log/files.h"
+#include "base/files.h"
 
 enum {
     /* The counter's rate is known well enough after this long. Until then the system's clock is read. */

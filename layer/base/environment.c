@@ -1,10 +1,10 @@
-#include "entry/environment.h"
+#include "base/environment.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "log/files.h"
-#include "log/options.h"
+#include "base/files.h"
+#include "base/options.h"
 
 /* In the block that the process started with, the pieces that were cut off are the strings without `=`. */
 static size_t whole_bytes(const char *value, const char *end) {

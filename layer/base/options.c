@@ -1,17 +1,13 @@
-#include "log/options.h"
+#include "base/options.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
-#include "entry/copies.h"
-#include "log/files.h"
-#include "log/notes.h"
-#include "log/process.h"
+#include "base/files.h"
 
 struct options options;
 
@@ -81,23 +77,11 @@ static const char *absolute(const char *path) {
     return NULL;
 }
 
-static void load(void) {
-    const char *output = option_text("CLPROF_OUTPUT");
-    if (!output || other_copy_in_charge())
-        return;
-    process_muted = option_flag("CLPROF_PAUSED") ? MUTED_BY_PAUSE : 0;
+void options_load(const char *output) {
     options = (struct options){
         .output = absolute(output),
-        .checkpoint = option_flag("CLPROF_CHECKPOINT"),
-
         .stacks = option_flag("CLPROF_STACKS"),
         .time_every = option_count("CLPROF_TIME_EVERY", 1),
         .max_bytes = option_size("CLPROF_MAX_SIZE", 0),
     };
-}
-
-bool options_load(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
-    return options.output != NULL;
 }

@@ -1,7 +1,7 @@
 /* Host time in nanoseconds, on CLOCK_MONOTONIC. */
 #pragma once
 
-#include "api/opencl.h"
+#include "base/compiler.h"
 
 int64_t clock_system_ns(void);
 

@@ -1,10 +1,10 @@
-#include "entry/route.h"
+#include "entry/routes.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
 
-#include "log/notes.h"
+#include "base/files.h"
 
 struct route routes[ROUTE_COUNT];
 

@@ -1,4 +1,4 @@
-#include "checkpoint/macros.h"
+#include "track/macros.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -7,7 +7,6 @@
 struct options {
     /* The trace folder as an absolute path; NULL leaves the layer idle. */
     const char *output;
-    bool checkpoint;
     bool stacks;
     uint64_t time_every;
     uint64_t max_bytes;
@@ -15,8 +14,8 @@ struct options {
 
 extern struct options options;
 
-/* Fills `options` once; returns whether there is anything to record. */
-bool options_load(void);
+/* Fills `options`. `output` is the value of CLPROF_OUTPUT. */
+void options_load(const char *output);
 
 /* Each takes a variable's whole name. Unset or empty gives NULL, false or `fallback`; so does a bad value,
  * after a message. */

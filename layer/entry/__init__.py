@@ -1,0 +1,1 @@
+"""Generates the functions through which the application's calls enter the layer."""

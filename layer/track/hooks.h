@@ -1,0 +1,30 @@
+/* The points at which `checkpoint` takes part in the recording. No object passed to a hook is NULL. */
+#pragma once
+
+#include "track/launch.h"
+
+struct hooks {
+    /* Once in each process, after its folder exists and before any other hook. */
+    void (*start)(void);
+    /* In a forked child, which has none of the parent's threads. */
+    void (*forked)(void);
+    /* From an exit handler, while the driver still works. The application may call OpenCL afterwards. */
+    void (*exit)(void);
+    /* After clCloneKernel, before other threads can find the clone. */
+    void (*kernel_cloned)(struct object *clone, struct object *original);
+    /* On any thread, before the record of an object whose `hook_data` is set is reused. */
+    void (*object_freed)(struct object *object);
+    /* Before every logged launch. To take part, it sets launch->hook_data, and may replace the wait list. */
+    void (*before_launch)(struct launch *launch);
+    /* After the enqueue, if launch->hook_data was set or the driver rejected it. `kernel_event` is borrowed,
+     * and NULL unless `result` is CL_SUCCESS. Returns a proxy event for the application, with one reference,
+     * or NULL. */
+    cl_event (*after_launch)(struct launch *launch, cl_int result, cl_event kernel_event);
+    /* After a call in which the application has waited anyway, or before it reads a reference count. */
+    void (*after_wait)(void);
+    /* Before the application releases or frees memory. */
+    void (*before_freeing)(void);
+};
+
+/* Set before the recording starts; NULL without --checkpoint. */
+extern const struct hooks *hooks;
