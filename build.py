@@ -87,7 +87,7 @@ def _is_stale(target: Path, inputs: Iterable[Path]) -> bool:
 def _generate(folder: Path) -> None:
     stamp = folder / "stamp"
     definitions = (*ROOT.glob("pyanalysis/trace/schema/*.py"), *ROOT.glob("pyanalysis/opencl/*.*"))
-    inputs = [*LAYER.rglob("*.py"), *definitions]
+    inputs = [*LAYER.rglob("*.py"), LAYER / "track", *definitions]
     if not _is_stale(stamp, inputs):
         return
     sys.path.insert(0, str(ROOT))

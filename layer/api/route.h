@@ -4,13 +4,13 @@
 
 #include "api/opencl.h"
 
-/* In the order in which one call can pass them. */
-enum way { WAY_NONE, WAY_PRELOAD, WAY_LAYER, WAY_ICD };
+/* The injection methods, in the order in which one call can pass through them. */
+enum injection { INJECTION_NONE, INJECTION_PRELOAD, INJECTION_LAYER, INJECTION_ICD };
 
 struct route {
-    /* What lies beneath. Functions that it lacks are NULL. */
+    /* The next loader's, layer's or driver's functions. Those that it lacks are NULL. */
     union dispatch cl;
-    enum way way;
+    enum injection injection;
     /* For a route of fetched extension functions, the route through which they were fetched. */
     const struct route *parent;
 };

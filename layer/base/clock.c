@@ -13,7 +13,7 @@ enum {
     RECALIBRATION_NS = 1000000000,
     ANCHOR_NS = 200000,
     /* A reading of the system's clock that took more ticks than this was interrupted. */
-    MOST_READING_TICKS = 1000,
+    MAX_READING_TICKS = 1000,
 };
 
 static bool counter_is_usable;
@@ -39,7 +39,7 @@ static void calibrate(struct clock *clock, uint64_t ticks, int64_t now) {
     bool is_fresh = clock->base_ns && elapsed < RECALIBRATION_NS && ticks > clock->base_ticks;
     if (is_fresh) {
         uint64_t rate = ((uint64_t)elapsed << CLOCK_SCALE_BITS) / (ticks - clock->base_ticks);
-        /* A rate far from the last is a jump of the counter. It is believed only if it is measured again. */
+        /* A rate far from the last is a jump of the counter. It is accepted only if it is measured again. */
         uint64_t old = clock->scaled_ns_per_tick;
         is_fresh = !old || (rate > old ? rate - old : old - rate) < old / 1024;
         clock->scaled_ns_per_tick = is_fresh ? rate : 0;
@@ -57,7 +57,7 @@ int64_t clock_anchor(struct clock *clock) {
     int64_t now = clock_system_ns();
     uint64_t took = clock_ticks() - before;
     clock->valid_ticks = 0;
-    if (took > MOST_READING_TICKS)
+    if (took > MAX_READING_TICKS)
         return now;
     clock->anchor_ticks = before + took / 2;
     clock->anchor_ns = now;

@@ -39,7 +39,7 @@ static void join(char *pieces, size_t bytes) {
             pieces[index] = ':';
 }
 
-char *environment_whole(const char *name) {
+char *environment_original(const char *name) {
     const char *value = option_text(name);
     size_t bytes = value ? uncut_bytes(name, value) : 0;
     char *whole = bytes ? malloc(bytes) : NULL;
@@ -48,13 +48,13 @@ char *environment_whole(const char *name) {
     return whole;
 }
 
-static void mend(const char *name) {
+static void restore(const char *name) {
     char *value = (char *)option_text(name);
     if (value)
         join(value, uncut_bytes(name, value));
 }
 
-void environment_mend(void) {
-    mend("OPENCL_LAYERS");
-    mend("OCL_ICD_FILENAMES");
+void environment_restore(void) {
+    restore("OPENCL_LAYERS");
+    restore("OCL_ICD_FILENAMES");
 }

@@ -39,30 +39,22 @@ bool folder_make(const char *path) {
     return mkdir(path, 0700) == 0 || errno == EEXIST;
 }
 
-int file_open_draft(const char *path, char draft[PATH_MAX]) {
-    const char *name = strrchr(path, '/');
-    if (!name || !path_format(draft, "%.*s/.draft-XXXXXX", (int)(name - path), path))
-        return -1;
-    return mkostemp(draft, O_CLOEXEC);
-}
-
-bool file_end_draft(int descriptor, const char *draft, const char *path) {
-    int error = errno;
-    bool closed = close(descriptor) == 0;
-    if (path && closed && rename(draft, path) == 0)
-        return true;
-    error = path ? errno : error;
-    unlink(draft);
-    errno = error;
-    return false;
-}
-
 bool file_create(const char *path, const void *data, size_t size) {
-    char draft[PATH_MAX];
-    int descriptor = file_open_draft(path, draft);
+    char temporary[PATH_MAX];
+    const char *name = strrchr(path, '/');
+    if (!name || !path_format(temporary, "%.*s/.draft-XXXXXX", (int)(name - path), path))
+        return false;
+    int descriptor = mkostemp(temporary, O_CLOEXEC);
     if (descriptor < 0)
         return false;
-    return file_end_draft(descriptor, draft, file_write_at(descriptor, data, size, 0) ? path : NULL);
+    if (!file_write_at(descriptor, data, size, 0))
+        file_close(descriptor);
+    else if (close(descriptor) == 0 && rename(temporary, path) == 0)
+        return true;
+    int error = errno;
+    unlink(temporary);
+    errno = error;
+    return false;
 }
 
 /* Writing past this limit would end the application with SIGXFSZ. */
@@ -120,32 +112,32 @@ char *file_read(const char *path, size_t *size) {
 }
 
 size_t memory_read(void *to, const void *from, size_t size) {
-    struct interlude interlude = interlude_begin();
+    struct errno_guard errno_guard = errno_guard_begin();
     struct iovec local = {to, size};
     struct iovec remote = {(void *)from, size};
     ssize_t got = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);
-    interlude_end(interlude);
+    errno_guard_end(errno_guard);
     return got < 0 ? 0 : (size_t)got;
 }
 
-void say(const char *format, ...) {
-    struct interlude interlude = interlude_begin();
+void print_warning(const char *format, ...) {
+    struct errno_guard errno_guard = errno_guard_begin();
     char message[MESSAGE_BYTES];
     va_list values;
     va_start(values, format);
     vsnprintf(message, sizeof message, format, values);
     va_end(values);
     dprintf(STDERR_FILENO, "clprof: %s\n", message);
-    interlude_end(interlude);
+    errno_guard_end(errno_guard);
 }
 
-struct interlude interlude_begin(void) {
-    struct interlude interlude = {.error = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &interlude.cancel_state);
-    return interlude;
+struct errno_guard errno_guard_begin(void) {
+    struct errno_guard errno_guard = {.error = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &errno_guard.cancel_state);
+    return errno_guard;
 }
 
-void interlude_end(struct interlude interlude) {
-    pthread_setcancelstate(interlude.cancel_state, NULL);
-    errno = interlude.error;
+void errno_guard_end(struct errno_guard errno_guard) {
+    pthread_setcancelstate(errno_guard.cancel_state, NULL);
+    errno = errno_guard.error;
 }

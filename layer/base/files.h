@@ -8,13 +8,9 @@
 
 bool path_format(char path[PATH_MAX], const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Makes a private folder and those above it, unless they exist. */
+/* Makes a private folder and its parents, unless they exist. */
 bool folder_make(const char *path);
 
-/* Opens a new private file with a hidden name, which it puts in `draft`, in the folder of `path`. */
-int file_open_draft(const char *path, char draft[PATH_MAX]);
-/* Closes the draft, and renames it to `path`; with no path, or on failure, removes it. */
-bool file_end_draft(int descriptor, const char *draft, const char *path);
 /* The file appears whole or not at all. */
 bool file_create(const char *path, const void *data, size_t size);
 
@@ -32,14 +28,13 @@ size_t memory_read(void *to, const void *from, size_t size);
 enum { MESSAGE_BYTES = 1024 };
 
 /* One line on stderr, after "clprof: ". */
-void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void print_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* System calls inside an OpenCL call must neither change errno nor be a point where the thread is cancelled.
- */
-struct interlude {
+/* The layer's system calls must neither change the application's errno nor be cancellation points. */
+struct errno_guard {
     int error;
     int cancel_state;
 };
 
-struct interlude interlude_begin(void);
-void interlude_end(struct interlude interlude);
+struct errno_guard errno_guard_begin(void);
+void errno_guard_end(struct errno_guard errno_guard);

@@ -29,7 +29,7 @@ bool option_flag(const char *name) {
         return false;
     if (is_one_of(text, (const char *[]){"1", "true", "yes", "on"}))
         return true;
-    say("%s is ignored: it must be 0 or 1.", name);
+    print_warning("%s is ignored: it must be 0 or 1.", name);
     return false;
 }
 
@@ -47,7 +47,7 @@ uint64_t option_count(const char *name, uint64_t fallback) {
     const char *rest = text ? parse_count(text, &count) : "";
     if (rest && !*rest)
         return count;
-    say("%s is ignored: it must be a whole number.", name);
+    print_warning("%s is ignored: it must be a whole number.", name);
     return fallback;
 }
 
@@ -62,18 +62,19 @@ uint64_t option_size(const char *name, uint64_t fallback) {
         rest++;
     if (rest && is_one_of(rest, (const char *[]){"", "B", "i", "iB"}) && count <= UINT64_MAX >> shift)
         return count << shift;
-    say("%s is ignored: it must be a size such as 500M.", name);
+    print_warning("%s is ignored: it must be a size such as 500M.", name);
     return fallback;
 }
 
 /* Resolved now, since the application may change its folder. */
 static const char *absolute(const char *path) {
     static char resolved[PATH_MAX];
-    char here[PATH_MAX];
+    char working_folder[PATH_MAX];
     if (path[0] == '/' ? path_format(resolved, "%s", path)
-                       : getcwd(here, sizeof here) && path_format(resolved, "%s/%s", here, path))
+                       : getcwd(working_folder, sizeof working_folder) &&
+                             path_format(resolved, "%s/%s", working_folder, path))
         return resolved;
-    say("nothing is recorded: CLPROF_OUTPUT cannot be resolved (%s).", strerror(errno));
+    print_warning("nothing is recorded: CLPROF_OUTPUT cannot be resolved (%s).", strerror(errno));
     return NULL;
 }
 

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "track/threads.h"
+#include "track/memory.h"
 
 static struct bindings *new_bindings(struct object *kernel) {
     cl_uint count = 0;
-    enum way previous = own_calls_begin(kernel->route);
+    enum injection previous = internal_calls_begin(kernel->route);
     cl_int error =
         kernel->route->cl.clGetKernelInfo(kernel->handle, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
-    own_calls_end(previous);
+    internal_calls_end(previous);
     struct bindings *bindings = error ? NULL : calloc(1, sizeof *bindings + count * sizeof(struct binding));
     if (bindings) {
         bindings->count = count;
@@ -55,10 +55,6 @@ static void keep_value(struct binding *binding, const void *value) {
     binding->form = binding->size <= binding->capacity ? BINDING_VALUE : BINDING_UNSET;
 }
 
-static bool is_memory(const struct object *object) {
-    return object->kind == OBJECTS_KIND_BUFFER || object->kind == OBJECTS_KIND_IMAGE;
-}
-
 static struct object *object_in(const void *value, size_t size) {
     const void *handle = NULL;
     if (size != sizeof handle) {
@@ -66,8 +62,8 @@ static struct object *object_in(const void *value, size_t size) {
     }
     memcpy(&handle, value, sizeof handle);
     struct object *object = object_find(handle);
-    bool passable = object && (is_memory(object) || object->kind == OBJECTS_KIND_SAMPLER ||
-                               object->kind == OBJECTS_KIND_PIPE || object->kind == OBJECTS_KIND_QUEUE);
+    bool passable = object && (is_memory_object(object) || object->kind == OBJECTS_KIND_SAMPLER ||
+                               object->kind == OBJECTS_KIND_QUEUE);
     return passable ? object : NULL;
 }
 
@@ -81,7 +77,7 @@ void bindings_set_argument(struct object *kernel, cl_uint index, size_t size, co
         binding->form = BINDING_OBJECT;
         binding->handle = object->handle;
         binding->object_id = object->id;
-        binding->reach_bytes = is_memory(object) ? object->memory.bytes : 0;
+        binding->footprint_bytes = is_memory_object(object) ? object->memory.bytes : 0;
     } else if (value) {
         keep_value(binding, value);
     } else {
@@ -97,7 +93,7 @@ void bindings_set_pointer_argument(struct object *kernel, cl_uint index, const v
     struct object *block = allocation_hold(pointer);
     binding->form = pointer ? BINDING_POINTER : BINDING_NO_VALUE;
     binding->handle = pointer;
-    binding->reach_bytes = block ? block->memory.bytes : 0;
+    binding->footprint_bytes = block ? block->memory.bytes : 0;
     object_drop(block);
 }
 
@@ -142,10 +138,10 @@ void bindings_free(struct object *kernel) {
     kernel->hook_data = NULL;
 }
 
-uint64_t bindings_reach_bytes(const struct bindings *bindings) {
+uint64_t bindings_footprint_bytes(const struct bindings *bindings) {
     uint64_t bytes = 0;
     for (cl_uint index = 0; index < bindings->count; index++) {
-        bytes += bindings->arguments[index].reach_bytes;
+        bytes += bindings->arguments[index].footprint_bytes;
     }
     return bytes;
 }

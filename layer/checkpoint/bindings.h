@@ -15,11 +15,11 @@ struct binding {
     const void *handle;
     /* Tells the object from a later one that has its handle. */
     uint64_t object_id;
-    size_t reach_bytes;
+    size_t footprint_bytes;
 };
 
 struct bindings {
-    /* The selection's, under its lock. */
+    /* Belongs to selection.c, and is guarded by its lock. */
     struct name_record *name;
     /* Whether clSetKernelExecInfo gave the kernel memory beyond its arguments. */
     bool listed_pointers;
@@ -40,6 +40,6 @@ void bindings_clone(struct object *clone, struct object *original);
 void bindings_free(struct object *kernel);
 
 /* The sizes of the memory objects and blocks among the arguments, summed. */
-uint64_t bindings_reach_bytes(const struct bindings *bindings);
+uint64_t bindings_footprint_bytes(const struct bindings *bindings);
 /* A hash of the arguments that are passed by value. */
 uint64_t bindings_values_hash(const struct bindings *bindings);

@@ -36,26 +36,26 @@ static uint64_t free_device_bytes(const struct capture *capture) {
 }
 
 bool budget_reserve_shadows(struct capture *capture) {
-    uint64_t reach = capture->reach_bytes;
-    if (reach > budget_bytes) {
+    uint64_t footprint = capture->footprint_bytes;
+    if (footprint > budget_bytes) {
         return capture_skip(
             capture, "it reaches %llu MiB, more than the budget; raise it with --checkpoint-budget %lluM",
-            mebibytes(reach), mebibytes(reach * MOMENTS));
+            mebibytes(footprint), mebibytes(footprint * PHASE_COUNT));
     }
     uint64_t free_bytes = free_device_bytes(capture);
-    uint64_t waiting = atomic_fetch_add(&waiting_bytes, reach) + reach;
-    capture->reserved_bytes = reach;
+    uint64_t waiting = atomic_fetch_add(&waiting_bytes, footprint) + footprint;
+    capture->reserved_bytes = footprint;
     if (waiting > budget_bytes) {
         capture_skip(capture,
                      "earlier checkpoints that were still waiting for their launches filled the budget; "
                      "raise it with --checkpoint-budget %lluM",
-                     mebibytes(waiting * MOMENTS));
-    } else if (reach > 0 && waiting * MOMENTS > free_bytes) {
+                     mebibytes(waiting * PHASE_COUNT));
+    } else if (footprint > 0 && waiting * PHASE_COUNT > free_bytes) {
         capture_skip(
             capture,
             "its copies need %llu MiB, and the device has about %llu MiB free, which --checkpoint-budget "
             "cannot raise; profile a smaller problem",
-            mebibytes(waiting * MOMENTS), mebibytes(free_bytes));
+            mebibytes(waiting * PHASE_COUNT), mebibytes(free_bytes));
     }
     if (capture_is_skipped(capture)) {
         budget_release_shadows(capture);

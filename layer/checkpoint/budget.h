@@ -1,4 +1,4 @@
-/* What checkpoints may take: the budget on disk, and twice that on devices, where each has two copies. */
+/* The budget holds on disk, and twice over on devices, where each checkpoint has two copies. */
 #pragma once
 
 #include "checkpoint/capture.h"

@@ -25,7 +25,7 @@ static bool uses_host_pointer(const struct object *memory) {
     return memory->memory.flags & CL_MEM_USE_HOST_PTR || (has_base && uses_host_pointer(memory->parent));
 }
 
-static void reach_buffer(struct argument *argument, const struct object *buffer) {
+static void set_buffer_span(struct argument *argument, const struct object *buffer) {
     bool is_part = is_buffer(buffer->parent);
     argument->span = (struct region){
         .kind = CHECKPOINT_MEMORIES_KIND_BUFFER,
@@ -90,7 +90,7 @@ static bool describe_image(struct capture *capture, struct argument *argument, c
     if (is_buffer(object->parent)) {
         size_t row_bytes = type == CL_MEM_OBJECT_IMAGE2D ? image_size(route, image, CL_IMAGE_ROW_PITCH) : 0;
         argument->row.image_row_bytes = (struct maybe_u64)SOME(row_bytes);
-        reach_buffer(argument, object->parent);
+        set_buffer_span(argument, object->parent);
         return true;
     }
     size_t pixels = argument->span.pixels[0] * argument->span.pixels[1] * argument->span.pixels[2];
@@ -131,12 +131,12 @@ static bool describe_object(struct capture *capture, struct argument *argument,
     case OBJECTS_KIND_BUFFER:
         argument->row.kind = CHECKPOINT_ARGUMENTS_KIND_BUFFER;
         argument->row.flags = (struct maybe_u64)SOME(object->memory.flags);
-        capture->reaches_lent_memory |= uses_host_pointer(object);
-        reach_buffer(argument, object);
+        capture->uses_host_memory |= uses_host_pointer(object);
+        set_buffer_span(argument, object);
         return true;
     case OBJECTS_KIND_IMAGE:
         argument->row.flags = (struct maybe_u64)SOME(object->memory.flags);
-        capture->reaches_lent_memory |= uses_host_pointer(object);
+        capture->uses_host_memory |= uses_host_pointer(object);
         return describe_image(capture, argument, object);
     case OBJECTS_KIND_SAMPLER:
         describe_sampler(capture->route, &argument->row, object->handle);
@@ -169,7 +169,7 @@ static bool describe_pointer(struct capture *capture, struct argument *argument,
         .bytes = block->memory.bytes,
         .host_visible = !is_svm || block->memory.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER,
     };
-    capture->reaches_lent_memory = true;
+    capture->uses_host_memory = true;
     argument->row.kind = CHECKPOINT_ARGUMENTS_KIND_POINTER;
     argument->row.bytes = (int64_t)(block->memory.bytes - offset);
     argument->row.offset = (struct maybe_i64)SOME((int64_t)offset);
@@ -228,7 +228,7 @@ static void add_region(struct capture *capture, struct region span) {
 
 static void place_arguments(struct capture *capture) {
     for (cl_uint region = 0; region < capture->region_count; region++) {
-        capture->reach_bytes += capture->regions[region].bytes;
+        capture->footprint_bytes += capture->regions[region].bytes;
         for (cl_uint index = 0; index < capture->argument_count; index++) {
             struct argument *argument = &capture->arguments[index];
             if (argument->span.source && overlap(&argument->span, &capture->regions[region])) {
@@ -268,7 +268,7 @@ struct capture *capture_new(const struct launch *launch, const struct bindings *
     capture->route = launch->route;
     capture->arguments = calloc(room, sizeof *capture->arguments);
     capture->regions = calloc(room, sizeof *capture->regions);
-    capture->copies = calloc(room * MOMENTS, sizeof *capture->copies);
+    capture->copies = calloc(room * PHASE_COUNT, sizeof *capture->copies);
     if (!capture->arguments || !capture->regions || !capture->copies) {
         capture_free(capture);
         return NULL;

@@ -4,9 +4,9 @@
 #include "checkpoint/bindings.h"
 #include "track/launch.h"
 
-enum moment { BEFORE, AFTER, MOMENTS };
+enum phase { BEFORE, AFTER, PHASE_COUNT };
 
-/* A stretch of memory that the launch can reach, and its copy for each moment. */
+/* A range of memory that the launch can reach, and its copy for each phase. */
 struct region {
     int8_t kind; /* CHECKPOINT_MEMORIES_KIND_* */
     /* The id of the whole buffer, image or block. */
@@ -18,9 +18,9 @@ struct region {
     uint64_t origin;
     size_t bytes;
     bool host_visible;
-    void *shadows[MOMENTS];
+    void *shadows[PHASE_COUNT];
     /* In their place, the pixels of an image that the driver would not copy to a buffer. */
-    char *host_copies[MOMENTS];
+    char *host_copies[PHASE_COUNT];
 };
 
 /* An argument, and the memory that it reaches if `span.source` is not NULL. */
@@ -50,9 +50,9 @@ struct capture {
     struct argument *arguments;
     cl_uint region_count;
     struct region *regions;
-    uint64_t reach_bytes;
-    /* Whether the application can free any of that memory while a copy still holds it. */
-    bool reaches_lent_memory;
+    uint64_t footprint_bytes;
+    /* Whether the application can free any of its memory while a copy still holds it. */
+    bool uses_host_memory;
     /* What its shadows count against the budget. */
     uint64_t reserved_bytes;
 
@@ -74,6 +74,10 @@ bool capture_skip(struct capture *capture, const char *format, ...) __attribute_
 
 static inline bool capture_is_skipped(const struct capture *capture) {
     return capture->reason[0] != '\0';
+}
+
+static inline cl_event capture_last_copy(const struct capture *capture) {
+    return capture->copy_count ? capture->copies[capture->copy_count - 1] : NULL;
 }
 
 /* Its rows in `checkpoint_arguments` and `checkpoint_memories`. The values still lie in the bindings. */

@@ -1,20 +1,21 @@
-/* Enqueue, never wait: copies to shadows behind the launch's wait list, the kernel, copies again, a marker.
- * The application gets the marker's event. With the kernel's own, another queue could overwrite the output,
- * or the host could free its memory, while the second copies still read it. */
+/* A checkpoint only enqueues, and never waits: copies to shadow buffers behind the launch's wait list, the
+ * kernel, copies again, and a marker. The application gets the marker as a proxy event. With the kernel's
+ * own, another queue could overwrite the output, or the host could free its memory, while the second copies
+ * still read it. */
 #include "checkpoint/checkpoint.h"
 
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "checkpoint/budget.h"
-#include "checkpoint/groups.h"
+#include "checkpoint/local_size.h"
 #include "checkpoint/selection.h"
 #include "checkpoint/shadows.h"
 #include "checkpoint/store.h"
 #include "track/hooks.h"
 #include "track/threads.h"
 
-/* What lasts from before a launch until after it. */
+/* The state that before_launch passes to after_launch. */
 struct attempt {
     struct choice choice;
     struct capture *capture;
@@ -41,8 +42,9 @@ static void forked(void) {
 }
 
 static void copy_before(struct capture *capture, struct launch *launch) {
-    if (groups_are_illegal(launch)) {
-        capture_skip(capture, "the driver took a local size that OpenCL forbids for this kernel and device");
+    if (local_size_is_invalid(launch)) {
+        capture_skip(capture,
+                     "the driver accepted a local size that OpenCL forbids for this kernel and device");
     } else if (!store_ready()) {
         capture_skip(capture, "the thread that stores checkpoints could not be started");
     } else if (shadows_allocate(capture, launch->queue->handle)) {
@@ -76,9 +78,9 @@ static void before_launch(struct launch *launch) {
 static void on_timed(cl_event event, cl_int status, void *data) {
     struct timing_request *request = data;
     if (status == CL_COMPLETE) {
-        enum way previous = own_calls_begin(request->route);
+        enum injection previous = internal_calls_begin(request->route);
         *request->device_ns = event_device_ns(request->route, event);
-        own_calls_end(previous);
+        internal_calls_end(previous);
     }
     free(request);
 }
@@ -105,7 +107,7 @@ static cl_event copy_after(struct capture *capture, cl_command_queue queue, cl_e
     if (capture->copy_count == earlier_copies) {
         return NULL;
     }
-    cl_event last = capture->copies[capture->copy_count - 1];
+    cl_event last = capture_last_copy(capture);
     cl_event marker = NULL;
     if (cl->clEnqueueMarkerWithWaitList &&
         cl->clEnqueueMarkerWithWaitList(queue, 1, &last, &marker) == CL_SUCCESS) {
@@ -171,7 +173,7 @@ void checkpoint_register_hooks(void) {
         .before_launch = before_launch,
         .after_launch = after_launch,
         .after_wait = store_drain,
-        .before_freeing = store_await_strays,
+        .before_freeing = store_await_orphans,
     };
     hooks = &checkpoint_hooks;
 }

@@ -44,8 +44,8 @@ struct kernel_record {
     unsigned taken_shapes;
     unsigned frequent_shapes;
     unsigned slower_retakes;
-    uint64_t most_work_items;
-    uint64_t most_bytes;
+    uint64_t max_work_items;
+    uint64_t max_bytes;
     struct shape_record shapes[WATCHED_SHAPES];
 };
 
@@ -119,7 +119,7 @@ static uint64_t sizes_hash(const struct range *range) {
     return hash_of(sizes, sizeof sizes);
 }
 
-static uint64_t worth_watching(const struct shape_record *shape) {
+static uint64_t eviction_weight(const struct shape_record *shape) {
     return shape->taken ? UINT64_MAX : shape->launches;
 }
 
@@ -131,7 +131,7 @@ static struct shape_record *shape_record(struct kernel_record *kernel, const str
         if (shape->sizes_hash == wanted) {
             return shape;
         }
-        rarest = worth_watching(shape) < worth_watching(rarest) ? shape : rarest;
+        rarest = eviction_weight(shape) < eviction_weight(rarest) ? shape : rarest;
     }
     rarest->sizes_hash = wanted;
     rarest->launches = 0;
@@ -139,7 +139,7 @@ static struct shape_record *shape_record(struct kernel_record *kernel, const str
     return rarest;
 }
 
-static bool use_up(unsigned *used, unsigned limit) {
+static bool take_slot(unsigned *used, unsigned limit) {
     bool available = *used < limit;
     *used += available;
     return available;
@@ -153,18 +153,18 @@ static bool became_slower(const struct shape_record *shape) {
 
 static bool is_wanted(struct kernel_record *kernel, const struct shape_record *shape, uint64_t work_items,
                       uint64_t bytes) {
-    if (!shape->taken && use_up(&kernel->taken_shapes, FIRST_SHAPES)) {
+    if (!shape->taken && take_slot(&kernel->taken_shapes, FIRST_SHAPES)) {
         return true;
     }
-    if (work_items / 2 >= kernel->most_work_items || (bytes > 0 && bytes / 2 >= kernel->most_bytes)) {
+    if (work_items / 2 >= kernel->max_work_items || (bytes > 0 && bytes / 2 >= kernel->max_bytes)) {
         return true;
     }
     if (shape->taken) {
-        return became_slower(shape) && use_up(&kernel->slower_retakes, SLOWER_RETAKES);
+        return became_slower(shape) && take_slot(&kernel->slower_retakes, SLOWER_RETAKES);
     }
-    /* Each frequent shape raises the bar, which keeps places for those that come after the tuning. */
+    /* Each frequent shape doubles the threshold, which keeps slots for those that come after the tuning. */
     uint64_t needed = (uint64_t)FREQUENT_LAUNCHES << kernel->frequent_shapes;
-    return shape->launches >= needed && use_up(&kernel->frequent_shapes, FREQUENT_SHAPES);
+    return shape->launches >= needed && take_slot(&kernel->frequent_shapes, FREQUENT_SHAPES);
 }
 
 static void choose_by_default(struct choice *choice, const struct launch *launch,
@@ -175,17 +175,17 @@ static void choose_by_default(struct choice *choice, const struct launch *launch
         return;
     }
     struct shape_record *shape = shape_record(kernel, &launch->range);
-    uint64_t bytes = bindings_reach_bytes(bindings);
+    uint64_t bytes = bindings_footprint_bytes(bindings);
     shape->launches++;
     if (is_wanted(kernel, shape, work_items, bytes)) {
         choice->take = true;
         choice->device_ns = &shape->taken_ns;
         choice->shape = shape;
         choice->kernel = kernel;
-        choice->most_work_items = kernel->most_work_items;
-        choice->most_bytes = kernel->most_bytes;
-        kernel->most_work_items = work_items > kernel->most_work_items ? work_items : kernel->most_work_items;
-        kernel->most_bytes = bytes > kernel->most_bytes ? bytes : kernel->most_bytes;
+        choice->max_work_items = kernel->max_work_items;
+        choice->max_bytes = kernel->max_bytes;
+        kernel->max_work_items = work_items > kernel->max_work_items ? work_items : kernel->max_work_items;
+        kernel->max_bytes = bytes > kernel->max_bytes ? bytes : kernel->max_bytes;
         shape->taken = true;
         shape->taken_values = bindings_values_hash(bindings);
         shape->taken_ns = shape->latest_ns = 0;
@@ -225,8 +225,8 @@ void selection_rejected(struct bindings *bindings, const struct choice *choice) 
         choice->shape->taken = false;
         choice->shape->launches = 0;
         choice->kernel->taken_shapes -= choice->kernel->taken_shapes > 0;
-        choice->kernel->most_work_items = choice->most_work_items;
-        choice->kernel->most_bytes = choice->most_bytes;
+        choice->kernel->max_work_items = choice->max_work_items;
+        choice->kernel->max_bytes = choice->max_bytes;
     }
     pthread_mutex_unlock(&selection.lock);
 }

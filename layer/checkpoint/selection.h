@@ -12,8 +12,8 @@ struct choice {
     /* What selection_rejected must undo. */
     struct kernel_record *kernel;
     struct shape_record *shape;
-    uint64_t most_work_items;
-    uint64_t most_bytes;
+    uint64_t max_work_items;
+    uint64_t max_bytes;
 };
 
 void selection_start(void);

@@ -65,9 +65,9 @@ bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
     capture->context = context;
     for (struct region *region = capture->regions; region < capture->regions + capture->region_count;
          region++) {
-        for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
-            region->shadows[moment] = new_shadow(capture, region);
-            if (!region->shadows[moment]) {
+        for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
+            region->shadows[phase] = new_shadow(capture, region);
+            if (!region->shadows[phase]) {
                 shadows_release(capture);
                 return capture_skip(capture, "the device had no room for a copy of %zu bytes", region->bytes);
             }
@@ -78,16 +78,16 @@ bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
 
 /* NVIDIA's driver reads a 1-D image array to the host, but copies none to a buffer. */
 static cl_int enqueue_image_copy(const struct capture *capture, cl_command_queue queue, struct region *region,
-                                 enum moment moment, cl_uint count, const cl_event *list, cl_event *done) {
+                                 enum phase phase, cl_uint count, const cl_event *list, cl_event *done) {
     static const size_t corner[3];
     const union dispatch *cl = &capture->route->cl;
-    cl_int error = cl->clEnqueueCopyImageToBuffer(queue, region->source, region->shadows[moment], corner,
+    cl_int error = cl->clEnqueueCopyImageToBuffer(queue, region->source, region->shadows[phase], corner,
                                                   region->pixels, 0, count, list, done);
     char *pixels = error ? malloc(region->bytes) : NULL;
     if (!pixels) {
         return error;
     }
-    region->host_copies[moment] = pixels;
+    region->host_copies[phase] = pixels;
     return cl->clEnqueueReadImage(queue, region->source, CL_FALSE, corner, region->pixels, 0, 0, pixels,
                                   count, list, done);
 }
@@ -95,18 +95,18 @@ static cl_int enqueue_image_copy(const struct capture *capture, cl_command_queue
 /* Copies from the argument's own object. Touching a sub-buffer's parent would change where NVIDIA's driver
  * keeps the sub-buffer, and with that what overlapping ones see of each other. */
 static cl_int enqueue_copy(struct capture *capture, cl_command_queue queue, const struct argument *argument,
-                           enum moment moment, cl_uint count, const cl_event *list, cl_event *done) {
+                           enum phase phase, cl_uint count, const cl_event *list, cl_event *done) {
     const union dispatch *cl = &capture->route->cl;
     const struct region *span = &argument->span;
     struct region *region = &capture->regions[argument->row.memory.value];
-    void *shadow = region->shadows[moment];
+    void *shadow = region->shadows[phase];
     switch (region->kind) {
     case CHECKPOINT_MEMORIES_KIND_SVM:
         return cl->clEnqueueSVMMemcpy(queue, CL_FALSE, shadow, span->source, span->bytes, count, list, done);
     case CHECKPOINT_MEMORIES_KIND_USM:
         return capture->usm.copy(queue, CL_FALSE, shadow, span->source, span->bytes, count, list, done);
     case CHECKPOINT_MEMORIES_KIND_IMAGE:
-        return enqueue_image_copy(capture, queue, region, moment, count, list, done);
+        return enqueue_image_copy(capture, queue, region, phase, count, list, done);
     default:
         return cl->clEnqueueCopyBuffer(queue, span->source, shadow, 0, span->origin - region->origin,
                                        span->bytes, count, list, done);
@@ -122,7 +122,7 @@ static bool is_repeat(const struct capture *capture, cl_uint index) {
     return false;
 }
 
-bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enum moment moment,
+bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enum phase phase,
                             cl_uint wait_count, const cl_event *wait_list) {
     for (cl_uint index = 0; index < capture->argument_count; index++) {
         const struct argument *argument = &capture->arguments[index];
@@ -130,7 +130,7 @@ bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enu
             continue;
         }
         cl_event *done = &capture->copies[capture->copy_count];
-        cl_int error = enqueue_copy(capture, queue, argument, moment, wait_count, wait_list, done);
+        cl_int error = enqueue_copy(capture, queue, argument, phase, wait_count, wait_list, done);
         if (error) {
             return capture_skip(capture, "the driver refused to copy argument %u (error %d)", index, error);
         }
@@ -155,29 +155,29 @@ static cl_int read_shadow(const struct capture *capture, cl_command_queue queue,
 }
 
 bool shadows_read(struct capture *capture, cl_command_queue queue, const struct region *region,
-                  enum moment moment, size_t offset, size_t bytes, void *into) {
-    cl_int error = read_shadow(capture, queue, region->kind, region->shadows[moment], offset, bytes, into);
+                  enum phase phase, size_t offset, size_t bytes, void *into) {
+    cl_int error = read_shadow(capture, queue, region->kind, region->shadows[phase], offset, bytes, into);
     return !error || capture_skip(capture, "the driver refused to read a snapshot (error %d)", error);
 }
 
 char *shadows_map(const struct capture *capture, cl_command_queue queue, const struct region *region,
-                  enum moment moment) {
-    if (region->host_copies[moment]) {
-        return region->host_copies[moment];
+                  enum phase phase) {
+    if (region->host_copies[phase]) {
+        return region->host_copies[phase];
     }
     cl_int error = CL_SUCCESS;
     bool is_buffer =
         region->kind == CHECKPOINT_MEMORIES_KIND_BUFFER || region->kind == CHECKPOINT_MEMORIES_KIND_IMAGE;
     return capture->on_cpu && is_buffer
-               ? capture->route->cl.clEnqueueMapBuffer(queue, region->shadows[moment], CL_TRUE, CL_MAP_READ,
-                                                       0, region->bytes, 0, NULL, NULL, &error)
+               ? capture->route->cl.clEnqueueMapBuffer(queue, region->shadows[phase], CL_TRUE, CL_MAP_READ, 0,
+                                                       region->bytes, 0, NULL, NULL, &error)
                : NULL;
 }
 
 void shadows_unmap(const struct capture *capture, cl_command_queue queue, const struct region *region,
-                   enum moment moment, char *view) {
-    if (view && !region->host_copies[moment]) {
-        capture->route->cl.clEnqueueUnmapMemObject(queue, region->shadows[moment], view, 0, NULL, NULL);
+                   enum phase phase, char *view) {
+    if (view && !region->host_copies[phase]) {
+        capture->route->cl.clEnqueueUnmapMemObject(queue, region->shadows[phase], view, 0, NULL, NULL);
         capture->route->cl.clFinish(queue);
     }
 }
@@ -204,13 +204,13 @@ void shadows_release(struct capture *capture) {
     const union dispatch *cl = &capture->route->cl;
     for (struct region *region = capture->regions; region < capture->regions + capture->region_count;
          region++) {
-        for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
-            if (region->shadows[moment]) {
-                release_shadow(capture, region, region->shadows[moment]);
-                region->shadows[moment] = NULL;
+        for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
+            if (region->shadows[phase]) {
+                release_shadow(capture, region, region->shadows[phase]);
+                region->shadows[phase] = NULL;
             }
-            free(region->host_copies[moment]);
-            region->host_copies[moment] = NULL;
+            free(region->host_copies[phase]);
+            region->host_copies[phase] = NULL;
         }
     }
     while (capture->copy_count > 0) {

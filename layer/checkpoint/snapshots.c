@@ -7,7 +7,7 @@
 #include "checkpoint/budget.h"
 #include "checkpoint/shadows.h"
 
-enum { PIECE_BYTES = 4 << 20, LEAST_PINNED_REACH_BYTES = 4 * PIECE_BYTES };
+enum { PIECE_BYTES = 4 << 20, MIN_PINNED_FOOTPRINT_BYTES = 4 * PIECE_BYTES };
 
 struct job {
     struct capture *capture;
@@ -16,7 +16,7 @@ struct job {
     /* Room for one piece, in `pinned` if that is not NULL. */
     void *content;
     cl_mem pinned;
-    char *views[MOMENTS];
+    char *views[PHASE_COUNT];
     /* During a dry run, the blobs that would have been written; otherwise NULL. */
     struct blob_name *planned;
     size_t planned_count;
@@ -49,11 +49,11 @@ static bool keep_piece(struct job *job, const void *content, size_t bytes, struc
 static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
     const struct region *region = &job->capture->regions[memory];
     size_t bytes = region->bytes - offset < PIECE_BYTES ? region->bytes - offset : PIECE_BYTES;
-    struct blob_name names[MOMENTS];
-    for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
-        char *view = job->views[moment];
-        if ((!view && !shadows_read(job->capture, job->queue, region, moment, offset, bytes, job->content)) ||
-            !keep_piece(job, view ? view + offset : job->content, bytes, &names[moment])) {
+    struct blob_name names[PHASE_COUNT];
+    for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
+        char *view = job->views[phase];
+        if ((!view && !shadows_read(job->capture, job->queue, region, phase, offset, bytes, job->content)) ||
+            !keep_piece(job, view ? view + offset : job->content, bytes, &names[phase])) {
             return false;
         }
         job->progress();
@@ -71,15 +71,15 @@ static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
 
 static bool visit_memory(struct job *job, cl_uint memory) {
     const struct region *region = &job->capture->regions[memory];
-    for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
-        job->views[moment] = shadows_map(job->capture, job->queue, region, moment);
+    for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
+        job->views[phase] = shadows_map(job->capture, job->queue, region, phase);
     }
     bool visited = true;
     for (size_t offset = 0; visited && offset < region->bytes; offset += PIECE_BYTES) {
         visited = visit_piece(job, memory, offset);
     }
-    for (enum moment moment = BEFORE; moment < MOMENTS; moment++) {
-        shadows_unmap(job->capture, job->queue, region, moment, job->views[moment]);
+    for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
+        shadows_unmap(job->capture, job->queue, region, phase, job->views[phase]);
     }
     return visited;
 }
@@ -95,11 +95,11 @@ static bool visit_pieces(struct job *job) {
 /* Near the end of the budget a dry run decides, so that none of it goes on half a checkpoint. */
 static bool fits(struct job dry_run) {
     struct capture *capture = dry_run.capture;
-    if (budget_has_disk(capture->reach_bytes * MOMENTS)) {
+    if (budget_has_disk(capture->footprint_bytes * PHASE_COUNT)) {
         return true;
     }
-    size_t most_pieces = capture->reach_bytes / PIECE_BYTES + capture->region_count;
-    dry_run.planned = calloc(most_pieces * MOMENTS, sizeof *dry_run.planned);
+    size_t max_pieces = capture->footprint_bytes / PIECE_BYTES + capture->region_count;
+    dry_run.planned = calloc(max_pieces * PHASE_COUNT, sizeof *dry_run.planned);
     bool visited =
         dry_run.planned ? visit_pieces(&dry_run) : capture_skip(capture, "the host ran out of memory");
     free(dry_run.planned);
@@ -107,13 +107,12 @@ static bool fits(struct job dry_run) {
            (budget_has_disk(dry_run.new_bytes) || budget_skip_for_disk(capture, dry_run.new_bytes));
 }
 
-/* A GPU copies several times faster into memory that its driver has pinned, but pinning takes milliseconds.
- */
+/* A GPU copies several times faster into pinned host memory, but pinning takes milliseconds. */
 static void open_content(struct job *job) {
     const struct capture *capture = job->capture;
     const union dispatch *cl = &capture->route->cl;
     cl_int error = CL_SUCCESS;
-    if (!capture->on_cpu && capture->reach_bytes >= LEAST_PINNED_REACH_BYTES) {
+    if (!capture->on_cpu && capture->footprint_bytes >= MIN_PINNED_FOOTPRINT_BYTES) {
         job->pinned = cl->clCreateBuffer(capture->context, CL_MEM_ALLOC_HOST_PTR, PIECE_BYTES, NULL, &error);
     }
     if (job->pinned) {

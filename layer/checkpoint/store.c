@@ -12,16 +12,16 @@
 #include "base/clock.h"
 #include "checkpoint/shadows.h"
 #include "checkpoint/snapshots.h"
-#include "track/threads.h"
+#include "track/events.h"
 
 enum {
     MILLISECOND_NS = 1000000,
     SECOND_NS = 1000 * MILLISECOND_NS,
     /* Launches are polled, because waiting for one that is gated would hold up all the others. */
     POLL_MS = 10,
-    /* A kernel that waits for the host can keep the device from our reads, so no wait is without end. */
-    SETTLE_PATIENCE_MS = 2000,
-    EXIT_PATIENCE_MS = 20000,
+    /* A kernel that waits for the host can keep the device from our reads, so every wait has a timeout. */
+    DRAIN_TIMEOUT_MS = 2000,
+    EXIT_TIMEOUT_MS = 20000,
 };
 
 static struct {
@@ -29,13 +29,12 @@ static struct {
     pthread_cond_t work;
     bool running;
     struct capture *incoming;
-    /* A sweep stores every capture whose kernel has ended. Waiters ask for one that begins after they came.
-     */
+    /* A sweep stores every capture whose kernel has ended. Waiters ask for one that begins after them. */
     uint64_t sweeps_asked;
     uint64_t sweeps_done;
     /* Whether that sweep gives up the other captures. */
     bool exiting;
-    /* The progress at which a waiter last ran out of patience. */
+    /* The progress at which a waiter last timed out. */
     uint64_t stalled_at;
     /* When the application began to wait; 0 while it does not. */
     int64_t waiting_since_ns;
@@ -43,9 +42,9 @@ static struct {
 } store = {.lock = PTHREAD_MUTEX_INITIALIZER, .stalled_at = UINT64_MAX};
 
 static atomic_uint unfinished;
-static atomic_uint strays;
-/* Set once the strays have outlasted a waiter's patience, until there is a new one. */
-static atomic_bool strays_stalled;
+static atomic_uint orphans;
+/* Set once the orphans have outlasted a waiter's timeout, until there is a new one. */
+static atomic_bool orphans_stalled;
 static _Atomic uint64_t progress;
 /* The application's threads wait on this as a futex. A condition variable would let them be cancelled with
  * the lock held, and may wait for ever for one whose signal handler has called exit. */
@@ -60,7 +59,7 @@ static struct timespec after_ms(int64_t ms) {
     return (struct timespec){.tv_sec = deadline / SECOND_NS, .tv_nsec = deadline % SECOND_NS};
 }
 
-/* Lets go of the lock meanwhile. */
+/* Releases the lock while it waits. */
 static bool sweep_ends_within(int64_t ms) {
     struct timespec until = after_ms(ms);
     unsigned seen = sweeps_ended;
@@ -75,17 +74,13 @@ static bool sweep_ends_within(int64_t ms) {
     return sweeps_ended != seen;
 }
 
-static cl_event last_copy(const struct capture *capture) {
-    return capture->copy_count ? capture->copies[capture->copy_count - 1] : NULL;
-}
-
-/* Whether its copies read memory that the application, whose launch was rejected, believes to be idle. */
-static bool is_stray(const struct capture *capture) {
-    return capture->id == 0 && capture->reaches_lent_memory;
+/* An orphan belongs to a rejected launch, and copies memory that the application believes to be idle. */
+static bool is_orphan(const struct capture *capture) {
+    return capture->id == 0 && capture->uses_host_memory;
 }
 
 static void flush_copies(const struct capture *capture) {
-    cl_event copy = last_copy(capture);
+    cl_event copy = capture_last_copy(capture);
     cl_command_queue queue = NULL;
     if (copy &&
         !capture->route->cl.clGetEventInfo(copy, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL)) {
@@ -93,22 +88,15 @@ static void flush_copies(const struct capture *capture) {
     }
 }
 
-static cl_int event_status(const struct route *route, cl_event event) {
-    cl_int status = CL_COMPLETE;
-    cl_int error = event ? route->cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
-                                                    &status, NULL)
-                         : CL_SUCCESS;
-    return error ? error : status;
-}
-
 /* The copies behind a finished kernel are waited for only while the application waits for us: some drivers
  * run a queue's commands on whichever thread waits, and that must not be two threads at once. */
 static cl_int capture_status(const struct capture *capture, bool is_awaited) {
-    cl_int kernel = event_status(capture->route, capture->kernel_event);
+    cl_int kernel = capture->kernel_event ? event_status(capture->route, capture->kernel_event) : CL_COMPLETE;
     if (kernel != CL_COMPLETE || (is_awaited && capture->kernel_event)) {
         return kernel;
     }
-    cl_int copies = event_status(capture->route, last_copy(capture));
+    cl_int copies =
+        capture->copy_count ? event_status(capture->route, capture_last_copy(capture)) : CL_COMPLETE;
     return copies > CL_COMPLETE ? copies : CL_COMPLETE;
 }
 
@@ -134,7 +122,7 @@ static void write_end(const struct capture *capture, struct checkpoint_ends_row 
 
 static void finish(struct capture *capture, cl_int status) {
     int64_t start_ns = clock_system_ns();
-    cl_event copy = last_copy(capture);
+    cl_event copy = capture_last_copy(capture);
     struct checkpoint_ends_row row = {0};
     if (status != CL_COMPLETE) {
         capture_skip(capture, "the launch failed in the application (status %d)", status);
@@ -158,8 +146,8 @@ static struct capture *sweep(struct capture *captures, bool is_awaited, bool exi
     struct capture **place = &captures;
     while (*place) {
         struct capture *capture = *place;
-        enum way previous = own_calls_begin(capture->route);
-        if (is_awaited && is_stray(capture)) {
+        enum injection previous = internal_calls_begin(capture->route);
+        if (is_awaited && is_orphan(capture)) {
             flush_copies(capture);
         }
         cl_int status = capture_status(capture, is_awaited);
@@ -170,10 +158,10 @@ static struct capture *sweep(struct capture *captures, bool is_awaited, bool exi
             capture_skip(capture, "the application ended before the launch did");
             write_end(capture, (struct checkpoint_ends_row){0});
         }
-        own_calls_end(previous);
+        internal_calls_end(previous);
         if (status <= CL_COMPLETE || exiting) {
             *place = capture->next;
-            strays -= is_stray(capture);
+            orphans -= is_orphan(capture);
             capture_free(capture);
             unfinished--;
             note_progress();
@@ -258,9 +246,9 @@ void store_submit(struct capture *capture) {
         return;
     }
     unfinished++;
-    if (is_stray(capture)) {
-        strays++;
-        strays_stalled = false;
+    if (is_orphan(capture)) {
+        orphans++;
+        orphans_stalled = false;
     }
     pthread_mutex_lock(&store.lock);
     store.incoming = appended(store.incoming, capture);
@@ -268,7 +256,7 @@ void store_submit(struct capture *capture) {
     pthread_mutex_unlock(&store.lock);
 }
 
-static void await_sweep(int64_t patience_ms) {
+static void await_sweep(int64_t timeout_ms) {
     uint64_t wanted = ++store.sweeps_asked;
     pthread_cond_signal(&store.work);
     if (store.waiters++ == 0) {
@@ -276,7 +264,7 @@ static void await_sweep(int64_t patience_ms) {
     }
     while (store.sweeps_done < wanted) {
         uint64_t seen = progress;
-        if (!sweep_ends_within(patience_ms) && seen == progress) {
+        if (!sweep_ends_within(timeout_ms) && seen == progress) {
             store.stalled_at = seen;
             break;
         }
@@ -289,29 +277,29 @@ static void await_sweep(int64_t patience_ms) {
 static void sweep_now(void) {
     pthread_mutex_lock(&store.lock);
     if (store.stalled_at != progress) {
-        await_sweep(SETTLE_PATIENCE_MS);
+        await_sweep(DRAIN_TIMEOUT_MS);
     }
     pthread_mutex_unlock(&store.lock);
 }
 
-/* They are polled, because one may be gated by an event that the application completes later. */
-void store_await_strays(void) {
-    if (strays == 0) {
+/* Orphans are polled, because one may be gated by an event that the application completes later. */
+void store_await_orphans(void) {
+    if (orphans == 0) {
         return;
     }
-    int64_t deadline_ns = clock_system_ns() + (int64_t)SETTLE_PATIENCE_MS * MILLISECOND_NS;
-    for (sweep_now(); strays > 0 && !strays_stalled; sweep_now()) {
+    int64_t deadline_ns = clock_system_ns() + (int64_t)DRAIN_TIMEOUT_MS * MILLISECOND_NS;
+    for (sweep_now(); orphans > 0 && !orphans_stalled; sweep_now()) {
         pthread_mutex_lock(&store.lock);
         sweep_ends_within(1);
         pthread_mutex_unlock(&store.lock);
-        strays_stalled = clock_system_ns() > deadline_ns;
+        orphans_stalled = clock_system_ns() > deadline_ns;
     }
 }
 
 void store_drain(void) {
     if (unfinished > 0) {
         sweep_now();
-        store_await_strays();
+        store_await_orphans();
     }
 }
 
@@ -321,7 +309,7 @@ void store_exit(void) {
     }
     pthread_mutex_lock(&store.lock);
     store.exiting = true;
-    await_sweep(store.stalled_at == progress ? SETTLE_PATIENCE_MS : EXIT_PATIENCE_MS);
+    await_sweep(store.stalled_at == progress ? DRAIN_TIMEOUT_MS : EXIT_TIMEOUT_MS);
     pthread_mutex_unlock(&store.lock);
 }
 
@@ -332,5 +320,5 @@ void store_forked(void) {
     store.sweeps_done = store.sweeps_asked;
     store.waiters = 0;
     store.waiting_since_ns = 0;
-    unfinished = strays = 0;
+    unfinished = orphans = 0;
 }

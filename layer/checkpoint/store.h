@@ -14,7 +14,7 @@ void store_submit(struct capture *capture);
 void store_drain(void);
 /* Waits for the copies of rejected launches. They may still have to read the application's memory, and the
  * application has no event by which to wait for them. */
-void store_await_strays(void);
+void store_await_orphans(void);
 
 void store_exit(void);
 void store_forked(void);

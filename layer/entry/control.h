@@ -1,4 +1,4 @@
-/* What pyanalysis/include/clprof.h and the Python API call. They may come before any OpenCL call. */
+/* The control API, behind clprof.h and the Python package. It may be called before any OpenCL call. */
 #pragma once
 
 #include "base/compiler.h"

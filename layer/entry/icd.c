@@ -16,7 +16,7 @@
 #include "entry/startup.h"
 #include "entry/vendors.h"
 
-enum { MOST_PLATFORMS = 32, MOST_FRAMES = 24 };
+enum { MAX_PLATFORMS = 32, MAX_FRAMES = 24 };
 
 typedef cl_int (*platform_lister)(cl_uint, cl_platform_id *, cl_uint *);
 
@@ -79,7 +79,7 @@ static void patch(cl_platform_id platform, const char *library) {
         route_is_wrapper(table->slots[FUNCTION_clFinish], FUNCTION_clFinish))
         return;
     size_t count = slot_count(table, platform);
-    const struct route *route = route_open(WAY_ICD, table->slots, count);
+    const struct route *route = route_open(INJECTION_ICD, table->slots, count);
     if (!route)
         return;
     union dispatch wrapped = route->cl;
@@ -88,7 +88,8 @@ static void patch(cl_platform_id platform, const char *library) {
     wrapped.clGetPlatformIDs = route->cl.clGetPlatformIDs;
     wrapped.clUnloadCompiler = route->cl.clUnloadCompiler;
     if (!overwrite(table->slots, wrapped.slots, count))
-        say("the dispatch table of %s cannot be changed. Try --inject layer or --inject preload.", library);
+        print_warning("the dispatch table of %s cannot be changed. Try --inject layer or --inject preload.",
+                      library);
 }
 
 static void open_driver(const char *library) {
@@ -98,11 +99,11 @@ static void open_driver(const char *library) {
     if (!fetch || fetch("clprof"))
         return;
     platform_lister list = (platform_lister)fetch("clIcdGetPlatformIDsKHR");
-    cl_platform_id platforms[MOST_PLATFORMS];
+    cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
     if (!list || list(0, NULL, &count) != CL_SUCCESS || !count)
         return;
-    count = (cl_uint)smaller(count, MOST_PLATFORMS);
+    count = (cl_uint)smaller(count, MAX_PLATFORMS);
     if (list(count, platforms, NULL) != CL_SUCCESS)
         return;
     for (cl_uint index = 0; index < count; index++)
@@ -115,12 +116,11 @@ static const void *library_of(const void *address) {
     return dladdr(address, &found) ? found.dli_fbase : NULL;
 }
 
-/* The loader's outermost frame is the function that the application called, and is waiting for the start-up.
- */
+/* The loader's outermost frame is the function that the application called, which waits for the start-up. */
 static void mark_startup(const void *caller) {
-    void *frames[MOST_FRAMES];
+    void *frames[MAX_FRAMES];
     const void *loader = library_of(caller);
-    int count = backtrace(frames, MOST_FRAMES);
+    int count = backtrace(frames, MAX_FRAMES);
     while (count > 0 && library_of(frames[count - 1]) != loader)
         count--;
     startup_thread = pthread_self();
@@ -128,10 +128,10 @@ static void mark_startup(const void *caller) {
 }
 
 bool icd_is_loader_starting(void) {
-    void *frames[MOST_FRAMES];
+    void *frames[MAX_FRAMES];
     if (!startup_return || !pthread_equal(startup_thread, pthread_self()))
         return false;
-    for (int count = backtrace(frames, MOST_FRAMES); count > 0; count--)
+    for (int count = backtrace(frames, MAX_FRAMES); count > 0; count--)
         if (frames[count - 1] == startup_return)
             return true;
     startup_return = NULL;
@@ -142,7 +142,7 @@ bool icd_is_loader_starting(void) {
 EXPORT void clprof_wrap_drivers(const void *caller) {
     static bool is_opening;
     if (!startup()) {
-        void *copy = option_text("CLPROF_OUTPUT") ? other_copy_in_charge() : NULL;
+        void *copy = option_text("CLPROF_OUTPUT") ? other_recording_copy() : NULL;
         void (*wrap)(const void *) = copy ? (void (*)(const void *))dlsym(copy, "clprof_wrap_drivers") : NULL;
         if (wrap)
             wrap(caller);

@@ -1,5 +1,4 @@
-/* The way in as an ICD that has no platform: it puts wrappers into the dispatch tables of the real drivers.
- */
+/* Injection as an ICD: the library reports no platform, and patches the real drivers' dispatch tables. */
 #pragma once
 
 #include <stdbool.h>

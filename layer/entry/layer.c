@@ -1,4 +1,4 @@
-/* The way in through OPENCL_LAYERS (cl_loader_layers). */
+/* Injection through OPENCL_LAYERS (cl_loader_layers). */
 #include "api/answer.h"
 #include "entry/routes.h"
 #include "entry/startup.h"
@@ -14,25 +14,24 @@ EXPORT cl_int clGetLayerInfo(cl_uint name, size_t size, void *value, size_t *siz
                               : CL_INVALID_VALUE;
 }
 
-static bool is_beneath_already(const any_function *beneath) {
-    return route_is_wrapper(beneath[FUNCTION_clFinish], FUNCTION_clFinish);
+static bool is_already_wrapped(const any_function *next) {
+    return route_is_wrapper(next[FUNCTION_clFinish], FUNCTION_clFinish);
 }
 
-/* Each loader in the process calls this with a table of its own. While idle, the layer hands that table back.
- */
-EXPORT cl_int clInitLayer(cl_uint count, const any_function *beneath, cl_uint *count_out,
+/* Each loader in the process calls this with a table of its own. An idle layer hands that table back. */
+EXPORT cl_int clInitLayer(cl_uint count, const any_function *next, cl_uint *count_out,
                           const any_function **table_out) {
     static union dispatch tables[ROUTE_COUNT];
-    if (!beneath || !count_out || !table_out)
+    if (!next || !count_out || !table_out)
         return CL_INVALID_VALUE;
     *count_out = count;
-    *table_out = beneath;
-    if (!startup() || count <= FUNCTION_clFinish || is_beneath_already(beneath))
+    *table_out = next;
+    if (!startup() || count <= FUNCTION_clFinish || is_already_wrapped(next))
         return CL_SUCCESS;
-    const struct route *route = route_open(WAY_LAYER, beneath, count);
+    const struct route *route = route_open(INJECTION_LAYER, next, count);
     if (!route)
         return CL_SUCCESS;
-    route_pin_library(beneath[FUNCTION_clFinish]);
+    route_pin_library(next[FUNCTION_clFinish]);
     union dispatch *table = &tables[route - routes];
     *table = route->cl;
     route_fill(route, table->slots, count);
@@ -41,10 +40,10 @@ EXPORT cl_int clInitLayer(cl_uint count, const any_function *beneath, cl_uint *c
     return CL_SUCCESS;
 }
 
-EXPORT cl_int clInitLayerWithProperties(cl_uint count, const any_function *beneath, cl_uint *count_out,
+EXPORT cl_int clInitLayerWithProperties(cl_uint count, const any_function *next, cl_uint *count_out,
                                         const any_function **table_out, const void *properties) {
     (void)properties;
-    return clInitLayer(count, beneath, count_out, table_out);
+    return clInitLayer(count, next, count_out, table_out);
 }
 
 /* Loaders call this on dlclose as well as at exit, so it ends nothing. */

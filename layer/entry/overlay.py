@@ -1,4 +1,4 @@
-"""What wrappers do besides logging. Each entry is C, over the parameters, `call` and `returned`."""
+"""The wrappers' tracking code. Each entry is C, over the parameters, `call` and `returned`."""
 
 from dataclasses import dataclass
 
@@ -106,7 +106,7 @@ _EVENTS = {
 _MEMORY = {
     **_then(
         "CreateBuffer CreateBufferWithProperties CreateBufferWithPropertiesINTEL",
-        "track_buffer(&call, returned, flags, size)",
+        "track_sized(&call, OBJECTS_KIND_BUFFER, returned, flags, size)",
     ),
     **_then("CreateSubBuffer", "track_sub_buffer(&call, returned, flags, buffer_create_info)"),
     **_then("CreateImage CreateImageWithProperties", "track_image(&call, returned, flags, image_desc)"),
@@ -116,11 +116,14 @@ _MEMORY = {
         "CreateFromGLRenderbuffer CreateFromEGLImageKHR",
         "track_foreign_memory(&call, returned, flags)",
     ),
-    **_then("CreatePipe", "track_pipe(&call, returned, flags, (size_t)pipe_packet_size * pipe_max_packets)"),
+    **_then(
+        "CreatePipe",
+        "track_sized(&call, OBJECTS_KIND_PIPE, returned, flags, (size_t)pipe_packet_size * pipe_max_packets)",
+    ),
     **_then(
         "CreateSampler CreateSamplerWithProperties", "track_plain(&call, OBJECTS_KIND_SAMPLER, returned)"
     ),
-    **_then("SVMAlloc", "track_svm(&call, returned, flags, size)"),
+    **_then("SVMAlloc", "track_sized(&call, OBJECTS_KIND_SVM, returned, flags, size)"),
     **_then("HostMemAllocINTEL DeviceMemAllocINTEL SharedMemAllocINTEL", "track_usm(&call, returned, size)"),
     **_each("SVMFree", Overlay(before=f"{_FREEING}; allocation_freeing(call.subject, svm_pointer)")),
     **_each(

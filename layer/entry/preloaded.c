@@ -4,7 +4,8 @@
 #include "entry/startup.h"
 
 void clprof_wrap_preloaded(union dispatch *table) {
-    const struct route *route = startup() ? route_open(WAY_PRELOAD, table->slots, CORE_FUNCTION_COUNT) : NULL;
+    const struct route *route =
+        startup() ? route_open(INJECTION_PRELOAD, table->slots, CORE_FUNCTION_COUNT) : NULL;
     if (route)
         route_fill(route, table->slots, CORE_FUNCTION_COUNT);
 }

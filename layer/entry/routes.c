@@ -14,21 +14,22 @@ static size_t route_count;
 static bool is_fetched[ROUTE_COUNT][FUNCTION_COUNT];
 
 static struct route *take_route(void) {
-    static bool has_said;
+    static bool has_warned;
     if (route_count < ROUTE_COUNT)
         return &routes[route_count++];
-    if (!has_said)
-        say("this program has over %d loaders and drivers. Calls to the rest are not recorded.", ROUTE_COUNT);
-    has_said = true;
+    if (!has_warned)
+        print_warning("this program has over %d loaders and drivers. Calls to the rest are not recorded.",
+                      ROUTE_COUNT);
+    has_warned = true;
     return NULL;
 }
 
-const struct route *route_open(enum way way, const any_function *beneath, size_t count) {
+const struct route *route_open(enum injection injection, const any_function *next, size_t count) {
     pthread_mutex_lock(&lock);
     struct route *route = take_route();
     if (route) {
-        memcpy(route->cl.slots, beneath, smaller(count, CORE_FUNCTION_COUNT) * sizeof *beneath);
-        route->way = way;
+        memcpy(route->cl.slots, next, smaller(count, CORE_FUNCTION_COUNT) * sizeof *next);
+        route->injection = injection;
     }
     pthread_mutex_unlock(&lock);
     return route;

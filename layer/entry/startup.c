@@ -15,7 +15,7 @@
 
 static void *open_named(const char *variable, const char *file) {
     char path[PATH_MAX];
-    char *list = environment_whole(variable);
+    char *list = environment_original(variable);
     char *rest = list;
     void *copy = NULL;
     for (const char *entry; !copy && (entry = strsep(&rest, ":"));) {
@@ -28,7 +28,7 @@ static void *open_named(const char *variable, const char *file) {
     return copy;
 }
 
-void *other_copy_in_charge(void) {
+void *other_recording_copy(void) {
     void *copy = open_named("OPENCL_LAYERS", "libclprof.so");
     copy = copy ? copy : open_named("OCL_ICD_FILENAMES", "libclprof.so");
     copy = copy ? copy : open_named("LD_PRELOAD", "libclprof-preload.so");
@@ -37,7 +37,7 @@ void *other_copy_in_charge(void) {
 
 static void set_up(void) {
     const char *output = option_text("CLPROF_OUTPUT");
-    if (!output || other_copy_in_charge())
+    if (!output || other_recording_copy())
         return;
     options_load(output);
     process_muted = option_flag("CLPROF_PAUSED") ? MUTED_BY_PAUSE : 0;

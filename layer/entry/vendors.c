@@ -41,7 +41,7 @@ static bool visit_folder(const char *folder, visitor visit) {
 }
 
 static void visit_listed(visitor visit) {
-    char *list = environment_whole("OCL_ICD_FILENAMES");
+    char *list = environment_original("OCL_ICD_FILENAMES");
     char *rest = list;
     for (const char *library; (library = strsep(&rest, ":"));)
         if (*library)

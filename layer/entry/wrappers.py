@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 
 from layer.api.declarations import arguments
 from layer.entry.overlay import Overlay, overlay_of
 from layer.entry.trampolines import tail_call, wrapped, wrapper_head
 from pyanalysis.opencl.functions import Form, Function, Parameter
 from pyanalysis.opencl.types import HANDLES, NUMBERS
-
-_HEADERS = """checkpoint/bindings entry/icd entry/routes track/commands track/devices
-    track/dropped track/events track/hooks track/kernels track/memory track/pack track/programs track/queues
-    track/watch"""
 
 # A loader makes these calls itself while it starts, and they are not the application's.
 _LOADER_QUERIES = (
@@ -110,36 +107,36 @@ def _begin_command(function: Function, overlay: Overlay) -> Iterator[str]:
         yield f"command_begin(&command, {overlay.command.kind}, {overlay.command.bytes});"
 
 
-def _forward(function: Function, overlay: Overlay, stand_ins: dict[str, str]) -> Iterator[str]:
-    passed = [stand_ins.get(name, name) for name in arguments(function)]
+def _forward(function: Function, overlay: Overlay, substitutes: dict[str, str]) -> Iterator[str]:
+    passed = [substitutes.get(name, name) for name in arguments(function)]
     callee = overlay.instead or f"route->cl.{function.name}"
     call = f"{callee}({', '.join(['&call', *passed] if overlay.instead else passed)});"
     yield call if function.returns == "void" else f"{function.returns} returned = {call}"
-    result = "*error_at" if "errcode_ret" in stand_ins else _RESULTS.get(function.returns, "CL_SUCCESS")
+    result = "*error_at" if "errcode_ret" in substitutes else _RESULTS.get(function.returns, "CL_SUCCESS")
     yield f"call_returned(&call, {result});"
 
 
 def _body(function: Function) -> Iterator[str]:
     overlay, counted = overlay_of(function.name), _counted_output(function)
-    stand_ins: dict[str, str] = {}
+    substitutes: dict[str, str] = {}
     if subject := _subject(function):
         yield _find_subject(subject)
     if function.has("errcode_ret"):
         yield "cl_int error = CL_SUCCESS, *error_at = errcode_ret ? errcode_ret : &error;"
-        stand_ins["errcode_ret"] = "error_at"
+        substitutes["errcode_ret"] = "error_at"
     if counted:
         array, count = counted
         # With both NULL, some functions must fail.
         yield f"{count.base} total = 0, *total_at = {count.name} || !{array.name} ? {count.name} : &total;"
-        stand_ins[count.name] = "total_at"
+        substitutes[count.name] = "total_at"
     if overlay.before:
         yield f"{overlay.before};"
     if overlay.command or overlay.launch:
         yield from _begin_command(function, overlay)
-        stand_ins["event"] = "command.event_at"
+        substitutes["event"] = "command.event_at"
     if overlay.launch:
-        stand_ins |= {"num_events_in_wait_list": "launch.wait_count", "event_wait_list": "launch.wait_list"}
-    yield from _forward(function, overlay, stand_ins)
+        substitutes |= {"num_events_in_wait_list": "launch.wait_count", "event_wait_list": "launch.wait_list"}
+    yield from _forward(function, overlay, substitutes)
     if counted:
         array = counted[0]
         yield f"size_t written = {array.name} && !call.result ? smaller(*total_at, {array.extent}) : 0;"
@@ -179,7 +176,7 @@ def _log(function: Function) -> Iterator[str]:
 def _wrapper(function: Function) -> Iterator[str]:
     yield f"{wrapper_head(function)}\n{{"
     yield "    struct call call;"
-    from_loader = "(route->way == WAY_ICD && icd_is_loader_starting()) || " * (
+    from_loader = "(route->injection == INJECTION_ICD && icd_is_loader_starting()) || " * (
         function.name in _LOADER_QUERIES
     )
     yield f"    if ({from_loader}!call_begin(&call, route, FUNCTION_{function.name})) {{"
@@ -191,6 +188,13 @@ def _wrapper(function: Function) -> Iterator[str]:
 
 
 def wrappers_source() -> Iterator[str]:
-    yield from (f'#include "{header}.h"' for header in _HEADERS.split())
+    tracking = sorted(Path(__file__).parents[1].glob("track/*.h"))
+    headers = [
+        "checkpoint/bindings.h",
+        "entry/icd.h",
+        "entry/routes.h",
+        *(f"track/{h.name}" for h in tracking),
+    ]
+    yield from (f'#include "{header}"' for header in headers)
     for function in wrapped():
         yield from _wrapper(function)

@@ -1,4 +1,4 @@
-/* Side files, named by their content so that each is stored once. Any thread may use these.
+/* Content-addressed files, so that equal data is stored once. Any thread may use these.
  * A failure returns false with errno set, and leaves no file behind. */
 #pragma once
 
@@ -22,5 +22,5 @@ bool blob_exists(const struct blob_name *name);
 /* Hashes first, and writes only what the trace does not hold yet. On failure the name is empty. */
 bool blob_store(const void *data, size_t size, struct blob_name *name);
 
-/* For a caller that has the name already. */
+/* Writes a blob whose name the caller has computed. */
 bool blob_write(const void *data, size_t size, const struct blob_name *name);

@@ -63,7 +63,7 @@ static bool make_trace(void) {
            path_format(path, "%s/blobs", options.output) && (mkdir(path, 0700) == 0 || errno == EEXIST);
 }
 
-/* A pid comes again after exec, and on other machines of a job. */
+/* A pid repeats after exec, and on other machines of a job. */
 static bool make_folder(const char *prefix) {
     for (unsigned attempt = 1;; attempt++) {
         if (!path_format(folder, "%s/%s%d-%u", options.output, prefix, getpid(), attempt))
@@ -75,9 +75,11 @@ static bool make_folder(const char *prefix) {
     }
 }
 
-static bool write_row(enum way way, struct rank rank) {
-    static const char *const ways[] = {
-        [WAY_NONE] = "control", [WAY_PRELOAD] = "preload", [WAY_LAYER] = "layer", [WAY_ICD] = "icd"};
+static bool write_row(enum injection injection, struct rank rank) {
+    static const char *const names[] = {[INJECTION_NONE] = "control",
+                                        [INJECTION_PRELOAD] = "preload",
+                                        [INJECTION_LAYER] = "layer",
+                                        [INJECTION_ICD] = "icd"};
     char host[HOST_NAME_MAX + 1] = "";
     char directory[PATH_MAX];
     struct timespec calendar;
@@ -95,13 +97,13 @@ static bool write_row(enum way way, struct rank rank) {
         .directory = bytes_of_text(getcwd(directory, sizeof directory)),
         .start_ns = clock_system_ns(),
         .start_unix_ns = calendar.tv_sec * 1000000000LL + calendar.tv_nsec,
-        .way_in = ways[way],
+        .way_in = names[injection],
     });
     free(command);
     return written;
 }
 
-/* So that a full disk can still be noted. */
+/* Reserves room in `notes`, so that a full disk can still be reported there. */
 static bool reserve_notes(void) {
     size_t needed[MAX_COLUMNS] = {[NOTES_COLUMN_MESSAGE] = 4096};
     bool reserved = writer_grow(shared_writer_lock(TABLE_notes), &notes_table, needed);
@@ -109,7 +111,7 @@ static bool reserve_notes(void) {
     return reserved;
 }
 
-bool process_open(enum way way) {
+bool process_open(enum injection injection) {
     struct rank rank = find_rank();
     char prefix[32] = "";
     if (rank.index.known)
@@ -121,7 +123,7 @@ bool process_open(enum way way) {
         process_fail(errno);
         return false;
     }
-    is_open = write_row(way, rank) && reserve_notes();
+    is_open = write_row(injection, rank) && reserve_notes();
     if (is_open && process_muted & MUTED_BY_PAUSE)
         pauses_write(&(struct pauses_row){.time_ns = clock_system_ns(), .paused = true});
     return is_open;
@@ -139,8 +141,8 @@ void process_fail(int error) {
     if (atomic_fetch_or(&process_muted, MUTED_BY_FAILURE) & MUTED_BY_FAILURE)
         return;
     const char *cause = strerror(error);
-    say("%s cannot be written: %s. The program runs on, %s.", options.output, cause,
-        is_open ? "and the trace ends here" : "unrecorded");
+    print_warning("%s cannot be written: %s. The program runs on, %s.", options.output, cause,
+                  is_open ? "and the trace ends here" : "unrecorded");
     note("write-failed", 0, error, "The trace ends early, because it could not be written: %s.", cause);
 }
 

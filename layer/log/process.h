@@ -19,11 +19,11 @@ extern _Atomic int64_t process_interrupted_rows;
 /* Differs from process to process, so that ranks which run one program do not all time the same launches. */
 extern uint64_t process_seed;
 
-/* Makes the folder and its first rows, or says why not. */
-bool process_open(enum way way);
+/* Makes the folder and its first rows, or warns why it cannot. */
+bool process_open(enum injection injection);
 const char *process_folder(void);
 
-/* Stops the recording for good after a write has failed, and says so once. */
+/* Stops the recording permanently after a write has failed, and warns once. */
 void process_fail(int error);
 bool process_can_write(void);
 

@@ -12,29 +12,29 @@
 #include "log/notes.h"
 #include "log/process.h"
 
-enum { REMEASURE_NS = 50000000, LEAST_MARGIN_BYTES = 1 << 17, MOST_SHARERS = 64 };
+enum { REMEASURE_NS = 50000000, MIN_MARGIN_BYTES = 1 << 17, MAX_WRITING_PROCESSES = 64 };
 
 static pthread_mutex_t lock;
 static uint64_t limit;
 /* Empty if the whole trace counts. */
 static char own_prefix[NAME_MAX + 1];
 static uint64_t used;
-/* What this process has added since it last looked at what the others hold. */
+/* The bytes that this process has added since it last measured the trace. */
 static uint64_t unmeasured;
 /* The ranks have one folder of blobs, so each counts those that it wrote. */
 static uint64_t own_blob_bytes;
 static int64_t measured_ns;
 /* Room for the rows of `completions` that are still to come. */
-static int64_t promised;
+static int64_t reserved;
 
 void quota_start(unsigned ranks, const char *prefix) {
     uint64_t share = options.max_bytes / (ranks ? ranks : 1);
-    uint64_t margin = share / 8 > LEAST_MARGIN_BYTES ? share / 8 : LEAST_MARGIN_BYTES;
+    uint64_t margin = share / 8 > MIN_MARGIN_BYTES ? share / 8 : MIN_MARGIN_BYTES;
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     limit = share > margin ? share - margin : 0;
     snprintf(own_prefix, sizeof own_prefix, "%s", ranks ? prefix : "");
     used = unmeasured = own_blob_bytes = 0;
-    measured_ns = promised = 0;
+    measured_ns = reserved = 0;
 }
 
 size_t quota_batch_bytes(void) {
@@ -66,13 +66,13 @@ static void measure(void) {
     measured_ns = clock_system_ns();
 }
 
-/* Other processes may be filling the same room, each as fast as this one. */
+/* Other processes may be filling the same quota, each as fast as this one. */
 static bool has_room(size_t bytes) {
-    bool is_much = used <= limit && unmeasured + bytes > (limit - used) / MOST_SHARERS;
-    if (is_much || clock_system_ns() - measured_ns > REMEASURE_NS) {
+    bool is_stale = used <= limit && unmeasured + bytes > (limit - used) / MAX_WRITING_PROCESSES;
+    if (is_stale || clock_system_ns() - measured_ns > REMEASURE_NS) {
         measure();
     }
-    return used + (uint64_t)(promised > 0 ? promised : 0) + bytes <= limit;
+    return used + (uint64_t)(reserved > 0 ? reserved : 0) + bytes <= limit;
 }
 
 void quota_charge(const struct table *table, size_t bytes) {
@@ -80,8 +80,8 @@ void quota_charge(const struct table *table, size_t bytes) {
         return;
     }
     pthread_mutex_lock(&lock);
-    promised += table == &commands_table ? (int64_t)bytes * 7 / 5 : 0;
-    promised -= table == &completions_table ? (int64_t)bytes : 0;
+    reserved += table == &commands_table ? (int64_t)bytes * 7 / 5 : 0;
+    reserved -= table == &completions_table ? (int64_t)bytes : 0;
     used += bytes;
     unmeasured += bytes;
     bool is_full = !has_room(0);

@@ -1,4 +1,4 @@
-/* --max-size. A little short of it, calls and commands stop getting rows and are only counted. */
+/* --max-size. A little below that limit, calls and commands stop getting rows and are only counted. */
 #pragma once
 
 #include "log/writer.h"
@@ -9,7 +9,7 @@ void quota_start(unsigned ranks, const char *prefix);
 
 /* The most that one batch should take. */
 size_t quota_batch_bytes(void);
-/* Counts a new batch. It is never refused, so that what has been begun can be ended. */
+/* Counts a new batch. It is never refused, so that logged commands can get their completions. */
 void quota_charge(const struct table *table, size_t bytes);
 /* Counts a blob, if there is room for it. */
 bool quota_admit(size_t bytes);

@@ -51,7 +51,7 @@ def _stores(index: int, column: Column) -> Iterator[str]:
 
 
 def _append(table: Table) -> Iterator[str]:
-    """Inline, so that a hot table's row never exists in memory."""
+    """The appender is inline, so that a hot table's row never exists in memory."""
     sizes = {
         index: f"text_bytes(row->{column.name})" if column.type == TEXT else f"row->{column.name}.size"
         for index, column in enumerate(table.columns)
@@ -65,13 +65,13 @@ def _append(table: Table) -> Iterator[str]:
     needed = ", ".join(f"[{index}] = size_{index}" for index in sizes) or "0"
     yield f"    if (UNLIKELY({' || '.join(full)}) &&"
     yield f"        !writer_grow(writer, &{table.name}_table, (size_t[{len(table.columns)}]){{{needed}}}))"
-    yield "        return writer_yield(writer, false);"
+    yield "        return writer_release(writer, false);"
     yield "    size_t at = writer->rows;"
     for index, column in enumerate(table.columns):
         yield from (f"    {line}" for line in _stores(index, column))
     nullable = sum(column.nullable << index for index, column in enumerate(table.columns))
     yield f"    writer_commit(writer, {len(table.columns)}, {nullable}ULL);"
-    yield "    return writer_yield(writer, true);\n}"
+    yield "    return writer_release(writer, true);\n}"
 
 
 def _declarations(table: Table) -> Iterator[str]:

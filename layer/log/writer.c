@@ -17,8 +17,8 @@
 
 enum {
     FIRST_ROWS = 16,
-    MOST_ROWS = 65536,
-    MOST_HEAP_BYTES = 1 << 21,
+    MAX_ROWS = 65536,
+    MAX_HEAP_BYTES = 1 << 21,
     GUESSED_ROW_BYTES = 64,
     GUESSED_VALUE_BYTES = 48,
     PREFIX_BYTES = 8,
@@ -66,9 +66,10 @@ static size_t next_rows(const struct writer *writer) {
     /* A batch whose heap filled first is followed by a larger heap, not by more rows. */
     size_t rows = writer->rows < writer->capacity ? round_up(writer->rows + 1, FIRST_ROWS) : 2 * writer->rows;
     size_t allowed = round_up(quota_batch_bytes() / GUESSED_ROW_BYTES + 1, FIRST_ROWS);
-    /* The last batch is never full, so each is small beside what came before. */
-    size_t modest = round_up(writer->stream_bytes / GUESSED_ROW_BYTES / 8 + 1, 16 * (size_t)FIRST_ROWS);
-    return smaller(smaller(rows, MOST_ROWS), smaller(allowed, modest));
+    /* The last batch is never full, so each is kept small in proportion to the file. */
+    size_t proportionate =
+        round_up(writer->stream_bytes / GUESSED_ROW_BYTES / 8 + 1, 16 * (size_t)FIRST_ROWS);
+    return smaller(smaller(rows, MAX_ROWS), smaller(allowed, proportionate));
 }
 
 static size_t next_heap_bytes(const struct writer *writer, size_t index, size_t rows, size_t needed) {
@@ -76,7 +77,7 @@ static size_t next_heap_bytes(const struct writer *writer, size_t index, size_t 
     /* Only the last heap is cut to size later, so only it can be generous. */
     bool is_last = index + 1 == writer->table->column_count;
     size_t expected = rows * (per_row + per_row / 4 + (is_last ? 4 : 1));
-    return needed + smaller(expected, MOST_HEAP_BYTES) + (size_t)FIRST_ROWS * GUESSED_VALUE_BYTES;
+    return needed + smaller(expected, MAX_HEAP_BYTES) + (size_t)FIRST_ROWS * GUESSED_VALUE_BYTES;
 }
 
 static void plan_batch(struct plan *plan, const struct writer *writer, const size_t *needed) {
@@ -190,8 +191,7 @@ static int open_file(struct writer *writer) {
     return open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
 }
 
-/* Space is reserved by writing it: after ftruncate alone, a full disk would end the application with SIGBUS.
- */
+/* Space is reserved by writing it: after ftruncate alone, a full disk would kill the program with SIGBUS. */
 static uint8_t *map_next(struct writer *writer, int descriptor, size_t bytes) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t first = writer->stream_bytes / page * page;
@@ -232,14 +232,14 @@ static bool add_batch(struct writer *writer, const size_t *needed) {
 bool writer_grow(struct writer *writer, const struct table *table, const size_t *needed) {
     if (writer->abandoned || !process_can_write())
         return false;
-    struct interlude interlude = interlude_begin();
+    struct errno_guard errno_guard = errno_guard_begin();
     int64_t start_ns = clock_system_ns();
     writer->table = table;
     bool grown = add_batch(writer, needed);
     if (!grown)
         process_fail(errno);
     process_own_ns += clock_system_ns() - start_ns;
-    interlude_end(interlude);
+    errno_guard_end(errno_guard);
     return grown;
 }
 

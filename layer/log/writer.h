@@ -61,13 +61,13 @@ struct column {
     int64_t null_count;
 };
 
-/* Starts as zeros, but for `number`. */
+/* A writer starts as zeros, except for `number`. */
 struct writer {
     size_t rows;
     size_t capacity;
     /* The file is NAME.arrows for 0, else NAME-number.arrows. */
     unsigned number;
-    /* For rows that are rewritten in place. */
+    /* Set for tables whose rows are rewritten in place. */
     bool keeps_mappings;
     bool abandoned;
     bool is_claimed;
@@ -85,7 +85,7 @@ struct writer {
 bool writer_grow(struct writer *writer, const struct table *table, const size_t *needed);
 /* Gives back the space that was reserved. Rows may still be appended. */
 void writer_trim(struct writer *writer);
-/* In a forked child, where the file is the parent's and the mapping is gone. */
+/* Drops the state in a forked child, where the file is the parent's and the mapping is gone. */
 void writer_abandon(struct writer *writer);
 
 /* The size of `text` once it is valid UTF-8. */
@@ -104,7 +104,7 @@ ALWAYS_INLINE bool writer_claim(struct writer *writer) {
 }
 
 /* Returns `result`. */
-ALWAYS_INLINE bool writer_yield(struct writer *writer, bool result) {
+ALWAYS_INLINE bool writer_release(struct writer *writer, bool result) {
     atomic_signal_fence(memory_order_seq_cst);
     writer->is_claimed = false;
     return result;

@@ -1,12 +1,12 @@
 #include "track/calls.h"
 
-enum { MEASURE_EVERY = 251, LONGEST_PLAIN_NS = 1000 };
+enum { MEASURE_EVERY = 251, MAX_PLAIN_NS = 1000 };
 
-/* What takes longer than plain logging is rare, and is measured where it happens. */
+/* Samples the cost of plain logging. Slower steps are rare, and are measured where they happen. */
 static void measure_logging(const struct call *call) {
     struct thread *thread = call->thread;
     int64_t logging_ns = clock_now_ns(&thread->clock) - call->end_ns;
-    process_own_ns += thread->own_ns + (logging_ns < LONGEST_PLAIN_NS ? logging_ns * MEASURE_EVERY : 0);
+    process_own_ns += thread->own_ns + (logging_ns < MAX_PLAIN_NS ? logging_ns * MEASURE_EVERY : 0);
     thread->own_ns = 0;
     thread->unmeasured_calls = 0;
 }

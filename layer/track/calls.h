@@ -10,7 +10,7 @@ struct call {
     const struct route *route;
     enum function function;
     cl_int result;
-    /* If not, the call is only tracked. */
+    /* A call that is not logged is still tracked. */
     bool logged;
     /* Whether --max-size is all that keeps it from the log. */
     bool dropped;
@@ -20,23 +20,23 @@ struct call {
     struct object *subject;
     uint64_t subject_id;
     bool subject_is_event;
-    enum way outer_way;
+    enum injection outer_injection;
     enum function outer_fetched;
 };
 
 /* Whether this is a call that the layer has seen further out, or has made itself. A call from one of the
- * application's callbacks is neither: it arrives the same way as the call around it. */
-ALWAYS_INLINE bool is_passing(const struct route *route, enum function function) {
-    if (route->way > here.inside)
+ * application's callbacks is neither: it arrives by the same injection method as the call around it. */
+ALWAYS_INLINE bool is_pass_through(const struct route *route, enum function function) {
+    if (route->injection > thread_state.inside)
         return true;
-    return here.thread && here.thread->fetched == function && !route->parent;
+    return thread_state.thread && thread_state.thread->fetched == function && !route->parent;
 }
 
 /* Returns false if the call is to be passed on untouched. */
 ALWAYS_INLINE bool call_begin(struct call *call, const struct route *route, enum function function) {
-    if (UNLIKELY(here.inside) && is_passing(route, function))
+    if (UNLIKELY(thread_state.inside) && is_pass_through(route, function))
         return false;
-    struct thread *thread = thread_current(route->way);
+    struct thread *thread = thread_current(route->injection);
     if (UNLIKELY(!thread))
         return false;
     unsigned muted = atomic_load_explicit(&process_muted, memory_order_relaxed);
@@ -52,17 +52,17 @@ ALWAYS_INLINE bool call_begin(struct call *call, const struct route *route, enum
         .logged = !muted,
         .dropped = muted == MUTED_BY_SIZE,
         .start_ns = clock_now_ns(&thread->clock),
-        .outer_way = here.inside,
+        .outer_injection = thread_state.inside,
         .outer_fetched = thread->fetched,
     };
     if (UNLIKELY(stack))
         stack_log(thread, stack, call->start_ns);
-    here.inside = route->way;
+    thread_state.inside = route->injection;
     thread->fetched = route->parent ? function : FUNCTION_COUNT;
     unsigned slot = thread->depth++;
     if (LIKELY(slot < IN_FLIGHT_SLOTS)) {
-        atomic_store_explicit(&thread->flying_function[slot], (int16_t)function, memory_order_relaxed);
-        atomic_store_explicit(&thread->flying_since_ns[slot], call->start_ns, memory_order_release);
+        atomic_store_explicit(&thread->in_flight_function[slot], (int16_t)function, memory_order_relaxed);
+        atomic_store_explicit(&thread->in_flight_start_ns[slot], call->start_ns, memory_order_release);
     }
     return true;
 }
@@ -97,7 +97,7 @@ ALWAYS_INLINE void call_end(const struct call *call) {
     struct thread *thread = call->thread;
     unsigned slot = --thread->depth;
     if (LIKELY(slot < IN_FLIGHT_SLOTS))
-        atomic_store_explicit(&thread->flying_since_ns[slot], 0, memory_order_release);
+        atomic_store_explicit(&thread->in_flight_start_ns[slot], 0, memory_order_release);
     thread->fetched = call->outer_fetched;
-    here.inside = call->outer_way;
+    thread_state.inside = call->outer_injection;
 }

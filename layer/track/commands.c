@@ -36,22 +36,22 @@ void command_begin(struct command *command, int8_t kind, size_t bytes) {
     begin(command, kind, 0, bytes, true);
 }
 
-static struct ticket ticket_of(const struct command *command) {
-    return (struct ticket){command->id, command->totals};
+static struct report_target target_of(const struct command *command) {
+    return (struct report_target){command->id, command->totals};
 }
 
 static struct object *new_application_event(struct command *command) {
     const struct call *call = command->call;
-    cl_event handle = command->stand_in ? command->stand_in : command->event;
+    cl_event handle = command->proxy_event ? command->proxy_event : command->event;
     struct object *event = event_new(call, handle, command->id, command->queue);
     if (!event)
         return NULL;
     command->event_id = command->id;
-    event->event.ticket = ticket_of(command);
+    event->event.target = target_of(command);
     event->event.profiling_hidden = command->queue && command->queue->queue.profiling_hidden;
-    if (command->stand_in && command->queue) {
+    if (command->proxy_event && command->queue) {
         event->event.timed = command->event;
-        command->queue->queue.stand_ins++;
+        command->queue->queue.proxy_events++;
         event->event.type = CL_COMMAND_NDRANGE_KERNEL;
         call->route->cl.clGetEventInfo(command->event, CL_EVENT_COMMAND_TYPE, sizeof event->event.type,
                                        &event->event.type, NULL);
@@ -62,8 +62,8 @@ static struct object *new_application_event(struct command *command) {
 static void follow(const struct command *command, struct object *event) {
     const struct call *call = command->call;
     struct watched watched = {
-        .event = command->event, .ticket = ticket_of(command), .enqueued_ns = call->end_ns};
-    if (event && !command->stand_in) {
+        .event = command->event, .target = target_of(command), .enqueued_ns = call->end_ns};
+    if (event && !command->proxy_event) {
         event_share(event);
         watched.shared = event;
     } else if (command->application_event) {
@@ -71,26 +71,6 @@ static void follow(const struct command *command, struct object *event) {
     }
     object_publish(event);
     watch_add(command->queue->queue.watch, call->thread, watched);
-}
-
-static _Atomic int64_t unknown_queue_commands;
-
-/* The first is noted at once, in case the process dies. */
-static void count_on_unknown_queue(void) {
-    if (unknown_queue_commands++ == 0)
-        note("unknown-queue", 0, 0,
-             "A queue was made out of clprof's sight, as by an unknown extension. "
-             "Its commands get no times and no checkpoints.");
-}
-
-void commands_exit(void) {
-    int64_t count = unknown_queue_commands;
-    if (count)
-        note("unknown-queue", 0, count, "Commands left untimed on such queues: %lld.", (long long)count);
-}
-
-void commands_forked(void) {
-    unknown_queue_commands = 0;
 }
 
 /* A blocking enqueue that returns this has enqueued its command, which failed. */
@@ -102,13 +82,13 @@ void command_end(struct command *command, bool is_blocking) {
     const struct call *call = command->call;
     if (UNLIKELY(call->result != CL_SUCCESS)) {
         if (command->logged && has_failed_in_queue(call, is_blocking))
-            report_end(call->thread, call->route, ticket_of(command), NULL, call->result, call->end_ns);
+            report_end(call->thread, call->route, target_of(command), NULL, call->result, call->end_ns);
         else if (command->logged)
             report_rejection(call, command->id);
         return;
     }
     if (UNLIKELY(!command->queue) && (call->logged || call->dropped))
-        count_on_unknown_queue();
+        note_omission(OMITTED_QUEUE_TIMES);
     if (UNLIKELY(command->totals))
         dropped_command(command->totals, command->bytes);
     bool has_event = command->event && command->event != (void *)command;
@@ -121,7 +101,7 @@ void command_end(struct command *command, bool is_blocking) {
         object_publish(event);
     }
     if (has_completed && command->timed) {
-        report_end(call->thread, call->route, ticket_of(command), command->event, CL_COMPLETE, call->end_ns);
+        report_end(call->thread, call->route, target_of(command), command->event, CL_COMPLETE, call->end_ns);
         if (!command->application_event)
             call->route->cl.clReleaseEvent(command->event);
     }
@@ -129,7 +109,7 @@ void command_end(struct command *command, bool is_blocking) {
         watch_after_wait(call, command->queue, has_completed ? call->start_ns : 0);
 }
 
-/* The driver has checked nothing yet, so the arrays are read only if the rest makes sense. */
+/* The driver has checked nothing yet, so the arrays are read only if the other arguments are valid. */
 static bool read_range(struct range *range, cl_uint dimensions, const size_t *offset, const size_t *global,
                        const size_t *local) {
     *range = (struct range){.dimensions = 1, .global = {0, 1, 1}, .local = {1, 1, 1}};
@@ -202,11 +182,11 @@ void launch_begin(struct launch *launch, struct command *command, cl_kernel kern
     launch->route = call->route;
     launch->command = command->id;
     launch->queue = command->queue;
-    bool is_sound = read_range(&launch->range, launch->queue ? dimensions : 0, offset, global, local);
+    bool is_valid = read_range(&launch->range, launch->queue ? dimensions : 0, offset, global, local);
     launch->shape = shape_of(call->thread, launch->kernel ? (uint32_t)launch->kernel->id : 0, &launch->range);
     bool wants_times = is_to_be_timed(launch->kernel);
-    command->was_offered = hooks && is_sound && launch->kernel;
-    if (command->was_offered)
+    command->was_hooked = hooks && is_valid && launch->kernel;
+    if (command->was_hooked)
         hooks->before_launch(launch);
     begin(command, COMMANDS_KIND_LAUNCH, launch->shape, NO_BYTES, wants_times || launch->hook_data);
     if (launch->hook_data)
@@ -218,7 +198,7 @@ static void end_checkpoint(struct launch *launch, struct command *command) {
     cl_event event = call->result == CL_SUCCESS ? command->event : NULL;
     cl_event marker = hooks->after_launch(launch, call->result, event);
     if (command->application_event)
-        command->stand_in = marker;
+        command->proxy_event = marker;
     else if (marker)
         call->route->cl.clReleaseEvent(marker);
     if (event && !command->application_event && !command->timed)
@@ -226,7 +206,7 @@ static void end_checkpoint(struct launch *launch, struct command *command) {
 }
 
 void launch_end(struct launch *launch, struct command *command) {
-    if (UNLIKELY(launch->hook_data || (command->was_offered && command->call->result != CL_SUCCESS)))
+    if (UNLIKELY(launch->hook_data || (command->was_hooked && command->call->result != CL_SUCCESS)))
         end_checkpoint(launch, command);
     command_end(command, false);
 }

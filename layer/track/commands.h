@@ -10,19 +10,18 @@ struct command {
     /* Whether it has a row, and whether it will have one in `completions` too. */
     bool logged;
     bool timed;
-    /* For one that --max-size leaves out. */
+    /* Set if --max-size leaves the command out of the log. */
     struct totals *totals;
     size_t bytes;
     bool can_add_event;
-    /* Whether a launch was offered for a checkpoint. */
-    bool was_offered;
-    /* The driver writes its event here. The application's variable is set last: it may be in the wait list.
-     */
+    /* Whether a launch was passed to the before_launch hook. */
+    bool was_hooked;
+    /* The driver writes its event here. The caller's variable is set last: it may be in the wait list. */
     cl_event *event_at;
     cl_event event;
     cl_event *application_event;
     /* A marker to hand out in place of `event`. */
-    cl_event stand_in;
+    cl_event proxy_event;
     /* Set once the application is known to get an event. */
     uint64_t event_id;
 };
@@ -48,11 +47,7 @@ void launch_begin(struct launch *launch, struct command *command, cl_kernel kern
                   const size_t *offset, const size_t *global, const size_t *local);
 void launch_end(struct launch *launch, struct command *command);
 
-/* Notes how many ran on queues that the layer does not know. */
-void commands_exit(void);
-void commands_forked(void);
-
 ALWAYS_INLINE void command_deliver(const struct command *command) {
     if (command->application_event && command->event != (const void *)command)
-        *command->application_event = command->stand_in ? command->stand_in : command->event;
+        *command->application_event = command->proxy_event ? command->proxy_event : command->event;
 }

@@ -7,45 +7,45 @@
 #include "base/environment.h"
 #include "track/lifetime.h"
 
-enum { UUID_BYTES = 16, MOST_CONTEXT_DEVICES = 256 };
+enum { UUID_BYTES = 16, MAX_CONTEXT_DEVICES = 256 };
 
 /* Two threads may see one handle for the first time at once. */
 static pthread_mutex_t listing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
-static bool ask(const struct object *device, cl_device_info name, void *answer, size_t size) {
+static bool query(const struct object *device, cl_device_info name, void *answer, size_t size) {
     return device->route->cl.clGetDeviceInfo(device->handle, name, size, answer, NULL) == CL_SUCCESS;
 }
 
-static struct maybe_u32 ask_u32(const struct object *device, cl_device_info name, bool is_offered) {
+static struct maybe_u32 query_u32(const struct object *device, cl_device_info name, bool is_supported) {
     struct maybe_u32 answer = {0};
-    answer.known = is_offered && ask(device, name, &answer.value, sizeof answer.value);
+    answer.known = is_supported && query(device, name, &answer.value, sizeof answer.value);
     return answer;
 }
 
-static struct maybe_u64 ask_u64(const struct object *device, cl_device_info name) {
+static struct maybe_u64 query_u64(const struct object *device, cl_device_info name) {
     struct maybe_u64 answer = {0};
-    answer.known = ask(device, name, &answer.value, sizeof answer.value);
+    answer.known = query(device, name, &answer.value, sizeof answer.value);
     return answer;
 }
 
-static char *ask_text(const struct object *device, cl_device_info name) {
+static char *query_text(const struct object *device, cl_device_info name) {
     size_t size = 0;
     if (device->route->cl.clGetDeviceInfo(device->handle, name, 0, NULL, &size) != CL_SUCCESS)
         return NULL;
     char *text = calloc(size + 1, 1);
-    if (text && ask(device, name, text, size))
+    if (text && query(device, name, text, size))
         return text;
     free(text);
     return NULL;
 }
 
-static bool offers(const char *extensions, const char *name) {
+static bool has_extension(const char *extensions, const char *name) {
     return extensions && strstr(extensions, name);
 }
 
 static const char *platform_name(const struct object *device, char *text, size_t size) {
     cl_platform_id platform = NULL;
-    bool known = ask(device, CL_DEVICE_PLATFORM, &platform, sizeof platform) &&
+    bool known = query(device, CL_DEVICE_PLATFORM, &platform, sizeof platform) &&
                  !device->route->cl.clGetPlatformInfo(platform, CL_PLATFORM_NAME, size - 1, text, NULL);
     return known ? text : NULL;
 }
@@ -55,15 +55,15 @@ static const char *pci_address(const struct object *device, const char *extensio
     struct {
         cl_uint domain, bus, device, function;
     } pci = {0};
-    if (!offers(extensions, "cl_khr_pci_bus_info") ||
-        !ask(device, CL_DEVICE_PCI_BUS_INFO_KHR, &pci, sizeof pci)) {
+    if (!has_extension(extensions, "cl_khr_pci_bus_info") ||
+        !query(device, CL_DEVICE_PCI_BUS_INFO_KHR, &pci, sizeof pci)) {
         struct maybe_u32 bus =
-            ask_u32(device, NVIDIA_BUS, offers(extensions, "cl_nv_device_attribute_query"));
+            query_u32(device, NVIDIA_BUS, has_extension(extensions, "cl_nv_device_attribute_query"));
         if (!bus.known)
             return NULL;
-        pci.domain = ask_u32(device, NVIDIA_DOMAIN, true).value;
+        pci.domain = query_u32(device, NVIDIA_DOMAIN, true).value;
         pci.bus = bus.value;
-        pci.device = ask_u32(device, NVIDIA_SLOT, true).value >> 3;
+        pci.device = query_u32(device, NVIDIA_SLOT, true).value >> 3;
     }
     snprintf(text, size, "%04x:%02x:%02x.%x", pci.domain, pci.bus, pci.device, pci.function);
     return text;
@@ -71,7 +71,8 @@ static const char *pci_address(const struct object *device, const char *extensio
 
 static const char *uuid(const struct object *device, const char *extensions, char text[2 * UUID_BYTES + 1]) {
     uint8_t bytes[UUID_BYTES];
-    if (!offers(extensions, "cl_khr_device_uuid") || !ask(device, CL_DEVICE_UUID_KHR, bytes, sizeof bytes))
+    if (!has_extension(extensions, "cl_khr_device_uuid") ||
+        !query(device, CL_DEVICE_UUID_KHR, bytes, sizeof bytes))
         return NULL;
     for (size_t index = 0; index < UUID_BYTES; index++)
         snprintf(text + 2 * index, 3, "%02x", bytes[index]);
@@ -79,46 +80,46 @@ static const char *uuid(const struct object *device, const char *extensions, cha
 }
 
 static void describe_vendor(const struct object *device, struct devices_row *row) {
-    bool nvidia = offers(row->extensions, "cl_nv_device_attribute_query");
-    bool amd = offers(row->extensions, "cl_amd_device_attribute_query");
-    bool intel = offers(row->extensions, "cl_intel_device_attribute_query");
-    row->nvidia_major = ask_u32(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, nvidia);
-    row->nvidia_minor = ask_u32(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, nvidia);
-    row->nvidia_group_registers = ask_u32(device, CL_DEVICE_REGISTERS_PER_BLOCK_NV, nvidia);
-    row->amd_board = amd ? ask_text(device, CL_DEVICE_BOARD_NAME_AMD) : NULL;
-    row->amd_wave_size = ask_u32(device, CL_DEVICE_WAVEFRONT_WIDTH_AMD, amd);
-    row->intel_device_id = ask_u32(device, CL_DEVICE_ID_INTEL, intel);
-    row->intel_ip_version = ask_u32(device, CL_DEVICE_IP_VERSION_INTEL, intel);
+    bool nvidia = has_extension(row->extensions, "cl_nv_device_attribute_query");
+    bool amd = has_extension(row->extensions, "cl_amd_device_attribute_query");
+    bool intel = has_extension(row->extensions, "cl_intel_device_attribute_query");
+    row->nvidia_major = query_u32(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, nvidia);
+    row->nvidia_minor = query_u32(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, nvidia);
+    row->nvidia_group_registers = query_u32(device, CL_DEVICE_REGISTERS_PER_BLOCK_NV, nvidia);
+    row->amd_board = amd ? query_text(device, CL_DEVICE_BOARD_NAME_AMD) : NULL;
+    row->amd_wave_size = query_u32(device, CL_DEVICE_WAVEFRONT_WIDTH_AMD, amd);
+    row->intel_device_id = query_u32(device, CL_DEVICE_ID_INTEL, intel);
+    row->intel_ip_version = query_u32(device, CL_DEVICE_IP_VERSION_INTEL, intel);
 }
 
 void device_describe(const struct object *device) {
-    enum way previous = own_calls_begin(device->route);
+    enum injection previous = internal_calls_begin(device->route);
     char platform[256] = "";
     char pci[48];
     char hexadecimal[2 * UUID_BYTES + 1];
-    char *extensions = ask_text(device, CL_DEVICE_EXTENSIONS);
+    char *extensions = query_text(device, CL_DEVICE_EXTENSIONS);
     struct devices_row row = {
         .id = (uint32_t)device->id,
-        .name = ask_text(device, CL_DEVICE_NAME),
+        .name = query_text(device, CL_DEVICE_NAME),
         .platform = platform_name(device, platform, sizeof platform),
-        .vendor = ask_text(device, CL_DEVICE_VENDOR),
-        .vendor_id = ask_u32(device, CL_DEVICE_VENDOR_ID, true),
-        .type = ask_u64(device, CL_DEVICE_TYPE),
-        .version = ask_text(device, CL_DEVICE_VERSION),
-        .driver_version = ask_text(device, CL_DRIVER_VERSION),
+        .vendor = query_text(device, CL_DEVICE_VENDOR),
+        .vendor_id = query_u32(device, CL_DEVICE_VENDOR_ID, true),
+        .type = query_u64(device, CL_DEVICE_TYPE),
+        .version = query_text(device, CL_DEVICE_VERSION),
+        .driver_version = query_text(device, CL_DRIVER_VERSION),
         .extensions = extensions,
-        .compute_units = ask_u32(device, CL_DEVICE_MAX_COMPUTE_UNITS, true),
-        .clock_mhz = ask_u32(device, CL_DEVICE_MAX_CLOCK_FREQUENCY, true),
-        .max_work_group_size = ask_u64(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
-        .global_bytes = ask_u64(device, CL_DEVICE_GLOBAL_MEM_SIZE),
-        .cache_bytes = ask_u64(device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
-        .local_bytes = ask_u64(device, CL_DEVICE_LOCAL_MEM_SIZE),
-        .timer_resolution_ns = ask_u64(device, CL_DEVICE_PROFILING_TIMER_RESOLUTION),
+        .compute_units = query_u32(device, CL_DEVICE_MAX_COMPUTE_UNITS, true),
+        .clock_mhz = query_u32(device, CL_DEVICE_MAX_CLOCK_FREQUENCY, true),
+        .max_work_group_size = query_u64(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+        .global_bytes = query_u64(device, CL_DEVICE_GLOBAL_MEM_SIZE),
+        .cache_bytes = query_u64(device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
+        .local_bytes = query_u64(device, CL_DEVICE_LOCAL_MEM_SIZE),
+        .timer_resolution_ns = query_u64(device, CL_DEVICE_PROFILING_TIMER_RESOLUTION),
         .pci_address = pci_address(device, extensions, pci, sizeof pci),
         .uuid = uuid(device, extensions, hexadecimal),
     };
     describe_vendor(device, &row);
-    own_calls_end(previous);
+    internal_calls_end(previous);
     devices_write(&row);
     const char *texts[] = {row.name,           row.vendor,     row.version,
                            row.driver_version, row.extensions, row.amd_board};
@@ -136,7 +137,7 @@ static struct object *find_or_list(const struct call *call, int kind, void *hand
         object = object_new(call, kind, handle, NULL);
         object_publish(object);
         /* A loader has just finished starting. */
-        environment_mend();
+        environment_restore();
     }
     pthread_mutex_unlock(&listing);
     return object;
@@ -162,7 +163,7 @@ void track_sub_devices(const struct call *call, const cl_device_id *devices, siz
 }
 
 void track_context(const struct call *call, cl_context context) {
-    cl_device_id devices[MOST_CONTEXT_DEVICES];
+    cl_device_id devices[MAX_CONTEXT_DEVICES];
     size_t size = 0;
     if (context &&
         !call->route->cl.clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof devices, devices, &size))

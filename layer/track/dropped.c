@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "log/notes.h"
 #include "log/shared.h"
 
 struct totals {
@@ -15,7 +14,6 @@ struct totals {
 };
 
 static _Atomic(struct totals *) buckets[256];
-static _Atomic int64_t ranges, pauses;
 
 static void *last_cell(const struct writer *writer, size_t column) {
     return (int64_t *)writer->columns[column].values + writer->rows - 1;
@@ -96,7 +94,7 @@ void dropped_command(struct totals *totals, size_t bytes) {
     *totals->bytes += bytes <= INT64_MAX ? (int64_t)bytes : 0;
 }
 
-/* No clock starts so late that a real command runs in its first microsecond; some drivers make up 0 to 3. */
+/* No real command runs in a device clock's first microsecond; some drivers give fake times of 0 to 3. */
 void dropped_completion(struct totals *totals, const struct completions_row *row) {
     if (row->start_ns.value > 1000 && row->end_ns.value >= row->start_ns.value) {
         *totals->device_ns += row->end_ns.value - row->start_ns.value;
@@ -104,32 +102,7 @@ void dropped_completion(struct totals *totals, const struct completions_row *row
     }
 }
 
-/* The first is noted at once, in case the process dies. */
-void dropped_range(void) {
-    if (ranges++ == 0) {
-        note("dropped-ranges", 0, 0, "Ranges that began past --max-size are in no count or total.");
-    }
-}
-
-void dropped_pause(void) {
-    if (pauses++ == 0) {
-        note("dropped-pauses", 0, 0,
-             "Recording was paused past --max-size. No figure includes what ran then, "
-             "and the time counts as the application's own.");
-    }
-}
-
-void dropped_exit(void) {
-    if (ranges) {
-        note("dropped-ranges", 0, ranges, "%s", "");
-    }
-    if (pauses) {
-        note("dropped-pauses", 0, pauses, "%s", "");
-    }
-}
-
 void dropped_forked(void) {
-    ranges = pauses = 0;
     for (size_t index = 0; index < COUNT_OF(buckets); index++) {
         buckets[index] = NULL;
     }

@@ -62,8 +62,8 @@ static const struct object *queue_of(const struct object *event) {
     return event && event->parent && event->parent->kind == OBJECTS_KIND_QUEUE ? event->parent : NULL;
 }
 
-/* The application has learnt that a command has ended, which is as good as a wait. */
-static void saw_end(const struct call *call, cl_int status) {
+/* The application has learnt that a command has ended, which counts as a wait. */
+static void observe_end(const struct call *call, cl_int status) {
     report_shared_end(call->thread, call->subject, status, clock_now_ns(&call->thread->clock));
     watch_after_status(call->thread, queue_of(call->subject));
 }
@@ -86,7 +86,7 @@ cl_int event_info(const struct call *call, cl_event event, cl_event_info name, s
         cl_int status = CL_QUEUED;
         memcpy(&status, value, sizeof status);
         if (status <= CL_COMPLETE)
-            saw_end(call, status);
+            observe_end(call, status);
         else if (call->subject->event.timed &&
                  event_status(call->route, call->subject->event.timed) <= CL_RUNNING)
             memcpy(value, &(cl_int){CL_RUNNING}, sizeof status);
@@ -94,8 +94,8 @@ cl_int event_info(const struct call *call, cl_event event, cl_event_info name, s
     return result;
 }
 
-/* For an event from an extension that the layer does not know. */
-static struct object *ask_queue(const struct call *call, cl_event event) {
+/* Finds the queue of an event from an extension that the layer does not know. */
+static struct object *query_queue(const struct call *call, cl_event event) {
     cl_command_queue queue = NULL;
     if (event)
         call->route->cl.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL);
@@ -105,9 +105,9 @@ static struct object *ask_queue(const struct call *call, cl_event event) {
 cl_int event_profiling_info(const struct call *call, cl_event event, cl_profiling_info name, size_t size,
                             void *value, size_t *size_out) {
     struct object *known = call->subject;
-    struct object *queue = known ? known->parent : ask_queue(call, event);
+    struct object *queue = known ? known->parent : query_queue(call, event);
     bool is_hidden = known ? known->event.profiling_hidden : queue && queue->queue.profiling_hidden;
-    if (is_hidden && !queue_gives_times_unasked(call, queue))
+    if (is_hidden && !queue_has_unprofiled_times(call, queue))
         return CL_PROFILING_INFO_NOT_AVAILABLE;
     cl_event timed = known && known->event.timed ? known->event.timed : event;
     return call->route->cl.clGetEventProfilingInfo(timed, name, size, value, size_out);
@@ -125,12 +125,11 @@ static void callback_end(struct callback *callback) {
     free(callback);
 }
 
-/* The event's record must last as long as the callback can ask about it, whatever the application released.
- */
+/* The event's record must last as long as the callback can query it, whatever the application released. */
 static void call_back(cl_event handle, cl_int status, void *data) {
     struct callback *callback = data;
     struct object *event = callback->event;
-    struct thread *thread = thread_current(event->route->way);
+    struct thread *thread = thread_current(event->route->injection);
     cl_int outer_status = thread ? thread->callback_status : CL_COMPLETE;
     event->event.running_callbacks++;
     if (thread) {

@@ -1,12 +1,12 @@
 /* The events that the application holds.
  *
  * The layer takes no reference of its own to one that it watches, as the application could see the count. It
- * shares the application's: the last release is put off until the layer is done with the event. */
+ * shares the application's: the last release is deferred until the layer is done with the event. */
 #pragma once
 
 #include "track/calls.h"
 
-/* Not yet published. */
+/* Makes an event's record without publishing it. */
 struct object *event_new(const struct call *call, cl_event event, uint64_t id, struct object *parent);
 void track_user_event(const struct call *call, cl_event event);
 
@@ -14,7 +14,7 @@ void track_user_event(const struct call *call, cl_event event);
 void event_share(struct object *event);
 void event_unshare(struct object *event);
 
-/* Its execution status, or the error of asking for it. */
+/* The event's execution status, or the query's error. */
 cl_int event_status(const struct route *route, cl_event event);
 
 cl_int event_retain(const struct call *call, cl_event event);

@@ -28,16 +28,16 @@ static struct shard {
     struct object *free;
 } shards[1 << SHARD_BITS];
 
-ALWAYS_INLINE uint64_t scatter(const void *handle) {
+ALWAYS_INLINE uint64_t hash_handle(const void *handle) {
     return (uintptr_t)handle * 0x9E3779B97F4A7C15;
 }
 
 ALWAYS_INLINE struct shard *shard_of(const void *handle) {
-    return &shards[scatter(handle) >> (64 - SHARD_BITS)];
+    return &shards[hash_handle(handle) >> (64 - SHARD_BITS)];
 }
 
 ALWAYS_INLINE size_t home_of(const struct slots *slots, const void *handle) {
-    return scatter(handle) >> 32 & slots->mask;
+    return hash_handle(handle) >> 32 & slots->mask;
 }
 
 /* The slot with that handle, or the empty one where it belongs. */

@@ -11,7 +11,7 @@
 #include "track/includes.h"
 #include "track/macros.h"
 
-enum { MOST_FOLDERS = 256, MOST_DEPTH = 64, MOST_FILE_BYTES = 256 << 20 };
+enum { MAX_FOLDERS = 256, MAX_DEPTH = 64, MAX_FILE_BYTES = 256 << 20 };
 
 struct file {
     struct file *next;
@@ -23,7 +23,7 @@ struct file {
 
 struct scan {
     uint32_t build;
-    const char *folders[MOST_FOLDERS];
+    const char *folders[MAX_FOLDERS];
     size_t folder_count;
     struct macros macros;
     struct file *files;
@@ -37,7 +37,7 @@ static char *read_text(const char *path, size_t *size) {
         return NULL;
     }
     struct stat status;
-    bool usable = fstat(descriptor, &status) == 0 && status.st_size <= MOST_FILE_BYTES;
+    bool usable = fstat(descriptor, &status) == 0 && status.st_size <= MAX_FILE_BYTES;
     char *text = usable ? malloc((size_t)status.st_size + 1) : NULL;
     if (text && read(descriptor, text, (size_t)status.st_size) == status.st_size) {
         *size = (size_t)status.st_size;
@@ -86,7 +86,7 @@ static void read_options(struct scan *scan, char *rest) {
         const char *value = word[2] ? word + 2 : next_word(&rest);
         if (value && !is_folder) {
             define(scan, value, "=");
-        } else if (value && scan->folder_count < MOST_FOLDERS) {
+        } else if (value && scan->folder_count < MAX_FOLDERS) {
             scan->folders[scan->folder_count++] = value;
         }
     }
@@ -180,7 +180,7 @@ static const char *directive(const char *line, const char *name) {
 
 static void scan_text(struct scan *scan, const char *parent, char *text, int depth) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (depth > MOST_DEPTH) {
+    if (depth > MAX_DEPTH) {
         return;
     }
     text += strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0 ? strlen(byte_order_mark) : 0;

@@ -35,7 +35,7 @@ bool kernel_is_sampled(const struct object *kernel) {
     return hash_of(run, sizeof run) % options.time_every == launch % options.time_every;
 }
 
-static char *ask_name(const struct route *route, cl_kernel kernel) {
+static char *query_name(const struct route *route, cl_kernel kernel) {
     size_t size = 0;
     if (route->cl.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size) != CL_SUCCESS)
         size = 0;
@@ -46,7 +46,7 @@ static char *ask_name(const struct route *route, cl_kernel kernel) {
 }
 
 static struct object *kernel_new(const struct call *call, cl_kernel handle, struct object *program) {
-    char *name = ask_name(call->route, handle);
+    char *name = query_name(call->route, handle);
     struct object *object = name ? object_new(call, OBJECTS_KIND_KERNEL, handle, program) : NULL;
     if (!object) {
         free(name);

@@ -7,16 +7,16 @@
 #include "log/notes.h"
 #include "log/process.h"
 #include "log/shared.h"
-#include "track/commands.h"
 #include "track/devices.h"
 #include "track/dropped.h"
+#include "track/handles.h"
 #include "track/hooks.h"
 #include "track/memory.h"
 #include "track/stacks.h"
 #include "track/watch.h"
 
 enum state { STATE_NEW, STATE_RECORDING, STATE_IDLE };
-enum { MOST_EXIT_HANDLERS = 32 };
+enum { MAX_EXIT_HANDLERS = 32 };
 
 const struct hooks *hooks;
 
@@ -26,7 +26,7 @@ static bool is_forked;
 
 /* The driver still works here. Handlers that were registered earlier may go on to use it. */
 static void before_exit(void) {
-    struct thread *thread = state == STATE_RECORDING ? thread_current(WAY_NONE) : NULL;
+    struct thread *thread = state == STATE_RECORDING ? thread_current(INJECTION_NONE) : NULL;
     if (!thread)
         return;
     if (hooks)
@@ -36,12 +36,11 @@ static void before_exit(void) {
 
 /* After all exit handlers, when the driver may be gone. Calls that come later still are logged. */
 __attribute__((destructor)) static void after_exit(void) {
-    struct thread *thread = state == STATE_RECORDING ? thread_current(WAY_NONE) : NULL;
+    struct thread *thread = state == STATE_RECORDING ? thread_current(INJECTION_NONE) : NULL;
     if (!thread)
         return;
-    watch_give_up(thread);
-    commands_exit();
-    dropped_exit();
+    watch_mark_unfinished(thread);
+    note_omission_totals();
     if (process_interrupted_rows)
         note("interrupted", 0, process_interrupted_rows,
              "Signal handlers called OpenCL while the layer was writing, so %lld rows are missing.",
@@ -59,12 +58,12 @@ static void forked(void) {
         state = STATE_NEW;
     is_forked = true;
     process_forked();
+    notes_forked();
     devices_forked();
     threads_forked();
-    objects_forked();
+    handles_forked();
     memory_forked();
     watches_forked();
-    commands_forked();
     dropped_forked();
     stacks_forked();
     if (hooks)
@@ -73,18 +72,18 @@ static void forked(void) {
 
 void lifetime_renew_exit_handler(void) {
     static atomic_uint count;
-    if (atomic_load_explicit(&count, memory_order_relaxed) < MOST_EXIT_HANDLERS) {
+    if (atomic_load_explicit(&count, memory_order_relaxed) < MAX_EXIT_HANDLERS) {
         atomic_fetch_add(&count, 1);
         atexit(before_exit);
     }
 }
 
-static bool begin(enum way way) {
+static bool begin(enum injection injection) {
     if (!options.output)
         return false;
     if (!is_forked)
         pthread_atfork(NULL, NULL, forked);
-    if (!process_can_write() || !process_open(way))
+    if (!process_can_write() || !process_open(injection))
         return false;
     if (is_forked)
         objects_list_inherited();
@@ -98,11 +97,11 @@ bool lifetime_is_recording(void) {
     return state == STATE_RECORDING;
 }
 
-bool lifetime_begin(enum way way) {
+bool lifetime_begin(enum injection injection) {
     if (state == STATE_NEW) {
         pthread_mutex_lock(&lock);
         if (state == STATE_NEW)
-            state = begin(way) ? STATE_RECORDING : STATE_IDLE;
+            state = begin(injection) ? STATE_RECORDING : STATE_IDLE;
         pthread_mutex_unlock(&lock);
     }
     return state == STATE_RECORDING;

@@ -3,10 +3,9 @@
 
 #include "api/route.h"
 
-/* Begins the recording unless that was tried before; returns whether there is one. */
-bool lifetime_begin(enum way way);
+/* Begins the recording unless that was tried before; returns whether the process is being recorded. */
+bool lifetime_begin(enum injection injection);
 bool lifetime_is_recording(void);
 
-/* Exit handlers run last to first, and drivers add theirs as they go. This puts the layer's in front again.
- */
+/* Exit handlers run last to first, and drivers add theirs as they go. This puts the layer's first again. */
 void lifetime_renew_exit_handler(void);

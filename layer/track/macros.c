@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_NESTING = 8 };
+enum { MAX_NESTING = 8 };
 
 struct macro {
     struct macro *next;
@@ -77,7 +77,7 @@ static bool expand(const struct macros *macros, const char *text, struct output 
         size_t length = word.length ? word.length : 1;
         bool is_call = word.length && text[length + strspn(text + length, " \t")] == '(';
         if (macro && !is_call) {
-            if (macro->ambiguous || nesting == MOST_NESTING ||
+            if (macro->ambiguous || nesting == MAX_NESTING ||
                 !expand(macros, macro->value, output, nesting + 1)) {
                 return false;
             }

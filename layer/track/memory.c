@@ -4,9 +4,8 @@
 #include <search.h>
 #include <stdlib.h>
 
-/* A node of either tree. Allocations are ordered by their ranges, and mappings by their memory and address.
- */
-struct stretch {
+/* A node of either tree. Allocations are ordered by range, and mappings by memory and address. */
+struct interval {
     const void *start;
     size_t size;
     struct object *allocation;
@@ -26,9 +25,8 @@ static void track_memory(const struct call *call, int kind, void *handle, struct
     object_publish(object);
 }
 
-void track_buffer(const struct call *call, cl_mem buffer, cl_mem_flags flags, size_t size) {
-    track_memory(call, OBJECTS_KIND_BUFFER, buffer, call->subject,
-                 (struct memory){.flags = flags, .bytes = size});
+void track_sized(const struct call *call, int kind, void *handle, cl_mem_flags flags, size_t size) {
+    track_memory(call, kind, handle, call->subject, (struct memory){.flags = flags, .bytes = size});
 }
 
 void track_sub_buffer(const struct call *call, cl_mem buffer, cl_mem_flags flags,
@@ -61,16 +59,6 @@ void track_foreign_memory(const struct call *call, cl_mem handle, cl_mem_flags f
     track_memory(call, is_image ? OBJECTS_KIND_IMAGE : OBJECTS_KIND_BUFFER, handle, call->subject, memory);
 }
 
-void track_pipe(const struct call *call, cl_mem pipe, cl_mem_flags flags, size_t size) {
-    track_memory(call, OBJECTS_KIND_PIPE, pipe, call->subject,
-                 (struct memory){.flags = flags, .bytes = size});
-}
-
-void track_svm(const struct call *call, void *address, cl_svm_mem_flags flags, size_t size) {
-    track_memory(call, OBJECTS_KIND_SVM, address, call->subject,
-                 (struct memory){.flags = flags, .bytes = size});
-}
-
 void track_usm(const struct call *call, void *address, size_t size) {
     struct memory memory = {.bytes = size, .on_host = call->function == FUNCTION_clHostMemAllocINTEL};
     track_memory(call, OBJECTS_KIND_USM, address, call->subject, memory);
@@ -78,14 +66,14 @@ void track_usm(const struct call *call, void *address, size_t size) {
 
 /* Ranges that overlap are equal. */
 static int by_range(const void *left, const void *right) {
-    const struct stretch *a = left, *b = right;
+    const struct interval *a = left, *b = right;
     if ((uintptr_t)a->start < (uintptr_t)b->start)
         return (uintptr_t)b->start - (uintptr_t)a->start >= a->size ? -1 : 0;
     return (uintptr_t)a->start - (uintptr_t)b->start >= b->size ? 1 : 0;
 }
 
 static int by_place(const void *left, const void *right) {
-    const struct stretch *a = left, *b = right;
+    const struct interval *a = left, *b = right;
     if (a->memory != b->memory)
         return (uintptr_t)a->memory < (uintptr_t)b->memory ? -1 : 1;
     return ((uintptr_t)a->start > (uintptr_t)b->start) - ((uintptr_t)a->start < (uintptr_t)b->start);
@@ -93,30 +81,30 @@ static int by_place(const void *left, const void *right) {
 
 typedef int (*order)(const void *, const void *);
 
-static struct stretch *find(void **tree, order compare, struct stretch key) {
-    struct stretch **found = tfind(&key, tree, compare);
+static struct interval *find(void **tree, order compare, struct interval key) {
+    struct interval **found = tfind(&key, tree, compare);
     return found ? *found : NULL;
 }
 
-static void insert(void **tree, order compare, struct stretch content) {
-    struct stretch *stretch = malloc(sizeof *stretch);
-    if (!stretch)
+static void insert(void **tree, order compare, struct interval content) {
+    struct interval *interval = malloc(sizeof *interval);
+    if (!interval)
         return;
-    *stretch = content;
-    struct stretch **placed = tsearch(stretch, tree, compare);
-    if (!placed || *placed != stretch)
-        free(stretch);
+    *interval = content;
+    struct interval **placed = tsearch(interval, tree, compare);
+    if (!placed || *placed != interval)
+        free(interval);
 }
 
-static void erase(void **tree, order compare, struct stretch *stretch) {
-    tdelete(stretch, tree, compare);
-    free(stretch);
+static void erase(void **tree, order compare, struct interval *interval) {
+    tdelete(interval, tree, compare);
+    free(interval);
 }
 
 /* Takes out a block that overlaps the range; if `only_at_start`, just one that starts there. */
 static bool remove_allocation(const void *start, size_t size, bool only_at_start) {
     pthread_rwlock_wrlock(&lock);
-    struct stretch *found = find(&allocations, by_range, (struct stretch){.start = start, .size = size});
+    struct interval *found = find(&allocations, by_range, (struct interval){.start = start, .size = size});
     struct object *removed = found && (!only_at_start || found->start == start) ? found->allocation : NULL;
     if (removed)
         erase(&allocations, by_range, found);
@@ -126,19 +114,19 @@ static bool remove_allocation(const void *start, size_t size, bool only_at_start
 }
 
 void allocation_insert(struct object *allocation) {
-    struct stretch stretch = {
+    struct interval interval = {
         .start = allocation->handle, .size = allocation->memory.bytes, .allocation = allocation};
-    /* What lay here before went with its context. */
-    while (remove_allocation(stretch.start, stretch.size, false)) {
+    /* Any earlier block at these addresses was freed with its context. */
+    while (remove_allocation(interval.start, interval.size, false)) {
     }
     pthread_rwlock_wrlock(&lock);
-    insert(&allocations, by_range, stretch);
+    insert(&allocations, by_range, interval);
     pthread_rwlock_unlock(&lock);
 }
 
 struct object *allocation_hold(const void *address) {
     pthread_rwlock_rdlock(&lock);
-    struct stretch *found = find(&allocations, by_range, (struct stretch){.start = address, .size = 1});
+    struct interval *found = find(&allocations, by_range, (struct interval){.start = address, .size = 1});
     struct object *allocation = object_hold(found ? found->allocation : NULL);
     pthread_rwlock_unlock(&lock);
     return allocation;
@@ -160,9 +148,9 @@ void allocations_freed(const struct call *call, cl_uint count, void *const *addr
 }
 
 void mapping_add(cl_mem memory, const void *address, size_t size) {
-    struct stretch key = {.start = address, .size = size, .memory = memory, .times_mapped = 1};
+    struct interval key = {.start = address, .size = size, .memory = memory, .times_mapped = 1};
     pthread_rwlock_wrlock(&lock);
-    struct stretch *found = find(&mappings, by_place, key);
+    struct interval *found = find(&mappings, by_place, key);
     if (found) {
         found->size = size;
         found->times_mapped++;
@@ -174,7 +162,7 @@ void mapping_add(cl_mem memory, const void *address, size_t size) {
 
 size_t mapping_bytes(cl_mem memory, const void *address) {
     pthread_rwlock_rdlock(&lock);
-    struct stretch *found = find(&mappings, by_place, (struct stretch){.start = address, .memory = memory});
+    struct interval *found = find(&mappings, by_place, (struct interval){.start = address, .memory = memory});
     size_t size = found ? found->size : NO_BYTES;
     pthread_rwlock_unlock(&lock);
     return size;
@@ -182,7 +170,7 @@ size_t mapping_bytes(cl_mem memory, const void *address) {
 
 void mapping_remove(cl_mem memory, const void *address) {
     pthread_rwlock_wrlock(&lock);
-    struct stretch *found = find(&mappings, by_place, (struct stretch){.start = address, .memory = memory});
+    struct interval *found = find(&mappings, by_place, (struct interval){.start = address, .memory = memory});
     if (found && !--found->times_mapped)
         erase(&mappings, by_place, found);
     pthread_rwlock_unlock(&lock);

@@ -16,13 +16,12 @@ static inline struct object *memory_find(cl_mem handle) {
     return object && is_memory_object(object) ? object : NULL;
 }
 
-void track_buffer(const struct call *call, cl_mem buffer, cl_mem_flags flags, size_t size);
+/* A buffer, pipe or SVM block. */
+void track_sized(const struct call *call, int kind, void *handle, cl_mem_flags flags, size_t size);
 void track_sub_buffer(const struct call *call, cl_mem buffer, cl_mem_flags flags,
                       const cl_buffer_region *region);
 void track_image(const struct call *call, cl_mem image, cl_mem_flags flags, const cl_image_desc *description);
 void track_foreign_memory(const struct call *call, cl_mem handle, cl_mem_flags flags);
-void track_pipe(const struct call *call, cl_mem pipe, cl_mem_flags flags, size_t size);
-void track_svm(const struct call *call, void *address, cl_svm_mem_flags flags, size_t size);
 void track_usm(const struct call *call, void *address, size_t size);
 
 void allocation_insert(struct object *allocation);

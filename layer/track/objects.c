@@ -20,7 +20,7 @@ static bool is_memory(const struct object *object) {
     return is_allocation(object) || is_memory_object(object);
 }
 
-/* Sub-buffers and views take none. */
+/* Sub-buffers and views have no memory of their own. */
 static uint64_t own_bytes(const struct object *object) {
     return is_memory(object) && !(object->parent && is_memory(object->parent)) ? object->memory.bytes : 0;
 }
@@ -100,10 +100,10 @@ struct object *object_hold(struct object *object) {
 }
 
 static void release_timed_event(const struct object *object) {
-    enum way previous = own_calls_begin(object->route);
+    enum injection previous = internal_calls_begin(object->route);
     object->route->cl.clReleaseEvent(object->event.timed);
-    own_calls_end(previous);
-    object->parent->queue.stand_ins--;
+    internal_calls_end(previous);
+    object->parent->queue.proxy_events--;
 }
 
 static void clear(struct object *object) {
@@ -159,8 +159,4 @@ static void list_again(struct object *object) {
 
 void objects_list_inherited(void) {
     handles_each(list_again);
-}
-
-void objects_forked(void) {
-    handles_forked();
 }

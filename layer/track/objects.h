@@ -29,9 +29,9 @@ struct memory {
 
 struct queue {
     struct object *device;
-    /* As the application gave them. */
+    /* The properties as the application gave them. */
     cl_command_queue_properties properties;
-    /* Whether its events have times, and whether that is only because the layer asked. */
+    /* Whether profiling is on, and whether only the layer wanted it. */
     bool profiled;
     atomic_bool profiling_hidden;
     /* The application's property list, kept where the driver was given another. */
@@ -39,8 +39,8 @@ struct queue {
     size_t list_bytes;
     bool list_replaced;
     struct watch *watch;
-    /* Its events that the application holds a marker for. */
-    atomic_uint stand_ins;
+    /* How many proxy events of this queue the application holds. */
+    atomic_uint proxy_events;
 };
 
 /* What a program was made from. Binaries have one for each device; other forms have one, with no device. */
@@ -75,14 +75,14 @@ struct kernel {
 };
 
 /* Where the end of a command is to be reported: in a row of `completions`, or else in totals. */
-struct ticket {
+struct report_target {
     uint64_t command;
     struct totals *totals;
 };
 
 struct event {
-    struct ticket ticket;
-    /* Where the application was given a marker in place of a launch's own event, the latter and its type. */
+    struct report_target target;
+    /* For a proxy event, the launch's own event and its type. */
     cl_event timed;
     cl_command_type type;
     bool profiling_hidden;
@@ -94,8 +94,12 @@ struct event {
 };
 
 struct device {
-    /* What it answers when asked for times from a queue without profiling. */
-    _Atomic enum { UNASKED_TIMES_UNKNOWN, UNASKED_TIMES_REFUSED, UNASKED_TIMES_GIVEN } unasked_times;
+    /* Whether the driver gives event times on a queue without profiling. */
+    _Atomic enum {
+        UNPROFILED_TIMES_UNKNOWN,
+        UNPROFILED_TIMES_REFUSED,
+        UNPROFILED_TIMES_GIVEN
+    } unprofiled_times;
 };
 
 struct object {
@@ -164,4 +168,3 @@ void object_releasing(struct object *object);
 
 /* In a forked child that has begun a log of its own: lists again what it inherited. */
 void objects_list_inherited(void);
-void objects_forked(void);

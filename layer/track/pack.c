@@ -3,21 +3,21 @@
 #include "base/files.h"
 
 enum {
-    MOST_BYTES = 4096,
-    MOST_ANSWER_BYTES = 256,
-    MOST_ITEMS = 1024,
-    MOST_TEXTS = 32,
-    MOST_LISTED_TEXT_BYTES = 256,
-    /* After a failed call, counts may be wrong, and what lies beyond an array is no business of the trace. */
-    MOST_DOUBTFUL_ITEMS = 16,
-    MOST_DOUBTFUL_BYTES = 128,
-    MOST_PROPERTIES = 128,
-    LONGEST_ITEM_BYTES = 11,
+    MAX_BYTES = 4096,
+    MAX_ANSWER_BYTES = 256,
+    MAX_ITEMS = 1024,
+    MAX_TEXTS = 32,
+    MAX_LISTED_TEXT_BYTES = 256,
+    /* After a failed call, counts may be wrong, and memory beyond an array must not leak into the trace. */
+    MAX_UNCHECKED_ITEMS = 16,
+    MAX_UNCHECKED_BYTES = 128,
+    MAX_PROPERTIES = 128,
+    MAX_ITEM_BYTES = 11,
     /* No function has more parameters of unbounded size. */
-    MOST_LONG_VALUES = 5,
+    MAX_LONG_VALUES = 5,
 };
 
-_Static_assert(MOST_LONG_VALUES *MOST_ITEMS *LONGEST_ITEM_BYTES + 1024 <= PACKED_BYTES, "a call may not fit");
+_Static_assert(MAX_LONG_VALUES *MAX_ITEMS *MAX_ITEM_BYTES + 1024 <= PACKED_BYTES, "a call may not fit");
 
 static uint8_t *pack_object(uint8_t *at, const struct object *object) {
     return pack_tagged(at, object->kind == OBJECTS_KIND_EVENT ? PACKED_EVENT : PACKED_OBJECT, object->id);
@@ -50,8 +50,8 @@ ALWAYS_INLINE uint8_t *put_bytes(uint8_t *at, const void *data, size_t kept, siz
     return at + kept;
 }
 
-static uint8_t *pack_doubtful_bytes(uint8_t *at, const void *data, size_t size) {
-    uint8_t copy[MOST_DOUBTFUL_BYTES];
+static uint8_t *pack_unchecked_bytes(uint8_t *at, const void *data, size_t size) {
+    uint8_t copy[MAX_UNCHECKED_BYTES];
     size_t kept = memory_read(copy, data, smaller(size, sizeof copy));
     return kept ? put_bytes(at, copy, kept, size) : pack_address(at, data);
 }
@@ -59,13 +59,13 @@ static uint8_t *pack_doubtful_bytes(uint8_t *at, const void *data, size_t size) 
 uint8_t *pack_bytes(uint8_t *at, const struct call *call, const void *data, size_t size) {
     if (!data)
         return pack_null(at);
-    return call->result ? pack_doubtful_bytes(at, data, size)
-                        : put_bytes(at, data, smaller(size, MOST_BYTES), size);
+    return call->result ? pack_unchecked_bytes(at, data, size)
+                        : put_bytes(at, data, smaller(size, MAX_BYTES), size);
 }
 
 uint8_t *pack_answer(uint8_t *at, const struct call *call, const void *data, size_t size) {
     (void)call;
-    return put_bytes(at, data, smaller(size, MOST_ANSWER_BYTES), size);
+    return put_bytes(at, data, smaller(size, MAX_ANSWER_BYTES), size);
 }
 
 uint8_t *pack_kernel_argument(uint8_t *at, const struct call *call, const void *value, size_t size) {
@@ -81,22 +81,22 @@ uint8_t *pack_kernel_argument(uint8_t *at, const struct call *call, const void *
     return object ? pack_object(at, object) : put_bytes(at, value, sizeof handle, sizeof handle);
 }
 
-static uint8_t *put_text(uint8_t *at, const char *text, size_t most, bool is_doubtful) {
+static uint8_t *put_text(uint8_t *at, const char *text, size_t limit, bool is_unchecked) {
     if (!text)
         return pack_null(at);
-    if (!is_doubtful) {
+    if (!is_unchecked) {
         size_t size = strlen(text);
-        return put_bytes(at, text, smaller(size, most), size);
+        return put_bytes(at, text, smaller(size, limit), size);
     }
-    char copy[MOST_BYTES];
-    size_t got = memory_read(copy, text, most);
+    char copy[MAX_BYTES];
+    size_t got = memory_read(copy, text, limit);
     size_t size = strnlen(copy, got);
-    /* With no end in sight, the whole length is unknown, and is given as 0. */
+    /* Without a NUL in the bytes read, the whole length is unknown, and is given as 0. */
     return got ? put_bytes(at, copy, size, size < got ? size : 0) : pack_address(at, text);
 }
 
 uint8_t *pack_text(uint8_t *at, const struct call *call, const char *text) {
-    return put_text(at, text, MOST_BYTES, call->result != CL_SUCCESS);
+    return put_text(at, text, MAX_BYTES, call->result != CL_SUCCESS);
 }
 
 static size_t element_bytes(enum element type) {
@@ -122,7 +122,7 @@ uint8_t *pack_element(uint8_t *at, const void *element, enum element type) {
     case ELEMENT_ADDRESS:
         return pack_address(at, value.pointer);
     case ELEMENT_TEXT:
-        return put_text(at, value.pointer, MOST_LISTED_TEXT_BYTES, true);
+        return put_text(at, value.pointer, MAX_LISTED_TEXT_BYTES, true);
     case ELEMENT_FORMAT:
         return pack_unsigned(pack_unsigned(put_array_head(at, 2), value.halves[0]), value.halves[1]);
     default:
@@ -142,9 +142,9 @@ uint8_t *pack_array(uint8_t *at, const struct call *call, const void *items, siz
     if (!items)
         return pack_null(at);
     if (LIKELY(!call->result))
-        return put_array(at, items, smaller(count, type == ELEMENT_TEXT ? MOST_TEXTS : MOST_ITEMS), count,
+        return put_array(at, items, smaller(count, type == ELEMENT_TEXT ? MAX_TEXTS : MAX_ITEMS), count,
                          type);
-    uint64_t copy[MOST_DOUBTFUL_ITEMS];
+    uint64_t copy[MAX_UNCHECKED_ITEMS];
     size_t size = element_bytes(type);
     size_t kept = memory_read(copy, items, smaller(count, COUNT_OF(copy)) * size) / size;
     return kept ? put_array(at, copy, kept, count, type) : pack_address(at, items);
@@ -153,7 +153,7 @@ uint8_t *pack_array(uint8_t *at, const struct call *call, const void *items, siz
 /* `step` is 2 for keys and values. The 0 that ends the list is left out. */
 static uint8_t *put_properties(uint8_t *at, const struct call *call, const void *list, size_t step,
                                enum element type) {
-    uint64_t copy[MOST_PROPERTIES];
+    uint64_t copy[MAX_PROPERTIES];
     const uint64_t *words = list;
     size_t readable = COUNT_OF(copy);
     if (!list)

@@ -81,7 +81,7 @@ ALWAYS_INLINE uint8_t *pack_new_event(uint8_t *at, const cl_event *event, uint64
 
 uint8_t *pack_element(uint8_t *at, const void *element, enum element type);
 
-/* These follow the application's pointers. After a failed call, when those may be wild, they cannot fault. */
+/* These follow the application's pointers. After a failed call, even invalid ones cause no fault. */
 uint8_t *pack_text(uint8_t *at, const struct call *call, const char *text);
 uint8_t *pack_bytes(uint8_t *at, const struct call *call, const void *data, size_t size);
 uint8_t *pack_answer(uint8_t *at, const struct call *call, const void *data, size_t size);

@@ -36,10 +36,10 @@ static struct object *program_new(const struct call *call, cl_program handle, in
 }
 
 static void store(const void *data, size_t size, struct blob_name *name) {
-    struct interlude interlude = interlude_begin();
+    struct errno_guard errno_guard = errno_guard_begin();
     if (process_can_write() && !blob_store(data, size, name) && errno != BLOB_OVER_MAX_SIZE)
         process_fail(errno);
-    interlude_end(interlude);
+    errno_guard_end(errno_guard);
 }
 
 void track_code(const struct call *call, cl_program program, int8_t form, const void *code, size_t size) {
@@ -172,7 +172,7 @@ static void write_inputs(uint32_t build, const struct step *step) {
 }
 
 static void record(const struct call *call, struct object *program, const struct step *step, cl_int result) {
-    struct interlude interlude = interlude_begin();
+    struct errno_guard errno_guard = errno_guard_begin();
     size_t size = step->device_count * sizeof(cl_device_id);
     cl_device_id *all = NULL;
     if (!size && !call->route->cl.clGetProgramInfo(program->handle, CL_PROGRAM_DEVICES, 0, NULL, &size))
@@ -187,7 +187,7 @@ static void record(const struct call *call, struct object *program, const struct
     if (result == CL_SUCCESS)
         includes_keep(program, step->flags);
     lifetime_renew_exit_handler();
-    interlude_end(interlude);
+    errno_guard_end(errno_guard);
 }
 
 /* The build is the program's from the start, since the callback may make kernels before the call returns. */

@@ -9,11 +9,11 @@
 #include "track/events.h"
 #include "track/watch.h"
 
-enum { MOST_LIST_WORDS = 64, PROBE_PAUSE_NS = 100000, PROBE_PAUSES = 2000 };
+enum { MAX_LIST_WORDS = 64, PROBE_PAUSE_NS = 100000, PROBE_PAUSES = 2000 };
 
 static const cl_command_queue_properties PROFILING = CL_QUEUE_PROFILING_ENABLE;
 
-/* Asks first, since a refusal could reach the application's error callback. */
+/* Queries the device first, since a refusal could reach the application's error callback. */
 static bool should_add_profiling(const struct call *call, cl_device_id device,
                                  cl_command_queue_properties given) {
     cl_command_queue_properties offered = PROFILING;
@@ -58,14 +58,14 @@ struct property_list {
     size_t count;
     bool is_too_long;
     cl_command_queue_properties given;
-    cl_queue_properties profiled[MOST_LIST_WORDS + 3];
+    cl_queue_properties profiled[MAX_LIST_WORDS + 3];
 };
 
 static struct property_list read_list(const cl_queue_properties *list) {
     struct property_list read = {0};
     bool has_flags = false;
     size_t end = 0;
-    for (; list && list[end] && end < MOST_LIST_WORDS; end += 2) {
+    for (; list && list[end] && end < MAX_LIST_WORDS; end += 2) {
         bool is_flags = list[end] == CL_QUEUE_PROPERTIES;
         has_flags |= is_flags;
         read.given |= is_flags ? list[end + 1] : 0;
@@ -109,8 +109,8 @@ cl_command_queue queue_create_from_list(const struct call *call, cl_context cont
     return queue;
 }
 
-/* Some drivers give an empty list back and others give nothing, so a queue made as the application meant is
- * asked. */
+/* Some drivers give an empty list back and others give nothing, so a temporary queue with the application's
+ * own list is queried. */
 static bool keeps_empty_list(const union dispatch *cl, const struct object *queue) {
     size_t size = 1;
     if (!cl->clCreateCommandQueueWithProperties || !queue->parent || !queue->queue.device)
@@ -124,12 +124,12 @@ static bool keeps_empty_list(const union dispatch *cl, const struct object *queu
     return size != 0;
 }
 
-/* Where a driver's events hold their queue, a marker and the launch behind it hold it twice. */
-static void hide_stand_ins(const struct object *queue, void *answered) {
+/* Where a driver's events hold their queue, a proxy event and the launch behind it hold it twice. */
+static void hide_proxy_events(const struct object *queue, void *answered) {
     cl_uint count = 0;
-    cl_uint stand_ins = queue->queue.stand_ins;
+    cl_uint proxy_events = queue->queue.proxy_events;
     memcpy(&count, answered, sizeof count);
-    count -= count >= queue->references + 2 * stand_ins ? stand_ins : 0;
+    count -= count >= queue->references + 2 * proxy_events ? proxy_events : 0;
     memcpy(answered, &count, sizeof count);
 }
 
@@ -152,7 +152,7 @@ cl_int queue_info(const struct call *call, cl_command_queue queue, cl_command_qu
     if (result == CL_SUCCESS && value && known && known->profiling_hidden && name == CL_QUEUE_PROPERTIES)
         *(uint8_t *)value &= (uint8_t)~PROFILING;
     if (result == CL_SUCCESS && value && known && name == CL_QUEUE_REFERENCE_COUNT)
-        hide_stand_ins(call->subject, value);
+        hide_proxy_events(call->subject, value);
     return result;
 }
 
@@ -178,7 +178,7 @@ static bool completes_soon(const struct route *route, cl_event event) {
     return event_status(route, event) == CL_COMPLETE;
 }
 
-static bool probe_unasked_times(const struct route *route, cl_context context, cl_device_id device) {
+static bool probe_unprofiled_times(const struct route *route, cl_context context, cl_device_id device) {
     const union dispatch *cl = &route->cl;
     cl_command_queue plain = cl->clCreateCommandQueue(context, device, 0, NULL);
     cl_event marker = NULL;
@@ -194,15 +194,16 @@ static bool probe_unasked_times(const struct route *route, cl_context context, c
     return given;
 }
 
-bool queue_gives_times_unasked(const struct call *call, struct object *queue) {
+bool queue_has_unprofiled_times(const struct call *call, struct object *queue) {
     struct object *device = queue ? queue->queue.device : NULL;
     if (!device || !queue->parent)
         return false;
-    if (device->device.unasked_times == UNASKED_TIMES_UNKNOWN && !call->thread->callbacks)
-        device->device.unasked_times = probe_unasked_times(call->route, queue->parent->handle, device->handle)
-                                           ? UNASKED_TIMES_GIVEN
-                                           : UNASKED_TIMES_REFUSED;
-    return device->device.unasked_times == UNASKED_TIMES_GIVEN;
+    if (device->device.unprofiled_times == UNPROFILED_TIMES_UNKNOWN && !call->thread->callbacks)
+        device->device.unprofiled_times =
+            probe_unprofiled_times(call->route, queue->parent->handle, device->handle)
+                ? UNPROFILED_TIMES_GIVEN
+                : UNPROFILED_TIMES_REFUSED;
+    return device->device.unprofiled_times == UNPROFILED_TIMES_GIVEN;
 }
 
 void track_command_buffer(const struct call *call, cl_command_buffer_khr buffer,

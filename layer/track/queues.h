@@ -14,7 +14,7 @@ cl_int queue_set_property(const struct call *call, cl_command_queue queue,
                           cl_command_queue_properties *old);
 
 /* Whether the driver would give the times of this queue's events even without profiling, as some do. */
-bool queue_gives_times_unasked(const struct call *call, struct object *queue);
+bool queue_has_unprofiled_times(const struct call *call, struct object *queue);
 
 void track_command_buffer(const struct call *call, cl_command_buffer_khr buffer,
                           const cl_command_queue *queues);

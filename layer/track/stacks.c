@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "log/shared.h"
 
-enum { MOST_FRAMES = 64, MOST_BUILD_ID_BYTES = 64 };
+enum { MAX_FRAMES = 64, MAX_BUILD_ID_BYTES = 64 };
 
 /* The linker's names for the bounds of this library's code. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
@@ -37,7 +37,7 @@ static void find_build_id(const struct dl_phdr_info *module, const ElfW(Phdr) * 
             return;
         }
         if (head->n_type == NT_GNU_BUILD_ID && head->n_namesz == 4 && memcmp(head + 1, "GNU", 4) == 0) {
-            for (size_t index = 0; index < smaller(head->n_descsz, MOST_BUILD_ID_BYTES); index++) {
+            for (size_t index = 0; index < smaller(head->n_descsz, MAX_BUILD_ID_BYTES); index++) {
                 snprintf(text + 2 * index, 3, "%02x", (uint8_t)at[content_at + index]);
             }
         }
@@ -70,7 +70,7 @@ static bool has_frame_in(const struct frames *frames, uint64_t start, uint64_t e
 
 static int list_module(struct dl_phdr_info *module, size_t size, void *frames) {
     (void)size;
-    char build_id[2 * MOST_BUILD_ID_BYTES + 1] = "";
+    char build_id[2 * MAX_BUILD_ID_BYTES + 1] = "";
     char path[PATH_MAX];
     struct modules_row row = {.time_ns = clock_system_ns(), .bias = module->dlpi_addr, .start = UINT64_MAX};
     for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum;
@@ -110,11 +110,11 @@ static uint32_t write_stack(struct frames frames) {
 }
 
 uint32_t stack_capture(struct thread *thread) {
-    struct interlude interlude = interlude_begin();
+    struct errno_guard errno_guard = errno_guard_begin();
     int64_t start_ns = clock_now_ns(&thread->clock);
-    void *addresses[MOST_FRAMES];
+    void *addresses[MAX_FRAMES];
     struct frames frames = {addresses, 0};
-    int count = backtrace(addresses, MOST_FRAMES);
+    int count = backtrace(addresses, MAX_FRAMES);
     for (int index = 0; index < count; index++) {
         if ((const char *)addresses[index] < __ehdr_start || (const char *)addresses[index] >= etext) {
             addresses[frames.count++] = addresses[index];
@@ -126,7 +126,7 @@ uint32_t stack_capture(struct thread *thread) {
         *cached = (struct cached_stack){hash, write_stack(frames)};
     }
     thread->own_ns += clock_now_ns(&thread->clock) - start_ns;
-    interlude_end(interlude);
+    errno_guard_end(errno_guard);
     return cached->id;
 }
 

@@ -12,7 +12,7 @@
 
 enum { IDS_AT_A_TIME = 1024 };
 
-_Thread_local struct whereabouts here;
+_Thread_local struct thread_state thread_state;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t ending;
@@ -23,11 +23,11 @@ static _Atomic uint64_t next_id = 1;
 
 /* For a thread that has no file to publish its calls in. */
 static _Atomic int16_t unpublished_function[IN_FLIGHT_SLOTS];
-static _Atomic int64_t unpublished_since_ns[IN_FLIGHT_SLOTS];
+static _Atomic int64_t unpublished_start_ns[IN_FLIGHT_SLOTS];
 
 static void unpublish(struct thread *thread) {
-    thread->flying_function = unpublished_function;
-    thread->flying_since_ns = unpublished_since_ns;
+    thread->in_flight_function = unpublished_function;
+    thread->in_flight_start_ns = unpublished_start_ns;
 }
 
 static struct thread *thread_new(void) {
@@ -42,9 +42,9 @@ static struct thread *thread_new(void) {
     for (size_t slot = 0; slot < IN_FLIGHT_SLOTS; slot++)
         if (!in_flight_append(&thread->logs[LOG_IN_FLIGHT], &(struct in_flight_row){0}))
             return thread;
-    thread->flying_function =
+    thread->in_flight_function =
         (_Atomic int16_t *)thread->logs[LOG_IN_FLIGHT].columns[IN_FLIGHT_COLUMN_FUNCTION].values;
-    thread->flying_since_ns =
+    thread->in_flight_start_ns =
         (_Atomic int64_t *)thread->logs[LOG_IN_FLIGHT].columns[IN_FLIGHT_COLUMN_START_NS].values;
     return thread;
 }
@@ -55,20 +55,20 @@ static void adopt(struct thread *thread) {
     thread->is_logging = thread->is_polling = false;
     thread->fetched = FUNCTION_COUNT;
     for (size_t slot = 0; slot < thread->logs[LOG_IN_FLIGHT].rows; slot++) {
-        atomic_store(&thread->flying_since_ns[slot], 0);
+        atomic_store(&thread->in_flight_start_ns[slot], 0);
         ((uint32_t *)thread->logs[LOG_IN_FLIGHT].columns[IN_FLIGHT_COLUMN_THREAD].values)[slot] = thread->id;
     }
-    here.thread = thread;
+    thread_state.thread = thread;
     if (has_key)
         pthread_setspecific(ending, thread);
 }
 
 static void thread_ended(void *unused) {
     (void)unused;
-    struct thread *thread = here.thread;
+    struct thread *thread = thread_state.thread;
     if (!thread)
         return;
-    here.thread = NULL;
+    thread_state.thread = NULL;
     pthread_mutex_lock(&lock);
     thread->next_idle = idle;
     idle = thread;
@@ -86,12 +86,12 @@ static void take_thread(void) {
     pthread_mutex_unlock(&lock);
 }
 
-struct thread *thread_attach(enum way way) {
-    struct interlude interlude = interlude_begin();
-    if (lifetime_begin(way))
+struct thread *thread_attach(enum injection injection) {
+    struct errno_guard errno_guard = errno_guard_begin();
+    if (lifetime_begin(injection))
         take_thread();
-    interlude_end(interlude);
-    return here.thread;
+    errno_guard_end(errno_guard);
+    return thread_state.thread;
 }
 
 void thread_take_ids(struct thread *thread) {
@@ -105,8 +105,8 @@ static void each_log(struct thread *thread, void (*action)(struct writer *)) {
 }
 
 void threads_trim(void) {
-    if (here.thread)
-        each_log(here.thread, writer_trim);
+    if (thread_state.thread)
+        each_log(thread_state.thread, writer_trim);
     pthread_mutex_lock(&lock);
     for (struct thread *thread = idle; thread; thread = thread->next_idle)
         each_log(thread, writer_trim);
@@ -117,10 +117,10 @@ void threads_forked(void) {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     idle = NULL;
     thread_count = 0;
-    /* The fork may have come from inside a call, which then ends with the parent's state in hand. */
-    if (here.thread) {
-        each_log(here.thread, writer_abandon);
-        unpublish(here.thread);
+    /* The fork may have come from inside a call, which then ends on the parent's state. */
+    if (thread_state.thread) {
+        each_log(thread_state.thread, writer_abandon);
+        unpublish(thread_state.thread);
     }
-    here.thread = NULL;
+    thread_state.thread = NULL;
 }

@@ -1,4 +1,4 @@
-/* What each thread needs in order to log without a lock. A thread that ends hands its files to the next. */
+/* Per-thread state, for logging without a lock. A thread that ends hands its files to the next. */
 #pragma once
 
 #include "base/clock.h"
@@ -9,7 +9,7 @@ enum {
     IN_FLIGHT_SLOTS = 8,
     CACHED_SHAPES = 256,
     CACHED_STACKS = 4096,
-    MOST_OPEN_RANGES = 256
+    MAX_OPEN_RANGES = 256
 };
 
 enum log {
@@ -52,9 +52,9 @@ struct thread {
     enum function fetched;
     struct clock clock;
     /* Columns of `in_flight`, with a row for each depth. */
-    _Atomic int16_t *flying_function;
-    _Atomic int64_t *flying_since_ns;
-    /* A stretch of the ids that commands and events share. */
+    _Atomic int16_t *in_flight_function;
+    _Atomic int64_t *in_flight_start_ns;
+    /* This thread's block of the ids that commands and events share. */
     uint64_t next_id;
     uint64_t ids_end;
     /* Event callbacks in progress, and the status with which the innermost was called. */
@@ -69,7 +69,7 @@ struct thread {
     struct writer logs[LOG_COUNT];
     /* The ids of the ranges that have not ended; 0 for one that has no row. */
     unsigned range_depth;
-    uint64_t open_ranges[MOST_OPEN_RANGES];
+    uint64_t open_ranges[MAX_OPEN_RANGES];
     struct call_totals call_totals[FUNCTION_COUNT];
     struct cached_stack stack_cache[CACHED_STACKS];
     struct thread *next_idle;
@@ -78,31 +78,31 @@ struct thread {
 };
 
 /* The library's only thread-local data. It must stay tiny, since little static space is left for dlopen. */
-struct whereabouts {
+struct thread_state {
     struct thread *thread;
-    /* The way of the route that the thread is inside. */
-    enum way inside;
+    /* The injection method of the route that the thread is inside. */
+    enum injection inside;
 };
 
-extern _Thread_local struct whereabouts here __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct thread_state thread_state __attribute__((tls_model("initial-exec")));
 
 /* Calls through `route->cl` are not logged while the thread is inside a wrapper of that route. Anywhere else
  * (the layer's threads, its driver callbacks, exit, another route), put them between these two. */
-ALWAYS_INLINE enum way own_calls_begin(const struct route *route) {
-    enum way previous = here.inside;
-    here.inside = route->way;
+ALWAYS_INLINE enum injection internal_calls_begin(const struct route *route) {
+    enum injection previous = thread_state.inside;
+    thread_state.inside = route->injection;
     return previous;
 }
 
-ALWAYS_INLINE void own_calls_end(enum way previous) {
-    here.inside = previous;
+ALWAYS_INLINE void internal_calls_end(enum injection previous) {
+    thread_state.inside = previous;
 }
 
 /* NULL if the process is not being recorded. */
-struct thread *thread_attach(enum way way);
+struct thread *thread_attach(enum injection injection);
 
-ALWAYS_INLINE struct thread *thread_current(enum way way) {
-    return LIKELY(here.thread) ? here.thread : thread_attach(way);
+ALWAYS_INLINE struct thread *thread_current(enum injection injection) {
+    return LIKELY(thread_state.thread) ? thread_state.thread : thread_attach(injection);
 }
 
 void thread_take_ids(struct thread *thread);

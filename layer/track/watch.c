@@ -20,7 +20,7 @@ enum {
     CALLBACK_BACKLOG = 1024,
     /* A poll never waits longer for another, which may be stuck on a lock that this thread holds in the
        driver. */
-    PATIENCE_NS = 200000000,
+    TIMEOUT_NS = 200000000,
     LAG_PAUSE_NS = 50000,
 };
 
@@ -45,7 +45,7 @@ struct watch {
     struct list polled;
     size_t left_by_full_poll;
     size_t reported_in_front;
-    bool lags_for_long;
+    bool lag_timed_out;
     const struct route *route;
     atomic_bool in_order;
     atomic_bool is_open;
@@ -54,14 +54,13 @@ struct watch {
 };
 
 struct poll {
-    /* Waits its turn if another thread is polling. */
-    bool patient;
+    /* Waits for the lock if another thread is polling. */
+    bool blocking;
     /* Looks at every entry. */
     bool full;
-    /* A wait that vouches for what was enqueued before `vouched_ns`: that had ended when the wait returned.
-     */
+    /* A wait by whose return every command enqueued before `ended_before_ns` had ended. */
     const struct call *wait;
-    int64_t vouched_ns;
+    int64_t ended_before_ns;
 };
 
 static _Atomic(struct watch *) watches;
@@ -124,10 +123,10 @@ static void write_completion(struct thread *thread, const struct completions_row
     completions_append(&thread->logs[LOG_COMPLETIONS], row);
 }
 
-void report_end(struct thread *thread, const struct route *route, struct ticket ticket, cl_event event,
+void report_end(struct thread *thread, const struct route *route, struct report_target target, cl_event event,
                 cl_int status, int64_t observed_ns) {
     struct completions_row row = {
-        .command = ticket.command,
+        .command = target.command,
         .outcome = status == CL_COMPLETE ? COMPLETIONS_OUTCOME_COMPLETED : COMPLETIONS_OUTCOME_FAILED,
         .status = status,
         .observed_ns = observed_ns,
@@ -139,8 +138,8 @@ void report_end(struct thread *thread, const struct route *route, struct ticket 
         row.submit_ns = read_time(route, event, CL_PROFILING_COMMAND_SUBMIT);
         row.start_ns = read_time(route, event, CL_PROFILING_COMMAND_START);
     }
-    if (ticket.totals)
-        dropped_completion(ticket.totals, &row);
+    if (target.totals)
+        dropped_completion(target.totals, &row);
     else
         write_completion(thread, &row);
 }
@@ -148,9 +147,9 @@ void report_end(struct thread *thread, const struct route *route, struct ticket 
 void report_shared_end(struct thread *thread, struct object *event, cl_int status, int64_t observed_ns) {
     if (!atomic_exchange(&event->event.unreported, false))
         return;
-    enum way previous = own_calls_begin(event->route);
-    report_end(thread, event->route, event->event.ticket, event->handle, status, observed_ns);
-    own_calls_end(previous);
+    enum injection previous = internal_calls_begin(event->route);
+    report_end(thread, event->route, event->event.target, event->handle, status, observed_ns);
+    internal_calls_end(previous);
 }
 
 void report_rejection(const struct call *call, uint64_t command) {
@@ -176,10 +175,10 @@ static cl_int status_of(const struct route *route, const struct watched *watched
 /* rusticl ends a wait a moment before it updates the events of earlier commands. */
 static cl_int await_status(struct watch *watch, const struct watched *watched) {
     cl_int status = CL_QUEUED;
-    for (int64_t waited_ns = 0; status > CL_COMPLETE && !watch->lags_for_long; waited_ns += LAG_PAUSE_NS) {
+    for (int64_t waited_ns = 0; status > CL_COMPLETE && !watch->lag_timed_out; waited_ns += LAG_PAUSE_NS) {
         nanosleep(&(struct timespec){.tv_nsec = LAG_PAUSE_NS}, NULL);
         status = status_of(watch->route, watched, true);
-        watch->lags_for_long = waited_ns > PATIENCE_NS;
+        watch->lag_timed_out = waited_ns > TIMEOUT_NS;
     }
     return status;
 }
@@ -193,23 +192,23 @@ static void report(const struct route *route, struct thread *thread, const struc
     if (watched->shared)
         report_shared_end(thread, watched->shared, status, observed_ns);
     else
-        report_end(thread, route, watched->ticket, watched->event, status, observed_ns);
+        report_end(thread, route, watched->target, watched->event, status, observed_ns);
 }
 
-enum progress { UNDER_WAY, ENDED_BUT_BUSY, DONE };
+enum progress { IN_PROGRESS, ENDED_BUT_BUSY, DONE };
 
 static enum progress check(struct watch *watch, struct thread *thread, const struct watched *watched,
                            const struct poll *poll) {
     const struct route *route = watch->route;
     struct object *shared = watched->shared;
     if (is_unreported(watched)) {
-        cl_int status = status_of(route, watched, poll->full && poll->patient);
-        bool is_vouched_for = poll->wait && watched->enqueued_ns < poll->vouched_ns;
-        if (status > CL_COMPLETE && is_vouched_for && !(shared && shared->event.running_callbacks))
+        cl_int status = status_of(route, watched, poll->full && poll->blocking);
+        bool must_have_ended = poll->wait && watched->enqueued_ns < poll->ended_before_ns;
+        if (status > CL_COMPLETE && must_have_ended && !(shared && shared->event.running_callbacks))
             status = await_status(watch, watched);
         if (status > CL_COMPLETE)
-            return UNDER_WAY;
-        int64_t observed_ns = is_vouched_for ? poll->wait->end_ns : clock_now_ns(&thread->clock);
+            return IN_PROGRESS;
+        int64_t observed_ns = must_have_ended ? poll->wait->end_ns : clock_now_ns(&thread->clock);
         report(route, thread, watched, status, observed_ns);
     }
     if (shared && shared->event.callbacks)
@@ -236,14 +235,14 @@ static void take_added(struct watch *watch, bool for_poll) {
 
 static void check_entries(struct watch *watch, struct thread *thread, const struct poll *poll) {
     struct list *list = &watch->polled;
-    /* Whatever stays at the front, all is looked at whenever the list has doubled. */
+    /* Even if the front entries never end, all are checked whenever the list has doubled. */
     bool is_full = poll->full || (!watch->in_order && watch->count > 2 * watch->left_by_full_poll);
     size_t allowed = is_full ? SIZE_MAX : watch->in_order ? 0 : LOOK_AHEAD;
-    size_t kept = 0, under_way = 0, index = list->first;
-    for (; index < list->end && under_way <= allowed; index++) {
+    size_t kept = 0, in_progress = 0, index = list->first;
+    for (; index < list->end && in_progress <= allowed; index++) {
         struct watched watched = list->items[index];
         enum progress progress = check(watch, thread, &watched, poll);
-        under_way += progress == UNDER_WAY;
+        in_progress += progress == IN_PROGRESS;
         if (progress != DONE)
             list->items[list->first + kept++] = watched;
     }
@@ -267,27 +266,27 @@ static bool may_poll(const struct watch *watch, const struct thread *thread) {
     return thread->depth <= 1;
 }
 
-static bool take_turn(struct watch *watch, bool patient) {
+static bool lock_for_polling(struct watch *watch, bool blocking) {
     if (pthread_mutex_trylock(&watch->polling) == 0)
         return true;
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += (limit.tv_nsec + PATIENCE_NS) / 1000000000;
-    limit.tv_nsec = (limit.tv_nsec + PATIENCE_NS) % 1000000000;
-    return patient && pthread_mutex_timedlock(&watch->polling, &limit) == 0;
+    limit.tv_sec += (limit.tv_nsec + TIMEOUT_NS) / 1000000000;
+    limit.tv_nsec = (limit.tv_nsec + TIMEOUT_NS) % 1000000000;
+    return blocking && pthread_mutex_timedlock(&watch->polling, &limit) == 0;
 }
 
 static void poll_one(struct watch *watch, struct thread *thread, struct poll poll) {
-    if (!watch || !watch->count || !may_poll(watch, thread) || !take_turn(watch, poll.patient))
+    if (!watch || !watch->count || !may_poll(watch, thread) || !lock_for_polling(watch, poll.blocking))
         return;
     thread->is_polling = true;
     take_added(watch, true);
     if (watch->polled.first < watch->polled.end) {
-        enum way previous = own_calls_begin(watch->route);
+        enum injection previous = internal_calls_begin(watch->route);
         int64_t start_ns = clock_now_ns(&thread->clock);
         check_entries(watch, thread, &poll);
         thread->own_ns += clock_now_ns(&thread->clock) - start_ns;
-        own_calls_end(previous);
+        internal_calls_end(previous);
     }
     pthread_mutex_unlock(&watch->polling);
     thread->is_polling = false;
@@ -332,7 +331,7 @@ static bool may_await_checkpoints(const struct thread *thread) {
     return hooks && thread->depth <= 1 && !thread->callbacks;
 }
 
-static void settle_checkpoints(const struct thread *thread) {
+static void drain_checkpoints(const struct thread *thread) {
     if (may_await_checkpoints(thread))
         hooks->after_wait();
 }
@@ -345,72 +344,73 @@ void watch_before_freeing(const struct thread *thread) {
 static void after_wait(const struct object *queue, struct poll poll) {
     struct thread *thread = poll.wait->thread;
     poll_from(thread, queue, poll);
-    settle_checkpoints(thread);
+    drain_checkpoints(thread);
 }
 
 void watch_after_wait(const struct call *call, const struct object *queue, int64_t enqueue_ns) {
     bool is_in_order = queue && !(queue->queue.properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    after_wait(queue,
-               (struct poll){.patient = true, .wait = call, .vouched_ns = is_in_order ? enqueue_ns : 0});
+    after_wait(queue, (struct poll){
+                          .blocking = true, .wait = call, .ended_before_ns = is_in_order ? enqueue_ns : 0});
 }
 
 void watch_after_finish(const struct call *call) {
-    int64_t vouched_ns = call->result == CL_SUCCESS ? call->start_ns : 0;
-    after_wait(call->subject,
-               (struct poll){.patient = true, .full = true, .wait = call, .vouched_ns = vouched_ns});
+    int64_t ended_before_ns = call->result == CL_SUCCESS ? call->start_ns : 0;
+    after_wait(
+        call->subject,
+        (struct poll){.blocking = true, .full = true, .wait = call, .ended_before_ns = ended_before_ns});
 }
 
 void watch_after_status(struct thread *thread, const struct object *queue) {
-    poll_from(thread, queue, (struct poll){.patient = true});
+    poll_from(thread, queue, (struct poll){.blocking = true});
 }
 
 void watch_in_callback(struct thread *thread, const struct object *queue, const struct object *event) {
     struct watch *watch = queue ? queue->queue.watch : NULL;
-    if (!watch || thread->is_polling || !take_turn(watch, false))
+    if (!watch || thread->is_polling || !lock_for_polling(watch, false))
         return;
     take_added(watch, false);
-    enum way previous = own_calls_begin(watch->route);
+    enum injection previous = internal_calls_begin(watch->route);
     struct list *list = &watch->polled;
     for (; list->first + watch->reported_in_front < list->end; watch->reported_in_front++) {
         struct watched *watched = &list->items[list->first + watch->reported_in_front];
         if (!is_unreported(watched))
             continue;
-        /* Behind a marker, the launch itself has an entry. */
-        bool is_ahead = watched->enqueued_ns < event->created_ns || watched->ticket.command == event->id;
+        /* Behind a proxy event, the launch itself has an entry. */
+        bool is_ahead = watched->enqueued_ns < event->created_ns || watched->target.command == event->id;
         if (!is_ahead || !read_time(watch->route, watched->event, CL_PROFILING_COMMAND_END).value)
             break;
         report(watch->route, thread, watched, CL_COMPLETE, clock_now_ns(&thread->clock));
         watched->is_reported = true;
     }
-    own_calls_end(previous);
+    internal_calls_end(previous);
     pthread_mutex_unlock(&watch->polling);
 }
 
 void watch_poll_all(struct thread *thread) {
-    poll_others(NULL, thread, (struct poll){.patient = true});
+    poll_others(NULL, thread, (struct poll){.blocking = true});
 }
 
 void watch_before_count(struct thread *thread) {
     watch_poll_all(thread);
-    settle_checkpoints(thread);
+    drain_checkpoints(thread);
 }
 
 void watch_poll_at_exit(struct thread *thread) {
-    poll_others(NULL, thread, (struct poll){.patient = true, .full = true});
+    poll_others(NULL, thread, (struct poll){.blocking = true, .full = true});
 }
 
-void watch_give_up(struct thread *thread) {
+void watch_mark_unfinished(struct thread *thread) {
     for (struct watch *watch = watches; watch; watch = watch->next) {
-        if (thread->is_polling || !take_turn(watch, true))
+        if (thread->is_polling || !lock_for_polling(watch, true))
             continue;
         take_added(watch, false);
         for (struct list *list = &watch->polled; list->first < list->end; list->first++, watch->count--) {
             const struct watched *watched = &list->items[list->first];
             bool is_due = watched->shared ? atomic_exchange(&watched->shared->event.unreported, false)
                                           : !watched->is_reported;
-            if (is_due && !watched->ticket.totals)
+            if (is_due && !watched->target.totals)
                 write_completion(thread,
-                                 &(struct completions_row){.command = watched->ticket.command,
+                                 &(struct completions_row){.command = watched->target.command,
                                                            .outcome = COMPLETIONS_OUTCOME_UNFINISHED,
                                                            .status = CL_QUEUED,
                                                            .observed_ns = clock_now_ns(&thread->clock)});
@@ -419,7 +419,7 @@ void watch_give_up(struct thread *thread) {
     }
 }
 
-/* The commands under way are the parent's. */
+/* The commands in progress are the parent's. */
 void watches_forked(void) {
     opening = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (struct watch *watch = watches; watch; watch = watch->next) {

@@ -1,7 +1,7 @@
 /* Follows commands until they end, and writes their rows of `completions`.
  *
- * There is no thread and no callback for this. Events are polled after the application has waited, now and
- * then when it enqueues, and at exit. Each queue has a watch, which outlives it while commands remain. */
+ * Timing uses no thread and registers no callback. Events are polled after the application has waited, now
+ * and then when it enqueues, and at exit. Each queue has a watch, which outlives it while commands remain. */
 #pragma once
 
 #include "track/calls.h"
@@ -11,7 +11,7 @@ struct watched {
     cl_event event;
     /* Set, and held, if the application has the same event. */
     struct object *shared;
-    struct ticket ticket;
+    struct report_target target;
     /* When its enqueue returned. */
     int64_t enqueued_ns;
     /* For an event that is not shared. */
@@ -26,23 +26,23 @@ void watch_close(struct watch *watch);
 void watch_add(struct watch *watch, struct thread *thread, struct watched watched);
 
 /* Writes the row of a command that is known to have ended with `status`, by `observed_ns`. */
-void report_end(struct thread *thread, const struct route *route, struct ticket ticket, cl_event event,
+void report_end(struct thread *thread, const struct route *route, struct report_target target, cl_event event,
                 cl_int status, int64_t observed_ns);
-/* The same for an event that the application has, unless it was reported before. */
+/* Writes the row of an event that the application shares, unless it was reported before. */
 void report_shared_end(struct thread *thread, struct object *event, cl_int status, int64_t observed_ns);
 void report_rejection(const struct call *call, uint64_t command);
 
-/* Once the application knows that a command of `queue`, which may be NULL, has ended, all before it goes to
+/* Once the application knows that a command of `queue`, which may be NULL, has ended, all earlier ones go to
  * disk. `enqueue_ns` is when that command's enqueue began; 0 if it has not completed. */
 void watch_after_wait(const struct call *call, const struct object *queue, int64_t enqueue_ns);
-/* The same where the application only asked, and must not be kept waiting. */
+/* Polls after a status query, in which the application must not wait for checkpoints. */
 void watch_after_status(struct thread *thread, const struct object *queue);
-/* The same before a callback, where nothing but times may be asked for. */
+/* Polls before the application's callback runs, where only times may be queried. */
 void watch_in_callback(struct thread *thread, const struct object *queue, const struct object *event);
 void watch_after_finish(const struct call *call);
-/* Lets go of ended events, which hold references to their queue and context. */
+/* Releases ended events, which hold references to their queue and context. */
 void watch_poll_all(struct thread *thread);
-/* The same, and of the checkpoints of ended launches, which hold still more. */
+/* Also drains the checkpoints of ended launches, which hold further references. */
 void watch_before_count(struct thread *thread);
 void watch_before_freeing(const struct thread *thread);
 
@@ -54,5 +54,5 @@ ALWAYS_INLINE void watch_before_query(const struct call *call, cl_uint name) {
 
 void watch_poll_at_exit(struct thread *thread);
 /* Marks what remains as unfinished, without a call to the driver. */
-void watch_give_up(struct thread *thread);
+void watch_mark_unfinished(struct thread *thread);
 void watches_forked(void);

@@ -20,10 +20,10 @@ def kernels(trace):
     return json.loads(clprof("report", trace, "--format", "json").stdout)["kernels"]
 
 
-@pytest.mark.parametrize("way", ["auto", "icd", "preload"])
-def test_function_fetched_from_two_platforms_reaches_each(trace, way):
+@pytest.mark.parametrize("method", ["auto", "icd", "preload"])
+def test_function_fetched_from_two_platforms_reaches_each(trace, method):
     variables = icd.environment("two-platforms")
-    recorded = unnoticed(trace, case("extensions", "two_platforms"), "--inject", way, env=variables)
+    recorded = unnoticed(trace, case("extensions", "two_platforms"), "--inject", method, env=variables)
     assert {"28.75", "-28.75"} <= set(recorded.stdout.splitlines())
     calls = [
         call for call in recorded.process.calls if call["function"] == "clCreateSemaphoreWithPropertiesKHR"

@@ -13,6 +13,6 @@ def test_thread_is_not_cancelled_while_it_waits_for_a_checkpoint(trace):
     assert (recorded.stdout, outcomes(recorded.process)) == ("has_waited = 1\n", ["stored"])
 
 
-def test_checkpoint_of_an_ended_launch_is_let_go_before_a_reference_count_is_given(trace):
+def test_checkpoint_of_an_ended_launch_is_released_before_a_reference_count_is_given(trace):
     record(trace, case("storing", "counts_after_polling"), "--checkpoint", status=None)
     assert outcomes(Recorded(trace).process) == ["stored"]

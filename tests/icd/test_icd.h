@@ -10,7 +10,7 @@
 
 #define TEST_GL_TEXTURE_2D 0x0DE1
 
-/* The stand-in for OpenGL. Acquiring copies an object's pixels or bytes to OpenCL; releasing copies them back
+/* A fake OpenGL. Acquiring copies an object's pixels or bytes to OpenCL; releasing copies them back
  * and fills OpenCL's side with 0xDD, so whatever touches it outside that span sees nonsense. */
 typedef struct {
     /* Each gives the name of a new object, full of zeros. A texture has four floats a pixel. */

@@ -110,9 +110,9 @@ def test_past_the_size_limit_totals_stay_right(trace, detail, status):
     assert read + dropped["device-to-host"]["bytes"] == 80 * 4
 
 
-@pytest.mark.parametrize("way", ["layer", "icd", "preload"])
-def test_c_header_names_ranges_and_pauses(trace, way):
-    process = unnoticed(trace, case("ranges"), "--inject", way).process
+@pytest.mark.parametrize("method", ["layer", "icd", "preload"])
+def test_c_header_names_ranges_and_pauses(trace, method):
+    process = unnoticed(trace, case("ranges"), "--inject", method).process
     ends = {row["range"]: row["end_ns"] for row in process.rows("range_ends")}
     outer, inner, unended = process.rows("ranges")
     assert [(row["name"], row["depth"]) for row in (outer, inner, unended)] == [

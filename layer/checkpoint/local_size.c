@@ -1,4 +1,4 @@
-#include "checkpoint/groups.h"
+#include "checkpoint/local_size.h"
 
 #include <string.h>
 
@@ -6,36 +6,36 @@ enum { AXES = 3, VERSION_BYTES = 256 };
 
 /* The kernel's own limit is not asked for: NVIDIA's driver launches larger groups than it gives. */
 static bool exceeds_device(const union dispatch *cl, cl_device_id device, const size_t *local) {
-    size_t most = 0;
-    size_t longest[AXES] = {0};
-    cl->clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof most, &most, NULL);
-    cl->clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof longest, longest, NULL);
+    size_t limit = 0;
+    size_t axis_limits[AXES] = {0};
+    cl->clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof limit, &limit, NULL);
+    cl->clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof axis_limits, axis_limits, NULL);
     for (int axis = 0; axis < AXES; axis++) {
-        if (longest[axis] && local[axis] > longest[axis]) {
+        if (axis_limits[axis] && local[axis] > axis_limits[axis]) {
             return true;
         }
     }
-    return most && local[0] * local[1] * local[2] > most;
+    return limit && local[0] * local[1] * local[2] > limit;
 }
 
-static bool defies_attribute(const struct launch *launch, cl_device_id device) {
+static bool violates_required_size(const struct launch *launch, cl_device_id device) {
     size_t required[AXES] = {0};
     launch->route->cl.clGetKernelWorkGroupInfo(
         launch->kernel->handle, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required, required, NULL);
     return required[0] && memcmp(required, launch->range.local, sizeof required) != 0;
 }
 
-static bool needs_whole_groups(const union dispatch *cl, cl_device_id device) {
+static bool needs_uniform_groups(const union dispatch *cl, cl_device_id device) {
     static const char first_version[] = "OpenCL 1.";
-    cl_bool allows_parts = true;
+    cl_bool allows_non_uniform = true;
     char version[VERSION_BYTES] = "";
-    cl->clGetDeviceInfo(device, CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT, sizeof allows_parts, &allows_parts,
-                        NULL);
+    cl->clGetDeviceInfo(device, CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT, sizeof allows_non_uniform,
+                        &allows_non_uniform, NULL);
     cl->clGetDeviceInfo(device, CL_DEVICE_VERSION, sizeof version, version, NULL);
-    return !allows_parts || strncmp(version, first_version, sizeof first_version - 1) == 0;
+    return !allows_non_uniform || strncmp(version, first_version, sizeof first_version - 1) == 0;
 }
 
-bool groups_are_illegal(const struct launch *launch) {
+bool local_size_is_invalid(const struct launch *launch) {
     const union dispatch *cl = &launch->route->cl;
     const struct range *range = &launch->range;
     const struct object *device = launch->queue->queue.device;
@@ -50,6 +50,7 @@ bool groups_are_illegal(const struct launch *launch) {
         }
         divides &= range->global[axis] % range->local[axis] == 0;
     }
-    return exceeds_device(cl, device->handle, range->local) || defies_attribute(launch, device->handle) ||
-           (!divides && needs_whole_groups(cl, device->handle));
+    return exceeds_device(cl, device->handle, range->local) ||
+           violates_required_size(launch, device->handle) ||
+           (!divides && needs_uniform_groups(cl, device->handle));
 }

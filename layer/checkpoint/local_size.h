@@ -4,4 +4,4 @@
 #include "track/launch.h"
 
 /* Whether OpenCL obliges the driver to reject the launch's local size. False wherever that is not certain. */
-bool groups_are_illegal(const struct launch *launch);
+bool local_size_is_invalid(const struct launch *launch);

@@ -1,4 +1,4 @@
-"""Every way in, with every kind of host, loader and driver."""
+"""Every injection method, with every kind of host, loader and driver."""
 
 import itertools
 import os
@@ -87,13 +87,13 @@ DRIVERS = {
 }
 
 
-def can_work(way, host, loader, driver):
+def can_work(method, host, loader, driver):
     return not (
         (host == "pyopencl") != (loader == "wheel")
-        or (way == "layer" and loader in ("nvidia", "ocl-icd-2.2"))
-        or (way == "preload" and host == "dlopen")
+        or (method == "layer" and loader in ("nvidia", "ocl-icd-2.2"))
+        or (method == "preload" and host == "dlopen")
         # Under cl_khr_icd 2.0, the loader keeps a dispatch table of its own.
-        or (way == "icd" and (loader, driver) == ("wheel", "pocl-7"))
+        or (method == "icd" and (loader, driver) == ("wheel", "pocl-7"))
     )
 
 
@@ -115,23 +115,23 @@ def assert_each_call_once(process, rounds=1):
     assert [launch["outcome"] for launch in process.launches] == ["completed"] * 3 * rounds
 
 
-@pytest.mark.parametrize(("way", "host", "loader", "driver"), list(matrix()))
-def test_each_call_is_seen_once(trace, way, host, loader, driver):
+@pytest.mark.parametrize(("method", "host", "loader", "driver"), list(matrix()))
+def test_each_call_is_seen_once(trace, method, host, loader, driver):
     variables = LOADERS[loader]() | DRIVERS[driver]()
-    result = record(trace, HOST_COMMANDS[host](), "--inject", way, env=variables)
+    result = record(trace, HOST_COMMANDS[host](), "--inject", method, env=variables)
     assert result.stdout == ("first_of(buffer) = 3\n" if host == "linked" else "1 platforms, 3\n")
     process = Recorded(trace).process
     assert_each_call_once(process)
-    assert way in ("auto", process.rows("process")[0]["way_in"])
+    assert method in ("auto", process.rows("process")[0]["way_in"])
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(
-    ("way", "host"),
+    ("method", "host"),
     [*itertools.product(("auto", "icd"), ("linked", "dlopen", "pyopencl")), ("preload", "linked")],
 )
-def test_each_call_is_seen_once_on_the_gpu(trace, way, host):
-    assert_each_call_once(unnoticed(trace, HOST_COMMANDS[host](), "--inject", way).process)
+def test_each_call_is_seen_once_on_the_gpu(trace, method, host):
+    assert_each_call_once(unnoticed(trace, HOST_COMMANDS[host](), "--inject", method).process)
 
 
 @pytest.mark.parametrize("loader", ["debian", "nvidia"])
