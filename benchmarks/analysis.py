@@ -74,7 +74,7 @@ class Stencil:
     kernel_name = "k"
     global_size = (SIDE, SIDE)
     local_size = (32, 8)
-    units = (TranslationUnit(STENCIL, ()),)
+    units = (TranslationUnit(STENCIL),)
     extents = (Extent(0, 0, 4 * SIDE * SIDE), Extent(1, 0, 4 * SIDE * SIDE))
 
     def __init__(self) -> None:
@@ -82,9 +82,6 @@ class Stencil:
         self.buffers = [
             cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, one.size) for one in self.extents
         ]
-
-    def file_name(self, path: str) -> str:
-        return path
 
     def run(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer]) -> None:
         for buffer in self.buffers:

@@ -17,10 +17,11 @@ import pyopencl as cl
 
 import pyanalysis
 from benchmarks.running import CLPROF, run
-from pyanalysis.instrument.frontend.compiler import BuildError, Compiler
+from pyanalysis.instrument.frontend.compiler import Compiler
 from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.program import instrument
+from pyanalysis.opencl.program import BuildError
 
 WANTED_SHARE = 0.99
 WORK_GROUP_SIZE = 64
@@ -62,18 +63,14 @@ queue.finish()
 
 def darktable(folder: Path) -> Iterator[TranslationUnit]:
     for path in sorted(folder.glob("*.cl")):
-        yield TranslationUnit(
-            path.read_bytes(), ("-cl-fast-relaxed-math", "-DUNKNOWN=1", f"-I{folder}"), path.name
-        )
+        yield TranslationUnit(path.read_bytes(), f"-cl-fast-relaxed-math -DUNKNOWN=1 -I{folder}", path.name)
 
 
 def hashcat() -> Iterator[TranslationUnit]:
     for mode in HASHCAT_MODES.split():
         definitions = [*HASHCAT_DEFINITIONS.split(), f"KERN_TYPE={int(mode[:5])}"]
         path = HASHCAT / f"m{mode}.cl"
-        yield TranslationUnit(
-            path.read_bytes(), ("-cl-std=CL1.2", *(f"-D{one}" for one in definitions)), path.name
-        )
+        yield TranslationUnit(path.read_bytes(), " -D".join(["-cl-std=CL1.2", *definitions]), path.name)
 
 
 def clblast() -> Iterator[TranslationUnit]:
@@ -83,9 +80,7 @@ def clblast() -> Iterator[TranslationUnit]:
         trace = pyanalysis.open(path)
         builds = trace.table("builds").select(["code", "options"]).to_pylist()
         for number, (code, options) in enumerate(dict.fromkeys(tuple(row.values()) for row in builds)):
-            yield TranslationUnit(
-                trace.blobs.read(code), tuple(options.decode().split()), f"program {number}"
-            )
+            yield TranslationUnit(trace.blobs.read(code), options.decode(), f"program {number}")
 
 
 def try_corpus(compiler: Compiler, name: str, units: Iterator[TranslationUnit]) -> bool:
@@ -94,7 +89,7 @@ def try_corpus(compiler: Compiler, name: str, units: Iterator[TranslationUnit]) 
     built, slowest = 0, 0.0
     for unit in units:
         try:
-            program = compiler.build([(unit.source, unit.options)])
+            program = compiler.build([(unit.source, [unit.options])])
         except BuildError:
             print(f"{name}: {unit.name} does not build as it is, and is left out", flush=True)
             continue

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
+from pyanalysis.opencl import build_options
 from pyanalysis.trace.kernels import Kernel
 
 _Item = TypeVar("_Item")
@@ -31,7 +32,7 @@ def _code(kernel: Kernel) -> str | None:
 
 
 def _options(kernel: Kernel) -> tuple[str, ...]:
-    return tuple(sorted((kernel.build_options or "").split()))
+    return tuple(sorted(build_options.split(kernel.build_options)))
 
 
 def _device(kernel: Kernel) -> str | None:

@@ -5,16 +5,16 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 
 import pyopencl as cl
-from pyopencl._cl import _Program
 
 from pyanalysis.counters.source import CountersUnavailable
+from pyanalysis.opencl.program import from_source
 
 FLUSHED = "flushed"
 
 _TIMES_THE_CACHE = 4
 _CHUNK_BYTES = 16
 # Reading leaves clean lines behind, so the kernel that follows pays for no write but its own.
-_SOURCE = """
+_SOURCE = b"""
 __kernel void evict(__global uint4 *zeros) {
     if (any(zeros[get_global_id(0)] != 0))
         zeros[0] = 0;
@@ -29,9 +29,7 @@ class CacheFlusher:
         self._chunks = size // _CHUNK_BYTES // 1024 * 1024
         self._zeros = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
         cl.enqueue_fill_buffer(queue, self._zeros, b"\0\0\0\0", 0, size)
-        program = _Program(queue.context, _SOURCE)
-        program._build(b"")
-        self._kernel = cl.Kernel(program, "evict")
+        self._kernel = cl.Kernel(from_source(queue.context, _SOURCE), "evict")
         self._kernel.set_arg(0, self._zeros)
         self.flush()
 

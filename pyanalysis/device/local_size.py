@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 import pyopencl as cl
 
-from pyanalysis.rebuild import programs
+from pyanalysis.opencl.program import from_source
 from pyanalysis.trace.kernels import Shape
 from pyanalysis.worker import heartbeat
 
@@ -45,7 +45,7 @@ def required_size(kernel: cl.Kernel, device: cl.Device) -> tuple[int, ...] | Non
 
 @cache
 def _probe(queue: cl.CommandQueue) -> cl.Kernel:
-    return cl.Kernel(programs.from_source(queue.context, _PROBE), "probe")
+    return cl.Kernel(from_source(queue.context, _PROBE), "probe")
 
 
 def _probed(queue: cl.CommandQueue, global_size: tuple[int, ...]) -> list[int]:

@@ -82,7 +82,7 @@ def _declares_variables(queue: cl.CommandQueue, units: Sequence[TranslationUnit]
         declared = cursor.type.get_canonical()
         return bool(declared.get_address_space() == Space.GLOBAL and not declared.is_const_qualified())
 
-    recent = [unit for unit in units if (BuildOptions.of(unit.options).standard or "") >= "CL2.0"]
+    recent = [unit for unit in units if BuildOptions.of(unit.options).standard >= "CL2.0"]
     return any(map(is_variable, declarations.top_level(queue, recent)))
 
 

@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from pyanalysis.rebuild.edits import Edit, edited, option_words
+from pyanalysis.opencl import build_options
+from pyanalysis.rebuild.edits import Edit, edited
 from pyanalysis.trace.sources import Sources
 
 _COMMENT = re.compile(rb"/\*.*?\*/|//[^\n]*", re.DOTALL)
@@ -14,15 +15,17 @@ def idle_definitions(sources: Sources, edit: Edit, kernel_name: str) -> Iterator
     """A sentence for each of which that is certain."""
     units = edited(sources, edit, kernel_name).units
     texts = [_COMMENT.sub(b" ", text) for unit in units for text in (unit.source, *unit.files.values())]
-    values = [word.partition("=")[2] for unit in units for word in option_words(os.fsdecode(unit.options))]
+    values = [
+        word.partition("=")[2] for unit in units for word in build_options.split(os.fsdecode(unit.options))
+    ]
     everything = b"\n".join([*texts, *map(os.fsencode, values)])
     # Pasting can make any name, and an edited source may include files that the trace does not have.
     if b"##" in everything or b"include" in (edit.source or b""):
         return
-    for option in option_words(edit.options or ""):
+    for option in build_options.split(edit.options):
+        name = build_options.macro_name(option)
         # The compiler's own headers may test the reserved names.
-        if defined := re.match(r"-D(?!_|cl_|CL_)(\w+)", option, re.ASCII):
-            name = defined[1]
+        if name and option.startswith("-D") and not name.startswith(("_", "cl_", "CL_")):
             pattern = re.compile(rb"\b%s\b" % name.encode())
             starts = [text[: first.start()] for text in texts if (first := pattern.search(text))]
             if not pattern.search(everything):

@@ -1,6 +1,53 @@
 """Building a program with the device's compiler, exactly as asked."""
 
+import os
+import re
+from collections.abc import Callable, Sequence
+
+import pyopencl as cl
 from pyopencl import _cl
 
 # pyopencl's own `Program` adds options, warnings and a cache, so it would not build as the application did.
 Program = _cl._Program
+
+_LOGGED_ERROR = re.compile(r"^.*(?:\berror\b|Cannot find symbol).*$", re.MULTILINE | re.IGNORECASE)
+
+
+class BuildError(cl.Error):
+    """Its message is the first error in the build log."""
+
+    def __init__(self, message: str, log: str) -> None:
+        super().__init__(message)
+        self.log = log
+
+
+def built(program: Program, options: str = "") -> Program:
+    _run(program, program._build, options)
+    return program
+
+
+def from_source(context: cl.Context, source: bytes, options: str = "") -> Program:
+    return built(Program(context, source), options)
+
+
+def from_units(context: cl.Context, units: Sequence[tuple[bytes, str]], link_options: str | None) -> Program:
+    """Compile each source with its options and link them. With no `link_options`, build the only one."""
+    if link_options is None:
+        return from_source(context, *units[0])
+    programs = [Program(context, source) for source, _ in units]
+    for program, (_, options) in zip(programs, units, strict=True):
+        _run(program, program.compile, options)
+    try:
+        return Program.link(context, programs, os.fsencode(link_options))
+    except cl.Error as error:
+        raise BuildError(str(error), "") from None
+
+
+def _run(program: Program, step: Callable[[bytes], object], options: str) -> None:
+    try:
+        step(os.fsencode(options))
+    except cl.Error as error:
+        log = "\n".join(text or "" for _, text in program._get_build_logs())
+        found = _LOGGED_ERROR.search(log)
+        cause = found[0].strip() if found else log.strip().partition("\n")[0]
+        raise BuildError(cause or str(error), log) from None

@@ -2,17 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pyanalysis.errors import UsageError
+from pyanalysis.opencl import build_options
 from pyanalysis.text import decode
 from pyanalysis.trace.launches import Size
 from pyanalysis.trace.sources import LINE_END, RecordedUnit, Sources
-
-_WORD = re.compile(r'(?:"[^"]*"|\S)+')
-_FLAGS_WITH_VALUE = ("-D", "-U", "-I")
 
 
 @dataclass(frozen=True)
@@ -57,28 +54,12 @@ class Check:
         return self.output in ("identical", "within-tolerance")
 
 
-def option_words(options: str) -> Iterator[str]:
-    """Each option as one word, so `-D N=1` as `-DN=1`."""
-    words = iter(_WORD.findall(options))
-    for word in words:
-        yield word + next(words, "") if word in _FLAGS_WITH_VALUE else word
-
-
-def _setting(word: str) -> str:
-    """What an option sets, which a later one may set again."""
-    return word.partition("=")[0].replace("-U", "-D", 1) if word.startswith(("-D", "-U", "-cl-")) else word
-
-
 def _edited_options(options: bytes, edit: Edit) -> bytes:
     if edit.options is None:
         return options
-    added = list(option_words(edit.options))
-    if edit.replace_options or not added:
+    if edit.replace_options or not edit.options.strip():
         return os.fsencode(edit.options)
-    settings = set(map(_setting, added))
-    kept = [word for word in option_words(os.fsdecode(options)) if _setting(word) not in settings]
-    # Not every driver takes -U, and dropping the -D has done its work.
-    return os.fsencode(" ".join([*kept, *(word for word in added if not word.startswith("-U"))]))
+    return os.fsencode(build_options.overridden(os.fsdecode(options), edit.options))
 
 
 def edited(sources: Sources, edit: Edit, kernel_name: str) -> Sources:

@@ -2,25 +2,26 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 import pyopencl as cl
 
+from pyanalysis.architectures import nvidia
 from pyanalysis.device import devices
 from pyanalysis.instrument.frontend.launch import TranslationUnit
-from pyanalysis.opencl.program import Program
+from pyanalysis.opencl import build_options
+from pyanalysis.opencl.program import BuildError, Program, from_units
 from pyanalysis.rebuild import programs
-from pyanalysis.rebuild.edits import Edit, edited, option_words
+from pyanalysis.rebuild.edits import Edit, edited
 from pyanalysis.rebuild.file_names import file_holding
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.sources import RecordedUnit, Sources, sources_of
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.worker import heartbeat
-from pyanalysis.worker.errors import ReplaySkipped
+from pyanalysis.worker.errors import BuildFailed, ReplaySkipped
 
 _NO_EDIT = Edit()
 
@@ -40,8 +41,15 @@ class Rebuilt:
         with suppress(OSError, ValueError):
             os.chdir(sources.directory if sources else build.directory)
         self.sources = sources if edit == _NO_EDIT else self._edited(sources)
-        self.parts = programs.parts_for(queue.device, self.sources, folder) if self.sources else []
-        """The sources, ready for this device's compiler."""
+        self._recorded = self.sources.units if self.sources else ()
+        self._prepared = [
+            (programs.lay_out(unit, folder / str(number)), self._accepted(os.fsdecode(unit.options)))
+            for number, unit in enumerate(self._recorded)
+        ]
+
+    def _accepted(self, options: str) -> str:
+        is_nvidia = self._queue.device.vendor_id == nvidia.VENDOR_ID
+        return options if is_nvidia else build_options.without_nvidia(options)
 
     def _edited(self, sources: Sources | None) -> Sources:
         if sources is None and self.edit.source is None:
@@ -54,17 +62,15 @@ class Rebuilt:
     @cached_property
     def units(self) -> list[TranslationUnit]:
         """The sources as the rewriter reads them. Empty for a program without source."""
-        recorded = self.sources.units if self.sources else ()
         return [
             TranslationUnit(
-                source=part.source,
-                options=tuple(_existing(option_words(os.fsdecode(part.options)))),
+                *prepared,
                 name=file_holding(unit.source, self._checkpoint.process.command)
-                or ("<source>" if len(recorded) == 1 else f"<source {number}>"),
+                or ("<source>" if len(self._recorded) == 1 else f"<source {number}>"),
                 folder=Path.cwd(),
                 originals=dict([(None, unit.source), *unit.files.items()]),
             )
-            for number, (unit, part) in enumerate(zip(recorded, self.parts, strict=True), 1)
+            for number, (unit, prepared) in enumerate(zip(self._recorded, self._prepared, strict=True), 1)
         ]
 
     @property
@@ -86,20 +92,15 @@ class Rebuilt:
         if self._build.form != "source" and same_device and self.edit == _NO_EDIT:
             with suppress(ReplaySkipped):
                 return self._from_code()
-        return programs.from_parts(context, self.parts, self.sources.link_options)
+        linking = self.sources.link_options
+        try:
+            return from_units(context, self._prepared, None if linking is None else os.fsdecode(linking))
+        except BuildError as error:
+            raise BuildFailed(f"the program did not build: {error}", error.log) from None
 
     def _from_code(self) -> Program:
         blobs = BlobStore(self._checkpoint.process.path.parent)
         return programs.from_code(self._queue.context, self._build, blobs)
-
-
-def _existing(options: Iterator[str]) -> Iterator[str]:
-    """The options, less the `-I` folders that are gone."""
-    for word in options:
-        if not word.startswith("-I"):
-            yield word
-        elif os.path.isdir(folder := word[2:].strip('"')):  # noqa: PTH112 (never raises)
-            yield f"-I{folder}"
 
 
 # The kernels of one program are often replayed one after another.

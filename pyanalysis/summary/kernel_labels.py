@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from pyanalysis.errors import TraceError
+from pyanalysis.opencl import build_options
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.storage.blobs import BlobStore
@@ -14,7 +15,6 @@ _MAX_SOURCE_BYTES = 4 << 20
 _DEFINE = re.compile(
     rb"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(\S[^\r\n]{0,31}?)[ \t\r]*(?:/[/*].*)?$", re.MULTILINE
 )
-_OPTION = re.compile(r"-[DI]\s*\S+|\S+")
 
 
 def variants(kernels: Iterable[Kernel], blobs: BlobStore) -> dict[str, str]:
@@ -58,7 +58,7 @@ class _Defines:
 
 
 def _options(kernel: Kernel) -> list[str]:
-    return [re.sub(r"^-D\s*", "", option) for option in _OPTION.findall(kernel.build_options or "")]
+    return [option.removeprefix("-D") for option in build_options.split(kernel.build_options)]
 
 
 def _uncommon(word_lists: Sequence[list[str] | None]) -> list[list[str]]:

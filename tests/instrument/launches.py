@@ -1,6 +1,5 @@
 """Measure a kernel straight from source and arrays, with no application and no checkpoint."""
 
-import shlex
 import tempfile
 from dataclasses import dataclass
 from functools import cache
@@ -49,7 +48,7 @@ class Launch:
         self.units = [
             TranslationUnit(
                 text.encode() if isinstance(text, str) else text,
-                tuple(shlex.split(options) if isinstance(options, str) else options),
+                options if isinstance(options, str) else " ".join(options),
                 file,
                 more.get("folder"),
             )
@@ -81,9 +80,6 @@ class Launch:
             self._buffers[id(argument)] = argument, buffer
         return self._buffers[id(argument)][1]
 
-    def file_name(self, path):
-        return path.removeprefix("./")
-
     def run(self, kernel, extra_arguments):
         for array, buffer in self._buffers.values():
             cl.enqueue_copy(self.queue, buffer, array)
@@ -100,7 +96,7 @@ class Launch:
         return content.tobytes()
 
     def run_plain(self):
-        program = Compiler(self.queue).build([(unit.source, unit.options) for unit in self.units])
+        program = Compiler(self.queue).build([(unit.source, [unit.options]) for unit in self.units])
         self.run(cl.Kernel(program, self.kernel_name), [])
 
     def measure(self):

@@ -47,7 +47,7 @@ def test_lines_and_columns_are_the_users_own(tmp_path, start, newline):
     (folder / "include d" / "helpers é.h").write_bytes(start + HEADER.encode().replace(b"\n", newline))
     source = start + MAIN.encode().replace("\xff".encode(), b"\xff").replace(b"\n", newline)
     launch = Launch(
-        source, [floats(N), floats(4 * N)], N, N, "-I 'include d' -D STEP=2 -Werror", folder=folder
+        source, [floats(N), floats(4 * N)], N, N, '-I "include d" -I gone -D STEP=2 -Werror', folder=folder
     )
     figures = launch.measure().figures()
     header = "include d/helpers é.h"

@@ -8,7 +8,7 @@ import pyopencl as cl
 import pytest
 
 from pyanalysis.architectures import by_name
-from pyanalysis.rebuild import programs
+from pyanalysis.opencl.program import Program, built, from_source
 from pyanalysis.sections.occupancy import collect
 from pyanalysis.sections.occupancy.collect import amd, intel, nvidia
 from pyanalysis.sections.occupancy.theoretical import as_built, demand_of, occupancy
@@ -160,7 +160,7 @@ def test_the_assemblers_log_is_read_kernel_by_kernel():
 
 
 def test_local_memory_includes_arguments(each_platform, device):
-    program = programs.from_source(cl.Context([device]), SOURCE.encode())
+    program = from_source(cl.Context([device]), SOURCE.encode())
     kernel = cl.Kernel(program, "tiled")
     kernel.set_arg(1, cl.LocalMemory(1000))
     found = collect.read(program, kernel, device)
@@ -170,20 +170,19 @@ def test_local_memory_includes_arguments(each_platform, device):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("options", [b"", b"-cl-nv-maxrregcount=32"])
+@pytest.mark.parametrize("options", ["", "-cl-nv-maxrregcount=32"])
 def test_nvidia_registers_are_found_when_the_cache_hits_and_from_a_binary(options):
     device = opencl_device()
     context, source = cl.Context([device]), f"{SOURCE}// {secrets.token_hex(8)}".encode()
-    first = programs.from_source(context, source, options + b" -cl-nv-verbose")
+    first = from_source(context, source, options + " -cl-nv-verbose")
     log = first.get_build_info(device, cl.program_build_info.LOG)
     expected = int(re.search(r"'heavy'.*?Used (\d+) registers", log, re.DOTALL)[1])
     assert expected <= 32 if options else expected > 64
 
-    programs.from_source(context, source, options)
-    cached = programs.from_source(context, source, options)
+    from_source(context, source, options)
+    cached = from_source(context, source, options)
     (ptx,) = cached.get_info(cl.program_info.BINARIES)
-    from_binary = programs.Program(context, [device], [ptx])
-    from_binary._build(options)
+    from_binary = built(Program(context, [device], [ptx]), options)
     for program in (cached, from_binary):
         found = collect.read(program, cl.Kernel(program, "heavy"), device)
         assert (found.registers, bool(found.spill_bytes)) == (expected, bool(options))

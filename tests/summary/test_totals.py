@@ -82,6 +82,7 @@ def test_maps_that_take_no_time_are_not_called_invalid(process):
 @pytest.mark.parametrize(
     ("builds", "variants"),
     [
+        ([(b"s", b'-DT="long int"'), (b"s", b'-D T="short int"')], ['T="long int"', 'T="short int"']),
         ([(b"s", b"-DN=1 -w"), (b"s", b"-D N=2 -w")], ["N=1", "N=2"]),
         ([(b"#define A 1\n#define B 4\ns", b""), (b"#define A 1\n#define B 8\ns", b"")], ["B=4", "B=8"]),
         ([(b"s", b""), (b"s", b"-cl-opt-disable")], ["-cl-opt-disable", "default"]),

@@ -1,17 +1,18 @@
 """The device's own compiler: building with it, and asking it what it defines and accepts."""
 
-import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyopencl as cl
 
+from pyanalysis.architectures import nvidia
+from pyanalysis.instrument.frontend.launch import TranslationUnit
+from pyanalysis.instrument.frontend.preprocess import Preprocessed, preprocess
 from pyanalysis.opencl.build_options import BuildOptions
-from pyanalysis.opencl.program import Program
-
-NVIDIA_VENDOR_ID = 0x10DE
+from pyanalysis.opencl.program import BuildError, Program, from_units
 
 _ANSWER_BYTES = 1 << 18
 _NVIDIA_GROUP_REGISTERS = 1 << 16
@@ -39,10 +40,6 @@ __kernel void clprof_probe(__global int *out, __local int *in) {
 """
 
 
-class BuildError(Exception):
-    """Its text is the build log."""
-
-
 def _question(name: str) -> str:
     if feature := _FEATURE_TEST.fullmatch(name):
         return f'#ifdef {feature[1]}\n#if {name}\n"{name} (1)\\n"\n#endif\n#endif'
@@ -66,40 +63,33 @@ class Compiler:
 
     def build(self, units: Sequence[tuple[bytes, Sequence[str]]]) -> Program:
         """A program from each unit's source and options."""
-        context = self._queue.context
-        programs = [Program(context, source) for source, _ in units]
-        options = [os.fsencode(" ".join([*words, "-w"])) for _, words in units]
-        try:
-            if len(programs) == 1:
-                programs[0]._build(options[0])
-                return programs[0]
-            for program, given in zip(programs, options, strict=True):
-                program.compile(given)
-            return Program.link(context, programs, b"")
-        except cl.Error as error:
-            logs = [log for program in programs for _, log in program._get_build_logs() if log]
-            raise BuildError("\n".join(logs) if any(map(str.strip, logs)) else str(error)) from None
+        quiet = [(source, " ".join([*options, "-w"])) for source, options in units]
+        return from_units(self._queue.context, quiet, "" if len(units) > 1 else None)
 
     def fitting(self, options: tuple[str, ...], group_items: int) -> tuple[str, ...]:
         """Options under which a kernel that has grown still launches in work-groups of that size."""
         registers = _NVIDIA_GROUP_REGISTERS // (-(-group_items // 128) * 128) // 8 * 8
         if (
-            self._queue.device.vendor_id != NVIDIA_VENDOR_ID
+            self._queue.device.vendor_id != nvidia.VENDOR_ID
             or registers >= 255
-            or "maxrregcount" in "".join(options)
+            or any("maxrregcount" in option for option in options)
         ):
             return options
         return (*options, f"-cl-nv-maxrregcount={registers}")
 
-    def unquoted(self, options: BuildOptions) -> BuildOptions:
+    def preprocess(self, unit: TranslationUnit, options: BuildOptions) -> Preprocessed:
+        """The unit's text under the macros that this device defines."""
+        unquoted = replace(
+            options, preprocessor=tuple(self._unquoted(*pair) for pair in options.preprocessor)
+        )
+        return preprocess(unit, unquoted, partial(self.macros, options=options.compiler))
+
+    def _unquoted(self, flag: str, value: str) -> tuple[str, str]:
         """Drivers differ on what quotes in a `-D` mean, so the driver is asked."""
-        words = list(options.preprocessor)
-        for index in range(0, len(words), 2):
-            flag, value = words[index : index + 2]
-            if flag == "-D" and (quoted := _QUOTED_DEFINITION.match(value)):
-                meaning = self.macros([quoted[1]], (f"-D {value}",))[quoted[1]]
-                words[index + 1] = value if meaning is None else f"{quoted[1]}={meaning}"
-        return replace(options, preprocessor=tuple(words))
+        if flag == "-D" and (quoted := _QUOTED_DEFINITION.match(value)):
+            meaning = self.macros([quoted[1]], (f"-D {value}",))[quoted[1]]
+            return flag, value if meaning is None else f"{quoted[1]}={meaning}"
+        return flag, value
 
     def macros(self, names: Collection[str], options: tuple[str, ...]) -> dict[str, str | None]:
         """What each name, or a test such as `__has_builtin(x)`, expands to; None if it is not defined."""

@@ -13,8 +13,8 @@ class TranslationUnit:
     """One translation unit: a whole program, or one of the parts that it was linked from."""
 
     source: bytes
-    options: tuple[str, ...]
-    """The application's build options, a word each. Every `-I` names a folder that exists now."""
+    options: str = ""
+    """The application's build options."""
     name: str = "<source>"
     """What reports call the source."""
     folder: Path | None = None
@@ -57,9 +57,6 @@ class LaunchToInstrument(Protocol):
     @property
     def extents(self) -> Sequence[Extent | None]:
         """One for each argument; None for all but pointers that are not NULL. A `__local` one is a memory."""
-
-    def file_name(self, path: str) -> str:
-        """What reports call a file that the preprocessor opened as `path`."""
 
     def run(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer]) -> None:
         """Restore, set the launch's arguments and then the extra ones, launch, wait and compare."""

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from pyanalysis.instrument.frontend.errors import RewriteError
@@ -47,8 +48,14 @@ class Preprocessed:
 def preprocess(unit: TranslationUnit, options: BuildOptions, probe: MacroProbe) -> Preprocessed:
     """Only the macros that conditions test are taken from the device: it expands the others itself."""
     macros: Mapping[str, str | None] = {}
+    # The application's `-I` folders may be gone, or closed to us.
+    given = [
+        pair
+        for pair in options.preprocessor
+        if pair[0] != "-I" or os.access(Path(unit.folder or "", pair[1]), os.X_OK)
+    ]
     while True:
-        finished = _run(unit, [*_flags(macros), *options.preprocessor])
+        finished = _run(unit, [*_flags(macros), *chain(*given)])
         result = _read_output(unit, finished.stdout)
         # An answer may switch on an include that tests further names.
         tested = _tested_names(result.files.values(), options.definitions)

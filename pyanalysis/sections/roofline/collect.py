@@ -18,7 +18,7 @@ import xxhash
 
 from pyanalysis import atomic
 from pyanalysis.cache import cache_folder
-from pyanalysis.opencl.program import Program
+from pyanalysis.opencl.program import from_source
 from pyanalysis.trace.schema.hardware import PEAKS, Peaks
 from pyanalysis.trace.storage.writer import table_of
 
@@ -94,8 +94,7 @@ class _Bench:
             self._widths["half"] = _width(device.native_vector_width_half, 2)
         types = {scalar.upper(): _vector(scalar, width) for scalar, width in self._widths.items()}
         options = [f"-D{name}={value}" for name, value in (types | {"CHUNK": f"uint{self._chunk}"}).items()]
-        program = Program(context, _SOURCE.read_text())
-        program._build(" ".join([*options, "-w"]).encode(), [device])
+        program = from_source(context, _SOURCE.read_bytes(), " ".join([*options, "-w"]))
         self._kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
         most = min(
             kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)

@@ -1,6 +1,5 @@
 """The instrumented passes: a launch, presented to the rewriter as its `LaunchToInstrument`."""
 
-import os
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -33,10 +32,6 @@ class _LaunchAdapter:
         memory = self._launch.memories[argument.memory].memory
         origin = memory.origin if memory.kind == "buffer" else 0
         return Extent(argument.memory, origin + argument.offset, argument.size_bytes, memory.kind == "buffer")
-
-    def file_name(self, path: str) -> str:
-        """Included files name themselves, with `#line`."""
-        return os.path.normpath(path)
 
     def run(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer]) -> None:
         self._launch.bind(kernel, extra_arguments)

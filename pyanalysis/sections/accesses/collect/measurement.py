@@ -48,11 +48,7 @@ def measure(target: LaunchToInstrument) -> dict[Table, pa.Table]:
     """The tables to write. A kernel that cannot be rewritten gives only the cause, in `instrumentation`."""
     try:
         program = instrument(
-            Compiler(target.queue),
-            target.units,
-            target.kernel_name,
-            prod(target.local_size),
-            target.file_name,
+            Compiler(target.queue), target.units, target.kernel_name, prod(target.local_size)
         )
     except RewriteError as error:
         row = {"failure": error.reason, "file": error.file, "line": error.line}

@@ -8,14 +8,15 @@ from typing import cast
 
 import pyopencl as cl
 
-from pyanalysis.opencl.program import Program
+from pyanalysis.opencl import build_options
+from pyanalysis.opencl.program import Program, built
 from pyanalysis.trace.schema.hardware import Resources
 
 
 def read(program: Program, ptx: bytes, name: str, device: cl.Device) -> Resources:
-    options = str(program.get_build_info(device, cl.program_build_info.OPTIONS))
+    options = build_options.split(str(program.get_build_info(device, cl.program_build_info.OPTIONS)))
     # Only these reach the assembler. The others may name folders that are gone.
-    assembler_options = tuple(re.findall(r"-cl-nv-[\w-]+(?:=\S+| +\d+\b)?|-cl-opt-disable", options))
+    assembler_options = tuple(one for one in options if one.startswith(("-cl-nv-", "-cl-opt-disable")))
     ptx = ptx.rstrip(b"\0")
     context = cast(cl.Context, program.get_info(cl.program_info.CONTEXT))
     found = parse_log(_verbose_log(context, device, ptx, assembler_options), name)
@@ -27,8 +28,7 @@ def _verbose_log(context: cl.Context, device: cl.Device, ptx: bytes, options: tu
     # The log is empty when the driver's cache has seen the text before.
     unseen = ptx + f"\n// {secrets.token_hex(8)}\n\0".encode()
     try:
-        again = Program(context, [device], [unseen])
-        again._build(" ".join([*options, "-cl-nv-verbose"]).encode())
+        again = built(Program(context, [device], [unseen]), " ".join([*options, "-cl-nv-verbose"]))
         return str(again.get_build_info(device, cl.program_build_info.LOG))
     except cl.Error:
         return ""
