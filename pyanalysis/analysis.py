@@ -60,7 +60,9 @@ def _profiles(
             kernel, sizes = kernels.get(checkpoint.kernel.id), checkpoint.shape
             shape = kernel.shape(sizes.global_size, sizes.local_size) if kernel else None
             try:
-                yield profile(checkpoint, target, shape, summary.checkpoint_launch_ns.get(checkpoint.command))
+                yield profile(
+                    checkpoint, target, shape, summary.launches.checkpointed_ns.get(checkpoint.command)
+                )
             except UNFORESEEN as error:
                 path = checkpoint.replay.path
                 trace.problems.add(

@@ -15,6 +15,7 @@ from pyanalysis.device import memory as memories
 from pyanalysis.device.request import Request
 from pyanalysis.errors import TraceError
 from pyanalysis.trace.checkpoints import Argument, Checkpoint, Pass
+from pyanalysis.trace.device_time import is_believable
 from pyanalysis.trace.launches import Size
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.worker import heartbeat
@@ -23,8 +24,6 @@ from pyanalysis.worker.errors import LaunchRejected, ReplayFailed, ReplaySkipped
 _MIN_LIMIT_S = 10.0
 _BLIND_LIMIT_S = 300.0
 _LIMIT_FACTOR = 50
-_MIN_DEVICE_NS = 16
-"""Shorter times are a driver's placeholders."""
 _POLL_S = 0.002
 _SHORT_NS = 2_000_000
 _RUNS_IN_A_REHEARSED_PASS = 2
@@ -228,4 +227,4 @@ def _device_ns(event: cl.Event) -> int | None:
         start, end = event.profile.start, event.profile.end
     except cl.Error:
         return None
-    return end - start if _MIN_DEVICE_NS <= start < end else None
+    return end - start if is_believable(start, end) else None

@@ -15,7 +15,8 @@ from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, loaders, probe, watch
 from pyanalysis.record.child import describe_end
 from pyanalysis.replay.session import replay_trace
-from pyanalysis.trace.launches import kernel_times
+from pyanalysis.summary.kernel_times import kernel_times
+from pyanalysis.summary.launch_scan import scan_launches
 from pyanalysis.trace.reader import Trace
 
 _HOST = (sys.executable, "-P", "-m", "pyanalysis.doctor.host")
@@ -94,7 +95,8 @@ def try_device(device: FoundDevice, variables: Mapping[str, str]) -> DeviceTrial
         )
         if problem:
             return DeviceTrial(recording=problem)
-        timed = any(kernel_times(Trace(trace)).values())
+        times = kernel_times([scan_launches(process) for process in Trace(trace).processes])
+        timed = any(time.total_ns for time in times.values())
         replay, lines = _replay(trace, device)
         return DeviceTrial(None, None if timed else "its driver gives no believable times", replay, lines)
 

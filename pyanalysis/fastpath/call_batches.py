@@ -107,10 +107,6 @@ class CallPieces:
     def __len__(self) -> int:
         return len(self.pieces)
 
-    @property
-    def rows(self) -> int:
-        return sum(piece.batch.num_rows for piece in self.pieces)
-
     def _read(self, process: Process) -> Iterator[Piece]:
         words, descriptions = pa.array([], pa.string()), np.zeros(0, _DESCRIPTION)
         for batch in process.batches(CALLS):

@@ -4,29 +4,26 @@ A summary holds no open file and can be pickled, so processes can be summarised 
 """
 
 from collections import Counter
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from pyanalysis.fastpath.call_batches import CallPieces
-from pyanalysis.summary.accumulators import CallTally, CommandTally, Examples, add_to, merge_by_key
+from pyanalysis.summary.accumulators import CallTally, CommandTally, add_to, merge_by_key
 from pyanalysis.summary.dropped import dropped_calls, dropped_commands, dropped_marks
 from pyanalysis.summary.host.api_misuse import Habits, habits
 from pyanalysis.summary.host.call_scan import scan_calls
 from pyanalysis.summary.host.time_breakdown import BusyTime, CheckpointTime, DeviceTime, HostTime, WallTime
+from pyanalysis.summary.launch_scan import Launches, LaunchesInFlight, scan_launches
 from pyanalysis.summary.named_ranges import RangePass, RangeTally
 from pyanalysis.summary.stacks.totals import Stack, Stacks, StackTally
-from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
-from pyanalysis.trace.kernels import Kernel
-from pyanalysis.trace.launches import LaunchKey, LaunchSorter
+from pyanalysis.trace.commands import LAUNCH, Commands, State
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.checkpoint import CHECKPOINT_ENDS, CHECKPOINTS
 from pyanalysis.trace.schema.log import COMMAND_KINDS, IN_FLIGHT
-from pyanalysis.trace.storage.arrays import Ints, groups
-
-_WORTH_A_THREAD_CALLS = 1 << 18
+from pyanalysis.trace.storage.arrays import groups
 
 
 @dataclass(frozen=True)
@@ -35,16 +32,6 @@ class CallInFlight:
     thread: int
     start_ns: int
     """Since the process's first OpenCL call."""
-
-
-@dataclass(frozen=True)
-class LaunchesInFlight:
-    """Launches of one kernel that were enqueued and not seen to end."""
-
-    kernel: str
-    kernel_id: str
-    launches: int
-    first_launch_index: int
 
 
 @dataclass(frozen=True)
@@ -76,14 +63,9 @@ class Note:
 class ProcessSummary:
     process: ProcessFigures
     calls: dict[str, CallTally]
-    kernels: dict[str, Kernel]
-    launches: dict[LaunchKey, CommandTally]
-    examples: dict[LaunchKey, Examples]
-    """For each key of `launches`, but for those that hold dropped launches."""
+    launches: Launches
     other_commands: dict[str, CommandTally]
     """By kind."""
-    checkpoint_launch_ns: dict[int, int]
-    """The application's own time for each checkpointed launch, by its command's id."""
     ranges: dict[str, RangeTally]
     stacks: dict[tuple[str, Stack], StackTally]
     """By function and stack."""
@@ -93,21 +75,19 @@ class ProcessSummary:
 
 
 def summarise(process: Process) -> ProcessSummary:
-    pieces = CallPieces(process)
-    if pieces.rows < _WORTH_A_THREAD_CALLS:
-        calls, wall_time = scan_calls(process, pieces), WallTime(process, pieces)
-        commands = _pass_over_commands(process)
-    else:
-        # Each loop over calls is one call of C, which frees the interpreter for the commands.
-        with ThreadPoolExecutor(1) as other_thread:
-            scanning = other_thread.submit(scan_calls, process, pieces)
-            covering = other_thread.submit(WallTime, process, pieces)
-            commands = _pass_over_commands(process)
-            # It goes to whichever thread is free first.
-            wall_time = WallTime(process, pieces) if covering.cancel() else covering.result()
-            calls = scanning.result()
-    checkpoints, dropped = _checkpoint_time(process), dropped_calls(process)
-    commands.add_dropped(dropped_commands(process))
+    pieces, busy, ranges = CallPieces(process), BusyTime(process), RangePass(process)
+    others: dict[str, CommandTally] = {}
+    # Each loop over calls is one call of C, which frees the interpreter for the commands.
+    with ThreadPoolExecutor(1) as other_thread:
+        scanning = other_thread.submit(scan_calls, process, pieces)
+        covering = other_thread.submit(WallTime, process, pieces)
+        launches = scan_launches(process, busy.add, ranges.add, partial(_add_other_commands, others))
+        # It goes to whichever thread is free first.
+        wall_time = WallTime(process, pieces) if covering.cancel() else covering.result()
+    for kind, tally in dropped_commands(process):
+        if isinstance(kind, str):
+            add_to(others, kind, tally)
+    calls, checkpoints, dropped = scanning.result(), _checkpoint_time(process), dropped_calls(process)
     figures = ProcessFigures(
         pid=process.pid,
         command=tuple(process.command),
@@ -116,21 +96,18 @@ def summarise(process: Process) -> ProcessSummary:
         rank=process.rank,
         ranks=process.ranks,
         host_time=wall_time.split(checkpoints, dropped),
-        device_times=commands.clocks.times(),
+        device_times=busy.times(),
         checkpoints=checkpoints,
         calls_in_flight=_calls_in_flight(process),
-        launches_in_flight=commands.in_flight(),
+        launches_in_flight=tuple(launches.in_flight.values()),
     )
     stacks = Stacks(process)
     return ProcessSummary(
         process=figures,
         calls=merge_by_key([calls.tallies, dropped]),
-        kernels=commands.sorter.kernels,
-        launches=commands.launches,
-        examples=commands.examples,
-        other_commands=commands.others,
-        checkpoint_launch_ns=commands.checkpoint_launch_ns,
-        ranges=commands.ranges.tallies(wall_time.last_ns),
+        launches=launches,
+        other_commands=others,
+        ranges=ranges.tallies(wall_time.last_ns),
         stacks=stacks.tallies(),
         habits=habits(process, calls, stacks),
         dropped_marks=dropped_marks(process),
@@ -138,78 +115,10 @@ def summarise(process: Process) -> ProcessSummary:
     )
 
 
-def _pass_over_commands(process: Process) -> "_CommandPass":
-    commands = _CommandPass(process)
-    for window in read_commands(process):
-        commands.add(window)
-    return commands
-
-
-class _CommandPass:
-    def __init__(self, process: Process) -> None:
-        self.sorter = LaunchSorter(process)
-        self.clocks = BusyTime(process)
-        self.ranges = RangePass(process)
-        self.launches: dict[LaunchKey, CommandTally] = {}
-        self.examples: dict[LaunchKey, Examples] = {}
-        self.others: dict[str, CommandTally] = {}
-        self.checkpoint_launch_ns: dict[int, int] = {}
-        self._checkpointed = np.array([row["command"] for row in process.rows(CHECKPOINTS)], np.uint64).view(
-            np.int64
-        )
-        self._launched: set[str] = set()
-        self._unfinished: dict[str, tuple[int, int]] = {}
-
-    def add(self, commands: Commands) -> None:
-        launches = list(self.sorter.sort(commands))
-        indices = self.sorter.launch_indices(commands, launches)
-        firsts = self._first_launches(launches, indices)
-        for key, rows in launches:
-            tally = CommandTally.of(commands, rows, firsts.get(key.kernel_id))
-            add_to(self.launches, key, tally)
-            add_to(self.examples, key, Examples.of(commands, rows, indices))
-            if tally.states[State.UNFINISHED]:
-                self._add_unfinished(key.kernel_id, indices[rows[commands.state[rows] == State.UNFINISHED]])
-        others = np.flatnonzero((commands.kind != LAUNCH) & ~commands.is_in(State.REJECTED))
-        for kind, chosen in groups(commands.kind[others]):
-            add_to(self.others, COMMAND_KINDS[kind], CommandTally.of(commands, others[chosen]))
-        self._time_checkpointed(commands)
-        self.clocks.add(commands)
-        self.ranges.add(commands)
-
-    def add_dropped(self, dropped: Iterable[tuple[Kernel | str, CommandTally]]) -> None:
-        for what, tally in dropped:
-            if isinstance(what, str):
-                add_to(self.others, what, tally)
-            else:
-                self.sorter.kernels.setdefault(what.id, what)
-                add_to(self.launches, LaunchKey(what.id, (), None), tally)
-
-    def in_flight(self) -> tuple[LaunchesInFlight, ...]:
-        return tuple(
-            LaunchesInFlight(self.sorter.kernels[kernel_id].name, kernel_id, launches, first)
-            for kernel_id, (launches, first) in self._unfinished.items()
-        )
-
-    def _first_launches(self, launches: list[tuple[LaunchKey, Ints]], indices: Ints) -> dict[str, int]:
-        """The row of the first launch of each kernel that is new in this window."""
-        firsts: dict[str, int] = {}
-        for key, rows in launches:
-            if key.kernel_id not in self._launched:
-                row = int(rows[indices[rows].argmin()])
-                firsts[key.kernel_id] = min(row, firsts.get(key.kernel_id, row), key=lambda one: indices[one])
-        self._launched.update(firsts)
-        return firsts
-
-    def _add_unfinished(self, kernel_id: str, indices: Ints) -> None:
-        launches, first = self._unfinished.get(kernel_id, (0, int(indices[0])))
-        self._unfinished[kernel_id] = (launches + len(indices), min(first, int(indices.min())))
-
-    def _time_checkpointed(self, commands: Commands) -> None:
-        rows = np.searchsorted(commands.id, self._checkpointed).clip(0, len(commands) - 1)
-        rows = rows[(commands.id[rows] == self._checkpointed) & (commands.state[rows] == State.TIMED)]
-        durations = commands.duration_ns[rows]
-        self.checkpoint_launch_ns.update(zip(commands.id[rows].tolist(), durations.tolist(), strict=True))
+def _add_other_commands(by_kind: dict[str, CommandTally], commands: Commands) -> None:
+    others = np.flatnonzero((commands.kind != LAUNCH) & ~commands.is_in(State.REJECTED))
+    for kind, chosen in groups(commands.kind[others]):
+        add_to(by_kind, COMMAND_KINDS[kind], CommandTally.of(commands, others[chosen]))
 
 
 def _checkpoint_time(process: Process) -> CheckpointTime:

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Self
 
 from pyanalysis.summary.accumulators import CommandTally
+from pyanalysis.summary.kernel_times import KernelTime, kernel_times
 from pyanalysis.summary.process import ProcessSummary
 from pyanalysis.summary.totals import KernelFigures
 from pyanalysis.trace.storage.runs import Run
@@ -120,8 +121,8 @@ def job(
     size = max((*announced, *(rank + 1 for rank in (*by_rank, *runs))), default=0)
     if size < 2:
         return None
-    means = {kernel.id: (kernel.device_ns or 0) / max(kernel.launches, 1) for kernel in kernels}
-    times = {rank: _kernel_times(own, means) for rank, own in by_rank.items()}
+    totals = {kernel.id: time for kernel, time in kernel_times([one.launches for one in summaries]).items()}
+    times = {rank: _kernel_ns(own, totals) for rank, own in by_rank.items()}
     ranks = tuple(_rank(rank, by_rank[rank], runs.get(rank), times[rank]) for rank in sorted(by_rank))
     edges = pairwise([-1, *sorted(by_rank), size])
     return Job(
@@ -132,11 +133,11 @@ def job(
     )
 
 
-def _kernel_times(summaries: Sequence[ProcessSummary], means: Mapping[str, float]) -> Counter[str]:
+def _kernel_ns(summaries: Sequence[ProcessSummary], totals: Mapping[str, KernelTime]) -> Counter[str]:
     times: Counter[str] = Counter()
     for summary in summaries:
-        for key, tally in summary.launches.items():
-            times[key.kernel_id] += tally.estimated_ns(means.get(key.kernel_id, 0))
+        for key, tally in summary.launches.shapes.items():
+            times[key.kernel_id] += totals[key.kernel_id].part_ns(key, tally)
     return times
 
 
@@ -144,7 +145,7 @@ def _rank(
     rank: int, summaries: Sequence[ProcessSummary], run: Run | None, times: Counter[str]
 ) -> RankFigures:
     processes = [summary.process for summary in summaries]
-    launches = [tally for summary in summaries for tally in summary.launches.values()]
+    launches = [tally for summary in summaries for tally in summary.launches.shapes.values()]
     others = [
         tally for summary in summaries for kind, tally in summary.other_commands.items() if kind != "marker"
     ]

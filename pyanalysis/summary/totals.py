@@ -10,8 +10,8 @@ from typing import Self
 from pyanalysis.opencl.constants import error_name
 from pyanalysis.summary.accumulators import CommandTally, Examples, merge_by_key
 from pyanalysis.summary.kernel_labels import variants
+from pyanalysis.summary.kernel_times import KernelTime, kernel_times
 from pyanalysis.summary.process import ProcessSummary
-from pyanalysis.summary.sampling_estimate import Estimate
 from pyanalysis.summary.statistics.bimodality import two_groups
 from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.trace.commands import State
@@ -226,20 +226,15 @@ def command_figures(summaries: Sequence[ProcessSummary]) -> tuple[CommandFigures
 
 
 def kernel_figures(summaries: Sequence[ProcessSummary], blobs: BlobStore) -> tuple[KernelFigures, ...]:
-    """The hottest first; those with no times by their launches."""
-    kernels = {kernel_id: kernel for summary in summaries for kernel_id, kernel in summary.kernels.items()}
-    examples = {key: some for summary in reversed(summaries) for key, some in summary.examples.items()}
-    shapes: dict[str, dict[LaunchKey, CommandTally]] = {}
-    for key, tally in merge_by_key(summary.launches for summary in summaries).items():
-        shapes.setdefault(key.kernel_id, {})[key] = tally
+    """The hottest first."""
+    times = kernel_times([summary.launches for summary in summaries])
+    examples = {key: some for one in reversed(summaries) for key, some in one.launches.examples.items()}
     varied = frozenset().union(*(summary.habits.varied_kernels for summary in summaries))
-    busiest = sorted(shapes, key=lambda one: -sum(tally.timed_ns for tally in shapes[one].values()))
-    words = variants((kernels[one] for one in busiest), blobs)
-    figures = (
-        _kernel(kernels[one], words.get(one), shapes[one], examples, kernels[one].name in varied)
-        for one in busiest
+    words = variants(times, blobs)
+    return tuple(
+        _kernel(kernel, words.get(kernel.id), time, examples, kernel.name in varied)
+        for kernel, time in times.items()
     )
-    return tuple(sorted(figures, key=lambda one: (-(one.device_ns or 0), -one.launches, one.name, one.id)))
 
 
 def _untimed(tally: CommandTally) -> dict[str, int]:
@@ -265,17 +260,12 @@ def _commands(kind: str, tally: CommandTally) -> CommandFigures:
 def _kernel(
     kernel: Kernel,
     variant: str | None,
-    tallies: Mapping[LaunchKey, CommandTally],
+    time: KernelTime,
     examples: Mapping[LaunchKey, Examples],
     arguments_vary: bool,
 ) -> KernelFigures:
-    estimate = Estimate(tallies)
-    whole = estimate.whole
-    shapes = [
-        _shape(key, tally, estimate.shape_ns(key), examples[key], arguments_vary)
-        for key, tally in tallies.items()
-        if key in examples
-    ]
+    whole = time.whole
+    shapes = (_shape(key, time, examples[key], arguments_vary) for key in time.fractions if key in examples)
     return KernelFigures(
         id=kernel.id,
         name=kernel.name,
@@ -284,26 +274,25 @@ def _kernel(
         variant=variant,
         launches=whole.count,
         timed_launches=whole.timed,
-        device_ns=estimate.total_ns,
+        device_ns=time.total_ns,
         is_estimate=whole.is_estimate,
-        device_error_ns=estimate.error_ns if whole.is_estimate else None,
+        device_error_ns=time.error_ns if whole.is_estimate else None,
         percentiles=Percentiles.of(whole.durations),
         first_launch_ns=whole.firsts.total if whole.firsts.count else None,
         dropped=whole.dropped,
         untimed=_untimed(whole),
-        shapes=tuple(sorted(shapes, key=lambda one: (-(one.device_ns or 0), one.first_launch_index))),
+        shapes=tuple(shapes),
     )
 
 
-def _shape(
-    key: LaunchKey, tally: CommandTally, device_ns: int | None, examples: Examples, arguments_vary: bool
-) -> ShapeFigures:
+def _shape(key: LaunchKey, time: KernelTime, examples: Examples, arguments_vary: bool) -> ShapeFigures:
+    tally = time.shapes[key]
     return ShapeFigures(
         global_size=key.global_size,
         local_size=key.local_size,
         launches=tally.count,
         timed_launches=tally.timed,
-        device_ns=device_ns,
+        device_ns=time.shape_ns(key),
         percentiles=Percentiles.of(tally.durations),
         first_launch_index=examples.first_index,
         two_groups=_two_groups(tally.sample, examples) if arguments_vary else None,

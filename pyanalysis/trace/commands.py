@@ -1,4 +1,4 @@
-"""Commands joined with their completions, a window at a time, each with a verdict on its times."""
+"""Commands joined with their completions, a window at a time, with their invalid times marked."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from pyanalysis.trace.device_time import PLACEHOLDER_NS, is_believable
 from pyanalysis.trace.schema.log import COMMAND_KINDS, COMMANDS, COMPLETIONS
 from pyanalysis.trace.storage.arrays import (
     WINDOW_ROWS,
@@ -28,12 +29,8 @@ from pyanalysis.trace.storage.streams import TableFolder
 LAUNCH = COMMAND_KINDS.index("launch")
 
 _OTHER = COMMAND_KINDS.index("other")
-_PLACEHOLDER_NS = 16
-"""Times below this are placeholders: rusticl answers 0, 1, 2 and 3 for every command."""
 _WORTH_A_COPY = 4096
 """Completions in order are copied batch by batch, unless the batch is smaller than this."""
-_SLACK_NS = 1_000_000_000
-"""How much longer than the host saw a command take its device may say that it took."""
 
 
 class State(IntEnum):
@@ -205,21 +202,20 @@ def _is_run(ids: Ints) -> bool:
 
 
 def _flag_invalid_times(commands: Commands) -> None:
-    """Later verdicts replace earlier ones."""
-    start, end, state = commands.start_ns, commands.end_ns, commands.state
-    timed, duration = commands.is_in(State.TIMED), commands.duration_ns
-    if not (
-        timed & ((duration <= 0) | (duration > _SLACK_NS) | (start < _PLACEHOLDER_NS) | (end < start))
-    ).any():
-        state[_repeats(commands, timed)] = State.CONSTANT
-        return
-    state[timed & (duration > commands.observed_ns - commands.enqueue_ns + _SLACK_NS)] = State.IMPOSSIBLE
-    state[timed & ((end < start) | (duration < 0))] = State.REVERSED
-    # A marker or a map may truly take no time; a kernel cannot.
-    state[timed & (duration == 0) & (commands.kind == LAUNCH)] = State.ZERO
-    state[_repeats(commands, timed & (duration >= 0))] = State.CONSTANT
-    state[timed & (duration >= 0) & (end < _PLACEHOLDER_NS) & (end > 0)] = State.CONSTANT
-    state[timed & ((start == 0) | (end == 0))] = State.ZERO
+    start, end, duration = commands.start_ns, commands.end_ns, commands.duration_ns
+    timed, host_ns = commands.is_in(State.TIMED), commands.observed_ns - commands.enqueue_ns
+    repeated = _repeats(commands, timed & (duration >= 0))
+    invalid = repeated | timed & ~is_believable(start, end, host_ns, commands.kind == LAUNCH)
+    if invalid.any():
+        # The first flaw that applies names the state.
+        flaws = [
+            ((start == 0) | (end == 0), State.ZERO),
+            ((end < start) | (duration < 0), State.REVERSED),
+            (repeated | (abs(start) < PLACEHOLDER_NS), State.CONSTANT),
+            (duration == 0, State.ZERO),
+        ]
+        masks, states = zip(*flaws, strict=True)
+        commands.state[invalid] = np.select(masks, states, State.IMPOSSIBLE)[invalid]
 
 
 def _repeats(commands: Commands, candidates: Mask) -> Mask:

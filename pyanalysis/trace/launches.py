@@ -1,4 +1,4 @@
-"""Launches grouped by kernel and shape, and the device time of each group."""
+"""Launches grouped by kernel and shape."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyanalysis.trace.commands import LAUNCH, Commands, State, read_commands
+from pyanalysis.trace.commands import LAUNCH, Commands, State
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.schema.log import DROPPED_COMMANDS, SHAPES
+from pyanalysis.trace.schema.log import SHAPES
 from pyanalysis.trace.storage.arrays import Ints, Lookup, groups, joined, pick, windows
 
 Size = tuple[int, ...]
@@ -26,15 +25,6 @@ class LaunchKey:
     kernel_id: str
     global_size: Size
     local_size: Size | None
-
-
-@dataclass
-class ShapeTimes:
-    kernel: Kernel
-    launches: int = 0
-    timed_launches: int = 0
-    device_ns: int = 0
-    """Of the timed launches."""
 
 
 class LaunchSorter:
@@ -115,31 +105,3 @@ def _distinct_rows(columns: Sequence[Ints]) -> tuple[list[tuple[int, ...]], Ints
     places = np.empty(len(order), np.int64)
     places[order] = np.cumsum(is_new) - 1
     return list(zip(*(column[order[is_new]].tolist() for column in columns), strict=True)), places
-
-
-def launch_times(process: Process) -> dict[LaunchKey, ShapeTimes]:
-    """Launch counts and device time for each kernel and shape. Invalid times are left out."""
-    sorter = LaunchSorter(process)
-    times: dict[LaunchKey, ShapeTimes] = {}
-    for commands in read_commands(process):
-        for key, rows in sorter.sort(commands):
-            timed = rows[commands.state[rows] == State.TIMED]
-            shape = times.setdefault(key, ShapeTimes(sorter.kernels[key.kernel_id]))
-            shape.launches += len(rows)
-            shape.timed_launches += len(timed)
-            shape.device_ns += int((commands.end_ns[timed] - commands.start_ns[timed]).sum())
-    return times
-
-
-def kernel_times(trace: Trace) -> dict[str, int]:
-    """Device time for each kernel id over all processes, the hottest first; 0 if no launch was timed."""
-    totals: Counter[str] = Counter()
-    for process in trace.processes:
-        for key, shape in launch_times(process).items():
-            # Under `--time-every` the timed launches stand for the others.
-            totals[key.kernel_id] += shape.device_ns * shape.launches // max(shape.timed_launches, 1)
-        for row in process.rows(DROPPED_COMMANDS):
-            if row["kind"] == "launch" and row["timed"] > 0:
-                kernel = process.kernel(row["kernel"] or 0, row["device"] or None)
-                totals[kernel.id] += row["device_ns"] * row["count"] // row["timed"]
-    return dict(totals.most_common())

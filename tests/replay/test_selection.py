@@ -5,8 +5,11 @@ import re
 
 import pytest
 
+import pyanalysis
+from pyanalysis.replay import selection
+from tests import icd
 from tests.replay.helper import all_checkpoints, checkpointed, replay_plainly, script
-from tests.support import clprof, compile_c
+from tests.support import clprof, compile_c, record
 
 # Each word of the command line is NAME:WORK_ITEMS:BYTES:ROUNDS:TIMES.
 HOST = r"""
@@ -61,6 +64,28 @@ def named(checkpoints):
 
 def stored_bytes(trace):
     return sum(path.stat().st_size for path in (trace / "blobs").iterdir())
+
+
+def replay_order(trace):
+    chosen = selection.hottest(selection.candidates(pyanalysis.open(trace)))
+    return list(dict.fromkeys(one.checkpoint.kernel.name for one in chosen))
+
+
+def test_kernel_that_is_slow_only_once_ranks_below_a_steady_one_when_launches_are_sampled(trace, tmp_path):
+    # alpha does 10 million rounds in all, and beta 64 million.
+    slow_once = [launches("alpha", 16, rounds=10_000_000), launches("alpha", 16, times=319)]
+    steady = launches("beta", 16, rounds=200_000, times=320)
+    record(trace, [compile_c(HOST), *slow_once, steady], "--checkpoint", "--time-every", "32")
+    assert [kernel.name for kernel in pyanalysis.analyse(trace).kernels] == ["beta", "alpha"]
+    assert replay_order(trace) == ["beta", "alpha"]
+    assert "beta" in clprof("extract", trace, "-k", "*", "-o", tmp_path / "one").stdout
+
+
+def test_kernels_with_no_times_rank_by_their_work_items(trace):
+    words = [launches("alpha", 16, times=5), launches("beta", 1024), launches("alps", 256, times=2)]
+    record(trace, [compile_c(HOST), *words], "--checkpoint", env=icd.environment("zero-times"))
+    assert [kernel.name for kernel in pyanalysis.analyse(trace).kernels] == ["beta", "alps", "alpha"]
+    assert replay_order(trace) == ["beta", "alps", "alpha"]
 
 
 def test_first_launch_of_each_kernel_and_shape_is_taken(taken):

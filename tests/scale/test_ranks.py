@@ -110,6 +110,19 @@ def test_device_times_of_ranks_that_sampled_their_launches_are_marked_as_estimat
     assert "wall time ~" not in text
 
 
+def test_sampled_ranks_add_up_to_the_kernels_total(trace):
+    for rank, (duration, timed) in enumerate([(1000, 6), (5000, 2), (2000, 2)]):
+        process = MadeUpProcess(trace, pid=100 + rank)
+        process.rows["process"][0] |= {"rank": rank, "ranks": 3}
+        shape = process.shape(process.kernel("step"))
+        for index in range(10):
+            process.launch(shape, duration, timed=index < timed)
+        process.finish()
+    report = pyanalysis.analyse(trace)
+    assert [rank.kernel_ns for rank in report.job.ranks] == [10_000, 50_000, 20_000]
+    assert report.kernels[0].device_ns == 80_000
+
+
 def test_job_that_claims_two_billion_ranks_costs_no_more(trace):
     add_rank(trace, 0, 2**31 - 1, [1000])
     assert "ranks 1-2147483646 are missing" in " ".join(clprof("report", trace).stdout.split())

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pyanalysis.summary.accumulators import CommandTally
-from pyanalysis.summary.sampling_estimate import Estimate
+from pyanalysis.summary.kernel_times import KernelTime
 from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.trace.commands import State
 from pyanalysis.trace.launches import LaunchKey
@@ -35,7 +35,7 @@ def estimate_of(sizes, durations, timed):
         sample = Distribution.of(durations[own & timed].astype(np.int64))
         states = Counter({State.TIMED: sample.count, State.NOT_SAMPLED: int(own.sum()) - sample.count})
         tallies[LaunchKey("k", (size,), None)] = CommandTally(states, sample)
-    return Estimate(tallies)
+    return KernelTime(tallies)
 
 
 def one_from_each_run(rng):

@@ -7,10 +7,11 @@ import pytest
 
 import pyanalysis
 from pyanalysis.report import model
+from pyanalysis.summary.kernel_times import kernel_times
+from pyanalysis.summary.launch_scan import scan_launches
 from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.summary.statistics.interval_union import Coverage
 from pyanalysis.trace.commands import State, read_commands
-from pyanalysis.trace.launches import kernel_times
 from pyanalysis.trace.schema.log import COMMANDS, COMPLETIONS
 from pyanalysis.trace.storage.writer import table_of
 from tests.report.made_up import DEVICE_START_NS, START_NS, MadeUpProcess
@@ -121,6 +122,11 @@ def test_a_slow_first_launch_leaves_the_median_of_its_shape_alone(process):
     ]
 
 
+def totals_for_replay(trace):
+    times = kernel_times([scan_launches(process) for process in trace.processes])
+    return {kernel.id: time.total_ns for kernel, time in times.items()}
+
+
 def test_processes_merge_into_one_kernel_with_joint_percentiles(tmp_path):
     for pid, durations in ((1, [100, 200]), (2, [300, 400, 500])):
         process = MadeUpProcess(tmp_path, pid)
@@ -131,7 +137,7 @@ def test_processes_merge_into_one_kernel_with_joint_percentiles(tmp_path):
     trace = pyanalysis.open(tmp_path)
     (kernel,) = model.build(trace).kernels
     assert (kernel.launches, kernel.device_ns, kernel.percentiles.median_ns) == (5, 1500, 300)
-    assert kernel_times(trace) == {kernel.id: 1500}
+    assert totals_for_replay(trace) == {kernel.id: 1500}
 
 
 def test_kernel_that_grew_hot_past_the_size_limit_is_ranked_first_for_replay(process):
@@ -140,7 +146,7 @@ def test_kernel_that_grew_hot_past_the_size_limit_is_ranked_first_for_replay(pro
     process.launch(process.shape(late), 100)
     totals = {"count": 10, "bytes": 0, "timed": 5, "device_ns": 500}
     process.add("dropped_commands", kind="launch", device=process.device, kernel=late, **totals)
-    assert list(kernel_times(pyanalysis.open(process.finish())).values()) == [1100, 900]
+    assert list(totals_for_replay(pyanalysis.open(process.finish())).values()) == [1100, 900]
 
 
 def varying_shape(process):

@@ -19,6 +19,7 @@ import xxhash
 from pyanalysis import atomic
 from pyanalysis.cache import cache_folder
 from pyanalysis.opencl.program import from_source
+from pyanalysis.trace.device_time import is_believable
 from pyanalysis.trace.schema.hardware import PEAKS, Peaks
 from pyanalysis.trace.storage.writer import table_of
 
@@ -127,9 +128,11 @@ class _Bench:
         kernel = self._kernels[name]
         for index, argument in enumerate(arguments):
             kernel.set_arg(index, argument)
+        began_ns = time.perf_counter_ns()
         event = cl.enqueue_nd_range_kernel(self._queue, kernel, (work_items,), (self._group,))
         event.wait()
-        return int(event.profile.end - event.profile.start)
+        start, end = event.profile.start, event.profile.end
+        return end - start if is_believable(start, end, time.perf_counter_ns() - began_ns) else 0
 
     def _best_rate(self, amount: int, launch: Callable[[], int]) -> float | None:
         """`amount` a second in the fastest of a few launches; None if the events' times cannot be true."""
@@ -138,7 +141,8 @@ class _Bench:
         while len(times) < 4 * _REPEATS and time.perf_counter() - wall < _REPEAT_SECONDS:
             times.append(launch())
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        if min(times) <= 0 or not wall / 1000 < sum(times) / 1e9 < wall * 2:
+        # A driver that gives every launch the same times accounts for next to none of the wall time.
+        if not all(times) or sum(times) / 1e9 < wall / 1000:
             return None
         if self._is_cpu:
             cores = min(self._device.max_compute_units, len(os.sched_getaffinity(0)))
