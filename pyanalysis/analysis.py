@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from pyanalysis.errors import UNFORESEEN
-from pyanalysis.profile.profile import NOT_IN_JSON, Profile, Target, profile
+from pyanalysis.json_fields import NOT_IN_JSON
+from pyanalysis.profile.profile import Profile, Target, profile
 from pyanalysis.summary.call_sites import CallSite, call_sites
 from pyanalysis.summary.host.api_misuse import Habits
 from pyanalysis.summary.overview import Overview, overview

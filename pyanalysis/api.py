@@ -83,8 +83,7 @@ def launches(trace: Source = None) -> pa.Table:
 def _launch_batches(index: int, process: Process) -> Iterator[pa.RecordBatch]:
     sorter, labels = LaunchSorter(process), pa.array([state.label for state in State])
     for commands in read_commands(process):
-        by_key = list(sorter.sort(commands))
-        indices = sorter.launch_indices(commands, by_key)
+        by_key, indices = sorter.sort(commands)
         for key, rows in by_key:
             shared = (
                 index,

@@ -98,7 +98,7 @@ def only_reported() -> Iterator[None]:
 
 
 def record(wanted: session.RecordRequest) -> session.Recording:
-    recording = session.record(wanted, say, meanwhile=_load_glance)
+    recording = session.record(wanted, say, meanwhile=_load_quick_summary)
     trace = recording.trace
     if recording.cause:
         say(recording.cause.message)
@@ -124,21 +124,22 @@ def print_summary(recording: session.Recording) -> None:
     if code not in (None, "crashed"):
         return
     with only_reported():
-        if (glance := _load_glance()) and (lines := glance(recording.trace)):
-            print("\n".join(map(printable, lines)), file=sys.stderr, flush=True)
-        else:
-            from pyanalysis.report.brief import print_brief
+        quick = _load_quick_summary()
+        text = quick(recording.trace) if quick else None
+        if text is None:
+            from pyanalysis.report.summary import full
 
-            print_brief(recording.trace, sys.stderr)
+            text = full.summary(recording.trace)
+        print(text, end="", file=sys.stderr, flush=True)
 
 
-def _load_glance() -> Callable[[Path], list[str] | None] | None:
+def _load_quick_summary() -> Callable[[Path], str | None] | None:
     """The quick summary, where its reader is installed. It loads while the driver starts."""
     try:
-        from pyanalysis.report import glance
+        from pyanalysis.report.summary import quick
     except ImportError:
         return None
-    return glance.lines
+    return quick.summary
 
 
 def check_arch(name: str | None) -> None:

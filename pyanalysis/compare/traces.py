@@ -91,7 +91,7 @@ class Run:
         for process in trace.processes:
             sorter = LaunchSorter(process)
             for commands in read_commands(process):
-                for key, rows in sorter.sort(commands):
+                for key, rows in sorter.sort(commands)[0]:
                     parts[key].append(commands.duration_ns[rows[commands.state[rows] == State.TIMED]])
             self.kernels |= sorter.kernels
             for one in checkpoints(process):

@@ -45,7 +45,7 @@ def placed(finding: Finding, analysis: Analysis) -> Finding:
     """`finding` at the site that calls its function most, or that fails most, unless it has one already."""
     sites = (site for site in analysis.call_sites if site.function.startswith(finding.function or "-"))
     busiest = max(
-        sites, key=lambda site: (site.errors * (finding.id == "failed-call"), site.count), default=None
+        sites, key=lambda site: (site.failed * (finding.id == "failed-call"), site.count), default=None
     )
     return finding if finding.site else _at(finding, busiest)
 
@@ -200,7 +200,7 @@ def failed_call(analysis: Analysis) -> Iterator[Finding]:
             if log and any("PROGRAM_FAILURE" in name for name in errors)
             else ""
         )
-        failed = f"{sum(errors.values()):,} of {count(call.count, 'call')}"
+        failed = f"{call.failed:,} of {count(call.count, 'call')}"
         yield Finding(
             id="failed-call",
             function=call.function,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pyanalysis import architectures
 from pyanalysis.architectures import Architecture, Choice
+from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.profile.accesses import (
     ArithmeticFigures,
     BankFigures,
@@ -38,9 +39,6 @@ from pyanalysis.summary.totals import ShapeFigures
 from pyanalysis.trace.checkpoints import Checkpoint, Verdict
 from pyanalysis.trace.launches import Size
 from pyanalysis.trace.schema.hardware import Resources
-
-NOT_IN_JSON = {"json": False}
-"""Marks a field that only the Python model has."""
 
 LOCAL_CYCLE = 0.15
 """What a cycle of local memory costs, in global transactions: fitted to a tiled transpose on an H100."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pyanalysis.text import count, duration
 
-# `glance` uses these phrases too, and must load without numpy.
+# The quick summary uses these phrases too, and must load without numpy.
 if TYPE_CHECKING:
     from pyanalysis.summary.overview import Overview
     from pyanalysis.summary.process import ProcessFigures
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from pyanalysis.summary.totals import CommandFigures, KernelFigures
 
 UNKNOWN = "-"
-HOTTEST_KERNELS = 3
-"""How many the summary of a recording names."""
 GOOD, FAIR = 0.8, 0.5
 """The least fractions that are graded so."""
 
@@ -37,16 +35,6 @@ def share(part: float | None, whole: float) -> str:
     if part is None or not whole:
         return UNKNOWN
     return "<1%" if 0 < part < whole / 200 else f"{part / whole:.0%}"
-
-
-def time_spent(total: str, ns: int | None, device_ns: int) -> str:
-    return f"{total:>8} {share(ns, device_ns):>4} of device time" if ns else "not timed"
-
-
-def kernel_rows(kernels: Sequence[tuple[str, str, int]]) -> list[str]:
-    """Aligned lines, from each kernel's label, `time_spent` and launches."""
-    width = max((len(label) for label, _, _ in kernels), default=0)
-    return [f"  {label:<{width}}  {spent}, {count(launches, 'launch')}" for label, spent, launches in kernels]
 
 
 def sizes(size: Sequence[int]) -> str:
@@ -69,16 +57,24 @@ def listed(words: Sequence[str]) -> str:
 
 
 def counts(overview: Overview) -> str:
-    """`1,204 calls, 20 launches of 2 kernels, 3 transfers`."""
-    parts = [count(sum(call.count for call in overview.calls), "call")]
-    if errors := sum(sum(call.faults.values()) for call in overview.calls):
-        parts[0] += f" ({errors:,} failed)"
-    if launches := sum(kernel.launches for kernel in overview.kernels):
-        parts.append(f"{count(launches, 'launch')} of {count(len(overview.kernels), 'kernel')}")
-    if transfers := sum(transfer.count for transfer in overview.transfers):
+    return counted(
+        sum(call.count for call in overview.calls),
+        sum(call.failed for call in overview.calls),
+        [kernel.launches for kernel in overview.kernels],
+        sum(transfer.count for transfer in overview.transfers),
+        len(overview.processes),
+    )
+
+
+def counted(calls: int, failed: int, launches: Sequence[int], transfers: int, processes: int = 1) -> str:
+    """`1,204 calls, 20 launches of 2 kernels, 3 transfers`, from the launches of each kernel."""
+    parts = [count(calls, "call") + (f" ({failed:,} failed)" if failed else "")]
+    if launches:
+        parts.append(f"{count(sum(launches), 'launch')} of {count(len(launches), 'kernel')}")
+    if transfers:
         parts.append(count(transfers, "transfer"))
-    if len(overview.processes) > 1:
-        parts.append(f"in {count(len(overview.processes), 'process')}")
+    if processes > 1:
+        parts.append(f"in {count(processes, 'process')}")
     return ", ".join(parts)
 
 

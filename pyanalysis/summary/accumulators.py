@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -15,13 +15,25 @@ from pyanalysis.trace.storage.arrays import Ints, pick
 _EXAMPLES_KEPT = 1024
 
 
-class Mergeable(Protocol):
+@dataclass(frozen=True)
+class Summable:
+    """Totals whose fields are numbers, counters and distributions, and which merge field by field."""
+
     @classmethod
-    def merged(cls, parts: Sequence[Self], /) -> Self: ...
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*(_sum([getattr(part, one.name) for part in parts]) for one in fields(cls)))
+
+
+def _sum(values: list[Any]) -> Any:
+    if isinstance(values[0], Distribution):
+        return Distribution.merged(values)
+    return sum(values[1:], values[0])
 
 
 Key = TypeVar("Key", bound=Hashable)
-Tally = TypeVar("Tally", bound=Mergeable)
+Tally = TypeVar("Tally", bound=Summable)
 
 
 def merge_by_key(parts: Iterable[Mapping[Key, Tally]]) -> dict[Key, Tally]:
@@ -29,26 +41,15 @@ def merge_by_key(parts: Iterable[Mapping[Key, Tally]]) -> dict[Key, Tally]:
     for part in parts:
         for key, tally in part.items():
             by_key.setdefault(key, []).append(tally)
-    return {key: same[0] if len(same) == 1 else same[0].merged(same) for key, same in by_key.items()}
+    return {key: same[0].merged(same) for key, same in by_key.items()}
 
 
 def add_to(totals: dict[Key, Tally], key: Key, tally: Tally) -> None:
     totals[key] = tally.merged([totals[key], tally]) if key in totals else tally
 
 
-def _summed(counters: Iterable[Mapping[Key, int]]) -> Counter[Key]:
-    total: Counter[Key] = Counter()
-    for counter in counters:
-        total.update(counter)
-    return total
-
-
-def _totals(parts: Sequence[object], *names: str) -> dict[str, int]:
-    return {name: sum(getattr(part, name) for part in parts) for name in names}
-
-
 @dataclass(frozen=True)
-class CallTally:
+class CallTally(Summable):
     """Calls of one function."""
 
     durations: Distribution
@@ -61,17 +62,13 @@ class CallTally:
     dropped_errors: int = 0
     dropped_ns: int = 0
 
-    @classmethod
-    def merged(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            Distribution.merged(part.durations for part in parts),
-            _summed(part.errors for part in parts),
-            **_totals(parts, "blocked_ns", "dropped", "dropped_errors", "dropped_ns"),
-        )
+    @property
+    def count(self) -> int:
+        return self.durations.count + self.dropped
 
 
 @dataclass(frozen=True)
-class CommandTally:
+class CommandTally(Summable):
     """Commands of one sort. Rejected enqueues are not among them."""
 
     states: Counter[State]
@@ -106,17 +103,6 @@ class CommandTally:
         if unsized == len(rows):
             return cls(states, *times, unsized=unsized)
         return cls(states, *times, int(sizes[sized].sum()), int(sizes[sized & timed].sum()), unsized)
-
-    @classmethod
-    def merged(cls, parts: Sequence[Self]) -> Self:
-        if len(parts) == 1:
-            return parts[0]
-        return cls(
-            _summed(part.states for part in parts),
-            Distribution.merged(part.sample for part in parts),
-            Distribution.merged(part.firsts for part in parts),
-            **_totals(parts, "bytes", "timed_bytes", "unsized", "dropped", "dropped_ns"),
-        )
 
     @cached_property
     def durations(self) -> Distribution:
@@ -155,7 +141,7 @@ class CommandTally:
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class Examples(Summable):
     """Some launches of one shape in one process, so that a report can say how to select one like them."""
 
     first_index: int

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from pyanalysis.profile.profile import NOT_IN_JSON
-from pyanalysis.summary.accumulators import add_to, merge_by_key
+from pyanalysis.json_fields import NOT_IN_JSON
+from pyanalysis.summary.accumulators import merge_by_key
 from pyanalysis.summary.process import ProcessSummary
 from pyanalysis.summary.stacks.totals import Address, Stack, StackTally
 
@@ -26,6 +26,7 @@ class CallSite:
     """Such as `solver.c:41 in advance`, or `libsolver.so+0x1139` where no symbol covers the address."""
     count: int
     errors: int
+    failed: int = field(metadata=NOT_IN_JSON)
     total_ns: int
     frames: tuple[Frame, ...]
     """From the site outwards."""
@@ -42,25 +43,16 @@ def call_sites(summaries: Sequence[ProcessSummary]) -> tuple[CallSite, ...]:
     from pyanalysis.summary.stacks.symbols import symbolise
 
     named = symbolise({address for _, stack in by_stack for address in stack})
-    tallies: dict[tuple[str, tuple[str, ...]], StackTally] = {}
-    stacks: dict[tuple[str, tuple[str, ...]], list[Stack]] = {}
-    for (function, stack), tally in by_stack.items():
+    by_site: dict[tuple[str, ...], list[Stack]] = {}
+    for function, stack in by_stack:
         # An unrolled loop calls from several addresses on one line.
-        key = function, tuple(map(str, _frames(stack, named)))
-        add_to(tallies, key, tally)
-        stacks.setdefault(key, []).append(stack)
-    sites = (
-        CallSite(
-            key[0],
-            key[1][0],
-            one.count,
-            one.errors,
-            one.total_ns,
-            _frames(stacks[key][0], named),
-            frozenset(stacks[key]),
+        by_site.setdefault((function, *map(str, _frames(stack, named))), []).append(stack)
+    sites = []
+    for (function, site, *_), stacks in by_site.items():
+        sums = vars(StackTally.merged([by_stack[function, stack] for stack in stacks]))
+        sites.append(
+            CallSite(function, site, frames=_frames(stacks[0], named), stacks=frozenset(stacks), **sums)
         )
-        for key, one in tallies.items()
-    )
     return tuple(sorted(sites, key=lambda site: (-site.total_ns, site.function, site.site)))
 
 

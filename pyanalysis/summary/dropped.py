@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pyanalysis.fastpath.call_batches import BUILDING, WAITING
 from pyanalysis.summary.accumulators import CallTally, CommandTally, add_to
 from pyanalysis.summary.statistics.histogram import Distribution
+from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.commands import State
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.schema.log import COMMAND_KINDS, DROPPED_CALLS, DROPPED_COMMANDS
+from pyanalysis.trace.schema.log import DROPPED_CALLS, DROPPED_COMMANDS
 
 
 def dropped_calls(process: Process) -> dict[str, CallTally]:

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from pyanalysis.errors import TraceError
 from pyanalysis.opencl import build_options
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Kernel
@@ -45,10 +44,7 @@ class _Defines:
         return self._by_blob.get(blob or "")
 
     def _read(self, blob: str) -> list[str] | None:
-        try:
-            with self._blobs.path(blob).open("rb") as file:
-                source = file.read(_MAX_SOURCE_BYTES)
-        except (OSError, TraceError):
+        if (source := self._blobs.head(blob, _MAX_SOURCE_BYTES)) is None:
             return None
         values: dict[bytes, bytes] = {}
         for name, value in _DEFINE.findall(source):

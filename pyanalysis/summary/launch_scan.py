@@ -43,8 +43,7 @@ def scan_launches(process: Process, *observers: Callable[[Commands], None]) -> L
     found = Launches(sorter.kernels)
     checkpointed = joined(list(process.batches(CHECKPOINTS, ["command"])), "command")
     for commands in read_commands(process):
-        by_key = list(sorter.sort(commands))
-        indices = sorter.launch_indices(commands, by_key)
+        by_key, indices = sorter.sort(commands)
         firsts = _first_rows([(key, rows) for key, rows in by_key if key.kernel_id not in launched], indices)
         launched.update(firsts)
         for key, rows in by_key:

@@ -1,11 +1,10 @@
 """The ranges that the application named, each with the commands that its thread enqueued inside it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
+from pyanalysis.summary.accumulators import Summable
 from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.text import decode
 from pyanalysis.trace.commands import LAUNCH, Commands, State
@@ -17,7 +16,7 @@ _OPEN = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True)
-class RangeTally:
+class RangeTally(Summable):
     """Ranges of one name."""
 
     durations: Distribution
@@ -25,16 +24,6 @@ class RangeTally:
     timed_commands: int
     device_ns: int
     passed_over: int
-
-    @classmethod
-    def merged(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            Distribution.merged(part.durations for part in parts),
-            sum(part.launches for part in parts),
-            sum(part.timed_commands for part in parts),
-            sum(part.device_ns for part in parts),
-            sum(part.passed_over for part in parts),
-        )
 
 
 class RangePass:

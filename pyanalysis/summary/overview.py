@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from pyanalysis.summary.process import Note, ProcessFigures, ProcessSummary
 from pyanalysis.summary.totals import (
-    TRANSFER_KINDS,
     CallFigures,
     CommandFigures,
     KernelFigures,
@@ -17,6 +16,7 @@ from pyanalysis.summary.totals import (
     range_figures,
 )
 from pyanalysis.text import count, duration
+from pyanalysis.trace.command_kinds import TRANSFER_KINDS, is_work
 from pyanalysis.trace.commands import INVALID_STATES, State
 from pyanalysis.trace.reader import Trace
 
@@ -47,7 +47,7 @@ class Overview:
     @property
     def work(self) -> tuple[CommandFigures, ...]:
         """The commands other than launches that keep a device busy."""
-        return (*self.transfers, *(one for one in self.other_commands if one.kind != "marker"))
+        return (*self.transfers, *(one for one in self.other_commands if is_work(one.kind)))
 
     @property
     def device_ns(self) -> int:
@@ -66,12 +66,11 @@ class Overview:
 def overview(trace: Trace, summaries: Sequence[ProcessSummary]) -> Overview:
     """Merge `summaries`, one for each of the trace's processes."""
     kernels, commands = kernel_figures(summaries, trace.blobs), command_figures(summaries)
-    untimed: Counter[str] = Counter()
-    for counts in (
-        *(one.untimed for one in kernels),
-        *(one.untimed for one in commands if one.kind != "marker"),
-    ):
-        untimed.update(counts)
+    work: tuple[KernelFigures | CommandFigures, ...] = (
+        *kernels,
+        *(one for one in commands if is_work(one.kind)),
+    )
+    untimed = sum((Counter(one.untimed) for one in work), Counter[str]())
     invalid = {state.label: untimed[state.label] for state in INVALID_STATES if untimed[state.label]}
     notes = (
         *(Note("damaged", problem) for problem in trace.problems),

@@ -19,10 +19,11 @@ from pyanalysis.summary.host.time_breakdown import BusyTime, CheckpointTime, Dev
 from pyanalysis.summary.launch_scan import Launches, LaunchesInFlight, scan_launches
 from pyanalysis.summary.named_ranges import RangePass, RangeTally
 from pyanalysis.summary.stacks.totals import Stack, Stacks, StackTally
+from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.commands import LAUNCH, Commands, State
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.checkpoint import CHECKPOINT_ENDS, CHECKPOINTS
-from pyanalysis.trace.schema.log import COMMAND_KINDS, IN_FLIGHT
+from pyanalysis.trace.schema.log import IN_FLIGHT
 from pyanalysis.trace.storage.arrays import groups
 
 

@@ -14,6 +14,7 @@ from pyanalysis.summary.accumulators import CommandTally
 from pyanalysis.summary.kernel_times import KernelTime, kernel_times
 from pyanalysis.summary.process import ProcessSummary
 from pyanalysis.summary.totals import KernelFigures
+from pyanalysis.trace.command_kinds import is_work
 from pyanalysis.trace.storage.runs import Run
 
 
@@ -146,9 +147,7 @@ def _rank(
 ) -> RankFigures:
     processes = [summary.process for summary in summaries]
     launches = [tally for summary in summaries for tally in summary.launches.shapes.values()]
-    others = [
-        tally for summary in summaries for kind, tally in summary.other_commands.items() if kind != "marker"
-    ]
+    others = [tally for one in summaries for kind, tally in one.other_commands.items() if is_work(kind)]
     calls = (tally for summary in summaries for tally in summary.calls.values())
     others_ns = sum(tally.estimated_ns() for tally in others)
     return RankFigures(
@@ -158,7 +157,7 @@ def _rank(
         complete=all(process.complete for process in processes) and not (run and run.signal),
         exit_status=run.exit_status if run else None,
         signal=run.signal if run else None,
-        calls=sum(tally.durations.count + tally.dropped for tally in calls),
+        calls=sum(tally.count for tally in calls),
         launches=sum(tally.count for tally in launches),
         wall_ns=sum(process.host_time.wall_ns for process in processes),
         application_ns=sum(process.host_time.application_ns for process in processes),

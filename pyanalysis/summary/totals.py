@@ -4,11 +4,13 @@ Field names are keys of the JSON report.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
+from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.opencl.constants import error_name
-from pyanalysis.summary.accumulators import CommandTally, Examples, merge_by_key
+from pyanalysis.opencl.failures import CAPABILITY_QUERIES, is_failure
+from pyanalysis.summary.accumulators import CallTally, CommandTally, Examples, merge_by_key
 from pyanalysis.summary.kernel_labels import variants
 from pyanalysis.summary.kernel_times import KernelTime, kernel_times
 from pyanalysis.summary.process import ProcessSummary
@@ -19,25 +21,6 @@ from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.launches import LaunchKey, Size
 from pyanalysis.trace.storage.blobs import BlobStore
 
-TRANSFER_KINDS = frozenset(
-    (
-        "host-to-device",
-        "device-to-host",
-        "device-to-device",
-        "host-to-host",
-        "fill",
-        "map",
-        "unmap",
-        "migrate",
-    )
-)
-
-_QUESTIONS = {
-    ("clGetDeviceIDs", "CL_DEVICE_NOT_FOUND"),
-    ("clGetDeviceInfo", "CL_INVALID_VALUE"),
-    ("clGetPlatformInfo", "CL_INVALID_VALUE"),
-    ("clGetKernelArgInfo", "CL_KERNEL_ARG_INFO_NOT_AVAILABLE"),
-}
 _MIN_FOR_A_MEDIAN = 3
 
 
@@ -72,12 +55,13 @@ class CallFigures:
     percentiles: Percentiles | None
     error_codes: dict[str, int]
     """How often each was returned, by its name."""
+    faults: dict[str, int] = field(metadata=NOT_IN_JSON)
+    """The same for the calls that count as failed, with the dropped ones under a phrase."""
     origin: str = "application"
 
     @property
-    def faults(self) -> dict[str, int]:
-        """The errors, less those by which a program learns what a platform lacks."""
-        return {name: n for name, n in self.error_codes.items() if (self.function, name) not in _QUESTIONS}
+    def failed(self) -> int:
+        return sum(self.faults.values())
 
 
 @dataclass(frozen=True)
@@ -205,17 +189,25 @@ def call_figures(summaries: Sequence[ProcessSummary]) -> tuple[CallFigures, ...]
     figures = (
         CallFigures(
             function=function,
-            count=tally.durations.count + tally.dropped,
+            count=tally.count,
             errors=tally.errors.total() + tally.dropped_errors,
             total_ns=tally.durations.total + tally.dropped_ns,
             blocked_ns=tally.blocked_ns,
             dropped=tally.dropped,
             percentiles=Percentiles.of(tally.durations),
             error_codes={error_name(code): number for code, number in tally.errors.most_common()},
+            faults=_faults(function, tally),
         )
         for function, tally in merge_by_key(summary.calls for summary in summaries).items()
     )
     return tuple(sorted(figures, key=lambda one: (-one.total_ns, one.function)))
+
+
+def _faults(function: str, tally: CallTally) -> dict[str, int]:
+    faults = {error_name(code): n for code, n in tally.errors.most_common() if is_failure(function, code)}
+    if tally.dropped_errors and function not in CAPABILITY_QUERIES:
+        faults["codes that --max-size dropped"] = tally.dropped_errors
+    return faults
 
 
 def command_figures(summaries: Sequence[ProcessSummary]) -> tuple[CommandFigures, ...]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from pyanalysis.trace.commands import Commands, State, read_commands
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.storage.arrays import Ints, Lookup, groups
+from pyanalysis.trace.storage.arrays import Ints, groups
 
 _MAX_DRIFT_ONE_IN = 1000
 """Two clocks are taken to drift apart by at most 1,000 ppm; quartz manages with 100."""
@@ -65,8 +65,7 @@ class HostClock:
     """One process's device clocks. Building it reads the commands once."""
 
     def __init__(self, process: Process) -> None:
-        queues = process.queue_devices
-        self._device_of_queue = Lookup(list(queues), [device or 0 for device in queues.values()], missing=0)
+        self._device_of_queue = process.device_of_queue
         self._lower: dict[int, _Floor] = {}
         self._negated_upper: dict[int, _Floor] = {}
         for commands in read_commands(process, queued=True):

@@ -8,13 +8,15 @@ from typing import Self
 import numpy as np
 
 from pyanalysis.opencl.constants import error_name
+from pyanalysis.opencl.failures import is_failure
 from pyanalysis.text import decode
 from pyanalysis.timeline.clock_sync import HostClock
+from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.commands import Commands, State, read_commands
 from pyanalysis.trace.launches import LaunchKey, LaunchSorter
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.reader import Trace
-from pyanalysis.trace.schema.log import CALLS, COMMAND_KINDS, IN_FLIGHT, PAUSES, RANGE_ENDS, RANGES
+from pyanalysis.trace.schema.log import CALLS, IN_FLIGHT, RANGE_ENDS, RANGES
 from pyanalysis.trace.storage.arrays import Ints, Labels, Lookup, Mask, Rows, groups, ints, joined, windows
 
 _SAME_CLOCK_NS = 1_000_000
@@ -112,7 +114,8 @@ class Timeline:
             names = functions.words
             for code, rows in groups(function):
                 for error, chosen in groups(result[rows]):
-                    number = self.number(Label(names[code], "call", error_name(error) if error else None))
+                    problem = error_name(error) if is_failure(names[code], error) else None
+                    number = self.number(Label(names[code], "call", problem))
                     label[rows if isinstance(chosen, slice) else np.arange(len(label))[rows][chosen]] = number
             thread, start = joined(window, "thread"), joined(window, "start_ns")
             # A kill between logging a call and freeing its slot leaves it in both.
@@ -159,15 +162,8 @@ class Timeline:
 
     def pauses(self) -> Iterator[Spans]:
         """When nothing was logged. Their owner is 0."""
-        found, since = [], None
-        switches = sorted((row["time_ns"], row["paused"]) for row in self.process.rows(PAUSES))
-        for time_ns, paused in [*switches, (self.end_ns, False)]:
-            if paused and since is None:
-                since = time_ns
-            elif not paused and since is not None:
-                found.append((0, since, max(time_ns, since), Label("recording paused", "pause")))
-                since = None
-        return self._few(found)
+        label = Label("recording paused", "pause")
+        return self._few([(0, start, end, label) for start, end in self.process.pauses(self.end_ns)])
 
     def _few(self, spans: Sequence[tuple[int, int, int, Label]]) -> Iterator[Spans]:
         if spans:
@@ -175,9 +171,8 @@ class Timeline:
             yield Spans.on_host(*np.array(rows, np.int64).T)
 
     def _describe(self, commands: Commands, sorter: LaunchSorter) -> tuple[Ints, Ints]:
-        launches = list(sorter.sort(commands))
-        indices, number = sorter.launch_indices(commands, launches), commands.bytes.copy()
-        label = np.full(len(commands), -1, np.int32)
+        launches, indices = sorter.sort(commands)
+        label, number = np.full(len(commands), -1, np.int32), commands.bytes.copy()
 
         def assign(rows: Ints, like: Label) -> None:
             for state, chosen in groups(commands.state[rows]):

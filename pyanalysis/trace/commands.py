@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.device_time import PLACEHOLDER_NS, is_believable
-from pyanalysis.trace.schema.log import COMMAND_KINDS, COMMANDS, COMPLETIONS
+from pyanalysis.trace.schema.log import COMMANDS, COMPLETIONS
 from pyanalysis.trace.storage.arrays import (
     WINDOW_ROWS,
     Ints,

@@ -1,7 +1,7 @@
 """Launches grouped by kernel and shape."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,29 +34,26 @@ class LaunchSorter:
         self.kernels: dict[str, Kernel] = {}
         """The kernels of the launches sorted so far, by id."""
         self._process = process
-        queues = process.queue_devices
-        self._device_ids = [None, *sorted({device for device in queues.values() if device is not None})]
-        indices = [self._device_ids.index(device) for device in queues.values()]
-        self._device_of_queue = Lookup(list(queues), indices, missing=0)
         self._forms: list[tuple[int, Size, Size | None]] = [(0, (), None)]
         self._form_of_shape = self._read_shapes()
         self._launches_by_name: Counter[str] = Counter()
 
-    def sort(self, commands: Commands) -> Iterator[tuple[LaunchKey, Ints]]:
-        """The rows of a window's launches, by key. A rejected enqueue is no launch."""
+    def sort(self, commands: Commands) -> tuple[list[tuple[LaunchKey, Ints]], Ints]:
+        """A window's launch rows by key, and each row's index for `--launch-skip`. Pass each window once."""
+        # A rejected enqueue is no launch.
         launches = np.flatnonzero((commands.kind == LAUNCH) & ~commands.is_in(State.REJECTED))
         forms = self._form_of_shape(pick(commands.shape, launches))
-        forms *= len(self._device_ids)
-        forms += self._device_of_queue(pick(commands.queue, launches))
-        for code, rows in groups(forms):
-            form, device = divmod(code, len(self._device_ids))
-            kernel_object, global_size, local_size = self._forms[form]
-            kernel = self._process.kernel(kernel_object, self._device_ids[device])
-            self.kernels.setdefault(kernel.id, kernel)
-            yield LaunchKey(kernel.id, global_size, local_size), launches[rows]
+        by_key: list[tuple[LaunchKey, Ints]] = []
+        for device, on_device in groups(self._process.device_of_queue(pick(commands.queue, launches))):
+            own = launches[on_device]
+            for form, rows in groups(forms[on_device]):
+                kernel_object, global_size, local_size = self._forms[form]
+                kernel = self._process.kernel(kernel_object, device or None)
+                self.kernels.setdefault(kernel.id, kernel)
+                by_key.append((LaunchKey(kernel.id, global_size, local_size), own[rows]))
+        return by_key, self._launch_indices(commands, by_key)
 
-    def launch_indices(self, commands: Commands, launches: Sequence[tuple[LaunchKey, Ints]]) -> Ints:
-        """For each launch of a sorted window, the `--launch-skip` that selects it. Pass each window once."""
+    def _launch_indices(self, commands: Commands, launches: Sequence[tuple[LaunchKey, Ints]]) -> Ints:
         by_name: dict[str, list[Ints]] = {}
         for key, rows in launches:
             by_name.setdefault(self.kernels[key.kernel_id].name, []).append(rows)

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Build, Device, Kernel, Shape, kernel_id
 from pyanalysis.trace.schema.log import BUILDS, DEVICES, NOTES, OBJECTS, PAUSES, PROCESS, SHAPES
 from pyanalysis.trace.storage import folder
-from pyanalysis.trace.storage.arrays import Ints, ints
+from pyanalysis.trace.storage.arrays import Ints, Lookup, ints
 from pyanalysis.trace.storage.streams import Problems, TableFolder
 
 UNKNOWN_KERNEL = "(unknown kernel)"
@@ -74,6 +76,17 @@ class Process(TableFolder):
     def queue_devices(self) -> dict[int, int | None]:
         """The device of each queue object."""
         return dict(self._objects("queue", "id", "device"))
+
+    @cached_property
+    def device_of_queue(self) -> Lookup:
+        """`queue_devices` for arrays, with 0 for a device that is not known."""
+        return Lookup(list(self.queue_devices), [one or 0 for one in self.queue_devices.values()], missing=0)
+
+    def pauses(self, end_ns: int) -> list[tuple[int, int]]:
+        """The start and end of each span in which nothing was logged. An open one lasts until `end_ns`."""
+        switches = sorted((row["time_ns"], row["paused"]) for row in self.rows(PAUSES))
+        changes = [next(same) for _, same in groupby([*switches, (end_ns, False)], itemgetter(1))]
+        return [(start, max(end, start)) for (start, paused), (end, _) in pairwise(changes) if paused]
 
     def shapes(self, ids: Collection[int] | None = None) -> dict[int, Shape]:
         """A program may have a shape for every launch, so name the `ids` that are needed."""

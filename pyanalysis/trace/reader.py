@@ -19,8 +19,22 @@ __all__ = ["Process", "Trace"]
 _CHECKPOINT_ID = re.compile(r"0|[1-9][0-9]{0,8}")
 
 
+def _table_property(name: str) -> property:
+    return property(lambda trace: trace.table(name), doc=f"The same as `table({name!r})`.")
+
+
 class Trace:
     """A trace's processes, blobs and tables. What cannot be read is left out and listed in `problems`."""
+
+    calls = _table_property("calls")
+    commands = _table_property("commands")
+    completions = _table_property("completions")
+    objects = _table_property("objects")
+    devices = _table_property("devices")
+    checkpoints = _table_property("checkpoints")
+    passes = _table_property("passes")
+    accesses = _table_property("accesses")
+    counters = _table_property("counters")
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = folder.resolve(path)
@@ -53,42 +67,6 @@ class Trace:
         if spec := tables.replay_tables().get(name):
             return _keyed_table(spec, ("process", "checkpoint"), self.replays())
         raise UsageError(f"a trace has no table '{name}'. Choose from {', '.join(self.table_names)}.")
-
-    @property
-    def calls(self) -> pa.Table:
-        return self.table("calls")
-
-    @property
-    def commands(self) -> pa.Table:
-        return self.table("commands")
-
-    @property
-    def completions(self) -> pa.Table:
-        return self.table("completions")
-
-    @property
-    def objects(self) -> pa.Table:
-        return self.table("objects")
-
-    @property
-    def devices(self) -> pa.Table:
-        return self.table("devices")
-
-    @property
-    def checkpoints(self) -> pa.Table:
-        return self.table("checkpoints")
-
-    @property
-    def passes(self) -> pa.Table:
-        return self.table("passes")
-
-    @property
-    def accesses(self) -> pa.Table:
-        return self.table("accesses")
-
-    @property
-    def counters(self) -> pa.Table:
-        return self.table("counters")
 
     def _find_processes(self) -> Iterator[Process]:
         for path in sorted(self.path.iterdir()):

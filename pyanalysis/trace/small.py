@@ -6,20 +6,11 @@ from typing import Any
 import nanoarrow
 
 _MAX_BYTES = 4 << 20
-_USUAL_TABLES = frozenset(
-    {
-        "process",
-        "notes",
-        "calls",
-        "in_flight",
-        "commands",
-        "completions",
-        "shapes",
-        "objects",
-        "devices",
-        "builds",
-    }
-)
+_MAX_CALLS, _MAX_ROWS = 50_000, 5000
+_USUAL_TABLES = {
+    *("process", "notes", "calls", "in_flight", "commands", "completions"),
+    *("shapes", "objects", "devices", "builds"),
+}
 
 
 class UnusualError(Exception):
@@ -41,12 +32,12 @@ class SmallTrace:
         self._files = [(file.stem.partition("-")[0], file) for file in files]
         expect({table for table, _ in self._files} <= _USUAL_TABLES)
 
-    def rows(self, table: str, *columns: str, most: int = 50_000) -> list[tuple[Any, ...]]:
+    def rows(self, table: str, *columns: str) -> list[tuple[Any, ...]]:
         rows: list[tuple[Any, ...]] = []
         for file in (file for name, file in self._files if name == table):
             try:
                 content = nanoarrow.ArrayStream.from_path(file).read_all()
-                expect(len(rows) + len(content) <= most)
+                expect(len(rows) + len(content) <= (_MAX_CALLS if table == "calls" else _MAX_ROWS))
                 names = [field.name for field in content.schema.fields]
                 rows += zip(*(content.child(names.index(name)).iter_py() for name in columns), strict=True)
             except (OSError, RuntimeError, ValueError) as error:

@@ -7,18 +7,12 @@ import pytest
 
 import pyanalysis
 from pyanalysis.report import text
-from pyanalysis.report.brief import print_brief
+from pyanalysis.report.summary import full
 from pyanalysis.trace.storage import folder, runs
 from tests.report.made_up import START_NS, MadeUpProcess
 from tests.support import clprof, python, run
 
 HOSTILE = "\x1b[2J[bold red]x[/]:smile:</script>\u202e"
-
-
-def brief_of(trace):
-    stream = io.StringIO()
-    print_brief(trace, stream)
-    return stream.getvalue()
 
 
 def text_of(trace, **options):
@@ -83,7 +77,7 @@ def test_users_text_stays_text_in_every_form(tmp_path):
         process.launch(process.shape(process.kernel(HOSTILE, options=options)), outcome=None)
     process.add("notes", time_ns=START_NS, code="remark", message=HOSTILE)
     trace = process.finish(complete=False)
-    for page in (text_of(trace), text_of(trace, everything=True), brief_of(trace)):
+    for page in (text_of(trace), text_of(trace, everything=True), full.summary(trace)):
         assert r"\x1b[2J[bold red]x[/]:smile:</script>" in page
         assert not {"\x1b", "\u202e"} & set(page)
     as_json = clprof("report", trace, "--format", "json").stdout
@@ -116,7 +110,7 @@ def test_a_crash_names_the_calls_and_launches_in_flight(tmp_path):
     trace = process.finish(complete=False)
     runs.write(trace, runs.Run(["./app"], signal=11))
     assert "SIGSEGV" in text_of(trace)
-    for page in (text_of(trace), brief_of(trace)):
+    for page in (text_of(trace), full.summary(trace)):
         assert "clFinish on thread 77; launch 1 of solve and 1 later." in words_of(page)
         assert "clFlush" not in page
 
@@ -152,7 +146,7 @@ def test_a_wrong_request_gets_one_sentence(crowded, words, status, cause):
 
 
 def test_the_summary_of_record_imports_nothing_heavy():
-    script = "import sys, pyanalysis.report.brief; print(*sys.modules)"
+    script = "import sys, pyanalysis.report.summary.full; print(*sys.modules)"
     assert not {"rich", "pyopencl", "pyanalysis.profile.profile"} & set(run(python(script)).stdout.split())
 
 

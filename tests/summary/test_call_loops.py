@@ -116,4 +116,4 @@ def test_wasted_time_survives_a_long_call_and_clocks_that_disagree(tmp_path):
         process.call("clFinish", ns, arguments=packed([QUEUE]))
     (process,) = pyanalysis.open(process.finish()).processes
     scan = scan_calls(process, CallPieces(process))
-    assert scan.repeated_argument_ns == scan.waits_on_nothing_ns == 5 * 10**9 - 20
+    assert scan.repeated_arguments.total_ns == scan.needless_waits.on_nothing_ns == 5 * 10**9 - 20

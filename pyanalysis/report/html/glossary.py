@@ -92,7 +92,7 @@ _APPLICATION = _terms(
     bytes=("Bytes", "bytes", "Copied, filled or mapped by all of them."),
     rate=("Rate", "rate", "Their bytes over their device time."),
     calls=("Calls", "number", "Calls that returned."),
-    errors=("Failed", "number", "Calls that gave an error code."),
+    errors=("Failed", "number", "Calls that gave an error, except to say what the platform lacks."),
     call_total=("Total", "time", "Host time inside the function, summed over threads."),
     blocked=("Blocked", "time", "The part of the total spent building, or waiting for the device."),
 )

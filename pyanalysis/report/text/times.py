@@ -159,7 +159,7 @@ def calls(page: Page, report: Report) -> None:
         return
     table = [header("Calls", "count", "failed", "median", "total")]
     for call in report.calls:
-        failed = styled((f"{call.errors:,}", "red")) if call.errors else ""
+        failed = styled((f"{call.failed:,}", "red")) if call.failed else ""
         table.append(
             [
                 f"  {call.function}",

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyanalysis.errors import TraceError
-from pyanalysis.summary.host.call_scan import Scan
+from pyanalysis.summary.host.call_scan import NeedlessWaits, RepeatedArguments, Scan
 from pyanalysis.summary.stacks.totals import Stack, Stacks
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Build
@@ -22,27 +21,6 @@ _FREED_BY = {"svm": ("clSVMFree",), "usm": ("clMemFreeINTEL", "clMemBlockingFree
 _GAPS = ("write-failed", "max-size", "interrupted", "extracted")
 """Notes that mean that calls are missing, and with them perhaps the releases."""
 _LOG_BYTES = 1 << 16
-
-
-@dataclass(frozen=True)
-class RepeatedArguments:
-    """Calls that set a kernel's argument to the value that it had."""
-
-    calls: int
-    total_ns: int
-    kernel: str | None
-    """The one with the most."""
-    indices: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class NeedlessWaits:
-    between_launches: int
-    """Waits after a few launches, where the host's next step was only another launch."""
-    function: str | None
-    on_nothing: int
-    """Calls of `clFinish` on a queue that the same thread had just seen empty."""
-    on_nothing_ns: int
 
 
 @dataclass(frozen=True)
@@ -95,13 +73,8 @@ def habits(process: Process, scan: Scan, stacks: Stacks) -> Habits:
         unreleased += _unreleased_events(events, scan)
     return Habits(
         pid=process.pid,
-        repeated_arguments=_repeated_arguments(process, scan),
-        needless_waits=NeedlessWaits(
-            scan.waits_between_launches,
-            scan.needless_wait_function,
-            scan.waits_on_nothing,
-            scan.waits_on_nothing_ns,
-        ),
+        repeated_arguments=scan.repeated_arguments,
+        needless_waits=scan.needless_waits,
         repeated_builds=tuple(_repeated_builds(process, scan)),
         unreleased=tuple(unreleased),
         tidies_up="context" in made and all(one.kind != "context" for one in unreleased),
@@ -109,16 +82,6 @@ def habits(process: Process, scan: Scan, stacks: Stacks) -> Habits:
         varied_kernels=_varied_kernels(process, scan),
         build_error=_build_error(process),
     )
-
-
-def _repeated_arguments(process: Process, scan: Scan) -> RepeatedArguments:
-    worst = max(scan.repeated_arguments, key=lambda one: one.repeats, default=None)
-    if worst is None:
-        return RepeatedArguments(scan.repeated_argument_calls, scan.repeated_argument_ns, None, ())
-    alike = (one for one in scan.repeated_arguments if one.kernel_object == worst.kernel_object)
-    indices = sorted(one.index for one in alike if 2 * one.repeats > worst.repeats)
-    name = process.kernel(worst.kernel_object, None).name
-    return RepeatedArguments(scan.repeated_argument_calls, scan.repeated_argument_ns, name, tuple(indices))
 
 
 def _varied_kernels(process: Process, scan: Scan) -> frozenset[str]:
@@ -187,14 +150,7 @@ def _unreleased_events(events: int, scan: Scan) -> Iterator[Unreleased]:
 
 
 def _build_error(process: Process) -> str | None:
-    log = next(
-        (build.log for rows in process.builds.values() for build in rows if build.result and build.log), None
-    )
-    if log is None:
-        return None
-    try:
-        with BlobStore(process.path.parent).path(log).open("rb") as file:
-            lines = [line.strip() for line in decode(file.read(_LOG_BYTES)).splitlines() if line.strip()]
-    except (OSError, TraceError):
-        return None
+    logs = (build.log for rows in process.builds.values() for build in rows if build.result and build.log)
+    log = BlobStore(process.path.parent).head(name, _LOG_BYTES) if (name := next(logs, None)) else None
+    lines = [line.strip() for line in decode(log or b"").splitlines() if line.strip()]
     return next((line for line in (*(line for line in lines if "error" in line), *lines)), None)

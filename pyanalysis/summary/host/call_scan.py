@@ -1,8 +1,7 @@
 """One pass over a process's calls, by the loop in native/calls.c: totals and wasteful habits."""
 
 import mmap
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,10 +20,24 @@ _MAX_OBJECTS = 1 << 26
 
 
 @dataclass(frozen=True)
-class RepeatedArgument:
-    kernel_object: int
-    index: int
-    repeats: int
+class RepeatedArguments:
+    """Calls that set a kernel's argument to the value that it had."""
+
+    calls: int
+    total_ns: int
+    kernel: str | None
+    """The one with the most."""
+    indices: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class NeedlessWaits:
+    between_launches: int
+    """Waits after a few launches, where the host's next step was only another launch."""
+    function: str | None
+    on_nothing: int
+    """Calls of `clFinish` on a queue that the same thread had just seen empty."""
+    on_nothing_ns: int
 
 
 @dataclass(frozen=True)
@@ -40,103 +53,82 @@ class Scan:
     """By function."""
     event_references: int
     """Retains less releases, of all events."""
-    repeated_arguments: tuple[RepeatedArgument, ...]
-    repeated_argument_calls: int
-    repeated_argument_ns: int
-    waits_between_launches: int
-    needless_wait_function: str | None
-    waits_on_nothing: int
-    waits_on_nothing_ns: int
+    repeated_arguments: RepeatedArguments
+    needless_waits: NeedlessWaits
 
 
 def scan_calls(process: Process, pieces: CallPieces) -> Scan:
-    scanner = _Scanner(process, pieces)
-    if garbled := scanner.run():
-        process.problems.add(
-            process.path / CALLS.name,
-            f"{process.path} is damaged: totals leave out {count(garbled, 'call')} with impossible times.",
+    ffi, loops = library()
+    # Most of it is never touched, and fresh pages need no clearing.
+    scan = ffi.from_buffer("struct scan *", mmap.mmap(-1, ffi.sizeof("struct scan"), mmap.MAP_PRIVATE))
+    ids = (int(ints(batch.column("id")).max()) for batch in process.batches(OBJECTS, ["id"]))
+    scan.objects = min(max(ids, default=0), _MAX_OBJECTS) + 1
+    references, varied = np.zeros(scan.objects, np.int32), np.zeros(scan.objects, np.uint8)
+    scan.references, scan.varied = pointer(references), pointer(varied)
+    has_rare = np.zeros(len(pieces), np.bool_)
+    loops.clprof_scan_calls(scan, pieces.structs, len(pieces), pointer(has_rare))
+    if scan.garbled:
+        left_out = f"totals leave out {count(scan.garbled, 'call')} with impossible times"
+        process.problems.add(process.path / CALLS.name, f"{process.path} is damaged: {left_out}.")
+    build_ns, errors = _builds_and_errors(pieces, np.flatnonzero(has_rare).tolist())
+    called = {name: own for name, code in pieces.codes.items() if (own := scan.functions[code]).kept}
+    waits = scan.waits_between_launches
+    wait_function = list(pieces.codes)[scan.needless_function] if waits else None
+    return Scan(
+        tallies={
+            name: CallTally(_durations(own), errors[pieces.codes[name]], own.blocked_ns)
+            for name, own in called.items()
+        },
+        build_ns=build_ns,
+        references=references,
+        varied=np.flatnonzero(varied),
+        events_made={name: own.events for name, own in called.items() if own.events},
+        event_references=scan.event_references,
+        repeated_arguments=_repeated_arguments(process, scan),
+        needless_waits=NeedlessWaits(waits, wait_function, scan.waits_on_nothing, scan.waits_on_nothing_ns),
+    )
+
+
+def _builds_and_errors(
+    pieces: CallPieces, chosen: list[int]
+) -> tuple[dict[int, int], dict[int, Counter[int]]]:
+    """The duration of each build by its start, and the error codes by function, in the `chosen` batches."""
+    build_ns: dict[int, int] = {}
+    errors: defaultdict[int, Counter[int]] = defaultdict(Counter)
+    builds = np.array([name in BUILDING for name in pieces.codes], np.bool_)
+    for at in chosen:
+        piece = pieces.pieces[at]
+        rows = np.empty(piece.batch.num_rows, np.int32)
+        rows = rows[: library()[1].clprof_rare_calls(pieces.structs + at, pointer(rows))]
+        starts, durations, results = (
+            ints(piece.batch.column(name))[rows] for name in ("start_ns", "duration_ns", "result")
         )
-    return scanner.result()
+        codes = piece.codes(rows)
+        built, failed = builds[codes], results != 0
+        build_ns.update(zip(starts[built].tolist(), durations[built].tolist(), strict=True))
+        for code, own in groups(codes[failed]):
+            values, counts = np.unique(results[failed][own], return_counts=True)
+            errors[code].update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+    return build_ns, errors
 
 
-class _Scanner:
-    def __init__(self, process: Process, pieces: CallPieces) -> None:
-        self._ffi, self._c = library()
-        self._pieces = pieces
-        # Most of it is never touched, and fresh pages need no clearing.
-        self._memory = mmap.mmap(-1, self._ffi.sizeof("struct scan"), mmap.MAP_PRIVATE)
-        self._scan: Any = self._ffi.from_buffer("struct scan *", self._memory)
-        ids = (int(ints(batch.column("id")).max()) for batch in process.batches(OBJECTS, ["id"]))
-        self._references = np.zeros(min(max(ids, default=0), _MAX_OBJECTS) + 1, np.int32)
-        self._scan.references, self._scan.objects = pointer(self._references), len(self._references)
-        self._varied = np.zeros(len(self._references), np.uint8)
-        self._scan.varied = pointer(self._varied)
-        self._errors: dict[int, Counter[int]] = {}
-        self._build_ns: dict[int, int] = {}
+def _durations(function: Any) -> Distribution:
+    ffi, loops = library()
+    steps = np.frombuffer(ffi.buffer(function.steps), np.int64)
+    if function.kept < EXACT_UP_TO or steps.sum() == EXACT_UP_TO:
+        return Distribution.of(np.frombuffer(ffi.buffer(function.first_ns), np.int64, function.kept))
+    # The first is for calls that took no time.
+    counts = np.concatenate([steps[:1], np.zeros(loops.FIRST_STEP - 1, np.int64), steps[1:]])
+    return Distribution.of_steps(counts, function.total_ns, function.least_ns, function.most_ns)
 
-    def run(self) -> int:
-        """Gives the number of calls that it left out."""
-        has_rare = np.zeros(len(self._pieces), np.bool_)
-        self._c.clprof_scan_calls(self._scan, self._pieces.structs, len(self._pieces), pointer(has_rare))
-        builds = np.array([name in BUILDING for name in self._pieces.codes], np.bool_)
-        for at in np.flatnonzero(has_rare).tolist():
-            piece = self._pieces.pieces[at]
-            rows = np.empty(piece.batch.num_rows, np.int32)
-            rows = rows[: self._c.clprof_rare_calls(self._pieces.structs + at, pointer(rows))]
-            starts, durations, results = (
-                ints(piece.batch.column(name))[rows] for name in ("start_ns", "duration_ns", "result")
-            )
-            codes = piece.codes(rows)
-            built, failed = builds[codes], results != 0
-            self._build_ns.update(zip(starts[built].tolist(), durations[built].tolist(), strict=True))
-            self._add_failures(codes[failed], results[failed])
-        return int(self._scan.garbled)
 
-    def result(self) -> Scan:
-        scan, names = self._scan, list(self._pieces.codes)
-        called = {name: code for name, code in self._pieces.codes.items() if scan.functions[code].kept}
-        return Scan(
-            tallies={
-                name: CallTally(
-                    self._durations(code), self._errors.get(code, Counter()), scan.functions[code].blocked_ns
-                )
-                for name, code in called.items()
-            },
-            build_ns=self._build_ns,
-            references=self._references,
-            varied=np.flatnonzero(self._varied),
-            events_made={
-                name: made for name, code in called.items() if (made := scan.functions[code].events)
-            },
-            event_references=scan.event_references,
-            repeated_arguments=tuple(self._repeated_arguments()),
-            repeated_argument_calls=scan.repeated_arguments,
-            repeated_argument_ns=scan.repeated_argument_ns,
-            waits_between_launches=scan.waits_between_launches,
-            needless_wait_function=names[scan.needless_function] if scan.waits_between_launches else None,
-            waits_on_nothing=scan.waits_on_nothing,
-            waits_on_nothing_ns=scan.waits_on_nothing_ns,
-        )
-
-    def _add_failures(self, codes: Ints, results: Ints) -> None:
-        for code, rows in groups(codes):
-            errors, counts = np.unique(results[rows], return_counts=True)
-            self._errors.setdefault(code, Counter()).update(
-                dict(zip(errors.tolist(), counts.tolist(), strict=True))
-            )
-
-    def _durations(self, code: int) -> Distribution:
-        function = self._scan.functions[code]
-        steps = np.frombuffer(self._ffi.buffer(function.steps), np.int64)
-        if function.kept < EXACT_UP_TO or steps.sum() == EXACT_UP_TO:
-            return Distribution.of(
-                np.frombuffer(self._ffi.buffer(function.first_ns), np.int64, function.kept)
-            )
-        # The first is for calls that took no time.
-        counts = np.concatenate([steps[:1], np.zeros(self._c.FIRST_STEP - 1, np.int64), steps[1:]])
-        return Distribution.of_steps(counts, function.total_ns, function.least_ns, function.most_ns)
-
-    def _repeated_arguments(self) -> Iterator[RepeatedArgument]:
-        for slot in self._scan.arguments if self._scan.repeated_arguments else ():
-            if slot.repeats:
-                yield RepeatedArgument(slot.kernel, slot.index, slot.repeats)
+def _repeated_arguments(process: Process, scan: Any) -> RepeatedArguments:
+    slots = [slot for slot in scan.arguments if slot.repeats] if scan.repeated_arguments else []
+    worst = max(slots, key=lambda slot: slot.repeats, default=None)
+    if worst is None:
+        return RepeatedArguments(scan.repeated_arguments, scan.repeated_argument_ns, None, ())
+    indices = sorted(
+        one.index for one in slots if one.kernel == worst.kernel and 2 * one.repeats > worst.repeats
+    )
+    name = process.kernel(worst.kernel, None).name
+    return RepeatedArguments(scan.repeated_arguments, scan.repeated_argument_ns, name, tuple(indices))

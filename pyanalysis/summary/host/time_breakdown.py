@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from pyanalysis.fastpath.call_batches import BUILDING, CallPieces, library
 from pyanalysis.summary.accumulators import CallTally
 from pyanalysis.summary.statistics.interval_union import Coverage, Gap
+from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.commands import Commands, State
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.schema.log import COMMAND_KINDS, PAUSES
-from pyanalysis.trace.storage.arrays import Ints, Lookup, groups, pick
+from pyanalysis.trace.schema.log import PAUSES
+from pyanalysis.trace.storage.arrays import Ints, groups, pick
 
 _MARKER = COMMAND_KINDS.index("marker")
 
@@ -84,13 +84,14 @@ class WallTime:
             raise MemoryError
         self._inside_ns, self._blocked_ns, self._building_ns = cover.covered_ns
         self._start_ns: int = min(process.start_ns, cover.first_ns)
-        self._pauses = sorted((row["time_ns"], row["paused"]) for row in process.rows(PAUSES))
         self._own_ns = next(
             (note["value"] or 0 for note in process.notes if note["code"] == "own-cost"), None
         )
         self._exited = process.complete
-        signs_of_life = [note["time_ns"] for note in process.notes] + [time for time, _ in self._pauses]
+        signs_of_life = [row["time_ns"] for row in (*process.notes, *process.rows(PAUSES))]
         self.last_ns: int = max([process.start_ns, cover.last_ns, *signs_of_life])
+        pauses = process.pauses(self.last_ns)
+        self._paused_ns = sum(max(end - max(start, self._start_ns), 0) for start, end in pauses)
 
     def split(self, checkpoints: CheckpointTime, dropped: Mapping[str, CallTally]) -> HostTime:
         """`dropped` is by function. Those calls are taken to overlap nothing."""
@@ -101,7 +102,7 @@ class WallTime:
         if not self._exited:
             wall = max(wall, inside)
         building, blocked, inside = min(building, wall), min(blocked, wall), min(inside, wall)
-        paused = min(self._paused_ns(), wall - inside)
+        paused = min(self._paused_ns, wall - inside)
         others = max(inside - blocked - checkpoints.enqueue_ns, 0)
         waiting = max(blocked - building - (checkpoints.copy_ns or 0), 0)
         application = max(wall - inside - paused - checkpoints.wait_ns, 0)
@@ -111,22 +112,12 @@ class WallTime:
             wall, application - (logging or 0), building, waiting, others, checkpoint, paused, logging
         )
 
-    def _paused_ns(self) -> int:
-        changes = [*self._pauses, (self.last_ns, False)]
-        return sum(
-            max(end - max(start, self._start_ns), 0)
-            for (start, paused), (end, _) in pairwise(changes)
-            if paused
-        )
-
 
 class BusyTime:
     """Adds up the time during which each device ran a command of one process."""
 
     def __init__(self, process: Process) -> None:
-        self._devices = process.devices
-        queues = process.queue_devices
-        self._device_of_queue = Lookup(list(queues), [device or 0 for device in queues.values()], missing=0)
+        self._devices, self._device_of_queue = process.devices, process.device_of_queue
         self._busy: dict[int, Coverage] = {}
         self._with_untimed: set[int] = set()
         self._pauses_ns = [row["time_ns"] for row in process.rows(PAUSES) if row["paused"]]
@@ -151,18 +142,14 @@ class BusyTime:
         first_ns, last_ns = min(self._enqueued_ns, default=0), max(self._enqueued_ns, default=0)
         was_paused = any(first_ns < time_ns < last_ns for time_ns in self._pauses_ns)
         return tuple(
-            _device_time(
-                self._devices[device].name, busy, not was_paused and device not in self._with_untimed
-            )
+            _device_time(self._devices[device].name, busy, was_paused or device in self._with_untimed)
             for device, busy in self._busy.items()
             if device in self._devices
         )
 
 
-def _device_time(name: str, busy: Coverage, is_whole: bool) -> DeviceTime:
-    if not is_whole:
+def _device_time(name: str, busy: Coverage, has_hidden_commands: bool) -> DeviceTime:
+    if has_hidden_commands:
         return DeviceTime(name, busy.span_ns, None, None, None, ())
     idle_ns = busy.span_ns - busy.covered_ns
-    return DeviceTime(
-        name, busy.span_ns, busy.covered_ns, idle_ns, busy.median_gap_ns, tuple(busy.longest_gaps)
-    )
+    return DeviceTime(name, busy.span_ns, busy.covered_ns, idle_ns, busy.median_gap_ns, busy.longest_gaps)

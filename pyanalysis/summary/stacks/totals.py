@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from pyanalysis.summary.accumulators import add_to
+from pyanalysis.opencl.failures import is_failure
+from pyanalysis.summary.accumulators import Summable, add_to
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import CALL_STACKS, CALLS, MODULES, STACKS
 from pyanalysis.trace.storage.arrays import Ints, Labels, Lookup, groups, ints, joined, windows
@@ -38,14 +39,11 @@ Stack = tuple[Address, ...]
 
 
 @dataclass(frozen=True)
-class StackTally:
+class StackTally(Summable):
     count: int
     errors: int
+    failed: int
     total_ns: int
-
-    @classmethod
-    def merged(cls, parts: Sequence[Self]) -> Self:
-        return cls(sum(p.count for p in parts), sum(p.errors for p in parts), sum(p.total_ns for p in parts))
 
 
 class Stacks:
@@ -65,16 +63,14 @@ class Stacks:
         for window in windows(self._process.batches(CALLS, columns) if self._stacks else ()):
             function = np.concatenate([functions.codes(batch.column("function")) for batch in window])
             stack = self._ids(joined(window, "thread"), joined(window, "start_ns"))
-            durations, results, names = (
-                joined(window, "duration_ns"),
-                joined(window, "result"),
-                functions.words,
-            )
+            durations, results = joined(window, "duration_ns"), joined(window, "result")
+            names = functions.words
             for key, rows in groups(stack * len(names) + function):
                 stack_id, code = divmod(key, len(names))
                 if frames := self._stacks.get(stack_id):
-                    own = durations[rows]
-                    tally = StackTally(len(own), int(np.count_nonzero(results[rows])), int(own.sum()))
+                    own, errors = durations[rows], results[rows][results[rows] != 0].tolist()
+                    failed = sum(is_failure(names[code], error) for error in errors)
+                    tally = StackTally(len(own), len(errors), failed, int(own.sum()))
                     add_to(tallies, (names[code], frames), tally)
         return tallies
 

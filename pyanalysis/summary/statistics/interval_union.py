@@ -56,10 +56,10 @@ class Coverage:
         return int(gaps[(len(gaps) - 1) // 2]) if len(gaps) else None
 
     @property
-    def longest_gaps(self) -> list[Gap]:
+    def longest_gaps(self) -> tuple[Gap, ...]:
         """The longest first, with times counted from the first start."""
         gaps = _longest(self._settled_gaps, self._starts, self._ends)
-        return [Gap(gap.duration_ns, gap.start_ns - (self._first_ns or 0)) for gap in gaps]
+        return tuple(Gap(gap.duration_ns, gap.start_ns - (self._first_ns or 0)) for gap in gaps)
 
 
 def _disjoint(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:

@@ -1,5 +1,6 @@
 """What the layer logs. Host times are on CLOCK_MONOTONIC; ids start at 1 and hold within one process."""
 
+from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.schema.table import (
     BOOL,
     BYTES,
@@ -69,20 +70,6 @@ IN_FLIGHT = Table(
     ),
 )
 
-COMMAND_KINDS = (
-    "launch",
-    "host-to-device",
-    "device-to-host",
-    "device-to-device",
-    "host-to-host",
-    "fill",
-    "map",
-    "unmap",
-    "migrate",
-    "command-buffer",
-    "marker",
-    "other",
-)
 
 COMMANDS = Table(
     "commands",

@@ -63,6 +63,14 @@ class BlobStore:
     def read(self, name: str) -> bytes:
         return self.verify(name).read_bytes()
 
+    def head(self, name: str, max_bytes: int) -> bytes | None:
+        """The start of a blob that a report can do without; None if it cannot be read."""
+        try:
+            with self.path(name).open("rb") as file:
+                return file.read(max_bytes)
+        except (OSError, TraceError):
+            return None
+
     def add(self, content: bytes | memoryview) -> str:
         name = blob_name(content)
         path = folder.own(folder.make_private(self.folder)) / name

@@ -1,0 +1,1 @@
+"""The few lines that `clprof record` prints when the application has ended."""

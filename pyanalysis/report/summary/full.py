@@ -1,0 +1,50 @@
+"""The summary of any recording, from the report's own figures. The user waits, so it leaves out rich."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pyanalysis.report import wording
+from pyanalysis.report.suggestions import Commands
+from pyanalysis.report.summary.layout import layout
+from pyanalysis.summary.overview import Overview, overview
+from pyanalysis.summary.parallel.local import summarise_all
+from pyanalysis.text import count, duration, printable, size
+from pyanalysis.trace.reader import Trace
+
+_WARNINGS = 6
+_LONGEST_LABEL = 40
+
+
+def summary(path: Path) -> str:
+    """What the trace in that folder holds, or nothing if it holds no process."""
+    trace = Trace(path)
+    if not trace.processes:
+        return ""
+    merged = overview(trace, summarise_all(trace))
+    kernels = [
+        (_label(kernel.name, kernel.variant), wording.total_time(kernel), kernel.device_ns, kernel.launches)
+        for kernel in merged.kernels
+    ]
+    verb = "replay" if any(process.checkpoints.count for process in merged.processes) else "report"
+    command = Commands(path, ()).on_trace(verb)
+    return layout(wording.counts(merged), kernels, merged.device_ns, list(_notes(merged)), command)
+
+
+def _notes(merged: Overview) -> Iterator[str]:
+    costs = [process.checkpoints for process in merged.processes]
+    if taken := sum(cost.count for cost in costs):
+        stored = size(sum(cost.stored_bytes for cost in costs))
+        held_up = duration(sum(process.host_time.checkpoint_ns for process in merged.processes))
+        yield f"{count(taken, 'checkpoint')} took {stored} and {held_up} of the run."
+    warnings = list(wording.warnings(merged))
+    yield from warnings[:_WARNINGS]
+    if len(warnings) > _WARNINGS:
+        yield f"The report has {count(len(warnings) - _WARNINGS, 'more note')}."
+
+
+def _label(name: str, variant: str | None) -> str:
+    """The name is never cut: users paste it into `-k`."""
+    room = max(_LONGEST_LABEL - len(name), 12)
+    if variant and len(variant) > room:
+        variant = f"{variant[: room - 3]}..."
+    return printable(f"{name} ({variant})" if variant else name)
