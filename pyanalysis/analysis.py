@@ -7,7 +7,7 @@ from pyanalysis.errors import UNFORESEEN
 from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.profile.profile import Profile, Target, profile
 from pyanalysis.summary.call_sites import CallSite, call_sites
-from pyanalysis.summary.host.api_misuse import Habits
+from pyanalysis.summary.host.api_misuse import ApiUsage
 from pyanalysis.summary.overview import Overview, overview
 from pyanalysis.summary.process import Note, ProcessSummary
 from pyanalysis.summary.totals import KernelFigures, ShapeFigures
@@ -20,7 +20,7 @@ class Analysis(Overview):
     profiles: tuple[Profile, ...]
     """By kernel, those with the most at stake first."""
     call_sites: tuple[CallSite, ...]
-    habits: tuple[Habits, ...] = field(metadata=NOT_IN_JSON)
+    habits: tuple[ApiUsage, ...] = field(metadata=NOT_IN_JSON)
     """One for each process."""
 
     def profiles_of(self, kernel_id: str) -> list[Profile]:
@@ -47,7 +47,7 @@ def analyse(trace: Trace, summaries: Sequence[ProcessSummary], target: Target) -
     return Analysis(
         **vars(merged),
         call_sites=call_sites(summaries),
-        habits=tuple(summary.habits for summary in summaries),
+        habits=tuple(summary.api_usage for summary in summaries),
         profiles=tuple(one for same in ordered for one in same),
     )
 

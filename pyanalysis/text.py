@@ -2,6 +2,7 @@
 
 import signal
 import unicodedata
+from collections.abc import Sequence
 
 _HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 
@@ -44,6 +45,10 @@ def rate(bytes_per_second: float) -> str:
 
 def percent(fraction: float) -> str:
     return f"{fraction * 100:.1f}".removesuffix(".0") + "%"
+
+
+def sizes(extents: Sequence[int]) -> str:
+    return "×".join(map(str, extents))
 
 
 def signal_name(number: int) -> str:

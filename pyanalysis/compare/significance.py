@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import numpy.typing as npt
 
-from pyanalysis.summary.statistics.bimodality import two_groups
+from pyanalysis.summary.statistics.bimodality import find_modes
 from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.trace.storage.arrays import Ints
 
@@ -45,8 +45,8 @@ class Contrast:
 
 
 def contrast(old: Ints, new: Ints, weight: int) -> Contrast:
-    """Each in order of time. Times in two groups go by their mean, since a median sees only one group."""
-    by_mean = all(two_groups(Distribution.of(times)) for times in (old, new))
+    """Each in order of time. Bimodal times go by their mean, since a median sees only one mode."""
+    by_mean = all(find_modes(Distribution.of(times)) for times in (old, new))
     (old_ns, old_spread), (new_ns, new_spread) = (_typical(times, by_mean=by_mean) for times in (old, new))
     fewest = min(len(old), len(new))
     deviations = _DEVIATIONS if fewest >= _STRETCHES else _DEVIATIONS_OF_FEW

@@ -10,7 +10,7 @@ from pyanalysis.opencl.constants import error_name, flag_names, name_of
 from pyanalysis.opencl.functions import Form, Function, Parameter
 from pyanalysis.opencl.types import NUMBERS
 from pyanalysis.text import decode, printable
-from pyanalysis.trace.arguments import Address, Cut, EventId, ObjectId, Value
+from pyanalysis.trace.arguments import Address, EventId, ObjectId, Truncated, Value
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import OBJECTS
 
@@ -99,7 +99,7 @@ class ArgumentText:
                 return f"event#{value.id}"
             case Address():
                 return self._address(value.value, "svm", "usm")
-            case Cut():
+            case Truncated():
                 whole = "" if value.length is None else f" /* {value.length:,} in all */"
                 return f"{self.plain(value.start, show_number, show_bytes)}...{whole}"
         return f"[{', '.join(self.plain(item, show_number, show_bytes) for item in value)}]"

@@ -2,10 +2,9 @@
 
 import fnmatch
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -18,8 +17,7 @@ from pyanalysis.opencl.functions import functions
 from pyanalysis.trace import arguments
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import CALLS, IN_FLIGHT
-from pyanalysis.trace.schema.table import Table
-from pyanalysis.trace.storage.streams import TableFolder
+from pyanalysis.trace.storage.writer import table_of
 
 Row = dict[str, Any]
 
@@ -54,12 +52,7 @@ class Filter:
         return any(fnmatch.fnmatchcase(name.lower(), pattern.lower()) for pattern in self.functions)
 
 
-class _OneFile(TableFolder):
-    def files(self, spec: Table) -> list[Path]:
-        return [self.path]
-
-
-def _in_order(batches: Iterator[pa.RecordBatch], wanted: Filter) -> Iterator[Row]:
+def _in_order(batches: Iterable[pa.RecordBatch], wanted: Filter) -> Iterator[Row]:
     """A call is logged when it returns, which is after the calls from its callbacks."""
     for batch in batches:
         chosen = wanted.apply(batch).sort_by("start_ns")
@@ -68,16 +61,9 @@ def _in_order(batches: Iterator[pa.RecordBatch], wanted: Filter) -> Iterator[Row
 
 
 def _rows(process: Process, wanted: Filter) -> Iterator[Row]:
-    files = [
-        _in_order(_OneFile(path, process.problems).batches(CALLS), wanted) for path in process.files(CALLS)
-    ]
-    slots = (row for row in _in_order(process.batches(IN_FLIGHT), wanted) if row["start_ns"])
-    last = None
-    for row in heapq.merge(*files, sorted(slots, key=itemgetter("start_ns")), key=itemgetter("start_ns")):
-        # A kill between logging a call and freeing its slot leaves it in both.
-        if (row["thread"], row["start_ns"]) != last:
-            yield row
-        last = (row["thread"], row["start_ns"])
+    files = [_in_order(process.read_file(path, CALLS.schema), wanted) for path in process.files(CALLS)]
+    in_flight = _in_order(table_of(IN_FLIGHT, process.calls_in_flight).to_batches(), wanted)
+    return heapq.merge(*files, in_flight, key=itemgetter("start_ns"))
 
 
 def call_text(row: Row, shown: ArgumentText, with_names: bool) -> str:

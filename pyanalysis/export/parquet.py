@@ -44,7 +44,7 @@ RUNS = Table(
 
 _GROUP_ROWS = 1 << 19
 _GROUPS_A_FILE = 64
-_PIECE_BYTES = 1 << 24
+_CHUNK_BYTES = 1 << 24
 _ZSTD_LEVEL = 3
 _ASCENDING = frozenset(
     (
@@ -75,7 +75,7 @@ def _write_all(trace: Trace, root: Path) -> None:
         for spec in replay_tables:
             place = root / spec.name / f"process={index}" / f"checkpoint={checkpoint}"
             _write_part(place, spec, _groups(spec, replay.batches(spec)))
-    _write_part(root / BLOBS.name, BLOBS, _blob_pieces(trace))
+    _write_part(root / BLOBS.name, BLOBS, _blob_chunks(trace))
     launched = runs.read(trace.path, trace.problems.add)
     _write_part(root / RUNS.name, RUNS, iter([table_of(RUNS, map(_run_row, launched))]))
     # A query over no file is an error, where one over no row is an answer.
@@ -112,20 +112,20 @@ def _write_part(folder: Path, spec: Table, groups: Iterator[pa.Table]) -> None:
                 writer.write_table(group)
 
 
-def _blob_pieces(trace: Trace) -> Iterator[pa.Table]:
+def _blob_chunks(trace: Trace) -> Iterator[pa.Table]:
     rows: list[dict[str, object]] = []
     held_bytes = 0
-    for name, offset, content in _pieces(trace):
+    for name, offset, content in _chunks(trace):
         rows.append({"name": name, "offset": offset, "content": content})
         held_bytes += len(content)
-        if held_bytes >= _PIECE_BYTES:
+        if held_bytes >= _CHUNK_BYTES:
             yield table_of(BLOBS, rows)
             rows, held_bytes = [], 0
     if rows:
         yield table_of(BLOBS, rows)
 
 
-def _pieces(trace: Trace) -> Iterator[tuple[str, int, bytes]]:
+def _chunks(trace: Trace) -> Iterator[tuple[str, int, bytes]]:
     for name in trace.blobs.names():
         try:
             path = trace.blobs.verify(name)
@@ -133,8 +133,8 @@ def _pieces(trace: Trace) -> Iterator[tuple[str, int, bytes]]:
             trace.problems.add(trace.blobs.folder / name, str(error))
             continue
         with path.open("rb") as file:
-            for offset in range(0, max(path.stat().st_size, 1), _PIECE_BYTES):
-                yield name, offset, file.read(_PIECE_BYTES)
+            for offset in range(0, max(path.stat().st_size, 1), _CHUNK_BYTES):
+                yield name, offset, file.read(_CHUNK_BYTES)
 
 
 def _run_row(run: runs.Run) -> dict[str, object]:

@@ -8,8 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from pyanalysis.export.protobuf import Field, Matrix, fixed_64, integer, joined, matrix, message, string
-from pyanalysis.report import wording
-from pyanalysis.text import printable
+from pyanalysis.text import printable, sizes
 from pyanalysis.timeline.spans import Label, Spans, Stacker, Timeline, timelines
 from pyanalysis.trace.reader import Trace
 from pyanalysis.trace.storage.arrays import Ints, groups
@@ -108,8 +107,8 @@ class _Output:
 def _facts(label: Label) -> dict[str, str]:
     facts = {"problem": label.problem} if label.problem else {}
     if key := label.launch:
-        local_size = wording.sizes(key.local_size) if key.local_size else "the driver's choice"
-        facts |= zip(_LAUNCH_KEYS, (key.kernel_id, wording.sizes(key.global_size), local_size), strict=True)
+        local_size = sizes(key.local_size) if key.local_size else "the driver's choice"
+        facts |= zip(_LAUNCH_KEYS, (key.kernel_id, sizes(key.global_size), local_size), strict=True)
     return facts
 
 

@@ -66,7 +66,7 @@ def _description(name: str) -> tuple[int, ...]:
     )
 
 
-class Piece(NamedTuple):
+class CallBatch(NamedTuple):
     batch: pa.RecordBatch
     descriptions: npt.NDArray[np.void]
     """A `struct description` for each word of its `function` column."""
@@ -77,7 +77,7 @@ class Piece(NamedTuple):
 
     @property
     def fields(self) -> list[int]:
-        """Those of its `struct calls`."""
+        """The members of the `struct calls` that describes this batch to C."""
         function, *numbers, arguments = self.batch.columns
         _, offsets, packed = arguments.buffers()
         return [
@@ -89,25 +89,21 @@ class Piece(NamedTuple):
         ]
 
 
-class CallPieces:
-    """`structs` and `pieces` are in the same order, that of time. The first point into the second."""
+class CallBatches:
+    """A process's batches of calls in order of time. Each of `structs` points into one of `batches`."""
 
     def __init__(self, process: Process) -> None:
         self.codes: dict[str, int] = {}
         """A number for each function, whatever file it is in."""
-        pieces = list(self._read(process))
-        fields = np.array([piece.fields for piece in pieces], np.int64)
+        batches = list(self._read(process))
+        fields = np.array([batch.fields for batch in batches], np.int64)
         structs = _as_structs(fields)
-        order = sorted(
-            range(len(pieces)), key=lambda at: structs[at].start_ns[0] + structs[at].duration_ns[0]
-        )
-        self.pieces, self._fields = [pieces[at] for at in order], fields[order]
+        first_end_ns = [structs[at].start_ns[0] + structs[at].duration_ns[0] for at in range(len(batches))]
+        order = sorted(range(len(batches)), key=first_end_ns.__getitem__)
+        self.batches, self._fields = [batches[at] for at in order], fields[order]
         self.structs = _as_structs(self._fields)
 
-    def __len__(self) -> int:
-        return len(self.pieces)
-
-    def _read(self, process: Process) -> Iterator[Piece]:
+    def _read(self, process: Process) -> Iterator[CallBatch]:
         words, descriptions = pa.array([], pa.string()), np.zeros(0, _DESCRIPTION)
         for batch in process.batches(CALLS):
             if not (dictionary := batch.column("function").dictionary).equals(words):
@@ -116,7 +112,7 @@ class CallPieces:
                     [self._describe(name or _OTHER) for name in words.to_pylist()], _DESCRIPTION
                 )
             for first in range(0, batch.num_rows, WINDOW_ROWS):
-                yield Piece(batch.slice(first, WINDOW_ROWS), descriptions)
+                yield CallBatch(batch.slice(first, WINDOW_ROWS), descriptions)
 
     def _describe(self, name: str) -> tuple[int, ...]:
         if name not in self.codes and len(self.codes) >= library()[1].MAX_FUNCTIONS - 1:

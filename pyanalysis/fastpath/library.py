@@ -18,9 +18,7 @@ def bound(header: str) -> tuple[Any, Any]:
     return ffi, ffi.dlopen(str(native.analysis_library()))
 
 
-@cache
-def _plain() -> Any:
-    return cffi.FFI()
+_plain = cache(cffi.FFI)
 
 
 def pointer(memory: Any) -> Any:

@@ -221,7 +221,7 @@ def leak(analysis: Analysis) -> Iterator[Finding]:
     by_call: dict[tuple[str, str], list[Unreleased]] = {}
     for process in analysis.habits:
         for one in process.unreleased:
-            if process.tidies_up or one.count >= _MANY_OBJECTS:
+            if process.releases_contexts or one.count >= _MANY_OBJECTS:
                 by_call.setdefault((one.kind, one.function), []).append(one)
     for same in by_call.values():
         sites = (site for site in analysis.call_sites if same[0].stack in site.stacks)

@@ -21,9 +21,9 @@ class Logged(NamedTuple):
 def read(trace: Path) -> Logged:
     """Most such traces are of short programs, which should not wait for pyarrow to load."""
     with contextlib.suppress(ImportError):
-        from pyanalysis.trace.small import SmallTrace, UnusualError
+        from pyanalysis.trace.small import NeedsFullReaderError, SmallTrace
 
-        with contextlib.suppress(UnusualError):
+        with contextlib.suppress(NeedsFullReaderError):
             small = SmallTrace(trace)
             calls = small.rows("calls", *_COLUMNS)
             failures = [call for call in calls if call[2]]

@@ -12,8 +12,8 @@ from pyanalysis.trace.reader import Trace
 
 HOTTEST_KERNELS = 10
 _MAX_SHAPES = 4
-_ENOUGH_SHARE = 0.95
-"""Of a kernel's device time, for the shapes that are replayed."""
+_MIN_COVERED_SHARE = 0.95
+"""The share of a kernel's device time that its replayed shapes should cover."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _main_shapes(ranked: list[Candidate]) -> Iterator[Candidate]:
     for own in _grouped(ranked, _key)[:_MAX_SHAPES]:
         yield from _distinct_launches(own)
         covered += own[0].shape_fraction
-        if covered >= _ENOUGH_SHARE:
+        if covered >= _MIN_COVERED_SHARE:
             return
 
 

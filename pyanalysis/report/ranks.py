@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pyanalysis.report import wording
 from pyanalysis.summary.process import Note
-from pyanalysis.summary.ranks import Job, MissingRanks, RankFigures
+from pyanalysis.summary.ranks import Job, MissingRanks
 from pyanalysis.text import count, signal_name
 from pyanalysis.trace.storage.runs import Run
 
@@ -28,10 +28,10 @@ def notes(job: Job | None, launched: Sequence[Run]) -> Iterator[Note]:
             + next(filter(None, reasons), ""),
         )
     if early := [one for one in job.ranks if not one.complete]:
-        ranks = wording.some_of([f"{one.rank}{_signal(one)}" for one in early], 6)
+        words = [f"{one.rank} ({signal_name(one.signal)})" if one.signal else str(one.rank) for one in early]
         yield Note(
             "incomplete-ranks",
-            f"{'Rank' if len(early) == 1 else 'Ranks'} {ranks} did not exit in order. "
+            f"{'Rank' if len(early) == 1 else 'Ranks'} {wording.some_of(words, 6)} did not exit in order. "
             "What was logged counts in the totals, but not in the imbalance.",
         )
 
@@ -46,7 +46,3 @@ def _why_missing(run: Run) -> str | None:
     if run.cause:
         return f" On rank {run.rank}, {run.cause.message}"
     return f" Rank {run.rank} was ended by {signal_name(run.signal)}." if run.signal else None
-
-
-def _signal(rank: RankFigures) -> str:
-    return f" ({signal_name(rank.signal)})" if rank.signal else ""

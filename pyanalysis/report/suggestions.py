@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pyanalysis.findings import Finding
     from pyanalysis.summary.totals import KernelFigures, ShapeFigures
 
-_LONGEST_COMMAND = 400
+_MAX_COMMAND_LENGTH = 400
 _RAISED_BUDGET = re.compile(r"(--checkpoint-budget) (\d+M)")
 
 
@@ -48,7 +48,7 @@ class Commands:
     def run(self, kernel: str | None = None, launch_index: int | None = None, *words: str) -> str:
         launch = [] if launch_index is None else ["--launch-skip", str(launch_index), "--launch-count", "1"]
         application = shlex.join(self.application)
-        if not (application and application.isprintable() and len(application) <= _LONGEST_COMMAND):
+        if not (application and application.isprintable() and len(application) <= _MAX_COMMAND_LENGTH):
             application = "APP ARGS..."
         options = [*_selecting(kernel), *launch, *words, *self._arch_words()]
         return f"{shlex.join(['clprof', 'run', *options])} -- {application}"
@@ -88,25 +88,25 @@ def next_step(analysis: Analysis, findings: Sequence[Finding], commands: Command
 
 
 def for_the_rest(analysis: Analysis, commands: Commands) -> Iterator[Suggestion]:
-    """For each kernel, how to profile the launches that its profiles do not stand for."""
+    """For each kernel, how to profile the launches that its profiles do not represent."""
     profiled = {one.kernel_id for one in analysis.profiles if one.is_replayed}
     for kernel in analysis.kernels:
         for shape in kernel.shapes[:3]:
-            yield from _slow_group(kernel, shape, commands)
+            yield from _slow_mode(kernel, shape, commands)
         if kernel.id in profiled and (kernel.profiled_fraction or 0) < 1:
             yield from _other_shapes(analysis, kernel, commands)
 
 
-def _slow_group(kernel: KernelFigures, shape: ShapeFigures, commands: Commands) -> Iterator[Suggestion]:
-    groups = shape.two_groups
-    if groups and groups.slow_launch_index is not None:
+def _slow_mode(kernel: KernelFigures, shape: ShapeFigures, commands: Commands) -> Iterator[Suggestion]:
+    modes = shape.two_groups
+    if modes and modes.slow_launch_index is not None:
         launch = "timed launch" if kernel.is_estimate else "launch"
         message = (
-            f"The times of {kernel.label} fall in two groups: {count(groups.fast_launches, launch)} near "
-            f"{duration(groups.fast_median_ns)} and {groups.slow_launches:,} near "
-            f"{duration(groups.slow_median_ns)}. To profile a slow one:"
+            f"The times of {kernel.label} are bimodal: {count(modes.fast_launches, launch)} near "
+            f"{duration(modes.fast_median_ns)} and {modes.slow_launches:,} near "
+            f"{duration(modes.slow_median_ns)}. To profile a slow one:"
         )
-        yield Suggestion(message, commands.run(kernel.name, groups.slow_launch_index), kernel.id)
+        yield Suggestion(message, commands.run(kernel.name, modes.slow_launch_index), kernel.id)
 
 
 def _other_shapes(analysis: Analysis, kernel: KernelFigures, commands: Commands) -> Iterator[Suggestion]:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from pyanalysis.text import count, duration
+from pyanalysis.text import sizes as sizes
 
 # The quick summary uses these phrases too, and must load without numpy.
 if TYPE_CHECKING:
@@ -35,10 +36,6 @@ def share(part: float | None, whole: float) -> str:
     if part is None or not whole:
         return UNKNOWN
     return "<1%" if 0 < part < whole / 200 else f"{part / whole:.0%}"
-
-
-def sizes(size: Sequence[int]) -> str:
-    return "×".join(map(str, size))
 
 
 def place(file: str | None, line: int | None) -> str:

@@ -9,10 +9,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from pyanalysis.summary.statistics.histogram import Distribution
-from pyanalysis.trace.commands import Commands, State
+from pyanalysis.trace.commands import CommandWindow, State
 from pyanalysis.trace.storage.arrays import Ints, pick
 
-_EXAMPLES_KEPT = 1024
+_MAX_EXAMPLES = 1024
 
 
 @dataclass(frozen=True)
@@ -33,23 +33,23 @@ def _sum(values: list[Any]) -> Any:
 
 
 Key = TypeVar("Key", bound=Hashable)
-Tally = TypeVar("Tally", bound=Summable)
+Stats = TypeVar("Stats", bound=Summable)
 
 
-def merge_by_key(parts: Iterable[Mapping[Key, Tally]]) -> dict[Key, Tally]:
-    by_key: dict[Key, list[Tally]] = {}
+def merge_by_key(parts: Iterable[Mapping[Key, Stats]]) -> dict[Key, Stats]:
+    by_key: dict[Key, list[Stats]] = {}
     for part in parts:
-        for key, tally in part.items():
-            by_key.setdefault(key, []).append(tally)
+        for key, stats in part.items():
+            by_key.setdefault(key, []).append(stats)
     return {key: same[0].merged(same) for key, same in by_key.items()}
 
 
-def add_to(totals: dict[Key, Tally], key: Key, tally: Tally) -> None:
-    totals[key] = tally.merged([totals[key], tally]) if key in totals else tally
+def add_to(totals: dict[Key, Stats], key: Key, stats: Stats) -> None:
+    totals[key] = stats.merged([totals[key], stats]) if key in totals else stats
 
 
 @dataclass(frozen=True)
-class CallTally(Summable):
+class CallStats(Summable):
     """Calls of one function."""
 
     durations: Distribution
@@ -68,12 +68,12 @@ class CallTally(Summable):
 
 
 @dataclass(frozen=True)
-class CommandTally(Summable):
+class CommandStats(Summable):
     """Commands of one sort. Rejected enqueues are not among them."""
 
     states: Counter[State]
     sample: Distribution
-    """The times that can be believed, but for `firsts`."""
+    """The believable times, except those in `firsts`."""
     firsts: Distribution = field(default_factory=Distribution)
     """A kernel's first launch is slow and always timed, so it says nothing of those that were not."""
     bytes: int = 0
@@ -85,7 +85,7 @@ class CommandTally(Summable):
     dropped_ns: int = 0
 
     @classmethod
-    def of(cls, commands: Commands, rows: Ints, first_row: int | None = None) -> Self:
+    def of(cls, commands: CommandWindow, rows: Ints, first_row: int | None = None) -> Self:
         state, sizes = pick(commands.state, rows), pick(commands.bytes, rows)
         timed = state == State.TIMED.value
         if timed.all():
@@ -117,16 +117,16 @@ class CommandTally(Summable):
         return self.states[State.TIMED]
 
     @property
-    def passed_over(self) -> int:
+    def unsampled(self) -> int:
         return self.states[State.NOT_SAMPLED]
 
     def estimated_ns(self, otherwise_ns: float = 0) -> int:
-        """Those passed over count as the mean of the timed ones, or as `otherwise_ns` if there is none."""
-        return self.timed_ns + round((self.mean_ns or otherwise_ns) * self.passed_over)
+        """The total, with each unsampled command taken as the timed ones' mean, or else as `otherwise_ns`."""
+        return self.timed_ns + round((self.mean_ns or otherwise_ns) * self.unsampled)
 
     @property
     def is_estimate(self) -> bool:
-        return bool(self.timed and self.passed_over)
+        return bool(self.timed and self.unsampled)
 
     @property
     def timed_ns(self) -> int:
@@ -134,14 +134,14 @@ class CommandTally(Summable):
 
     @property
     def mean_ns(self) -> float | None:
-        """Without the first launches."""
+        """The mean time, without the kernels' first launches."""
         if later := self.timed - self.firsts.count:
             return (self.sample.total + self.dropped_ns) / later
         return None
 
 
 @dataclass(frozen=True, eq=False)
-class Examples(Summable):
+class ExampleLaunches(Summable):
     """Some launches of one shape in one process, so that a report can say how to select one like them."""
 
     first_index: int
@@ -150,7 +150,7 @@ class Examples(Summable):
     durations: Ints
 
     @classmethod
-    def of(cls, commands: Commands, rows: Ints, launch_indices: Ints) -> Self:
+    def of(cls, commands: CommandWindow, rows: Ints, launch_indices: Ints) -> Self:
         first_index = int(pick(launch_indices, rows).min())
         timed = pick(commands.state, rows) == State.TIMED.value
         rows = rows if timed.all() else rows[timed]
@@ -166,7 +166,7 @@ class Examples(Summable):
 
     def typical_of(self, group: Distribution) -> int | None:
         """The launch nearest to a group's median. A shape's first launch is slow for reasons of its own."""
-        within = (self.durations >= group.least) & (self.durations <= group.most)
+        within = (self.durations >= group.minimum) & (self.durations <= group.maximum)
         rows = np.flatnonzero(within & (self.indices != self.first_index))
         if not len(rows):
             return None
@@ -175,6 +175,6 @@ class Examples(Summable):
 
 def _scattered(count: int) -> Ints | slice:
     """Rows spread by the golden ratio: a fixed stride would fall in step with a periodic program."""
-    if count <= _EXAMPLES_KEPT:
+    if count <= _MAX_EXAMPLES:
         return slice(None)
-    return (np.arange(1, _EXAMPLES_KEPT + 1) * 0.6180339887498949 % 1 * count).astype(np.int64)
+    return (np.arange(1, _MAX_EXAMPLES + 1) * 0.6180339887498949 % 1 * count).astype(np.int64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -9,12 +10,12 @@ from typing import TYPE_CHECKING
 from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.summary.accumulators import merge_by_key
 from pyanalysis.summary.process import ProcessSummary
-from pyanalysis.summary.stacks.totals import Address, Stack, StackTally
+from pyanalysis.summary.stacks.totals import ReturnAddress, Stack, StackStats
 
 if TYPE_CHECKING:
     from pyanalysis.summary.stacks.symbols import Frame
 
-_LIBRARY_HEADERS = ("/usr/include/", "/usr/lib/gcc/", "/CL/")
+_LIBRARY_HEADERS = re.compile(r"/usr/include/|/usr/lib/gcc/|/CL/")
 
 
 @dataclass(frozen=True)
@@ -49,21 +50,17 @@ def call_sites(summaries: Sequence[ProcessSummary]) -> tuple[CallSite, ...]:
         by_site.setdefault((function, *map(str, _frames(stack, named))), []).append(stack)
     sites = []
     for (function, site, *_), stacks in by_site.items():
-        sums = vars(StackTally.merged([by_stack[function, stack] for stack in stacks]))
+        sums = vars(StackStats.merged([by_stack[function, stack] for stack in stacks]))
         sites.append(
             CallSite(function, site, frames=_frames(stacks[0], named), stacks=frozenset(stacks), **sums)
         )
     return tuple(sorted(sites, key=lambda site: (-site.total_ns, site.function, site.site)))
 
 
-def _frames(stack: Stack, named: Mapping[Address, tuple[Frame, ...]]) -> tuple[Frame, ...]:
+def _frames(stack: Stack, named: Mapping[ReturnAddress, tuple[Frame, ...]]) -> tuple[Frame, ...]:
     """Without the C++ bindings at one end, or what lies beyond `main` at the other."""
     frames = [frame for address in stack for frame in named[address]]
-    own = (index for index, frame in enumerate(frames) if not _is_binding(frame))
+    own = (index for index, frame in enumerate(frames) if not _LIBRARY_HEADERS.search(frame.file or ""))
     last = (index for index, frame in enumerate(frames) if frame.function == "main")
     first = next(own, 0)
     return tuple(frames[first : max(next(last, len(frames)), first) + 1])
-
-
-def _is_binding(frame: Frame) -> bool:
-    return any(folder in (frame.file or "") for folder in _LIBRARY_HEADERS)

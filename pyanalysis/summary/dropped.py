@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pyanalysis.fastpath.call_batches import BUILDING, WAITING
-from pyanalysis.summary.accumulators import CallTally, CommandTally, add_to
+from pyanalysis.summary.accumulators import CallStats, CommandStats, add_to
 from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.commands import State
@@ -13,21 +13,21 @@ from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import DROPPED_CALLS, DROPPED_COMMANDS
 
 
-def dropped_calls(process: Process) -> dict[str, CallTally]:
-    tallies: dict[str, CallTally] = {}
+def dropped_calls(process: Process) -> dict[str, CallStats]:
+    by_function: dict[str, CallStats] = {}
     for row in process.rows(DROPPED_CALLS):
         if row["count"] > 0:
             total_ns = max(row["total_ns"], 0)
             blocked_ns = total_ns if row["function"] in BUILDING | WAITING else row["blocking_ns"] or 0
-            tally = CallTally(
+            stats = CallStats(
                 Distribution(),
                 blocked_ns=min(max(blocked_ns, 0), total_ns),
                 dropped=row["count"],
                 dropped_errors=row["errors"],
                 dropped_ns=total_ns,
             )
-            add_to(tallies, row["function"], tally)
-    return tallies
+            add_to(by_function, row["function"], stats)
+    return by_function
 
 
 def dropped_marks(process: Process) -> Counter[str]:
@@ -36,13 +36,13 @@ def dropped_marks(process: Process) -> Counter[str]:
     return +Counter({what: values.get(f"dropped-{what}s", 0) for what in ("range", "pause")})
 
 
-def dropped_commands(process: Process) -> Iterator[tuple[Kernel | str, CommandTally]]:
+def dropped_commands(process: Process) -> Iterator[tuple[Kernel | str, CommandStats]]:
     """Launches by their kernel, and other commands by their kind."""
     for row in process.rows(DROPPED_COMMANDS):
         if (count := row["count"]) <= 0:
             continue
         timed = min(max(row["timed"], 0), count)
-        tally = CommandTally(
+        stats = CommandStats(
             states=+Counter({State.TIMED: timed, State.NOT_SAMPLED: count - timed}),
             sample=Distribution(),
             bytes=row["bytes"],
@@ -52,6 +52,6 @@ def dropped_commands(process: Process) -> Iterator[tuple[Kernel | str, CommandTa
             dropped_ns=row["device_ns"],
         )
         if row["kind"] == "launch":
-            yield process.kernel(row["kernel"] or 0, row["device"] or None), tally
+            yield process.kernel(row["kernel"] or 0, row["device"] or None), stats
         else:
-            yield row["kind"] if row["kind"] in COMMAND_KINDS else "other", tally
+            yield row["kind"] if row["kind"] in COMMAND_KINDS else "other", stats

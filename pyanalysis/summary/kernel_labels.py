@@ -17,11 +17,19 @@ _DEFINE = re.compile(
 
 
 def variants(kernels: Iterable[Kernel], blobs: BlobStore) -> dict[str, str]:
-    """By kernel id, for those that share their name. Pass the hottest first: few sources are read."""
+    """A label by kernel id, for kernels that share a name. Pass the hottest first: few sources are read."""
     by_name: dict[str, list[Kernel]] = {}
     for kernel in kernels:
         by_name.setdefault(kernel.name, []).append(kernel)
-    defines = _Defines(blobs)
+    by_blob: dict[str | None, list[str] | None] = {}
+
+    def defines(kernel: Kernel) -> list[str] | None:
+        blob = kernel.build.code if kernel.build and kernel.build.form == "source" else None
+        if blob and blob not in by_blob and len(by_blob) < _MAX_SOURCES:
+            source = blobs.head(blob, _MAX_SOURCE_BYTES)
+            by_blob[blob] = None if source is None else _defines(source)
+        return by_blob.get(blob)
+
     return {
         kernel.id: words
         for namesakes in by_name.values()
@@ -30,27 +38,13 @@ def variants(kernels: Iterable[Kernel], blobs: BlobStore) -> dict[str, str]:
     }
 
 
-class _Defines:
-    """The macros that each source defines. Tuners put their parameters there as often as in the options."""
-
-    def __init__(self, blobs: BlobStore) -> None:
-        self._blobs = blobs
-        self._by_blob: dict[str, list[str] | None] = {}
-
-    def of(self, kernel: Kernel) -> list[str] | None:
-        blob = kernel.build.code if kernel.build and kernel.build.form == "source" else None
-        if blob and blob not in self._by_blob and len(self._by_blob) < _MAX_SOURCES:
-            self._by_blob[blob] = self._read(blob)
-        return self._by_blob.get(blob or "")
-
-    def _read(self, blob: str) -> list[str] | None:
-        if (source := self._blobs.head(blob, _MAX_SOURCE_BYTES)) is None:
-            return None
-        values: dict[bytes, bytes] = {}
-        for name, value in _DEFINE.findall(source):
-            # Later definitions are usually defaults under `#ifndef`.
-            values.setdefault(name, value.strip())
-        return [decode(name + b"=" + value) for name, value in values.items()]
+def _defines(source: bytes) -> list[str]:
+    """The macros that a source defines. Tuners put their parameters there as often as in the options."""
+    values: dict[bytes, bytes] = {}
+    for name, value in _DEFINE.findall(source):
+        # Later definitions are usually defaults under `#ifndef`.
+        values.setdefault(name, value.strip())
+    return [decode(name + b"=" + value) for name, value in values.items()]
 
 
 def _options(kernel: Kernel) -> list[str]:
@@ -63,11 +57,11 @@ def _uncommon(word_lists: Sequence[list[str] | None]) -> list[list[str]]:
     return [[word for word in words or () if word not in common] for words in word_lists]
 
 
-def _told_apart(kernels: Sequence[Kernel], defines: _Defines) -> list[str]:
+def _told_apart(kernels: Sequence[Kernel], defines: Callable[[Kernel], list[str] | None]) -> list[str]:
     """Each aspect is added only while some kernels still look alike."""
     aspects: tuple[Callable[[], list[list[str]]], ...] = (
         lambda: _uncommon([_options(kernel) for kernel in kernels]),
-        lambda: _uncommon([defines.of(kernel) for kernel in kernels]),
+        lambda: _uncommon([defines(kernel) for kernel in kernels]),
         lambda: _uncommon([[kernel.device.name] if kernel.device else [] for kernel in kernels]),
         lambda: _uncommon([[_code(kernel)] for kernel in kernels]),
         lambda: [[kernel.id] for kernel in kernels],

@@ -10,36 +10,36 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from pyanalysis.summary.accumulators import CommandTally, merge_by_key
+from pyanalysis.summary.accumulators import CommandStats, merge_by_key
 from pyanalysis.summary.launch_scan import Launches
 from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.launches import LaunchKey
 
-_MIN_FOR_A_SPREAD = 8
+_MIN_FOR_A_VARIANCE = 8
 _Z_99 = 2.576
-_LUCK = 3.9
-"""Of a rare sort of launch that was timed k times, k + 2.576 √k + 3.9 may have been due, at 99% (Poisson)."""
+_POISSON_MARGIN = 3.9
+"""A rare kind of launch that was timed k times has a mean count of at most k + 2.576 √k + 3.9, at 99%."""
 
 
 class KernelTime:
     """One kernel's launches, from the shapes that each process launched it with."""
 
-    def __init__(self, *by_process: Mapping[LaunchKey, CommandTally]) -> None:
+    def __init__(self, *by_process: Mapping[LaunchKey, CommandStats]) -> None:
         self.shapes = merge_by_key(by_process)
-        self.whole = CommandTally.merged(list(self.shapes.values()))
-        self._rare = [one for one in self.shapes.values() if one.sample.count < _MIN_FOR_A_SPREAD]
-        self._pool = Distribution.merged(one.sample for one in self._rare if self.whole.passed_over)
-        self._is_pooled = self._pool.count >= _MIN_FOR_A_SPREAD
+        self.whole = CommandStats.merged(list(self.shapes.values()))
+        self._rare = [one for one in self.shapes.values() if one.sample.count < _MIN_FOR_A_VARIANCE]
+        self._pool = Distribution.merged(one.sample for one in self._rare if self.whole.unsampled)
+        self._is_pooled = self._pool.count >= _MIN_FOR_A_VARIANCE
         self._shape_ns: Counter[LaunchKey] = Counter()
         for shapes in by_process:
-            self._shape_ns.update({key: self.part_ns(key, tally) for key, tally in shapes.items()})
+            self._shape_ns.update({key: self.part_ns(key, stats) for key, stats in shapes.items()})
         self.total_ns = self._shape_ns.total() if self.whole.timed else None
         self._work_items = Counter(
             {key: math.prod(key.global_size) * one.count for key, one in self.shapes.items()}
         )
 
-    def part_ns(self, key: LaunchKey, part: CommandTally) -> int:
+    def part_ns(self, key: LaunchKey, part: CommandStats) -> int:
         """What one process's launches of a shape add to the total."""
         return part.estimated_ns(self.shapes[key].mean_ns or self._default_mean_ns)
 
@@ -67,25 +67,27 @@ class KernelTime:
         None where the timed launches cannot speak for the others.
         """
         every = self.whole.sample
-        if every.count < _MIN_FOR_A_SPREAD or self._has_launches_unlike_the_timed():
+        if every.count < _MIN_FOR_A_VARIANCE or self._is_sample_unrepresentative():
             return None
-        variance = luck_ns = 0.0
-        for tally in self.shapes.values():
-            if (sample := tally.sample).count >= _MIN_FOR_A_SPREAD:
-                weight = tally.passed_over / sample.count
-                variance += (sample.variance or 0) * tally.passed_over * (1 + weight)
-                luck_ns = max(luck_ns, weight * _reach_ns(sample))
-        unseen = sum(one.passed_over for one in self._rare if not one.sample.count)
+        variance = outlier_ns = 0.0
+        for stats in self.shapes.values():
+            if (sample := stats.sample).count >= _MIN_FOR_A_VARIANCE:
+                weight = stats.unsampled / sample.count
+                variance += (sample.variance or 0) * stats.unsampled * (1 + weight)
+                outlier_ns = max(outlier_ns, weight * _max_deviation_ns(sample))
+        unseen = sum(one.unsampled for one in self._rare if not one.sample.count)
         seen = [one for one in self._rare if one.sample.count]
         like = self._pool if self._is_pooled else every
         # Every shape without a time gets one mean, so their errors do not cancel.
         shared = unseen / like.count
-        weights = [(one.sample.count, one.passed_over / one.sample.count + shared) for one in seen]
+        weights = [(one.sample.count, one.unsampled / one.sample.count + shared) for one in seen]
         squares = sum(count * weight**2 for count, weight in weights)
-        variance += (like.variance or 0) * (squares + sum(one.passed_over for one in self._rare))
-        luck_ns = max(luck_ns, max((weight for _, weight in weights), default=0) * _reach_ns(like))
+        variance += (like.variance or 0) * (squares + sum(one.unsampled for one in self._rare))
+        outlier_ns = max(
+            outlier_ns, max((weight for _, weight in weights), default=0) * _max_deviation_ns(like)
+        )
         unknown_ns = 0 if self._is_pooled else unseen * (every.percentile(99) or 0)
-        return round(_Z_99 * math.sqrt(variance) + _LUCK * luck_ns + unknown_ns)
+        return round(_Z_99 * math.sqrt(variance) + _POISSON_MARGIN * outlier_ns + unknown_ns)
 
     @cached_property
     def _default_mean_ns(self) -> float:
@@ -93,28 +95,28 @@ class KernelTime:
             return self._pool.total / self._pool.count
         return self.whole.mean_ns or self.whole.firsts.median or 0
 
-    def _has_launches_unlike_the_timed(self) -> bool:
-        """Those past `--max-size`, whose spread was not kept, or a shape well beyond all that have times."""
-        if any(one.dropped and one.passed_over for one in self.shapes.values()):
+    def _is_sample_unrepresentative(self) -> bool:
+        """Whether unsampled launches lie past `--max-size`, or have a shape far beyond the timed ones."""
+        if any(one.dropped and one.unsampled for one in self.shapes.values()):
             return True
         sizes = [(math.prod(key.global_size), one) for key, one in self.shapes.items()]
         largest = max(size for size, one in sizes if one.sample.count)
-        unseen = (size for size, one in sizes if one.passed_over and not one.sample.count)
+        unseen = (size for size, one in sizes if one.unsampled and not one.sample.count)
         return max(unseen, default=0) > largest * (2 if self._is_pooled else 1)
 
 
 def kernel_times(by_process: Sequence[Launches]) -> dict[Kernel, KernelTime]:
     """Every launched kernel, the hottest first."""
     kernels = {kernel.id: kernel for launches in by_process for kernel in launches.kernels.values()}
-    parts: dict[str, dict[int, dict[LaunchKey, CommandTally]]] = {}
+    parts: dict[str, dict[int, dict[LaunchKey, CommandStats]]] = {}
     for index, launches in enumerate(by_process):
-        for key, tally in launches.shapes.items():
-            parts.setdefault(key.kernel_id, {}).setdefault(index, {})[key] = tally
+        for key, stats in launches.shapes.items():
+            parts.setdefault(key.kernel_id, {}).setdefault(index, {})[key] = stats
     times = {kernels[kernel_id]: KernelTime(*own.values()) for kernel_id, own in parts.items()}
     return dict(sorted(times.items(), key=lambda pair: (pair[1].sort_key, pair[0].name, pair[0].id)))
 
 
-def _reach_ns(sample: Distribution) -> float:
+def _max_deviation_ns(sample: Distribution) -> float:
     """How far from their mean the timed launches went."""
     mean_ns = sample.total / sample.count
-    return max(sample.most - mean_ns, mean_ns - sample.least)
+    return max(sample.maximum - mean_ns, mean_ns - sample.minimum)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pyanalysis.summary.accumulators import CommandTally, Examples, add_to
+from pyanalysis.summary.accumulators import CommandStats, ExampleLaunches, add_to
 from pyanalysis.summary.dropped import dropped_commands
-from pyanalysis.trace.commands import Commands, State, read_commands
+from pyanalysis.trace.commands import CommandWindow, State, read_commands
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.launches import LaunchKey, LaunchSorter
 from pyanalysis.trace.process import Process
@@ -28,16 +28,16 @@ class LaunchesInFlight:
 @dataclass(frozen=True)
 class Launches:
     kernels: dict[str, Kernel]
-    shapes: dict[LaunchKey, CommandTally] = field(default_factory=dict)
+    shapes: dict[LaunchKey, CommandStats] = field(default_factory=dict)
     """Launches that `--max-size` dropped have a key with no sizes."""
-    examples: dict[LaunchKey, Examples] = field(default_factory=dict)
+    examples: dict[LaunchKey, ExampleLaunches] = field(default_factory=dict)
     in_flight: dict[str, LaunchesInFlight] = field(default_factory=dict)
     """By kernel id."""
     checkpointed_ns: dict[int, int] = field(default_factory=dict)
     """The application's own time for each checkpointed launch, by its command's id."""
 
 
-def scan_launches(process: Process, *observers: Callable[[Commands], None]) -> Launches:
+def scan_launches(process: Process, *observers: Callable[[CommandWindow], None]) -> Launches:
     """Read the commands once. Each of `observers` is given every window too."""
     sorter, launched = LaunchSorter(process), set[str]()
     found = Launches(sorter.kernels)
@@ -47,18 +47,18 @@ def scan_launches(process: Process, *observers: Callable[[Commands], None]) -> L
         firsts = _first_rows([(key, rows) for key, rows in by_key if key.kernel_id not in launched], indices)
         launched.update(firsts)
         for key, rows in by_key:
-            tally = CommandTally.of(commands, rows, firsts.get(key.kernel_id))
-            add_to(found.shapes, key, tally)
-            add_to(found.examples, key, Examples.of(commands, rows, indices))
-            if tally.states[State.UNFINISHED]:
+            stats = CommandStats.of(commands, rows, firsts.get(key.kernel_id))
+            add_to(found.shapes, key, stats)
+            add_to(found.examples, key, ExampleLaunches.of(commands, rows, indices))
+            if stats.states[State.UNFINISHED]:
                 _add_in_flight(found, key.kernel_id, indices[rows[commands.state[rows] == State.UNFINISHED]])
         found.checkpointed_ns.update(_durations(commands, checkpointed))
         for observe in observers:
             observe(commands)
-    for kernel, tally in dropped_commands(process):
+    for kernel, stats in dropped_commands(process):
         if isinstance(kernel, Kernel):
             found.kernels.setdefault(kernel.id, kernel)
-            add_to(found.shapes, LaunchKey(kernel.id, (), None), tally)
+            add_to(found.shapes, LaunchKey(kernel.id, (), None), stats)
     return found
 
 
@@ -75,7 +75,7 @@ def _add_in_flight(found: Launches, kernel_id: str, indices: Ints) -> None:
     found.in_flight[kernel_id] = LaunchesInFlight(found.kernels[kernel_id].name, kernel_id, launches, first)
 
 
-def _durations(commands: Commands, ids: Ints) -> dict[int, int]:
+def _durations(commands: CommandWindow, ids: Ints) -> dict[int, int]:
     rows = np.searchsorted(commands.id, ids).clip(0, len(commands) - 1)
     rows = rows[(commands.id[rows] == ids) & (commands.state[rows] == State.TIMED)]
     return dict(zip(commands.id[rows].tolist(), commands.duration_ns[rows].tolist(), strict=True))

@@ -91,12 +91,9 @@ def overview(trace: Trace, summaries: Sequence[ProcessSummary]) -> Overview:
 
 
 def _notes_on_gaps(summaries: Sequence[ProcessSummary]) -> Iterator[Note]:
-    calls = sum(tally.dropped for summary in summaries for tally in summary.calls.values())
-    commands = sum(
-        tally.dropped
-        for one in summaries
-        for tally in (*one.launches.shapes.values(), *one.other_commands.values())
-    )
+    calls = sum(stats.dropped for one in summaries for stats in one.calls.values())
+    commands = sum(stats.dropped for one in summaries for stats in one.launches.shapes.values())
+    commands += sum(stats.dropped for one in summaries for stats in one.other_commands.values())
     if calls or commands:
         what = f"{count(calls, 'call')} and {count(commands, 'command')}"
         yield Note(

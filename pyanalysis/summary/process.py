@@ -10,20 +10,19 @@ from functools import partial
 
 import numpy as np
 
-from pyanalysis.fastpath.call_batches import CallPieces
-from pyanalysis.summary.accumulators import CallTally, CommandTally, add_to, merge_by_key
+from pyanalysis.fastpath.call_batches import CallBatches
+from pyanalysis.summary.accumulators import CallStats, CommandStats, add_to, merge_by_key
 from pyanalysis.summary.dropped import dropped_calls, dropped_commands, dropped_marks
-from pyanalysis.summary.host.api_misuse import Habits, habits
+from pyanalysis.summary.host.api_misuse import ApiUsage, api_usage
 from pyanalysis.summary.host.call_scan import scan_calls
 from pyanalysis.summary.host.time_breakdown import BusyTime, CheckpointTime, DeviceTime, HostTime, WallTime
 from pyanalysis.summary.launch_scan import Launches, LaunchesInFlight, scan_launches
-from pyanalysis.summary.named_ranges import RangePass, RangeTally
-from pyanalysis.summary.stacks.totals import Stack, Stacks, StackTally
+from pyanalysis.summary.named_ranges import RangeScan, RangeStats
+from pyanalysis.summary.stacks.totals import Stack, Stacks, StackStats
 from pyanalysis.trace.command_kinds import COMMAND_KINDS
-from pyanalysis.trace.commands import LAUNCH, Commands, State
+from pyanalysis.trace.commands import LAUNCH, CommandWindow, State
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.checkpoint import CHECKPOINT_ENDS, CHECKPOINTS
-from pyanalysis.trace.schema.log import IN_FLIGHT
 from pyanalysis.trace.storage.arrays import groups
 
 
@@ -32,7 +31,7 @@ class CallInFlight:
     function: str
     thread: int
     start_ns: int
-    """Since the process's first OpenCL call."""
+    """The time since the process's first OpenCL call."""
 
 
 @dataclass(frozen=True)
@@ -63,31 +62,31 @@ class Note:
 @dataclass(frozen=True)
 class ProcessSummary:
     process: ProcessFigures
-    calls: dict[str, CallTally]
+    calls: dict[str, CallStats]
     launches: Launches
-    other_commands: dict[str, CommandTally]
+    other_commands: dict[str, CommandStats]
     """By kind."""
-    ranges: dict[str, RangeTally]
-    stacks: dict[tuple[str, Stack], StackTally]
+    ranges: dict[str, RangeStats]
+    stacks: dict[tuple[str, Stack], StackStats]
     """By function and stack."""
-    habits: Habits
+    api_usage: ApiUsage
     dropped_marks: Counter[str]
     notes: tuple[Note, ...]
 
 
 def summarise(process: Process) -> ProcessSummary:
-    pieces, busy, ranges = CallPieces(process), BusyTime(process), RangePass(process)
-    others: dict[str, CommandTally] = {}
+    batches, busy, ranges = CallBatches(process), BusyTime(process), RangeScan(process)
+    others: dict[str, CommandStats] = {}
     # Each loop over calls is one call of C, which frees the interpreter for the commands.
     with ThreadPoolExecutor(1) as other_thread:
-        scanning = other_thread.submit(scan_calls, process, pieces)
-        covering = other_thread.submit(WallTime, process, pieces)
+        scanning = other_thread.submit(scan_calls, process, batches)
+        covering = other_thread.submit(WallTime, process, batches)
         launches = scan_launches(process, busy.add, ranges.add, partial(_add_other_commands, others))
         # It goes to whichever thread is free first.
-        wall_time = WallTime(process, pieces) if covering.cancel() else covering.result()
-    for kind, tally in dropped_commands(process):
+        wall_time = WallTime(process, batches) if covering.cancel() else covering.result()
+    for kind, stats in dropped_commands(process):
         if isinstance(kind, str):
-            add_to(others, kind, tally)
+            add_to(others, kind, stats)
     calls, checkpoints, dropped = scanning.result(), _checkpoint_time(process), dropped_calls(process)
     figures = ProcessFigures(
         pid=process.pid,
@@ -99,27 +98,30 @@ def summarise(process: Process) -> ProcessSummary:
         host_time=wall_time.split(checkpoints, dropped),
         device_times=busy.times(),
         checkpoints=checkpoints,
-        calls_in_flight=_calls_in_flight(process),
+        calls_in_flight=tuple(
+            CallInFlight(row["function"], row["thread"], row["start_ns"] - process.start_ns)
+            for row in process.calls_in_flight
+        ),
         launches_in_flight=tuple(launches.in_flight.values()),
     )
     stacks = Stacks(process)
     return ProcessSummary(
         process=figures,
-        calls=merge_by_key([calls.tallies, dropped]),
+        calls=merge_by_key([calls.by_function, dropped]),
         launches=launches,
         other_commands=others,
-        ranges=ranges.tallies(wall_time.last_ns),
-        stacks=stacks.tallies(),
-        habits=habits(process, calls, stacks),
+        ranges=ranges.by_name(wall_time.last_ns),
+        stacks=stacks.by_stack(),
+        api_usage=api_usage(process, calls, stacks),
         dropped_marks=dropped_marks(process),
         notes=_notes(process),
     )
 
 
-def _add_other_commands(by_kind: dict[str, CommandTally], commands: Commands) -> None:
+def _add_other_commands(by_kind: dict[str, CommandStats], commands: CommandWindow) -> None:
     others = np.flatnonzero((commands.kind != LAUNCH) & ~commands.is_in(State.REJECTED))
     for kind, chosen in groups(commands.kind[others]):
-        add_to(by_kind, COMMAND_KINDS[kind], CommandTally.of(commands, others[chosen]))
+        add_to(by_kind, COMMAND_KINDS[kind], CommandStats.of(commands, others[chosen]))
 
 
 def _checkpoint_time(process: Process) -> CheckpointTime:
@@ -131,15 +133,6 @@ def _checkpoint_time(process: Process) -> CheckpointTime:
         wait_ns=sum(end["wait_ns"] for end in ends),
         copy_ns=sum(copies) if copies else None,
         stored_bytes=sum(end["stored_bytes"] for end in ends),
-    )
-
-
-def _calls_in_flight(process: Process) -> tuple[CallInFlight, ...]:
-    busy = sorted(
-        (row for row in process.rows(IN_FLIGHT) if row["start_ns"]), key=lambda row: row["start_ns"]
-    )
-    return tuple(
-        CallInFlight(row["function"], row["thread"], row["start_ns"] - process.start_ns) for row in busy
     )
 
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
-from pyanalysis.summary.accumulators import CommandTally
 from pyanalysis.summary.kernel_times import KernelTime, kernel_times
 from pyanalysis.summary.process import ProcessSummary
 from pyanalysis.summary.totals import KernelFigures
@@ -20,7 +19,7 @@ from pyanalysis.trace.storage.runs import Run
 
 @dataclass(frozen=True)
 class RankFigures:
-    """Summed over the rank's processes."""
+    """One rank's figures, summed over its processes."""
 
     rank: int
     host: str
@@ -33,11 +32,11 @@ class RankFigures:
     launches: int
     wall_ns: int
     application_ns: int
-    """Outside OpenCL, which includes waiting for other ranks."""
+    """The time outside OpenCL, which includes waiting for other ranks."""
     waiting_ns: int
     kernel_ns: int | None
     device_ns: int | None
-    """Of kernels and transfers; None if nothing that it enqueued was timed."""
+    """The time of kernels and transfers; None if nothing that it enqueued was timed."""
     is_estimate: bool
     """Whether those two include commands that were not timed."""
     origin: str = "application"
@@ -61,7 +60,7 @@ class Imbalance:
     max_over_mean: float
     """1 is even. If ranks wait for each other, the step takes this many times what it would if even."""
     is_estimate: bool
-    """If so, some of the spread is the luck of each rank's sample."""
+    """If so, some of the spread is sampling error."""
     origin: str = "application"
 
     @classmethod
@@ -98,11 +97,11 @@ class MissingRanks:
 @dataclass(frozen=True)
 class Job:
     size: int
-    """As the job's launcher announced it, or else as far as ranks were seen."""
+    """The number of ranks, as the job's launcher announced it, or else as far as ranks were seen."""
     ranks: tuple[RankFigures, ...]
     missing: tuple[MissingRanks, ...]
     imbalances: tuple[Imbalance, ...]
-    """Of whole ranks, and then of each kernel, the hottest first."""
+    """The imbalance of whole ranks, and then of each kernel, the hottest first."""
 
 
 _MEASURES = ("device_ns", "wall_ns", "waiting_ns", "application_ns")
@@ -137,8 +136,8 @@ def job(
 def _kernel_ns(summaries: Sequence[ProcessSummary], totals: Mapping[str, KernelTime]) -> Counter[str]:
     times: Counter[str] = Counter()
     for summary in summaries:
-        for key, tally in summary.launches.shapes.items():
-            times[key.kernel_id] += totals[key.kernel_id].part_ns(key, tally)
+        for key, stats in summary.launches.shapes.items():
+            times[key.kernel_id] += totals[key.kernel_id].part_ns(key, stats)
     return times
 
 
@@ -146,10 +145,13 @@ def _rank(
     rank: int, summaries: Sequence[ProcessSummary], run: Run | None, times: Counter[str]
 ) -> RankFigures:
     processes = [summary.process for summary in summaries]
-    launches = [tally for summary in summaries for tally in summary.launches.shapes.values()]
-    others = [tally for one in summaries for kind, tally in one.other_commands.items() if is_work(kind)]
-    calls = (tally for summary in summaries for tally in summary.calls.values())
-    others_ns = sum(tally.estimated_ns() for tally in others)
+    launches = [stats for summary in summaries for stats in summary.launches.shapes.values()]
+    others = [stats for one in summaries for kind, stats in one.other_commands.items() if is_work(kind)]
+    calls = (stats for summary in summaries for stats in summary.calls.values())
+    others_ns = sum(stats.estimated_ns() for stats in others)
+    has_kernel_ns, has_device_ns = (
+        not parts or any(stats.timed for stats in parts) for parts in (launches, launches + others)
+    )
     return RankFigures(
         rank=rank,
         host=processes[0].host,
@@ -157,19 +159,15 @@ def _rank(
         complete=all(process.complete for process in processes) and not (run and run.signal),
         exit_status=run.exit_status if run else None,
         signal=run.signal if run else None,
-        calls=sum(tally.count for tally in calls),
-        launches=sum(tally.count for tally in launches),
+        calls=sum(stats.count for stats in calls),
+        launches=sum(stats.count for stats in launches),
         wall_ns=sum(process.host_time.wall_ns for process in processes),
         application_ns=sum(process.host_time.application_ns for process in processes),
         waiting_ns=sum(process.host_time.waiting_ns for process in processes),
-        kernel_ns=times.total() if _is_known(launches) else None,
-        device_ns=times.total() + others_ns if _is_known(launches + others) else None,
-        is_estimate=any(tally.passed_over for tally in launches + others),
+        kernel_ns=times.total() if has_kernel_ns else None,
+        device_ns=times.total() + others_ns if has_device_ns else None,
+        is_estimate=any(stats.unsampled for stats in launches + others),
     )
-
-
-def _is_known(tallies: Sequence[CommandTally]) -> bool:
-    return not tallies or any(tally.timed for tally in tallies)
 
 
 def _imbalances(

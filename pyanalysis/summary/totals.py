@@ -10,11 +10,11 @@ from typing import Self
 from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.opencl.constants import error_name
 from pyanalysis.opencl.failures import CAPABILITY_QUERIES, is_failure
-from pyanalysis.summary.accumulators import CallTally, CommandTally, Examples, merge_by_key
+from pyanalysis.summary.accumulators import CallStats, CommandStats, ExampleLaunches, merge_by_key
 from pyanalysis.summary.kernel_labels import variants
 from pyanalysis.summary.kernel_times import KernelTime, kernel_times
 from pyanalysis.summary.process import ProcessSummary
-from pyanalysis.summary.statistics.bimodality import two_groups
+from pyanalysis.summary.statistics.bimodality import find_modes
 from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.trace.commands import State
 from pyanalysis.trace.kernels import Kernel
@@ -39,7 +39,7 @@ class Percentiles:
         if not durations.count:
             return None
         median, p90, p99 = (durations.percentile(percent) or 0 for percent in (50, 90, 99))
-        return cls(durations.least, median, p90, p99, durations.most)
+        return cls(durations.minimum, median, p90, p99, durations.maximum)
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ class CallFigures:
 
 
 @dataclass(frozen=True)
-class TwoGroups:
-    """A shape whose times fall in two groups, so that no one launch stands for it.
+class Bimodality:
+    """The fast and the slow mode of a shape's times, where no one launch represents it.
 
-    Only looked for where the arguments vary: with equal ones, it is the machine that is uneven.
+    It is only looked for where the arguments vary: with equal ones, it is the machine that is uneven.
     """
 
     fast_launches: int
@@ -77,7 +77,12 @@ class TwoGroups:
     slow_median_ns: int
     fast_launch_index: int | None
     slow_launch_index: int | None
-    """A typical launch of the slow group, as `--launch-skip` counts."""
+    """A typical launch of the slow mode, as `--launch-skip` counts."""
+
+    @classmethod
+    def of(cls, fast: Distribution, slow: Distribution, examples: ExampleLaunches) -> Self:
+        indices = examples.typical_of(fast), examples.typical_of(slow)
+        return cls(fast.count, fast.median or 0, slow.count, slow.median or 0, *indices)
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,7 @@ class ShapeFigures:
     device_ns: int | None
     percentiles: Percentiles | None
     first_launch_index: int
-    two_groups: TwoGroups | None
+    two_groups: Bimodality | None
     origin: str = "application"
 
     @property
@@ -111,7 +116,7 @@ class KernelFigures:
     launches: int
     timed_launches: int
     device_ns: int | None
-    """Of the timed launches, and by estimate of those that `--time-every` passed over."""
+    """The total time, which includes an estimate for the launches that `--time-every` did not sample."""
     is_estimate: bool
     device_error_ns: int | None
     """Half the width of an estimate's 99% confidence interval; None if the sample allows none."""
@@ -123,7 +128,7 @@ class KernelFigures:
     untimed: dict[str, int]
     """The other launches, by why they have no time."""
     shapes: tuple[ShapeFigures, ...]
-    """The hottest first."""
+    """The shapes, the hottest first."""
     profiled_fraction: float | None = None
     """The share of `device_ns` that is in shapes with a replayed launch."""
     origin: str = "application"
@@ -162,66 +167,66 @@ class RangeFigures:
     total_ns: int
     percentiles: Percentiles | None
     launches: int
-    """That their thread enqueued inside them."""
+    """The launches that their thread enqueued inside them."""
     device_ns: int | None
-    """Of the commands that it enqueued inside them; None if `--time-every` passed any over."""
+    """The time of the commands that it enqueued inside them; None if any launch was unsampled."""
     origin: str = "application"
 
 
 def range_figures(summaries: Sequence[ProcessSummary]) -> tuple[RangeFigures, ...]:
-    """The longest first."""
+    """The figures by name, the longest total first."""
     figures = (
         RangeFigures(
             name=name,
-            count=tally.durations.count,
-            total_ns=tally.durations.total,
-            percentiles=Percentiles.of(tally.durations),
-            launches=tally.launches,
-            device_ns=tally.device_ns if tally.timed_commands and not tally.passed_over else None,
+            count=stats.durations.count,
+            total_ns=stats.durations.total,
+            percentiles=Percentiles.of(stats.durations),
+            launches=stats.launches,
+            device_ns=stats.device_ns if stats.timed_commands and not stats.unsampled else None,
         )
-        for name, tally in merge_by_key(summary.ranges for summary in summaries).items()
+        for name, stats in merge_by_key(summary.ranges for summary in summaries).items()
     )
     return tuple(sorted(figures, key=lambda one: (-one.total_ns, one.name)))
 
 
 def call_figures(summaries: Sequence[ProcessSummary]) -> tuple[CallFigures, ...]:
-    """The longest first."""
+    """The figures by function, the longest total first."""
     figures = (
         CallFigures(
             function=function,
-            count=tally.count,
-            errors=tally.errors.total() + tally.dropped_errors,
-            total_ns=tally.durations.total + tally.dropped_ns,
-            blocked_ns=tally.blocked_ns,
-            dropped=tally.dropped,
-            percentiles=Percentiles.of(tally.durations),
-            error_codes={error_name(code): number for code, number in tally.errors.most_common()},
-            faults=_faults(function, tally),
+            count=stats.count,
+            errors=stats.errors.total() + stats.dropped_errors,
+            total_ns=stats.durations.total + stats.dropped_ns,
+            blocked_ns=stats.blocked_ns,
+            dropped=stats.dropped,
+            percentiles=Percentiles.of(stats.durations),
+            error_codes={error_name(code): number for code, number in stats.errors.most_common()},
+            faults=_faults(function, stats),
         )
-        for function, tally in merge_by_key(summary.calls for summary in summaries).items()
+        for function, stats in merge_by_key(summary.calls for summary in summaries).items()
     )
     return tuple(sorted(figures, key=lambda one: (-one.total_ns, one.function)))
 
 
-def _faults(function: str, tally: CallTally) -> dict[str, int]:
-    faults = {error_name(code): n for code, n in tally.errors.most_common() if is_failure(function, code)}
-    if tally.dropped_errors and function not in CAPABILITY_QUERIES:
-        faults["codes that --max-size dropped"] = tally.dropped_errors
+def _faults(function: str, stats: CallStats) -> dict[str, int]:
+    faults = {error_name(code): n for code, n in stats.errors.most_common() if is_failure(function, code)}
+    if stats.dropped_errors and function not in CAPABILITY_QUERIES:
+        faults["codes that --max-size dropped"] = stats.dropped_errors
     return faults
 
 
 def command_figures(summaries: Sequence[ProcessSummary]) -> tuple[CommandFigures, ...]:
-    """The longest first."""
-    tallies = merge_by_key(summary.other_commands for summary in summaries)
-    figures = (_commands(kind, tally) for kind, tally in tallies.items())
+    """The figures by kind, the longest total first."""
+    by_kind = merge_by_key(summary.other_commands for summary in summaries)
+    figures = (_commands(kind, stats) for kind, stats in by_kind.items())
     return tuple(sorted(figures, key=lambda one: (-(one.device_ns or 0), one.kind)))
 
 
 def kernel_figures(summaries: Sequence[ProcessSummary], blobs: BlobStore) -> tuple[KernelFigures, ...]:
-    """The hottest first."""
+    """The figures by kernel, the hottest first."""
     times = kernel_times([summary.launches for summary in summaries])
     examples = {key: some for one in reversed(summaries) for key, some in one.launches.examples.items()}
-    varied = frozenset().union(*(summary.habits.varied_kernels for summary in summaries))
+    varied = frozenset().union(*(summary.api_usage.varied_kernels for summary in summaries))
     words = variants(times, blobs)
     return tuple(
         _kernel(kernel, words.get(kernel.id), time, examples, kernel.name in varied)
@@ -229,23 +234,23 @@ def kernel_figures(summaries: Sequence[ProcessSummary], blobs: BlobStore) -> tup
     )
 
 
-def _untimed(tally: CommandTally) -> dict[str, int]:
-    return {state.label: count for state, count in sorted(tally.states.items()) if state != State.TIMED}
+def _untimed(stats: CommandStats) -> dict[str, int]:
+    return {state.label: count for state, count in sorted(stats.states.items()) if state != State.TIMED}
 
 
-def _commands(kind: str, tally: CommandTally) -> CommandFigures:
-    timed_ns = tally.timed_ns
-    moves_bytes = kind not in ("map", "unmap") and tally.timed_bytes and timed_ns
+def _commands(kind: str, stats: CommandStats) -> CommandFigures:
+    timed_ns = stats.timed_ns
+    moves_bytes = kind not in ("map", "unmap") and stats.timed_bytes and timed_ns
     return CommandFigures(
         kind=kind,
-        count=tally.count,
-        timed_count=tally.timed,
-        bytes=None if tally.unsized == tally.count else tally.bytes,
-        device_ns=tally.estimated_ns() if tally.timed else None,
-        is_estimate=tally.is_estimate,
-        bytes_per_second=tally.timed_bytes * 1e9 / timed_ns if moves_bytes else None,
-        percentiles=Percentiles.of(tally.durations),
-        untimed=_untimed(tally),
+        count=stats.count,
+        timed_count=stats.timed,
+        bytes=None if stats.unsized == stats.count else stats.bytes,
+        device_ns=stats.estimated_ns() if stats.timed else None,
+        is_estimate=stats.is_estimate,
+        bytes_per_second=stats.timed_bytes * 1e9 / timed_ns if moves_bytes else None,
+        percentiles=Percentiles.of(stats.durations),
+        untimed=_untimed(stats),
     )
 
 
@@ -253,7 +258,7 @@ def _kernel(
     kernel: Kernel,
     variant: str | None,
     time: KernelTime,
-    examples: Mapping[LaunchKey, Examples],
+    examples: Mapping[LaunchKey, ExampleLaunches],
     arguments_vary: bool,
 ) -> KernelFigures:
     whole = time.whole
@@ -277,30 +282,16 @@ def _kernel(
     )
 
 
-def _shape(key: LaunchKey, time: KernelTime, examples: Examples, arguments_vary: bool) -> ShapeFigures:
-    tally = time.shapes[key]
+def _shape(key: LaunchKey, time: KernelTime, examples: ExampleLaunches, arguments_vary: bool) -> ShapeFigures:
+    stats = time.shapes[key]
+    modes = find_modes(stats.sample) if arguments_vary else None
     return ShapeFigures(
         global_size=key.global_size,
         local_size=key.local_size,
-        launches=tally.count,
-        timed_launches=tally.timed,
+        launches=stats.count,
+        timed_launches=stats.timed,
         device_ns=time.shape_ns(key),
-        percentiles=Percentiles.of(tally.durations),
+        percentiles=Percentiles.of(stats.durations),
         first_launch_index=examples.first_index,
-        two_groups=_two_groups(tally.sample, examples) if arguments_vary else None,
-    )
-
-
-def _two_groups(durations: Distribution, examples: Examples) -> TwoGroups | None:
-    found = two_groups(durations)
-    if found is None:
-        return None
-    fast, slow = found
-    return TwoGroups(
-        fast_launches=fast.count,
-        fast_median_ns=fast.median or 0,
-        slow_launches=slow.count,
-        slow_median_ns=slow.median or 0,
-        fast_launch_index=examples.typical_of(fast),
-        slow_launch_index=examples.typical_of(slow),
+        two_groups=Bimodality.of(*modes, examples) if modes else None,
     )

@@ -10,33 +10,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyanalysis.trace.commands import Commands, State, read_commands
+from pyanalysis.trace.commands import CommandWindow, State, read_commands
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.storage.arrays import Ints, groups
+from pyanalysis.trace.storage.arrays import Ints
 
 _MAX_DRIFT_ONE_IN = 1000
 """Two clocks are taken to drift apart by at most 1,000 ppm; quartz manages with 100."""
 
 
 @dataclass(frozen=True)
-class _Floor:
+class _LowerBound:
     """Values that the offset is known to reach, by device time in ascending order."""
 
     times: Ints
     values: Ints
 
     @staticmethod
-    def of(times: Ints, values: Ints) -> "_Floor":
+    def of(times: Ints, values: Ints) -> "_LowerBound":
         """Keep only the points that no neighbour implies, given that the offset changes slowly."""
         order = np.argsort(times, kind="stable")
         times, values = times[order], values[order]
         slack = (times - times[0]) // _MAX_DRIFT_ONE_IN
         from_left = values + slack >= np.maximum.accumulate(values + slack)
         from_right = values - slack >= np.maximum.accumulate((values - slack)[::-1])[::-1]
-        return _Floor(times[from_left & from_right], values[from_left & from_right])
+        return _LowerBound(times[from_left & from_right], values[from_left & from_right])
 
-    def merged(self, other: "_Floor") -> "_Floor":
-        return _Floor.of(
+    def merged(self, other: "_LowerBound") -> "_LowerBound":
+        return _LowerBound.of(
             np.concatenate([self.times, other.times]), np.concatenate([self.values, other.values])
         )
 
@@ -65,43 +65,37 @@ class HostClock:
     """One process's device clocks. Building it reads the commands once."""
 
     def __init__(self, process: Process) -> None:
-        self._device_of_queue = process.device_of_queue
-        self._lower: dict[int, _Floor] = {}
-        self._negated_upper: dict[int, _Floor] = {}
+        self._process = process
+        self._lower: dict[int, _LowerBound] = {}
+        self._negated_upper: dict[int, _LowerBound] = {}
         for commands in read_commands(process, queued=True):
-            for device, rows in self._timed_by_device(commands):
+            for device, rows in process.by_device(commands.queue, commands.is_in(State.TIMED)):
                 self._learn(device, commands, rows)
 
-    def place(self, commands: Commands) -> tuple[Ints, Ints]:
+    def place(self, commands: CommandWindow) -> tuple[Ints, Ints]:
         """Each command's start and end on the host's clock; both 0 unless its state is `TIMED`.
 
         None starts before its enqueue or ends after it was observed, even if the device's clock has jumped.
         """
         start, end = np.zeros((2, len(commands)), np.int64)
-        for device, rows in self._timed_by_device(commands):
+        for device, rows in self._process.by_device(commands.queue, commands.is_in(State.TIMED)):
             earliest, latest = commands.enqueue_ns[rows], commands.observed_ns[rows]
             end[rows] = np.clip(self._on_host(device, commands.end_ns[rows]), earliest, latest)
             start[rows] = np.clip(self._on_host(device, commands.start_ns[rows]), earliest, end[rows])
         return start, end
 
-    def _timed_by_device(self, commands: Commands) -> list[tuple[int, Ints]]:
-        timed = np.flatnonzero(commands.state == State.TIMED)
-        return [
-            (device, timed[rows]) for device, rows in groups(self._device_of_queue(commands.queue[timed]))
-        ]
-
-    def _learn(self, device: int, commands: Commands, rows: Ints) -> None:
+    def _learn(self, device: int, commands: CommandWindow, rows: Ints) -> None:
         queued, start, end = commands.queued_ns[rows], commands.start_ns[rows], commands.end_ns[rows]
         enqueued, observed = commands.enqueue_ns[rows], commands.observed_ns[rows]
         # Some drivers leave `queued` at 0, or take it from another clock.
         waited = observed - enqueued
         believable = (queued > 0) & (queued <= start) & (end - queued <= waited + waited // _MAX_DRIFT_ONE_IN)
         first = np.where(believable, queued, start)
-        for floors, floor in (
-            (self._lower, _Floor.of(first, enqueued - first)),
-            (self._negated_upper, _Floor.of(end, end - observed)),
+        for bounds, bound in (
+            (self._lower, _LowerBound.of(first, enqueued - first)),
+            (self._negated_upper, _LowerBound.of(end, end - observed)),
         ):
-            floors[device] = floors[device].merged(floor) if device in floors else floor
+            bounds[device] = bounds[device].merged(bound) if device in bounds else bound
 
     def _on_host(self, device: int, times: Ints) -> Ints:
         offset = np.minimum(self._lower[device].likely(times), -self._negated_upper[device].certain(times))

@@ -1,6 +1,6 @@
 """Calls, commands and ranges as spans on one clock, a window at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
@@ -12,7 +12,7 @@ from pyanalysis.opencl.failures import is_failure
 from pyanalysis.text import decode
 from pyanalysis.timeline.clock_sync import HostClock
 from pyanalysis.trace.command_kinds import COMMAND_KINDS
-from pyanalysis.trace.commands import Commands, State, read_commands
+from pyanalysis.trace.commands import CommandWindow, State, read_commands
 from pyanalysis.trace.launches import LaunchKey, LaunchSorter
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.reader import Trace
@@ -79,7 +79,7 @@ class Timeline:
 
     @cached_property
     def end_ns(self) -> int:
-        """The last sign of life."""
+        """The time of the process's last logged activity."""
         ends = [self.process.start_ns, *(note["time_ns"] for note in self.process.notes)]
         for batch in self.process.batches(CALLS, ["start_ns", "duration_ns"]):
             ends.append(int((ints(batch["start_ns"]) + ints(batch["duration_ns"])).max()))
@@ -104,12 +104,11 @@ class Timeline:
         return self._numbers[label]
 
     def calls(self) -> Iterator[Spans]:
-        """Those that never returned come last, and last until the process's end."""
+        """Every call. Those that never returned come last, and last until the process's end."""
         functions = Labels()
-        stuck = {(row["thread"], row["start_ns"]): row["function"] for row in self.process.rows(IN_FLIGHT)}
         columns = ["function", "thread", "start_ns", "duration_ns", "result"]
         for window in windows(self.process.batches(CALLS, columns)):
-            function = np.concatenate([functions.codes(batch["function"]) for batch in window])
+            function = functions.codes(window, "function")
             result, label = joined(window, "result"), np.zeros(len(function), np.int32)
             names = functions.words
             for code, rows in groups(function):
@@ -118,16 +117,10 @@ class Timeline:
                     number = self.number(Label(names[code], "call", problem))
                     label[rows if isinstance(chosen, slice) else np.arange(len(label))[rows][chosen]] = number
             thread, start = joined(window, "thread"), joined(window, "start_ns")
-            # A kill between logging a call and freeing its slot leaves it in both.
-            for row in np.flatnonzero(np.isin(start, [began for _, began in stuck if began])):
-                stuck.pop((int(thread[row]), int(start[row])), None)
             yield Spans.on_host(thread, start, start + joined(window, "duration_ns"), label)
         yield from self._few(
-            [
-                (thread, start, self.end_ns, Label(function, "call", "did not return"))
-                for (thread, start), function in stuck.items()
-                if start
-            ]
+            (row["thread"], row["start_ns"], self.end_ns, Label(row["function"], "call", "did not return"))
+            for row in self.process.calls_in_flight
         )
 
     def commands(self) -> Iterator[tuple[Spans, Mask]]:
@@ -143,7 +136,7 @@ class Timeline:
             )
 
     def ranges(self) -> Iterator[Spans]:
-        """One that was never closed lasts until the process's end."""
+        """Every named range. One that was never closed lasts until the process's end."""
         closed = list(self.process.batches(RANGE_ENDS))
         end_of = Lookup(joined(closed, "range"), joined(closed, "end_ns"), missing=-1)
         for window in windows(self.process.batches(RANGES)):
@@ -161,16 +154,15 @@ class Timeline:
             )
 
     def pauses(self) -> Iterator[Spans]:
-        """When nothing was logged. Their owner is 0."""
+        """The spans in which nothing was logged. Their owner is 0."""
         label = Label("recording paused", "pause")
         return self._few([(0, start, end, label) for start, end in self.process.pauses(self.end_ns)])
 
-    def _few(self, spans: Sequence[tuple[int, int, int, Label]]) -> Iterator[Spans]:
-        if spans:
-            rows = [(*values, self.number(label)) for *values, label in spans]
+    def _few(self, spans: Iterable[tuple[int, int, int, Label]]) -> Iterator[Spans]:
+        if rows := [(*values, self.number(label)) for *values, label in spans]:
             yield Spans.on_host(*np.array(rows, np.int64).T)
 
-    def _describe(self, commands: Commands, sorter: LaunchSorter) -> tuple[Ints, Ints]:
+    def _describe(self, commands: CommandWindow, sorter: LaunchSorter) -> tuple[Ints, Ints]:
         launches, indices = sorter.sort(commands)
         label, number = np.full(len(commands), -1, np.int32), commands.bytes.copy()
 
@@ -215,11 +207,11 @@ class Stacker:
         ends = self._ends = self._ends or [int(start_ns[0])]
         overlaps = start_ns < np.maximum.accumulate(np.concatenate([[max(ends)], end_ns[:-1]]))
         # Only these need the loop: those that overlap an earlier span, and the first of each such run.
-        tangled = np.flatnonzero(overlaps | np.append(overlaps[1:], True))
+        overlapping = np.flatnonzero(overlaps | np.append(overlaps[1:], True))
         chosen = []
-        for start, end in zip(start_ns[tangled].tolist(), end_ns[tangled].tolist(), strict=True):
+        for start, end in zip(start_ns[overlapping].tolist(), end_ns[overlapping].tolist(), strict=True):
             row = next((row for row, taken in enumerate(ends) if taken <= start), len(ends))
             ends[row : row + 1] = [end]
             chosen.append(row)
-        rows[tangled] = chosen
+        rows[overlapping] = chosen
         return rows

@@ -30,18 +30,18 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Cut:
+class Truncated:
     """The start of a long array or run of bytes."""
 
     start: "Value"
     length: int | None
-    """Of the whole, where that is known."""
+    """The length of the whole, where that is known."""
 
 
-Value: TypeAlias = "int | bytes | ObjectId | EventId | Address | Cut | tuple[Value, ...] | None"
+Value: TypeAlias = "int | bytes | ObjectId | EventId | Address | Truncated | tuple[Value, ...] | None"
 
 _TAGS: dict[int, type[ObjectId | EventId | Address]] = {1: ObjectId, 2: EventId, 3: Address}
-_DEEPEST = 4
+_MAX_DEPTH = 4
 
 
 class DamagedArgumentsError(ValueError):
@@ -53,12 +53,12 @@ def _value(unpacked: Any, depth: int = 0) -> Value:
         return unpacked  # type: ignore[no-any-return]
     if isinstance(unpacked, msgpack.ExtType) and unpacked.code in _TAGS and len(unpacked.data) <= 8:
         return _TAGS[unpacked.code](int.from_bytes(unpacked.data, "big"))
-    if type(unpacked) is tuple and depth < _DEEPEST:
+    if type(unpacked) is tuple and depth < _MAX_DEPTH:
         return tuple(_value(item, depth + 1) for item in unpacked)
-    if type(unpacked) is dict and len(unpacked) == 1 and depth < _DEEPEST:
+    if type(unpacked) is dict and len(unpacked) == 1 and depth < _MAX_DEPTH:
         [(length, start)] = unpacked.items()
         if type(length) is int:
-            return Cut(_value(start, depth + 1), length or None)
+            return Truncated(_value(start, depth + 1), length or None)
     raise DamagedArgumentsError("a value of an unknown kind")
 
 

@@ -30,7 +30,7 @@ from pyanalysis.trace.storage.streams import TableFolder
 LAUNCH = COMMAND_KINDS.index("launch")
 
 _OTHER = COMMAND_KINDS.index("other")
-_WORTH_A_COPY = 4096
+_MIN_ROWS_TO_COPY = 4096
 """Completions in order are copied batch by batch, unless the batch is smaller than this."""
 
 
@@ -67,7 +67,7 @@ _OUTCOME_STATES = {
 
 
 @dataclass(frozen=True)
-class Commands:
+class CommandWindow:
     """A window of one process's commands, in order of id. Each field is an array with a value for each."""
 
     id: Ints
@@ -103,7 +103,9 @@ class Commands:
         return self.end_ns - self.start_ns
 
 
-def read_commands(process: TableFolder, rows: int = WINDOW_ROWS, queued: bool = False) -> Iterator[Commands]:
+def read_commands(
+    process: TableFolder, rows: int = WINDOW_ROWS, queued: bool = False
+) -> Iterator[CommandWindow]:
     """Every command once, with at most `rows` of them in memory."""
     completions = _Completions(process, queued)
     kinds = Labels(COMMAND_KINDS)
@@ -117,16 +119,16 @@ def read_commands(process: TableFolder, rows: int = WINDOW_ROWS, queued: bool = 
         yield commands
 
 
-def _awaiting_completions(window: Sequence[pa.RecordBatch], kinds: Labels) -> Commands:
+def _awaiting_completions(window: Sequence[pa.RecordBatch], kinds: Labels) -> CommandWindow:
     ids = joined(window, "id")
     order = slice(None) if (ids[1:] > ids[:-1]).all() else np.argsort(ids, kind="stable")
-    kind = np.concatenate([kinds.codes(batch.column("kind")) for batch in window])[order]
+    kind = kinds.codes(window, "kind")[order]
+    if len(kinds.words) > len(COMMAND_KINDS):
+        kind = np.where(kind < len(COMMAND_KINDS), kind, _OTHER)
     timed = np.concatenate([flags(batch.column("timed")) for batch in window])[order]
-    return Commands(
+    return CommandWindow(
         id=ids[order],
-        kind=kind
-        if len(kinds.words) == len(COMMAND_KINDS)
-        else np.where(kind < len(COMMAND_KINDS), kind, _OTHER),
+        kind=kind,
         thread=joined(window, "thread")[order],
         enqueue_ns=joined(window, "enqueue_ns")[order],
         queue=joined(window, "queue")[order],
@@ -148,18 +150,18 @@ class _Completions:
         self._times = ["start_ns", "end_ns", "observed_ns", *(["queued_ns"] if queued else [])]
         self._batches = list(process.batches(COMPLETIONS, ["command", "outcome", *self._times]))
         ids = [ints(batch.column("command")) for batch in self._batches]
-        self._least = np.array([each.min() for each in ids], np.int64)
-        self._most = np.array([each.max() for each in ids], np.int64)
+        self._min_ids = np.array([each.min() for each in ids], np.int64)
+        self._max_ids = np.array([each.max() for each in ids], np.int64)
         self._is_run = [_is_run(each) for each in ids]
         self._outcomes = Labels(list(_OUTCOME_STATES))
 
-    def fill(self, commands: Commands) -> None:
+    def fill(self, commands: CommandWindow) -> None:
         ids = commands.id
         first, last, is_run = int(ids[0]), int(ids[-1]), _is_run(ids)
         scattered = []
-        for index in np.flatnonzero((self._least <= last) & (self._most >= first)).tolist():
-            batch, least = self._batches[index], int(self._least[index])
-            if is_run and self._is_run[index] and batch.num_rows >= _WORTH_A_COPY:
+        for index in np.flatnonzero((self._min_ids <= last) & (self._max_ids >= first)).tolist():
+            batch, least = self._batches[index], int(self._min_ids[index])
+            if is_run and self._is_run[index] and batch.num_rows >= _MIN_ROWS_TO_COPY:
                 start, end = max(first, least), min(last + 1, least + batch.num_rows)
                 theirs = batch.slice(start - least, end - start)
                 self._copy([theirs], slice(None), commands, slice(start - first, end - first))
@@ -173,16 +175,15 @@ class _Completions:
             found = np.flatnonzero(ids.take(places) == wanted)
             self._copy(window, pick(rows, found), commands, pick(places, found))
 
-    def _copy(self, window: Sequence[pa.RecordBatch], rows: Rows, commands: Commands, places: Rows) -> None:
-        def chosen(values: Ints) -> Ints:
-            return values[rows] if isinstance(rows, slice) else pick(values, rows)
-
-        commands.state[places] = chosen(self._states(window))
+    def _copy(
+        self, window: Sequence[pa.RecordBatch], rows: Rows, commands: CommandWindow, places: Rows
+    ) -> None:
+        commands.state[places] = pick(self._states(window), rows)
         for name in self._times:
-            getattr(commands, name)[places] = chosen(joined(window, name))
+            getattr(commands, name)[places] = pick(joined(window, name), rows)
 
     def _states(self, window: Sequence[pa.RecordBatch]) -> Ints:
-        outcomes = np.concatenate([self._outcomes.codes(batch.column("outcome")) for batch in window])
+        outcomes = self._outcomes.codes(window, "outcome")
         by_outcome = [_OUTCOME_STATES.get(word, State.NO_TIMES) for word in self._outcomes.words]
         states = (
             np.array(by_outcome, np.int8).take(outcomes)
@@ -202,7 +203,7 @@ def _is_run(ids: Ints) -> bool:
     return int(ids[-1]) - int(ids[0]) == len(ids) - 1 and bool((ids[1:] > ids[:-1]).all())
 
 
-def _flag_invalid_times(commands: Commands) -> None:
+def _flag_invalid_times(commands: CommandWindow) -> None:
     start, end, duration = commands.start_ns, commands.end_ns, commands.duration_ns
     timed, host_ns = commands.is_in(State.TIMED), commands.observed_ns - commands.enqueue_ns
     repeated = _repeats(commands, timed & (duration >= 0))
@@ -219,7 +220,7 @@ def _flag_invalid_times(commands: Commands) -> None:
         commands.state[invalid] = np.select(masks, states, State.IMPOSSIBLE)[invalid]
 
 
-def _repeats(commands: Commands, candidates: Mask) -> Mask:
+def _repeats(commands: CommandWindow, candidates: Mask) -> Mask:
     """Commands that claim the very times of another on their queue."""
     repeats = np.zeros(len(commands), np.bool_)
     chosen = np.flatnonzero(candidates)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyanalysis.trace.commands import LAUNCH, Commands, State
+from pyanalysis.trace.commands import LAUNCH, CommandWindow, State
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import SHAPES
@@ -38,22 +38,20 @@ class LaunchSorter:
         self._form_of_shape = self._read_shapes()
         self._launches_by_name: Counter[str] = Counter()
 
-    def sort(self, commands: Commands) -> tuple[list[tuple[LaunchKey, Ints]], Ints]:
+    def sort(self, commands: CommandWindow) -> tuple[list[tuple[LaunchKey, Ints]], Ints]:
         """A window's launch rows by key, and each row's index for `--launch-skip`. Pass each window once."""
         # A rejected enqueue is no launch.
-        launches = np.flatnonzero((commands.kind == LAUNCH) & ~commands.is_in(State.REJECTED))
-        forms = self._form_of_shape(pick(commands.shape, launches))
-        by_key: list[tuple[LaunchKey, Ints]] = []
-        for device, on_device in groups(self._process.device_of_queue(pick(commands.queue, launches))):
-            own = launches[on_device]
-            for form, rows in groups(forms[on_device]):
+        launched = (commands.kind == LAUNCH) & ~commands.is_in(State.REJECTED)
+        by_key = []
+        for device, own in self._process.by_device(commands.queue, launched):
+            for form, rows in groups(self._form_of_shape(pick(commands.shape, own))):
                 kernel_object, global_size, local_size = self._forms[form]
                 kernel = self._process.kernel(kernel_object, device or None)
                 self.kernels.setdefault(kernel.id, kernel)
                 by_key.append((LaunchKey(kernel.id, global_size, local_size), own[rows]))
         return by_key, self._launch_indices(commands, by_key)
 
-    def _launch_indices(self, commands: Commands, launches: Sequence[tuple[LaunchKey, Ints]]) -> Ints:
+    def _launch_indices(self, commands: CommandWindow, launches: Sequence[tuple[LaunchKey, Ints]]) -> Ints:
         by_name: dict[str, list[Ints]] = {}
         for key, rows in launches:
             by_name.setdefault(self.kernels[key.kernel_id].name, []).append(rows)

@@ -14,9 +14,19 @@ import pyarrow.compute as pc
 from pyanalysis.errors import TraceError
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Build, Device, Kernel, Shape, kernel_id
-from pyanalysis.trace.schema.log import BUILDS, DEVICES, NOTES, OBJECTS, PAUSES, PROCESS, SHAPES
+from pyanalysis.trace.schema.log import (
+    BUILDS,
+    CALLS,
+    DEVICES,
+    IN_FLIGHT,
+    NOTES,
+    OBJECTS,
+    PAUSES,
+    PROCESS,
+    SHAPES,
+)
 from pyanalysis.trace.storage import folder
-from pyanalysis.trace.storage.arrays import Ints, Lookup, ints
+from pyanalysis.trace.storage.arrays import Ints, Lookup, Mask, groups, ints, pick
 from pyanalysis.trace.storage.streams import Problems, TableFolder
 
 UNKNOWN_KERNEL = "(unknown kernel)"
@@ -77,10 +87,10 @@ class Process(TableFolder):
         """The device of each queue object."""
         return dict(self._objects("queue", "id", "device"))
 
-    @cached_property
-    def device_of_queue(self) -> Lookup:
-        """`queue_devices` for arrays, with 0 for a device that is not known."""
-        return Lookup(list(self.queue_devices), [one or 0 for one in self.queue_devices.values()], missing=0)
+    def by_device(self, queues: Ints, chosen: Mask) -> list[tuple[int, Ints]]:
+        """The `chosen` rows of a column of queues, by their device's id; 0 where that is not known."""
+        rows = np.flatnonzero(chosen)
+        return [(device, rows[own]) for device, own in groups(self._device_of_queue(pick(queues, rows)))]
 
     def pauses(self, end_ns: int) -> list[tuple[int, int]]:
         """The start and end of each span in which nothing was logged. An open one lasts until `end_ns`."""
@@ -88,18 +98,24 @@ class Process(TableFolder):
         changes = [next(same) for _, same in groupby([*switches, (end_ns, False)], itemgetter(1))]
         return [(start, max(end, start)) for (start, paused), (end, _) in pairwise(changes) if paused]
 
-    def shapes(self, ids: Collection[int] | None = None) -> dict[int, Shape]:
-        """A program may have a shape for every launch, so name the `ids` that are needed."""
-        if ids is None:
-            rows = self.rows(SHAPES)
-        else:
-            wanted = np.array(list(ids), np.int64)
-            rows = [
-                batch.slice(row, 1).to_pylist()[0]
-                for batch in self.batches(SHAPES)
-                for row in _rows_of(ints(batch.column("id")), wanted)
-            ]
-        return {row["id"]: Shape.from_row(row) for row in rows}
+    def shapes(self, ids: Collection[int]) -> dict[int, Shape]:
+        """Only the shapes with these `ids`: a program may have one for every launch."""
+        shapes, wanted = {}, np.array(list(ids), np.int64)
+        for batch in self.batches(SHAPES):
+            for shape_id, row in _rows_of(ints(batch.column("id")), wanted).items():
+                shapes[shape_id] = Shape.from_row(batch.slice(row, 1).to_pylist()[0])
+        return shapes
+
+    @cached_property
+    def calls_in_flight(self) -> list[dict[str, Any]]:
+        """The rows of `in_flight` for calls that never returned, the earliest first."""
+        slots = {(row["start_ns"], row["thread"]): row for row in self.rows(IN_FLIGHT) if row["start_ns"]}
+        # A kill between logging a call and freeing its slot leaves it in both.
+        for batch in self.batches(CALLS, ["start_ns", "thread"]) if slots else ():
+            starts, threads = map(ints, batch.columns)
+            for row in np.flatnonzero(np.isin(starts, [start for start, _ in slots])):
+                slots.pop((int(starts[row]), int(threads[row])), None)
+        return [slots[key] for key in sorted(slots)]
 
     def build(self, build_id: int | None, device_id: int | None) -> Build | None:
         """What was in force on a device once a build had run.
@@ -136,6 +152,10 @@ class Process(TableFolder):
         return TableFolder(path, self.problems)
 
     @cached_property
+    def _device_of_queue(self) -> Lookup:
+        return Lookup(list(self.queue_devices), [one or 0 for one in self.queue_devices.values()], missing=0)
+
+    @cached_property
     def _program_builds(self) -> dict[int, list[Build]]:
         history: dict[int, list[Build]] = {}
         for _, rows in sorted(self.builds.items()):
@@ -156,7 +176,7 @@ class Process(TableFolder):
             yield from zip(*(chosen[name].to_pylist() for name in columns), strict=True)
 
 
-def _rows_of(ids: Ints, wanted: Ints) -> list[int]:
+def _rows_of(ids: Ints, wanted: Ints) -> dict[int, int]:
     """A row for each wanted id that is there."""
     rows = np.flatnonzero(np.isin(ids, wanted))
-    return list(dict(zip(ids[rows].tolist(), rows.tolist(), strict=True)).values())
+    return dict(zip(ids[rows].tolist(), rows.tolist(), strict=True))

@@ -13,13 +13,13 @@ _USUAL_TABLES = {
 }
 
 
-class UnusualError(Exception):
+class NeedsFullReaderError(Exception):
     """This trace is one for the full reader."""
 
 
 def expect(condition: object) -> None:
     if not condition:
-        raise UnusualError
+        raise NeedsFullReaderError
 
 
 class SmallTrace:
@@ -41,5 +41,5 @@ class SmallTrace:
                 names = [field.name for field in content.schema.fields]
                 rows += zip(*(content.child(names.index(name)).iter_py() for name in columns), strict=True)
             except (OSError, RuntimeError, ValueError) as error:
-                raise UnusualError from error
+                raise NeedsFullReaderError from error
         return rows

@@ -70,7 +70,8 @@ def test_native_kernel_is_a_timed_command(trace):
 def test_clones_and_reused_handles_keep_their_names_and_queues(trace, flags, each_platform):
     recorded = unnoticed(trace, case("commands", "kernels"), *flags)
     (process,) = pyanalysis.open(trace).processes
-    shapes, queues = process.shapes(), sorted(process.queue_devices)
+    shapes = process.shapes({launch["shape"] for launch in recorded.process.launches})
+    queues = sorted(process.queue_devices)
     logged = [
         f"{process.kernel(shapes[launch['shape']].kernel, None).name} {queues.index(launch['queue'])}"
         for launch in recorded.process.launches

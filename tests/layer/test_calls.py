@@ -5,7 +5,7 @@ import msgpack
 import pytest
 
 from pyanalysis.trace import arguments
-from pyanalysis.trace.arguments import Address, Cut, EventId, ObjectId
+from pyanalysis.trace.arguments import Address, EventId, ObjectId, Truncated
 from tests.cases.harness import Recorded
 from tests.layer.hosts import case
 from tests.support import clprof, record
@@ -74,7 +74,16 @@ def test_released_encoding_still_unpacks():
     packed = bytes.fromhex(
         "d40107 01 cd0100 c0 92d40205d5020100 d703000000007f000010 8105c4026869 d2ffffffe2"
     )
-    wanted = [ObjectId(7), 1, 256, None, (EventId(5), EventId(256)), Address(0x7F000010), Cut(b"hi", 5), -30]
+    wanted = [
+        ObjectId(7),
+        1,
+        256,
+        None,
+        (EventId(5), EventId(256)),
+        Address(0x7F000010),
+        Truncated(b"hi", 5),
+        -30,
+    ]
     assert arguments.unpack(packed) == wanted
 
 

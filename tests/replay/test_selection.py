@@ -128,9 +128,7 @@ def test_same_shape_with_much_more_work_is_taken_again(taken):
 def test_report_gives_the_command_that_takes_a_slow_launch_of_one_shape(taken, tmp_path):
     words = [launches("alpha", rounds=1, times=20), launches("alpha", rounds=1_000_000, times=10)]
     taken(words, "--launch-count", "1")
-    skip = re.search(
-        r"two groups.*?--launch-skip (\d+)", clprof("report", tmp_path / "trace").stdout, re.DOTALL
-    )
+    skip = re.search(r"bimodal.*?--launch-skip (\d+)", clprof("report", tmp_path / "trace").stdout, re.DOTALL)
     (slow,) = taken(words, "--overwrite", "-k", "alpha", "--launch-skip", skip[1], "--launch-count", "1")
     assert int.from_bytes(slow.arguments[1].value, "little") == 1_000_000
 

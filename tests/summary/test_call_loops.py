@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyanalysis
-from pyanalysis.fastpath.call_batches import CallPieces
+from pyanalysis.fastpath.call_batches import CallBatches
 from pyanalysis.summary.host.call_scan import scan_calls
 from pyanalysis.summary.host.time_breakdown import CheckpointTime, WallTime
 from pyanalysis.trace.schema.log import CALLS
@@ -66,18 +66,18 @@ def test_each_moment_counts_once_however_threads_and_batches_interleave(threads,
         for thread, (some, batch_rows) in enumerate(threads):
             write_calls(made.path / f"calls-{thread}.arrows", thread, some, batch_rows)
         (process,) = pyanalysis.open(made.trace).processes
-        pieces = CallPieces(process)
-        time, tallies = (
-            WallTime(process, pieces).split(CheckpointTime(), {}),
-            scan_calls(process, pieces).tallies,
+        calls = CallBatches(process)
+        time, by_function = (
+            WallTime(process, calls).split(CheckpointTime(), {}),
+            scan_calls(process, calls).by_function,
         )
 
     for part in (OTHER, WAIT, BUILD):
         assert getattr(time, part) == list(moments.values()).count(part)
     assert time.wall_ns == max((start + ns for _, start, ns in sound), default=0)
-    assert sum(one.durations.count for one in tallies.values()) == len(sound)
-    assert sum(one.errors.total() for one in tallies.values()) == sum(bool(one[0][2]) for one in sound)
-    assert sum(one.blocked_ns for one in tallies.values()) == sum(
+    assert sum(one.durations.count for one in by_function.values()) == len(sound)
+    assert sum(one.errors.total() for one in by_function.values()) == sum(bool(one[0][2]) for one in sound)
+    assert sum(one.blocked_ns for one in by_function.values()) == sum(
         ns for sort, _, ns in sound if sort[3] != OTHER
     )
 
@@ -95,7 +95,7 @@ def test_event_is_counted_whatever_its_id_and_never_from_lookalike_bytes(tmp_pat
     waited_for = [msgpack.ExtType(2, b"\x05")]
     process.call("clEnqueueMarkerWithWaitList", arguments=packed([QUEUE, 1, waited_for, event]))
     (process,) = pyanalysis.open(process.finish()).processes
-    assert sum(scan_calls(process, CallPieces(process)).events_made.values()) == made
+    assert sum(scan_calls(process, CallBatches(process)).events_made.values()) == made
 
 
 @pytest.mark.parametrize("count", [4095, 4096, 4097, 9000])
@@ -115,5 +115,5 @@ def test_wasted_time_survives_a_long_call_and_clocks_that_disagree(tmp_path):
         process.call("clSetKernelArg", ns, arguments=packed([QUEUE, 0, 1, b"\x07"]))
         process.call("clFinish", ns, arguments=packed([QUEUE]))
     (process,) = pyanalysis.open(process.finish()).processes
-    scan = scan_calls(process, CallPieces(process))
+    scan = scan_calls(process, CallBatches(process))
     assert scan.repeated_arguments.total_ns == scan.needless_waits.on_nothing_ns == 5 * 10**9 - 20

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pyanalysis.summary.accumulators import CommandTally
+from pyanalysis.summary.accumulators import CommandStats
 from pyanalysis.summary.kernel_times import KernelTime
 from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.trace.commands import State
@@ -29,13 +29,13 @@ PROGRAMS = {
 
 
 def estimate_of(sizes, durations, timed):
-    tallies = {}
+    shapes = {}
     for size in np.unique(sizes).tolist():
         own = sizes == size
         sample = Distribution.of(durations[own & timed].astype(np.int64))
         states = Counter({State.TIMED: sample.count, State.NOT_SAMPLED: int(own.sum()) - sample.count})
-        tallies[LaunchKey("k", (size,), None)] = CommandTally(states, sample)
-    return KernelTime(tallies)
+        shapes[LaunchKey("k", (size,), None)] = CommandStats(states, sample)
+    return KernelTime(shapes)
 
 
 def one_from_each_run(rng):

@@ -10,7 +10,7 @@ from pyanalysis.report import model
 from pyanalysis.summary.kernel_times import kernel_times
 from pyanalysis.summary.launch_scan import scan_launches
 from pyanalysis.summary.statistics.histogram import Distribution
-from pyanalysis.summary.statistics.interval_union import Coverage
+from pyanalysis.summary.statistics.interval_union import IntervalUnion
 from pyanalysis.trace.commands import State, read_commands
 from pyanalysis.trace.schema.log import COMMANDS, COMPLETIONS
 from pyanalysis.trace.storage.writer import table_of
@@ -157,7 +157,7 @@ def varying_shape(process):
     return process.shape(kernel)
 
 
-def test_times_in_two_groups_name_a_typical_slow_launch(process):
+def test_times_in_two_modes_name_a_typical_slow_launch(process):
     shape = varying_shape(process)
     slow = [index for index in range(1, 60) if index % 5 == 3]
     for index in range(60):
@@ -171,7 +171,7 @@ def test_times_in_two_groups_name_a_typical_slow_launch(process):
     ("varies", "durations"),
     [(False, [20_000, 200_000] * 30), (True, [4000, 15_000] * 30), (True, [100_000, 500_000] * 4)],
 )
-def test_equal_arguments_tiny_times_and_a_few_launches_make_no_two_groups(process, varies, durations):
+def test_equal_arguments_tiny_times_and_a_few_launches_are_not_bimodal(process, varies, durations):
     shape = varying_shape(process) if varies else process.shape(process.kernel("k"))
     for duration_ns in durations:
         process.launch(shape, duration_ns)
@@ -284,10 +284,10 @@ def test_commands_meet_their_completions_in_any_order_and_window(process, rows):
 def test_merged_percentiles_match_numpy_however_the_values_were_split(count):
     values = np.random.default_rng(count).lognormal(8, 3, count).astype(np.int64)
     whole = Distribution.of(values)
-    for pieces in (2, 40):
-        parts = [Distribution.of(part) for part in np.array_split(values, pieces)]
+    for calls in (2, 40):
+        parts = [Distribution.of(part) for part in np.array_split(values, calls)]
         merged = Distribution.merged([Distribution.merged(parts[::2]), *parts[1::2]])
-        assert (merged.count, merged.total, merged.most) == (count, values.sum(), values.max())
+        assert (merged.count, merged.total, merged.maximum) == (count, values.sum(), values.max())
         for percent in (0, 50, 90, 99, 100):
             assert merged.percentile(percent) == whole.percentile(percent)
             exact = np.percentile(values, percent)
@@ -300,7 +300,7 @@ def test_coverage_in_bounded_memory_equals_a_count_of_every_moment():
     noise = np.random.default_rng(3)
     starts = np.arange(0, 60_000, 20) + noise.integers(0, 100, 3000)
     ends = starts + noise.integers(0, 30, 3000)
-    coverage, moments = Coverage(open_intervals=16), set()
+    coverage, moments = IntervalUnion(open_intervals=16), set()
     for rows in np.array_split(np.arange(3000), 50):
         coverage.add(starts[rows], ends[rows])
     for start, end in zip(starts.tolist(), ends.tolist(), strict=True):

@@ -1,4 +1,4 @@
-/* The loops that run over every address record. binding.py gives this file to cffi, less its directives. */
+/* The loops that run over every address record. library.py gives this file to cffi, less its directives. */
 #ifndef CLPROF_ANALYSIS_H
 #define CLPROF_ANALYSIS_H
 

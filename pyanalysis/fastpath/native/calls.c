@@ -1,4 +1,4 @@
-/* Totals by function, and the habits that findings look for. */
+/* Totals by function, and the API misuse that findings look for. */
 #include <string.h>
 
 #include "call_row.h"
@@ -10,18 +10,18 @@ static inline int64_t wrapping_sum(int64_t one, int64_t other) {
     return (int64_t)((uint64_t)one + (uint64_t)other);
 }
 
-static __attribute__((noinline)) void tally_rare(struct function *function, int64_t ns) {
-    if (!function->kept || ns < function->least_ns)
-        function->least_ns = ns;
-    if (ns > function->most_ns)
-        function->most_ns = ns;
+static __attribute__((noinline)) void keep_duration(struct function *function, int64_t ns) {
+    if (!function->kept || ns < function->min_ns)
+        function->min_ns = ns;
+    if (ns > function->max_ns)
+        function->max_ns = ns;
     if (function->kept < EXACT_UP_TO)
         function->first_ns[function->kept++] = ns;
 }
 
-static inline void tally(struct function *function, int64_t ns) {
-    if (function->kept < EXACT_UP_TO || ns < function->least_ns || ns > function->most_ns)
-        tally_rare(function, ns);
+static inline void add_duration(struct function *function, int64_t ns) {
+    if (function->kept < EXACT_UP_TO || ns < function->min_ns || ns > function->max_ns)
+        keep_duration(function, ns);
     function->total_ns = wrapping_sum(function->total_ns, ns);
 
     float rounded = (float)ns;
@@ -66,11 +66,11 @@ static void count_reference(struct scan *scan, struct packed packed, int change)
         scan->references[subject.number] += change;
 }
 
-static inline struct rhythm *rhythm_of(struct scan *scan, uint32_t thread) {
-    struct rhythm *rhythm = &scan->rhythms[thread % THREAD_SLOTS];
-    if (rhythm->thread != thread)
-        *rhythm = (struct rhythm){.thread = thread};
-    return rhythm;
+static inline struct thread_state *thread_state_of(struct scan *scan, uint32_t thread) {
+    struct thread_state *state = &scan->threads[thread % THREAD_SLOTS];
+    if (state->thread != thread)
+        *state = (struct thread_state){.thread = thread};
+    return state;
 }
 
 static inline uint64_t queue_of(struct packed packed) {
@@ -78,32 +78,33 @@ static inline uint64_t queue_of(struct packed packed) {
     return first.tag == TAG_OBJECT ? first.number : 0;
 }
 
-static void follow_wait(struct scan *scan, struct rhythm *rhythm, uint32_t code, uint64_t queue, int64_t ns) {
-    if (queue && queue == rhythm->drained) {
-        scan->waits_on_nothing++;
-        scan->waits_on_nothing_ns = wrapping_sum(scan->waits_on_nothing_ns, ns);
+static void follow_wait(struct scan *scan, struct thread_state *state, uint32_t code, uint64_t queue,
+                        int64_t ns) {
+    if (queue && queue == state->empty_queue) {
+        scan->empty_queue_waits++;
+        scan->empty_queue_wait_ns = wrapping_sum(scan->empty_queue_wait_ns, ns);
         return;
     }
-    if (rhythm->launches)
-        rhythm->suspect = rhythm->launches <= FEW_LAUNCHES && !rhythm->exchanged ? code + 1 : 0;
-    rhythm->launches = rhythm->exchanged = 0;
-    rhythm->drained = queue;
+    if (state->launches)
+        state->unneeded_wait = state->launches <= FEW_LAUNCHES && !state->exchanged ? code + 1 : 0;
+    state->launches = state->exchanged = 0;
+    state->empty_queue = queue;
 }
 
-static inline void follow_launch(struct scan *scan, struct rhythm *rhythm) {
-    if (rhythm->suspect) {
+static inline void follow_launch(struct scan *scan, struct thread_state *state) {
+    if (state->unneeded_wait) {
         scan->waits_between_launches++;
-        scan->needless_function = rhythm->suspect - 1;
+        scan->needless_function = state->unneeded_wait - 1;
     }
-    rhythm->launches++;
-    rhythm->suspect = 0;
-    rhythm->drained = 0;
+    state->launches++;
+    state->unneeded_wait = 0;
+    state->empty_queue = 0;
 }
 
-static void follow_exchange(struct rhythm *rhythm, uint64_t queue, bool blocked) {
-    rhythm->suspect = 0;
-    rhythm->exchanged = !blocked;
-    rhythm->drained = blocked ? queue : 0;
+static void follow_exchange(struct thread_state *state, uint64_t queue, bool blocked) {
+    state->unneeded_wait = 0;
+    state->exchanged = !blocked;
+    state->empty_queue = blocked ? queue : 0;
 }
 
 /* Most enqueues ask for no event, which their last bytes show far sooner than their first. */
@@ -130,20 +131,20 @@ static __attribute__((noinline)) bool follow(struct scan *scan, const struct cal
     function->events += makes_event(described, packed);
     switch (described->role) {
     case ROLE_LAUNCH:
-        follow_launch(scan, rhythm_of(scan, calls->thread[row]));
+        follow_launch(scan, thread_state_of(scan, calls->thread[row]));
         break;
     case ROLE_WAIT:
-        follow_wait(scan, rhythm_of(scan, calls->thread[row]), (uint32_t)described->code, queue_of(packed),
-                    calls->duration_ns[row]);
+        follow_wait(scan, thread_state_of(scan, calls->thread[row]), (uint32_t)described->code,
+                    queue_of(packed), calls->duration_ns[row]);
         break;
     case ROLE_EXCHANGE:
-        follow_exchange(rhythm_of(scan, calls->thread[row]), queue_of(packed), blocked);
+        follow_exchange(thread_state_of(scan, calls->thread[row]), queue_of(packed), blocked);
         break;
     case ROLE_ENQUEUE:
-        rhythm_of(scan, calls->thread[row])->drained = 0;
+        thread_state_of(scan, calls->thread[row])->empty_queue = 0;
         break;
     case ROLE_INSPECT:
-        rhythm_of(scan, calls->thread[row])->suspect = 0;
+        thread_state_of(scan, calls->thread[row])->unneeded_wait = 0;
         break;
     case ROLE_RETAIN:
     case ROLE_RELEASE:
@@ -155,33 +156,33 @@ static __attribute__((noinline)) bool follow(struct scan *scan, const struct cal
     return false;
 }
 
-static bool scan_piece(struct scan *scan, const struct calls *piece) {
-    const struct calls calls = *piece;
+static bool scan_batch(struct scan *scan, const struct calls *batch) {
+    const struct calls calls = *batch;
     bool has_rare = false;
     for (int64_t row = 0; row < calls.rows; row++) {
         if (!has_possible_times(&calls, row)) {
-            scan->garbled++;
+            scan->invalid_calls++;
             continue;
         }
         const struct description *described = description_of(&calls, row);
-        tally(&scan->functions[described->code], calls.duration_ns[row]);
+        add_duration(&scan->functions[described->code], calls.duration_ns[row]);
         if (described->role == ROLE_SET_ARGUMENT && !calls.result[row])
             set_argument(scan, arguments_of(&calls, row), calls.duration_ns[row]);
         else if (described->role != ROLE_NONE || described->event_at >= 0 || calls.result[row])
-            has_rare |= follow(scan, piece, row);
+            has_rare |= follow(scan, batch, row);
     }
     return has_rare;
 }
 
-void clprof_scan_calls(struct scan *scan, const struct calls *pieces, int64_t count, uint8_t *has_rare) {
+void clprof_scan_calls(struct scan *scan, const struct calls *batches, int64_t count, uint8_t *has_rare) {
     for (int64_t at = 0; at < count; at++)
-        has_rare[at] = scan_piece(scan, &pieces[at]);
+        has_rare[at] = scan_batch(scan, &batches[at]);
 }
 
-int64_t clprof_rare_calls(const struct calls *piece, int32_t *rows) {
+int64_t clprof_rare_calls(const struct calls *batch, int32_t *rows) {
     int64_t found = 0;
-    for (int32_t row = 0; row < piece->rows; row++)
-        if (is_rare(piece, row) && has_possible_times(piece, row))
+    for (int32_t row = 0; row < batch->rows; row++)
+        if (is_rare(batch, row) && has_possible_times(batch, row))
             rows[found++] = row;
     return found;
 }

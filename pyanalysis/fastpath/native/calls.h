@@ -1,4 +1,4 @@
-/* The loops that run over every call. binding.py gives this file to cffi, less its directives. */
+/* The loops that run over every call. library.py gives this file to cffi, less its directives. */
 #ifndef CLPROF_CALLS_H
 #define CLPROF_CALLS_H
 
@@ -6,7 +6,7 @@
 
 #pragma GCC visibility push(default)
 
-/* The first two are as in distribution.py: a step is a float's exponent and seven bits of its mantissa. */
+/* The first two are as in histogram.py: a step is a float's exponent and seven bits of its mantissa. */
 enum { EXACT_UP_TO = 4096, FIRST_STEP = 0x3F80, STEPS = 8066 };
 enum { MAX_FUNCTIONS = 384, ARGUMENT_SLOTS = 4096, THREAD_SLOTS = 64 };
 
@@ -31,7 +31,7 @@ struct description {
     int16_t may_block;
 };
 
-/* A piece of `calls` that Arrow has validated, never empty. `function` indexes `descriptions`. */
+/* A batch of `calls` that Arrow has validated, never empty. `function` indexes `descriptions`. */
 struct calls {
     int64_t rows;
     const struct description *descriptions;
@@ -43,7 +43,7 @@ struct calls {
 };
 
 struct function {
-    int64_t total_ns, least_ns, most_ns, blocked_ns;
+    int64_t total_ns, min_ns, max_ns, blocked_ns;
     int64_t events; /* That it gave to the application. */
     int64_t kept;
     int64_t first_ns[EXACT_UP_TO];
@@ -57,12 +57,12 @@ struct argument {
     int64_t repeats;
 };
 
-struct rhythm {
+struct thread_state {
     uint32_t thread;
-    uint32_t launches;  /* Since the last wait. */
-    uint32_t exchanged; /* Since the last wait. */
-    uint32_t suspect;   /* The function, plus 1, of a wait that nothing has needed yet. */
-    uint64_t drained;   /* A queue that is known to be empty. */
+    uint32_t launches;      /* Since the last wait. */
+    uint32_t exchanged;     /* Since the last wait. */
+    uint32_t unneeded_wait; /* The function, plus 1, of a wait that nothing has needed yet. */
+    uint64_t empty_queue;   /* A queue that is known to be empty. */
 };
 
 /* Starts zeroed, but for the arrays by object. */
@@ -70,19 +70,19 @@ struct scan {
     int32_t *references; /* Retains less releases, by object. */
     uint8_t *varied;     /* Whether an argument of that kernel object ever changed. */
     int64_t objects, event_references;
-    int64_t garbled; /* Calls whose times cannot be true. No loop counts them. */
+    int64_t invalid_calls; /* Calls whose times cannot be true. No loop counts them. */
     int64_t repeated_arguments, repeated_argument_ns;
-    int64_t waits_between_launches, waits_on_nothing, waits_on_nothing_ns;
+    int64_t waits_between_launches, empty_queue_waits, empty_queue_wait_ns;
     uint32_t needless_function;
-    struct rhythm rhythms[THREAD_SLOTS];
+    struct thread_state threads[THREAD_SLOTS];
     struct argument arguments[ARGUMENT_SLOTS];
     struct function functions[MAX_FUNCTIONS];
 };
 
-/* Sets `has_rare` for each piece that holds a call that failed or built. */
-void clprof_scan_calls(struct scan *scan, const struct calls *pieces, int64_t count, uint8_t *has_rare);
+/* Sets `has_rare` for each batch that holds a call that failed or built. */
+void clprof_scan_calls(struct scan *scan, const struct calls *batches, int64_t count, uint8_t *has_rare);
 /* Lists those calls, and gives their number. `rows` needs room for all. */
-int64_t clprof_rare_calls(const struct calls *piece, int32_t *rows);
+int64_t clprof_rare_calls(const struct calls *batch, int32_t *rows);
 
 /* How long any thread was in a call, in one that blocked, and in one that built. */
 enum depth { DEPTH_INSIDE, DEPTH_BLOCKED, DEPTH_BUILDING, DEPTHS };
@@ -93,7 +93,7 @@ struct cover {
 };
 
 /* Gives 0 if memory ran out. With no calls, `first_ns` is after `last_ns`. */
-int clprof_cover_calls(struct cover *cover, const struct calls *pieces, int64_t count);
+int clprof_cover_calls(struct cover *cover, const struct calls *batches, int64_t count);
 
 #pragma GCC visibility pop
 

@@ -1,7 +1,7 @@
 /* The time that the calls of all threads cover, with overlaps counted once.
  *
  * A row is written when its call returns, so it is the ends that are in order, also where calls nest. The
- * sweep therefore runs backwards in time, through a heap of the pieces. It trusts that order, and starts
+ * sweep therefore runs backwards in time, through a heap of the batches. It trusts that order, and starts
  * again with more care if it meets a row that is out of it. */
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ struct cursor {
     int64_t end_ns;
     const struct calls *calls;
     int64_t left;
-    /* The rows by their ends: made when the sweep reaches a piece that is not in that order. */
+    /* The rows by their ends: made when the sweep reaches a batch that is not in that order. */
     int32_t *order;
     bool needs_order;
 };
@@ -23,7 +23,7 @@ struct sweep {
     int64_t reached_ns[DEPTHS];
 };
 
-/* A garbled call ends before all others. */
+/* A call with impossible times ends before all others. */
 static inline int64_t end_of(const struct calls *calls, int64_t row) {
     int64_t ns = calls->duration_ns[row];
     return has_possible_times(calls, row) ? calls->start_ns[row] + (ns > 0 ? ns : 0) : -1;
@@ -62,9 +62,8 @@ static inline void add(struct sweep *sweep, enum depth depth, int64_t start_ns, 
     sweep->reached_ns[depth] = start_ns < reached_ns ? start_ns : reached_ns;
 }
 
-/* Takes calls until one must wait for another piece's, which ends at `rival_ns`. Fails at one out of order.
- */
-static bool advance(struct sweep *whole, struct cursor *cursor, int64_t rival_ns) {
+/* Takes calls until another batch's is due, which ends at `next_end_ns`. Fails at a call out of order. */
+static bool advance(struct sweep *whole, struct cursor *cursor, int64_t next_end_ns) {
     struct sweep sweep = *whole;
     const struct calls calls = *cursor->calls;
     int64_t left = cursor->left, end_ns = cursor->end_ns;
@@ -77,7 +76,7 @@ static bool advance(struct sweep *whole, struct cursor *cursor, int64_t rival_ns
             return false;
         /* A call that touches what is covered leaves no gap, so its turn does not matter. */
         bool touches = depth == DEPTH_INSIDE && end_ns >= sweep.reached_ns[DEPTH_INSIDE];
-        if (end_ns < rival_ns && !touches)
+        if (end_ns < next_end_ns && !touches)
             break;
         add(&sweep, DEPTH_INSIDE, calls.start_ns[row], end_ns);
         if (depth >= DEPTH_BLOCKED)
@@ -114,10 +113,10 @@ static bool sweep_all(struct cover *cover, struct cursor **heap, int64_t count) 
     while (count > 0 && heap[0]->end_ns >= 0) {
         if (heap[0]->needs_order && !make_order(heap[0]))
             return false;
-        int64_t rival_ns = 0;
+        int64_t next_end_ns = 0;
         for (int64_t child = 1; child <= 2 && child < count; child++)
-            rival_ns = heap[child]->end_ns > rival_ns ? heap[child]->end_ns : rival_ns;
-        if (!advance(&sweep, heap[0], rival_ns))
+            next_end_ns = heap[child]->end_ns > next_end_ns ? heap[child]->end_ns : next_end_ns;
+        if (!advance(&sweep, heap[0], next_end_ns))
             return false;
         sift_down(heap, count, 0);
     }
@@ -127,17 +126,17 @@ static bool sweep_all(struct cover *cover, struct cursor **heap, int64_t count) 
     return true;
 }
 
-static bool try_cover(struct cover *cover, const struct calls *pieces, int64_t count, bool is_trusted) {
+static bool try_cover(struct cover *cover, const struct calls *batches, int64_t count, bool is_trusted) {
     struct cursor *cursors = calloc((size_t)count + 1, sizeof *cursors);
     struct cursor **heap = calloc((size_t)count + 1, sizeof(struct cursor *));
     bool is_done = cursors && heap;
     for (int64_t at = 0; is_done && at < count; at++) {
-        cursors[at] = cursor_of(&pieces[at], is_trusted);
+        cursors[at] = cursor_of(&batches[at], is_trusted);
         heap[at] = &cursors[at];
     }
     is_done = is_done && sweep_all(cover, heap, count);
     for (int64_t at = 0; cursors && at < count; at++) {
-        /* Garbled calls end the sweep, and sound ones may lie before them. */
+        /* Calls with impossible times end the sweep, and sound ones may lie before them. */
         is_done = is_done && !(is_trusted && cursors[at].left);
         free(cursors[at].order);
     }
@@ -146,6 +145,6 @@ static bool try_cover(struct cover *cover, const struct calls *pieces, int64_t c
     return is_done;
 }
 
-int clprof_cover_calls(struct cover *cover, const struct calls *pieces, int64_t count) {
-    return try_cover(cover, pieces, count, true) || try_cover(cover, pieces, count, false);
+int clprof_cover_calls(struct cover *cover, const struct calls *batches, int64_t count) {
+    return try_cover(cover, batches, count, true) || try_cover(cover, batches, count, false);
 }

@@ -25,12 +25,13 @@ static inline uint64_t take_big_endian(struct packed *packed, size_t bytes) {
     return number;
 }
 
-static inline void pass_over(struct packed *packed, uint64_t bytes) {
+static inline void skip_bytes(struct packed *packed, uint64_t bytes) {
     packed->at = bytes < (uint64_t)(packed->end - packed->at) ? packed->at + bytes : packed->end;
 }
 
-/* Reads one head, and adds to `owed` the values that an array or a map holds. */
-static inline __attribute__((always_inline)) struct value take_head(struct packed *packed, uint64_t *owed) {
+/* Reads one head, and adds to `remaining` the values that an array or a map holds. */
+static inline __attribute__((always_inline)) struct value take_head(struct packed *packed,
+                                                                    uint64_t *remaining) {
     unsigned head = (unsigned)take_big_endian(packed, 1);
     if (head < 0x80)
         return (struct value){head, TAG_NONE};
@@ -45,11 +46,11 @@ static inline __attribute__((always_inline)) struct value take_head(struct packe
     if (head >= 0xCC && head <= 0xD3)
         return (struct value){take_big_endian(packed, 1U << (head & 3)), TAG_NONE};
     if (head < 0xA0)
-        *owed += head < 0x90 ? 2 * (head & 15) : head & 15;
+        *remaining += head < 0x90 ? 2 * (head & 15) : head & 15;
     else if (head == 0xDC)
-        *owed += take_big_endian(packed, 2);
+        *remaining += take_big_endian(packed, 2);
     else if (head >= 0xC4 && head <= 0xC6)
-        pass_over(packed, take_big_endian(packed, 1U << (head - 0xC4)));
+        skip_bytes(packed, take_big_endian(packed, 1U << (head - 0xC4)));
     return (struct value){0, TAG_NONE};
 }
 

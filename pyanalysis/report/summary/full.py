@@ -11,8 +11,8 @@ from pyanalysis.summary.parallel.local import summarise_all
 from pyanalysis.text import count, duration, printable, size
 from pyanalysis.trace.reader import Trace
 
-_WARNINGS = 6
-_LONGEST_LABEL = 40
+_MAX_WARNINGS = 6
+_MAX_LABEL_LENGTH = 40
 
 
 def summary(path: Path) -> str:
@@ -37,14 +37,14 @@ def _notes(merged: Overview) -> Iterator[str]:
         held_up = duration(sum(process.host_time.checkpoint_ns for process in merged.processes))
         yield f"{count(taken, 'checkpoint')} took {stored} and {held_up} of the run."
     warnings = list(wording.warnings(merged))
-    yield from warnings[:_WARNINGS]
-    if len(warnings) > _WARNINGS:
-        yield f"The report has {count(len(warnings) - _WARNINGS, 'more note')}."
+    yield from warnings[:_MAX_WARNINGS]
+    if len(warnings) > _MAX_WARNINGS:
+        yield f"The report has {count(len(warnings) - _MAX_WARNINGS, 'more note')}."
 
 
 def _label(name: str, variant: str | None) -> str:
     """The name is never cut: users paste it into `-k`."""
-    room = max(_LONGEST_LABEL - len(name), 12)
+    room = max(_MAX_LABEL_LENGTH - len(name), 12)
     if variant and len(variant) > room:
         variant = f"{variant[: room - 3]}..."
     return printable(f"{name} ({variant})" if variant else name)

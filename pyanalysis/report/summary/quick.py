@@ -14,14 +14,14 @@ from pyanalysis.report.summary.layout import layout
 from pyanalysis.text import duration
 from pyanalysis.trace.command_kinds import TRANSFER_KINDS, is_work
 from pyanalysis.trace.device_time import is_believable
-from pyanalysis.trace.small import SmallTrace, UnusualError, expect
+from pyanalysis.trace.small import NeedsFullReaderError, SmallTrace, expect
 
 
 def summary(trace: Path) -> str | None:
     """None unless the trace is of the plain kind. It must have been recorded just now, and so be sound."""
     try:
         return _summary(SmallTrace(trace), Commands(trace, ()).on_trace("report"))
-    except (UnusualError, KeyError):
+    except (NeedsFullReaderError, KeyError):
         return None
 
 

@@ -9,12 +9,12 @@ from pyanalysis.text import count, duration, signal_name
 _UNEVEN = 1.1
 
 
-def imbalance_table(page: Page, job: Job, kernel_labels: dict[str, str], most: int) -> None:
+def imbalance_table(page: Page, job: Job, kernel_labels: dict[str, str], max_rows: int) -> None:
     """The device's time, with the hottest kernels under it, and then the host's."""
     whole = [one for one in job.imbalances if one.kernel_id is None]
     kernels = [one for one in job.imbalances if one.kernel_id in kernel_labels]
-    whole = whole[: max(most - len(kernels), 2)]
-    kernels = kernels[: max(most - len(whole), 0)]
+    whole = whole[: max(max_rows - len(kernels), 2)]
+    kernels = kernels[: max(max_rows - len(whole), 0)]
     on_device = [one for one in whole if one.measure == "device_ns"]
     shown = [*on_device, *kernels, *whole[len(on_device) :]]
     if not shown:

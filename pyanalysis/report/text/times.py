@@ -12,7 +12,7 @@ from pyanalysis.summary.totals import CommandFigures, KernelFigures, Percentiles
 from pyanalysis.text import duration, rate, size
 
 _BAR = 10
-_WORTH_A_ROW = 0.005
+_MIN_SHARE = 0.005
 
 
 def host(page: Page, report: Report, *, everything: bool) -> None:
@@ -38,7 +38,7 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
         [styled(("Wall time", "bold")), styled((duration(wall_ns), "bold")), "", "", styled((since, "dim"))]
     ]
     for name, (ns, remark) in sorted(parts.items(), key=lambda part: -part[1][0]):
-        if ns and (everything or ns >= _WORTH_A_ROW * wall_ns or name.endswith("checkpoints")):
+        if ns and (everything or ns >= _MIN_SHARE * wall_ns or name.endswith("checkpoints")):
             drawn = bar(ns / wall_ns, _BAR, "blue")
             rows.append(
                 [f"  {name}", duration(ns), wording.share(ns, wall_ns), drawn, styled((remark, "dim"))]
@@ -76,13 +76,13 @@ def _command_rows(report: Report) -> Iterator[_Row]:
         yield _Row(label, one.count, one, "magenta")
 
 
-def device(page: Page, report: Report, most: int) -> None:
-    rows = [*_kernel_rows(report.kernels[:most], page.width - 48), *_command_rows(report)]
+def device(page: Page, report: Report, max_rows: int) -> None:
+    rows = [*_kernel_rows(report.kernels[:max_rows], page.width - 48), *_command_rows(report)]
     if not rows:
         return
     rows.sort(key=lambda row: -(row.figures.device_ns or 0))
     lines = len(report.kernels) + len(report.work)
-    shown = rows if lines <= most else _with_a_kernel(rows, most - 1)
+    shown = rows if lines <= max_rows else _with_a_kernel(rows, max_rows - 1)
     total_ns = report.device_ns
     table = [header("Device time", "count", "median", "total", "", "")]
     for row in shown:
@@ -112,10 +112,14 @@ def device(page: Page, report: Report, most: int) -> None:
     _idle(page, report)
 
 
-def _with_a_kernel(rows: list[_Row], most: int) -> list[_Row]:
+def _with_a_kernel(rows: list[_Row], max_rows: int) -> list[_Row]:
     """The first rows, with the hottest kernel among them even if transfers took longer."""
     hottest = next((row for row in rows if isinstance(row.figures, KernelFigures)), rows[0])
-    return rows[:most] if any(row is hottest for row in rows[:most]) else [*rows[: most - 1], hottest]
+    return (
+        rows[:max_rows]
+        if any(row is hottest for row in rows[:max_rows])
+        else [*rows[: max_rows - 1], hottest]
+    )
 
 
 def _idle(page: Page, report: Report) -> None:
@@ -131,22 +135,22 @@ def _median(percentiles: Percentiles | None) -> str:
     return wording.time(percentiles.median_ns if percentiles else None)
 
 
-def ranges(page: Page, report: Report, most: int) -> None:
+def ranges(page: Page, report: Report, max_rows: int) -> None:
     if not report.ranges:
         return
     table = [header("Ranges", "count", "wall", "launches", "device")]
-    for one in report.ranges[:most]:
+    for one in report.ranges[:max_rows]:
         times = duration(one.total_ns), f"{one.launches:,}", wording.time(one.device_ns)
         table.append([f"  {one.name}", f"{one.count:,}", *times])
     page.blank()
     page.table(table, "<>>>>")
 
 
-def call_sites(page: Page, report: Report, most: int) -> None:
+def call_sites(page: Page, report: Report, max_rows: int) -> None:
     if not report.call_sites:
         return
     table = [header("Call sites", "count", "total", "from")]
-    for site in report.call_sites[:most]:
+    for site in report.call_sites[:max_rows]:
         callers = "".join(f" < {frame}" for frame in site.frames[1:3])
         where = styled((site.site, "cyan"), (callers, "dim"))
         table.append([f"  {site.function}", f"{site.count:,}", duration(site.total_ns), where])

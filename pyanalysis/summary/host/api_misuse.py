@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyanalysis.summary.host.call_scan import NeedlessWaits, RepeatedArguments, Scan
+from pyanalysis.summary.host.call_scan import CallScan, NeedlessWaits, RepeatedArguments
 from pyanalysis.summary.stacks.totals import Stack, Stacks
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Build
@@ -16,7 +16,7 @@ from pyanalysis.trace.storage.arrays import Labels, groups, ints
 from pyanalysis.trace.storage.blobs import BlobStore
 
 _COUNTED_KINDS = frozenset(OBJECT_KINDS) - {"platform", "device", "svm", "usm"}
-"""Those that end by a `clRelease` function."""
+"""The kinds of object that end by a `clRelease` function."""
 _FREED_BY = {"svm": ("clSVMFree",), "usm": ("clMemFreeINTEL", "clMemBlockingFreeINTEL")}
 _GAPS = ("write-failed", "max-size", "interrupted", "extracted")
 """Notes that mean that calls are missing, and with them perhaps the releases."""
@@ -45,55 +45,54 @@ class Unreleased:
     first: int | None = None
     """The earliest one's id."""
     stack: Stack | None = None
-    """Of the call that made it."""
+    """The stack of the call that made the earliest one."""
 
 
 @dataclass(frozen=True)
-class Habits:
+class ApiUsage:
     pid: int
     repeated_arguments: RepeatedArguments
     needless_waits: NeedlessWaits
     repeated_builds: tuple[RepeatedBuild, ...]
     unreleased: tuple[Unreleased, ...]
-    tidies_up: bool
+    releases_contexts: bool
     """Whether it released every context, and so presumably meant to release the rest."""
     shares_memory: bool
     """Whether it has SVM or USM, which the host can read without a call."""
     varied_kernels: frozenset[str]
-    """The names of those that may have been launched with different arguments."""
+    """The names of the kernels that may have been launched with different arguments."""
     build_error: str | None
     """The first error in the log of a failed build."""
 
 
-def habits(process: Process, scan: Scan, stacks: Stacks) -> Habits:
+def api_usage(process: Process, scan: CallScan, stacks: Stacks) -> ApiUsage:
     unreleased, made = _objects(process, scan, stacks)
     if not process.complete or process.rows(PAUSES) or any(note["code"] in _GAPS for note in process.notes):
         unreleased = []
-    elif events := sum(scan.events_made.values()) + scan.event_references:
-        unreleased += _unreleased_events(events, scan)
-    return Habits(
+    elif scan.events_made and (events := sum(scan.events_made.values()) + scan.event_references) > 0:
+        likeliest = min(scan.events_made, key=lambda function: abs(scan.events_made[function] - events))
+        unreleased.append(Unreleased("event", likeliest, events))
+    return ApiUsage(
         pid=process.pid,
         repeated_arguments=scan.repeated_arguments,
         needless_waits=scan.needless_waits,
         repeated_builds=tuple(_repeated_builds(process, scan)),
         unreleased=tuple(unreleased),
-        tidies_up="context" in made and all(one.kind != "context" for one in unreleased),
+        releases_contexts="context" in made and all(one.kind != "context" for one in unreleased),
         shares_memory=not made.isdisjoint(_FREED_BY),
         varied_kernels=_varied_kernels(process, scan),
         build_error=_build_error(process),
     )
 
 
-def _varied_kernels(process: Process, scan: Scan) -> frozenset[str]:
-    launched = {
-        kernel for batch in process.batches(SHAPES, ["kernel"]) for kernel in ints(batch.column(0)).tolist()
-    }
+def _varied_kernels(process: Process, scan: CallScan) -> frozenset[str]:
+    launched = {one for batch in process.batches(SHAPES, ["kernel"]) for one in ints(batch[0]).tolist()}
     objects = Counter(process.kernel(kernel, None).name for kernel in launched)
     changed = (process.kernel(kernel, None).name for kernel in scan.varied.tolist())
     return frozenset([*changed, *(name for name, count in objects.items() if count > 1)])
 
 
-def _repeated_builds(process: Process, scan: Scan) -> Iterator[RepeatedBuild]:
+def _repeated_builds(process: Process, scan: CallScan) -> Iterator[RepeatedBuild]:
     alike: dict[object, list[Build]] = {}
     for rows in process.builds.values():
         if (build := rows[0]).result == 0 and build.step != "link":
@@ -106,13 +105,13 @@ def _repeated_builds(process: Process, scan: Scan) -> Iterator[RepeatedBuild]:
             yield RepeatedBuild(first.program, f"cl{first.step.title()}Program", len(builds), repeated_ns)
 
 
-def _objects(process: Process, scan: Scan, stacks: Stacks) -> tuple[list[Unreleased], set[str]]:
+def _objects(process: Process, scan: CallScan, stacks: Stacks) -> tuple[list[Unreleased], set[str]]:
     """What was never released, and the kinds of all that was made."""
     kinds, makers = Labels(OBJECT_KINDS), Labels()
     held: dict[tuple[str, str], Unreleased] = {}
     made: set[str] = set()
     for batch in process.batches(OBJECTS, ["id", "kind", "function", "thread", "created_ns", "bytes"]):
-        kind, maker = kinds.codes(batch.column("kind")), makers.codes(batch.column("function"))
+        kind, maker = kinds.codes([batch], "kind"), makers.codes([batch], "function")
         ids, threads, times, sizes = (
             ints(batch.column(name)) for name in ("id", "thread", "created_ns", "bytes")
         )
@@ -133,20 +132,16 @@ def _objects(process: Process, scan: Scan, stacks: Stacks) -> tuple[list[Unrelea
     return [*counted, *_unfreed(list(held.values()), scan)], made
 
 
-def _unfreed(allocations: list[Unreleased], scan: Scan) -> Iterator[Unreleased]:
+def _unfreed(allocations: list[Unreleased], scan: CallScan) -> Iterator[Unreleased]:
     """SVM and USM are freed by address, so only their number is known."""
     for kind, freeing in _FREED_BY.items():
         made = [one for one in allocations if one.kind == kind]
-        freed = sum(scan.tallies[name].durations.count for name in freeing if name in scan.tallies)
-        if (left := sum(one.count for one in made) - freed) > 0 and "clEnqueueSVMFree" not in scan.tallies:
+        freed = sum(scan.by_function[name].durations.count for name in freeing if name in scan.by_function)
+        if (
+            left := sum(one.count for one in made) - freed
+        ) > 0 and "clEnqueueSVMFree" not in scan.by_function:
             most = max(made, key=lambda one: one.count)
             yield most if not freed and len(made) == 1 else Unreleased(kind, most.function, left)
-
-
-def _unreleased_events(events: int, scan: Scan) -> Iterator[Unreleased]:
-    if events > 0 and scan.events_made:
-        likeliest = min(scan.events_made, key=lambda function: abs(scan.events_made[function] - events))
-        yield Unreleased("event", likeliest, events)
 
 
 def _build_error(process: Process) -> str | None:

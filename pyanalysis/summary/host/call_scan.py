@@ -1,4 +1,4 @@
-"""One pass over a process's calls, by the loop in native/calls.c: totals and wasteful habits."""
+"""One pass over a process's calls, by the loop in native/calls.c: totals and API misuse."""
 
 import mmap
 from collections import Counter, defaultdict
@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pyanalysis.fastpath.call_batches import BUILDING, CallPieces, library
+from pyanalysis.fastpath.call_batches import BUILDING, CallBatches, library
 from pyanalysis.fastpath.library import pointer
-from pyanalysis.summary.accumulators import CallTally
+from pyanalysis.summary.accumulators import CallStats
 from pyanalysis.summary.statistics.histogram import EXACT_UP_TO, Distribution
 from pyanalysis.text import count
 from pyanalysis.trace.process import Process
@@ -26,7 +26,7 @@ class RepeatedArguments:
     calls: int
     total_ns: int
     kernel: str | None
-    """The one with the most."""
+    """The kernel with the most such calls."""
     indices: tuple[int, ...]
 
 
@@ -41,8 +41,8 @@ class NeedlessWaits:
 
 
 @dataclass(frozen=True)
-class Scan:
-    tallies: dict[str, CallTally]
+class CallScan:
+    by_function: dict[str, CallStats]
     build_ns: dict[int, int]
     """The duration of each call that built, by its `start_ns`."""
     references: Ints
@@ -57,7 +57,7 @@ class Scan:
     needless_waits: NeedlessWaits
 
 
-def scan_calls(process: Process, pieces: CallPieces) -> Scan:
+def scan_calls(process: Process, calls: CallBatches) -> CallScan:
     ffi, loops = library()
     # Most of it is never touched, and fresh pages need no clearing.
     scan = ffi.from_buffer("struct scan *", mmap.mmap(-1, ffi.sizeof("struct scan"), mmap.MAP_PRIVATE))
@@ -65,18 +65,18 @@ def scan_calls(process: Process, pieces: CallPieces) -> Scan:
     scan.objects = min(max(ids, default=0), _MAX_OBJECTS) + 1
     references, varied = np.zeros(scan.objects, np.int32), np.zeros(scan.objects, np.uint8)
     scan.references, scan.varied = pointer(references), pointer(varied)
-    has_rare = np.zeros(len(pieces), np.bool_)
-    loops.clprof_scan_calls(scan, pieces.structs, len(pieces), pointer(has_rare))
-    if scan.garbled:
-        left_out = f"totals leave out {count(scan.garbled, 'call')} with impossible times"
+    has_rare = np.zeros(len(calls.batches), np.bool_)
+    loops.clprof_scan_calls(scan, calls.structs, len(calls.batches), pointer(has_rare))
+    if scan.invalid_calls:
+        left_out = f"totals leave out {count(scan.invalid_calls, 'call')} with impossible times"
         process.problems.add(process.path / CALLS.name, f"{process.path} is damaged: {left_out}.")
-    build_ns, errors = _builds_and_errors(pieces, np.flatnonzero(has_rare).tolist())
-    called = {name: own for name, code in pieces.codes.items() if (own := scan.functions[code]).kept}
+    build_ns, errors = _builds_and_errors(calls, np.flatnonzero(has_rare).tolist())
+    called = {name: own for name, code in calls.codes.items() if (own := scan.functions[code]).kept}
     waits = scan.waits_between_launches
-    wait_function = list(pieces.codes)[scan.needless_function] if waits else None
-    return Scan(
-        tallies={
-            name: CallTally(_durations(own), errors[pieces.codes[name]], own.blocked_ns)
+    wait_function = list(calls.codes)[scan.needless_function] if waits else None
+    return CallScan(
+        by_function={
+            name: CallStats(_durations(own), errors[calls.codes[name]], own.blocked_ns)
             for name, own in called.items()
         },
         build_ns=build_ns,
@@ -85,25 +85,25 @@ def scan_calls(process: Process, pieces: CallPieces) -> Scan:
         events_made={name: own.events for name, own in called.items() if own.events},
         event_references=scan.event_references,
         repeated_arguments=_repeated_arguments(process, scan),
-        needless_waits=NeedlessWaits(waits, wait_function, scan.waits_on_nothing, scan.waits_on_nothing_ns),
+        needless_waits=NeedlessWaits(waits, wait_function, scan.empty_queue_waits, scan.empty_queue_wait_ns),
     )
 
 
 def _builds_and_errors(
-    pieces: CallPieces, chosen: list[int]
+    calls: CallBatches, chosen: list[int]
 ) -> tuple[dict[int, int], dict[int, Counter[int]]]:
     """The duration of each build by its start, and the error codes by function, in the `chosen` batches."""
     build_ns: dict[int, int] = {}
     errors: defaultdict[int, Counter[int]] = defaultdict(Counter)
-    builds = np.array([name in BUILDING for name in pieces.codes], np.bool_)
+    builds = np.array([name in BUILDING for name in calls.codes], np.bool_)
     for at in chosen:
-        piece = pieces.pieces[at]
-        rows = np.empty(piece.batch.num_rows, np.int32)
-        rows = rows[: library()[1].clprof_rare_calls(pieces.structs + at, pointer(rows))]
+        one = calls.batches[at]
+        rows = np.empty(one.batch.num_rows, np.int32)
+        rows = rows[: library()[1].clprof_rare_calls(calls.structs + at, pointer(rows))]
         starts, durations, results = (
-            ints(piece.batch.column(name))[rows] for name in ("start_ns", "duration_ns", "result")
+            ints(one.batch.column(name))[rows] for name in ("start_ns", "duration_ns", "result")
         )
-        codes = piece.codes(rows)
+        codes = one.codes(rows)
         built, failed = builds[codes], results != 0
         build_ns.update(zip(starts[built].tolist(), durations[built].tolist(), strict=True))
         for code, own in groups(codes[failed]):
@@ -119,7 +119,7 @@ def _durations(function: Any) -> Distribution:
         return Distribution.of(np.frombuffer(ffi.buffer(function.first_ns), np.int64, function.kept))
     # The first is for calls that took no time.
     counts = np.concatenate([steps[:1], np.zeros(loops.FIRST_STEP - 1, np.int64), steps[1:]])
-    return Distribution.of_steps(counts, function.total_ns, function.least_ns, function.most_ns)
+    return Distribution.of_steps(counts, function.total_ns, function.min_ns, function.max_ns)
 
 
 def _repeated_arguments(process: Process, scan: Any) -> RepeatedArguments:

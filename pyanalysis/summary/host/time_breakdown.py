@@ -1,18 +1,18 @@
 """Where a process's wall time went, and how long its devices stood idle."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
-
-from pyanalysis.fastpath.call_batches import BUILDING, CallPieces, library
-from pyanalysis.summary.accumulators import CallTally
-from pyanalysis.summary.statistics.interval_union import Coverage, Gap
+from pyanalysis.fastpath.call_batches import BUILDING, CallBatches, library
+from pyanalysis.summary.accumulators import CallStats
+from pyanalysis.summary.statistics.interval_union import Gap, IntervalUnion
 from pyanalysis.trace.command_kinds import COMMAND_KINDS
-from pyanalysis.trace.commands import Commands, State
+from pyanalysis.trace.commands import CommandWindow, State
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import PAUSES
-from pyanalysis.trace.storage.arrays import Ints, groups, pick
+from pyanalysis.trace.storage.arrays import pick
 
 _MARKER = COMMAND_KINDS.index("marker")
 
@@ -26,17 +26,17 @@ class HostTime:
     """
 
     wall_ns: int
-    """From the first OpenCL call to the exit, or to the last sign of life."""
+    """The time from the first OpenCL call to the exit, or to the last sign of life."""
     application_ns: int
     building_ns: int
     waiting_ns: int
-    """In `clFinish`, `clWaitForEvents` and blocking transfers."""
+    """The time in `clFinish`, `clWaitForEvents` and blocking transfers."""
     other_calls_ns: int
-    """In all other OpenCL calls."""
+    """The time in all other OpenCL calls."""
     checkpoint_ns: int
-    """For which clprof's checkpoints held the application up."""
+    """The time for which clprof's checkpoints held the application up."""
     paused_ns: int
-    """For which the application had switched the log off."""
+    """The time for which the application had switched the log off."""
     logging_ns: int | None
     """What the layer took between calls, by its own sampling. It is known only after an orderly exit."""
     origin: str = "application"
@@ -54,7 +54,7 @@ class DeviceTime:
     busy_ns: int | None
     idle_ns: int | None
     median_gap_ns: int | None
-    """Of the last 65,536."""
+    """The median of the last 65,536 gaps."""
     longest_gaps: tuple[Gap, ...]
     origin: str = "application"
 
@@ -65,11 +65,11 @@ class CheckpointTime:
 
     count: int = 0
     enqueue_ns: int = 0
-    """Added to the enqueues of their launches."""
+    """The time added to the enqueues of their launches."""
     wait_ns: int = 0
-    """For which the application waited until they were stored."""
+    """The time for which the application waited until they were stored."""
     copy_ns: int | None = None
-    """On the device. No kernel's or transfer's time includes it."""
+    """The device time of the copies. No kernel's or transfer's time includes it."""
     stored_bytes: int = 0
     origin: str = "application"
 
@@ -77,10 +77,10 @@ class CheckpointTime:
 class WallTime:
     """Adds up one process's calls by what they were doing."""
 
-    def __init__(self, process: Process, pieces: CallPieces) -> None:
+    def __init__(self, process: Process, calls: CallBatches) -> None:
         ffi, loops = library()
         cover = ffi.new("struct cover *")
-        if not loops.clprof_cover_calls(cover, pieces.structs, len(pieces)):
+        if not loops.clprof_cover_calls(cover, calls.structs, len(calls.batches)):
             raise MemoryError
         self._inside_ns, self._blocked_ns, self._building_ns = cover.covered_ns
         self._start_ns: int = min(process.start_ns, cover.first_ns)
@@ -93,7 +93,7 @@ class WallTime:
         pauses = process.pauses(self.last_ns)
         self._paused_ns = sum(max(end - max(start, self._start_ns), 0) for start, end in pauses)
 
-    def split(self, checkpoints: CheckpointTime, dropped: Mapping[str, CallTally]) -> HostTime:
+    def split(self, checkpoints: CheckpointTime, dropped: Mapping[str, CallStats]) -> HostTime:
         """`dropped` is by function. Those calls are taken to overlap nothing."""
         building = self._building_ns + sum(dropped[name].blocked_ns for name in dropped.keys() & BUILDING)
         blocked = max(self._blocked_ns + sum(one.blocked_ns for one in dropped.values()), building)
@@ -117,38 +117,34 @@ class BusyTime:
     """Adds up the time during which each device ran a command of one process."""
 
     def __init__(self, process: Process) -> None:
-        self._devices, self._device_of_queue = process.devices, process.device_of_queue
-        self._busy: dict[int, Coverage] = {}
+        self._process = process
+        self._busy: defaultdict[int, IntervalUnion] = defaultdict(IntervalUnion)
         self._with_untimed: set[int] = set()
         self._pauses_ns = [row["time_ns"] for row in process.rows(PAUSES) if row["paused"]]
         self._enqueued_ns: list[int] = []
         """The earliest and the latest of each window."""
 
-    def add(self, commands: Commands) -> None:
-        is_work = commands.kind != _MARKER
-        untimed: Ints = np.flatnonzero(commands.is_in(State.NOT_SAMPLED) & is_work)
-        devices = self._device_of_queue(pick(commands.queue, untimed))
-        self._with_untimed.update(device for device, _ in groups(devices))
+    def add(self, commands: CommandWindow) -> None:
+        is_work, by_device = commands.kind != _MARKER, partial(self._process.by_device, commands.queue)
+        self._with_untimed.update(
+            device for device, _ in by_device(commands.is_in(State.NOT_SAMPLED) & is_work)
+        )
         if self._pauses_ns:
             self._enqueued_ns += [int(commands.enqueue_ns.min()), int(commands.enqueue_ns.max())]
-        working: Ints = np.flatnonzero(commands.is_in(State.TIMED) & is_work)
-        for device, rows in groups(self._device_of_queue(pick(commands.queue, working))):
-            chosen = working[rows]
-            self._busy.setdefault(device, Coverage()).add(
-                pick(commands.start_ns, chosen), pick(commands.end_ns, chosen)
-            )
+        for device, rows in by_device(commands.is_in(State.TIMED) & is_work):
+            self._busy[device].add(pick(commands.start_ns, rows), pick(commands.end_ns, rows))
 
     def times(self) -> tuple[DeviceTime, ...]:
         first_ns, last_ns = min(self._enqueued_ns, default=0), max(self._enqueued_ns, default=0)
         was_paused = any(first_ns < time_ns < last_ns for time_ns in self._pauses_ns)
         return tuple(
-            _device_time(self._devices[device].name, busy, was_paused or device in self._with_untimed)
+            _device_time(self._process.devices[device].name, busy, was_paused or device in self._with_untimed)
             for device, busy in self._busy.items()
-            if device in self._devices
+            if device in self._process.devices
         )
 
 
-def _device_time(name: str, busy: Coverage, has_hidden_commands: bool) -> DeviceTime:
+def _device_time(name: str, busy: IntervalUnion, has_hidden_commands: bool) -> DeviceTime:
     if has_hidden_commands:
         return DeviceTime(name, busy.span_ns, None, None, None, ())
     idle_ns = busy.span_ns - busy.covered_ns

@@ -18,8 +18,6 @@ from pyanalysis.trace.storage.streams import Problems
 
 _MAX_WORKERS = 16
 """More would wait on the one process that merges, and each holds a window of commands."""
-
-
 _FEW_PROCESSES, _FEW_BYTES = 8, 1 << 24
 """A trace within both is read sooner than workers or a progress display could start."""
 
@@ -41,7 +39,7 @@ def summarise_all(trace: Trace, scheduler: str | None = None) -> list[ProcessSum
     with _results(paths, scheduler) as results, progress.step("Reading the trace", len(paths)) as step:
         for path, (summary, problems) in zip(paths, results, strict=True):
             summaries.append(summary)
-            trace.problems.update(problems.moved(path.absolute(), path) if scheduler else problems)
+            trace.problems.update(problems, path.absolute() if scheduler else path, path)
             step.advance()
     return summaries
 

@@ -40,7 +40,7 @@ class DebugInfo:
         return places or [(None, self._file(unit, line[0]), line[1] or None)]
 
     def _unit(self, address: int) -> Any:
-        """By the index if it can: reading every unit of a large library takes seconds. Clang writes none."""
+        """The address's compilation unit. Without an index, as from Clang, a large library takes seconds."""
         if self._index and (offset := self._index.cu_offset_at_addr(address)) is not None:
             return self._dwarf.get_CU_at(offset)
         return next((unit for extent, unit in self._unindexed if address in extent), None)
@@ -52,14 +52,14 @@ class DebugInfo:
         return [(extent, unit) for unit in units for extent in self._ranges(unit.get_top_DIE())]
 
     def _children(self, parent: Any) -> list[tuple[Any, list[range]]]:
-        """Those that have code, or may hold some that has."""
+        """The children that have code, or may hold an entry that has."""
         if parent.offset not in self._with_code:
             children = ((child, list(self._ranges(child))) for child in parent.iter_children())
             self._with_code[parent.offset] = [pair for pair in children if pair[1] or pair[0].tag in _SCOPES]
         return self._with_code[parent.offset]
 
     def _functions(self, parent: Any, address: int) -> Iterator[Any]:
-        """Those whose code has the address, from the outermost."""
+        """The functions whose code has the address, from the outermost."""
         for child, extents in self._children(parent):
             covers = any(address in extent for extent in extents)
             if covers and child.tag in _FUNCTIONS:

@@ -19,27 +19,14 @@ import numpy as np
 from elftools.elf.elffile import ELFFile
 
 from pyanalysis.summary.stacks.dwarf import DebugInfo
-from pyanalysis.summary.stacks.totals import Address, Module
+from pyanalysis.summary.stacks.totals import Module, ReturnAddress
 from pyanalysis.text import decode
 
 _DEBUG_FOLDER = Path("/usr/lib/debug/.build-id")
+_KIND = [("info", "u1"), ("other", "u1"), ("section", "<u2")]
 _SYMBOLS = {
-    64: [
-        ("name", "<u4"),
-        ("info", "u1"),
-        ("other", "u1"),
-        ("section", "<u2"),
-        ("value", "<u8"),
-        ("size", "<u8"),
-    ],
-    32: [
-        ("name", "<u4"),
-        ("value", "<u4"),
-        ("size", "<u4"),
-        ("info", "u1"),
-        ("other", "u1"),
-        ("section", "<u2"),
-    ],
+    64: [("name", "<u4"), *_KIND, ("value", "<u8"), ("size", "<u8")],
+    32: [("name", "<u4"), ("value", "<u4"), ("size", "<u4"), *_KIND],
 }
 _FUNCTION_TYPE = 2
 _INTERPRETER = re.compile(rb"/(lib)?python\d[\d.]*[dmt]*(\.so[\d.]*)?$")
@@ -64,16 +51,15 @@ class Frame:
         return f"{place} in {self.function}" if self.function else place
 
 
-def symbolise(addresses: Iterable[Address]) -> dict[Address, tuple[Frame, ...]]:
+def symbolise(addresses: Iterable[ReturnAddress]) -> dict[ReturnAddress, tuple[Frame, ...]]:
     """Each address's frames from the innermost: it has several where functions were inlined."""
-    frames = {one: (Frame(decode(one.module.path) if one.module else None, one.offset),) for one in addresses}
-    named: dict[Address, tuple[Frame, ...]] = dict(frames)
+    frames = {one: Frame(decode(one.module.path) if one.module else None, one.offset) for one in addresses}
+    named: dict[ReturnAddress, tuple[Frame, ...]] = {address: (frame,) for address, frame in frames.items()}
     for module in {address.module for address in frames if address.module}:
-        own = [address for address in frames if address.module == module]
+        own = {address: frame for address, frame in frames.items() if address.module == module}
         # A damaged file makes pyelftools raise errors of any type. Its frames then stay as offsets.
         with suppress(Exception), _open(module) as file:
-            for address, found in _name(ELFFile(file), module, own, frames):
-                named[address] = found
+            named.update(_name(ELFFile(file), module, own))
     return named
 
 
@@ -92,13 +78,13 @@ def _open(module: Module) -> BinaryIO:
 
 
 def _name(
-    elf: Any, module: Module, addresses: list[Address], frames: dict[Address, tuple[Frame]]
-) -> Iterator[tuple[Address, tuple[Frame, ...]]]:
+    elf: Any, module: Module, frames: dict[ReturnAddress, Frame]
+) -> Iterator[tuple[ReturnAddress, tuple[Frame, ...]]]:
     if _build_id(elf) != module.build_id:
         return
     # A return address lies after its call, perhaps on the next line or in the next function.
-    names = _symbol_names(elf, [address.offset - 1 for address in addresses])
-    plain = {one: replace(frames[one][0], function=names.get(one.offset - 1)) for one in addresses}
+    names = _symbol_names(elf, [address.offset - 1 for address in frames])
+    plain = {one: replace(frame, function=names.get(one.offset - 1)) for one, frame in frames.items()}
     yield from ((address, (frame,)) for address, frame in plain.items())
     if elf.get_section_by_name(".debug_line") is None or _INTERPRETER.search(module.path):
         return
@@ -124,10 +110,8 @@ def _symbol_names(elf: Any, offsets: list[int]) -> dict[int, str]:
     for table in (*elf.iter_sections("SHT_SYMTAB"), *elf.iter_sections("SHT_DYNSYM")):
         symbols = np.frombuffer(table.data(), np.dtype(_SYMBOLS[elf.elfclass]))
         symbols = symbols[(symbols["info"] & 15 == _FUNCTION_TYPE) & (symbols["section"] != 0)]
-        starts, ends = (
-            symbols["value"].astype(np.int64),
-            (symbols["value"] + symbols["size"]).astype(np.int64),
-        )
+        starts = symbols["value"].astype(np.int64)
+        ends = starts + symbols["size"].astype(np.int64)
         for offset in set(offsets) - names.keys():
             for row in np.flatnonzero((starts <= offset) & (offset < ends))[:1]:
                 names[offset] = _demangled(table.stringtable.get_string(int(symbols["name"][row])))

@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from pyanalysis.opencl.failures import is_failure
 from pyanalysis.summary.accumulators import Summable, add_to
@@ -27,19 +26,19 @@ class Module(NamedTuple):
     """Without a build id, a file that changed after this is not the one that ran."""
 
 
-class Address(NamedTuple):
+class ReturnAddress(NamedTuple):
     """A return address, as its module's file has it. In no module, such as generated code, it is absolute."""
 
     module: Module | None
     offset: int
 
 
-Stack = tuple[Address, ...]
+Stack = tuple[ReturnAddress, ...]
 """From the application's innermost frame outwards."""
 
 
 @dataclass(frozen=True)
-class StackTally(Summable):
+class StackStats(Summable):
     count: int
     errors: int
     failed: int
@@ -56,12 +55,12 @@ class Stacks:
         modules = sorted(process.rows(MODULES), key=lambda row: row["time_ns"])
         self._stacks = {row["id"]: self._stack(row, modules) for row in process.rows(STACKS)}
 
-    def tallies(self) -> dict[tuple[str, Stack], StackTally]:
+    def by_stack(self) -> dict[tuple[str, Stack], StackStats]:
         """By function and stack."""
-        tallies: dict[tuple[str, Stack], StackTally] = {}
+        by_stack: dict[tuple[str, Stack], StackStats] = {}
         functions, columns = Labels(), ["function", "thread", "start_ns", "duration_ns", "result"]
         for window in windows(self._process.batches(CALLS, columns) if self._stacks else ()):
-            function = np.concatenate([functions.codes(batch.column("function")) for batch in window])
+            function = functions.codes(window, "function")
             stack = self._ids(joined(window, "thread"), joined(window, "start_ns"))
             durations, results = joined(window, "duration_ns"), joined(window, "result")
             names = functions.words
@@ -70,9 +69,9 @@ class Stacks:
                 if frames := self._stacks.get(stack_id):
                     own, errors = durations[rows], results[rows][results[rows] != 0].tolist()
                     failed = sum(is_failure(names[code], error) for error in errors)
-                    tally = StackTally(len(own), len(errors), failed, int(own.sum()))
-                    add_to(tallies, (names[code], frames), tally)
-        return tallies
+                    stats = StackStats(len(own), len(errors), failed, int(own.sum()))
+                    add_to(by_stack, (names[code], frames), stats)
+        return by_stack
 
     def of_call(self, thread: int, start_ns: int) -> Stack | None:
         return self._stacks.get(int(self._ids(np.array([thread]), np.array([start_ns]))[0]))
@@ -82,18 +81,15 @@ class Stacks:
         near = np.flatnonzero((self._earliest <= starts.max()) & (self._latest >= starts.min()))
         by_thread = dict(groups(threads))
         for window in windows(self._batches[index] for index in near):
-            self._match(window, by_thread, starts, ids)
+            moments, stacks = joined(window, "start_ns"), joined(window, "stack")
+            for thread, theirs in groups(joined(window, "thread")):
+                if (ours := by_thread.get(thread)) is not None:
+                    found = Lookup(moments[theirs], stacks[theirs], 0)(starts[ours])
+                    ids[ours] = np.maximum(ids[ours], found)
         return ids
 
-    @staticmethod
-    def _match(window: Sequence[pa.RecordBatch], by_thread: dict[int, Any], starts: Ints, ids: Ints) -> None:
-        moments, stacks = joined(window, "start_ns"), joined(window, "stack")
-        for thread, theirs in groups(joined(window, "thread")):
-            if (ours := by_thread.get(thread)) is not None:
-                ids[ours] = np.maximum(ids[ours], Lookup(moments[theirs], stacks[theirs], 0)(starts[ours]))
-
     def _stack(self, row: dict[str, Any], modules: Sequence[dict[str, Any]]) -> Stack:
-        frames: list[Address] = []
+        frames: list[ReturnAddress] = []
         for address in np.frombuffer(row["addresses"], "<u8", len(row["addresses"]) // 8).tolist():
             frame = self._address(address, row["time_ns"], modules)
             name = PurePosixPath(frame.module.path.decode(errors="replace")).name if frame.module else ""
@@ -105,10 +101,10 @@ class Stacks:
                 break
         return tuple(frames)
 
-    def _address(self, address: int, time_ns: int, modules: Sequence[dict[str, Any]]) -> Address:
+    def _address(self, address: int, time_ns: int, modules: Sequence[dict[str, Any]]) -> ReturnAddress:
         for row in reversed(modules):
             if row["start"] <= address < row["end"] and row["time_ns"] <= time_ns:
                 loaded_ns = self._process.start_unix_ns + row["time_ns"] - self._process.start_ns
                 module = Module(row["path"], row["build_id"], None if row["build_id"] else loaded_ns)
-                return Address(module, address - row["bias"])
-        return Address(None, address)
+                return ReturnAddress(module, address - row["bias"])
+        return ReturnAddress(None, address)

@@ -1,4 +1,4 @@
-"""Whether launches of one shape are really of two sorts, as when an argument switches the algorithm."""
+"""Whether the times of one shape are bimodal, as when an argument switches the algorithm."""
 
 import numpy as np
 
@@ -8,19 +8,19 @@ _MIN_LAUNCHES = 3
 _MIN_SHARE_OF_LAUNCHES = 0.01
 _MIN_SHARE_OF_TIME = 0.25
 _MIN_RATIO = 4
-"""Between the medians. A busy machine alone can triple a time."""
-_CLEAR_RATIO, _LAUNCHES_FOR_LESS = 8, 5
+"""The ratio of the two medians. A busy machine alone can triple a time."""
+_CLEAR_RATIO, _MIN_LAUNCHES_IF_UNCLEAR = 8, 5
 _MIN_DIFFERENCE_NS = 25_000
 """Waking a thread or a clock domain can take this long."""
 _MIN_GAP = 1.5
-"""Between the slowest tenth of the fast group and the fastest tenth of the slow one."""
-_WIDEST_GROUP = 2.5
-"""Between a group's quartiles. A long tail of interruptions is wider."""
+"""The ratio of the slow mode's 10th percentile to the fast mode's 90th."""
+_MAX_QUARTILE_RATIO = 2.5
+"""The ratio of the slow mode's quartiles. A long tail of interruptions is wider."""
 
 
-def two_groups(durations: Distribution) -> tuple[Distribution, Distribution] | None:
-    """The fast and the slow group, or None if the times do not fall in two."""
-    if durations.count < 2 * _MIN_LAUNCHES or durations.most < _MIN_RATIO * durations.least:
+def find_modes(durations: Distribution) -> tuple[Distribution, Distribution] | None:
+    """The fast and the slow mode, or None if the times are not bimodal."""
+    if durations.count < 2 * _MIN_LAUNCHES or durations.maximum < _MIN_RATIO * durations.minimum:
         return None
     split = _best_split(durations)
     if split is None:
@@ -29,11 +29,13 @@ def two_groups(durations: Distribution) -> tuple[Distribution, Distribution] | N
     if _at(slow, 50) - _at(fast, 50) < _MIN_DIFFERENCE_NS:
         return None
     clear = _at(slow, 50) >= _CLEAR_RATIO * _at(fast, 50)
-    fewest = max(_MIN_LAUNCHES if clear else _LAUNCHES_FOR_LESS, _MIN_SHARE_OF_LAUNCHES * durations.count)
+    fewest = max(
+        _MIN_LAUNCHES if clear else _MIN_LAUNCHES_IF_UNCLEAR, _MIN_SHARE_OF_LAUNCHES * durations.count
+    )
     if min(fast.count, slow.count) < fewest or slow.total < _MIN_SHARE_OF_TIME * durations.total:
         return None
     distinct = _at(slow, 50) >= _MIN_RATIO * _at(fast, 50) and _at(slow, 10) >= _MIN_GAP * _at(fast, 90)
-    return (fast, slow) if distinct and _at(slow, 75) <= _WIDEST_GROUP * _at(slow, 25) else None
+    return (fast, slow) if distinct and _at(slow, 75) <= _MAX_QUARTILE_RATIO * _at(slow, 25) else None
 
 
 def _at(group: Distribution, percent: int) -> int:

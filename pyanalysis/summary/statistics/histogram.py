@@ -21,12 +21,12 @@ def _nothing() -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """Count, total, least and most are always exact."""
+    """Count, total, minimum and maximum are always exact."""
 
     count: int = 0
     total: int = 0
-    least: int = 0
-    most: int = 0
+    minimum: int = 0
+    maximum: int = 0
     values: Ints = field(default_factory=_nothing)
     """Ascending."""
     weights: Ints = field(default_factory=_nothing)
@@ -40,17 +40,17 @@ class Distribution:
         if count <= EXACT_UP_TO:
             values, weights = np.sort(durations), np.ones(count, np.int64)
             return cls(count, int(values.sum()), int(values[0]), int(values[-1]), values, weights)
-        total, least, most = int(durations.sum()), int(durations.min()), int(durations.max())
-        return cls.of_steps(np.bincount(_steps(durations)), total, least, most)
+        total, minimum, maximum = int(durations.sum()), int(durations.min()), int(durations.max())
+        return cls.of_steps(np.bincount(_steps(durations)), total, minimum, maximum)
 
     @classmethod
-    def of_steps(cls, counts: Ints, total: int, least: int, most: int) -> Self:
-        """From how many values fell on each step."""
+    def of_steps(cls, counts: Ints, total: int, minimum: int, maximum: int) -> Self:
+        """A distribution from a histogram: `counts` says how many values fell on each step."""
         used = np.flatnonzero(counts)
         middles = ((used << _DROPPED_BITS) | (1 << (_DROPPED_BITS - 1))).astype(np.int32).view(np.float32)
         # Cutting off the fraction keeps small values exact, and each middle within its own step.
         values, weights = np.minimum(middles, 2.0**62).astype(np.int64), counts[used].astype(np.int64)
-        return cls(int(weights.sum()), total, least, most, values, weights)
+        return cls(int(weights.sum()), total, minimum, maximum, values, weights)
 
     @classmethod
     def merged(cls, distributions: Iterable[Self]) -> Self:
@@ -64,8 +64,8 @@ class Distribution:
         return cls.of_steps(
             np.bincount(_steps(values), np.concatenate([part.weights for part in parts])),
             sum(part.total for part in parts),
-            min(part.least for part in parts),
-            max(part.most for part in parts),
+            min(part.minimum for part in parts),
+            max(part.maximum for part in parts),
         )
 
     def percentile(self, percent: float) -> int | None:
@@ -75,7 +75,7 @@ class Distribution:
         rank, part = divmod((self.count - 1) * percent / 100, 1)
         places = self._ranks.searchsorted([rank, min(rank + 1, self.count - 1)], side="right")
         below, above = self.values[places].tolist()
-        return min(max(round(float(below + (above - below) * part)), self.least), self.most)
+        return min(max(round(float(below + (above - below) * part)), self.minimum), self.maximum)
 
     @property
     def median(self) -> int | None:
@@ -83,13 +83,13 @@ class Distribution:
 
     @property
     def variance(self) -> float | None:
-        """Of a sample; None with fewer than two values."""
+        """The sample variance; None with fewer than two values."""
         if self.count < 2:
             return None
         return float(((self.values - self.total / self.count) ** 2 * self.weights).sum()) / (self.count - 1)
 
     def between(self, first: int, end: int) -> Self:
-        """The part that `values[first:end]` hold. Its total, least and most are as rounded as they are."""
+        """The part that `values[first:end]` hold. Its total and extremes are as rounded as they are."""
         values, weights = self.values[first:end], self.weights[first:end]
         total = int((values * weights).sum())
         return type(self)(int(weights.sum()), total, int(values[0]), int(values[-1]), values, weights)

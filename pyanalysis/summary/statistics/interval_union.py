@@ -6,7 +6,7 @@ import numpy as np
 
 from pyanalysis.trace.storage.arrays import Ints
 
-_GAPS_KEPT = 5
+_MAX_GAPS = 5
 
 
 @dataclass(frozen=True, order=True)
@@ -15,7 +15,7 @@ class Gap:
     start_ns: int
 
 
-class Coverage:
+class IntervalUnion:
     """Memory is bounded by settling old intervals, so they should come roughly in order of time.
 
     One that arrives after `open_intervals` later ones is taken to overlap nothing.
@@ -42,7 +42,7 @@ class Coverage:
 
     @property
     def span_ns(self) -> int:
-        """From the first start to the last end."""
+        """The time from the first start to the last end."""
         return 0 if self._first_ns is None else int(self._ends[-1]) - self._first_ns
 
     @property
@@ -51,7 +51,7 @@ class Coverage:
 
     @property
     def median_gap_ns(self) -> int | None:
-        """Among the intervals that are still open."""
+        """The median gap between the intervals that are not yet settled."""
         gaps = np.sort(self._starts[1:] - self._ends[:-1])
         return int(gaps[(len(gaps) - 1) // 2]) if len(gaps) else None
 
@@ -73,8 +73,8 @@ def _disjoint(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
 
 def _longest(known: list[Gap], starts: Ints, ends: Ints) -> list[Gap]:
     lengths = starts[1:] - ends[:-1]
-    places = np.flatnonzero(lengths > (known[-1].duration_ns if len(known) == _GAPS_KEPT else 0))
-    if len(places) > _GAPS_KEPT:
-        places = places[np.argpartition(lengths[places], -_GAPS_KEPT)[-_GAPS_KEPT:]]
+    places = np.flatnonzero(lengths > (known[-1].duration_ns if len(known) == _MAX_GAPS else 0))
+    if len(places) > _MAX_GAPS:
+        places = places[np.argpartition(lengths[places], -_MAX_GAPS)[-_MAX_GAPS:]]
     found = [Gap(int(lengths[place]), int(ends[place])) for place in places]
-    return sorted([*known, *found], reverse=True)[:_GAPS_KEPT]
+    return sorted([*known, *found], reverse=True)[:_MAX_GAPS]

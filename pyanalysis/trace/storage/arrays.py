@@ -70,8 +70,11 @@ class Labels:
     def words(self) -> list[str]:
         return list(self._codes)
 
-    def codes(self, column: pa.DictionaryArray) -> Ints:
-        """The column as indices into `words`."""
+    def codes(self, window: Sequence[pa.RecordBatch], column: str) -> Ints:
+        """One column of a window, as indices into `words`."""
+        return np.concatenate([self._codes_of(batch.column(column)) for batch in window])
+
+    def _codes_of(self, column: pa.DictionaryArray) -> Ints:
         if not column.dictionary.equals(self._dictionary):
             self._dictionary = column.dictionary
             words = self._dictionary.to_pylist()
@@ -124,8 +127,10 @@ def groups(keys: Ints) -> Iterator[tuple[int, Rows]]:
         yield int(ordered[first]), order[first:end]
 
 
-def pick(values: _Array, rows: Ints) -> _Array:
+def pick(values: _Array, rows: Rows) -> _Array:
     """`values[rows]` for distinct rows in ascending order; not a copy if they are all the rows."""
+    if isinstance(rows, slice):
+        return cast("_Array", values[rows])
     return values if len(rows) == len(values) else cast("_Array", values.take(rows))
 
 

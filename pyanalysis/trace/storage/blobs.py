@@ -1,5 +1,6 @@
 """Sources, binaries and snapshots: side files named after their content, so each is stored once."""
 
+import hashlib
 import re
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from pyanalysis.errors import TraceError
 from pyanalysis.trace.storage import folder
 
 _NAME = re.compile(r"[0-9a-f]{16}-[0-9]{1,19}")
-_CHUNK_BYTES = 1 << 20
 
 
 def blob_name(content: bytes | memoryview) -> str:
@@ -52,11 +52,9 @@ class BlobStore:
     def verify(self, name: str) -> Path:
         """The blob's file, checked in full without holding it in memory."""
         path = self.path(name)
-        digest = xxhash.xxh64()
         with path.open("rb") as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                digest.update(chunk)
-        if not name.startswith(digest.hexdigest()):
+            digest = hashlib.file_digest(file, xxhash.xxh64).hexdigest()
+        if not name.startswith(digest):
             raise self._refusal(name, "was altered: its content does not match its name")
         return path
 

@@ -16,9 +16,9 @@ _SEARCH_BYTES = 1 << 24
 """How far the next message is sought after a break. The layer's batches are a fraction of this."""
 _MAX_SEARCHES = 64
 _MAX_CANDIDATES = 256
-_SPARE_MESSAGES = 10_000
+_MAX_SMALL_MESSAGES = 10_000
 _BYTES_A_MESSAGE = 1 << 14
-"""Beyond the spare ones, messages must be this large on average: each costs time and memory to hold."""
+"""Beyond that many, messages must be this large on average: each costs time and memory to hold."""
 _UNPUBLISHED_WORDS = 2048
 _MAX_COPIES = 100_000
 _MAX_DICTIONARIES = 256
@@ -45,14 +45,14 @@ class Frames:
             start = self.spans.pop()[0]
         self.spans.append((start, end))
 
-    def blame(self, fault: str) -> None:
+    def set_fault(self, fault: str) -> None:
         self.fault = self.fault or fault
 
     def source(self, content: pa.Buffer) -> pa.NativeFile:
         pieces = [content.slice(start, end - start) for start, end in self.spans]
         return pa.BufferReader(pieces[0]) if len(pieces) == 1 else pa.PythonFile(_Spliced(pieces), "r")
 
-    def steady_source(self, content: pa.Buffer) -> pa.NativeFile:
+    def stable_source(self, content: pa.Buffer) -> pa.NativeFile:
         """With a copy of the last message's metadata, which a running application keeps rewriting."""
         *earlier, (start, end) = self.spans
         body_at = self.last_at + _PREFIX.size + _PREFIX.unpack_from(content, self.last_at)[1]
@@ -89,11 +89,11 @@ def find_frames(file: Mapped) -> Frames:
             searches += 1
             following = _next_message(file, at) if frames.spans and searches <= _MAX_SEARCHES else None
             if following is None:
-                _judge_ending(frames, file, at)
+                _check_ending(frames, file, at)
                 break
             # A running application may have added the batch since we looked.
             if following > at:
-                frames.blame(f"is damaged between bytes {at:,} and {following:,}")
+                frames.set_fault(f"is damaged between bytes {at:,} and {following:,}")
             at = following
             continue
         message, end = found
@@ -101,12 +101,12 @@ def find_frames(file: Mapped) -> Frames:
         dictionaries += message.type == "dictionary"
         if refusal := _refusal(message, frames.batches, dictionaries, end):
             frames.batches -= message.type == "record batch"
-            frames.blame(refusal)
+            frames.set_fault(refusal)
             break
         frames.keep(at, end)
         at = end
     if not content.size:
-        frames.blame("is damaged: it is empty")
+        frames.set_fault("is damaged: it is empty")
     return frames
 
 
@@ -141,18 +141,18 @@ def _next_message(file: Mapped, at: int) -> int | None:
     return None
 
 
-def _judge_ending(frames: Frames, file: Mapped, at: int) -> None:
+def _check_ending(frames: Frames, file: Mapped, at: int) -> None:
     """A stream ends in Arrow's mark, in the zeros that the layer had reserved, or in the start of a batch
     that a running application added after the file was mapped."""
     prefix = file.read(at, _PREFIX.size)
     if not frames.spans:
-        frames.blame("is damaged or cut short: it does not begin as an Arrow stream")
+        frames.set_fault("is damaged or cut short: it does not begin as an Arrow stream")
     elif not any(prefix) or prefix == _PREFIX.pack(_MARKER, 0):
         # A kill may leave a batch's metadata without its prefix, but never its rows.
         if _words(file, at)[_UNPUBLISHED_WORDS:].any():
-            frames.blame(f"is damaged from byte {at:,} on")
+            frames.set_fault(f"is damaged from byte {at:,} on")
     elif not file.has_grown():
-        frames.blame(f"is damaged or cut short after byte {at:,}")
+        frames.set_fault(f"is damaged or cut short after byte {at:,}")
 
 
 def _refusal(message: pa.Message, batches: int, dictionaries: int, end: int) -> str | None:
@@ -167,7 +167,7 @@ def _refusal(message: pa.Message, batches: int, dictionaries: int, end: int) -> 
         batch = _child(metadata, batch, _DICTIONARY_DATA)
     if _child(metadata, batch, _BATCH_COMPRESSION) is not None:
         return "is compressed, which a trace's tables never are, and could unpack to any size"
-    if batches > _SPARE_MESSAGES + end // _BYTES_A_MESSAGE:
+    if batches > _MAX_SMALL_MESSAGES + end // _BYTES_A_MESSAGE:
         return f"is oversized: it is split into more than {batches - 1:,} tiny batches"
     return None
 

@@ -11,11 +11,11 @@ import pyarrow as pa
 from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.storage import folder
 from pyanalysis.trace.storage.framing import Frames, Mapped, find_frames
-from pyanalysis.trace.storage.validation import Conformer
+from pyanalysis.trace.storage.validation import Validator
 
 _MAX_PLAIN_VALUES = 1 << 21
 _MAX_PLAIN_BYTES = 1 << 27
-_MAX_LOOKS = 8
+_MAX_ATTEMPTS = 8
 _FAULTS = (pa.ArrowException, OSError, ValueError)
 _READ_OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
 
@@ -29,17 +29,11 @@ class Problems:
     def add(self, path: Path, sentence: str) -> None:
         self._by_file.setdefault(path, sentence)
 
-    def update(self, other: "Problems") -> None:
+    def update(self, other: "Problems", theirs: Path, ours: Path) -> None:
+        """Add what a worker found in the folder `ours`, which it knows as `theirs`."""
         for path, sentence in other._by_file.items():
-            self.add(path, sentence)
-
-    def moved(self, old: Path, new: Path) -> "Problems":
-        """The same problems, with the folder `old` called `new`."""
-        moved = Problems()
-        for path, sentence in self._by_file.items():
-            inside = path.is_relative_to(old)
-            moved.add(new / path.relative_to(old) if inside else path, sentence.replace(str(old), str(new)))
-        return moved
+            named = ours / path.relative_to(theirs) if path.is_relative_to(theirs) else path
+            self.add(named, sentence.replace(str(theirs), str(ours)))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._by_file.values())
@@ -68,7 +62,7 @@ class TableFolder:
         """The table in pieces that are mapped, not copied. Name `columns` to spare checking the others."""
         schema = _schema(spec, columns)
         for path in self.files(spec):
-            yield from self._read(path, schema)
+            yield from self.read_file(path, schema)
 
     def table(self, spec: Table, columns: Sequence[str] | None = None) -> pa.Table:
         return pa.Table.from_batches(list(self.batches(spec, columns)), _schema(spec, columns))
@@ -76,9 +70,9 @@ class TableFolder:
     def rows(self, spec: Table) -> list[dict[str, Any]]:
         """A small table as plain values. These take many times the file's size, so there is a limit."""
         rows: list[dict[str, Any]] = []
-        most_rows, room_bytes = _MAX_PLAIN_VALUES // len(spec.columns), _MAX_PLAIN_BYTES
+        max_rows, room_bytes = _MAX_PLAIN_VALUES // len(spec.columns), _MAX_PLAIN_BYTES
         for batch in self.batches(spec):
-            kept = batch.slice(0, most_rows - len(rows))
+            kept = batch.slice(0, max_rows - len(rows))
             room_bytes -= kept.nbytes
             rows += kept.to_pylist() if room_bytes >= 0 else []
             if room_bytes < 0 or kept.num_rows < batch.num_rows:
@@ -89,7 +83,7 @@ class TableFolder:
                 break
         return rows
 
-    def _read(self, path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    def read_file(self, path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         stream = _Stream(path, schema)
         yield from stream.batches()
         if stream.fault:
@@ -119,30 +113,32 @@ class _Stream:
         try:
             content, frames = _framed(self._path)
         except OSError as error:
-            self.fault = f"cannot be opened ({os.strerror(error.errno) if error.errno else _gist(error)})"
+            self.fault = (
+                f"cannot be opened ({os.strerror(error.errno) if error.errno else _first_line(error)})"
+            )
             return
         self.fault, self.has_gaps = frames.fault, len(frames.spans) > 1
         if not frames.batches:
             return
         try:
             reader = pa.ipc.open_stream(frames.source(content), options=_READ_OPTIONS)
-            conformer = Conformer(reader.schema, self._schema, content.size)
+            validator = Validator(reader.schema, self._schema, content.size)
         except _FAULTS as error:
-            self._blame(error)
+            self._set_fault(error)
             return
-        yield from self._sound_batches(reader, conformer, frames, content)
+        yield from self._valid_batches(reader, validator, frames, content)
 
-    def _sound_batches(
-        self, reader: pa.RecordBatchReader, conformer: Conformer, frames: Frames, content: pa.Buffer
+    def _valid_batches(
+        self, reader: pa.RecordBatchReader, validator: Validator, frames: Frames, content: pa.Buffer
     ) -> Iterator[pa.RecordBatch]:
         skipped = False
         for left in reversed(range(frames.batches)):
             try:
-                batch = conformer.conform(reader.read_next_batch())
+                batch = validator.validated(reader.read_next_batch())
             except (*_FAULTS, StopIteration) as error:
-                batch = None if left else _last_batch(conformer, frames, content)
+                batch = None if left else _last_batch(validator, frames, content)
                 if batch is None:
-                    self._blame(error)
+                    self._set_fault(error)
                     skipped = True
                     continue
             if batch.num_rows:
@@ -150,14 +146,14 @@ class _Stream:
                 self.has_gaps |= skipped
                 yield batch
 
-    def _blame(self, error: Exception) -> None:
-        self.fault = self.fault or f"is damaged ({_gist(error)})"
+    def _set_fault(self, error: Exception) -> None:
+        self.fault = self.fault or f"is damaged ({_first_line(error)})"
 
 
 def _framed(path: Path) -> tuple[pa.Buffer, Frames]:
     """A file that is being written may seem damaged for a moment. True damage looks the same twice."""
     fault = None
-    for _ in range(_MAX_LOOKS):
+    for _ in range(_MAX_ATTEMPTS):
         # Arrow's own opening of a path refuses names that are not UTF-8.
         with pa.memory_map(bytes(path)) as file:
             content = file.read_buffer()
@@ -168,16 +164,16 @@ def _framed(path: Path) -> tuple[pa.Buffer, Frames]:
     return content, frames
 
 
-def _last_batch(conformer: Conformer, frames: Frames, content: pa.Buffer) -> pa.RecordBatch | None:
+def _last_batch(validator: Validator, frames: Frames, content: pa.Buffer) -> pa.RecordBatch | None:
     """A second look: the batch that a running application is filling changes while Arrow reads it."""
     with suppress(*_FAULTS, StopIteration):
-        reader = pa.ipc.open_stream(frames.steady_source(content), options=_READ_OPTIONS)
+        reader = pa.ipc.open_stream(frames.stable_source(content), options=_READ_OPTIONS)
         for _ in range(frames.batches - 1):
             with suppress(*_FAULTS):
                 reader.read_next_batch()
-        return conformer.conform(reader.read_next_batch())
+        return validator.validated(reader.read_next_batch())
     return None
 
 
-def _gist(error: Exception) -> str:
+def _first_line(error: Exception) -> str:
     return str(error).partition("\n")[0][:120].rstrip(". ") or "a batch is missing"

@@ -5,13 +5,13 @@ import pyarrow as pa
 
 from pyanalysis.trace.storage.arrays import ints
 
-_LONGEST_WORD = 255
+_MAX_WORD_BYTES = 255
 """A dictionary's word is stored once and may be spelled out for every row."""
 _FEW_ROWS = 1024
 """Arrow's own checks go value by value, which is the quicker way only for so few."""
 
 
-class Conformer:
+class Validator:
     """Raises ValueError, or one of Arrow's errors, for what is unsound."""
 
     def __init__(self, found: pa.Schema, wanted: pa.Schema, file_bytes: int) -> None:
@@ -19,9 +19,9 @@ class Conformer:
         self._fields = [(field, _place(found, field)) for field in wanted]
         self._is_same = found.equals(wanted)
         self._room_rows = file_bytes
-        self._sound_dictionaries: dict[str, pa.Array] = {}
+        self._valid_dictionaries: dict[str, pa.Array] = {}
 
-    def conform(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+    def validated(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         batch.validate()
         # Columns of nulls take no room, so a few bytes could claim any number of rows.
         if not 0 <= batch.num_rows <= self._room_rows:
@@ -51,12 +51,12 @@ class Conformer:
         return column
 
     def _check_dictionary(self, dictionary: pa.Array, name: str) -> int:
-        known = self._sound_dictionaries.get(name)
+        known = self._valid_dictionaries.get(name)
         if known is None or _addresses(known) != _addresses(dictionary) or len(known) != len(dictionary):
             dictionary.validate(full=True)
-            if dictionary.null_count or np.diff(_offsets(dictionary)).max(initial=0) > _LONGEST_WORD:
+            if dictionary.null_count or np.diff(_offsets(dictionary)).max(initial=0) > _MAX_WORD_BYTES:
                 raise ValueError(f"column {name} has a word that is missing or too long")
-            self._sound_dictionaries[name] = dictionary
+            self._valid_dictionaries[name] = dictionary
         return len(dictionary)
 
 
