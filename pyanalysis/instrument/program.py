@@ -33,19 +33,20 @@ class Instrumented:
 def instrument(
     compiler: Compiler, units: Sequence[TranslationUnit], kernel_name: str, group_items: int
 ) -> Instrumented:
-    """Raises RewriteError."""
+    """Rewrite and build the kernel, or raise a RewriteError that says where and why it cannot be."""
     options = [BuildOptions.of(unit.options) for unit in units]
     inputs = [_prepare(compiler, *pair) for pair in zip(units, options, strict=True)]
-    rewritten = rewrite(inputs, kernel_name, Plan(for_pocl=compiler.is_pocl))
-    prelude = runtime.prelude(rewritten.plan, group_items)
+    plan = Plan(for_pocl=compiler.is_pocl)
+    rewritten = rewrite(inputs, kernel_name, plan)
+    prelude = runtime.prelude(plan, group_items)
     texts = [
         prelude + f'#line 1 "{_UNIT_LABEL}{number}"\n'.encode() + text
-        for number, text in enumerate(rewritten.texts)
+        for number, text in enumerate(rewritten)
     ]
     try:
-        fitting = [compiler.fitting(given.compiler, group_items) for given in options]
-        program = compiler.build(list(zip(texts, fitting, strict=True)))
-        return Instrumented(cl.Kernel(program, kernel_name), rewritten.plan)
+        limited = [compiler.with_register_limit(given.compiler, group_items) for given in options]
+        program = compiler.build(list(zip(texts, limited, strict=True)))
+        return Instrumented(cl.Kernel(program, kernel_name), plan)
     except cl.Error as error:
         raise _build_failure(str(error), [given.places for given in inputs]) from None
 

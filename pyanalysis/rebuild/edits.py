@@ -18,7 +18,7 @@ class Edit:
 
     source: bytes | None = None
     source_path: Path | None = None
-    """Absolute."""
+    """The absolute path of the file that `source` was read from."""
     options: str | None = None
     replace_options: bool = False
 
@@ -27,7 +27,7 @@ class Edit:
 class Variant:
     edit: Edit = Edit()
     local_size: Size | None = None
-    """None for the application's."""
+    """None stands for the application's local size."""
     is_original: bool = False
     """Tells the original from a variant that changes nothing, which shows how steady the machine is."""
 
@@ -87,7 +87,7 @@ def _replaced_file(units: list[RecordedUnit], name: str, kernel_name: str) -> tu
 
 
 def _with_file(unit: RecordedUnit, file: str | None, content: bytes, folder: Path) -> RecordedUnit:
-    """Its `#include` lines find today's files, and the recorded ones where those are gone."""
+    """The unit with one file replaced, whose includes find today's files, or else the recorded ones."""
     old_lines = LINE_END.split(unit.source if file is None else unit.files[file])
     recorded = {
         old_lines[line - 1].strip(): name

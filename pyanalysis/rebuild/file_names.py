@@ -18,7 +18,7 @@ _MAX_ENTRIES = 1000
 
 def file_holding(source: bytes, command: Sequence[str]) -> str | None:
     """The name of a file with that content: on the command line, or near the program or its folder."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError):
         for path in _candidates(command):
             if os.path.isfile(path) and path.stat().st_size == len(source) and path.read_bytes() == source:  # noqa: PTH113 (never raises)
                 return decode(bytes(path))
@@ -43,6 +43,7 @@ def _sources_under(root: Path) -> Iterator[Path]:
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    with suppress(OSError), os.scandir(folder) as entries:
+    # A damaged trace may have a NUL in its command line.
+    with suppress(OSError, ValueError), os.scandir(folder) as entries:
         return sorted(islice(entries, _MAX_ENTRIES), key=lambda entry: entry.name)
     return []

@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 
 import pyopencl as cl
@@ -13,7 +14,6 @@ from pyanalysis.trace.sources import LINE_END, RecordedUnit
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.worker.errors import ReplaySkipped
 
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # The rest of the line stays, because a comment may begin or end there.
 _INCLUDE = re.compile(rb'\s*#\s*include\s*(?:"[^"]*"|<[^>]*>|.*?(?=/[/*]|\*/|$))')
 
@@ -24,7 +24,7 @@ def lay_out(unit: RecordedUnit, folder: Path) -> bytes:
     places = {name: folder / f"{number}.h" for number, name in enumerate(unit.files)}
 
     def redirected(parent: str | None, content: bytes) -> bytes:
-        lines = LINE_END.split(content.removeprefix(_BYTE_ORDER_MARK))
+        lines = LINE_END.split(content.removeprefix(BOM_UTF8))
         for (file, number), name in unit.includes.items():
             if file == parent and 0 < number <= len(lines):
                 tail = _INCLUDE.sub(b"", lines[number - 1], count=1)

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from pyanalysis.instrument.rewriter import builtins
 from pyanalysis.sections.accesses.analysis import source_files
 from tests.instrument.launches import Launch, floats, line, measured
 
@@ -136,6 +137,8 @@ def test_overloads_long_sums_and_newer_standards_are_rewritten(each_platform):
     [
         ('#include "gone.h"', "the preprocessor refused it: gone.h: No such file"),
         ("a[0] = vendor_magic(1);", "libclang cannot parse it: use of undeclared identifier 'vendor_magic'"),
+        ("while (({ if (a[0]) break; 1; })) a[0] = 1;", "a loop's header holds `break` or `continue`"),
+        ("while (a[1]) for (; a[2]; ({ if (a[0]) continue; })) a[2] = 0;", "a loop's header holds"),
         ("int __clprof_path = 1;", "the driver would not build the rewritten kernel: redefinition"),
     ],
 )
@@ -144,6 +147,31 @@ def test_a_kernel_that_cannot_be_rewritten_gives_the_cause_and_the_line(body, ca
     figures = Launch(source, [floats(N)], N, N).measure().figures()
     assert figures.failure.reason.startswith(cause)
     assert (figures.failure.file, figures.failure.line, figures.totals) == ("k.cl", 4, None)
+
+
+def test_a_bug_in_the_rewriter_is_raised_and_not_blamed_on_the_kernel(monkeypatch):
+    monkeypatch.setattr(builtins, "flops", lambda name, _: {}[name])
+    with pytest.raises(KeyError, match="sqrt"):
+        Launch("__kernel void k(__global float *a) { a[0] = sqrt(a[0]); }", [floats(N)], N, N).measure()
+
+
+def test_a_kernel_that_is_nested_too_deeply_is_refused_at_its_line():
+    source = f"__kernel void k(__global float *a) {{\n a[0] = a[1]{' + 1' * 10_000}; }}"
+    failure = Launch(source, [floats(N)], N, N).measure().figures().failure
+    assert (failure.reason, failure.line) == ("k is nested more than 10,000 levels deep", 2)
+
+
+def test_names_may_have_letters_from_outside_ascii():
+    source = """__kernel void k(__global float *größe) {
+        __local float Δ[64];
+        Δ[get_local_id(0)] = größe[get_global_id(0)];
+    }"""
+    assert measured(source, [floats(N)], N, 64).totals.bytes_read == 4 * N
+
+
+def test_a_vector_index_out_of_range_counts_nothing():
+    source = "__kernel void k(__global float4 *v) { float x = v[0][-9] + v[0][-1] + v[0][9]; }"
+    assert measured(source, [floats(N)], N, N).totals.bytes_read == 0
 
 
 def test_what_the_kernel_does_not_reach_need_not_parse():

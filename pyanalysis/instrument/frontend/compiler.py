@@ -66,7 +66,7 @@ class Compiler:
         quiet = [(source, " ".join([*options, "-w"])) for source, options in units]
         return from_units(self._queue.context, quiet, "" if len(units) > 1 else None)
 
-    def fitting(self, options: tuple[str, ...], group_items: int) -> tuple[str, ...]:
+    def with_register_limit(self, options: tuple[str, ...], group_items: int) -> tuple[str, ...]:
         """Options under which a kernel that has grown still launches in work-groups of that size."""
         registers = _NVIDIA_GROUP_REGISTERS // (-(-group_items // 128) * 128) // 8 * 8
         if (
@@ -100,7 +100,7 @@ class Compiler:
         return {name: known[name] for name in names}
 
     def has_generic_pointers(self, options: tuple[str, ...]) -> bool:
-        """Found by trying, since some compilers accept `-cl-std=CL2.0` and have none."""
+        """A trial build decides this, since some compilers accept `-cl-std=CL2.0` and have none."""
         if options not in self._has_generic:
             try:
                 self.build([(_GENERIC_PROBE, options)])

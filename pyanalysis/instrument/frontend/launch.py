@@ -28,7 +28,7 @@ class Extent:
     """The bytes that a pointer argument reaches: a buffer, a sub-buffer, or the rest of an SVM block."""
 
     memory: int
-    """Equal for arguments that may overlap."""
+    """An id of the memory, which is equal for arguments that may overlap."""
     offset: int
     """Where the argument points, from the start of the whole buffer or block."""
     size: int
@@ -37,26 +37,15 @@ class Extent:
 
 
 class LaunchToInstrument(Protocol):
-    @property
-    def queue(self) -> cl.CommandQueue:
-        """In order. Its context and device are the launch's."""
-
-    @property
-    def units(self) -> Sequence[TranslationUnit]: ...
-
-    @property
-    def kernel_name(self) -> str: ...
-
-    @property
-    def global_size(self) -> tuple[int, ...]: ...
-
-    @property
-    def local_size(self) -> tuple[int, ...]:
-        """The application's, or the one pinned for it."""
-
-    @property
-    def extents(self) -> Sequence[Extent | None]:
-        """One for each argument; None for all but pointers that are not NULL. A `__local` one is a memory."""
+    queue: cl.CommandQueue
+    """An in-order queue with the launch's context and device."""
+    units: Sequence[TranslationUnit]
+    kernel_name: str
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]
+    """The application's local size, or the one that replay pinned for it."""
+    extents: list[Extent | None]
+    """Each argument's extent, or None unless it is a non-NULL pointer. `__local` pointers have one."""
 
     def run(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer]) -> None:
         """Restore, set the launch's arguments and then the extra ones, launch, wait and compare."""

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
@@ -42,7 +43,7 @@ class Preprocessed:
     files: dict[str, bytes] = field(default_factory=dict)
     """The content of each file that was read."""
     takes_arguments: dict[str, bool] = field(default_factory=dict)
-    """For each macro that was defined."""
+    """Whether each macro that was defined is function-like."""
 
 
 def preprocess(unit: TranslationUnit, options: BuildOptions, probe: MacroProbe) -> Preprocessed:
@@ -71,7 +72,7 @@ def preprocess(unit: TranslationUnit, options: BuildOptions, probe: MacroProbe) 
 
 def _tested_names(files: Iterable[bytes], definitions: Iterable[str]) -> set[str]:
     """The names in conditions, and those that they can expand to."""
-    joined = b"\n".join(b"\n".join(file.splitlines()) for file in files).replace(b"\xef\xbb\xbf", b"")
+    joined = b"\n".join(b"\n".join(file.splitlines()) for file in files).replace(BOM_UTF8, b"")
     text = _COMMENT_OR_STRING.sub(" ", joined.decode("latin-1").replace("\\\n", ""))
     bodies: dict[str, list[str]] = {}
     for name, body in [*_DEFINITION.findall(text), *(given.partition("=")[::2] for given in definitions)]:

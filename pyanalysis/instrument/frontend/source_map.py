@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,8 +15,8 @@ from pyanalysis.text import decode
 
 _TOKEN = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|[^\s\\]""", re.DOTALL)
 _LINE_DIRECTIVE = re.compile(rb'\s*#\s*(?:line\s+)?(\d{1,6})\s*(?:"((?:\\.|[^"\\])*)"|$)')
-_DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
-_LONGEST_TEXT = 160
+BRACKET_DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+_MAX_TEXT_LENGTH = 160
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def _pieces(tokens: Sequence[_Token], line: range, takes_arguments: Mapping[str,
             last, depth = index + 1, 1
             while depth and last + 1 < len(tokens):
                 last += 1
-                depth += _DEPTH.get(tokens[last].word, 0)
+                depth += BRACKET_DEPTH.get(tokens[last].word, 0)
         pieces.append(_Written(index, last, bool(called) or takes_arguments.get(word) is False))
         index = last + 1
     return pieces
@@ -87,7 +88,7 @@ def _align(
                 while end < len(expanded) and depth >= 0 and (depth or end not in reached):
                     if not depth and end > start:
                         reached[end] = start
-                    depth += _DEPTH.get(expanded[end].word, 0)
+                    depth += BRACKET_DEPTH.get(expanded[end].word, 0)
                     end += 1
                 if depth == 0:
                     reached.setdefault(end, start)
@@ -141,17 +142,16 @@ class Places:
         return self._file_name(line_places[0][0]), min(lines), max(lines)
 
     def _line_places(self, start: int, end: int) -> list[tuple[str, int]]:
-        return self._source.line_places[
-            bisect_right(self._starts, start) - 1 : bisect_right(self._starts, end)
-        ]
+        first, last = bisect_right(self._starts, start), bisect_right(self._starts, end)
+        return self._source.line_places[first - 1 : last]
 
     def place(self, start: int, end: int) -> SourceSpan:
         row = bisect_right(self._starts, start) - 1
         file, line = self._source.line_places[row]
         line, column, text = self._as_written(row, start, end) or (line, 1, None)
         text = text or " ".join(decode(self._source.text[start:end]).split())
-        if len(text) > _LONGEST_TEXT:
-            text = text[: _LONGEST_TEXT - 1] + "…"
+        if len(text) > _MAX_TEXT_LENGTH:
+            text = text[: _MAX_TEXT_LENGTH - 1] + "…"
         return SourceSpan(self._file_name(file), line, column, text)
 
     def _as_written(self, row: int, start: int, end: int) -> tuple[int, int, str | None] | None:
@@ -193,7 +193,7 @@ class Places:
         files: dict[str, list[bytes]] = defaultdict(list)
         for file, content in self._source.files.items():
             number = 1
-            for line in content.removeprefix(b"\xef\xbb\xbf").rstrip(b"\0").splitlines():
+            for line in content.removeprefix(BOM_UTF8).rstrip(b"\0").splitlines():
                 if directive := _LINE_DIRECTIVE.match(line):
                     file, number = unescape(directive[2]) if directive[2] else file, int(directive[1])
                     continue

@@ -38,7 +38,7 @@ _EVALUATED_TO_INTEGER = 1
 _WITHOUT_GENERIC = "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_pipes,-__opencl_c_device_enqueue"
 _HEADER = "/clprof/header.h"
 # Drivers' compilers are older than libclang, which has turned these warnings into errors.
-_LENIENCE = (
+_LENIENT_FLAGS = (
     "-Wno-everything",
     "-Wno-int-conversion",
     "-Wno-implicit-int",
@@ -176,7 +176,7 @@ class Node:
 
     @property
     def _has_decayed(self) -> bool:
-        """For a node whose type is shown as an array. Only an lvalue can really be one."""
+        """Whether a node that libclang shows as an array is really a pointer. Only an lvalue is not."""
         if self.kind == Kind.PAREN_EXPR:
             return self.children[0]._has_decayed
         if self.kind == Kind.DECL_REF_EXPR:
@@ -208,7 +208,7 @@ class Node:
 
     @cached_property
     def operator(self) -> str:
-        """Empty for a unary operator that only computes."""
+        """The operator's spelling, or nothing for a unary operator that only computes."""
         if self.kind != Kind.UNARY_OPERATOR:
             return self.name
         number = _function("clang_getCursorUnaryOperatorKind", ctypes.c_int, cindex.Cursor)(self.cursor)
@@ -221,7 +221,7 @@ class Node:
 
     @property
     def symbol(self) -> str:
-        """Equal for a function's declarations in all units, unless it is static."""
+        """A name that a function's declarations share across all units, unless it is static."""
         return str(self.cursor.get_usr())
 
     @cached_property
@@ -320,7 +320,7 @@ def _header() -> str:
 class Tree:
     def __init__(self, text: bytes, dialect: Dialect, number: int) -> None:
         headers = Path(clang.native.__file__).parent / "resource" / "include"
-        flags = [*dialect.flags, "-I", str(headers), "-include", _HEADER, "-ferror-limit=0", *_LENIENCE]
+        flags = [*dialect.flags, "-I", str(headers), "-include", _HEADER, "-ferror-limit=0", *_LENIENT_FLAGS]
         self._path = f"/clprof/unit{number}.cl"
         files = [(self._path, text), (_HEADER, _header())]
         try:
@@ -339,7 +339,7 @@ class Tree:
 
     @cached_property
     def errors(self) -> Sequence[tuple[int, str]]:
-        """Each one's offset and message."""
+        """The offset and message of each parse error."""
         return [
             (error.location.offset if self._is_ours(error.location) else 0, error.spelling)
             for error in self._unit.diagnostics

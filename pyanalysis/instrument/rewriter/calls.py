@@ -2,11 +2,9 @@
 
 from pyanalysis.instrument.frontend.syntax import Node, Space
 from pyanalysis.instrument.rewriter import builtins
-from pyanalysis.instrument.rewriter.lvalues import Lvalue, root
+from pyanalysis.instrument.rewriter.lvalues import MEMORY_SPACES, Lvalue, pointed_to, root
 from pyanalysis.instrument.rewriter.plan import Counter, Flow
 from pyanalysis.instrument.rewriter.probes import CONTEXT, Recorder
-
-_TRAFFIC = (Space.GLOBAL, Space.LOCAL, Space.CONSTANT, Space.GENERIC)
 
 
 def record_builtin(recorder: Recorder, call: Node) -> None:
@@ -19,11 +17,11 @@ def record_builtin(recorder: Recorder, call: Node) -> None:
         _vector_access(recorder, call, vector)
     elif kind := builtins.atomic_kind(name):
         _through(recorder, call, arguments[0], kind)
-        if "compare_exchange" in name:
+        if "compare_exchange" in name and len(arguments) >= 2:
             _through(recorder, call, arguments[1], "load")
     elif kind := builtins.image_kind(name):
         _image_access(recorder, call, kind)
-    elif name in builtins.GROUP_COPIES:
+    elif name in builtins.GROUP_COPIES and len(arguments) >= 4:
         _group_copy(recorder, call)
     elif name in builtins.WRITE_THROUGH_LAST:
         _through(recorder, call, arguments[-1], "store")
@@ -34,7 +32,7 @@ def record_builtin(recorder: Recorder, call: Node) -> None:
 
 
 def points_to_memory(argument: Node) -> bool:
-    return argument.type.is_pointer and _as_written(argument).type.pointee.space in _TRAFFIC
+    return argument.type.is_pointer and _as_written(argument).type.pointee.space in MEMORY_SPACES
 
 
 def _may_move_bytes(argument: Node) -> bool:
@@ -51,8 +49,7 @@ def _as_written(pointer: Node) -> Node:
 
 def _through(recorder: Recorder, call: Node, argument: Node, kind: str) -> None:
     if points_to_memory(argument):
-        pointer = _as_written(argument)
-        recorder.access(call, Lvalue(pointer, True, ((0, pointer.type.pointee.size),)), [kind])
+        recorder.access(call, pointed_to(_as_written(argument)), [kind])
 
 
 def _vector_access(recorder: Recorder, call: Node, access: builtins.VectorAccess) -> None:
@@ -65,7 +62,7 @@ def _vector_access(recorder: Recorder, call: Node, access: builtins.VectorAccess
     alignment = access.stride * size if access.is_aligned else size
     lvalue = Lvalue(pointer, True, ((0, access.elements * size),), promised_alignment=alignment)
     opening, closing = recorder.calls(call, lvalue, [access.kind])
-    cast = f"(__typeof__(({recorder.edits.plain(pointer.span)}) + 0))"
+    cast = recorder.cast_to_type_of(pointer)
     recorder.edits.replace((offset.end, pointer.start), ") + (")
     prefix = f"0, {cast}{opening}{access.stride} * (size_t)("
     recorder.edits.wrap((offset.start, pointer.end), prefix, f"){closing}")
@@ -92,17 +89,15 @@ def _group_copy(recorder: Recorder, call: Node) -> None:
     kept = [recorder.variable("size_t") for _ in numbers]
     for number, name in zip(numbers, kept, strict=True):
         recorder.edits.wrap(number.span, f"({name} = (", "))")
-    cast = f"(__typeof__(({recorder.edits.plain(outer.span)}) + 0))"
+    cast = recorder.cast_to_type_of(outer)
     recorder.edits.wrap(outer.span, f"{cast}({address} = (size_t)(", "))")
 
     amount, outer_site = Counter(), len(recorder.plan.sites) + (0 if inward else 1)
     for kind, pointer in (("load", source), ("store", target)):
         site = recorder.site(kind, call)
         variable = root(pointer)
-        site.space, site.variable = (
-            pointer.type.pointee.space.name.lower(),
-            variable.name if variable else None,
-        )
+        site.space = pointer.type.pointee.space.name.lower()
+        site.variable = variable.name if variable else None
         site.bytes = Flow.of(amount)
     stride = kept[1] if len(kept) > 1 else "1"
     shape = f"{address}, {kept[0]}, {stride}, {outer.type.pointee.size}, {1 if inward else 2}"

@@ -31,7 +31,7 @@ class Edits:
         self._edits.append(_Edit(end, _SUFFIX, -start, sequence, suffix))
 
     def insert(self, offset: int, text: str, essential: bool = False) -> None:
-        """Goes between what ends and what starts there. `plain` keeps the essential ones."""
+        """Add text between the wraps that end and start at `offset`. `plain` keeps essential text."""
         edit = _Edit(offset, _INSERTION, 0, len(self._edits), text)
         self._edits.append(edit)
         if essential:
@@ -46,7 +46,9 @@ class Edits:
         """A copy of an expression, on one line, that records nothing."""
         first = bisect_right(self._essential, span[0], key=lambda edit: edit.offset)
         last = bisect_left(self._essential, span[1], key=lambda edit: edit.offset)
-        return self._apply(span, self._essential[first:last]).decode("latin-1").replace("\n", " ")
+        return (
+            self._apply(span, self._essential[first:last]).decode(errors="surrogateescape").replace("\n", " ")
+        )
 
     def result(self) -> bytes:
         return self._apply((0, len(self._text)), sorted(self._edits))
@@ -55,6 +57,6 @@ class Edits:
         position, end = span
         pieces = []
         for edit in edits:
-            pieces += [self._text[position : edit.offset], edit.text.encode("latin-1")]
+            pieces += [self._text[position : edit.offset], edit.text.encode(errors="surrogateescape")]
             position = max(position, edit.offset + edit.removed)
         return b"".join([*pieces, self._text[position:end]])

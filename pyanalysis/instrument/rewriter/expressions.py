@@ -141,7 +141,7 @@ class Expressions:
             self._select(*node.children)
 
     def _select(self, condition: Node, if_true: Node | None, if_false: Node | None) -> None:
-        """It is counted only if its arms hold something else that is."""
+        """Visit a `?:`, `&&` or `||`, which is counted only if its arms hold something else that is."""
         recorder = self._recorder
         self.visit(condition)
         reached, work, counter = recorder.flow, recorder.work, Counter()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pyanalysis.instrument.frontend.syntax import Kind, Node, Space, Type
 from pyanalysis.instrument.rewriter.edits import Edits
 
-_MEMORY = (Space.GLOBAL, Space.LOCAL, Space.CONSTANT, Space.GENERIC)
+MEMORY_SPACES = (Space.GLOBAL, Space.LOCAL, Space.CONSTANT, Space.GENERIC)
 _HALVES = ("lo", "hi", "even", "odd")
 
 
@@ -17,7 +17,7 @@ class Lvalue:
     is_pointer: bool
     """Whether the anchor points to the object, or is the object."""
     parts: tuple[tuple[int, int], ...]
-    """Offsets and sizes."""
+    """The offset and size of each stretch of bytes that it names."""
     obstacle: str | None = None
     """Why the anchor's address cannot be taken, or not safely."""
     promised_alignment: int = 1
@@ -52,7 +52,9 @@ class Lvalue:
 
     def selected(self, indices: list[int], size: int) -> "Lvalue":
         starts = [start for offset, length in self.parts for start in range(offset, offset + length, size)]
-        return replace(self, parts=tuple((starts[index], size) for index in indices if index < len(starts)))
+        return replace(
+            self, parts=tuple((starts[index], size) for index in indices if 0 <= index < len(starts))
+        )
 
 
 def is_swizzle(node: Node) -> bool:
@@ -74,15 +76,15 @@ def in_memory(node: Node) -> bool:
     while node.kind == Kind.PAREN_EXPR or is_swizzle(node):
         node = node.children[0]
         if node.type.is_pointer and node.type.space == Space.NONE:
-            return node.type.pointee.space in _MEMORY
-    return node.type.space in _MEMORY
+            return node.type.pointee.space in MEMORY_SPACES
+    return node.type.space in MEMORY_SPACES
 
 
 def resolve(node: Node, edits: Edits) -> Lvalue:
     if node.kind == Kind.PAREN_EXPR:
         return resolve(node.children[0], edits)
     if node.kind == Kind.UNARY_OPERATOR and node.operator == "*":
-        return _pointee(node.children[0])
+        return pointed_to(node.children[0])
     if node.kind == Kind.MEMBER_REF_EXPR:
         base, base_type = _base(node.children[0], edits)
         return base.narrowed(base_type.offset_of(node.name), node.type.size)
@@ -109,12 +111,14 @@ def root(node: Node) -> Node | None:
     return node.referenced
 
 
-def _pointee(pointer: Node) -> Lvalue:
+def pointed_to(pointer: Node) -> Lvalue:
     return Lvalue(pointer, True, ((0, pointer.type.pointee.size),))
 
 
 def _base(node: Node, edits: Edits) -> tuple[Lvalue, Type]:
-    return (_pointee(node), node.type.pointee) if node.type.is_pointer else (resolve(node, edits), node.type)
+    return (
+        (pointed_to(node), node.type.pointee) if node.type.is_pointer else (resolve(node, edits), node.type)
+    )
 
 
 def _element(node: Node, edits: Edits) -> Lvalue:

@@ -7,11 +7,11 @@ from pyanalysis.instrument.frontend.source_map import Places
 
 
 class Counter:
-    """Gets an index, and so costs anything, only once code is written that adds to it."""
+    """A count kept on the device. It gets an index, and a cost, only once code adds to it."""
 
     index: int | None = None
     equals: "Flow | None" = None
-    """For one that turned out to follow from others."""
+    """The counter's value, if that turned out to follow from other counters."""
 
     def total(self, counts: Sequence[int]) -> int:
         if self.equals is not None:
@@ -81,7 +81,7 @@ class PlannedRegion:
     space: str
     argument: int | None
     size: int = 0
-    """Of a variable."""
+    """The size in bytes, if the region is a variable."""
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,11 @@ class Plan:
     for_pocl: bool = False
     sites: list[PlannedSite] = field(default_factory=list)
     regions: list[PlannedRegion] = field(default_factory=list)
-    """Global, then constant, then local."""
+    """The global regions come first, then the constant ones, then the local ones."""
     files: dict[str, bytes] = field(default_factory=dict)
     functions: list[PlannedFunction] = field(default_factory=list)
     counters: int = 1
-    """The first counts global accesses outside every region."""
+    """The number of counters. The first one counts global accesses outside every region."""
     uses_generic_pointers: bool = False
     has_global_variables: bool = False
     """Whether the program has global memory of its own, which lies in no region."""

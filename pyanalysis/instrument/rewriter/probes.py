@@ -47,7 +47,7 @@ class Recorder:
         self.jumps: list[Jump] = []
         self.declarations: list[str] = []
         self.work = 0
-        """Rises with each site and call, so that a caller can see whether a branch guards anything."""
+        """The number of sites and calls so far, which shows whether a branch guards anything."""
         self._function = function
         self._regions = regions
         self._barriers = 0
@@ -77,6 +77,10 @@ class Recorder:
     def count(self, counter: Counter, amount: str = "1") -> str:
         return f"__clprof_count({self.plan.index(counter)}, {amount})"
 
+    def cast_to_type_of(self, pointer: Node) -> str:
+        """Adding 0 turns an array into a pointer."""
+        return f"(__typeof__(({self.edits.plain(pointer.span)}) + 0))"
+
     def site(self, kind: str, node: Node, executions: Flow | None = None) -> PlannedSite:
         self.work += 1
         flow = self.flow if executions is None else executions
@@ -84,7 +88,7 @@ class Recorder:
 
     @contextmanager
     def unevaluated(self) -> Iterator[None]:
-        """For operands of `sizeof` and the like, whose calls still need their extra arguments."""
+        """Count nothing in the block. Calls in an operand of `sizeof` still need their extra arguments."""
         flow, self.flow = self.flow, Flow()
         yield
         self.flow = flow
@@ -115,7 +119,7 @@ class Recorder:
     def branch(
         self, kind: str, condition: Node, reached: Flow, taken: Counter, before: str = ""
     ) -> PlannedSite:
-        """Keeps the test in plain sight: compilers need it to see that a barrier is reached by all."""
+        """Record a branch. Its condition stays inline, so compilers still see that a barrier is uniform."""
         site = self.site(kind, condition, reached)
         site.taken, site.is_sampled = Flow.of(taken), True
         way = f"__clprof_way({CONTEXT}, {site.id}, {self.step(condition)}"
@@ -131,7 +135,6 @@ class Recorder:
             self.uncounted(node, lvalue.obstacle)
             return
         opening, closing = self.calls(node, lvalue, kinds)
-        plain = self.edits.plain(lvalue.anchor.span)
         if lvalue.is_component:
             vector, index = lvalue.anchor.children
             cast = f"({lvalue.object_type.spelling.replace('__generic ', '')} *)"
@@ -139,8 +142,11 @@ class Recorder:
             self.edits.replace((index.end, lvalue.anchor.end), "")
             self.edits.wrap(lvalue.anchor.span, f"(*{cast}{opening}{cast}&(", f"){closing})")
         elif lvalue.is_pointer:
-            self.edits.wrap(lvalue.anchor.span, f"((__typeof__(({plain}) + 0)){opening}(", f"){closing})")
+            self.edits.wrap(
+                lvalue.anchor.span, f"({self.cast_to_type_of(lvalue.anchor)}{opening}(", f"){closing})"
+            )
         else:
+            plain = self.edits.plain(lvalue.anchor.span)
             self.edits.wrap(lvalue.anchor.span, f"(*(__typeof__(&({plain}))){opening}&(", f"){closing})")
 
     def calls(self, node: Node, lvalue: Lvalue, kinds: Sequence[str]) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.preprocess import Preprocessed
-from pyanalysis.instrument.frontend.source_map import Places
+from pyanalysis.instrument.frontend.source_map import BRACKET_DEPTH, Places
 from pyanalysis.instrument.frontend.syntax import Dialect, Kind, Node, Space, Tree
 from pyanalysis.instrument.rewriter.edits import Edits
 from pyanalysis.instrument.rewriter.plan import Plan, PlannedFunction, PlannedRegion
@@ -15,7 +15,8 @@ from pyanalysis.instrument.rewriter.probes import CONTEXT, PATH, ParsedUnit, Rec
 from pyanalysis.instrument.rewriter.statements import Statements
 
 _REGION_ORDER = (Space.GLOBAL, Space.CONSTANT, Space.LOCAL)
-_DEEPEST_WALK = 100_000
+_MAX_DEPTH = 10_000
+_FRAMES_PER_LEVEL = 10
 _INLINE = ("inline", "__inline", "__inline__")
 
 
@@ -28,20 +29,14 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Rewritten:
-    plan: Plan
-    texts: list[bytes]
-    """One for each unit, line for line. Each needs the runtime before it."""
-
-
-@dataclass(frozen=True)
 class _Function:
     source: ParsedUnit
     node: Node
     body: Node
 
 
-def rewrite(inputs: Sequence[Input], kernel_name: str, plan: Plan) -> Rewritten:
+def rewrite(inputs: Sequence[Input], kernel_name: str, plan: Plan) -> list[bytes]:
+    """Fill in `plan`, and give each unit's new text, with its lines unmoved. Each needs the runtime first."""
     sources = [_parse(given, number) for number, given in enumerate(inputs)]
     variables = (node for source in sources for node in source.tree.variables)
     plan.has_global_variables = any(node.type.space == Space.GLOBAL for node in variables)
@@ -50,7 +45,7 @@ def rewrite(inputs: Sequence[Input], kernel_name: str, plan: Plan) -> Rewritten:
 
 
 def _parse(given: Input, number: int) -> ParsedUnit:
-    """With the first dialect that gives no error, or else the fewest: they may lie in unreached functions."""
+    """Parse in the dialect that gives the fewest errors, which may all lie in unreached functions."""
     trees = []
     for dialect in given.dialects():
         trees.append(Tree(given.source.text, dialect, number))
@@ -63,11 +58,21 @@ def _parse(given: Input, number: int) -> ParsedUnit:
 def _deep_recursion() -> Iterator[None]:
     """Generated kernels have sums and `else if` chains of thousands of terms."""
     limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _DEEPEST_WALK))
+    sys.setrecursionlimit(max(limit, _MAX_DEPTH * _FRAMES_PER_LEVEL))
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
+
+
+def _refuse_deep_nesting(function: _Function) -> None:
+    """A RecursionError is no substitute: inside a callback from libclang it is lost, and children with it."""
+    level = [function.body]
+    for _ in range(_MAX_DEPTH):
+        if not (level := [child for node in level for child in node.children]):
+            return
+    reason = f"{function.node.name} is nested more than {_MAX_DEPTH:,} levels deep"
+    raise RewriteError(reason, *function.source.places.line_at(level[0].start))
 
 
 def _is_kernel(function: Node) -> bool:
@@ -96,7 +101,7 @@ class _Program:
         self._reached = {self._kernel.node.symbol}
         self._pending = [self._kernel]
 
-    def rewrite(self) -> Rewritten:
+    def rewrite(self) -> list[bytes]:
         while self._pending:
             self._rewrite_body(self._pending.pop())
         for source, node in self._prototypes:
@@ -105,7 +110,7 @@ class _Program:
             elif node.body is not None:
                 # It may call a function whose signature has changed, and it would take time to compile.
                 source.edits.replace(node.body.span, ";")
-        return Rewritten(self._plan, [source.edits.result() for source in self._sources])
+        return [source.edits.result() for source in self._sources]
 
     def _is_outside_bodies(self, source: ParsedUnit, offset: int) -> bool:
         spans = (function.body.span for function in self._definitions if function.source is source)
@@ -129,6 +134,7 @@ class _Program:
     def _rewrite_body(self, function: _Function) -> None:
         source, body = function.source, function.body
         self._refuse_errors(lambda other, offset: other is source and body.start <= offset < body.end)
+        _refuse_deep_nesting(function)
         self._plan.files |= source.places.files(*function.node.span)
         self._plan.functions.append(
             PlannedFunction(function.node.name, *source.places.extent(*function.node.span))
@@ -141,11 +147,7 @@ class _Program:
             recorder, self._extra_arguments, lambda node: self._prototypes.append((source, node)), leave
         )
         first_site = len(self._plan.sites)
-        try:
-            statements.walk(body)
-        except (LookupError, ValueError, StopIteration, RecursionError) as error:
-            reason = f"{function.node.name} uses syntax that clprof cannot follow ({error!r})"
-            raise RewriteError(reason, *source.places.line_at(statements.offset)) from None
+        statements.walk(body)
 
         opening = self._enter_kernel(regions) if is_entry else []
         if not is_entry and _is_kernel(function.node):
@@ -159,7 +161,7 @@ class _Program:
             source.edits.insert(body.end - 1, f"{leave};")
 
     def _local_variables(self) -> Iterator[tuple[Node, Node]]:
-        """Each with the statement that declares it."""
+        """The kernel's `__local` variables, each after the statement that declares it."""
         for statement in self._kernel.body.children:
             for node in statement.children if statement.kind == Kind.DECL_STMT else ():
                 if node.kind == Kind.VAR_DECL and node.type.space == Space.LOCAL:
@@ -198,7 +200,7 @@ class _Program:
         closing, depth = opening, 1
         while depth:
             closing += 1
-            depth += {"(": 1, ")": -1}.get(tokens[closing].word, 0)
+            depth += BRACKET_DEPTH.get(tokens[closing].word, 0)
         if node.symbol == self._kernel.node.symbol:
             extra = "__clprof_kernel_parameters"
         elif _is_kernel(node):

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from pyanalysis.instrument.frontend.errors import RewriteError
+from pyanalysis.instrument.frontend.source_map import BRACKET_DEPTH
 from pyanalysis.instrument.frontend.syntax import Kind, Node, Space
 from pyanalysis.instrument.rewriter.calls import points_to_memory
 from pyanalysis.instrument.rewriter.expressions import Expressions
@@ -14,7 +16,6 @@ from pyanalysis.instrument.rewriter.trip_counts import fixed_trips
 
 _CASES = (Kind.CASE_STMT, Kind.DEFAULT_STMT)
 _LEAVING = (Kind.BREAK_STMT, Kind.RETURN_STMT)
-_DEPTH = {"(": 1, "{": 1, ")": -1, "}": -1}
 
 
 @dataclass
@@ -29,7 +30,7 @@ class _Exits:
     has_default: bool = False
     is_loop: bool = True
     body: Node | None = None
-    """Of a loop that can repeat."""
+    """The body, if this is a loop that can repeat."""
 
 
 def _statements(node: Node) -> Iterator[Node]:
@@ -56,12 +57,11 @@ class Statements:
         self._edits = recorder.edits
         self._expressions = Expressions(recorder, self.visit, extra_arguments)
         self._leave = leave
-        self._latest: Node | None = None
         self._exits: list[_Exits] = []
         self._loop_starts: list[tuple[int, int, str]] = []
         """Each loop's offset, depth and iteration variable."""
         self._labels: dict[str, tuple[Jump, str]] = {}
-        """For those that start a loop, also the variable in which a `goto` passes the next iteration."""
+        """The labels that start a loop, each with the variable in which a `goto` passes the iteration."""
         self._handlers: dict[object, Callable[[Node], None]] = {
             Kind.VAR_DECL: self._variable,
             Kind.FUNCTION_DECL: declare,
@@ -90,13 +90,7 @@ class Statements:
                 resets = "".join(f", {name} = 0" for name in (following, *inner))
                 self._before(label.children[0], f"{jump.iteration} = {following}{resets}")
 
-    @property
-    def offset(self) -> int:
-        """Where the walk has got to."""
-        return self._latest.start if self._latest else 0
-
     def visit(self, node: Node) -> None:
-        self._latest = node
         if handler := self._handlers.get(node.kind):
             handler(node)
         elif node.kind.is_expression():
@@ -154,7 +148,7 @@ class Statements:
         *header, body = node.children
         depth, semicolons = 0, []
         for token in self._recorder.source.tree.tokens(node.start, body.start):
-            depth += _DEPTH.get(token.word, 0)
+            depth += BRACKET_DEPTH.get(token.word, 0)
             if token.word == ";" and depth == 1:
                 semicolons.append(token.start)
         parts = {sum(part.start > semicolon for semicolon in semicolons): part for part in header}
@@ -195,9 +189,14 @@ class Statements:
         self._exits.pop()
         if fixed and fixed[0] not in self._expressions.changed and not repeating - taken:
             counter.equals = entering * fixed[1]
+        self._exits.append(header := _Exits())
         tested = self._under(repeating, increment) + (entering if tests_first else Flow())
         if isinstance(condition, Node):
             tested = self._under(tested, condition)
+        self._exits.pop()
+        if header.breaks or header.continues:
+            reason = "a loop's header holds `break` or `continue`, which clprof cannot follow"
+            raise RewriteError(reason, *recorder.source.places.line_at(node.start))
 
         inner = [name for _, level, name in self._loop_starts[first_inner:] if level == depth + 1]
         advance = f"{iteration}++, " + "".join(f"{name} = 0, " for name in inner)

@@ -2,7 +2,7 @@
 
 from pyanalysis.instrument.frontend.syntax import Kind, Node
 
-_LARGEST_BOUND = 1 << 16
+_MAX_BOUND = 1 << 16
 _COUNTING_TYPES = ("int", "unsigned int", "long", "unsigned long")
 
 
@@ -25,7 +25,7 @@ def fixed_trips(start: Node | None, condition: Node | None, increment: Node | No
     )
     if first is None or bound is None or not step or not _names(test.children[0], variable):
         return None
-    if not all(0 <= value <= _LARGEST_BOUND for value in (first, bound, step)):
+    if not all(0 <= value <= _MAX_BOUND for value in (first, bound, step)):
         return None
     return variable.name_offset, len(range(first, bound + (test.operator == "<="), step))
 
