@@ -93,11 +93,11 @@ def memory(scratch: Path) -> bool:
 def try_demo(scratch: Path) -> bool:
     trace, edited = scratch / "demo", scratch / "edited.cl"
     run([*CLPROF, "run", "-o", trace, "--", *demo.COMMAND])
-    mended = demo.KERNELS.read_text().replace("x * side + y", "y * side + x")
+    fixed = demo.KERNELS.read_text().replace("x * side + y", "y * side + x")
     times_s = []
     for _ in range(REPEATS):
         # A new name in the preprocessed source gets past the driver's cache.
-        edited.write_text(mended.replace("pixel", f"pixel_{uuid.uuid4().hex}"))
+        edited.write_text(fixed.replace("pixel", f"pixel_{uuid.uuid4().hex}"))
         start = time.perf_counter()
         run([*CLPROF, "try", trace, "-k", "blend_slow", "--source", edited])
         times_s.append(time.perf_counter() - start)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def cache_folder() -> Path:
-    """It may not exist yet, and may not be writable.
+    """The cache's folder, which may not exist yet and may not be writable.
 
     It never depends on the current folder. A relative XDG_CACHE_HOME is ignored, as its specification asks,
     and a user with no home folder has `/` for one, as in a container.

@@ -53,11 +53,11 @@ class Bench:
         compile_host(Path(__file__).with_name("host.c"), self.host)
 
     def layer(self, **options: int) -> Tool:
-        way_in = environment.way_in_variables("auto", os.environ, lambda: self.scratch)
-        return Tool(variables=way_in | environment.option_variables(self.output, options))
+        injection = environment.injection_variables("auto", os.environ, lambda: self.scratch)
+        return Tool(variables=injection | environment.option_variables(self.output, options))
 
     def idle_layer(self) -> Tool:
-        return Tool(variables=environment.way_in_variables("icd", os.environ, lambda: self.scratch))
+        return Tool(variables=environment.injection_variables("icd", os.environ, lambda: self.scratch))
 
     def _run(self, tool: Tool, words: Sequence[object], core: Core | None) -> list[str]:
         shutil.rmtree(self.output, ignore_errors=True)

@@ -18,7 +18,7 @@ _VLIW = ComputeUnit(
     wave_slots=32,
     max_work_group_size=256,
     groups=8,
-    registers=RegisterFile(size=248, step=1, most_per_item=248),
+    registers=RegisterFile(size=248, step=1, max_per_item=248),
     local_memory=LocalMemory(32 * KIB, 32 * KIB),
 )
 

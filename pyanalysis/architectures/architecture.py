@@ -15,8 +15,8 @@ class RegisterFile:
 
     size: int
     step: int
-    most_per_item: int
-    most_per_group: int | None = None
+    max_per_item: int
+    max_per_group: int | None = None
     """NVIDIA's limit for a whole work-group, with its waves rounded up to a multiple of four."""
     launch_partitions: int | None = None
 
@@ -24,12 +24,12 @@ class RegisterFile:
 @dataclass(frozen=True)
 class LocalMemory:
     size_bytes: int
-    most_per_group_bytes: int
+    max_per_group_bytes: int
     step_bytes: int = 1
     reserved_bytes: int = 0
     """What the driver adds to every work-group."""
     sizes_bytes: tuple[int, ...] = ()
-    """Where only these amounts can be allocated."""
+    """The only amounts that can be allocated, on a GPU that has fixed sizes."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,11 @@ class ComputeUnit:
     local_memory: LocalMemory
     groups: int
     one_wave_groups: int | None = None
-    """Where work-groups of one wave, which need no barrier, have a higher cap."""
+    """The higher cap that some GPUs have for work-groups of one wave, which need no barrier."""
     barrier_groups: int | None = None
-    """Where work-groups that use a barrier have a lower one."""
+    """The lower cap that some GPUs have for work-groups that use a barrier."""
     scalar_steps: tuple[tuple[int, int], ...] = ()
-    """Up to so many scalar registers allow so many waves in a partition."""
+    """Pairs of a maximum number of scalar registers and the waves per partition that it allows."""
     compute_units: int = 1
     """How many of CL_DEVICE_MAX_COMPUTE_UNITS one of these is."""
 
@@ -65,7 +65,7 @@ class Architecture:
     unit: ComputeUnit | None
     """None where occupancy is not modelled."""
     wave_sizes: tuple[int, ...] = ()
-    """The choices, where the compiler has any."""
+    """The wave sizes that the compiler may choose from, if there are several."""
     caveat: str | None = None
     """What about this model is unconfirmed."""
 

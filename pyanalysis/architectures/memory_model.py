@@ -29,9 +29,9 @@ class Coalescing:
     """The vendor's word for one transaction."""
     rule: Rule = Rule.SEGMENTS
     lanes: int = 64
-    """The most lanes that are judged together."""
+    """The most lanes that are served together."""
     request_bytes: int = 1024
-    """Wide words are judged in fewer lanes, so that together they ask for no more than this."""
+    """Wide words are served in fewer lanes, so that together they ask for no more than this."""
     needs_alignment: bool = False
     """Whether a request may be no wider than its known alignment, so that `vload4` of floats is four."""
     serves_constant_memory: bool = False
@@ -42,7 +42,7 @@ class Coalescing:
 class Banks:
     count: int
     lanes: int
-    """The most lanes that are judged together."""
+    """The most lanes that are served together."""
     bank_bytes: int = 4
     """What a bank gives in one cycle. Neighbouring 4-byte words always lie in neighbouring banks."""
     widest_bytes: int = 16
@@ -77,11 +77,11 @@ NVIDIA_SM_20 = MemoryModel(32, replace(_NVIDIA, load_bytes=128, request_bytes=12
 NVIDIA_SM_30 = MemoryModel(32, _SPLIT_SECTORS, Banks(32, 32, bank_bytes=8), approximate=True)
 NVIDIA_SM_50 = MemoryModel(32, _SPLIT_SECTORS, _BANKS_32, approximate=True)
 NVIDIA_SM_60 = MemoryModel(32, _SECTORS, _BANKS_32)
-"""And everything later."""
+"""The model of sm_60 and of every later NVIDIA GPU."""
 
 AMD_VLIW = MemoryModel(64, replace(_LINES_64, lanes=16), Banks(32, 16), approximate=True)
 AMD_GCN = MemoryModel(64, _LINES_64, _BANKS_32)
-"""CDNA 1 and 2 too."""
+"""The model of GCN, CDNA 1 and CDNA 2."""
 AMD_CDNA3 = MemoryModel(64, _LINES_128, _BANKS_32, approximate=True)
 AMD_CDNA4 = MemoryModel(64, _LINES_128, Banks(64, 64), approximate=True)
 AMD_RDNA = MemoryModel(32, _LINES_128, _BANKS_32, approximate=True)

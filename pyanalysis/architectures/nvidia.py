@@ -55,14 +55,14 @@ def _unit(
         registers=RegisterFile(
             size=registers // partitions // _WARP,
             step=2 if cc < 30 else 8,
-            most_per_item=63 if cc <= 30 else 255,
-            most_per_group=group_registers // _WARP,
+            max_per_item=63 if cc <= 30 else 255,
+            max_per_group=group_registers // _WARP,
             # sm_60 refuses what the rest of its family, with four partitions, could not run.
             launch_partitions=4 if cc == 60 else None,
         ),
         local_memory=LocalMemory(
             size_bytes=local_kib * KIB,
-            most_per_group_bytes=48 * KIB,
+            max_per_group_bytes=48 * KIB,
             step_bytes=256 if 30 <= cc < 80 else 128,
             reserved_bytes=KIB if cc >= 80 else 0,
         ),

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from pyanalysis.cli._output import say
 from pyanalysis.errors import UNFORESEEN, ClprofError, TraceError, UsageError
-from pyanalysis.text import printable
 
 _FIRST_VERBS = ("demo", "run", "record", "replay", "report")
 _VERBS_WITHOUT_STDOUT = ("run", "record")
@@ -85,7 +85,7 @@ def _dispatch(words: Sequence[str]) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"clprof: {printable(message)}", file=sys.stderr)
+    say(message)
     return status
 
 

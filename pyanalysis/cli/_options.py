@@ -5,13 +5,13 @@ import math
 import re
 from pathlib import Path
 
-_LARGEST = 2**63 - 1
+_MAX_NUMBER = 2**63 - 1
 _SIZE = re.compile(r"(\d{1,19}(?:\.\d{1,19})?) ?(?:([kmgt])i?)?b?", re.IGNORECASE | re.ASCII)
 
 
-def _whole_number(text: str, least: int) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) <= 19 and least <= int(text) <= _LARGEST):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from {least} up")
+def _whole_number(text: str, minimum: int) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) <= 19 and minimum <= int(text) <= _MAX_NUMBER):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from {minimum} up")
     return int(text)
 
 
@@ -38,7 +38,7 @@ def size(text: str) -> int:
     if match:
         number, unit = match.groups()
         byte_count = int(float(number) * 1024 ** " kmgt".index((unit or " ").lower()))
-        if byte_count <= _LARGEST:
+        if byte_count <= _MAX_NUMBER:
             return byte_count
     raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 4096, 512M or 2G")
 
@@ -63,7 +63,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         "selection", "Which launches get a checkpoint. Every call is logged regardless."
     )
     add_kernel(group)
-    group.add_argument("--launch-skip", metavar="N", type=natural, help="pass over N matching launches first")
+    group.add_argument("--launch-skip", metavar="N", type=natural, help="skip the first N matching launches")
     group.add_argument("--launch-count", metavar="N", type=positive, help="take N matching launches")
     group.add_argument(
         "--checkpoint-budget",

@@ -1,12 +1,14 @@
-"""The file or folder that the user names with -o."""
+"""Where the verbs write: the file that the user names with -o, and remarks on stderr."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from pyanalysis import atomic
 from pyanalysis.errors import ClprofError
+from pyanalysis.text import printable
 
 
 @contextmanager
@@ -26,3 +28,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         if error.filename not in (None, str(target)):
             raise
         raise ClprofError(f"{path} cannot be written: {error.strerror or error}.") from None
+
+
+def say(message: str) -> None:
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(f"clprof: {printable(message)}", file=sys.stderr, flush=True)

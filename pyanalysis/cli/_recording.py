@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TextIO
 
 from pyanalysis.cli import _options
+from pyanalysis.cli._output import say
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.record import environment, session, watch
 from pyanalysis.text import printable
@@ -49,7 +50,7 @@ def add_layer_options(parser: argparse.ArgumentParser, *, always_checkpoints: bo
     parser.add_argument("--paused", action="store_true", help="log nothing until the program resumes clprof")
     parser.add_argument(
         "--inject",
-        choices=environment.WAYS_IN,
+        choices=environment.INJECTION_METHODS,
         default="auto",
         help="how the layer gets into the application (default: auto, which serves every loader)",
     )
@@ -75,12 +76,6 @@ def request(args: argparse.Namespace, verb: str, *, checkpoint: bool) -> session
         raise UsageError(f"name the program to run: `clprof {verb} -- APP ARGS...`.")
     options = layer_options(args, checkpoint=checkpoint)
     return session.RecordRequest(command, options, args.output, args.overwrite, args.inject)
-
-
-def say(message: str) -> None:
-    if sys.stderr is not None:
-        with contextlib.suppress(OSError):
-            print(f"clprof: {printable(message)}", file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import shlex
 import sys
 
 from pyanalysis.cli import _options
+from pyanalysis.cli._output import say
 from pyanalysis.errors import UsageError
 from pyanalysis.export import call_log
 from pyanalysis.report.suggestions import Commands
@@ -53,6 +54,6 @@ def execute(args: argparse.Namespace) -> int:
         remarks.append("no call matches." if processes else f"{trace.path} holds no OpenCL call.")
     sys.stdout.flush()
     for remark in [*dict.fromkeys(remarks), *trace.problems]:
-        print(f"clprof: {printable(remark)}", file=sys.stderr)
+        say(remark)
     print(printable(f"Next: {Commands(trace.path, ()).on_trace('report')}"), file=sys.stderr)
     return 0

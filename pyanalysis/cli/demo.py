@@ -1,4 +1,4 @@
-"""Profile a built-in example: a slow kernel, and the same one mended."""
+"""Profile a built-in example: a slow kernel, and the same one fixed."""
 
 import argparse
 import os

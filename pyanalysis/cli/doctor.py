@@ -1,4 +1,4 @@
-"""Check this machine: its loaders and devices, each way in, replay and counters.
+"""Check this machine: its loaders and devices, each injection method, replay and counters.
 
 Everything is tried for real. The exit status is 1 if no device can be recorded.
 """
@@ -73,8 +73,11 @@ def _loader_lines(loader: trials.LoaderTrial) -> Iterator[str]:
     for platform in loader.platforms:
         yield _row("platform", f"{platform.name}: {', '.join(platform.devices) or 'no device'}")
     yield _row(
-        "ways in",
-        ", ".join(f"{way} {'works' if works else 'does not'}" for way, works in loader.ways_in.items()),
+        "injection",
+        ", ".join(
+            f"{method} {'works' if works else 'does not'}"
+            for method, works in loader.injection_methods.items()
+        ),
     )
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from pyanalysis import native
 from pyanalysis.cache import cache_folder
 from pyanalysis.cli import _recording
+from pyanalysis.cli._output import say
 from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, output
 
@@ -58,13 +59,13 @@ def execute(args: argparse.Namespace) -> int:
         return 0
     trace = args.output or Path(os.environ.get(environment.OUTPUT) or output.dated_name("trace"))
     options = _recording.layer_options(args, checkpoint=args.checkpoint)
-    variables = environment.way_in_variables(
+    variables = environment.injection_variables(
         args.inject, environment.without_layer(os.environ), _lasting_folder
     )
     variables |= environment.option_variables(trace, options)
     _write([_FORMATS[args.format](name, value) for name, value in variables.items()])
     if sys.stdout.isatty():
-        _recording.say(f"when programs have run with these: clprof report {shlex.quote(str(trace))}")
+        say(f"when programs have run with these: clprof report {shlex.quote(str(trace))}")
     return 0
 
 

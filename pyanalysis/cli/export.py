@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pyanalysis import progress
 from pyanalysis.cli import _options
-from pyanalysis.cli._output import replacing
+from pyanalysis.cli._output import replacing, say
 from pyanalysis.export import parquet, perfetto
 from pyanalysis.text import printable
 from pyanalysis.trace.reader import Trace
@@ -40,6 +40,6 @@ def execute(args: argparse.Namespace) -> int:
         advice = f"open {args.output} at https://ui.perfetto.dev"
     gaps = dict.fromkeys(gap for process in trace.processes for gap in process.gaps)
     for problem in (*gaps, *trace.problems):
-        print(f"clprof: {printable(problem)}", file=sys.stderr)
+        say(problem)
     print(f"Next, {printable(advice)}", file=sys.stderr)
     return 0

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from pyanalysis.cli import _options
-from pyanalysis.cli._output import replacing
+from pyanalysis.cli._output import replacing, say
 from pyanalysis.errors import UsageError
 from pyanalysis.report import model, wording
 from pyanalysis.text import printable
@@ -62,7 +62,7 @@ def execute(args: argparse.Namespace) -> int:
         report = report.only(args.kernel)
     # The other formats carry these themselves.
     for warning in wording.warnings(report) if args.format == "csv" else ():
-        print(f"clprof: {printable(warning)}", file=sys.stderr)
+        say(warning)
     output = args.output
     if output is None and args.format == "html" and sys.stdout.isatty():
         output = Path(f"{report.trace.resolve().name}.html")

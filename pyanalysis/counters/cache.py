@@ -11,7 +11,7 @@ from pyanalysis.opencl.program import from_source
 
 FLUSHED = "flushed"
 
-_TIMES_THE_CACHE = 4
+_CACHE_SIZE_FACTOR = 4
 _CHUNK_BYTES = 16
 # Reading leaves clean lines behind, so the kernel that follows pays for no write but its own.
 _SOURCE = b"""
@@ -25,7 +25,7 @@ __kernel void evict(__global uint4 *zeros) {
 class CacheFlusher:
     def __init__(self, queue: cl.CommandQueue, cache_bytes: int) -> None:
         self._queue = queue
-        size = min(_TIMES_THE_CACHE * cache_bytes, queue.device.max_mem_alloc_size)
+        size = min(_CACHE_SIZE_FACTOR * cache_bytes, queue.device.max_mem_alloc_size)
         self._chunks = size // _CHUNK_BYTES // 1024 * 1024
         self._zeros = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
         cl.enqueue_fill_buffer(queue, self._zeros, b"\0\0\0\0", 0, size)

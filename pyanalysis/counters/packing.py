@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-_QUESTIONS = 200
+_MAX_STEPS = 200
 """How many more times the search may ask, once it has any packing."""
 
 
 def pack(counters: Sequence[str], passes_for: Callable[[frozenset[str]], int]) -> list[tuple[str, ...]]:
-    """Each counter must fit a pass alone.
+    """Group counters, each of which fits a pass alone, into passes.
 
     The first packing tried is first-fit. The search then backtracks until it has as few passes as the
-    vendor's own scheduler, which may split a counter between passes, or until it runs out of questions.
+    vendor's own scheduler, which may split a counter between passes, or until it runs out of steps.
     """
     if not counters:
         return []
@@ -23,7 +23,7 @@ def pack(counters: Sequence[str], passes_for: Callable[[frozenset[str]], int]) -
     def search(placed: int, passes: list[frozenset[str]]) -> None:
         nonlocal best, steps_left
         if placed == len(counters):
-            best, steps_left = passes, _QUESTIONS if steps_left is None else steps_left
+            best, steps_left = passes, _MAX_STEPS if steps_left is None else steps_left
             return
         for index, members in enumerate([*passes, frozenset[str]()]):
             if steps_left is not None:

@@ -28,7 +28,7 @@ class PassPlan:
 
 @dataclass(frozen=True)
 class Reading:
-    """One pass."""
+    """The counter values of one pass."""
 
     values: dict[str, float]
     """Totals over the launch. A ratio of nothing is left out."""
@@ -42,7 +42,7 @@ class Reading:
 
 class Counting(Protocol):
     def window(self) -> AbstractContextManager[object]:
-        """Counts while it is entered."""
+        """A context manager that counts while it is entered."""
 
     def reading(self, device_ns: int | None) -> Reading:
         """What the launch inside the window did."""

@@ -8,7 +8,7 @@ __kernel void blend_slow(__global float *out, __global const float *a, __global 
 }
 
 // With x and y exchanged, neighbouring work-items take neighbouring pixels.
-__kernel void blend_mended(__global float *out, __global const float *a, __global const float *b, int side) {
+__kernel void blend_fixed(__global float *out, __global const float *a, __global const float *b, int side) {
     size_t x = get_global_id(0), y = get_global_id(1);
     size_t pixel = y * side + x;
     out[pixel] = 0.25f * a[pixel] + 0.75f * b[pixel];

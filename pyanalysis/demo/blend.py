@@ -33,7 +33,7 @@ def blend_both_ways(device: cl.Device) -> None:
     inputs = [cl.Buffer(context, cl.mem_flags.READ_ONLY, picture.nbytes) for picture in (a, b)]
     for buffer, picture in zip(inputs, (a, b), strict=True):
         cl.enqueue_copy(queue, buffer, picture)
-    for name in ("blend_slow", "blend_mended"):
+    for name in ("blend_slow", "blend_fixed"):
         kernel = cl.Kernel(program, name)
         output = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, a.nbytes)
         for _ in range(LAUNCHES):

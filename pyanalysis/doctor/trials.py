@@ -1,4 +1,4 @@
-"""Try each way in under each loader, and recording and replay on each device."""
+"""Try each injection method under each loader, and recording and replay on each device."""
 
 import importlib.util
 import subprocess
@@ -28,8 +28,8 @@ class LoaderTrial:
     path: Path
     platforms: list[probe.Platform] | None
     """None if the loader crashed or hung."""
-    ways_in: dict[str, bool]
-    """Empty where there is no platform to try them on."""
+    injection_methods: dict[str, bool]
+    """Whether each method works. It is empty if there is no platform to try them on."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class FoundDevice:
 
 @dataclass(frozen=True)
 class DeviceTrial:
-    """Each field is what stands in the way, or None if nothing does."""
+    """Each field says why that step does not work, or is None if it does."""
 
     recording: str | None = None
     timing: str | None = None
@@ -62,25 +62,27 @@ def find_loaders(variables: Mapping[str, str]) -> dict[Path, Mapping[str, str]]:
 
 @contextmanager
 def _layered(
-    way: str, variables: Mapping[str, str], **options: bool
+    method: str, variables: Mapping[str, str], **options: bool
 ) -> Iterator[tuple[Path, dict[str, str]]]:
     """A trace's path, and the environment that records into it."""
     with tempfile.TemporaryDirectory(prefix="clprof-") as scratch:
         trace = Path(scratch, "trace")
-        added = environment.way_in_variables(way, variables, lambda: Path(scratch))
+        added = environment.injection_variables(method, variables, lambda: Path(scratch))
         yield trace, {**variables, **added, **environment.option_variables(trace, options)}
 
 
 def try_loader(path: Path, variables: Mapping[str, str]) -> LoaderTrial:
     platforms = probe.platforms(str(path), variables)
 
-    def works(way: str) -> bool:
-        with _layered(way, variables) as (trace, layered):
+    def works(method: str) -> bool:
+        with _layered(method, variables) as (trace, layered):
             if probe.platforms(str(path), layered) != platforms or not watch.has_process(trace):
                 return False
             return "clGetDeviceIDs" in Trace(trace).calls["function"].to_pylist()
 
-    return LoaderTrial(path, platforms, {way: works(way) for way in environment.WAYS_IN if platforms})
+    return LoaderTrial(
+        path, platforms, {method: works(method) for method in environment.INJECTION_METHODS if platforms}
+    )
 
 
 def find_devices(variables: Mapping[str, str]) -> list[FoundDevice]:
@@ -121,7 +123,7 @@ def _run_host(device: FoundDevice, variables: Mapping[str, str]) -> str | None:
 
 
 def _replay(trace: Path, device: FoundDevice) -> tuple[str | None, str | None]:
-    """What stands in the way of replay, and of per-line figures."""
+    """Why replay does not work and why per-line figures do not, each None if it does."""
     try:
         verdicts = [
             verdict for _, verdict in replay_trace(trace, "trial", settings=Settings(device=device.key))

@@ -55,7 +55,7 @@ class BuildOptions:
     preprocessor: tuple[tuple[str, str], ...]
     """Each flag with its value. The quotes around a path are gone."""
     compiler: tuple[str, ...]
-    """For source that is already preprocessed, where a `-D` would be applied a second time."""
+    """The options for source that is already preprocessed, where a `-D` would apply a second time."""
 
     @classmethod
     def of(cls, options: str) -> "BuildOptions":
@@ -70,7 +70,7 @@ class BuildOptions:
 
     @property
     def standard(self) -> str:
-        """Such as `CL2.0`."""
+        """The version of OpenCL C, such as `CL2.0`."""
         named = [word.removeprefix(_STANDARD) for word in self.compiler if word.startswith(_STANDARD)]
         return named[-1].upper() if named else "CL1.2"
 

@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from pyanalysis.errors import TraceError
 from pyanalysis.record import environment, loaders, probe, program, watch
@@ -21,23 +22,21 @@ _LOADER = re.compile(r"libOpenCL[^/]*\.so[^/]*$")
 _INSTALL_DRIVER = "Install your device's OpenCL driver, or PoCL for the CPU; `clprof doctor` checks it."
 
 
-class Evidence:
-    def __init__(
-        self,
-        name: str,
-        path: Path,
-        returncode: int,
-        variables: Mapping[str, str],
-        way_in: str,
-        seen: watch.Seen,
-    ) -> None:
-        self.name = name
-        self.path = path
-        self.returncode = returncode
-        self.variables = variables
-        """The application's environment, without the layer."""
-        self.way_in = way_in
-        self.seen = seen
+class _EmptyRun(NamedTuple):
+    """An application that has run and enqueued nothing."""
+
+    trace: Path
+    name: str
+    path: Path
+    returncode: int
+    variables: Mapping[str, str]
+    """The application's environment, without the layer."""
+    injection: str
+    seen: watch.Seen
+
+
+class Evidence(_EmptyRun):
+    """The same, with what is looked up only if a rule asks for it."""
 
     @cached_property
     def linked(self) -> dict[str, str | None]:
@@ -55,7 +54,7 @@ class Evidence:
 
     @cached_property
     def libraries(self) -> list[Path]:
-        """Those that it links, and those seen in it or its children while it ran."""
+        """The libraries that the program links, and those seen in it or its children while it ran."""
         paths = {Path(path).resolve() for path in (*self.seen.libraries, *self.linked.values()) if path}
         return sorted(path for path in paths if os.access(path, os.R_OK))
 
@@ -64,7 +63,7 @@ class Evidence:
         return [loaders.inspect(path) for path in self.libraries if _LOADER.match(path.name)]
 
 
-def _holds(path: Path, text: bytes) -> bool:
+def _contains(path: Path, text: bytes) -> bool:
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
             return content.find(text) >= 0
@@ -72,13 +71,13 @@ def _holds(path: Path, text: bytes) -> bool:
         return False
 
 
-def find(trace: Path, evidence: Evidence) -> Cause | None:
-    """None if the trace is too damaged to tell."""
-    if watch.has_process(trace):
-        return _never_enqueued(trace, evidence)
+def find(evidence: Evidence) -> Cause | None:
+    """Why the recording holds no command, or None if the trace is too damaged to tell."""
+    if watch.has_process(evidence.trace):
+        return _never_enqueued(evidence)
     rules = (
         _missing_library,
-        _too_narrow,
+        _32_bit_program,
         _privileged,
         _unwritable,
         _redirected,
@@ -87,7 +86,7 @@ def find(trace: Path, evidence: Evidence) -> Cause | None:
         _no_platform,
     )
     for rule in rules:
-        if cause := rule(trace, evidence):
+        if cause := rule(evidence):
             return cause
     return _no_call(evidence)
 
@@ -97,7 +96,7 @@ def _no_call(evidence: Evidence) -> Cause:
     return Cause("no-opencl-call", f"{evidence.name} made no OpenCL call{ending}.")
 
 
-def _missing_library(_trace: Path, evidence: Evidence) -> Cause | None:
+def _missing_library(evidence: Evidence) -> Cause | None:
     if evidence.returncode != _DYNAMIC_LINKER_FAILED:
         return None
     missing = next((name for name, found in evidence.linked.items() if not found), None)
@@ -110,7 +109,7 @@ def _missing_library(_trace: Path, evidence: Evidence) -> Cause | None:
     )
 
 
-def _too_narrow(_trace: Path, evidence: Evidence) -> Cause | None:
+def _32_bit_program(evidence: Evidence) -> Cause | None:
     if not program.is_32_bit(evidence.path):
         return None
     return Cause(
@@ -118,7 +117,7 @@ def _too_narrow(_trace: Path, evidence: Evidence) -> Cause | None:
     )
 
 
-def _privileged(_trace: Path, evidence: Evidence) -> Cause | None:
+def _privileged(evidence: Evidence) -> Cause | None:
     file = evidence.path.stat()
     changes_user = file.st_mode & stat.S_ISUID and file.st_uid != os.getuid()
     changes_group = file.st_mode & stat.S_ISGID and file.st_gid != os.getgid()
@@ -131,21 +130,24 @@ def _privileged(_trace: Path, evidence: Evidence) -> Cause | None:
     )
 
 
-def _unwritable(trace: Path, _evidence: Evidence) -> Cause | None:
-    trial = trace / f".trial-{os.getpid()}"
+def _unwritable(evidence: Evidence) -> Cause | None:
+    trial = evidence.trace / f".trial-{os.getpid()}"
     try:
         trial.write_bytes(bytes(1 << 16))
     except OSError as error:
         return Cause(
-            "unwritable", f"{trace} cannot be written ({error.strerror}). Name another folder with -o."
+            "unwritable",
+            f"{evidence.trace} cannot be written ({error.strerror}). Name another folder with -o.",
         )
     finally:
         trial.unlink(missing_ok=True)
     return None
 
 
-def _redirected(trace: Path, evidence: Evidence) -> Cause | None:
-    others = (Path(output) for output in sorted(evidence.seen.outputs) if Path(output) != trace.absolute())
+def _redirected(evidence: Evidence) -> Cause | None:
+    others = (
+        Path(output) for output in sorted(evidence.seen.outputs) if Path(output) != evidence.trace.absolute()
+    )
     other = next(filter(watch.has_process, others), None)
     if not other:
         return None
@@ -154,7 +156,7 @@ def _redirected(trace: Path, evidence: Evidence) -> Cause | None:
     )
 
 
-def _bypassed(_trace: Path, evidence: Evidence) -> Cause | None:
+def _bypassed(evidence: Evidence) -> Cause | None:
     """A loader opens drivers only at the first call, so a driver in the process is evidence of one."""
     stems = {Path(name).name.split(".so")[0] for name in loaders.drivers(evidence.variables)}
     drivers = [path for path in evidence.libraries if path.name.split(".so")[0] in stems]
@@ -163,8 +165,8 @@ def _bypassed(_trace: Path, evidence: Evidence) -> Cause | None:
     driver = next((path for path in drivers if not environment.is_ours(path.name)), None)
     if not driver:
         return None
-    if evidence.way_in != "auto":
-        message = f"was not reached by --inject {evidence.way_in}. Leave that option out."
+    if evidence.injection != "auto":
+        message = f"was not reached by --inject {evidence.injection}. Leave that option out."
     elif any(loader.is_loader for loader in evidence.loaders):
         message = "reached its driver without clprof: its loader or a script dropped our variables. "
         message += "Try --inject preload, or `clprof register`."
@@ -180,7 +182,7 @@ def _is_driver(library: Path) -> bool:
     if (
         _LOADER.match(library.name)
         or environment.is_ours(library.name)
-        or not _holds(library, b"clGetPlatformIDs\0")
+        or not _contains(library, b"clGetPlatformIDs\0")
     ):
         return False
     from elftools.common.exceptions import ELFError
@@ -195,7 +197,7 @@ def _is_driver(library: Path) -> bool:
     return False
 
 
-def _crashed(_trace: Path, evidence: Evidence) -> Cause | None:
+def _crashed(evidence: Evidence) -> Cause | None:
     if evidence.returncode >= 0:
         return None
     return Cause(
@@ -203,11 +205,11 @@ def _crashed(_trace: Path, evidence: Evidence) -> Cause | None:
     )
 
 
-def _no_platform(_trace: Path, evidence: Evidence) -> Cause | None:
+def _no_platform(evidence: Evidence) -> Cause | None:
     """With no platform, some loaders answer by themselves and never load the layer."""
     if evidence.loaders:
         loader = str(evidence.loaders[0].path)
-    elif _holds(evidence.path, b"libOpenCL.so"):
+    elif _contains(evidence.path, b"libOpenCL.so"):
         loader = loaders.LOADER_NAME
     else:
         return None
@@ -216,13 +218,13 @@ def _no_platform(_trace: Path, evidence: Evidence) -> Cause | None:
     return Cause("no-platform", f"{evidence.name} found no OpenCL platform. {_INSTALL_DRIVER}")
 
 
-def _never_enqueued(path: Path, evidence: Evidence) -> Cause | None:
+def _never_enqueued(evidence: Evidence) -> Cause | None:
     from pyanalysis.record.logged import read
 
-    if cause := _unwritable(path, evidence):
+    if cause := _unwritable(evidence):
         return cause
     try:
-        logged = read(path)
+        logged = read(evidence.trace)
     except TraceError:
         return None
     name, calls = evidence.name, count(logged.calls, "OpenCL call")
@@ -234,7 +236,7 @@ def _never_enqueued(path: Path, evidence: Evidence) -> Cause | None:
         return Cause(
             "crashed", f"{name} {describe_end(evidence.returncode)} after {calls}, before any command."
         )
-    if not logged.has_objects and (cause := _no_platform(path, evidence)):
+    if not logged.has_objects and (cause := _no_platform(evidence)):
         return cause
     if not logged.calls:
         return _no_call(evidence)

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import FrameType
 
 from pyanalysis.record import program
+from pyanalysis.record.files import read_or_empty
 from pyanalysis.text import signal_name
 
 STOP_REQUESTS = frozenset({signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM})
@@ -30,7 +31,7 @@ def _blocked() -> Iterator[set[int | signal.Signals]]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-class _Bystander:
+class _GroupSignalDetector:
     """An idle process in our group, which tells a signal sent to the whole group from one sent to us alone.
 
     Ctrl-C and batch systems signal the group, and so reach the application by themselves. Forwarded as well,
@@ -49,12 +50,9 @@ class _Bystander:
         return None
 
     def signals(self) -> set[int]:
-        """Those that the group has got, and that were not taken yet."""
-        try:
-            status = Path(f"/proc/{self._process.pid}/status").read_text() if self._process else ""
-        except OSError:
-            return set()
-        match = re.search(r"ShdPnd:\s*(\w+)", status)
+        """The signals that the process group has received since `take_signals` was last called."""
+        status = read_or_empty(f"/proc/{self._process.pid}/status") if self._process else b""
+        match = re.search(rb"ShdPnd:\s*(\w+)", status)
         return {int(number) for number in _FORWARDED if match and int(match[1], 16) >> (number - 1) & 1}
 
     def take_signals(self) -> set[int]:
@@ -79,12 +77,12 @@ class Child:
         # Where SIGCHLD is ignored, the kernel throws a child's exit status away.
         ignores_children = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
         with _blocked() as mask:
-            self._bystander = _Bystander()
+            self._detector = _GroupSignalDetector()
             try:
-                prepare = _preparation(mask, ignores_children, self._bystander)
+                prepare = _preparation(mask, ignores_children, self._detector)
                 self.process = _spawn(path, command, environment, prepare)
             except BaseException:
-                self._bystander.close()
+                self._detector.close()
                 raise
             self._handlers = {number: signal.signal(number, self._forward) for number in _FORWARDED}
 
@@ -96,12 +94,12 @@ class Child:
         self.process.wait()
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
-        self._bystander.close()
+        self._detector.close()
 
     def _forward(self, number: int, _frame: FrameType | None) -> None:
         self.signals_received.add(number)
         with _blocked(), contextlib.suppress(ProcessLookupError):
-            self._sent_to_group |= self._bystander.take_signals()
+            self._sent_to_group |= self._detector.take_signals()
             delivered = number in self._sent_to_group and os.getpgid(self.process.pid) == os.getpgrp()
             self._sent_to_group.discard(number)
             if not delivered:
@@ -120,11 +118,11 @@ def _spawn(
             command, executable=executable, env=environment, close_fds=False, preexec_fn=prepare
         )
     except OSError as error:
-        raise program.refusal(command[0], path, error) from None
+        raise program.start_error(command[0], path, error) from None
 
 
 def _preparation(
-    mask: set[int | signal.Signals], ignores_children: bool, bystander: _Bystander
+    mask: set[int | signal.Signals], ignores_children: bool, detector: _GroupSignalDetector
 ) -> Callable[[], None]:
     prctl = ctypes.CDLL(None).prctl
 
@@ -135,7 +133,7 @@ def _preparation(
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
         # What the group got before the fork will not be forwarded. If it is pending here too, they merge.
-        for number in bystander.signals():
+        for number in detector.signals():
             os.kill(os.getpid(), number)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 

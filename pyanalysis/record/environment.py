@@ -16,7 +16,7 @@ from pathlib import Path
 from pyanalysis import native
 from pyanalysis.record import loaders
 
-WAYS_IN = ("auto", "layer", "icd", "preload")
+INJECTION_METHODS = ("auto", "layer", "icd", "preload")
 VENDOR_ENTRY = "clprof.icd"
 OUTPUT = "CLPROF_OUTPUT"
 
@@ -61,22 +61,24 @@ def option_variables(trace: Path, options: LayerOptions) -> dict[str, str]:
     return {OUTPUT: str(trace.absolute())} | variables
 
 
-def way_in_variables(way: str, environment: Mapping[str, str], scratch: Callable[[], Path]) -> dict[str, str]:
+def injection_variables(
+    method: str, environment: Mapping[str, str], scratch: Callable[[], Path]
+) -> dict[str, str]:
     """What to set on top of `environment`. `scratch` gives a folder that outlasts the program, if needed."""
-    library = _listable(native.preload_library() if way == "preload" else native.layer_library(), scratch)
+    library = _listable(native.preload_library() if method == "preload" else native.layer_library(), scratch)
 
     def joined(*entries: str | None) -> str:
         return ":".join(filter(None, entries))
 
-    if way == "preload":
+    if method == "preload":
         # A sanitizer's runtime insists on being first.
         return {"LD_PRELOAD": joined(environment.get("LD_PRELOAD"), library)}
     variables = {}
-    if way in ("auto", "layer"):
+    if method in ("auto", "layer"):
         variables["OPENCL_LAYERS"] = joined(library, environment.get("OPENCL_LAYERS"))
-    if way == "icd" or (way == "auto" and not _names_one_driver(environment)):
+    if method == "icd" or (method == "auto" and not _names_one_driver(environment)):
         variables["OCL_ICD_FILENAMES"] = joined(library, environment.get("OCL_ICD_FILENAMES"))
-    if way == "icd" or (way == "auto" and _loader_reads_only_vendors(environment)):
+    if method == "icd" or (method == "auto" and _loader_reads_only_vendors(environment)):
         variables["OCL_ICD_VENDORS"] = _vendors_folder(library, environment, scratch())
     return variables
 

@@ -19,11 +19,11 @@ class JobRank(NamedTuple):
     rank: int
     ranks: int | None
     name: str | None
-    """Equal on all ranks, and different in the next job. MPICH's `mpiexec` gives none."""
+    """The job's name, which all its ranks share and no other job has. MPICH's `mpiexec` gives none."""
 
 
 def current(environment: Mapping[str, str]) -> JobRank | None:
-    """None unless the job may have other ranks."""
+    """This process's rank, or None unless its job may have other ranks."""
 
     def number(name: str | None) -> int | None:
         text = environment.get(name or "", "")

@@ -1,10 +1,13 @@
-"""What OpenCL loaders and drivers a program will find, judged from files alone."""
+"""What OpenCL loaders and drivers a program will find, going by files alone."""
 
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+
+from pyanalysis.record.files import read_or_empty
+from pyanalysis.record.program import is_64_bit
 
 LOADER_NAME = "libOpenCL.so.1"
 SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
@@ -24,8 +27,7 @@ class Loader(NamedTuple):
 
 def inspect(path: Path) -> Loader:
     """A loader that reads a variable holds its name."""
-    with path.open("rb") as file:
-        content = file.read(1 << 23)
+    content = read_or_empty(path, 1 << 23)
     return Loader(
         path,
         reads_layers=b"OPENCL_LAYERS\0" in content,
@@ -38,24 +40,13 @@ def installed(environment: Mapping[str, str]) -> list[Loader]:
     """The loaders for programs of our word size, in the order in which the dynamic linker tries them."""
     folders = filter(None, environment.get("LD_LIBRARY_PATH", "").split(":"))
     paths = [*(Path(folder, LOADER_NAME) for folder in folders), *_cached_paths()]
-    return [inspect(path) for path in dict.fromkeys(path.resolve() for path in paths if _is_64_bit(path))]
+    return [inspect(path) for path in dict.fromkeys(path.resolve() for path in paths if is_64_bit(path))]
 
 
 def _cached_paths() -> list[Path]:
-    try:
-        cache = Path("/etc/ld.so.cache").read_bytes()
-    except OSError:
-        return []
+    cache = read_or_empty("/etc/ld.so.cache")
     ends = (match.end() - 1 for match in re.finditer(re.escape(f"/{LOADER_NAME}\0".encode()), cache))
     return [Path(os.fsdecode(cache[cache.rfind(b"\0", 0, end) + 1 : end])) for end in ends]
-
-
-def _is_64_bit(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(5) == b"\x7fELF\x02"
-    except OSError:
-        return False
 
 
 def vendor_entries(environment: Mapping[str, str]) -> dict[str, str]:

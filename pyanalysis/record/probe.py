@@ -22,7 +22,7 @@ class Platform(NamedTuple):
 
 
 def platforms(loader: str, environment: Mapping[str, str]) -> list[Platform] | None:
-    """None if the loader could not be asked."""
+    """The platforms that the loader offers, or None if it crashed or hung."""
     rows = answer([sys.executable, "-I", "-S", __file__, loader], environment)
     return None if rows is None else [Platform(*fields) for fields in rows]
 
@@ -33,10 +33,9 @@ def answer(command: Sequence[str], environment: Mapping[str, str]) -> list[Any] 
         printed = subprocess.run(
             command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS
         ).stdout
-        return list(
-            json.loads([line for line in printed.splitlines() if line.startswith((b"[[", b"[]"))][-1])
-        )
-    except (subprocess.TimeoutExpired, IndexError, ValueError):
+        lists = [line for line in printed.splitlines() if line.startswith((b"[[", b"[]"))]
+        return list(json.loads(lists[-1].decode(errors="replace"))) if lists else None
+    except (subprocess.TimeoutExpired, json.JSONDecodeError):
         return None
 
 

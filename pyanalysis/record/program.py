@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pyanalysis.errors import ClprofError
+from pyanalysis.record.files import read_or_empty
 
 _ELF_MAGIC = b"\x7fELF"
 
@@ -45,34 +46,34 @@ def _hint(name: str) -> str:
     return " on PATH"
 
 
-def _opening(path: Path) -> bytes:
-    """A program may be executable and yet not readable."""
-    try:
-        with path.open("rb") as file:
-            return file.read(256)
-    except OSError:
-        return b""
+def _head(path: Path) -> bytes:
+    """The file's first bytes. A program may be executable and yet not readable."""
+    return read_or_empty(path, 256)
 
 
 def is_native(path: Path) -> bool:
-    return _opening(path).startswith(_ELF_MAGIC)
+    return _head(path).startswith(_ELF_MAGIC)
 
 
 def is_32_bit(path: Path) -> bool:
-    return _opening(path).startswith(_ELF_MAGIC + b"\x01")
+    return _head(path).startswith(_ELF_MAGIC + b"\x01")
+
+
+def is_64_bit(path: Path) -> bool:
+    return _head(path).startswith(_ELF_MAGIC + b"\x02")
 
 
 def is_bare_script(path: Path) -> bool:
     """Text with no `#!` line, which shells hand to /bin/sh."""
-    opening = _opening(path)
-    return bool(opening) and b"\0" not in opening and not opening.startswith(b"#!")
+    head = _head(path)
+    return bool(head) and b"\0" not in head and not head.startswith(b"#!")
 
 
-def refusal(name: str, path: Path, error: OSError) -> ClprofError:
+def start_error(name: str, path: Path, error: OSError) -> ClprofError:
     """Why the system would not start `path`, which exists."""
-    opening = _opening(path)
-    if error.errno == errno.ENOENT and opening.startswith(b"#!"):
-        interpreter = os.fsdecode(opening[2:].split(b"\n")[0].strip(b" \t").split(b" ")[0])
+    head = _head(path)
+    if error.errno == errno.ENOENT and head.startswith(b"#!"):
+        interpreter = os.fsdecode(head[2:].split(b"\n")[0].strip(b" \t").split(b" ")[0])
         return ProgramNotFoundError(f"{name} did not start: its interpreter, {interpreter}, was not found.")
     if error.errno == errno.ENOENT:
         kind = "32-bit " if is_32_bit(path) else ""

@@ -25,7 +25,7 @@ def is_current(library: Path) -> bool:
 
 
 def register(vendors: Path) -> Path:
-    """Returns the entry.
+    """Install the layer in the vendors folder, and return the path of its `.icd` entry.
 
     The entry names a copy of the layer beside it. Every user's programs will load that, root's too, so it
     must not be a file that the owner of some virtual environment can change or remove.
@@ -39,12 +39,12 @@ def register(vendors: Path) -> Path:
         atomic.write_file(library, native.layer_library().read_bytes(), 0o644)
         atomic.write_file(entry, os.fsencode(library) + b"\n", 0o644)
     except OSError as error:
-        raise _refusal(vendors, error) from None
+        raise _write_error(vendors, error) from None
     return entry
 
 
 def unregister(vendors: Path) -> bool:
-    """Returns whether there was an entry."""
+    """Remove the layer from the vendors folder, and return whether it was there."""
     _require_ours(vendors)
     entry = vendors / environment.VENDOR_ENTRY
     if not entry.exists():
@@ -53,7 +53,7 @@ def unregister(vendors: Path) -> bool:
         entry.unlink()
         (vendors / native.LAYER).unlink(missing_ok=True)
     except OSError as error:
-        raise _refusal(vendors, error) from None
+        raise _write_error(vendors, error) from None
     return True
 
 
@@ -65,7 +65,7 @@ def _require_ours(vendors: Path) -> None:
         )
 
 
-def _refusal(vendors: Path, error: OSError) -> ClprofError:
+def _write_error(vendors: Path, error: OSError) -> ClprofError:
     return ClprofError(
         f"{vendors} cannot be changed ({error.strerror}). Run this as root, or use `clprof env` instead."
     )

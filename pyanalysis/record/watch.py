@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from pyanalysis.record.files import read_or_empty
 from pyanalysis.trace.storage import folder
 
 _FIRST_PAUSE_SECONDS = 0.002
-_LONGEST_PAUSE_SECONDS = 0.25
+_MAX_PAUSE_SECONDS = 0.25
 
 
 class Seen(NamedTuple):
-    """In the application and its descendants."""
+    """What was seen in the application and its descendants."""
 
     libraries: set[str]
     outputs: set[str]
@@ -38,28 +39,20 @@ def until_first_call(process: subprocess.Popen[bytes], trace: Path) -> Seen:
     while process.poll() is None and not has_process(trace):
         for pid in _family(process.pid):
             seen.libraries.update(_mapped_libraries(pid))
-            outputs = re.findall(rb"(?:^|\0)CLPROF_OUTPUT=([^\0]+)", _read(f"/proc/{pid}/environ"))
+            outputs = re.findall(rb"(?:^|\0)CLPROF_OUTPUT=([^\0]+)", read_or_empty(f"/proc/{pid}/environ"))
             seen.outputs.update(map(os.fsdecode, outputs))
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(pause)
-        pause = min(pause * 1.2, _LONGEST_PAUSE_SECONDS)
+        pause = min(pause * 1.2, _MAX_PAUSE_SECONDS)
     return seen
-
-
-def _read(path: str) -> bytes:
-    """Processes end, and some are closed to us."""
-    try:
-        return Path(path).read_bytes()
-    except OSError:
-        return b""
 
 
 def _family(pid: int) -> Iterator[int]:
     yield pid
-    for child in _read(f"/proc/{pid}/task/{pid}/children").split():
+    for child in read_or_empty(f"/proc/{pid}/task/{pid}/children").split():
         yield from _family(int(child))
 
 
 def _mapped_libraries(pid: int) -> set[str]:
-    paths = re.findall(rb" r-xp [^/\n]*(/[^\n]*\.so[^/\n]*)\n", _read(f"/proc/{pid}/maps"))
+    paths = re.findall(rb" r-xp [^/\n]*(/[^\n]*\.so[^/\n]*)\n", read_or_empty(f"/proc/{pid}/maps"))
     return set(map(os.fsdecode, paths))

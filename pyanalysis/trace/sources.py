@@ -85,7 +85,7 @@ class BuildRecords:
         return [build for build in map(self.build, ids) if build]
 
     def sources(self, build_id: int) -> Sources | None:
-        """None if any part of the program came without source."""
+        """The build's sources, or None if any part of the program came without source."""
         lineage = self.lineage(build_id)
         parts = [build for build in lineage if build.step != "link"]
         if not parts or any(build.form != "source" or build.code is None for build in parts):

@@ -18,7 +18,9 @@ KILLS = int(os.environ.get("TEST_KILLS", "24"))
 
 
 def layer_variables(trace):
-    return environment.way_in_variables("auto", os.environ, lambda: trace.parent) | {"CLPROF_OUTPUT": trace}
+    return environment.injection_variables("auto", os.environ, lambda: trace.parent) | {
+        "CLPROF_OUTPUT": trace
+    }
 
 
 def in_flight(report):

@@ -8,7 +8,7 @@ def section(text, heading):
     return " ".join(found.split())
 
 
-def test_doctor_tells_the_ways_in_of_each_loader_and_tries_replay(tmp_path, each_platform):
+def test_doctor_tells_the_injection_methods_of_each_loader_and_tries_replay(tmp_path, each_platform):
     loader = drivers.nvidia_loader() if each_platform == "pocl" else None
     shown = clprof("doctor", cwd=tmp_path, env={"LD_LIBRARY_PATH": loader.parent} if loader else {}).stdout
     if loader:

@@ -32,9 +32,9 @@ except KeyError:
 """
 
 
-@pytest.mark.parametrize("way", ["auto", "preload"])
-def test_ranges_nest_and_enclose_their_commands_and_a_pause_leaves_one_out(trace, way):
-    assert record(trace, python(SCRIPT), "--inject", way).stdout == "done\n"
+@pytest.mark.parametrize("method", ["auto", "preload"])
+def test_ranges_nest_and_enclose_their_commands_and_a_pause_leaves_one_out(trace, method):
+    assert record(trace, python(SCRIPT), "--inject", method).stdout == "done\n"
     opened = pyanalysis.open(trace)
     ends = {row["range"]: row["end_ns"] for row in opened.table("range_ends").to_pylist()}
     enqueues = opened.commands["enqueue_ns"].to_pylist()

@@ -70,7 +70,7 @@ def test_source_distribution_holds_all_that_the_build_reads(repository, tmp_path
     assert set(needed.splitlines()) <= names
 
 
-def test_installed_demo_shows_a_slow_and_a_mended_kernel_on_the_pocl_from_pypi(installed, tmp_path):
+def test_installed_demo_shows_a_slow_and_a_fixed_kernel_on_the_pocl_from_pypi(installed, tmp_path):
     variables = OUTSIDE | drivers.only("pypi-pocl", drivers.pypi_pocl()) | {"PYOPENCL_CTX": None}
     shown = run([installed, "demo"], cwd=tmp_path, env=variables).stdout
     assert str(installed.parents[1]) in shown
@@ -80,7 +80,7 @@ def test_installed_demo_shows_a_slow_and_a_mended_kernel_on_the_pocl_from_pypi(i
     assert {profile["replay"]["status"] for profile in profiles.values()} == {"identical"}
     # Each work-item of the slow kernel writes to a row of its own: 4 bytes of a 32-byte sector.
     assert profiles["blend_slow"]["coalescing"]["store_efficiency"] == 0.125
-    assert profiles["blend_mended"]["coalescing"]["store_efficiency"] == 1
+    assert profiles["blend_fixed"]["coalescing"]["store_efficiency"] == 1
 
 
 def test_preload_works_from_a_folder_with_a_space(installed, scale, trace):
@@ -100,4 +100,4 @@ def test_demo_says_how_to_get_a_device_where_there_is_none(tmp_path):
 def test_demo_runs_on_the_gpu(tmp_path):
     shown = clprof("demo", cwd=tmp_path).stdout
     assert "NVIDIA" in shown
-    assert "blend_mended" in shown
+    assert "blend_fixed" in shown

@@ -24,10 +24,10 @@ def vendors(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("way", ["auto", "icd", "preload"])
-def test_job_script_records_with_the_printed_variables_even_if_it_sets_them_twice(tmp_path, scale, way):
+@pytest.mark.parametrize("method", ["auto", "icd", "preload"])
+def test_job_script_records_with_the_printed_variables_even_if_it_sets_them_twice(tmp_path, scale, method):
     trace = tmp_path / "it's a $trace"
-    setup = f'eval "$({shlex.join([*CLPROF, "env", "-o", str(trace), "--inject", way])})"'
+    setup = f'eval "$({shlex.join([*CLPROF, "env", "-o", str(trace), "--inject", method])})"'
     assert run(["sh", "-c", f"{setup}; {setup}; cd /; {scale} 2; {scale} 3"]).stdout == "4\n8\n"
     assert launches(trace) == 5
 
@@ -60,10 +60,10 @@ def test_registered_layer_is_idle_until_asked_and_leaves_nothing_behind(tmp_path
     assert "not registered" in clprof("unregister", "--vendors", vendors).stdout
 
 
-@pytest.mark.parametrize("way", ["auto", "preload"])
-def test_launcher_on_a_registered_machine_logs_each_call_once(trace, vendors, scale, way):
+@pytest.mark.parametrize("method", ["auto", "preload"])
+def test_launcher_on_a_registered_machine_logs_each_call_once(trace, vendors, scale, method):
     clprof("register", "--vendors", vendors)
-    record(trace, [scale], "--inject", way, env={"OCL_ICD_VENDORS": f"{vendors}/"})
+    record(trace, [scale], "--inject", method, env={"OCL_ICD_VENDORS": f"{vendors}/"})
     assert len(pyanalysis.open(trace).processes) == 1
     assert launches(trace) == 3
 

@@ -55,10 +55,10 @@ class Chip:
         return image
 
     def passes_for(self, metrics: frozenset[str]) -> int:
-        """With their companions. 0 if the chip lacks one of them."""
+        """The passes that the metrics and their dependencies take, or 0 if the chip lacks one of them."""
         with self.host() as host:
             try:
-                image = self.configuration(host, samples.with_companions(sorted(metrics)))
+                image = self.configuration(host, samples.with_dependencies(sorted(metrics)))
             except CuptiError:
                 return 0
             address = ctypes.addressof(image)

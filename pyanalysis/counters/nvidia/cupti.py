@@ -22,7 +22,7 @@ COUNTER_DATA_FULL = 1
 
 CharArray = ctypes.Array[ctypes.c_char]
 
-_SPARE_BYTES = 1 << 16
+_PADDING_BYTES = 1 << 16
 _NAMES = POINTER(c_char_p)
 _HOST = {"pHostObject": c_void_p}
 _SAMPLER = {"pPmSamplingObject": c_void_p}
@@ -131,14 +131,14 @@ class CuptiError(Exception):
 
 
 def structure_size(structure: Any) -> int:
-    """Up to the end of the last field, without the padding after it."""
+    """The size that CUPTI expects: to the end of the last field, without the padding after it."""
     last = getattr(structure, structure._fields_[-1][0])
     return int(last.offset + last.size)
 
 
 def buffer(size: int) -> CharArray:
     """Zeroed memory with room after it, since later releases of CUPTI overrun what earlier ones fitted."""
-    return (ctypes.c_char * size).from_buffer(bytearray(size + _SPARE_BYTES))
+    return (ctypes.c_char * size).from_buffer(bytearray(size + _PADDING_BYTES))
 
 
 def names(metrics: Sequence[str]) -> "ctypes.Array[c_char_p]":
@@ -163,7 +163,7 @@ class Cupti:
 
 
 def _folders() -> Iterator[Path]:
-    """NVIDIA's wheels, then toolkits."""
+    """The folders that may hold CUPTI: NVIDIA's wheels first, then CUDA toolkits."""
     wheels = importlib.util.find_spec("nvidia")
     for root in (wheels.submodule_search_locations or ()) if wheels else ():
         yield from sorted(Path(root).glob("cu*/lib"))

@@ -1,4 +1,4 @@
-"""The few calls of the CUDA driver that OpenCL has no word for."""
+"""The few calls of the CUDA driver that have no OpenCL equivalent."""
 
 import ctypes
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_void_p

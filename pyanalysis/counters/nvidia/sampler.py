@@ -15,10 +15,10 @@ from pyanalysis.counters.source import CountersUnavailable, HardwareCounter, Pas
 
 _MIB = 1 << 20
 _RECORD_BYTES = 32 * 1024
-"""More than one sample of the largest GPU takes in the hardware's buffer."""
+"""An upper bound on the size of one sample in the hardware's buffer."""
 _HOST_DELAY_NS = 2_000_000
-_SYSTEM_CLOCKS_A_NS = 1.5
-"""Roughly. It only sets the interval on chips with no timer; the samples carry their own times."""
+_SYSTEM_CLOCKS_PER_NS = 1.5
+"""An estimate, which only sets the interval on chips with no timer. Samples carry their own times."""
 
 _NO_PERMISSION = (
     "NVIDIA's driver keeps its counters for administrators. Run as root, "
@@ -100,7 +100,7 @@ class PmSampler:
     @contextmanager
     def session(self, counters: Sequence[str], interval_ns: int, expected_ns: int) -> Iterator[Session]:
         with _explained(), self._chip.host() as host, self._enabled() as sampler:
-            image = self._chip.configuration(host, samples.with_companions(counters))
+            image = self._chip.configuration(host, samples.with_dependencies(counters))
             self._configure(sampler, image, interval_ns, expected_ns)
             yield Session(self._cupti, host, sampler, counters, interval_ns)
 
@@ -120,6 +120,6 @@ class PmSampler:
             configSize=len(image),
             pConfig=ctypes.addressof(image),
             hardwareBufferSize=min(max(records * _RECORD_BYTES // _MIB, 16), 2048) * _MIB,
-            samplingInterval=interval_ns if self._has_timer else int(interval_ns * _SYSTEM_CLOCKS_A_NS),
+            samplingInterval=interval_ns if self._has_timer else int(interval_ns * _SYSTEM_CLOCKS_PER_NS),
             triggerMode=cupti.TIME_INTERVAL if self._has_timer else cupti.SYSCLK_INTERVAL,
         )

@@ -11,17 +11,17 @@ from pyanalysis.counters.source import Reading
 
 BUSY = "gr__cycles_active.avg.pct_of_peak_sustained_elapsed"
 DISPATCHES = "gr__dispatch_count.sum"
-WATCHERS = (BUSY, DISPATCHES)
-"""Read in every pass, to find the launch among the samples and to notice other work."""
+ACTIVITY_METRICS = (BUSY, DISPATCHES)
+"""These are read in every pass, to find the launch among the samples and to notice other work."""
 
-_SAMPLES_A_LAUNCH = 16
-_SHORTEST_INTERVAL_NS = 4_000
-_LONGEST_INTERVAL_NS = 10_000_000
+_SAMPLES_PER_LAUNCH = 16
+_MIN_INTERVAL_NS = 4_000
+_MAX_INTERVAL_NS = 10_000_000
 _IDLE_PERCENT = 10
 """An idle H100 reads 2.8."""
 _LAUNCH_SLACK_NS = 30_000
 """The GPU's own work around a launch stays under this, and a switch to another program does not."""
-_QUIET_DRAM_BYTES_A_NS = 10
+_QUIET_DRAM_BYTES_PER_NS = 10
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Samples:
 
 
 def interval_for(device_ns: int) -> int:
-    """Short enough to cut the launch out of its surroundings, and long enough to keep the samples few."""
-    return min(max(device_ns // _SAMPLES_A_LAUNCH, _SHORTEST_INTERVAL_NS), _LONGEST_INTERVAL_NS)
+    """A sampling interval short enough to isolate the launch, and long enough to keep the samples few."""
+    return min(max(device_ns // _SAMPLES_PER_LAUNCH, _MIN_INTERVAL_NS), _MAX_INTERVAL_NS)
 
 
 def _unit(metric: str) -> str:
@@ -68,9 +68,9 @@ def can_total(metric: str) -> bool:
     return _is_count(metric) or _is_rate(metric) or denominator(metric) is not None
 
 
-def with_companions(metrics: Sequence[str]) -> list[str]:
+def with_dependencies(metrics: Sequence[str]) -> list[str]:
     """All that must be sampled in the pass that reads `metrics`."""
-    return list(dict.fromkeys([*WATCHERS, *metrics, *filter(None, map(denominator, metrics))]))
+    return list(dict.fromkeys([*ACTIVITY_METRICS, *metrics, *filter(None, map(denominator, metrics))]))
 
 
 def _launch_window(busy: NDArray[np.bool_], dispatches: NDArray[np.float64]) -> slice | None:
@@ -93,7 +93,7 @@ def _is_disturbed(samples: Samples, window: slice, device_ns: int | None) -> boo
         return True
     # Another program's copies keep no SM busy.
     dram = [series for name, series in samples.values.items() if re.fullmatch(r"dram__bytes\w*\.sum", name)]
-    return any(series[beside].sum() > _QUIET_DRAM_BYTES_A_NS * lengths[beside].sum() for series in dram)
+    return any(series[beside].sum() > _QUIET_DRAM_BYTES_PER_NS * lengths[beside].sum() for series in dram)
 
 
 def total(samples: Samples, metrics: Sequence[str], device_ns: int | None) -> Reading:

@@ -13,7 +13,7 @@ from pyanalysis.counters.nvidia.cupti import CharArray, Cupti, CuptiError
 from pyanalysis.counters.nvidia.samples import Samples
 from pyanalysis.counters.source import Reading
 
-_SPARE_SAMPLES = 32
+_EXTRA_SAMPLES = 32
 _MAX_SAMPLES = 20_000
 
 
@@ -23,7 +23,7 @@ class Session:
     ) -> None:
         self._cupti, self._host, self._sampler = library, host, sampler
         self._counters, self._interval_ns = counters, interval_ns
-        self._metrics = samples.with_companions(counters)
+        self._metrics = samples.with_dependencies(counters)
         self._names = cupti.names(self._metrics)
         self._sampled_ns = 0
 
@@ -48,8 +48,8 @@ class Session:
 
     def decode(self) -> Samples:
         # What does not fit is gone for good. Chips with no timer may sample sooner than they were asked to.
-        room = min(self._sampled_ns * 3 // 2 // self._interval_ns + _SPARE_SAMPLES, _MAX_SAMPLES)
-        image = self._empty_image(room)
+        capacity = min(self._sampled_ns * 3 // 2 // self._interval_ns + _EXTRA_SAMPLES, _MAX_SAMPLES)
+        image = self._empty_image(capacity)
         data = {"pCounterDataImage": ctypes.addressof(image), "counterDataImageSize": len(image)}
         count, lost = self._fill(data)
         infos = [self._call("CounterDataGetSampleInfo", sampleIndex=index, **data) for index in range(count)]
@@ -61,12 +61,12 @@ class Session:
             end_ns=np.array([info.endTimestamp for info in infos], np.int64),
             values=dict(zip(self._metrics, rows.T, strict=True)),
             interval_ns=self._interval_ns,
-            overflowed=lost or count >= room,
+            overflowed=lost or count >= capacity,
         )
 
-    def _empty_image(self, room: int) -> CharArray:
+    def _empty_image(self, capacity: int) -> CharArray:
         size = self._call(
-            "GetCounterDataSize", pMetricNames=self._names, numMetrics=len(self._names), maxSamples=room
+            "GetCounterDataSize", pMetricNames=self._names, numMetrics=len(self._names), maxSamples=capacity
         ).counterDataSize
         image = cupti.buffer(size)
         self._call("CounterDataImageInitialize", counterDataSize=size, pCounterData=ctypes.addressof(image))

@@ -100,11 +100,9 @@ def _refusal(unit: ComputeUnit, demand: Demand, limiter: str) -> str:
             return f"a work-group may have at most {unit.max_work_group_size:,} work-items"
         return f"a work-group may have at most {unit.wave_slots} waves"
     if limiter == LOCAL_MEMORY:
-        return (
-            f"a work-group may use at most {unit.local_memory.most_per_group_bytes:,} bytes of local memory"
-        )
-    if limiter == REGISTERS and (demand.registers or 0) > unit.registers.most_per_item:
-        return f"a work-item may use at most {unit.registers.most_per_item} registers"
+        return f"a work-group may use at most {unit.local_memory.max_per_group_bytes:,} bytes of local memory"
+    if limiter == REGISTERS and (demand.registers or 0) > unit.registers.max_per_item:
+        return f"a work-item may use at most {unit.registers.max_per_item} registers"
     field = _FIELDS[limiter]
     return (
         f"{demand.work_group_size:,} work-items with {getattr(demand, field)} {_NOUNS[field]} "
@@ -207,14 +205,14 @@ def _curves(arch: Architecture, unit: ComputeUnit, demand: Demand) -> tuple[Curv
         return Curve(field, getattr(demand, field), points)
 
     file, memory = unit.registers, unit.local_memory
-    registers = [*range(file.step, file.most_per_item, file.step), file.most_per_item]
+    registers = [*range(file.step, file.max_per_item, file.step), file.max_per_item]
     local_edges = {
         _most_that_fits(arch, unit, replace(demand, local_bytes=memory.size_bytes + 1), LOCAL_MEMORY, groups)
         for groups in range(1, unit.wave_slots // waves_per_group(arch, demand.work_group_size) + 1)
     }
     return (
         _plateaus(curve("registers", registers)),
-        _plateaus(curve("local_bytes", sorted(local_edges | {0, memory.most_per_group_bytes}))),
+        _plateaus(curve("local_bytes", sorted(local_edges | {0, memory.max_per_group_bytes}))),
         curve("work_group_size", _work_group_sizes(arch, unit)),
     )
 

@@ -62,7 +62,7 @@ def _by_registers(unit: ComputeUnit, registers: int | None, waves: int) -> int |
     file = unit.registers
     allocated = round_up(registers, file.step)
     needed = allocated * round_up(waves, file.launch_partitions or unit.partitions)
-    if registers > file.most_per_item or (file.most_per_group and needed > file.most_per_group):
+    if registers > file.max_per_item or (file.max_per_group and needed > file.max_per_group):
         return 0
     return unit.partitions * (file.size // allocated) // waves
 
@@ -77,7 +77,7 @@ def _by_scalar_registers(unit: ComputeUnit, registers: int | None, waves: int) -
 def _by_local_memory(memory: LocalMemory, local_bytes: int | None) -> int | None:
     if not local_bytes:
         return None
-    if local_bytes > memory.most_per_group_bytes:
+    if local_bytes > memory.max_per_group_bytes:
         return 0
     return memory.size_bytes // allocated_local_bytes(memory, local_bytes)
 
