@@ -22,10 +22,11 @@ from pyanalysis.architectures.memory_model import NVIDIA_SM_60
 from pyanalysis.fastpath.accesses import group_records
 from pyanalysis.instrument.frontend.compiler import Compiler
 from pyanalysis.instrument.frontend.launch import Extent, TranslationUnit
+from pyanalysis.profile.profile import Profile
 from pyanalysis.sections.accesses.address_sample import Sample, Site
-from pyanalysis.sections.accesses.analysis import analyse, figures_of
+from pyanalysis.sections.accesses.analysis import from_sample, from_tables
 from pyanalysis.sections.accesses.collect.measurement import measure
-from pyanalysis.trace.schema.accesses import INSTRUMENTATION
+from pyanalysis.sections.accesses.tables import INSTRUMENTATION
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import write_table
 
@@ -47,6 +48,10 @@ __kernel void k(__global float *out, __global const float *in) {
 """
 
 
+def blank_profile(folder: Path) -> Profile:
+    return Profile("k", "", 0, 0, 0, (SIDE, SIDE), None, None, tables=TableFolder(folder))
+
+
 def analysis_rate(name: str, indices: Callable[[Any], Any]) -> bool:
     """From the device's records, in the order of a CPU's work-items, to finished figures."""
     number = np.arange(RECORDS, dtype=np.uint32)
@@ -60,7 +65,13 @@ def analysis_rate(name: str, indices: Callable[[Any], Any]) -> bool:
     outcome = dict.fromkeys(INSTRUMENTATION.schema.names)
 
     def work() -> None:
-        figures_of(Sample(sites, {}, group_records(records, [])), outcome, "sm_90", NVIDIA_SM_60)
+        from_sample(
+            blank_profile(Path()),
+            Sample(sites, {}, group_records(records, [])),
+            outcome,
+            "sm_90",
+            NVIDIA_SM_60,
+        )
 
     seconds, floor = median_seconds(work), median_seconds(records.copy)
     rate = RECORDS / seconds
@@ -100,9 +111,9 @@ def large_launch() -> bool:
         with tempfile.TemporaryDirectory() as folder:
             for spec, table in measure(target).items():
                 write_table(Path(folder), spec, table)
-            figures = analyse(TableFolder(Path(folder)), "sm_90", NVIDIA_SM_60)
-        if figures is None or figures.totals is None:
-            raise BenchmarkError(f"the kernel was not measured: {figures}")
+            figures = from_tables(blank_profile(Path(folder)), "sm_90", NVIDIA_SM_60)
+        if figures.totals is None:
+            raise BenchmarkError(f"the kernel was not measured: {figures.failure}")
 
     # The first run fills the driver's cache of compiled code.
     profile()

@@ -85,9 +85,9 @@ def memory(scratch: Path) -> bool:
     (checkpoint,) = checkpoints(pyanalysis.open(trace).processes[0])
     on_device = LARGE_MEBIBYTES if checkpoint.kernel.device and checkpoint.kernel.device.is_cpu else 0
     extra = recording - alone - SNAPSHOTS * on_device, replaying - on_device
-    print(f"A buffer of {LARGE_MEBIBYTES:,} MiB replays {checkpoint.verdict().status}. Beyond the device,")
+    print(f"A buffer of {LARGE_MEBIBYTES:,} MiB replays {checkpoint.status().status}. Beyond the device,")
     print(f"  recording added {extra[0]:.0f} MiB to the application, and replay took {extra[1]:.0f} MiB")
-    return checkpoint.verdict().status == "identical" and max(extra) < LARGE_MEBIBYTES / 2
+    return checkpoint.status().status == "identical" and max(extra) < LARGE_MEBIBYTES / 2
 
 
 def try_demo(scratch: Path) -> bool:

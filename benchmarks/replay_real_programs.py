@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pyanalysis
 from benchmarks.running import CLPROF, run
-from pyanalysis.trace.checkpoints import Verdict, checkpoints
+from pyanalysis.trace.checkpoints import Checkpoint, checkpoints
 
 WANTED_SHARE = 0.95
 WANTED_LAUNCHES = 100
@@ -58,14 +58,13 @@ PROGRAMS = {
 }
 
 
-def verdicts(name: str, folder: Path, instrument: bool) -> list[tuple[str, Verdict]]:
+def replayed(name: str, folder: Path, instrument: bool) -> list[Checkpoint]:
     trace = folder / name
     record = [*CLPROF, "record", "--checkpoint", "--overwrite", "-o", str(trace), "--", *PROGRAMS[name]]
     replay = [*CLPROF, "replay", str(trace), "--all", "--counters", "none"]
     for command in (record, replay if instrument else [*replay, "--no-instrument"]):
         run(command, {"PYOPENCL_CTX": "0:0"}, cwd=folder)
-    found = (one for process in pyanalysis.open(trace).processes for one in checkpoints(process))
-    return [(one.kernel.name, one.verdict()) for one in found]
+    return [one for process in pyanalysis.open(trace).processes for one in checkpoints(process)]
 
 
 def row(name: str, counts: Counter[str]) -> str:
@@ -86,15 +85,16 @@ def main() -> int:
     remarks, devices = [], set()
     for name in args.programs or PROGRAMS:
         with tempfile.TemporaryDirectory() as scratch:
-            found = verdicts(name, (args.keep or Path(scratch)).absolute(), args.instrument)
-        counts = Counter(verdict.status for _, verdict in found)
+            found = replayed(name, (args.keep or Path(scratch)).absolute(), args.instrument)
+            statuses = [(one.kernel.name, one.status(), one.status("accesses")) for one in found]
+        counts = Counter(timing.status for _, timing, _ in statuses)
         total += counts
         print(row(name, counts), flush=True)
-        devices |= {verdict.device for _, verdict in found if verdict.device}
+        devices |= {timing.device for _, timing, _ in statuses if timing.device}
         remarks += [
             f"{name}, {kernel}: {reason}"
-            for kernel, verdict in found
-            if (reason := verdict.reason or verdict.instrumented_reason)
+            for kernel, timing, accesses in statuses
+            if (reason := timing.reason or accesses.reason)
         ]
     share = (total["identical"] + total["not-repeatable"]) / max(total.total(), 1)
     print(row("All", total), "", f"{share:.1%} on {', '.join(sorted(devices))}", *remarks, sep="\n")

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pyanalysis import sections
 from pyanalysis.cli import _main
 from pyanalysis.trace import schema
 from pyanalysis.trace.schema import table as spec
@@ -31,11 +32,22 @@ def tables_page() -> Iterator[str]:
     yield "The columns of each table of a [trace](trace-format.md). `?` marks one that may be null."
     yield "`text` is valid UTF-8 and `bytes` is Arrow's binary. `name` and `choice` are dictionaries of text."
     yield ""
-    for title, listed in (("The layer", schema.process_tables()), ("Replay", schema.replay_tables())):
+    for title, listed in (("The layer", schema.PROCESS_TABLES), ("Replay", sections.TABLES)):
         yield from (f"## {title}", "")
         for _, table in sorted(listed.items()):
             yield from (f"### {table.name}", "", f"{table.row}.", "")
             yield from _grid(("Column", "Type", "Meaning"), map(_column, table.columns))
+
+
+def figures_page() -> Iterator[str]:
+    yield from ("# Figures", "", _NOTICE, "")
+    yield "The figures of a [profile](report.md#profiles), by section."
+    yield from ("The keys are those of `figures` in JSON and CSV.", "")
+    for section in sections.SECTIONS:
+        rows = (
+            (f"`{key}`", one.label, one.unit, one.origin, one.meaning) for key, one in section.figures.items()
+        )
+        yield from (f"## {section.name}", "", *_grid(("Key", "Label", "Unit", "Origin", "Meaning"), rows))
 
 
 def _option(action: argparse.Action) -> tuple[str, str]:
@@ -58,7 +70,8 @@ def options_page() -> Iterator[str]:
 
 
 def pages() -> dict[Path, str]:
-    return {FOLDER / "tables.md": "\n".join(tables_page()), FOLDER / "options.md": "\n".join(options_page())}
+    written = {"tables": tables_page, "options": options_page, "figures": figures_page}
+    return {FOLDER / f"{name}.md": "\n".join(page()) for name, page in written.items()}
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ __all__ = [
 def open(path: str | os.PathLike[str] | None = None) -> Trace:
     """Open the trace in `path`, or the newest one in the current folder."""
     # Imported here because `clprof record` loads this package and must start without pyarrow.
-    from pyanalysis.trace.reader import Trace
+    from pyanalysis.tables import Trace
 
     return Trace(path)
 

@@ -13,10 +13,10 @@ from pyanalysis.profile.profile import Profile
 from pyanalysis.report import json, model, text
 from pyanalysis.report.model import Report
 from pyanalysis.summary.totals import KernelFigures
+from pyanalysis.tables import Trace
 from pyanalysis.trace.commands import State, read_commands
 from pyanalysis.trace.launches import LaunchSorter
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.reader import Trace
 
 __all__ = [
     "Finding",

@@ -1,8 +1,5 @@
 """Failures that users see as one sentence: the cause, then the way out."""
 
-UNFORESEEN: tuple[type[Exception], ...] = (ArithmeticError, LookupError, TypeError, ValueError)
-"""What a trace's values raise if they contradict each other and no check has caught them."""
-
 
 class ClprofError(Exception):
     """Something failed. The command prints the message and exits with `exit_status`."""

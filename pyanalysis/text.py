@@ -3,7 +3,10 @@
 import signal
 import unicodedata
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
+UNKNOWN = "-"
+"""How a figure that is not known is shown."""
 _HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 
 
@@ -63,3 +66,15 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     if number == 1:
         return f"1 {noun}"
     return f"{number:,} {plural or noun + ('es' if noun.endswith(('ch', 's')) else 's')}"
+
+
+def share(part: float | None, whole: float) -> str:
+    """A whole percentage."""
+    if part is None or not whole:
+        return UNKNOWN
+    return "<1%" if 0 < part < whole / 200 else f"{part / whole:.0%}"
+
+
+def place(file: str | None, line: int | None) -> str:
+    name = PurePosixPath(file or "").name or file or "source"
+    return f"{name}:{line}" if line else name

@@ -94,6 +94,12 @@ def each_platform(request):
     return request.param
 
 
+@pytest.fixture(scope="session")
+def current_pocl():
+    """The environment of a machine whose only device is another than the tests' own."""
+    return drivers.only("pocl7", drivers.current_pocl())
+
+
 @pytest.fixture
 def device():
     return opencl_device()

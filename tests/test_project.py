@@ -3,25 +3,32 @@
 import ast
 import re
 import runpy
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
-import pytest
-
-from tests.support import ROOT
+from pyanalysis.sections import BY_NAME
+from tests.support import ROOT, python, run
 
 PACKAGE = ROOT / "pyanalysis"
-MAY_IMPORT = {
-    "trace": set(),
-    "record": {"trace"},
-    "metrics": {"trace"},
-    "findings": {"metrics", "trace"},
-    "report": {"findings", "metrics", "trace"},
-    "counters": {"trace", "pyopencl"},
-    "instrument": {"metrics", "trace", "pyopencl"},
-    "replay": {"counters", "instrument", "trace", "pyopencl"},
-}
+DEVICE_FOLDERS = (
+    "counters",
+    "demo",
+    "device",
+    "doctor",
+    "experiment",
+    "instrument",
+    "opencl",
+    "rebuild",
+    "worker",
+)
+
+
+def parts_of(path):
+    return path.relative_to(PACKAGE).with_suffix("").parts
 
 
 def imported_names(path):
+    """All of them, be they inside a function or only for the type checker."""
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -29,16 +36,69 @@ def imported_names(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("part", MAY_IMPORT)
-def test_imports_point_one_way(part):
-    names = (name for path in (PACKAGE / part).rglob("*.py") for name in imported_names(path))
-    used = {name.removeprefix("pyanalysis.").partition(".")[0] for name in names}
-    assert used & {*MAY_IMPORT, "cli", "pyopencl"} - {part} <= MAY_IMPORT[part]
+def imported_modules(path):
+    for name in imported_names(path):
+        top, *parts = name.split(".")
+        if top == "pyanalysis":
+            whole, parent = PACKAGE.joinpath(*parts), PACKAGE.joinpath(*parts[:-1])
+            files = (
+                whole.with_suffix(".py"),
+                whole / "__init__.py",
+                parent.with_suffix(".py"),
+                parent / "__init__.py",
+            )
+            yield parts_of(next(file for file in files if file.is_file()))
+
+
+def imports_between_siblings():
+    """For each file or folder, the others in its own folder of which it uses anything."""
+    graph = defaultdict(set)
+    for path in PACKAGE.rglob("*.py"):
+        for used in imported_modules(path):
+            if used != parts_of(path):
+                pairs = zip(parts_of(path), used, strict=False)
+                depth = next(at for at, (own, other) in enumerate(pairs, 1) if own != other)
+                graph["/".join(parts_of(path)[:depth])].add("/".join(used[:depth]))
+    return graph
+
+
+def test_no_files_or_folders_import_each_other_in_a_circle():
+    assert "sections/timing" in TopologicalSorter(imports_between_siblings()).static_order()
+
+
+def test_packages_import_only_those_that_the_manual_lists_before_them():
+    listed = re.findall(r"^\| `pyanalysis/(\w+)` ", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    assert set(listed) == {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
+    graph = imports_between_siblings()
+    assert [
+        (name, used) for at, name in enumerate(listed) for used in graph[name] if used in listed[at:]
+    ] == []
+
+
+def test_no_section_imports_another():
+    graph, names = imports_between_siblings(), {f"sections/{name}" for name in BY_NAME}
+    assert {name: graph[name] & names for name in names} == {name: set() for name in names}
+
+
+def test_only_a_sections_pass_and_the_device_packages_import_pyopencl():
+    users = (
+        path
+        for path in PACKAGE.rglob("*.py")
+        if any(name.startswith("pyopencl") for name in imported_names(path))
+    )
+    others = (parts for parts in map(parts_of, users) if parts[0] not in (*DEVICE_FOLDERS, "pocl"))
+    assert {(parts[0], parts[2]) for parts in others} == {("sections", "collect")}
+
+
+def test_reports_and_the_process_that_watches_a_replay_load_no_opencl():
+    verbs = ("report", "annotate", "diff", "export", "replay", "_trying")
+    script = f"import sys, {', '.join(f'pyanalysis.cli.{verb}' for verb in verbs)}; print(*sys.modules)"
+    assert not {"pyopencl", "clang"} & set(run(python(script)).stdout.split())
 
 
 def test_links_in_the_manual_lead_somewhere():
     broken = []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
             path = page.parent / target if target else page
             if not path.exists() or (anchor and anchor not in anchors(path)):

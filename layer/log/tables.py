@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from pyanalysis.opencl.functions import functions
-from pyanalysis.trace.schema import process_tables
+from pyanalysis.trace.schema import PROCESS_TABLES
 from pyanalysis.trace.schema.table import BOOL, BYTES, FUNCTION, TEXT, Column, Table
 from pyanalysis.trace.storage.folder import FORMAT_NAME, FORMAT_VERSION
 
@@ -126,12 +126,12 @@ def _definitions(table: Table) -> Iterator[str]:
 def tables_header() -> Iterator[str]:
     yield '#pragma once\n#include "log/writer.h"'
     yield f'#define FORMAT_NAME "{FORMAT_NAME}"\n#define FORMAT_VERSION {FORMAT_VERSION}'
-    yield f"enum {{ {', '.join(f'TABLE_{name}' for name in process_tables())}, TABLE_COUNT }};"
-    for table in process_tables().values():
+    yield f"enum {{ {', '.join(f'TABLE_{name}' for name in PROCESS_TABLES)}, TABLE_COUNT }};"
+    for table in PROCESS_TABLES.values():
         yield from _declarations(table)
 
 
 def tables_source() -> Iterator[str]:
     yield '#include "generated/log/tables.h"\n#include "log/shared.h"'
-    for table in process_tables().values():
+    for table in PROCESS_TABLES.values():
         yield from _definitions(table)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from pyanalysis.cli._output import say
-from pyanalysis.errors import UNFORESEEN, ClprofError, TraceError, UsageError
+from pyanalysis.errors import ClprofError, UsageError
 
 _FIRST_VERBS = ("demo", "run", "record", "replay", "report")
 _VERBS_WITHOUT_STDOUT = ("run", "record")
@@ -73,15 +73,7 @@ def _dispatch(words: Sequence[str]) -> int:
     args = parser_for(words[0]).parse_args(words[1:])
     if sys.stdout is None and words[0] not in _VERBS_WITHOUT_STDOUT and not getattr(args, "output", None):
         raise ClprofError("stdout is closed, so there is nowhere to print.")
-    try:
-        return int(args.execute(args))
-    except UNFORESEEN as error:
-        if words[0] not in _READING_VERBS or sys.flags.dev_mode:
-            raise
-        raise TraceError(
-            f"the trace is damaged, or else clprof has a fault ({type(error).__name__}: {str(error)[:120]}). "
-            "Record it again; PYTHONDEVMODE=1 shows where this arose."
-        ) from None
+    return int(args.execute(args))
 
 
 def _fail(message: str, status: int) -> int:
@@ -109,4 +101,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}.", ClprofError.exit_status)
+    except Exception as error:
+        error.add_note("clprof: this is a bug in clprof. Please report it with the lines above.")
+        raise
     return status

@@ -147,12 +147,12 @@ def check_arch(name: str | None) -> None:
 
 def replay(trace: Path, *, everything: bool = False, counters: str | None = None) -> None:
     """However this ends, there is still something to report."""
-    from pyanalysis.device.request import Settings
+    from pyanalysis.cli._replaying import settings
     from pyanalysis.replay.session import replay_trace
 
     with only_reported():
         try:
-            replay_trace(trace, everything=everything, settings=Settings(counters=counters))
+            replay_trace(trace, settings(counters=counters), everything=everything)
         except KeyboardInterrupt:
             say(f"replay was interrupted. `clprof replay {shlex.quote(str(trace))}` takes it up again.")
 

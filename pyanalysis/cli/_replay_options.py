@@ -30,7 +30,12 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-instrument",
         action="store_true",
-        help="only time the kernel and check its output, which is quicker",
+        help="leave out the accesses section, which needs a second build",
+    )
+    parser.add_argument(
+        "--sections",
+        metavar="NAME,...",
+        help="run only these sections' passes, such as timing,accesses (default: all)",
     )
 
 

@@ -4,17 +4,36 @@ import argparse
 import shlex
 
 from pyanalysis.device.request import Settings
-from pyanalysis.errors import ClprofError
+from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.replay import selection
 from pyanalysis.report.wording import some_of
+from pyanalysis.sections import BY_NAME
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.results import ACCESSES
 
 _MAX_NAMES = 8
 
 
-def settings(args: argparse.Namespace) -> Settings:
-    return Settings(device=args.device, time_limit_s=args.time_limit, instrument=not args.no_instrument)
+def settings(
+    sections: str | None = None,
+    counters: str | None = None,
+    *,
+    device: str | None = None,
+    time_limit_s: float | None = None,
+    instrument: bool = True,
+) -> Settings:
+    """From the values of the options."""
+    names = list(BY_NAME) if sections is None else sections.lower().replace(",", " ").split()
+    if unknown := [name for name in names or [str(sections)] if name not in BY_NAME]:
+        raise UsageError(f"there is no section '{unknown[0]}'. Choose from {', '.join(BY_NAME)}.")
+    without = {
+        ACCESSES: not instrument,
+        "counters": not {*(counters or "basic").replace(",", " ").split()} - {"none"},
+    }
+    if not (chosen := tuple(name for name in names if not without.get(name))):
+        raise UsageError(f"the other options leave out all of --sections {sections}.")
+    return Settings(device, time_limit_s, chosen, counters)
 
 
 def chosen_launch(trace: Trace, args: argparse.Namespace) -> selection.Candidate:

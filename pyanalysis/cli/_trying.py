@@ -9,23 +9,26 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pyanalysis import architectures
+from pyanalysis.analysis.profiles import profile_of
 from pyanalysis.cli import _replaying
-from pyanalysis.compare import variants as figures
+from pyanalysis.compare.variants import Entry, VariantComparison, speed_up, spread
+from pyanalysis.device.request import Variant
 from pyanalysis.errors import ClprofError, UsageError
+from pyanalysis.experiment.check import Tolerance
 from pyanalysis.experiment.trial import Result, Trial
 from pyanalysis.experiment.unused_defines import idle_definitions
-from pyanalysis.profile.profile import Target, profile
-from pyanalysis.rebuild.edits import Edit, Tolerance, Variant
+from pyanalysis.rebuild.edits import Edit
 from pyanalysis.replay.session import verify_snapshots
 from pyanalysis.report.json import plain
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.text import variants as text
+from pyanalysis.sections.section import Modelling
 from pyanalysis.text import printable
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.launches import Size
 from pyanalysis.trace.reader import Trace
 from pyanalysis.trace.sources import remember_binary_sources, sources_of
-from pyanalysis.worker.client import Worker, WorkerLost
+from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import BuildFailed, ReplayFailed
 
 _MAX_LOG_LINES = 30
@@ -34,13 +37,22 @@ _MAX_LOG_LINES = 30
 def run(args: argparse.Namespace, worker: Worker, helper: Worker) -> int:
     if args.arch is not None:
         architectures.by_name(args.arch)
+    # Counters take seconds to set up, so an experiment reads them only on request.
+    counters = None if args.sections else "none"
+    settings = _replaying.settings(
+        args.sections,
+        counters,
+        device=args.device,
+        time_limit_s=args.time_limit,
+        instrument=not args.no_instrument,
+    )
     edit, trace = _edit(args), Trace(args.trace)
     candidate = _replaying.chosen_launch(trace, args)
     checkpoint = candidate.checkpoint
     _check_local_size(args.local_size, checkpoint)
     tolerance = Tolerance(args.rtol, args.atol)
     with TemporaryDirectory(prefix="clprof-try-") as scratch:
-        running = Trial(candidate, _replaying.settings(args), tolerance, Path(scratch), worker, helper)
+        running = Trial(candidate, settings, tolerance, Path(scratch), worker, helper)
         remember_binary_sources(trace.path)
         verify_snapshots(trace, [checkpoint])
         results = _results(running, edit, args.local_size)
@@ -77,7 +89,7 @@ def _results(running: Trial, edit: Edit, size: Size | str | None) -> list[Result
         for line in error.log_naming(name).splitlines()[:_MAX_LOG_LINES]:
             print(printable(line), file=sys.stderr)
         raise ClprofError("the program did not build." if error.log.strip() else f"{error}.") from None
-    except (ReplayFailed, WorkerLost) as error:
+    except ReplayFailed as error:
         raise ClprofError(f"the launch cannot be tried: {error}.") from None
     launched = [one for one in results if one.check.output != "rejected"]
     if not launched:
@@ -95,35 +107,39 @@ def _label(variant: Variant) -> str:
     )
 
 
-def _entry(label: str, result: Result, checkpoint: Checkpoint, arch: str | None) -> figures.Entry:
+def _entry(label: str, result: Result, checkpoint: Checkpoint, arch: str | None) -> Entry:
     local_size = result.variant.local_size or checkpoint.shape.local_size
-    entry = figures.Entry(
-        label, local_size, result.check.output, result.check.reason, figures.spread(result.times_ns)
-    )
+    entry = Entry(label, local_size, result.check.output, result.check.reason, spread(result.times_ns))
     if result.measured is None:
         return entry
-    found = profile(result.measured, Target(arch), None, None)
-    return replace(entry, throughput=found.throughput, coalescing=found.coalescing, occupancy=found.occupancy)
+    found = profile_of(result.measured, Modelling(arch))
+    return replace(
+        entry,
+        throughput=found.throughput,
+        coalescing=found.coalescing,
+        occupancy=found.occupancy,
+        figures=found.figures,
+    )
 
 
-def _comparison(checkpoint: Checkpoint, results: list[Result], arch: str | None) -> figures.Comparison:
+def _comparison(checkpoint: Checkpoint, results: list[Result], arch: str | None) -> VariantComparison:
     original, variants = _entry("original", results[0], checkpoint, arch), []
     for result in results[1:]:
         entry = _entry(_label(result.variant), result, checkpoint, arch)
         if not result.check.is_right:
             entry = replace(entry, time=None)
         elif original.time and entry.time:
-            ratio, is_significant = figures.speed_up(original.time, entry.time)
+            ratio, is_significant = speed_up(original.time, entry.time)
             entry = replace(entry, speed_up=ratio, is_significant=is_significant)
         variants.append(entry)
     variants.sort(key=lambda one: (one.output in ("wrong", "failed"), -(one.speed_up or 0)))
     measured = results[0].measured
-    return figures.Comparison(
+    return VariantComparison(
         kernel=checkpoint.kernel.name,
         kernel_id=checkpoint.kernel.id,
         launch_index=checkpoint.launch_index,
         global_size=checkpoint.shape.global_size,
-        device=measured.verdict().device if measured else None,
+        device=measured.status().device if measured else None,
         original=original,
         variants=tuple(variants),
         notes=tuple(_notes(checkpoint, results[0], results[1].variant.edit)),
@@ -140,7 +156,7 @@ def _notes(checkpoint: Checkpoint, original: Result, edit: Edit) -> Iterator[str
         yield "This launch leaves its memory as it found it, so a matching output proves little."
 
 
-def _next_step(trace: Trace, checkpoint: Checkpoint, args: argparse.Namespace, best: figures.Entry) -> str:
+def _next_step(trace: Trace, checkpoint: Checkpoint, args: argparse.Namespace, best: Entry) -> str:
     commands, name = (
         Commands(trace.path, tuple(checkpoint.process.command), args.arch),
         checkpoint.kernel.name,
@@ -156,7 +172,7 @@ def _next_step(trace: Trace, checkpoint: Checkpoint, args: argparse.Namespace, b
 
 def _repeated_options(args: argparse.Namespace) -> Iterator[str]:
     """All but the local size."""
-    for name in ("launch_index", "source", "options", "device", "arch", "time_limit"):
+    for name in ("launch_index", "source", "options", "device", "arch", "time_limit", "sections"):
         if (value := getattr(args, name)) is not None:
             yield f"--{name.replace('_', '-')}={value}"
     yield from (f"--{name}={value:g}" for name in ("rtol", "atol") if (value := getattr(args, name)))

@@ -1,18 +1,24 @@
 """Run a trace's checkpointed launches again, to measure them and check their output.
 
-This runs the code in the trace, so replay only traces that you trust.
+This runs the code in the trace, so replay only traces that you trust. It exits with 1 if every launch
+that it tried failed.
 """
 
 import argparse
-from dataclasses import replace
+import sys
+from collections.abc import Iterator
+from statistics import median
 
 from pyanalysis.cli import _options, _replay_options, _replaying
-from pyanalysis.replay.session import replay_trace
+from pyanalysis.device.request import Settings
+from pyanalysis.errors import ClprofError
+from pyanalysis.replay import jobs, load
+from pyanalysis.replay.session import Replayed, replay_trace
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.sections.counters.analysis import counter_notes, raw_counters
 from pyanalysis.text import count, duration, printable
-from pyanalysis.trace.checkpoints import Checkpoint, Verdict
 from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.results import TIMING, SectionStatus
 from pyanalysis.worker.client import Worker
 
 
@@ -31,40 +37,69 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     if args.list_counters:
         return _list_counters(args.device)
+    settings = _replaying.settings(
+        args.sections,
+        args.counters,
+        device=args.device,
+        time_limit_s=args.time_limit,
+        instrument=not args.no_instrument,
+    )
     trace = Trace(args.trace)
-    settings = replace(_replaying.settings(args), counters=args.counters)
-    replayed = replay_trace(trace.path, args.kernel, args.all, settings)
+    replayed = replay_trace(trace.path, settings, args.kernel, args.all)
     if not replayed:
         raise _replaying.nothing_to_replay(trace, args.kernel)
-    for checkpoint, verdict in replayed:
-        for line in _lines(checkpoint, verdict):
-            print(printable(line))
-    for note in dict.fromkeys(
-        note for checkpoint, _ in replayed for note in counter_notes(checkpoint.replay)
-    ):
+    for one in replayed:
+        print("\n".join(map(printable, _lines(one))))
+    counted = (
+        one.checkpoint for one in replayed if "counters" in one.statuses and "counters" not in one.kept
+    )
+    for note in dict.fromkeys(note for one in counted for note in counter_notes(one.replay)):
         print(printable(note))
+    tried = [one for one in replayed if _main_status(one).status != "skipped"]
+    if tried and all(_has_failed(one, settings) for one in tried):
+        sys.stdout.flush()
+        raise ClprofError("every launch that was tried failed, for the reasons above.")
     print(printable(f"Next: {Commands(trace.path, ()).on_trace('report')}"))
     return 0
 
 
 def _list_counters(device: str | None) -> int:
-    with Worker() as worker:
-        counters = worker.call("replay.counted.catalogue", device)
+    with Worker(load) as worker:
+        counters = worker.call(jobs.list_counters, device)
     for counter in counters:
         print(printable(f"{counter.name:<60} {counter.description}"))
     print("Next: clprof replay --counters basic,NAME,...")
     return 0
 
 
-def _lines(checkpoint: Checkpoint, verdict: Verdict) -> list[str]:
-    time_ns = checkpoint.replay_ns()
-    timing = f", {duration(time_ns)}" if time_ns else ""
-    place = f" on {verdict.device}" if verdict.same_device is False else ""
-    counters = len(raw_counters(checkpoint.replay))
-    read = f", {count(counters, 'hardware counter')}" if counters else ""
-    lines = [f"{_replaying.title(checkpoint)}: {verdict.status}{timing}{read}{place}"]
-    if verdict.reason:
-        lines.append(f"  {verdict.reason}")
-    if verdict.instrumented_reason and verdict.instrumented_status != verdict.status:
-        lines.append(f"  instrumented passes: {verdict.instrumented_status}: {verdict.instrumented_reason}")
-    return lines
+def _main_status(replayed: Replayed) -> SectionStatus:
+    return replayed.statuses.get(TIMING) or next(iter(replayed.statuses.values()))
+
+
+def _has_failed(replayed: Replayed, settings: Settings) -> bool:
+    """Whether it could not be run, or none of the sections that were asked for got results."""
+    asked = [one for name, one in replayed.statuses.items() if name in (settings.sections or ())]
+    is_broken = TIMING in replayed.statuses and replayed.statuses[TIMING].status == "failed"
+    return is_broken or all(one.status == "failed" for one in asked)
+
+
+def _lines(replayed: Replayed) -> Iterator[str]:
+    checkpoint, main = replayed.checkpoint, _main_status(replayed)
+    saved = replayed.statuses.keys() - set(replayed.kept)
+    facts = [main.status if main.name == TIMING else f"{main.name} {main.status}"]
+    if TIMING in saved and (times_ns := checkpoint.timing_passes_ns()):
+        facts.append(duration(median(times_ns)))
+    if "counters" in saved and (counters := len(raw_counters(checkpoint.replay))):
+        facts.append(count(counters, "hardware counter"))
+    place = f" on {main.device}" if main.same_device is False else ""
+    yield f"{_replaying.title(checkpoint)}: {', '.join(facts)}{place}"
+    if main.reason:
+        yield f"  {main.reason}"
+    for one in replayed.statuses.values():
+        # Most devices have no counters or register counts, which is no news.
+        is_usual = one.status == "partial" or (one.name, one.status) == ("counters", "skipped")
+        if one.reason and one.status != main.status and not is_usual:
+            yield f"  {one.name}: {one.status}: {one.reason}"
+    if replayed.kept:
+        devices = " and ".join({checkpoint.status(name).device or "another device" for name in replayed.kept})
+        yield f"  The trace keeps the earlier results of {', '.join(replayed.kept)}, from {devices}."

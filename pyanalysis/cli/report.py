@@ -4,7 +4,6 @@ It needs no device, and runs none of the trace's code.
 """
 
 import argparse
-import importlib
 import io
 import sys
 from pathlib import Path
@@ -13,16 +12,9 @@ from typing import TextIO
 from pyanalysis.cli import _options
 from pyanalysis.cli._output import replacing, say
 from pyanalysis.errors import UsageError
-from pyanalysis.report import model, wording
+from pyanalysis.report import csv, json, model, wording
 from pyanalysis.text import printable
 from pyanalysis.trace.reader import Trace
-
-FORMATS = ("text", "json", "csv", "html")
-"""Each is a module of `pyanalysis.report` with a function `write(report, stream)`."""
-CSV_TABLES = (
-    *("kernels", "shapes", "transfers", "calls", "call-sites", "ranges"),
-    *("profiles", "lines", "comparisons", "findings", "processes", "ranks", "notes"),
-)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,15 +25,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     _options.add_kernel(parser)
     parser.add_argument("--all", action="store_true", help="show everything, not just a screenful of text")
-    parser.add_argument("--format", choices=FORMATS, default="text", help="(default: text)")
+    parser.add_argument(
+        "--format", choices=("text", "json", "csv", "html"), default="text", help="(default: text)"
+    )
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="read the processes on this Dask cluster, not on local cores"
     )
     parser.add_argument(
         "--table",
         metavar="NAME",
-        choices=CSV_TABLES,
-        help=f"for CSV: {', '.join(CSV_TABLES)} (default: kernels)",
+        choices=list(csv.TABLES),
+        help=f"for CSV: {', '.join(csv.TABLES)} (default: kernels)",
     )
     parser.add_argument(
         "-o",
@@ -79,9 +73,16 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _render(report: model.Report, args: argparse.Namespace, stream: TextIO) -> None:
-    renderer = importlib.import_module(f"pyanalysis.report.{args.format}")
-    options: dict[str, dict[str, object]] = {
-        "text": {"everything": args.all or args.kernel is not None},
-        "csv": {"table": args.table or "kernels"},
-    }
-    renderer.write(report, stream, **options.get(args.format, {}))
+    # rich and jinja2 each take longer to import than a small trace takes to analyse.
+    if args.format == "text":
+        from pyanalysis.report import text
+
+        text.write(report, stream, everything=args.all or args.kernel is not None)
+    elif args.format == "html":
+        from pyanalysis.report import html
+
+        html.write(report, stream)
+    elif args.format == "csv":
+        csv.write(report, stream, table=args.table or "kernels")
+    else:
+        json.write(report, stream)

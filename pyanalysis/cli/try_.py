@@ -10,6 +10,7 @@ import re
 from pathlib import Path
 
 from pyanalysis.cli import _options, _replay_options
+from pyanalysis.replay import load
 from pyanalysis.worker.client import Worker
 
 _ALL = "all"
@@ -59,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    with Worker("experiment.jobs") as worker, Worker("experiment.jobs") as helper:
+    with Worker(load) as worker, Worker(load) as helper:
         # The workers load their drivers while this process loads the rest.
         worker.start()
         if not args.no_instrument and args.local_size != _ALL:

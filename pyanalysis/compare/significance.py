@@ -73,13 +73,13 @@ def combined(parts: Sequence[Contrast]) -> Contrast:
         shared = _DEVIATIONS * _deviation(np.array(thin))
         parts = [replace(part, noise=shared) if part.noise is None else part for part in parts]
     weight = sum(part.weight for part in parts)
-    stakes = [max(part.old_ns, part.new_ns) * part.weight for part in parts]
+    weights = [max(part.old_ns, part.new_ns) * part.weight for part in parts]
     noises = [ASSUMED_NOISE if part.noise is None else part.noise for part in parts]
-    unknown = sum(stake for stake, part in zip(stakes, parts, strict=True) if part.noise is None)
+    unknown = sum(one for one, part in zip(weights, parts, strict=True) if part.noise is None)
     return Contrast(
         old_ns=sum(part.old_ns * part.weight for part in parts) / weight,
         new_ns=sum(part.new_ns * part.weight for part in parts) / weight,
-        noise=None if 2 * unknown > sum(stakes) else float(np.average(noises, weights=stakes)),
+        noise=None if 2 * unknown > sum(weights) else float(np.average(noises, weights=weights)),
         weight=weight,
     )
 

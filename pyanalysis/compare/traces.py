@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyanalysis.analysis import Analysis
+from pyanalysis.analysis.trace import Analysis
 from pyanalysis.compare import significance
 from pyanalysis.compare.matching import edits, match_kernels, paired
-from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.figure import Reading
 from pyanalysis.summary.totals import KernelFigures
 from pyanalysis.trace.checkpoints import checkpoints
 from pyanalysis.trace.commands import State, read_commands
@@ -26,15 +26,6 @@ MIN_NOISE_NS = 500
 MIN_CPU_NOISE_NS = 5000
 MAX_NOISE = 0.25
 """With more, finding no change does not show that there is none."""
-
-_FIGURES: dict[str, Callable[[Profile], float | None]] = {
-    "bytes_per_second": lambda one: one.throughput.bytes_per_second,
-    "load_efficiency": lambda one: one.coalescing.load_efficiency if one.coalescing else None,
-    "store_efficiency": lambda one: one.coalescing.store_efficiency if one.coalescing else None,
-    "bank_conflicts": lambda one: one.banks.load_conflicts + one.banks.store_conflicts if one.banks else None,
-    "occupancy": lambda one: one.occupancy.theoretical if one.occupancy else None,
-    "registers": lambda one: one.resources.registers,
-}
 
 
 @dataclass(frozen=True)
@@ -62,8 +53,8 @@ class KernelChange:
     """The largest slowing that noise would explain, likewise."""
     differences: tuple[str, ...] = ()
     """Which of source, options, device, local-size and global-size are not the same."""
-    figures: tuple[tuple[str, float, float], ...] = ()
-    """The name, old value and new value of each figure that the profiles of both have."""
+    figures: tuple[tuple[str, Reading, Reading], ...] = ()
+    """The key, old reading and new reading of each figure that the profiles of both have."""
     origin: str = "application"
 
     @property
@@ -71,14 +62,14 @@ class KernelChange:
         return f"{self.name} ({self.variant})" if self.variant else self.name
 
     @property
-    def stake_ns(self) -> float:
+    def weight_ns(self) -> float:
         """The time that the run gained or lost by it."""
         if self.old and self.new:
             return abs((self.new.launch_ns or 0) - (self.old.launch_ns or 0)) * self.new.launches
         return sum(side.device_ns or 0 for side in (self.old, self.new) if side)
 
 
-class Run:
+class TimedTrace:
     """A trace's analysis with the time of every launch."""
 
     def __init__(self, trace: Trace, analysis: Analysis) -> None:
@@ -95,8 +86,7 @@ class Run:
                     parts[key].append(commands.duration_ns[rows[commands.state[rows] == State.TIMED]])
             self.kernels |= sorter.kernels
             for one in checkpoints(process):
-                passes = [each.device_ns for each in one.passes() if each.kind == "plain" and each.device_ns]
-                if passes and one.verdict().same_device is not False:
+                if (passes := one.timing_passes_ns()) and one.status().same_device is not False:
                     key = LaunchKey(one.kernel.id, one.shape.global_size, one.shape.local_size)
                     self.replay_times.setdefault(key, np.array(passes))
         for key, some in parts.items():
@@ -109,14 +99,14 @@ class Run:
         ]
 
 
-def compare(old: Run, new: Run) -> tuple[KernelChange, ...]:
-    """Real changes first, each sort by the time at stake."""
+def compare(old: TimedTrace, new: TimedTrace) -> tuple[KernelChange, ...]:
+    """Real changes first, each sort by the time gained or lost."""
     changes = list(_changes(old, new))
     order = ("slower", "faster", "added", "removed", "unsure", "same", "untimed")
-    return tuple(sorted(changes, key=lambda one: (order.index(one.verdict), -one.stake_ns)))
+    return tuple(sorted(changes, key=lambda one: (order.index(one.verdict), -one.weight_ns)))
 
 
-def _changes(old: Run, new: Run) -> Iterator[KernelChange]:
+def _changes(old: TimedTrace, new: TimedTrace) -> Iterator[KernelChange]:
     for before, after in match_kernels(old.named(), new.named()):
         if before and after:
             yield _change(old, new, before, after)
@@ -133,7 +123,7 @@ def _side(kernel: KernelFigures, launch_ns: float | None = None) -> Side:
     return Side(kernel.id, kernel.launches, kernel.device_ns, round(launch_ns) if launch_ns else median_ns)
 
 
-def _change(old: Run, new: Run, before: Kernel, after: Kernel) -> KernelChange:
+def _change(old: TimedTrace, new: TimedTrace, before: Kernel, after: Kernel) -> KernelChange:
     was, now = old.figures[before.id], new.figures[after.id]
     differences, figures = edits(before, after), tuple(_figures(old, new, before, after))
     if not (old.times[before.id] and new.times[after.id]):
@@ -177,8 +167,10 @@ def _warm(times: Ints) -> Ints:
     return times[1:] if len(times) > 1 else times
 
 
-def _contrast(old: Run, new: Run, before: LaunchKey, after: LaunchKey) -> tuple[significance.Contrast, str]:
-    """With its origin. Replay's passes stand in for a shape that the application launched too seldom."""
+def _contrast(
+    old: TimedTrace, new: TimedTrace, before: LaunchKey, after: LaunchKey
+) -> tuple[significance.Contrast, str]:
+    """With its origin. Replay's passes serve for a shape that the application launched too seldom."""
     was, now = old.times[before.kernel_id][before], new.times[after.kernel_id][after]
     found = significance.contrast(_warm(was), _warm(now), len(now))
     if found.noise is None and before in old.replay_times and after in new.replay_times:
@@ -186,7 +178,9 @@ def _contrast(old: Run, new: Run, before: LaunchKey, after: LaunchKey) -> tuple[
     return found, "application"
 
 
-def _pooled(old: Run, new: Run, before: Kernel, after: Kernel) -> tuple[significance.Contrast, str]:
+def _pooled(
+    old: TimedTrace, new: TimedTrace, before: Kernel, after: Kernel
+) -> tuple[significance.Contrast, str]:
     """For kernels with no shape in common."""
     was, now = (np.concatenate(list(times.values())) for times in (old.times[before.id], new.times[after.id]))
     return significance.contrast(_warm(was), _warm(now), len(now)), "application"
@@ -200,13 +194,13 @@ def _floor(found: significance.Contrast, *kernels: Kernel) -> float:
     return math.log1p(max(least, least_ns / min(found.old_ns, found.new_ns)))
 
 
-def _figures(old: Run, new: Run, before: Kernel, after: Kernel) -> Iterator[tuple[str, float, float]]:
+def _figures(
+    old: TimedTrace, new: TimedTrace, before: Kernel, after: Kernel
+) -> Iterator[tuple[str, Reading, Reading]]:
     """Of the new kernel's hottest profile, and the old one's of that size if there is one."""
     was = [one for one in old.analysis.profiles_of(before.id) if one.is_replayed]
     now = next((one for one in new.analysis.profiles_of(after.id) if one.is_replayed), None)
     if not (was and now):
         return
     alike = next((one for one in was if one.global_size == now.global_size), was[0])
-    for name, figure in _FIGURES.items():
-        if (old_value := figure(alike)) is not None and (new_value := figure(now)) is not None:
-            yield name, old_value, new_value
+    yield from ((key, alike.figures[key], one) for key, one in now.figures.items() if key in alike.figures)

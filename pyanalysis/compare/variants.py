@@ -1,13 +1,15 @@
 """A variant's times beside the original's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from pyanalysis.experiment.check import RIGHT_OUTPUTS
 from pyanalysis.profile.accesses import CoalescingFigures
-from pyanalysis.sections.occupancy.theoretical import Occupancy
-from pyanalysis.sections.roofline.throughput import Throughput
+from pyanalysis.profile.figure import Reading
+from pyanalysis.profile.occupancy import Occupancy
+from pyanalysis.profile.roofline import Throughput
 
 _MIN_DIFFERENCE = 0.02
 
@@ -35,14 +37,15 @@ class Entry:
     throughput: Throughput | None = None
     coalescing: CoalescingFigures | None = None
     occupancy: Occupancy | None = None
+    figures: dict[str, Reading] = field(default_factory=dict)
 
     @property
     def is_right(self) -> bool:
-        return self.output in ("identical", "within-tolerance")
+        return self.output in RIGHT_OUTPUTS
 
 
 @dataclass(frozen=True)
-class Comparison:
+class VariantComparison:
     kernel: str
     kernel_id: str
     launch_index: int
@@ -63,7 +66,7 @@ def spread(times_ns: Sequence[int]) -> Spread | None:
 
 
 def speed_up(original: Spread, variant: Spread) -> tuple[float, bool]:
-    """The ratio of the medians, and whether the middle halves of the two sets of times lie apart."""
+    """The ratio of the medians, and whether their interquartile ranges lie apart."""
     ratio = original.median_ns / variant.median_ns
     apart = (
         variant.upper_quartile_ns < original.lower_quartile_ns

@@ -13,7 +13,7 @@ FLUSHED = "flushed"
 
 _CACHE_SIZE_FACTOR = 4
 _CHUNK_BYTES = 16
-# Reading leaves clean lines behind, so the kernel that follows pays for no write but its own.
+# CounterReading leaves clean lines behind, so the kernel that follows pays for no write but its own.
 _SOURCE = b"""
 __kernel void evict(__global uint4 *zeros) {
     if (any(zeros[get_global_id(0)] != 0))

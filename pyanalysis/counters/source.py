@@ -27,7 +27,7 @@ class PassPlan:
 
 
 @dataclass(frozen=True)
-class Reading:
+class CounterReading:
     """The counter values of one pass."""
 
     values: dict[str, float]
@@ -44,7 +44,7 @@ class Counting(Protocol):
     def window(self) -> AbstractContextManager[object]:
         """A context manager that counts while it is entered."""
 
-    def reading(self, device_ns: int | None) -> Reading:
+    def reading(self, device_ns: int | None) -> CounterReading:
         """What the launch inside the window did."""
 
 

@@ -57,7 +57,7 @@ def is_same(device: cl.Device, recorded: Device | None) -> bool:
     return recorded is not None and device.name.strip() == recorded.name.strip()
 
 
-def like(recorded: Device | None) -> cl.Device:
+def _like(recorded: Device | None) -> cl.Device:
     """The application's device, or else the nearest that this machine has."""
     devices = available()
     if recorded is None or not devices:
@@ -74,6 +74,11 @@ def like(recorded: Device | None) -> cl.Device:
         )
 
     return max(devices.values(), key=likeness)
+
+
+def choose(wanted: str | None, recorded: Device | None) -> cl.Device:
+    """`wanted` is the value of `--device`."""
+    return _like(recorded) if wanted is None else named(wanted)
 
 
 def _pci_bus(device: cl.Device) -> str | None:

@@ -7,7 +7,6 @@ import numpy as np
 import pyopencl as cl
 
 from pyanalysis.opencl.program import from_source
-from pyanalysis.trace.kernels import Shape
 from pyanalysis.worker import heartbeat
 
 _PROBE = b"""
@@ -19,21 +18,19 @@ kernel void probe(global ulong *sizes) {
 """
 
 
-def pin(queue: cl.CommandQueue, kernel: cl.Kernel, shape: Shape) -> tuple[tuple[int, ...], str]:
+def find(
+    queue: cl.CommandQueue, kernel: cl.Kernel, global_size: tuple[int, ...]
+) -> tuple[tuple[int, ...], str]:
     """A local size, and its `local_size_source`."""
-    if shape.local_size:
-        return shape.local_size, "application"
     required = required_size(kernel, queue.device)
     if required:
-        return required[: len(shape.global_size)], "required"
-    sizes = _probed(queue, shape.global_size)
+        return required[: len(global_size)], "required"
+    sizes = _probed(queue, global_size)
     # The probe needs few registers, so it may have got more work-items than this kernel can have.
     most = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, queue.device)
     while prod(sizes) > most:
         axis = sizes.index(max(sizes))
-        sizes[axis] = next(
-            size for size in range(sizes[axis] - 1, 0, -1) if shape.global_size[axis] % size == 0
-        )
+        sizes[axis] = next(size for size in range(sizes[axis] - 1, 0, -1) if global_size[axis] % size == 0)
     return tuple(sizes), "probed"
 
 

@@ -1,4 +1,4 @@
-"""A checkpoint's memories on a device: putting them back, and reading what a pass left."""
+"""A checkpoint's memories on a device: restoring them, and reading what a pass left."""
 
 import ctypes
 from abc import ABC, abstractmethod
@@ -22,7 +22,7 @@ Handle = cl.MemoryObjectHolder | cl.SVMPointer
 _KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
 _SVM_ALIGNMENT_BYTES = 128
 _MIN_PINNED_BYTES = 1 << 20
-_MAX_SPARE_BYTES = 512 << 20
+_MAX_BACKUP_BYTES = 512 << 20
 _CORNER = (0, 0, 0)
 
 
@@ -37,8 +37,8 @@ class DeviceMemory(ABC):
         self._scratch = scratch
         self._held: dict[Piece, str | None] = dict.fromkeys(memory.pieces)
         self._ever_changed = {piece for piece in memory.pieces if piece.before != piece.after}
-        self._spare: Handle | None = None
-        self._spared: tuple[Piece, ...] = ()
+        self._backup: Handle | None = None
+        self._backed_up: tuple[Piece, ...] = ()
 
     @abstractmethod
     def view(self, argument: Argument) -> Handle:
@@ -55,30 +55,30 @@ class DeviceMemory(ABC):
         """A copy on the device."""
 
     @abstractmethod
-    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None: ...
+    def _copy_back(self, backup: Any, offset: int, size_bytes: int) -> None: ...
 
-    def keep_spare(self) -> None:
-        """Keep the changing part of a restored memory on the device, for `put_back`."""
-        if self._spare is None and (changed := [piece.offset for piece in self._ever_changed]):
+    def keep_backup(self) -> None:
+        """Keep the changing part of a restored memory on the device, for `restore_from_backup`."""
+        if self._backup is None and (changed := [piece.offset for piece in self._ever_changed]):
             pieces = tuple(
                 piece for piece in self.memory.pieces if min(changed) <= piece.offset <= max(changed)
             )
-            if _bytes_in(pieces) <= _MAX_SPARE_BYTES:
-                self._spare, self._spared = self._copy_out(pieces[0].offset, _bytes_in(pieces)), pieces
+            if _bytes_in(pieces) <= _MAX_BACKUP_BYTES:
+                self._backup, self._backed_up = self._copy_out(pieces[0].offset, _bytes_in(pieces)), pieces
 
-    def put_back(self) -> int:
-        """Enqueue a restore from the spare without waiting for it, and return its bytes."""
-        if self._spare is not None:
-            self._copy_back(self._spare, self._spared[0].offset, _bytes_in(self._spared))
-            self._held |= {piece: piece.before for piece in self._spared}
-        return _bytes_in(self._spared)
+    def restore_from_backup(self) -> int:
+        """Enqueue a restore from the backup without waiting for it, and return its bytes."""
+        if self._backup is not None:
+            self._copy_back(self._backup, self._backed_up[0].offset, _bytes_in(self._backed_up))
+            self._held |= {piece: piece.before for piece in self._backed_up}
+        return _bytes_in(self._backed_up)
 
-    def is_spared(self) -> bool:
-        """Whether `put_back` restores all that any pass has changed."""
-        return self._ever_changed.issubset(self._spared)
+    def has_backup(self) -> bool:
+        """Whether `restore_from_backup` restores all that any pass has changed."""
+        return self._ever_changed.issubset(self._backed_up)
 
     def restore(self) -> int:
-        """Put back what the kernel found, from the trace, and return the bytes that this took."""
+        """Restore what the kernel found, from the trace, and return the bytes that this took."""
         stale = [piece for piece, held in self._held.items() if held != piece.before]
         for piece in stale:
             content = self._scratch[: blob_bytes(piece.before)]
@@ -138,12 +138,12 @@ class _BufferMemory(DeviceMemory):
         cl.enqueue_copy(self._queue, content, self._buffer, src_offset=offset)
 
     def _copy_out(self, offset: int, size_bytes: int) -> Handle:
-        spare = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size_bytes)
-        cl.enqueue_copy(self._queue, spare, self._buffer, byte_count=size_bytes, src_offset=offset)
-        return spare
+        backup = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, size_bytes)
+        cl.enqueue_copy(self._queue, backup, self._buffer, byte_count=size_bytes, src_offset=offset)
+        return backup
 
-    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None:
-        cl.enqueue_copy(self._queue, self._buffer, spare, byte_count=size_bytes, dst_offset=offset)
+    def _copy_back(self, backup: Any, offset: int, size_bytes: int) -> None:
+        cl.enqueue_copy(self._queue, self._buffer, backup, byte_count=size_bytes, dst_offset=offset)
 
 
 class _ImageMemory(_BufferMemory):
@@ -174,14 +174,14 @@ class _ImageMemory(_BufferMemory):
             self._fill_image()
         return restored_bytes
 
-    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None:
-        super()._copy_back(spare, offset, size_bytes)
+    def _copy_back(self, backup: Any, offset: int, size_bytes: int) -> None:
+        super()._copy_back(backup, offset, size_bytes)
         self._fill_image()
 
-    def keep_spare(self) -> None:
-        # Putting it back through the host would have to wait.
+    def keep_backup(self) -> None:
+        # Restoring it through the host would have to wait.
         if self._copies_on_device:
-            super().keep_spare()
+            super().keep_backup()
 
     def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
         if pieces:
@@ -219,7 +219,7 @@ class _ImageMemory(_BufferMemory):
 
 
 class _SharedMemory(DeviceMemory):
-    """An SVM or USM block. Coarse-grained SVM stands in for every kind."""
+    """An SVM or USM block. Coarse-grained SVM serves for every kind."""
 
     def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
         super().__init__(queue, memory, blobs, scratch)
@@ -240,12 +240,12 @@ class _SharedMemory(DeviceMemory):
         cl.enqueue_copy(self._queue, content, self._pointer(offset, content.size))
 
     def _copy_out(self, offset: int, size_bytes: int) -> Handle:
-        spare = _svm_block(self._queue, size_bytes)
-        cl.enqueue_copy(self._queue, spare, self._pointer(offset, size_bytes))
-        return spare
+        backup = _svm_block(self._queue, size_bytes)
+        cl.enqueue_copy(self._queue, backup, self._pointer(offset, size_bytes))
+        return backup
 
-    def _copy_back(self, spare: Any, offset: int, size_bytes: int) -> None:
-        cl.enqueue_copy(self._queue, self._pointer(offset, size_bytes), spare, is_blocking=False)
+    def _copy_back(self, backup: Any, offset: int, size_bytes: int) -> None:
+        cl.enqueue_copy(self._queue, self._pointer(offset, size_bytes), backup, is_blocking=False)
 
 
 def _svm_block(queue: cl.CommandQueue, size_bytes: int) -> cl.SVMAllocation:

@@ -1,9 +1,11 @@
 """What the worker is asked to replay."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from pyanalysis.rebuild.edits import Edit
 from pyanalysis.trace import checkpoints
+from pyanalysis.trace.launches import Size
 from pyanalysis.trace.process import Process
 
 
@@ -13,9 +15,22 @@ class Settings:
     """As `--device` takes it; None for the application's own."""
     time_limit_s: float | None = None
     """For one run of a kernel; None to go by the application's time."""
-    instrument: bool = True
+    sections: tuple[str, ...] | None = None
+    """None for all."""
     counters: str | None = None
     """As `--counters` takes it; None for `basic` wherever the device has counters."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    edit: Edit = field(default_factory=Edit)
+    local_size: Size | None = None
+    """None for the application's."""
+    is_original: bool = False
+    """Tells the original from a variant that changes nothing, which shows how steady the machine is."""
+
+
+ORIGINAL = Variant(is_original=True)
 
 
 @dataclass(frozen=True)
@@ -24,6 +39,8 @@ class Request:
     checkpoint_id: int
     application_ns: int | None
     settings: Settings
+    variant: Variant | None = None
+    """Set in an experiment."""
 
     def load(self) -> checkpoints.Checkpoint:
         return checkpoints.checkpoint(Process(self.process), self.checkpoint_id)

@@ -1,4 +1,4 @@
-"""A checkpointed launch, set up on a device so that any kernel with its arguments can run from it."""
+"""A checkpoint's memory on a device, from which any kernel with its arguments can run."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,10 @@ from pyanalysis.device import devices
 from pyanalysis.device import memory as memories
 from pyanalysis.device.request import Request
 from pyanalysis.errors import TraceError
-from pyanalysis.trace.checkpoints import Argument, Checkpoint, Pass
+from pyanalysis.trace.checkpoints import Argument, Checkpoint
 from pyanalysis.trace.device_time import is_believable
 from pyanalysis.trace.launches import Size
+from pyanalysis.trace.results import KernelRun
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import LaunchRejected, ReplayFailed, ReplaySkipped, describe
@@ -26,19 +27,15 @@ _BLIND_LIMIT_S = 300.0
 _LIMIT_FACTOR = 50
 _POLL_S = 0.002
 _SHORT_NS = 2_000_000
-_RUNS_IN_A_REHEARSED_PASS = 2
-_MAX_SPARED = 0.25
-"""The share of a device's memory up to which a launch gets spares."""
+_RUNS_IN_A_WARMED_PASS = 2
+_MAX_BACKUP_SHARE = 0.25
+"""The share of a device's memory up to which a launch gets backups."""
 
 
 @dataclass(frozen=True)
-class Outcome:
-    kind: str
-    device_ns: int | None
-    state: tuple[str | None, ...]
+class Outcome(KernelRun):
+    state: tuple[str | None, ...] = ()
     """The blob that each piece of memory held afterwards."""
-    matches: bool
-    restored_bytes: int
 
 
 @cache
@@ -51,12 +48,7 @@ def queue_on(device: cl.Device) -> cl.CommandQueue:
         return cl.CommandQueue(context, device)
 
 
-def device_for(request: Request, checkpoint: Checkpoint) -> cl.Device:
-    wanted = request.settings.device
-    return devices.like(checkpoint.kernel.device) if wanted is None else devices.named(wanted)
-
-
-class Launch:
+class Runner:
     def __init__(self, request: Request, checkpoint: Checkpoint, device: cl.Device) -> None:
         if not all(checkpoint.shape.global_size):
             raise ReplaySkipped("its range is empty")
@@ -70,14 +62,8 @@ class Launch:
         self._request = request
         self._values = [self._value(argument) for argument in checkpoint.arguments]
         self._expected = tuple(piece.after for memory in checkpoint.memories for piece in memory.pieces)
-        self._has_spares = False
+        self._has_backups = False
         self._launched: list[tuple[cl.Kernel, Size | None]] = []
-
-    def passes(self) -> list[Pass]:
-        return [
-            Pass(index, one.kind, one.device_ns, one.matches, one.restored_bytes)
-            for index, one in enumerate(self.outcomes)
-        ]
 
     def bind(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer] = ()) -> None:
         values = [*self._values, *extra_arguments]
@@ -112,35 +98,39 @@ class Launch:
         return self._checked(kind, device_ns, restored_bytes, thorough)
 
     def time(self, kernel: cl.Kernel, local_size: Size | None, *, thorough: bool = False) -> Outcome:
-        """A plain pass of a kernel that has run before, as warm as a launch in a loop of the application's.
+        """A timing pass of a kernel that has run before, as warm as a launch in a loop of the application's.
 
         Checking a pass leaves the device idle and its caches cold, which can double a short kernel's time.
-        So a short one follows a rehearsal at once, with a restore on the device before each of the two.
+        So a short one follows a warm-up run at once, with a restore on the device before each of the two.
         """
-        if not self._can_rehearse():
+        if not self._can_warm_up():
             return self.run(kernel, "plain", local_size, thorough=thorough)
         heartbeat.stage("the kernel", self._limit_s("plain"))
-        with self._held_back():
-            for _ in range(_RUNS_IN_A_REHEARSED_PASS):
-                restored_bytes = sum(memory.put_back() for memory in self.memories.values())
+        with self._gated():
+            for _ in range(_RUNS_IN_A_WARMED_PASS):
+                restored_bytes = sum(memory.restore_from_backup() for memory in self.memories.values())
                 event = self._enqueue(kernel, local_size)
         event.wait()
         return self._checked("plain", _device_ns(event), restored_bytes, thorough)
 
-    def _can_rehearse(self) -> bool:
+    def _can_warm_up(self) -> bool:
         times = [one.device_ns for one in self.outcomes if one.device_ns]
         reach_bytes = sum(memory.size_bytes for memory in self.checkpoint.memories)
-        if not times or min(times) > _SHORT_NS or reach_bytes > self.device.global_mem_size * _MAX_SPARED:
+        if (
+            not times
+            or min(times) > _SHORT_NS
+            or reach_bytes > self.device.global_mem_size * _MAX_BACKUP_SHARE
+        ):
             return False
-        if not self._has_spares:
-            self._has_spares = True
+        if not self._has_backups:
+            self._has_backups = True
             for memory in self.memories.values():
                 memory.restore()
-                memory.keep_spare()
-        return all(memory.is_spared() for memory in self.memories.values())
+                memory.keep_backup()
+        return all(memory.has_backup() for memory in self.memories.values())
 
     @contextmanager
-    def _held_back(self) -> Iterator[None]:
+    def _gated(self) -> Iterator[None]:
         """What the block enqueues starts only when it ends, so a device that outruns Python gets no gaps."""
         gate = cl.UserEvent(self.queue.context)
         cl.enqueue_barrier(self.queue, [gate])
@@ -152,7 +142,7 @@ class Launch:
     def _checked(self, kind: str, device_ns: int | None, restored_bytes: int, thorough: bool) -> Outcome:
         heartbeat.stage("checking its output")
         state = tuple(name for memory in self.memories.values() for name in memory.inspect(thorough))
-        self.outcomes.append(Outcome(kind, device_ns, state, state == self._expected, restored_bytes))
+        self.outcomes.append(Outcome(kind, device_ns, state == self._expected, restored_bytes, state))
         return self.outcomes[-1]
 
     def _launch(self, kernel: cl.Kernel, kind: str, local_size: Size | None) -> int | None:

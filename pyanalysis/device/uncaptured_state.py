@@ -9,7 +9,6 @@ import pyopencl as cl
 from clang import cindex
 from numpy.typing import NDArray
 
-from pyanalysis.device.runner import Launch
 from pyanalysis.instrument.frontend import declarations
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.syntax import Space
@@ -56,17 +55,12 @@ def _words(checkpoint: Checkpoint) -> Iterator[tuple[int, NDArray[np.uint64]]]:
                 yield argument.index, np.fromfile(blobs.path(name), np.uint64)
 
 
-def host_may_interfere(checkpoint: Checkpoint) -> str | None:
-    if any(memory.host_visible for memory in checkpoint.memories):
-        return "the host could change its shared memory while it ran"
-    return None
-
-
-def keeps_state(launch: Launch, rebuilt: Rebuilt) -> str | None:
-    """Slow, so ask only once a replay has gone wrong."""
-    units = rebuilt.units
+def keeps_state(queue: cl.CommandQueue, rebuilt: Rebuilt) -> str | None:
+    """This is slow, so ask only once a replay has gone wrong."""
     found = (
-        _declares_variables(launch.queue, units) if units else _has_variables(rebuilt.program, launch.device)
+        _declares_variables(queue, rebuilt.units)
+        if rebuilt.units
+        else _has_variables(rebuilt.program, queue.device)
     )
     return "its program has program-scope variables, which no checkpoint can hold" if found else None
 

@@ -17,7 +17,8 @@ from pyanalysis.record.child import describe_end
 from pyanalysis.replay.session import replay_trace
 from pyanalysis.summary.kernel_times import kernel_times
 from pyanalysis.summary.launch_scan import scan_launches
-from pyanalysis.trace.reader import Trace
+from pyanalysis.tables import Trace
+from pyanalysis.trace.results import ACCESSES, TIMING
 
 _HOST = (sys.executable, "-P", "-m", "pyanalysis.doctor.host")
 _TIMEOUT_SECONDS = 120
@@ -125,16 +126,12 @@ def _run_host(device: FoundDevice, variables: Mapping[str, str]) -> str | None:
 def _replay(trace: Path, device: FoundDevice) -> tuple[str | None, str | None]:
     """Why replay does not work and why per-line figures do not, each None if it does."""
     try:
-        verdicts = [
-            verdict for _, verdict in replay_trace(trace, "trial", settings=Settings(device=device.key))
-        ]
+        replayed = replay_trace(trace, Settings(device=device.key), "trial")
     except ClprofError as error:
         return str(error), None
-    if not verdicts:
+    if not replayed:
         return "no checkpoint was taken", None
-    verdict = verdicts[0]
-    if verdict.status != "identical":
-        return verdict.reason or verdict.status, None
-    if verdict.instrumented_status != "identical":
-        return None, verdict.instrumented_reason or verdict.instrumented_status or "it was not instrumented"
-    return None, None
+    timing, accesses = map(replayed[0].checkpoint.status, (TIMING, ACCESSES))
+    if timing.status != "identical":
+        return timing.reason or timing.status, None
+    return None, None if accesses.status == "identical" else accesses.reason or accesses.status

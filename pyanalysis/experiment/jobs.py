@@ -1,36 +1,14 @@
-"""The worker's jobs for `clprof try`: check a variant's output, race variants, and measure one's source."""
+"""What `try` asks of the worker. Each job imports its own device code, so the caller need not load it."""
 
 import itertools
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from functools import cache, cached_property
-from pathlib import Path
 from statistics import median
-from typing import Any
 
-import pyopencl as cl
-
-from pyanalysis.device import local_size
 from pyanalysis.device.request import Request
-from pyanalysis.device.runner import Launch, Outcome, device_for
-from pyanalysis.device.uncaptured_state import refuse_stored_pointers
-from pyanalysis.experiment import floats
-from pyanalysis.experiment import tolerance as comparison
-from pyanalysis.instrument.frontend.launch import TranslationUnit
-from pyanalysis.opencl.program import Program
-from pyanalysis.rebuild.edits import Check, Edit, Tolerance, Variant
-from pyanalysis.rebuild.rebuilt import Rebuilt, rebuild
-from pyanalysis.replay.results import write_verdict
-from pyanalysis.sections.accesses import collect
-from pyanalysis.sections.occupancy import collect as resources
-from pyanalysis.sections.roofline import collect as peaks
-from pyanalysis.trace.checkpoints import Verdict
+from pyanalysis.experiment.check import Check, Tolerance
 from pyanalysis.trace.launches import Size
-from pyanalysis.trace.schema.hardware import PEAKS, RESOURCES
-from pyanalysis.trace.storage.writer import table_of, write_table
-from pyanalysis.worker.errors import LaunchRejected, ReplayFailed, describe
 
 _ENOUGH_S = 0.3
 _MAX_ROUNDS = 31
@@ -39,69 +17,14 @@ _ROUNDS_IF_CLOSE = 9
 _CLEAR_RATIO = 1.5
 
 
-class _Bench:
-    def __init__(self, request: Request) -> None:
-        self.checkpoint = request.load()
-        refuse_stored_pointers(self.checkpoint)
-        self.launch = Launch(request, self.checkpoint, device_for(request, self.checkpoint))
-        self.warmed: set[Variant] = set()
-        self._rebuilt: dict[Edit, Rebuilt] = {}
-        self._kernels: dict[Edit, cl.Kernel] = {}
-        self._checks: dict[tuple[str | None, ...], Check] = {}
-
-    def rebuilt(self, edit: Edit) -> Rebuilt:
-        if edit not in self._rebuilt:
-            self._rebuilt[edit] = rebuild(self.checkpoint, self.launch.queue, edit)
-        return self._rebuilt[edit]
-
-    def program(self, edit: Edit) -> Program:
-        return self.rebuilt(edit).program
-
-    def kernel(self, edit: Edit) -> cl.Kernel:
-        if edit not in self._kernels:
-            program, name = self.program(edit), self.checkpoint.kernel.name
-            try:
-                kernel = cl.Kernel(program, name)
-            except cl.Error as error:
-                raise ReplayFailed(f"the program has no kernel {name} ({describe(error)})") from None
-            self.launch.bind(kernel)
-            self._kernels[edit] = kernel
-        return self._kernels[edit]
-
-    def units(self, edit: Edit) -> list[TranslationUnit]:
-        return self.rebuilt(edit).units
-
-    def local_size(self, variant: Variant) -> Size | None:
-        return variant.local_size or self.checkpoint.shape.local_size
-
-    def run(self, variant: Variant) -> Outcome:
-        kernel, size = self.kernel(variant.edit), self.local_size(variant)
-        if variant in self.warmed:
-            return self.launch.time(kernel, size)
-        self.warmed.add(variant)
-        return self.launch.run(kernel, "warm-up", size)
-
-    def judge(self, outcome: Outcome, tolerance: Tolerance) -> Check:
-        """`outcome` must be the latest."""
-        if outcome.matches:
-            return Check("identical")
-        if outcome.state not in self._checks:
-            self._checks[outcome.state] = comparison.compare(self.launch, self._layouts, tolerance)
-        return self._checks[outcome.state]
-
-    @cached_property
-    def _layouts(self) -> dict[int, floats.Layout]:
-        return floats.pointer_layouts(self.launch.queue, self.units(Edit()), self.checkpoint.kernel.name)
-
-
-_bench = cache(_Bench)
-
-
-def legal_sizes(request: Request, edit: Edit) -> list[Size]:
+def legal_sizes(request: Request) -> list[Size]:
     """Every local size that divides the range and that the device allows."""
-    bench = _bench(request)
-    device, global_size = bench.launch.device, bench.checkpoint.shape.global_size
-    if required := local_size.required_size(bench.kernel(edit), device):
+    from pyanalysis.device.launch import launch_for
+    from pyanalysis.device.local_size import required_size
+
+    launch = launch_for(request)
+    device, global_size = launch.device, launch.checkpoint.shape.global_size
+    if required := required_size(launch.kernel, device):
         return [required[: len(global_size)]]
     # The kernel's own limit is not asked for: NVIDIA's driver answers 256 for kernels that launch with 1,024.
     axes = [
@@ -111,42 +34,41 @@ def legal_sizes(request: Request, edit: Edit) -> list[Size]:
     return [size for size in itertools.product(*axes) if math.prod(size) <= device.max_work_group_size]
 
 
-def check(request: Request, variant: Variant, tolerance: Tolerance) -> Check:
-    """Build it, run it once, and judge its output."""
-    bench = _bench(request)
+def check(request: Request, tolerance: Tolerance) -> Check:
+    """Build the request's variant, run it once, and check its output."""
+    from pyanalysis.device.launch import launch_for
+    from pyanalysis.experiment.tolerance import check_latest
+    from pyanalysis.worker.errors import LaunchRejected
+
+    launch = launch_for(request)
     try:
-        return bench.judge(bench.run(variant), tolerance)
+        launch.warm_up()
     except LaunchRejected as error:
         return Check("rejected", str(error))
+    return check_latest(launch, tolerance)
 
 
-def race(
-    request: Request, variants: Sequence[Variant], tolerance: Tolerance
-) -> list[tuple[Check, list[int]]]:
-    """Time the variants by turns, so that a drift in the machine's speed falls on all alike.
+def benchmark(requests: Sequence[Request], tolerance: Tolerance) -> list[tuple[Check, list[int]]]:
+    """Time the variants interleaved, so that a drift in the machine's speed falls on all alike.
 
     Each gets the worst check of its passes, since a race in an edited kernel may show only now and then.
     """
-    bench = _bench(request)
-    checks = [Check("identical") for _ in variants]
-    times: list[list[int]] = [[] for _ in variants]
+    from pyanalysis.device.launch import launch_for
+    from pyanalysis.experiment.tolerance import check_latest
 
-    def turn(index: int) -> int | None:
-        outcome = bench.run(variants[index])
-        latest = bench.judge(outcome, tolerance)
-        if checks[index].is_right and latest.output != "identical":
-            checks[index] = latest
-        return outcome.device_ns
-
-    order = list(range(len(variants)))
-    for index in order:
-        if variants[index] not in bench.warmed:
-            turn(index)
+    launches = list(map(launch_for, requests))
+    checks = [Check("identical") for _ in requests]
+    times: list[list[int]] = [[] for _ in requests]
+    order = list(range(len(requests)))
+    for launch in launches:
+        launch.warm_up()
     deadline = time.monotonic() + _ENOUGH_S
     for rounds in range(1, _MAX_ROUNDS + 1):
         for index in order:
-            if (device_ns := turn(index)) is not None:
-                times[index].append(device_ns)
+            times[index] += filter(None, [launches[index].time().device_ns])
+            latest = check_latest(launches[index], tolerance)
+            if checks[index].is_right and latest.output != "identical":
+                checks[index] = latest
         order.reverse()
         if rounds >= _MIN_ROUNDS and time.monotonic() > deadline:
             order = _contenders(order, times)
@@ -160,35 +82,3 @@ def _contenders(order: Sequence[int], times: Sequence[Sequence[int]]) -> list[in
     timed = [index for index in order if times[index]]
     leader_ns = min((median(times[index]) for index in timed), default=0)
     return [index for index in timed if min(times[index]) <= leader_ns * _CLEAR_RATIO]
-
-
-def describe_build(request: Request, variant: Variant, folder: Path) -> None:
-    """Write the tables that need the plain kernel and a quiet device."""
-    bench = _bench(request)
-    launch, kernel = bench.launch, bench.kernel(variant.edit)
-    found = resources.read(bench.program(variant.edit), kernel, launch.device)
-    write_table(folder, RESOURCES, table_of(RESOURCES, [asdict(found)]))
-    write_table(folder, PEAKS, table_of(PEAKS, [_peaks(launch)]))
-    size, source = local_size.pin(
-        launch.queue, kernel, replace(bench.checkpoint.shape, local_size=bench.local_size(variant))
-    )
-    verdict = Verdict("identical", device=launch.device.name.strip(), same_device=launch.same_device)
-    write_verdict(folder, replace(verdict, local_size=size, local_size_source=source))
-
-
-def _peaks(launch: Launch) -> dict[str, Any]:
-    """The earlier replay's, if on this device: measuring takes seconds, and its report went by those."""
-    earlier = (
-        row for row in launch.checkpoint.replay.rows(PEAKS) if row["device"] == launch.device.name.strip()
-    )
-    return next(earlier, None) or asdict(peaks.measure(launch.queue))
-
-
-def measure_source(request: Request, variant: Variant, folder: Path) -> None:
-    """Write the tables of the instrumented passes."""
-    bench = _bench(request)
-    launch, shape = bench.launch, bench.checkpoint.shape
-    if units := bench.units(variant.edit):
-        size = bench.local_size(variant) or local_size.pin(launch.queue, bench.kernel(variant.edit), shape)[0]
-        for spec, table in collect.run_passes(launch, units, size).items():
-            write_table(folder, spec, table)

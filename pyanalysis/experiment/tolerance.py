@@ -1,14 +1,17 @@
 """Compare what a pass left with what the application got, allowing for rounding where asked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
+from pyanalysis.device.launch import Launch, launch_for
 from pyanalysis.device.memory import Bytes
-from pyanalysis.device.runner import Launch, argument_at
-from pyanalysis.experiment.floats import Layout, image_layout
-from pyanalysis.rebuild.edits import Check, Tolerance
+from pyanalysis.device.request import ORIGINAL, Request
+from pyanalysis.device.runner import argument_at
+from pyanalysis.experiment.check import Check, Tolerance
+from pyanalysis.experiment.floats import Layout, image_layout, pointer_layouts
 from pyanalysis.text import count
 
 _FLOATS = {2: np.float16, 4: np.float32, 8: np.float64}
@@ -16,7 +19,7 @@ _WORTH_A_TOLERANCE = 0.01
 
 
 @dataclass
-class _Tally:
+class _Differences:
     """The differences in one argument's memory."""
 
     other_bytes: int = 0
@@ -32,19 +35,35 @@ class _Tally:
             self.first_byte = offset + int(places[0])
 
 
-def compare(launch: Launch, layouts: Mapping[int, Layout], tolerance: Tolerance) -> Check:
-    """Judge the latest pass, which did not match exactly."""
+def check_latest(launch: Launch, tolerance: Tolerance) -> Check:
+    """Check the launch's latest pass. Nothing else may have run since."""
+    latest = launch.outcomes[-1]
+    if latest.matches:
+        return Check("identical")
+    return _compare(replace(launch.request, variant=ORIGINAL), latest.state, tolerance)
+
+
+@cache
+def _layouts(original: Launch) -> Mapping[int, Layout]:
+    """They come from the recorded source, so that an edit cannot turn integers into floats."""
+    return pointer_layouts(original.queue, original.rebuilt.units, original.checkpoint.kernel.name)
+
+
+@cache
+def _compare(original: Request, _state: tuple[str | None, ...], tolerance: Tolerance) -> Check:
+    """`_state` names what the memory holds now, so equal outputs are compared only once."""
+    runner, layouts = launch_for(original).runner, _layouts(launch_for(original))
     largest_error = 0.0
-    for index, memory in launch.memories.items():
-        users = [argument for argument in launch.checkpoint.arguments if argument.memory == index]
-        tallies = {user.index: _Tally() for user in users}
+    for index, memory in runner.memories.items():
+        users = [argument for argument in runner.checkpoint.arguments if argument.memory == index]
+        found = {user.index: _Differences() for user in users}
         for piece, content in memory.contents(memory.wrong_pieces()):
-            expected = np.fromfile(launch.blobs.path(piece.after), np.uint8)
+            expected = np.fromfile(runner.blobs.path(piece.after), np.uint8)
             unexplained = content != expected
             for user in users:
                 if layout := image_layout(user.image) if user.image else layouts.get(user.index):
-                    _judge_floats(
-                        tallies[user.index],
+                    _compare_floats(
+                        found[user.index],
                         content,
                         expected,
                         unexplained,
@@ -54,17 +73,17 @@ def compare(launch: Launch, layouts: Mapping[int, Layout], tolerance: Tolerance)
                     )
             if (places := np.flatnonzero(unexplained)).size:
                 user = argument_at(users, piece.offset + int(places[0]))
-                tallies[user.index].other_bytes += places.size
-                tallies[user.index].note_first(places, piece.offset - user.offset)
-        for argument, tally in tallies.items():
-            if tally.values or tally.other_bytes:
-                return Check("wrong", _complaint(argument, tally))
-            largest_error = max(largest_error, tally.largest_error)
+                found[user.index].other_bytes += places.size
+                found[user.index].note_first(places, piece.offset - user.offset)
+        for argument, differences in found.items():
+            if differences.values or differences.other_bytes:
+                return Check("wrong", _complaint(argument, differences))
+            largest_error = max(largest_error, differences.largest_error)
     return Check("within-tolerance", f"the largest relative error is {largest_error:.2g}")
 
 
-def _judge_floats(
-    tally: _Tally,
+def _compare_floats(
+    differences: _Differences,
     content: Bytes,
     expected: Bytes,
     unexplained: np.typing.NDArray[np.bool_],
@@ -88,16 +107,16 @@ def _judge_floats(
         errors = np.where(np.isnan(errors), np.where(close, 0.0, np.inf), errors)
         # With no tolerance, "exactly" means the same bits.
         beyond = places if tolerance == Tolerance() else places[~close]
-        tally.values += beyond.size
-        tally.largest_error = max(tally.largest_error, float(errors.max(initial=0.0)))
-        tally.note_first(beyond * width, offset)
+        differences.values += beyond.size
+        differences.largest_error = max(differences.largest_error, float(errors.max(initial=0.0)))
+        differences.note_first(beyond * width, offset)
 
 
-def _complaint(argument: int, tally: _Tally) -> str:
-    first = f"the first at byte {tally.first_byte or 0:,}"
-    if tally.other_bytes:
-        return f"argument {argument} differs in {count(tally.other_bytes, 'byte')}, {first}"
-    values = f"argument {argument} differs in {count(tally.values, 'value')}, {first}"
-    if tally.largest_error >= _WORTH_A_TOLERANCE:
+def _complaint(argument: int, differences: _Differences) -> str:
+    first = f"the first at byte {differences.first_byte or 0:,}"
+    if differences.other_bytes:
+        return f"argument {argument} differs in {count(differences.other_bytes, 'byte')}, {first}"
+    values = f"argument {argument} differs in {count(differences.values, 'value')}, {first}"
+    if differences.largest_error >= _WORTH_A_TOLERANCE:
         return values
-    return f"{values}; the largest relative error is {tally.largest_error:.2g}, which --rtol can allow"
+    return f"{values}; the largest relative error is {differences.largest_error:.2g}, which --rtol can allow"

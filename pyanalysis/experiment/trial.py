@@ -2,23 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
 from pyanalysis import progress
-from pyanalysis.device.request import Settings
+from pyanalysis.device.request import ORIGINAL, Request, Settings, Variant
 from pyanalysis.errors import ClprofError
-from pyanalysis.rebuild.edits import ORIGINAL, Check, Edit, Tolerance, Variant
+from pyanalysis.experiment import jobs
+from pyanalysis.experiment.check import Check, Tolerance
+from pyanalysis.rebuild.edits import Edit
+from pyanalysis.replay.jobs import identify, prepare
+from pyanalysis.replay.passes import chosen_sections, run_pass
+from pyanalysis.replay.results import save
 from pyanalysis.replay.selection import Candidate
 from pyanalysis.replay.session import request_for
+from pyanalysis.sections.section import Collected, Section
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.launches import Size
-from pyanalysis.trace.schema.accesses import ACCESSES, REPLAY_TABLES
-from pyanalysis.trace.schema.replay import PASSES
-from pyanalysis.trace.storage.writer import table_of, write_table
-from pyanalysis.worker.client import Worker, WorkerLost
+from pyanalysis.trace.results import TIMING, KernelRun
+from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import BuildFailed, ReplayFailed
 
 _ROOM_FOR_TWO_BYTES = 512 << 20
@@ -50,36 +54,40 @@ class Trial:
         self._request = request_for(candidate, settings)
         self._tolerance = tolerance
         self._scratch = scratch
-        self._folders: dict[Variant, Path] = {}
-        self._source_measured: set[Variant] = set()
         self._worker, self._helper = worker, helper
+        # The interleaved benchmark takes the place of the timing section's pass.
+        self._sections = [one for one in chosen_sections(settings) if one.name != TIMING]
+        self._collected: dict[tuple[Variant, str], Collected] = {}
+        """What the helper has collected so far."""
 
     def legal_sizes(self, edit: Edit) -> list[Size]:
-        return list(self._worker.call("experiment.jobs.legal_sizes", self._request, edit))
+        return self._worker.call(jobs.legal_sizes, self._for(Variant(edit)))
 
     def run(self, variants: Sequence[Variant]) -> list[Result]:
         """The original's result, then one for each variant."""
-        entrants = [ORIGINAL, *variants]
-        with self._measuring_meanwhile(entrants):
-            checks = [self._check(variant) for variant in progress.track(entrants, "Checking outputs")]
+        variants = [ORIGINAL, *variants]
+        with self._collecting_meanwhile(variants):
+            checks = [self._check(variant) for variant in progress.track(variants, "Checking outputs")]
         if checks[0].output in ("failed", "rejected"):
             raise ClprofError(f"the original launch does not replay: {checks[0].reason}.")
-        results = self._race([Result(*pair) for pair in zip(entrants, checks, strict=True)])
+        results = self._benchmark([Result(*pair) for pair in zip(variants, checks, strict=True)])
         timed = [one for one in results[1:] if one.times_ns and one.check.is_right]
         best = min(timed, key=lambda one: median(one.times_ns), default=None)
         with progress.step("Measuring"):
             return [self._measured(one) if best and one in (results[0], best) else one for one in results]
 
+    def _for(self, variant: Variant) -> Request:
+        return replace(self._request, variant=variant)
+
     def _check(self, variant: Variant) -> Check:
         try:
-            return self._worker.call("experiment.jobs.check", self._request, variant, self._tolerance)  # type: ignore[no-any-return]
+            return self._worker.call(jobs.check, self._for(variant), self._tolerance)
         except BuildFailed:
             raise
-        except (WorkerLost, ReplayFailed) as error:
-            self._worker.stop()
+        except ReplayFailed as error:
             return Check("failed", str(error))
 
-    def _race(self, results: list[Result]) -> list[Result]:
+    def _benchmark(self, results: list[Result]) -> list[Result]:
         """A wrong variant is not timed: it may write out of bounds, and its time would only tempt."""
         running = [index for index, one in enumerate(results) if index == 0 or one.check.is_right]
         if len(running) == 1:
@@ -87,25 +95,32 @@ class Trial:
         if any(one.check.output == "wrong" for one in results[1:]):
             self._worker.stop()
         with progress.step("Timing"):
-            variants = [results[index].variant for index in running]
-            raced = self._worker.call("experiment.jobs.race", self._request, variants, self._tolerance)
-        for index, (check, times_ns) in zip(running, raced, strict=True):
+            requests = [self._for(results[index].variant) for index in running]
+            timed = self._worker.call(jobs.benchmark, requests, self._tolerance)
+        for index, (check, times_ns) in zip(running, timed, strict=True):
             worst = results[index].check if check.output == "identical" else check
             results[index] = Result(results[index].variant, worst, tuple(times_ns))
         return results
 
     @contextmanager
-    def _measuring_meanwhile(self, variants: Sequence[Variant]) -> Iterator[None]:
-        """Instrumenting is mostly compiling, and so is checking. Neither is timed, so they can overlap."""
+    def _collecting_meanwhile(self, variants: Sequence[Variant]) -> Iterator[None]:
+        """Some passes are mostly compiling, and so is checking. Neither is timed, so they can overlap."""
         reach_bytes = sum(memory.size_bytes for memory in self._checkpoint.memories)
-        early = variants if len(variants) == 2 and reach_bytes <= _ROOM_FOR_TWO_BYTES else ()
-        folders = [self._folder(variant) for variant in early]
-        if early and self._request.settings.instrument:
+        has_room = len(variants) == 2 and reach_bytes <= _ROOM_FOR_TWO_BYTES
+        early = [
+            (variant, one)
+            for variant in reversed(variants)
+            for one in self._sections
+            if has_room and one.builds_own_program
+        ]
+        if early:
             # From this thread, because a worker dies with the thread that started it.
             self._helper.start()
         with ThreadPoolExecutor(1) as pool:
-            for variant, folder in reversed(list(zip(early, folders, strict=True))):
-                pool.submit(self._measure_source, self._helper, variant, folder)
+            futures = {
+                (variant, one.name): pool.submit(self._collect, self._helper, variant, one)
+                for variant, one in early
+            }
             try:
                 yield
             except BaseException:
@@ -113,35 +128,33 @@ class Trial:
                 self._helper.interrupt()
                 raise
         self._helper.interrupt()
+        self._collected = {key: future.result() for key, future in futures.items()}
 
-    def _folder(self, variant: Variant) -> Path:
-        if variant not in self._folders:
-            self._folders[variant] = self._scratch / str(len(self._folders))
-            self._folders[variant].mkdir()
-        return self._folders[variant]
-
-    def _measure_source(self, worker: Worker, variant: Variant, folder: Path) -> None:
-        if variant in self._source_measured or not self._request.settings.instrument:
-            return
-        self._source_measured.add(variant)
-        earlier = self._checkpoint.replay
-        if variant == ORIGINAL and earlier.files(ACCESSES) and self._request.settings.device is None:
-            for spec in REPLAY_TABLES:
-                write_table(folder, spec, earlier.table(spec))
-            return
-        # The times and the verdict stand without these figures.
-        with suppress(WorkerLost, ReplayFailed):
-            worker.call("experiment.jobs.measure_source", self._request, variant, folder)
+    def _collect(self, worker: Worker, variant: Variant, section: Section) -> Collected:
+        """For the original, what an earlier replay compiled is not compiled again."""
+        earlier = self._checkpoint.status(section.name)
+        is_reusable = (
+            section.builds_own_program and earlier.is_whole and self._request.settings.device is None
+        )
+        if variant == ORIGINAL and is_reusable:
+            tables = {spec: self._checkpoint.replay.table(spec) for spec in section.tables}
+            return Collected(tables, earlier.status, earlier.reason)
+        return run_pass(worker, self._for(variant), section)
 
     def _measured(self, result: Result) -> Result:
-        folder = self._folder(result.variant)
-        self._worker.call("experiment.jobs.describe_build", self._request, result.variant, folder)
-        self._measure_source(self._worker, result.variant, folder)
-        passes = (
-            {"index": index, "kind": "plain", "device_ns": ns, "matches": True, "restored_bytes": 0}
-            for index, ns in enumerate(result.times_ns)
+        variant, recorded = result.variant, self._checkpoint
+        where = self._worker.call(identify, self._request.settings.device, recorded.kernel.device)
+        where = self._worker.call(prepare, self._for(variant), where)
+        collected = {
+            TIMING: Collected(status="identical", runs=[KernelRun("plain", ns) for ns in result.times_ns])
+        }
+        for one in self._sections:
+            collected[one.name] = self._collected.get((variant, one.name)) or self._collect(
+                self._worker, variant, one
+            )
+        shape = replace(recorded.shape, local_size=variant.local_size or recorded.shape.local_size)
+        measured = replace(
+            recorded, shape=shape, results=self._scratch / ("original" if variant.is_original else "best")
         )
-        write_table(folder, PASSES, table_of(PASSES, passes))
-        shape = self._checkpoint.shape
-        shape = replace(shape, local_size=result.variant.local_size or shape.local_size)
-        return replace(result, measured=replace(self._checkpoint, shape=shape, results=folder))
+        save(measured.replay, where, collected, chose_device=True)
+        return replace(result, measured=measured)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyanalysis.trace import schema
+from pyanalysis import sections
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema import checkpoint as checkpoint_tables
@@ -55,7 +55,7 @@ def extract(checkpoint: Checkpoint, path: Path) -> None:
     pieces = [piece for memory in checkpoint.memories for piece in memory.pieces]
     for name in {piece.before for piece in pieces} | {piece.after for piece in pieces}:
         blobs.add(source.read(name))
-    for spec in schema.replay_tables().values():
+    for spec in sections.TABLES.values():
         if checkpoint.replay.files(spec):
             results = folder.make_private(folder.make_private(target / folder.REPLAYS) / str(checkpoint.id))
             write_table(results, spec, checkpoint.replay.table(spec))

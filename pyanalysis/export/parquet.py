@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pyanalysis import atomic, progress
+from pyanalysis import atomic, progress, sections
 from pyanalysis.errors import ClprofError, TraceError
 from pyanalysis.text import printable
 from pyanalysis.trace import schema
@@ -67,7 +67,7 @@ def write(trace: Trace, path: Path) -> None:
 
 
 def _write_all(trace: Trace, root: Path) -> None:
-    process_tables, replay_tables = schema.process_tables().values(), schema.replay_tables().values()
+    process_tables, replay_tables = schema.PROCESS_TABLES.values(), sections.TABLES.values()
     for index, process in enumerate(progress.track(trace.processes, "Writing Parquet")):
         for spec in process_tables:
             _write_part(root / spec.name / f"process={index}", spec, _groups(spec, process.batches(spec)))

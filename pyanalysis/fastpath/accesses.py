@@ -10,7 +10,6 @@ import numpy as np
 import numpy.typing as npt
 
 from pyanalysis.fastpath.library import bound, pointer
-from pyanalysis.trace.schema.accesses import SLICE_LANES
 
 U32s = npt.NDArray[np.uint32]
 U64s = npt.NDArray[np.uint64]
@@ -18,6 +17,8 @@ I64s = npt.NDArray[np.int64]
 Verdicts = npt.NDArray[np.void]
 
 PATTERNS = ("one-lane", "broadcast", "contiguous", "misaligned", "stride", "uneven", "scattered")
+SLICE_LANES = 64
+"""Work-items are sampled in slices of this many, which hold whole waves of every architecture."""
 NO_REGION = 0xFFF
 
 _RECORD_BYTES = 24

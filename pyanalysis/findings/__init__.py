@@ -3,27 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pyanalysis.analysis import Analysis
+from pyanalysis.analysis.trace import Analysis
 from pyanalysis.findings import host
 from pyanalysis.profile.finding import Finding
-from pyanalysis.sections.accesses import findings
-from pyanalysis.sections.occupancy import findings as launches
+from pyanalysis.sections import SECTIONS
 
 __all__ = ["Finding", "find"]
 
-KERNEL_RULES = (
-    findings.out_of_bounds,
-    findings.write_to_read_only,
-    findings.uncoalesced_access,
-    findings.misaligned_access,
-    findings.bank_conflict,
-    findings.divergent_branch,
-    launches.register_limited,
-    launches.local_memory_limited,
-    launches.partial_wave,
-    launches.too_few_work_groups,
-    launches.too_small_to_measure,
-)
+KERNEL_RULES = tuple(rule for section in SECTIONS for rule in section.rules)
 HOST_RULES = (
     host.failed_call,
     host.leak,

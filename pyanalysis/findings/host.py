@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pyanalysis.analysis import Analysis
+from pyanalysis.analysis.trace import Analysis
 from pyanalysis.profile.finding import Finding
 from pyanalysis.summary.call_sites import CallSite
 from pyanalysis.summary.host.api_misuse import Unreleased

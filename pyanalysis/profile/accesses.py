@@ -1,6 +1,12 @@
 """What the analysis of an instrumented kernel gives. Field names are keys of the JSON report."""
 
+import math
 from dataclasses import dataclass
+
+LOCAL_CYCLE = 0.15
+"""What a cycle of local memory costs, in global transactions: fitted to a tiled transpose on an H100."""
+_WASTEFUL_RATIO = 1.1
+"""A row's ragged end always costs a few transactions more than the fewest."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,14 @@ class BankFigures:
     load_conflicts: int
     store_conflicts: int
     origin: str = "model"
+
+    @property
+    def requests(self) -> int:
+        return self.load_requests + self.store_requests
+
+    @property
+    def conflicts(self) -> int:
+        return self.load_conflicts + self.store_conflicts
 
 
 @dataclass(frozen=True)
@@ -129,6 +143,21 @@ class LineFigures(Place):
     active_lane_fraction: float | None = None
     example: WaveExample | None = None
     origin: str = "model"
+    pattern_varies: bool = False
+    """Whether at most half of its requests have these `pattern_bytes`."""
+
+    @property
+    def is_wasteful(self) -> bool:
+        """Whether it needs notably more transactions, or cycles of local memory, than the fewest."""
+        ratio = self.bank_conflict_ways or (self.needed_per_request or 0) / (
+            self.fewest_per_request or math.inf
+        )
+        return ratio >= _WASTEFUL_RATIO
+
+    @property
+    def waste(self) -> float:
+        """What a wasteful access costs over the whole range, in global transactions."""
+        return self.is_wasteful * ((self.excess_transactions or 0) + (self.bank_conflicts or 0) * LOCAL_CYCLE)
 
 
 @dataclass(frozen=True)
@@ -148,6 +177,10 @@ class BranchFigures(Place):
     active_lane_fraction: float | None = None
     """The share of a wave's lanes that reach it."""
     origin: str = "model"
+
+    @property
+    def is_costly(self) -> bool:
+        return bool(self.divergent_fraction and not self.is_short)
 
 
 @dataclass(frozen=True)
@@ -176,24 +209,5 @@ class Uncounted(Place):
 @dataclass(frozen=True)
 class Failure:
     reason: str
-    file: str | None
-    line: int | None
-
-
-@dataclass(frozen=True)
-class SourceFigures:
-    """Everything known of one launch from its source. With a `failure`, all else is empty."""
-
-    failure: Failure | None = None
-    totals: Totals | None = None
-    sampled_fraction: float | None = None
-    """The share of global and local accesses whose addresses were kept."""
-    coalescing: CoalescingFigures | None = None
-    banks: BankFigures | None = None
-    divergence: DivergenceFigures | None = None
-    lines: tuple[LineFigures, ...] = ()
-    branches: tuple[BranchFigures, ...] = ()
-    arithmetic: tuple[ArithmeticFigures, ...] = ()
-    uncounted: tuple[Uncounted, ...] = ()
-    functions: tuple[FunctionLines, ...] = ()
-    """The kernel first, then what it reaches."""
+    file: str | None = None
+    line: int | None = None

@@ -1,5 +1,6 @@
 """What every rule gives."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from pyanalysis.profile.accesses import Place
@@ -36,6 +37,10 @@ class Finding:
         object.__setattr__(self, "message", f"{self.evidence} {self.change}")
 
 
+KernelRule = Callable[[Profile], Iterable[Finding]]
+"""Its name, with hyphens, is the id of its findings."""
+
+
 def about(
     profile: Profile,
     rule: str,
@@ -48,7 +53,7 @@ def about(
     is_error: bool = False,
 ) -> Finding:
     """A finding about a kernel. `gain` is the share that it could save of all the launches of that shape."""
-    stake_ns = profile.stake_ns
+    weight_ns = profile.weight_ns
     return Finding(
         id=rule,
         kernel=profile.kernel,
@@ -58,7 +63,7 @@ def about(
         source=place.text if place else None,
         evidence=evidence,
         change=change,
-        estimated_saving_ns=round(gain * stake_ns) if gain is not None and stake_ns else None,
+        estimated_saving_ns=round(gain * weight_ns) if gain is not None and weight_ns else None,
         is_error=is_error,
         origin=origin,
     )

@@ -1,4 +1,4 @@
-"""A change to a launch, and what trying it showed."""
+"""A change to a program's source or options."""
 
 import os
 import re
@@ -8,7 +8,6 @@ from pathlib import Path
 from pyanalysis.errors import UsageError
 from pyanalysis.opencl import build_options
 from pyanalysis.text import decode
-from pyanalysis.trace.launches import Size
 from pyanalysis.trace.sources import LINE_END, RecordedUnit, Sources
 
 
@@ -21,37 +20,6 @@ class Edit:
     """The absolute path of the file that `source` was read from."""
     options: str | None = None
     replace_options: bool = False
-
-
-@dataclass(frozen=True)
-class Variant:
-    edit: Edit = Edit()
-    local_size: Size | None = None
-    """None stands for the application's local size."""
-    is_original: bool = False
-    """Tells the original from a variant that changes nothing, which shows how steady the machine is."""
-
-
-ORIGINAL = Variant(is_original=True)
-
-
-@dataclass(frozen=True)
-class Tolerance:
-    """A floating-point value passes if it is within `absolute + relative * |expected|`."""
-
-    relative: float = 0.0
-    absolute: float = 0.0
-
-
-@dataclass(frozen=True)
-class Check:
-    output: str
-    """`identical`, `within-tolerance`, `wrong`, `failed`, or `rejected` by the driver."""
-    reason: str | None = None
-
-    @property
-    def is_right(self) -> bool:
-        return self.output in ("identical", "within-tolerance")
 
 
 def _edited_options(options: bytes, edit: Edit) -> bytes:

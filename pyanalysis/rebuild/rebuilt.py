@@ -9,7 +9,6 @@ from pathlib import Path
 import pyopencl as cl
 
 from pyanalysis.architectures import nvidia
-from pyanalysis.device import devices
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.opencl import build_options
 from pyanalysis.opencl.program import BuildError, Program, from_units
@@ -29,10 +28,13 @@ _NO_EDIT = Edit()
 class Rebuilt:
     """Making one enters the application's folder, where relative `-I` folders start, if it still exists."""
 
-    def __init__(self, checkpoint: Checkpoint, build: Build, queue: cl.CommandQueue, edit: Edit) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, build: Build, queue: cl.CommandQueue, edit: Edit, same_device: bool
+    ) -> None:
         self._checkpoint = checkpoint
         self._build = build
         self._queue = queue
+        self._same_device = same_device
         self.edit = edit
         sources = sources_of(checkpoint.process, build)
         # The worker's temporary folder is its own, and goes when it does.
@@ -85,11 +87,10 @@ class Rebuilt:
     @cached_property
     def program(self) -> Program:
         heartbeat.stage("the build")
-        context, checkpoint = self._queue.context, self._checkpoint
-        same_device = devices.is_same(self._queue.device, checkpoint.kernel.device)
+        context = self._queue.context
         if self.sources is None:
             return self._from_code()
-        if self._build.form != "source" and same_device and self.edit == _NO_EDIT:
+        if self._build.form != "source" and self._same_device and self.edit == _NO_EDIT:
             with suppress(ReplaySkipped):
                 return self._from_code()
         linking = self.sources.link_options
@@ -107,12 +108,12 @@ class Rebuilt:
 _latest: dict[object, Rebuilt] = {}
 
 
-def rebuild(checkpoint: Checkpoint, queue: cl.CommandQueue, edit: Edit = _NO_EDIT) -> Rebuilt:
+def rebuild(checkpoint: Checkpoint, queue: cl.CommandQueue, edit: Edit, *, same_device: bool) -> Rebuilt:
     build = checkpoint.kernel.build
     if build is None:
         raise ReplaySkipped("the trace does not say how its program was built")
     key = (checkpoint.process.path, build.id, queue.device, edit)
     if key not in _latest:
         _latest.clear()
-        _latest[key] = Rebuilt(checkpoint, build, queue, edit)
+        _latest[key] = Rebuilt(checkpoint, build, queue, edit, same_device)
     return _latest[key]

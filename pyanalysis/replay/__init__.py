@@ -1,1 +1,9 @@
-"""Run checkpointed launches again, in a process of their own, and check them against the application."""
+"""Choose checkpoints, run the sections' passes on them in a worker, and add the results to the trace."""
+
+
+def load() -> None:
+    """A worker does this while its first job is being prepared."""
+    import pyanalysis.sections.accesses.collect  # noqa: F401
+    from pyanalysis.device import devices
+
+    devices.available()

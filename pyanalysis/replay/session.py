@@ -1,37 +1,51 @@
 """Replay a trace's checkpoints, and add the results to it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from pyanalysis import progress
 from pyanalysis.device.request import Request, Settings
-from pyanalysis.replay import results, selection
+from pyanalysis.replay import load, passes, results, selection
 from pyanalysis.replay.selection import Candidate
 from pyanalysis.trace import sources
-from pyanalysis.trace.checkpoints import Checkpoint, Verdict
+from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import Trace
-from pyanalysis.worker.client import Worker, WorkerLost
-from pyanalysis.worker.errors import ReplayFailed
+from pyanalysis.trace.results import SectionStatus
+from pyanalysis.worker.client import Worker
 
-_DEFAULTS = Settings()
+
+@dataclass(frozen=True)
+class Replayed:
+    checkpoint: Checkpoint
+    statuses: dict[str, SectionStatus]
+    """How each section ended in this replay."""
+    kept: Sequence[str] = ()
+    """The sections for which the trace keeps an earlier replay's results instead."""
 
 
 def replay_trace(
-    trace_path: Path, kernel: str | None = None, everything: bool = False, settings: Settings = _DEFAULTS
-) -> list[tuple[Checkpoint, Verdict]]:
+    trace_path: Path, settings: Settings, kernel: str | None = None, everything: bool = False
+) -> list[Replayed]:
     """Replay every checkpoint of the kernels that match, or by default those of the hottest kernels."""
     trace = Trace(trace_path)
     ranked = selection.candidates(trace, kernel)
     by_default = not everything and kernel is None
     chosen = selection.hottest(ranked) + selection.skipped_among_hottest(ranked) if by_default else ranked
-    runnable = [one for one in chosen if one.checkpoint.skipped is None]
-    if runnable:
-        with Worker("replay.profile") as worker:
+    runnable = [one.checkpoint for one in chosen if one.checkpoint.skipped is None]
+    replayed = []
+    with Worker(load) as worker:
+        if runnable:
             worker.start()
             sources.remember_binary_sources(trace.path)
-            verify_snapshots(trace, (one.checkpoint for one in runnable))
-            _replay_all(worker, runnable, settings)
-    return [(one.checkpoint, one.checkpoint.verdict()) for one in chosen]
+            verify_snapshots(trace, runnable)
+        with progress.step("Replaying", len(chosen)) as step:
+            worker.on_stage = lambda stage: step.describe(f"Replaying {label}: {stage}")
+            for number, candidate in enumerate(chosen, 1):
+                label = f"{candidate.checkpoint.kernel.name} ({number} of {len(chosen)})"
+                replayed.append(_replay(worker, candidate, settings))
+                step.advance()
+    return replayed
 
 
 def verify_snapshots(trace: Trace, checkpoints: Iterable[Checkpoint]) -> None:
@@ -47,31 +61,12 @@ def request_for(candidate: Candidate, settings: Settings) -> Request:
     return Request(checkpoint.process.path.absolute(), checkpoint.id, candidate.application_ns, settings)
 
 
-def _replay_all(worker: Worker, candidates: list[Candidate], settings: Settings) -> None:
-    with progress.step("Replaying", len(candidates)) as step:
-        for number, candidate in enumerate(candidates, 1):
-            label = f"Replaying {candidate.checkpoint.kernel.name} ({number} of {len(candidates)})"
-
-            def show(stage: str, label: str = label) -> None:
-                step.describe(f"{label}: {stage}")
-
-            with results.drafting(candidate.checkpoint) as folder:
-                _replay(worker, request_for(candidate, settings), folder, show)
-            step.advance()
-
-
-def _replay(worker: Worker, request: Request, folder: Path, show: Callable[[str], None]) -> None:
-    worker.start()
-    was_used = worker.jobs_done > 0
-    try:
-        worker.call("replay.profile.profile", request, folder, on_stage=show)
-    except WorkerLost as lost:
-        if was_used and not lost.hung:
-            # On a CPU, an earlier kernel that wrote out of bounds may be to blame.
-            _replay(worker, request, folder, show)
-        else:
-            results.write_interruption(folder, "failed", str(lost))
-    except ReplayFailed as error:
-        # A fault in a kernel leaves a GPU's context unusable.
-        worker.stop()
-        results.write_interruption(folder, error.status, str(error))
+def _replay(worker: Worker, candidate: Candidate, settings: Settings) -> Replayed:
+    checkpoint = candidate.checkpoint
+    if checkpoint.skipped is not None:
+        return Replayed(checkpoint, checkpoint.statuses())
+    where, collected = passes.run_passes(worker, request_for(candidate, settings), checkpoint)
+    kept = results.save(checkpoint.replay, where, collected, chose_device=settings.device is not None)
+    return Replayed(
+        checkpoint, {name: results.status_of(name, one, where) for name, one in collected.items()}, kept
+    )

@@ -9,15 +9,17 @@ from typing import Any, TextIO, get_args, get_origin, get_type_hints
 
 from pyanalysis.findings import Finding
 from pyanalysis.profile.accesses import LineFigures
+from pyanalysis.profile.counters import Comparison
 from pyanalysis.profile.profile import Profile
 from pyanalysis.report.model import Report
-from pyanalysis.sections.counters.analysis import Comparison
+from pyanalysis.sections import FIGURES
 from pyanalysis.summary.call_sites import CallSite
 from pyanalysis.summary.process import Note, ProcessFigures
 from pyanalysis.summary.ranks import RankFigures
 from pyanalysis.summary.stacks.symbols import Frame
 from pyanalysis.summary.totals import CallFigures, CommandFigures, KernelFigures, RangeFigures, ShapeFigures
 from pyanalysis.text import printable
+from pyanalysis.trace.results import SectionStatus
 
 _Cell = str | int | float | None
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -52,6 +54,7 @@ TABLES = {
     "call-sites": _Table(CallSite, lambda report: zip(report.call_sites)),
     "ranges": _Table(RangeFigures, lambda report: zip(report.ranges)),
     "profiles": _Table(Profile, lambda report: zip(report.profiles)),
+    "sections": _of_each_profile(SectionStatus, lambda profile: profile.sections),
     "lines": _of_each_profile(LineFigures, lambda profile: profile.lines),
     "comparisons": _of_each_profile(Comparison, lambda profile: profile.comparisons),
     "findings": _Table(Finding, lambda report: zip(report.findings)),
@@ -64,11 +67,15 @@ TABLES = {
 def write(report: Report, stream: TextIO, *, table: str = "kernels") -> None:
     chosen = TABLES[table]
     paths = list(_columns(chosen.figures))
+    declared = list(FIGURES) if chosen.figures is Profile else []
     # Every string is quoted, so that a spreadsheet which splits on `;` finds no formula inside one.
-    csv.writer(stream, lineterminator="\n").writerow([*chosen.keys, *map(".".join, paths)])
+    csv.writer(stream, lineterminator="\n").writerow(
+        [*chosen.keys, *map(".".join, paths), *(f"figures.{key}" for key in declared)]
+    )
     writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     for *keys, figures in chosen.rows(report):
-        writer.writerow(map(_cell, (*keys, *(_at(figures, path) for path in paths))))
+        values = (figures.figures[key].value if key in figures.figures else None for key in declared)
+        writer.writerow(map(_cell, (*keys, *(_at(figures, path) for path in paths), *values)))
 
 
 def _columns(figures: type) -> Iterator[tuple[str, ...]]:

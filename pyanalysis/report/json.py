@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from pyanalysis.profile.accesses import CoalescingFigures
+from pyanalysis.profile.occupancy import Occupancy
 from pyanalysis.report.model import Report
-from pyanalysis.sections.occupancy.theoretical import Occupancy
 
 FORMAT_VERSION = 1
 """Keys are only ever added under one version."""

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Self
 
 from pyanalysis import architectures
-from pyanalysis.analysis import Analysis, analyse
+from pyanalysis.analysis.trace import Analysis, analyse
 from pyanalysis.errors import ClprofError
 from pyanalysis.findings import Finding, find
-from pyanalysis.profile.profile import Target
 from pyanalysis.report import ranks, suggestions, wording
 from pyanalysis.report.suggestions import Commands, Suggestion
+from pyanalysis.sections.section import Modelling
 from pyanalysis.summary.parallel.local import summarise_all
 from pyanalysis.summary.process import Note
 from pyanalysis.summary.ranks import Job, job
@@ -77,7 +77,7 @@ def build(
         architectures.by_name(arch)
     launched = runs.read(trace.path, trace.problems.add)
     summaries = summarise_all(trace, scheduler)
-    analysis = analyse(trace, summaries, Target(arch, registers))
+    analysis = analyse(trace, summaries, Modelling(arch, registers))
     run = next((one for one in launched if one.signal or one.exit_status), launched[0] if launched else None)
     command = tuple(run.command if run else trace.processes[0].command if trace.processes else ())
     commands, findings = Commands(trace.path, command, arch), find(analysis)

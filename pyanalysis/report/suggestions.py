@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from pyanalysis.text import count, duration, percent
 
 if TYPE_CHECKING:
-    from pyanalysis.analysis import Analysis
+    from pyanalysis.analysis.trace import Analysis
     from pyanalysis.findings import Finding
     from pyanalysis.summary.totals import KernelFigures, ShapeFigures
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from pyanalysis.text import count, duration
+from pyanalysis.text import UNKNOWN, count, duration
 from pyanalysis.text import sizes as sizes
 
 # The quick summary uses these phrases too, and must load without numpy.
@@ -16,9 +15,6 @@ if TYPE_CHECKING:
     from pyanalysis.summary.ranks import RankFigures
     from pyanalysis.summary.totals import CommandFigures, KernelFigures
 
-UNKNOWN = "-"
-GOOD, FAIR = 0.8, 0.5
-"""The least fractions that are graded so."""
 
 _MAX_NAMED = 3
 
@@ -29,18 +25,6 @@ def time(ns: float | None) -> str:
 
 def total_time(figures: KernelFigures | CommandFigures | RankFigures) -> str:
     return UNKNOWN if figures.device_ns is None else "~" * figures.is_estimate + duration(figures.device_ns)
-
-
-def share(part: float | None, whole: float) -> str:
-    """A whole percentage."""
-    if part is None or not whole:
-        return UNKNOWN
-    return "<1%" if 0 < part < whole / 200 else f"{part / whole:.0%}"
-
-
-def place(file: str | None, line: int | None) -> str:
-    name = PurePosixPath(file or "").name or file or "source"
-    return f"{name}:{line}" if line else name
 
 
 def some_of(words: Sequence[str], most: int = _MAX_NAMED) -> str:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from statistics import median
 from typing import Any, Self
 
 from pyanalysis.errors import TraceError
 from pyanalysis.trace.kernels import Kernel, Shape
 from pyanalysis.trace.process import Process
+from pyanalysis.trace.results import TIMING, SectionStatus, read_runs, read_statuses
 from pyanalysis.trace.schema.checkpoint import (
     CHECKPOINT_ARGUMENTS,
     CHECKPOINT_ENDS,
@@ -17,7 +17,6 @@ from pyanalysis.trace.schema.checkpoint import (
     CHECKPOINTS,
     SNAPSHOTS,
 )
-from pyanalysis.trace.schema.replay import PASSES, VERDICTS
 from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.storage.streams import TableFolder
 
@@ -111,44 +110,6 @@ class Cost:
     stored_bytes: int
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """A row of `verdicts`. A checkpoint that nobody has replayed is `pending`."""
-
-    status: str
-    reason: str | None = None
-    instrumented_status: str | None = None
-    instrumented_reason: str | None = None
-    device: str | None = None
-    platform: str | None = None
-    driver_version: str | None = None
-    same_device: bool | None = None
-    local_size: tuple[int, ...] | None = None
-    local_size_source: str | None = None
-
-    @classmethod
-    def from_row(cls, row: Row) -> Self:
-        local_size = tuple(size for axis in "xyz" if (size := row[f"local_{axis}"]) is not None)
-        plain = {field.name: row[field.name] for field in fields(cls) if field.name != "local_size"}
-        return cls(**plain, local_size=local_size or None)
-
-    def to_row(self) -> dict[str, Any]:
-        row = {field.name: getattr(self, field.name) for field in fields(self)}
-        sizes = zip("xyz", row.pop("local_size") or (), strict=False)
-        return row | {f"local_{axis}": size for axis, size in sizes}
-
-
-@dataclass(frozen=True)
-class Pass:
-    """A row of `passes`."""
-
-    index: int
-    kind: str
-    device_ns: int | None
-    matches: bool
-    restored_bytes: int
-
-
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     process: Process
@@ -169,22 +130,25 @@ class Checkpoint:
     def replay(self) -> TableFolder:
         return TableFolder(self.results) if self.results else self.process.replay(self.id)
 
-    def verdict(self) -> Verdict:
+    @property
+    def host_interference(self) -> str | None:
+        """Why no replay may be able to give the application's output."""
+        is_shared = any(memory.host_visible for memory in self.memories)
+        return "the host could change its shared memory while it ran" if is_shared else None
+
+    def statuses(self) -> dict[str, SectionStatus]:
+        """By name, for each section that has been tried."""
         if self.skipped is not None:
-            return Verdict("skipped", self.skipped)
-        return read_verdict(self.replay) or Verdict("pending")
+            return {TIMING: SectionStatus(TIMING, "skipped", self.skipped)}
+        return read_statuses(self.replay)
 
-    def passes(self) -> list[Pass]:
-        return [Pass(**row) for row in self.replay.rows(PASSES)]
+    def status(self, section: str = TIMING) -> SectionStatus:
+        return self.statuses().get(section, SectionStatus(section))
 
-    def replay_ns(self) -> int | None:
-        """The median device time of the warmed, restored, plain passes."""
-        times = [one.device_ns for one in self.passes() if one.kind == "plain" and one.device_ns is not None]
-        return round(median(times)) if times else None
-
-
-def read_verdict(replay: TableFolder) -> Verdict | None:
-    return next(map(Verdict.from_row, replay.rows(VERDICTS)), None)
+    def timing_passes_ns(self) -> list[int]:
+        """The believable device times of the warmed, restored passes of the plain kernel."""
+        runs = read_runs(self.replay).get(TIMING, [])
+        return [run.device_ns for run in runs if run.kind == "plain" and run.device_ns]
 
 
 def checkpoints(process: Process) -> list[Checkpoint]:

@@ -1,6 +1,6 @@
 """One process of a trace: its tables, and what their ids refer to."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
 from operator import itemgetter
@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyanalysis.errors import TraceError
+from pyanalysis.errors import TraceError, UsageError
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Build, Device, Kernel, Shape, kernel_id
+from pyanalysis.trace.schema import PROCESS_TABLES
 from pyanalysis.trace.schema.log import (
     BUILDS,
     CALLS,
@@ -25,6 +26,7 @@ from pyanalysis.trace.schema.log import (
     PROCESS,
     SHAPES,
 )
+from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.storage import folder
 from pyanalysis.trace.storage.arrays import Ints, Lookup, Mask, groups, ints, pick
 from pyanalysis.trace.storage.streams import Problems, TableFolder
@@ -54,6 +56,14 @@ class Process(TableFolder):
 
     def __repr__(self) -> str:
         return f"<Process {self.pid} in {self.path}>"
+
+    def batches(self, spec: Table | str, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """As for any folder, but a table may also be given by its name."""
+        if isinstance(spec, str) and spec not in PROCESS_TABLES:
+            raise UsageError(
+                f"a process has no table '{spec}'. Choose from {', '.join(sorted(PROCESS_TABLES))}."
+            )
+        return super().batches(PROCESS_TABLES[spec] if isinstance(spec, str) else spec, columns)
 
     @cached_property
     def notes(self) -> list[dict[str, Any]]:

@@ -2,14 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
-import pyarrow as pa
-
-from pyanalysis.errors import TraceError, UsageError
-from pyanalysis.trace import schema as tables
+from pyanalysis.errors import TraceError
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.storage import folder
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.trace.storage.streams import Problems, TableFolder
@@ -19,22 +15,8 @@ __all__ = ["Process", "Trace"]
 _CHECKPOINT_ID = re.compile(r"0|[1-9][0-9]{0,8}")
 
 
-def _table_property(name: str) -> property:
-    return property(lambda trace: trace.table(name), doc=f"The same as `table({name!r})`.")
-
-
 class Trace:
-    """A trace's processes, blobs and tables. What cannot be read is left out and listed in `problems`."""
-
-    calls = _table_property("calls")
-    commands = _table_property("commands")
-    completions = _table_property("completions")
-    objects = _table_property("objects")
-    devices = _table_property("devices")
-    checkpoints = _table_property("checkpoints")
-    passes = _table_property("passes")
-    accesses = _table_property("accesses")
-    counters = _table_property("counters")
+    """A trace's processes and blobs. What cannot be read is left out and listed in `problems`."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = folder.resolve(path)
@@ -51,23 +33,6 @@ class Trace:
     def __repr__(self) -> str:
         return f"<Trace {self.path}: processes {[process.pid for process in self.processes]}>"
 
-    @property
-    def table_names(self) -> list[str]:
-        return sorted(tables.process_tables() | tables.replay_tables())
-
-    def table(self, name: str) -> pa.Table:
-        """A table over all processes.
-
-        Ids hold only within a process, so a first column, `process`, gives each row's index in `processes`.
-        Replay's tables also get `checkpoint`.
-        """
-        if spec := tables.process_tables().get(name):
-            parts = [((index,), process) for index, process in enumerate(self.processes)]
-            return _keyed_table(spec, ("process",), parts)
-        if spec := tables.replay_tables().get(name):
-            return _keyed_table(spec, ("process", "checkpoint"), self.replays())
-        raise UsageError(f"a trace has no table '{name}'. Choose from {', '.join(self.table_names)}.")
-
     def _find_processes(self) -> Iterator[Process]:
         for path in sorted(self.path.iterdir()):
             if not path.is_dir() or not any(folder.own(path).glob(f"*{folder.TABLE_SUFFIX}")):
@@ -83,19 +48,3 @@ class Trace:
             names = (path.name for path in (process.path / folder.REPLAYS).glob("*"))
             for checkpoint_id in sorted(int(name) for name in names if _CHECKPOINT_ID.fullmatch(name)):
                 yield (index, checkpoint_id), process.replay(checkpoint_id)
-
-
-def _keyed_table(
-    spec: Table, keys: Sequence[str], parts: Iterable[tuple[Sequence[int], TableFolder]]
-) -> pa.Table:
-    schema = pa.schema([*(pa.field(key, pa.uint32(), nullable=False) for key in keys), *spec.schema])
-    batches = [
-        pa.RecordBatch.from_arrays(
-            [*(pa.repeat(pa.scalar(value, pa.uint32()), batch.num_rows) for value in values), *batch.columns],
-            schema=schema,
-        )
-        for values, source in parts
-        for batch in source.batches(spec)
-    ]
-    # Arrow groups and joins on a dictionary column only if all its chunks share one dictionary.
-    return pa.Table.from_batches(batches, schema).unify_dictionaries()

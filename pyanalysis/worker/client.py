@@ -7,46 +7,27 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any, Self
+from typing import ParamSpec, Self, TypeVar, cast
 
-from pyanalysis.errors import ClprofError
 from pyanalysis.text import decode, signal_name
+from pyanalysis.worker.errors import ReplaySkipped, WorkerLost
+from pyanalysis.worker.heartbeat import BUILD_LIMIT_S, Stage
 
-BUILD_LIMIT_S = 900.0
-"""For all but a kernel's run: compilers take minutes over the largest programs."""
-
-_LAST_WORDS_BYTES = 2000
+_STDERR_TAIL_BYTES = 2000
 _EXIT_TIMEOUT_S = 10
-
-
-@dataclass(frozen=True)
-class Stage:
-    """What the worker has begun, as a noun phrase, and how long it may take."""
-
-    what: str
-    limit_s: float = BUILD_LIMIT_S
-
-
-@dataclass(frozen=True)
-class Returned:
-    value: Any
-
-
-class WorkerLost(ClprofError):
-    def __init__(self, reason: str, *, hung: bool = False) -> None:
-        super().__init__(reason)
-        self.hung = hung
+_Inputs = ParamSpec("_Inputs")
+_Result = TypeVar("_Result")
 
 
 class Worker:
     """Runs jobs one at a time. Its stdout leads nowhere, so a kernel's `printf` reaches no one."""
 
-    def __init__(self, *modules: str) -> None:
-        """It imports these modules of this package as it starts."""
-        self._modules = modules
+    def __init__(self, load: Callable[[], None]) -> None:
+        """Each process calls `load` as it starts, to import what its jobs will need."""
+        self.on_stage: Callable[[str], None] = lambda _: None
+        self._load = load
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="clprof-replay-", ignore_cleanup_errors=True)
         self._errors = Path(self._scratch.name, "stderr")
@@ -66,14 +47,7 @@ class Worker:
             ours, theirs = Pipe()
             with theirs, self._errors.open("wb") as errors:
                 process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-m",
-                        "pyanalysis.worker.server",
-                        str(theirs.fileno()),
-                        *self._modules,
-                    ],
+                    [sys.executable, "-P", "-m", "pyanalysis.worker.server", str(theirs.fileno())],
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=errors,
@@ -81,13 +55,14 @@ class Worker:
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
                 )
-            self._running, self.jobs_done = (process, ours), 0
+            self._running = process, ours
+            ours.send((self._load, (), {}))
         return self._running[1]
 
     def stop(self) -> None:
         if self._running:
             process, connection = self._running
-            self._running = None
+            self._running, self.jobs_done = None, 0
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             connection.close()
@@ -100,20 +75,24 @@ class Worker:
         if running := self._running:
             running[0].kill()
 
-    def call(self, job: str, *arguments: object, on_stage: Callable[[str], None] = lambda _: None) -> Any:
-        """Run `module.function` of this package. It goes by name, as only the worker loads drivers."""
-        connection, stage = self.start(), Stage("the start of the replay process")
+    def call(
+        self, job: Callable[_Inputs, _Result], *arguments: _Inputs.args, **keywords: _Inputs.kwargs
+    ) -> _Result:
+        """Run a module's function there. One that fails ends the process: a fault spoils a GPU's context."""
+        stage = Stage("the start of the replay process")
         try:
-            connection.send((job, arguments))
+            (connection := self.start()).send((job, arguments, keywords))
             while connection.poll(stage.limit_s):
                 message = connection.recv()
                 if isinstance(message, Stage):
                     stage = message
-                    on_stage(stage.what)
+                    self.on_stage(stage.what)
                     continue
                 self.jobs_done += 1
-                if isinstance(message, Returned):
-                    return message.value
+                if not isinstance(message, Exception):
+                    return cast(_Result, message)
+                if not isinstance(message, ReplaySkipped):
+                    self.stop()
                 raise message
         except (EOFError, ConnectionError):
             raise WorkerLost(f"{stage.what} {self._cause_of_death()}") from None
@@ -136,9 +115,9 @@ class Worker:
         else:
             cause = f"ended with status {status}"
         with self._errors.open("rb") as errors:
-            errors.seek(max(0, self._errors.stat().st_size - _LAST_WORDS_BYTES))
-            last_words = decode(errors.read()).strip().rpartition("\n")[2]
-        return f"{cause}: {last_words[:300]}" if last_words else cause
+            errors.seek(max(0, self._errors.stat().st_size - _STDERR_TAIL_BYTES))
+            last_line = decode(errors.read()).strip().rpartition("\n")[2]
+        return f"{cause}: {last_line[:300]}" if last_line else cause
 
     def _environment(self) -> dict[str, str]:
         # Without a folder to write to, a layer that the user has put in the environment stays idle.

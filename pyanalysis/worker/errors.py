@@ -38,3 +38,11 @@ class UnreadableError(Exception):
 def describe(error: Exception) -> str:
     """A driver's error, or any other, in one line."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+class WorkerLost(ReplayFailed):
+    """The worker crashed, or was killed at its time limit."""
+
+    def __init__(self, reason: str, *, hung: bool = False) -> None:
+        super().__init__(reason)
+        self.hung = hung

@@ -1,18 +1,23 @@
-"""The worker's line to the process that watches it."""
+"""How the worker tells the process that watches it what it is doing, and how long that may take."""
 
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
-from pyanalysis.worker.client import BUILD_LIMIT_S, Stage
+BUILD_LIMIT_S = 900.0
+"""For all but a kernel's run: compilers take minutes over the largest programs."""
 
-_connections: list[Connection] = []
+watchers: list[Connection] = []
+"""Empty outside a worker."""
 
 
-def connect(descriptor: int) -> Connection:
-    _connections.append(Connection(descriptor))
-    return _connections[0]
+@dataclass(frozen=True)
+class Stage:
+    what: str
+    """A noun phrase."""
+    limit_s: float = BUILD_LIMIT_S
 
 
 def stage(what: str, limit_s: float = BUILD_LIMIT_S) -> None:
     """Say what begins now. Unless another stage follows within the limit, the worker is killed."""
-    for connection in _connections:
+    for connection in watchers:
         connection.send(Stage(what, limit_s))

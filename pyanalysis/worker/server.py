@@ -2,53 +2,56 @@
 
 import ctypes
 import gc
-import importlib
 import os
 import resource
 import signal
 import sys
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from multiprocessing.connection import Connection
 
 import pyopencl as cl
 
-from pyanalysis.device import devices
 from pyanalysis.errors import ClprofError
 from pyanalysis.worker import heartbeat
-from pyanalysis.worker.client import Returned
 from pyanalysis.worker.errors import ReplayFailed, describe
 
 _PR_SET_PDEATHSIG = 1
 
 
-def _outcome(job: str, arguments: tuple[object, ...]) -> Returned | Exception:
-    module, _, function = job.rpartition(".")
+def _result(
+    job: Callable[..., object], arguments: Sequence[object], keywords: Mapping[str, object]
+) -> object:
+    """What the job returns, or the exception for its caller to raise."""
     try:
-        return Returned(getattr(importlib.import_module(f"pyanalysis.{module}"), function)(*arguments))
+        return job(*arguments, **keywords)
     except (ClprofError, OSError) as error:
         return error
     except (cl.Error, MemoryError) as error:
         return ReplayFailed(describe(error))
+    except Exception:
+        # This is a bug in clprof, not the kernel's failure. A traceback cannot be pickled.
+        return RuntimeError(f"in the replay process:\n{traceback.format_exc().rstrip()}")
 
 
 def main() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    descriptor = int(sys.argv[1])
+    connection = Connection(int(sys.argv[1]))
     # A driver's child that kept this open would hide our death from the watcher.
-    os.set_inheritable(descriptor, False)
-    connection = heartbeat.connect(descriptor)
-    # Imports leave no garbage, and looking for some takes a tenth of their time.
-    gc.disable()
-    for module in sys.argv[2:]:
-        importlib.import_module(f"pyanalysis.{module}")
-    gc.freeze()
-    gc.enable()
-    devices.available()
-    while True:
-        try:
-            job, arguments = connection.recv()
-        except EOFError:
-            os._exit(0)
-        connection.send(_outcome(job, arguments))
+    os.set_inheritable(connection.fileno(), False)
+    heartbeat.watchers.append(connection)
+    try:
+        # Imports leave no garbage, and looking for some takes a tenth of their time.
+        gc.disable()
+        # Whatever fails to load fails again, and is reported, in the first job that needs it.
+        _result(*connection.recv())
+        gc.freeze()
+        gc.enable()
+        while True:
+            connection.send(_result(*connection.recv()))
+    except EOFError:
+        os._exit(0)
 
 
 if __name__ == "__main__":

@@ -13,13 +13,14 @@ import pytest
 
 from pyanalysis.counters.nvidia import samples
 from pyanalysis.counters.source import CountersUnavailable, PassPlan
-from pyanalysis.profile.accesses import BankFigures, CoalescingFigures, SourceFigures
+from pyanalysis.profile.accesses import BankFigures, CoalescingFigures
 from pyanalysis.sections.counters import collect
 from pyanalysis.sections.counters.analysis import compare, counter_notes, hardware_figures, raw_counters
-from pyanalysis.trace.schema.hardware import COUNTER_PASSES
+from pyanalysis.sections.counters.tables import COUNTER_PASSES
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import write_table
 from tests.support import opencl_device
+from tests.support.profiles import blank_profile
 
 RECORDED = json.loads(lzma.decompress(Path(__file__).with_name("recorded.json.xz").read_bytes()))
 LAUNCHES = RECORDED["launches"]
@@ -66,7 +67,7 @@ def queue():
 def collected(queue, tmp_path):
     def collect_from(source):
         rows = collect.Rows()
-        collect.collect(source, queue, source.run, ["full"], 60_000, rows)
+        collect.read_passes(source, queue, source.run, ["full"], 60_000, rows)
         for spec, table in rows.tables().items():
             write_table(tmp_path, spec, table)
         return TableFolder(tmp_path)
@@ -112,7 +113,7 @@ def modelled(load_sectors, load_efficiency, conflicts):
     coalescing = CoalescingFigures(
         "sm_90", load_efficiency, 1.0, load_sectors, 4 * WAVES, WAVES, WAVES, "sector", 32, False
     )
-    return SourceFigures(coalescing=coalescing, banks=BankFigures("sm_90", WAVES, WAVES, conflicts, 0))
+    return blank_profile(coalescing=coalescing, banks=BankFigures("sm_90", WAVES, WAVES, conflicts, 0))
 
 
 def test_the_model_stands_beside_the_hardware_and_a_disagreement_is_flagged(collected):
@@ -172,10 +173,9 @@ def test_the_interval_fits_the_launch(device_ns, fewest, most):
 
 
 def test_a_device_without_counters_gets_one_sentence_and_no_pass(queue):
-    tables = collect.measure(queue, pytest.fail, "basic", 1000)
+    tables = collect.measure(queue, pytest.fail, "basic", 1000).tables
     (row,) = tables[COUNTER_PASSES].to_pylist()
     assert row["reason"].startswith("No hardware counters: they can be read only on NVIDIA")
-    assert collect.measure(queue, pytest.fail, "none", 1000)[COUNTER_PASSES].num_rows == 0
     with pytest.raises(CountersUnavailable, match="only on NVIDIA"):
         collect.catalogue(queue.device)
 

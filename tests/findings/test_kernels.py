@@ -12,15 +12,16 @@ import pytest
 
 import pyanalysis
 from pyanalysis import findings
-from pyanalysis.profile.accesses import SourceFigures
+from pyanalysis.analysis.profiles import with_figures
+from pyanalysis.profile.counters import HardwareFigures
 from pyanalysis.report import csv as csv_report
 from pyanalysis.report.html import tiles
-from pyanalysis.sections.counters.analysis import HardwareFigures, compare
-from pyanalysis.sections.occupancy.tail_effect import rounds
-from pyanalysis.sections.roofline.bounds import size_verdict
+from pyanalysis.sections.counters.analysis import compare
+from pyanalysis.sections.occupancy.tail_effect import tail_effect
+from pyanalysis.sections.roofline.bounds import size_warning
+from pyanalysis.sections.roofline.tables import Peaks
 from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.schema.checkpoint import CHECKPOINTS
-from pyanalysis.trace.schema.hardware import Peaks
 from pyanalysis.trace.storage.writer import write_table
 from tests.support import ROOT, clprof, python, record, run
 
@@ -129,8 +130,8 @@ def test_many_registers_limit_occupancy(trace, registers, fires):
 def test_one_work_group_is_too_few_and_too_small_to_measure(report, index, groups, fires):
     profile = launch(report, "copy", index)
     assert profile.rounds.work_groups == groups
-    fill = rounds(Device(1, "CPU", type=2, compute_units=8), groups, None, None)
-    size = size_verdict(groups * 256, 100_000, Peaks("CPU", empty_launch_ns=2000), fill)
+    fill = tail_effect(Device(1, "CPU", type=2, compute_units=8), groups, None, None)
+    size = size_warning(groups * 256, 100_000, Peaks("CPU", empty_launch_ns=2000), fill)
     assert found(replace(profile, rounds=fill, size=size), ignoring=()).keys() == (
         BY_THE_MACHINE if fires else set()
     )
@@ -219,10 +220,12 @@ def test_the_report_says_what_share_was_profiled_and_how_to_get_the_rest(trace, 
 def with_hardware(report, counters=(), **figures):
     profile = launch(report, "uncoalesced", 0)
     unknown = dict.fromkeys(field.name for field in fields(HardwareFigures))
-    hardware = HardwareFigures(**unknown | {"pipes": {}, "stalls": {}, **figures})
-    comparisons = compare(hardware, SourceFigures(coalescing=profile.coalescing, lines=profile.lines))
+    hardware = HardwareFigures(
+        **unknown | {"pipes": {}, "stalls": {}, "l2_hit_rate_corrected": False, **figures}
+    )
+    comparisons = compare(hardware, profile)
     profile = replace(profile, hardware=hardware, comparisons=comparisons, counters=dict(counters))
-    return replace(report, profiles=(profile,))
+    return replace(report, profiles=(with_figures(profile),))
 
 
 def test_hardware_figures_stand_beside_the_model_and_a_disagreement_is_flagged(report):
@@ -250,8 +253,8 @@ def test_a_counter_that_was_asked_for_by_name_is_shown_beside_the_derived_figure
 @pytest.mark.parametrize("corrected", [True, False])
 def test_a_hit_rate_that_is_not_the_counters_own_says_so(report, corrected):
     shown = with_hardware(report, l2_hit_rate=0.5, l2_hit_rate_corrected=corrected)
-    (tile,) = tiles.of_hardware(shown.profiles[0])
-    assert ("corrected" in pyanalysis.to_text(shown), "corrected" in tile.remark) == (corrected, corrected)
+    (tile,) = tiles.of_profile(shown.profiles[0], from_hardware=True).values()
+    assert ("corrected" in pyanalysis.to_text(shown), "corrected" in tile.caption) == (corrected, corrected)
 
 
 def test_source_line_with_several_wasteful_accesses_is_shown_once(tmp_path):

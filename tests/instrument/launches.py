@@ -11,11 +11,12 @@ import pyopencl as cl
 from pyanalysis.architectures.memory_model import NVIDIA_SM_60
 from pyanalysis.instrument.frontend.compiler import Compiler
 from pyanalysis.instrument.frontend.launch import Extent, TranslationUnit
-from pyanalysis.sections.accesses.analysis import analyse
+from pyanalysis.sections.accesses.analysis import from_tables
 from pyanalysis.sections.accesses.collect.measurement import measure
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import write_table
 from tests.support import opencl_device
+from tests.support.profiles import blank_profile
 
 
 @cache
@@ -107,7 +108,7 @@ class Launch:
         return self
 
     def figures(self, model=NVIDIA_SM_60):
-        return analyse(self.tables, "sm_90", model)
+        return from_tables(blank_profile(self.tables), "sm_90", model)
 
 
 def measured(*arguments, compare=False, **more):

@@ -9,8 +9,9 @@ import pytest
 from pyanalysis.architectures import memory_model as models
 from pyanalysis.fastpath.accesses import Requests, group_records
 from pyanalysis.sections.accesses.address_sample import Sample, Site
-from pyanalysis.sections.accesses.analysis import figures_of
+from pyanalysis.sections.accesses.analysis import from_sample
 from tests.instrument import reference
+from tests.support.profiles import blank_profile
 
 MODELS = {name: model for name, model in vars(models).items() if isinstance(model, models.MemoryModel)}
 OUTCOME = dict.fromkeys(
@@ -33,7 +34,7 @@ def site_of(executions, **given):
 def judge(model, waves, **given):
     rows = [(address, step, lane) for step, wave in enumerate(waves) for lane, address in wave.items()]
     sample = Sample([site_of(len(rows), **given)], {}, group_records(records_of(rows), []))
-    return figures_of(sample, OUTCOME, "any", model).lines[0]
+    return from_sample(blank_profile(), sample, OUTCOME, "any", model).lines[0]
 
 
 INDICES = {"i": lambda i: i, "i+1": lambda i: i + 1, "2i": lambda i: 2 * i, "32i": lambda i: 32 * i}
@@ -137,5 +138,7 @@ def test_garbled_samples_and_sites_are_survived(seed):
         for number, width in enumerate(widths)
     ]
     for model in MODELS.values():
-        lines = figures_of(Sample(sites, {}, Requests(**columns)), OUTCOME, "any", model).lines
+        lines = from_sample(
+            blank_profile(), Sample(sites, {}, Requests(**columns)), OUTCOME, "any", model
+        ).lines
         assert [line.executions for line in lines] == [2**62] * len(sites)

@@ -5,7 +5,6 @@ import os
 import pytest
 
 from pyanalysis.instrument.rewriter import builtins
-from pyanalysis.sections.accesses.analysis import source_files
 from tests.instrument.launches import Launch, floats, line, measured
 
 N = 64
@@ -62,7 +61,7 @@ def test_lines_and_columns_are_the_users_own(tmp_path, start, newline):
         ("k.cl", 14, 4, "a[i + 8]", 1),
         ("k.cl", 14, 4, "a[i + 8]", 1),
     ]
-    files = source_files(launch.tables)
+    files = launch.figures().sources
     assert (files[header][0], files["k.cl"][12]) == ("#ifndef HELPERS", "\t\ta[i + 2] + TWICE(1 +")
 
 
@@ -77,7 +76,7 @@ __kernel void k(__global float *a) {
         ("common.cl", 1, 43),
         ("main.cl", 41, 5),
     ]
-    assert source_files(launch.tables)["main.cl"][39] == "__kernel void k(__global float *a) {"
+    assert launch.figures().sources["main.cl"][39] == "__kernel void k(__global float *a) {"
 
 
 def test_quotes_in_a_definition_mean_what_they_mean_to_the_driver(each_platform):

@@ -2,9 +2,11 @@
 
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyanalysis
 from pyanalysis.trace.checkpoints import checkpoints
+from pyanalysis.trace.schema.replay import PASSES
 from tests.support import clprof, compile_c, python, record, run
 
 HOSTS = Path(__file__).parent / "hosts"
@@ -63,6 +65,10 @@ def all_checkpoints(trace):
 
 def by_name(trace):
     return {one.kernel.name: one for one in all_checkpoints(trace)}
+
+
+def passes_of(checkpoint):
+    return [SimpleNamespace(**row) for row in checkpoint.replay.rows(PASSES)]
 
 
 def snapshot(checkpoint, moment, memory=0):

@@ -13,6 +13,7 @@ from tests.replay.helper import (
     all_checkpoints,
     by_name,
     checkpointed,
+    passes_of,
     recorded_unnoticed,
     replay_plainly,
     scenarios,
@@ -59,8 +60,8 @@ def test_application_sees_what_it_sees_without_clprof(cases):
 
 @pytest.mark.parametrize("name", REPLAYABLE)
 def test_launch_replays_identical_on_every_pass(cases, name):
-    verdict, passes = cases.of[name].verdict(), cases.of[name].passes()
-    assert (verdict.status, verdict.reason) == ("identical", None)
+    timing, passes = cases.of[name].status(), passes_of(cases.of[name])
+    assert (timing.status, timing.reason) == ("identical", None)
     assert len(passes) > 2
     assert all(one.matches for one in passes)
 
@@ -108,31 +109,31 @@ def test_host_memory_of_a_rejected_launch_is_not_read_after_its_release(trace):
 
 
 def test_later_passes_restore_only_what_a_pass_changed(cases):
-    first, *later = cases.of["host_pointer"].passes()
+    first, *later = passes_of(cases.of["host_pointer"])
     assert first.restored_bytes == 32 << 20
     assert {one.restored_bytes for one in later} == {4 << 20}
 
 
 def test_kernel_that_follows_stored_pointers_is_skipped(cases):
-    verdict = cases.of["svm_chain"].verdict()
-    assert verdict.status == "skipped"
-    assert "argument 0 holds pointers" in verdict.reason
-    assert cases.of["svm_chain"].replay_ns() is None
+    timing = cases.of["svm_chain"].status()
+    assert timing.status == "skipped"
+    assert "argument 0 holds pointers" in timing.reason
+    assert cases.of["svm_chain"].timing_passes_ns() == []
 
 
 def test_local_size_left_to_the_driver_is_pinned_at_the_drivers_choice(cases):
     checkpoint = cases.of["offset_range"]
     added = np.frombuffer(snapshot(checkpoint, "after"), np.int32) - NUMBERS
-    verdict = checkpoint.verdict()
-    assert verdict.local_size == divmod(added[4 * 32 + 8], 100)
-    assert verdict.local_size_source == "probed"
+    timing = checkpoint.status()
+    assert timing.local_size == divmod(added[4 * 32 + 8], 100)
+    assert timing.local_size_source == "probed"
 
 
 @pytest.mark.parametrize("name", ["prints", "svm_middle"])
 def test_instrumented_passes_start_from_the_checkpoint_too(cases, name):
     replayed = clprof("replay", cases.trace, "-k", name)
-    assert cases.of[name].verdict().instrumented_status == "identical"
-    assert [one.matches for one in cases.of[name].passes() if one.kind == "instrumented"] == [True, True]
+    assert cases.of[name].status("accesses").status == "identical"
+    assert [one.matches for one in passes_of(cases.of[name]) if one.kind == "instrumented"] == [True, True]
     assert "kernel says" not in replayed.stdout + replayed.stderr
 
 
@@ -149,12 +150,12 @@ def test_write_to_a_read_only_buffer_is_restored_and_a_finding_names_the_line(ca
     (finding,) = [one for one in findings if "CL_MEM_READ_ONLY" in one["message"]]
     lines = (HOSTS / "cases.cl").read_text().splitlines()
     assert lines[finding["line"] - 1] == "IN_PLACE(declared_read_only)"
-    assert all(one.restored_bytes == NUMBERS.nbytes for one in cases.of["declared_read_only"].passes())
+    assert all(one.restored_bytes == NUMBERS.nbytes for one in passes_of(cases.of["declared_read_only"]))
 
 
 @pytest.mark.parametrize("name", IMAGES)
 def test_image_and_sampler_replay_identical(images, name):
-    assert (images[name].verdict().status, images[name].verdict().reason) == ("identical", None)
+    assert (images[name].status().status, images[name].status().reason) == ("identical", None)
     assert snapshot(images[name], "before", 1) != snapshot(images[name], "after", 1)
 
 

@@ -187,5 +187,5 @@ def test_ten_hottest_builds_of_one_name_are_replayed_and_stay_apart(tmp_path):
     clprof("replay", tmp_path / "trace", "--no-instrument")
     found = all_checkpoints(tmp_path / "trace")
     assert len({one.kernel.id for one in found}) == 11
-    assert [one.verdict().reason or one.verdict().status for one in found] == ["pending"] + ["identical"] * 10
+    assert [one.status().reason or one.status().status for one in found] == ["pending"] + ["identical"] * 10
     replay_plainly(tmp_path / "trace", "-k", "nothing*", status=1)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import pyanalysis
-from pyanalysis.trace.schema.hardware import PEAKS
+from pyanalysis.sections.roofline.tables import PEAKS
 from pyanalysis.trace.storage.writer import table_of, write_table
 from tests.replay.helper import all_checkpoints, by_name, checkpointed, replay_plainly, script
 from tests.support import clprof
@@ -76,7 +76,7 @@ def test_edit_shows_the_change_in_coalescing_and_that_the_output_matches(trace, 
     assert variant["occupancy"]["theoretical"] == 1.0
     assert variant["time"]["passes"] == original["time"]["passes"] > 2
     assert variant["speed_up"] == original["time"]["median_ns"] / variant["time"]["median_ns"]
-    assert by_name(trace)["transpose"].verdict().status == "pending"
+    assert by_name(trace)["transpose"].status().status == "pending"
 
 
 def test_option_overrides_the_applications_own(trace):
@@ -165,7 +165,7 @@ def test_extracted_launch_replays_alone_and_holds_no_other_data(trace, tmp_path)
     small = (tmp_path / "small").rename(tmp_path / "moved")
     replay_plainly(small)
     (checkpoint,) = all_checkpoints(small)
-    assert (checkpoint.kernel.id, checkpoint.verdict().status) == (
+    assert (checkpoint.kernel.id, checkpoint.status().status) == (
         by_name(trace)["scale"].kernel.id,
         "identical",
     )
@@ -193,9 +193,9 @@ def test_launch_moves_between_a_cpu_and_a_gpu(tmp_path, recorded_on, replayed_on
     checkpointed(tmp_path / "trace", script(HOST), env={"PYOPENCL_CTX": f"{recorded_on}:0"})
     clprof("extract", tmp_path / "trace", "-k", "transpose", "-o", tmp_path / "small")
     clprof("replay", tmp_path / "small", "--device", replayed_on)
-    verdict = by_name(tmp_path / "small")["transpose"].verdict()
-    assert replayed_on in verdict.platform
-    assert (verdict.status, verdict.instrumented_status, verdict.same_device) == (
+    timing, accesses = map(by_name(tmp_path / "small")["transpose"].status, ("timing", "accesses"))
+    assert replayed_on in timing.platform
+    assert (timing.status, accesses.status, timing.same_device) == (
         "identical",
         "identical",
         False,

@@ -14,16 +14,11 @@ from tests.replay.helper import (
     replay_plainly,
     snapshot,
 )
-from tests.support import clprof, compile_c, drivers
+from tests.support import clprof, compile_c
 
 
 def unusual(*words):
     return [compile_c(HOSTS / "unusual.c"), *words]
-
-
-@pytest.fixture
-def current_pocl():
-    return drivers.only("pocl7", drivers.current_pocl())
 
 
 def replayed(trace, command, *flags, env=None):
@@ -44,13 +39,13 @@ def test_objects_shared_with_opengl_are_updated_once_a_frame_and_replay_as_plain
     for moment, frames in (("before", 2), ("after", 3)):
         assert set(np.frombuffer(snapshot(buffer, moment), np.int32)) == {frames}
         assert set(np.frombuffer(snapshot(texture, moment), np.float32)) == {frames}
-    assert (buffer.verdict().status, texture.verdict().status) == ("identical", "identical")
+    assert (buffer.status().status, texture.status().status) == ("identical", "identical")
 
 
 def test_usm_pointer_into_the_middle_of_a_block_replays_identical(tmp_path, current_pocl):
     checkpoint = replayed(tmp_path / "trace", unusual("usm"), env=current_pocl)
     assert checkpoint.arguments[0].offset == 20
-    assert checkpoint.verdict().status == "identical"
+    assert checkpoint.status().status == "identical"
 
 
 def spirv_module():
@@ -84,16 +79,16 @@ def test_spirv_replays_with_a_time_and_says_how_to_get_lines(tmp_path, current_p
     checkpointed(tmp_path / "trace", unusual("spirv", tmp_path / "k.spv"), env=current_pocl)
     clprof("replay", tmp_path / "trace", env=current_pocl)
     (checkpoint,) = all_checkpoints(tmp_path / "trace")
-    assert checkpoint.verdict().status == "identical"
-    assert "build it from OpenCL C" in checkpoint.verdict().instrumented_reason
-    assert checkpoint.replay_ns() > 0
+    assert checkpoint.status().status == "identical"
+    assert "build it from OpenCL C" in checkpoint.status("accesses").reason
+    assert min(checkpoint.timing_passes_ns()) > 0
 
 
 def test_kernel_with_a_program_scope_variable_is_skipped_and_gets_no_time(tmp_path, current_pocl):
     checkpoint = replayed(tmp_path / "trace", unusual("program_variable"), env=current_pocl)
-    assert checkpoint.verdict().status == "skipped"
-    assert "program-scope variables" in checkpoint.verdict().reason
-    assert checkpoint.replay_ns() is None
+    assert checkpoint.status().status == "skipped"
+    assert "program-scope variables" in checkpoint.status().reason
+    assert checkpoint.timing_passes_ns() == []
 
 
 @pytest.mark.parametrize(
@@ -105,20 +100,20 @@ def test_kernel_with_a_program_scope_variable_is_skipped_and_gets_no_time(tmp_pa
     ],
 )
 def test_kernel_that_depends_on_more_than_its_arguments_is_skipped(tmp_path, scenario, reason):
-    verdict = replayed(tmp_path / "trace", unusual(scenario), "--time-limit", "1").verdict()
-    assert verdict.status == "skipped"
-    assert reason in verdict.reason
+    timing = replayed(tmp_path / "trace", unusual(scenario), "--time-limit", "1").status()
+    assert timing.status == "skipped"
+    assert reason in timing.reason
 
 
 @pytest.mark.parametrize(("scenario", "reason"), [("pipe", "is a pipe"), ("queue", "is a device queue")])
 def test_kernel_with_a_pipe_or_a_device_queue_is_skipped(tmp_path, scenario, reason):
     recorded_unnoticed(tmp_path / "trace", unusual(scenario), env=icd.environment())
     (checkpoint,) = all_checkpoints(tmp_path / "trace")
-    assert f"argument 0 {reason}" in checkpoint.verdict().reason
+    assert f"argument 0 {reason}" in checkpoint.status().reason
 
 
 def test_launch_recorded_on_one_driver_replays_on_another(tmp_path, current_pocl):
     checkpointed(tmp_path / "trace", unusual("usm"), env=current_pocl)
     replay_plainly(tmp_path / "trace")
-    verdict = all_checkpoints(tmp_path / "trace")[0].verdict()
-    assert (verdict.status, verdict.same_device) == ("identical", False)
+    timing = all_checkpoints(tmp_path / "trace")[0].status()
+    assert (timing.status, timing.same_device) == ("identical", False)

@@ -102,6 +102,6 @@ class MadeUpProcess:
         if complete:
             self.add("notes", time_ns=self.now_ns, code="exit", message="")
         for name, rows in self.rows.items():
-            spec = schema.process_tables()[name]
+            spec = schema.PROCESS_TABLES[name]
             write_table(self.path, spec, table_of(spec, rows))
         return self.trace

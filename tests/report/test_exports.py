@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
 import pyanalysis
-from pyanalysis.cli import report as report_verb
 from pyanalysis.cli._main import main
 from pyanalysis.export import perfetto
 from pyanalysis.report import csv as csv_report
@@ -182,7 +181,6 @@ def table(report, name):
 
 def test_csv_tables_hold_the_figures_of_the_json_report(pipeline):
     report = pyanalysis.analyse(pipeline)
-    assert tuple(csv_report.TABLES) == report_verb.CSV_TABLES
     tables = {name: table(report, name) for name in csv_report.TABLES}
     kernels = pyanalysis.to_dict(report)["kernels"]
     assert [(row["name"], row["launches"], row["percentiles.p90_ns"]) for row in tables["kernels"]] == [

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import pyanalysis
-from pyanalysis.trace.schema.hardware import PEAKS
+from pyanalysis.sections.roofline.tables import PEAKS
 from pyanalysis.trace.schema.log import CALLS, NOTES
 from pyanalysis.trace.storage.framing import Mapped, find_frames
 from pyanalysis.trace.storage.writer import table_of
@@ -198,7 +198,7 @@ def test_batch_that_reaches_past_the_mapping_is_damage_only_if_the_file_has_not_
 TRIMMED_MEANWHILE = """
 import os, sys
 import pyarrow as pa
-from pyanalysis.trace.framing import Mapped, find_frames
+from pyanalysis.trace.storage.framing import Mapped, find_frames
 with pa.memory_map(sys.argv[1]) as file:
     content = file.read_buffer()
     os.truncate(sys.argv[1], int(sys.argv[2]))

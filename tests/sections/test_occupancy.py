@@ -7,9 +7,9 @@ import pytest
 
 from pyanalysis.architectures import ALL, by_name
 from pyanalysis.cli._main import main
+from pyanalysis.profile.occupancy import Resources
 from pyanalysis.sections.occupancy.advice import advise
 from pyanalysis.sections.occupancy.theoretical import Demand, as_built, demand_of, occupancy
-from pyanalysis.trace.schema.hardware import Resources
 from tests.support import DATA
 
 KNOWN = list(csv.DictReader((DATA / "occupancy.csv").read_text().splitlines()))

@@ -4,12 +4,12 @@ import pytest
 
 from pyanalysis.architectures import by_name
 from pyanalysis.profile.accesses import LineFigures
-from pyanalysis.sections.occupancy.tail_effect import rounds
+from pyanalysis.sections.occupancy.tail_effect import tail_effect
 from pyanalysis.sections.occupancy.theoretical import Demand, occupancy
-from pyanalysis.sections.roofline.bounds import roofline, size_verdict
+from pyanalysis.sections.roofline.bounds import roofline, size_warning
+from pyanalysis.sections.roofline.tables import Peaks
 from pyanalysis.sections.roofline.throughput import Work, throughput
 from pyanalysis.trace.kernels import Device
-from pyanalysis.trace.schema.hardware import Peaks
 
 # 100 bytes, 1,000 float operations or 100 double operations a nanosecond.
 PEAKS = Peaks(
@@ -20,7 +20,7 @@ H100 = Device(1, "H100", type=4, compute_units=132, nvidia_major=9, nvidia_minor
 
 
 def rounds_on(device, work_groups, arch="sm_90"):
-    return rounds(device, work_groups, by_name(arch), occupancy(by_name(arch), Demand(256, 32)))
+    return tail_effect(device, work_groups, by_name(arch), occupancy(by_name(arch), Demand(256, 32)))
 
 
 def test_throughput_counts_every_byte_but_the_peak_only_distinct_ones():
@@ -77,7 +77,9 @@ def test_integer_work_is_admitted_unseen_unless_counters_saw_it():
 
 def test_a_slow_kernel_is_first_told_of_wasted_transactions_and_of_a_cpus_vectors():
     load = LineFigures("k.cl", 1, 1, "k", "a[i]", "load", "global", "a", (0,), 32, 128, 4, efficiency=0.125)
-    strided = replace(load, transactions=32, excess_transactions=28)
+    strided = replace(
+        load, transactions=32, excess_transactions=28, needed_per_request=32, fewest_per_request=4
+    )
     broadcast = replace(load, transactions=1, excess_transactions=0)
     work = Work(distinct_bytes=1000, single_flops=0)
     message = roofline(work, 100, PEAKS, lines=[strided], on_cpu=True).message
@@ -116,18 +118,18 @@ def test_intel_counts_engines_as_compute_units():
 
 
 def test_a_launch_that_cannot_fill_the_device_is_too_small_until_it_has_the_suggested_size():
-    verdict = size_verdict(16 * 256, 50_000, PEAKS, rounds_on(H100, 16))
+    verdict = size_warning(16 * 256, 50_000, PEAKS, rounds_on(H100, 16))
     assert verdict.verdict == "too-small"
     items = verdict.suggested_work_items
-    assert size_verdict(items, 200_000, PEAKS, rounds_on(H100, items // 256)) is None
+    assert size_warning(items, 200_000, PEAKS, rounds_on(H100, items // 256)) is None
 
 
 def test_few_work_groups_that_reach_a_roof_are_not_too_small():
     roof = roofline(Work(distinct_bytes=4_500_000), 50_000, PEAKS)
-    assert size_verdict(132 * 256, 50_000, PEAKS, rounds_on(H100, 132), roof) is None
+    assert size_warning(132 * 256, 50_000, PEAKS, rounds_on(H100, 132), roof) is None
 
 
 def test_a_launch_as_quick_as_an_empty_one_is_too_short():
-    verdict = size_verdict(1 << 19, 6000, PEAKS, rounds_on(H100, 2048))
+    verdict = size_warning(1 << 19, 6000, PEAKS, rounds_on(H100, 2048))
     assert (verdict.verdict, verdict.suggested_work_items) == ("too-short", 1 << 25)
-    assert size_verdict(1 << 24, 61_000, PEAKS, rounds_on(H100, 65536)) is None
+    assert size_warning(1 << 24, 61_000, PEAKS, rounds_on(H100, 65536)) is None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pyanalysis.counters.source import Reading
+from pyanalysis.counters.source import CounterReading
 
 BUSY = "gr__cycles_active.avg.pct_of_peak_sustained_elapsed"
 DISPATCHES = "gr__dispatch_count.sum"
@@ -96,18 +96,18 @@ def _is_disturbed(samples: Samples, window: slice, device_ns: int | None) -> boo
     return any(series[beside].sum() > _QUIET_DRAM_BYTES_PER_NS * lengths[beside].sum() for series in dram)
 
 
-def total(samples: Samples, metrics: Sequence[str], device_ns: int | None) -> Reading:
+def total(samples: Samples, metrics: Sequence[str], device_ns: int | None) -> CounterReading:
     """Cut the launch out of the samples, and sum it."""
     samples = samples.without_first()
     busy = samples.values[BUSY] > _IDLE_PERCENT
     window = _launch_window(busy, samples.values[DISPATCHES])
     if window is None:
-        return Reading({}, samples.interval_ns, 0, overflowed=True)
+        return CounterReading({}, samples.interval_ns, 0, overflowed=True)
     lengths = (samples.end_ns - samples.start_ns)[window]
     busy_ns = np.sum(samples.values[BUSY][window] * lengths) / 100
     values = {metric: _total(samples, metric, window, lengths / busy_ns) for metric in metrics}
     has_gap = bool(np.any(samples.start_ns[window][1:] > samples.end_ns[window][:-1]))
-    return Reading(
+    return CounterReading(
         values={metric: value for metric, value in values.items() if value is not None},
         interval_ns=samples.interval_ns,
         samples=len(lengths),

@@ -11,7 +11,7 @@ import numpy as np
 from pyanalysis.counters.nvidia import cupti, samples
 from pyanalysis.counters.nvidia.cupti import CharArray, Cupti, CuptiError
 from pyanalysis.counters.nvidia.samples import Samples
-from pyanalysis.counters.source import Reading
+from pyanalysis.counters.source import CounterReading
 
 _EXTRA_SAMPLES = 32
 _MAX_SAMPLES = 20_000
@@ -43,7 +43,7 @@ class Session:
             self._call("Stop")
             self._sampled_ns = time.perf_counter_ns() - started_ns
 
-    def reading(self, device_ns: int | None) -> Reading:
+    def reading(self, device_ns: int | None) -> CounterReading:
         return samples.total(self.decode(), self._counters, device_ns)
 
     def decode(self) -> Samples:

@@ -16,6 +16,8 @@ def write(diff: Diff, stream: TextIO, failing: Sequence[KernelChange] | None) ->
     """`failing` is None where no limit was set."""
     document = {"format_version": FORMAT_VERSION, **plain(diff)}
     for kernel in document["kernels"]:
-        kernel["figures"] = {name: {"old": old, "new": new} for name, old, new in kernel["figures"]}
+        kernel["figures"] = {
+            name: {"old": old["value"], "new": new["value"]} for name, old, new in kernel["figures"]
+        }
     document["failing"] = None if failing is None else [one.new.id for one in failing if one.new]
     stream.write(json.dumps(document, indent=1, allow_nan=False) + "\n")

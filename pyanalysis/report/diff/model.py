@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyanalysis.compare.traces import KernelChange, Run, compare
+from pyanalysis.compare.traces import KernelChange, TimedTrace, compare
 from pyanalysis.findings import Finding
 from pyanalysis.report import model, wording
 from pyanalysis.report.model import Report
@@ -42,7 +42,7 @@ def build(old: Trace, new: Trace, *, pattern: str | None = None, arch: str | Non
     notes = [f"{one.trace}: {warning}" for one in (was, now) for warning in wording.warnings(one)]
     if pattern is not None:
         was, now = was.only(pattern), now.only(pattern)
-    kernels = compare(Run(old, was), Run(new, now))
+    kernels = compare(TimedTrace(old, was), TimedTrace(new, now))
     newer = {one.old.id: one.new.id for one in kernels if one.old and one.new}
     older = {after: before for before, after in newer.items()}
     return Diff(

@@ -1,7 +1,7 @@
 """A comparison for the terminal."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from pyanalysis.compare.traces import KernelChange
@@ -10,19 +10,12 @@ from pyanalysis.report import wording
 from pyanalysis.report.diff.model import Diff
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Cell, Page, header, styled
-from pyanalysis.text import count, percent, rate
+from pyanalysis.sections import FIGURES
+from pyanalysis.text import UNKNOWN, count
 
 _MAX_ROWS = 20
 _MAX_FINDINGS = 6
 _STYLES = {"slower": "bold red", "faster": "bold green", "same": "dim"}
-_SPELLINGS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "bytes_per_second": ("throughput", rate),
-    "load_efficiency": ("loads", percent),
-    "store_efficiency": ("stores", percent),
-    "bank_conflicts": ("bank conflicts", "{:,.0f}".format),
-    "occupancy": ("occupancy", percent),
-    "registers": ("registers", "{:,.0f}".format),
-}
 
 
 def write(diff: Diff, stream: TextIO, *, everything: bool = False) -> None:
@@ -53,12 +46,12 @@ def write(diff: Diff, stream: TextIO, *, everything: bool = False) -> None:
 
 
 def spell_change(fraction: float | None) -> str:
-    return wording.UNKNOWN if fraction is None else f"{fraction:+,.{int(abs(fraction) < 1)}%}"
+    return UNKNOWN if fraction is None else f"{fraction:+,.{int(abs(fraction) < 1)}%}"
 
 
 def _spell_noise(fraction: float | None) -> str:
     if fraction is None:
-        return wording.UNKNOWN
+        return UNKNOWN
     return f"±{fraction:.0%}" if fraction < 1 else f"{1 + fraction:,.1f}×"
 
 
@@ -85,10 +78,12 @@ def _remarks(one: KernelChange) -> Iterator[str]:
         yield f"{', '.join(one.differences).replace('-', ' ')} changed"
     if one.old and one.new and one.old.launches != one.new.launches:
         yield f"launches {one.old.launches:,} -> {one.new.launches:,}"
-    for name, old, new in one.figures:
-        label, spell = _SPELLINGS[name]
-        if spell(old) != spell(new) and (name != "bytes_per_second" or one.verdict in ("slower", "faster")):
-            yield f"{label} {spell(old)} -> {spell(new)}"
+    for key, old, new in one.figures:
+        figure = FIGURES[key]
+        was, now = figure.spell(old.value), figure.spell(new.value)
+        is_telling = not figure.is_noisy or (one.verdict in ("slower", "faster") and not figure.is_detail)
+        if was != now and is_telling:
+            yield f"{figure.in_a_sentence} {was} -> {now}"
     if one.origin == "replay":
         yield "timed in replay"
 

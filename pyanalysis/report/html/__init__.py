@@ -10,10 +10,12 @@ import jinja2
 from markupsafe import Markup
 
 from pyanalysis import text
-from pyanalysis.report import ranks, wording
+from pyanalysis.report import figures, ranks, wording
 from pyanalysis.report.html import charts, contents, glossary, listing, packing, tiles
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
+from pyanalysis.sections.accesses.figures import why_no_lines as why_no_lines
+from pyanalysis.text import place as place
 from pyanalysis.trace.reader import Trace
 
 _MAX_BYTES = 14_500_000
@@ -78,8 +80,10 @@ def _environment() -> jinja2.Environment:
         "listing": listing,
         "tiles": tiles,
         "wording": wording,
+        "figures": figures,
+        "share": text.share,
         "measures": ranks.MEASURES,
-        "place": wording.place,
+        "place": text.place,
         "count": text.count,
         "signal_name": text.signal_name,
     }

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pyanalysis.profile.occupancy import Curve
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.roofline import Roofline
 from pyanalysis.report.html.glossary import UNITS
 from pyanalysis.report.model import Report
-from pyanalysis.sections.occupancy.advice import Curve
-from pyanalysis.sections.roofline.bounds import Roofline
 from pyanalysis.text import percent, rate, size
 
 _CURVE_TITLES = {

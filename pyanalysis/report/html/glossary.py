@@ -1,32 +1,18 @@
-"""Every figure on the page: its name, its unit, where it comes from, and one line on what it means."""
+"""The terms of the page: those of the whole run and of source lines, with the sections' figures."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-from pyanalysis import text
-from pyanalysis.report import wording
-
-
-def _flops(per_second: float) -> str:
-    return text.rate(per_second).replace("B/s", "flop/s")
+from pyanalysis.profile.figure import SPELLINGS, Origin, Quantity, Term
+from pyanalysis.sections import FIGURES
+from pyanalysis.text import UNKNOWN
 
 
 def _or_unknown(spell: Callable[[Any], str]) -> Callable[[Any], str]:
-    return lambda value: wording.UNKNOWN if value is None else spell(value)
+    return lambda value: UNKNOWN if value is None else spell(value)
 
 
-_SPELLINGS: dict[str, Callable[[Any], str]] = {
-    "time": text.duration,
-    "bytes": text.size,
-    "rate": text.rate,
-    "flops": _flops,
-    "percent": lambda fraction: "<0.1%" if 0 < fraction < 0.0005 else text.percent(fraction),
-    "number": lambda value: f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}",
-    "sizes": wording.sizes,
-    "words": str,
-}
-UNITS = {unit: _or_unknown(spell) for unit, spell in _SPELLINGS.items()}
+UNITS: dict[str, Callable[[Any], str]] = {unit: _or_unknown(spell) for unit, spell in SPELLINGS.items()}
 
 ORIGINS = {
     "application": "Timed or counted while the application ran.",
@@ -36,15 +22,7 @@ ORIGINS = {
 }
 
 
-@dataclass(frozen=True)
-class Term:
-    label: str
-    unit: str
-    origin: str
-    meaning: str
-
-
-def _terms(origin: str, /, **terms: tuple[str, str, str]) -> dict[str, Term]:
+def _terms(origin: Origin, /, **terms: tuple[str, Quantity, str]) -> dict[str, Term]:
     return {key: Term(label, unit, origin, meaning) for key, (label, unit, meaning) in terms.items()}
 
 
@@ -96,59 +74,19 @@ _APPLICATION = _terms(
     call_total=("Total", "time", "Host time inside the function, summed over threads."),
     blocked=("Blocked", "time", "The part of the total spent building, or waiting for the device."),
 )
-_REPLAY = _terms(
+
+
+_LINES = _terms(
     "replay",
-    status=("Replay", "words", "Whether the replayed output was the same as the application's."),
-    replay_time=("Time", "time", "The median of warmed passes, each from restored inputs."),
-    throughput=("Throughput", "rate", "Global bytes that the source reads and writes, over the time."),
-    of_peak=("Of memory's peak", "percent", "Distinct bytes (or DRAM's) a second, over the measured peak."),
-    arithmetic=("Arithmetic", "flops", "Floating-point operations as the source is written, over the time."),
-    bound=("Bound by", "words", "The nearer roof, or latency if it reaches under half of that roof."),
     executions=("Runs", "number", "How often the line's busiest access or branch ran, over all work-items."),
     line_bytes=("Bytes", "bytes", "What the line's accesses ask for, in every address space."),
     line_flops=("Flops", "number", "Floating-point operations on the line."),
-)
-_MODEL = _terms(
+) | _terms(
     "model",
-    loads=("Load efficiency", "percent", "Bytes that waves read, over the bytes moved for them."),
-    stores=(
-        "Store efficiency",
-        "percent",
-        "Bytes that waves write, over the bytes moved for them.",
-    ),
-    occupancy=("Occupancy", "percent", "Waves that fit in a compute unit at once, over its wave slots."),
-    conflicts=("Bank conflicts", "number", "Local-memory cycles lost because lanes met in one bank."),
-    divergence=("Divergent branches", "percent", "Of the branches that waves ran, those where lanes parted."),
-    fill=("Device filled", "percent", "The share of the device's places for work-groups that hold one."),
     efficiency=("Efficiency", "percent", "The line's worst global access: bytes used over bytes moved."),
     ways=("Bank ways", "number", "Cycles that the line's worst local access takes, over the fewest."),
-    parted=("Divergent", "percent", "How often the lanes of a wave disagreed at the line's branch."),
+    divergent=("Divergent", "percent", "How often the lanes of a wave disagreed at the line's branch."),
 )
-_HARDWARE = _terms(
-    "hardware",
-    dram_bytes_per_second=(
-        "DRAM rate",
-        "rate",
-        "Bytes to and from DRAM a second, from cold caches.",
-    ),
-    dram_bytes_read=("DRAM read", "bytes", "Bytes that the caches fetched from DRAM."),
-    dram_bytes_written=("DRAM written", "bytes", "Bytes that the caches wrote back to DRAM."),
-    l1_bytes=("Through L1", "bytes", "Bytes that the first cache was asked for, in whole sectors."),
-    l2_bytes=("Through L2", "bytes", "Bytes that the second cache was asked for, in whole sectors."),
-    l1_hit_rate=("L1 hits", "percent", "The share of sectors that the first cache already held."),
-    l2_hit_rate=(
-        "L2 hits",
-        "percent",
-        "The share of sectors that the second cache already held. On Hopper it is twice the raw counter, "
-        "which reads half of what Nsight Compute does.",
-    ),
-    global_sectors=("Global sectors", "number", "Sectors of 32 bytes that global accesses asked L1 for."),
-    bank_conflicts=("Bank conflicts", "number", "Local-memory cycles lost, as the hardware counts them."),
-    achieved_occupancy=("Occupancy", "percent", "Achieved: waves that were resident, over the wave slots."),
-    instructions=("Instructions", "number", "Executed, counted once for a whole wave."),
-    active_lane_fraction=("Active lanes", "percent", "The share of a wave's lanes in each instruction."),
-)
-HARDWARE_FIELDS = tuple(_HARDWARE)
-"""These terms are named after the fields of `HardwareFigures`."""
 
-TERMS = _APPLICATION | _REPLAY | _MODEL | _HARDWARE
+# A prefix keeps a section's keys from clashing with these.
+TERMS = _APPLICATION | _LINES | {f"figure:{key}": figure for key, figure in FIGURES.items()}

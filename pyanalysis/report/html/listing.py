@@ -3,18 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import groupby, pairwise
 
-from pyanalysis.profile.accesses import BranchFigures, LineFigures, Uncounted, WaveExample
+from pyanalysis.profile.accesses import LineFigures, WaveExample
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.source_lines import SourceLine, source_lines
 from pyanalysis.report.html.contents import anchor
 
 _MIN_LINES, _MAX_LINES, _LINES_A_PAGE = 40, 500, 4000
 _CONTEXT_LINES = 2
 _MAX_CHARACTERS = 400
 _MAX_PICTURES, _PICTURES_A_PAGE = 24, 240
-_MAX_SITES_A_LINE = 6
 _WORD_BYTES = 4
 _TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))
@@ -29,52 +29,12 @@ Token = tuple[str, str]
 """A style's name, and text."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Line:
     number: int
-    tokens: list[Token] = field(default_factory=list)
-    accesses: list[LineFigures] = field(default_factory=list)
-    branches: list[BranchFigures] = field(default_factory=list)
-    uncounted: list[Uncounted] = field(default_factory=list)
-    flops: int | None = None
-    follows_gap: bool = False
-    is_wasteful: bool = False
-
-    @property
-    def executions(self) -> int | None:
-        sites: list[LineFigures | BranchFigures | Uncounted] = [
-            *self.accesses,
-            *self.branches,
-            *self.uncounted,
-        ]
-        return max((site.executions for site in sites), default=None)
-
-    @property
-    def bytes(self) -> int | None:
-        return sum(site.bytes for site in self.accesses) if self.accesses else None
-
-    @property
-    def efficiency(self) -> float | None:
-        return min((site.efficiency for site in self.accesses if site.efficiency is not None), default=None)
-
-    @property
-    def ways(self) -> float | None:
-        return max(
-            (site.bank_conflict_ways for site in self.accesses if site.bank_conflict_ways), default=None
-        )
-
-    @property
-    def parted(self) -> float | None:
-        known = (site.divergent_fraction for site in self.branches if site.divergent_fraction is not None)
-        return max(known, default=None)
-
-    @property
-    def parting_costs(self) -> bool:
-        return any(site.divergent_fraction and not site.is_short for site in self.branches)
-
-    @property
-    def worst_accesses(self) -> list[LineFigures]:
-        return sorted(self.accesses, key=lambda site: not is_wasteful(site))[:_MAX_SITES_A_LINE]
+    tokens: list[Token]
+    figures: SourceLine
+    follows_gap: bool
 
 
 @dataclass(frozen=True)
@@ -85,17 +45,15 @@ class File:
     """Lines with figures for which there was no room."""
 
 
-def is_wasteful(site: LineFigures) -> bool:
-    return bool(site.excess_transactions or site.bank_conflicts)
-
-
 def line_anchor(profile: Profile, file: str, line: int) -> str:
     return f"{anchor(profile)}-{list(profile.sources).index(file)}-{line}"
 
 
 def files(profile: Profile, profiles: int) -> Iterator[File]:
     """The functions that the kernel reaches; if those are too long, the lines that ran and their context."""
-    figures = _figures(profile)
+    figures: defaultdict[str, dict[int, SourceLine]] = defaultdict(dict)
+    for (file, number), line in source_lines(profile).items():
+        figures[file][number] = line
     most = min(_MAX_LINES, max(_LINES_A_PAGE // profiles // max(len(figures), 1), _MIN_LINES))
     for name in dict.fromkeys((*(function.file for function in profile.functions), *figures)):
         source, lines = profile.sources.get(name, []), figures[name]
@@ -103,33 +61,14 @@ def files(profile: Profile, profiles: int) -> Iterator[File]:
         if not numbers:
             continue
         tokens = _coloured(source[: numbers[-1]])
-        shown = [lines.get(number) or Line(number) for number in numbers]
-        for before, line in zip([numbers[0] - 1, *numbers], shown, strict=False):
-            line.tokens, line.follows_gap = tokens[line.number - 1], line.number > before + 1
+        shown = [
+            Line(number, tokens[number - 1], lines.get(number) or SourceLine(), number > before + 1)
+            for before, number in pairwise([numbers[0] - 1, *numbers])
+        ]
         yield File(name, shown, len(lines.keys() - set(numbers)))
 
 
-def _figures(profile: Profile) -> defaultdict[str, dict[int, Line]]:
-    found: defaultdict[str, dict[int, Line]] = defaultdict(dict)
-
-    def at(file: str, number: int) -> Line:
-        return found[file].setdefault(number, Line(number))
-
-    for access in profile.wasteful_lines:
-        at(access.file, access.line).is_wasteful = True
-    for access in sorted(profile.lines, key=lambda one: -one.bytes):
-        at(access.file, access.line).accesses.append(access)
-    for branch in profile.branches:
-        at(branch.file, branch.line).branches.append(branch)
-    for site in profile.uncounted:
-        at(site.file, site.line).uncounted.append(site)
-    for sums in profile.arithmetic:
-        line = at(sums.file, sums.line)
-        line.flops = (line.flops or 0) + sums.flops
-    return found
-
-
-def _chosen(profile: Profile, file: str, lines: dict[int, Line], most: int) -> list[int]:
+def _chosen(profile: Profile, file: str, lines: dict[int, SourceLine], most: int) -> list[int]:
     """`lines` has the most telling first."""
     functions = (function for function in profile.functions if function.file == file)
     whole = {number for one in functions for number in range(one.first_line, one.last_line + 1)} | set(lines)

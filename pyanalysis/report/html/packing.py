@@ -19,11 +19,10 @@ import numpy as np
 from pyanalysis.export import call_log
 from pyanalysis.export.call_arguments import ArgumentText
 from pyanalysis.fastpath.call_batches import BUILDING, WAITING
-from pyanalysis.report import wording
 from pyanalysis.report.html.contents import kernel_colours
 from pyanalysis.report.html.lanes import Density, Lane, Part, lanes
 from pyanalysis.report.model import Report
-from pyanalysis.text import printable
+from pyanalysis.text import printable, sizes
 from pyanalysis.timeline.spans import Label, Timeline, timelines
 from pyanalysis.trace.reader import Trace
 from pyanalysis.trace.schema.log import CALLS
@@ -191,9 +190,9 @@ class _Labels:
         if (key := label.launch) is None:
             return {}
         kernel = self._kernels.get(key.kernel_id)
-        local = f" in groups of {wording.sizes(key.local_size)}" if key.local_size else ""
+        local = f" in groups of {sizes(key.local_size)}" if key.local_size else ""
         variant = (kernel and kernel.variant) or ""
-        return {"kernel": key.kernel_id, "variant": variant, "shape": wording.sizes(key.global_size) + local}
+        return {"kernel": key.kernel_id, "variant": variant, "shape": sizes(key.global_size) + local}
 
     def _colour(self, label: Label) -> str:
         if label.problem not in (None, "not-sampled", "not closed"):

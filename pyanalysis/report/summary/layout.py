@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from pyanalysis.report import wording
-from pyanalysis.text import count, printable
+from pyanalysis.text import count, printable, share
 
 _HOTTEST_KERNELS = 3
 
@@ -18,7 +17,7 @@ def layout(
     lines = [f"clprof: recorded {counts}."]
     width = max((len(label) for label, *_ in kernels[:_HOTTEST_KERNELS]), default=0)
     for label, total, ns, launches in kernels[:_HOTTEST_KERNELS]:
-        spent = f"{total:>8} {wording.share(ns, device_ns):>4} of device time" if ns else "not timed"
+        spent = f"{total:>8} {share(ns, device_ns):>4} of device time" if ns else "not timed"
         lines.append(f"  {label:<{width}}  {spent}, {count(launches, 'launch')}")
     lines += [*(f"  {note}" for note in notes), f"Next: {command}"]
     return "".join(f"{printable(line)}\n" for line in lines)

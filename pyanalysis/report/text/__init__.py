@@ -13,7 +13,7 @@ from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Page, styled
 from pyanalysis.report.text import profiles, ranks, times
-from pyanalysis.text import duration, signal_name
+from pyanalysis.text import duration, place, signal_name
 
 SCREEN_LINES = 50
 _SLIGHT_SHARE = 0.01
@@ -168,7 +168,7 @@ def _findings(page: Page, report: Report, findings: Sequence[Finding], in_full: 
 
 def _place(report: Report, finding: Finding) -> str:
     kernel = report.kernel(finding.kernel_id or "")
-    line = finding.site or (wording.place(finding.file, finding.line) if finding.file else None)
+    line = finding.site or (place(finding.file, finding.line) if finding.file else None)
     where = ", ".join(part for part in (kernel.name if kernel else finding.function, line) if part)
     return "  ".join(part for part in (where, " ".join((finding.source or "").split())) if part)
 

@@ -1,38 +1,29 @@
 """A kernel's source for the terminal: totals, then each line with its figures and a note on each access."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import TextIO
 
 from rich.syntax import Syntax
 from rich.text import Text
 
 from pyanalysis.errors import ClprofError
-from pyanalysis.profile.accesses import BranchFigures, FunctionLines, LineFigures, Totals, Uncounted
+from pyanalysis.profile.accesses import FunctionLines, Totals
 from pyanalysis.profile.profile import Profile
-from pyanalysis.report import wording
+from pyanalysis.profile.source_lines import SourceLine, source_lines
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Page, styled
-from pyanalysis.report.text.profiles import block
-from pyanalysis.text import count, percent, printable, size
+from pyanalysis.report.text.profiles import access_note, block
+from pyanalysis.sections.accesses.figures import why_no_lines
+from pyanalysis.text import count, percent, printable, share, size
 
 _HEADS = ("bytes", "eff.", "flops", "line")
 _TAB_COLUMNS = 4
 _LONGEST_QUIET_STRETCH = 24
 _CONTEXT_LINES = 3
 _MAX_NOTES = 8
-_NOTABLE_WASTE = 1.05
 _NOTABLE_IDLE = 0.25
-
-
-@dataclass
-class _Line:
-    accesses: list[LineFigures] = field(default_factory=list)
-    branches: list[BranchFigures] = field(default_factory=list)
-    uncounted: list[Uncounted] = field(default_factory=list)
-    flops: int = 0
 
 
 def write(report: Report, stream: TextIO, *, everything: bool = False) -> None:
@@ -66,21 +57,22 @@ def _why_nothing(report: Report, commands: Commands) -> str:
 
 
 def _why_not(profile: Profile, commands: Commands) -> str:
-    name, replay = profile.kernel, profile.replay
-    if replay.status == "pending":
+    name = profile.kernel
+    if profile.replay.status == "pending":
         return f"{name} has not been replayed. Run `{commands.on_trace('replay', kernel=name)}`."
-    cause = replay.instrumented_reason or replay.reason or f"its replay is {replay.status}"
-    if failure := profile.failure:
-        cause = f"{failure.file}:{failure.line}: {failure.reason}" if failure.line else failure.reason
-    return f"{name} has no per-line figures: {cause.rstrip('.')}."
+    return f"{name} has no per-line figures: {why_no_lines(profile).rstrip('.')}."
 
 
 def _profile(page: Page, report: Report, profile: Profile) -> None:
     block(page, report, profile, everything=False)
     for label, words in _summary(profile):
         page.paragraph(styled((f"  {label:<12}", "dim")), words)
-    lines = _by_line(profile)
-    margins = {place: _margin(line) for place, line in lines.items()}
+    lines = {
+        where: line
+        for where, line in source_lines(profile).items()
+        if line.flops or any(_notes(profile, line))
+    }
+    margins = {where: _margin(line) for where, line in lines.items()}
     last = max((function.last_line for function in profile.functions), default=0)
     columns = zip(_HEADS, *((*margin, str(last)) for margin in margins.values()), strict=False)
     widths = [max(map(len, column)) for column in columns]
@@ -115,7 +107,7 @@ def _summary(profile: Profile) -> Iterator[tuple[str, str]]:
             + (f"; {percent(divergent)} of branches diverge" if divergent else ""),
         )
     sampled = profile.sampled_fraction or 1
-    basis = f"{wording.share(sampled, 1)} of the addresses" if sampled < 1 else "every address"
+    basis = f"{share(sampled, 1)} of the addresses" if sampled < 1 else "every address"
     yield "origin", f"counts are exact, as the source is written; the rest is modelled from {basis}"
 
 
@@ -132,22 +124,8 @@ def _flops(totals: Totals) -> str:
     )
 
 
-def _by_line(profile: Profile) -> dict[tuple[str, int], _Line]:
-    lines: dict[tuple[str, int], _Line] = defaultdict(_Line)
-    for access in profile.lines:
-        lines[access.file, access.line].accesses.append(access)
-    for branch in profile.branches:
-        if branch.divergent_fraction and not branch.is_short:
-            lines[branch.file, branch.line].branches.append(branch)
-    for site in profile.uncounted:
-        lines[site.file, site.line].uncounted.append(site)
-    for arithmetic in profile.arithmetic:
-        lines[arithmetic.file, arithmetic.line].flops += arithmetic.flops
-    return dict(lines)
-
-
 def _functions_by_file(
-    profile: Profile, lines: dict[tuple[str, int], _Line]
+    profile: Profile, lines: dict[tuple[str, int], SourceLine]
 ) -> dict[str, list[FunctionLines]]:
     """The kernel, and the functions that have figures."""
     files: dict[str, list[FunctionLines]] = {}
@@ -182,15 +160,11 @@ def _highlighted(source: Sequence[str], stretch: range) -> list[Text]:
     return [*coloured.split("\n", allow_blank=True)[: len(lines)], *[Text()] * (len(stretch) - len(lines))]
 
 
-def _margin(line: _Line) -> tuple[str, str, str]:
-    moved = sum(access.bytes for access in line.accesses)
-    efficiencies = [
-        access.efficiency for access in line.accesses if access.efficiency and access.space == "global"
-    ]
+def _margin(line: SourceLine) -> tuple[str, str, str]:
     return (
-        size(moved) if moved else "",
-        percent(min(efficiencies)) if efficiencies else "",
-        _short(line.flops),
+        size(line.bytes) if line.bytes else "",
+        percent(line.efficiency) if line.efficiency else "",
+        _short(line.flops or 0),
     )
 
 
@@ -205,33 +179,16 @@ def _row(cells: Sequence[str], widths: Sequence[int]) -> str:
     return "  ".join(cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
 
 
-def _notes(profile: Profile, line: _Line) -> Iterator[tuple[str, str]]:
+def _notes(profile: Profile, line: SourceLine) -> Iterator[tuple[str, str]]:
     """Each with its style."""
-    unit = profile.coalescing.transaction_name if profile.coalescing else "transaction"
-    for access in line.accesses:
-        yield _access_note(access, unit)
-    for branch in line.branches:
-        share, idle = percent(branch.divergent_fraction or 0), branch.idle_lane_fraction or 0
-        words = f"{branch.kind} ({branch.text}): diverges in {share} of waves, {percent(idle)} of lanes idle"
+    for access in sorted(line.accesses, key=lambda one: one.column):
+        yield access_note(profile, access), "yellow" if access.is_wasteful else "dim"
+    for branch in (one for one in line.branches if one.is_costly):
+        often, idle = percent(branch.divergent_fraction or 0), branch.idle_lane_fraction or 0
+        words = f"{branch.kind} ({branch.text}): diverges in {often} of waves, {percent(idle)} of lanes idle"
         yield words, "yellow" if idle >= _NOTABLE_IDLE else "dim"
     for site in line.uncounted:
         yield f"not counted: {site.text}, since {site.reason}", "yellow"
-
-
-def _access_note(access: LineFigures, unit: str) -> tuple[str, str]:
-    space = "" if access.space == "global" else f"{access.space} "
-    subject = f"{space}{access.kind}" + (f" of {access.argument}" if access.argument else "")
-    needed, fewest, ways = access.needed_per_request, access.fewest_per_request, access.bank_conflict_ways
-    facts, style = [access.pattern_text or size(access.bytes)], "dim"
-    if needed and fewest and needed > fewest * _NOTABLE_WASTE:
-        facts.append(f"{needed:.3g} {unit}s where {fewest:.3g} would do")
-        style = "yellow"
-    elif ways and ways > _NOTABLE_WASTE:
-        facts.append(f"{ways:.3g}-way bank conflict")
-        style = "yellow"
-    if (access.requests_per_wave or 1) > 1:
-        facts.append(f"split into {access.requests_per_wave} requests by its width or alignment")
-    return f"{subject}: {', '.join(facts)}", style
 
 
 def _write_notes(page: Page, indent: int, notes: Sequence[tuple[str, str]]) -> None:

@@ -3,8 +3,7 @@
 import textwrap
 
 from pyanalysis.architectures import ALL, Architecture
-from pyanalysis.sections.occupancy.advice import Advice, Curve
-from pyanalysis.sections.occupancy.theoretical import Occupancy
+from pyanalysis.profile.occupancy import Advice, Curve, Occupancy
 from pyanalysis.text import count, percent
 
 _WIDTH = 100

@@ -9,7 +9,7 @@ from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Cell, Page, bar, header, styled
 from pyanalysis.summary.totals import CommandFigures, KernelFigures, Percentiles
-from pyanalysis.text import duration, rate, size
+from pyanalysis.text import duration, rate, share, size
 
 _BAR = 10
 _MIN_SHARE = 0.005
@@ -40,9 +40,7 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
     for name, (ns, remark) in sorted(parts.items(), key=lambda part: -part[1][0]):
         if ns and (everything or ns >= _MIN_SHARE * wall_ns or name.endswith("checkpoints")):
             drawn = bar(ns / wall_ns, _BAR, "blue")
-            rows.append(
-                [f"  {name}", duration(ns), wording.share(ns, wall_ns), drawn, styled((remark, "dim"))]
-            )
+            rows.append([f"  {name}", duration(ns), share(ns, wall_ns), drawn, styled((remark, "dim"))])
     page.blank()
     page.table(rows, "<>><<", flexible=4)
 
@@ -93,7 +91,7 @@ def device(page: Page, report: Report, max_rows: int) -> None:
                 f"{row.count:,}",
                 _median(row.figures.percentiles),
                 wording.total_time(row.figures),
-                wording.share(ns, total_ns),
+                share(ns, total_ns),
                 bar((ns or 0) / (total_ns or 1), _BAR, row.colour),
             ]
         )
@@ -105,7 +103,7 @@ def device(page: Page, report: Report, max_rows: int) -> None:
             - sum(row.count for row in shown)
         )
         label = styled((f"  {lines - len(shown):,} more", "dim"))
-        rest = wording.time(rest_ns or None), wording.share(rest_ns or None, total_ns)
+        rest = wording.time(rest_ns or None), share(rest_ns or None, total_ns)
         table.append([label, f"{commands:,}", "", *rest, bar(rest_ns / (total_ns or 1), _BAR, "dim")])
     page.blank()
     page.table(table, "<>>>><")
@@ -127,7 +125,7 @@ def _idle(page: Page, report: Report) -> None:
     gaps = [gap.duration_ns for time in times for gap in time.longest_gaps]
     if gaps and all(time.idle_ns is not None for time in times):
         idle_ns, span_ns = sum(time.idle_ns or 0 for time in times), sum(time.span_ns for time in times)
-        idle = f"{duration(idle_ns)} ({wording.share(idle_ns, span_ns)})"
+        idle = f"{duration(idle_ns)} ({share(idle_ns, span_ns)})"
         page.line((f"  idle between commands for {idle}; the longest gap is {duration(max(gaps))}", "dim"))
 
 

@@ -5,10 +5,13 @@ from typing import TextIO
 
 from rich.text import Text
 
-from pyanalysis.compare.variants import Comparison, Entry
+from pyanalysis.compare.variants import Entry, VariantComparison
 from pyanalysis.report import wording
+from pyanalysis.report.figures import spell
 from pyanalysis.report.terminal import Cell, Page, header, styled
-from pyanalysis.text import count, duration, percent, rate
+from pyanalysis.sections import BY_NAME, FIGURES
+from pyanalysis.text import UNKNOWN, count, duration, sizes
+from pyanalysis.trace.results import TIMING
 
 _OUTPUTS = {
     "identical": ("identical", "green"),
@@ -19,10 +22,10 @@ _MAX_TIMED = 12
 _MAX_REASONS = 3
 
 
-def write(comparison: Comparison, stream: TextIO, next_step: str) -> None:
+def write(comparison: VariantComparison, stream: TextIO, next_step: str) -> None:
     page = Page(stream)
     place = f" on {comparison.device}" if comparison.device else ""
-    launch = f"  launch {comparison.launch_index:,}, {wording.sizes(comparison.global_size)}{place}"
+    launch = f"  launch {comparison.launch_index:,}, {sizes(comparison.global_size)}{place}"
     page.paragraph("", (comparison.kernel, "bold"), (launch, "dim"))
     page.blank()
     _times(page, comparison)
@@ -32,14 +35,14 @@ def write(comparison: Comparison, stream: TextIO, next_step: str) -> None:
         page.paragraph("", note)
     page.paragraph("", _conclusion(comparison))
     is_right = comparison.variants[0].is_right
-    page.whole(("Next: " if is_right else "Next, once it is mended: ", "dim"), next_step)
+    page.whole(("Next: " if is_right else "Next, once it is fixed: ", "dim"), next_step)
     page.flush()
 
 
-def _times(page: Page, comparison: Comparison) -> None:
+def _times(page: Page, comparison: VariantComparison) -> None:
     timed = [one for one in comparison.variants if one.speed_up]
     others = [one for one in comparison.variants if not one.speed_up]
-    heads = header("", "median", "middle half", "speed-up", "output")
+    heads = header("", "median", "interquartile range", "speed-up", "output")
     shown = [comparison.original, *timed[:_MAX_TIMED], *others[:_MAX_TIMED]]
     page.table([heads, *map(_row, shown)], "<>>><")
     if hidden := len(comparison.variants) + 1 - len(shown):
@@ -48,8 +51,8 @@ def _times(page: Page, comparison: Comparison) -> None:
 
 def _row(entry: Entry) -> list[Cell]:
     time = entry.time
-    half = f"{duration(time.lower_quartile_ns)} to {duration(time.upper_quartile_ns)}" if time else None
-    gain = styled(wording.UNKNOWN)
+    quartiles = f"{duration(time.lower_quartile_ns)} to {duration(time.upper_quartile_ns)}" if time else None
+    gain = styled(UNKNOWN)
     if entry.speed_up:
         style = "dim" if not entry.is_significant else "bold green" if entry.speed_up > 1 else "yellow"
         gain = styled((f"{'' if entry.is_significant else '~'}{entry.speed_up:.2f}×", style))
@@ -57,33 +60,20 @@ def _row(entry: Entry) -> list[Cell]:
     return [
         entry.label,
         wording.time(time.median_ns if time else None),
-        half or wording.UNKNOWN,
+        quartiles or UNKNOWN,
         gain,
         output,
     ]
 
 
-def _figures(entry: Entry) -> dict[str, str | None]:
-    speed = entry.throughput.bytes_per_second if entry.throughput else None
-    loads = entry.coalescing.load_efficiency if entry.coalescing else None
-    stores = entry.coalescing.store_efficiency if entry.coalescing else None
-    occupancy = entry.occupancy
-    at_most = "at most " if occupancy and occupancy.is_upper_bound else ""
-    return {
-        "throughput": None if speed is None else rate(speed),
-        "load coalescing": None if loads is None else percent(loads),
-        "store coalescing": None if stores is None else percent(stores),
-        "occupancy": at_most + percent(occupancy.theoretical) if occupancy else None,
-    }
-
-
 def _metrics(page: Page, original: Entry, best: Entry) -> None:
-    before, after = _figures(original), _figures(best)
-    rows: list[list[Cell]] = [
-        [name, before[name] or wording.UNKNOWN, after[name] or wording.UNKNOWN]
-        for name in before
-        if before[name] or after[name]
-    ]
+    rows: list[list[Cell]] = []
+    # The table of times has already shown the timing section's figures.
+    for key, figure in FIGURES.items():
+        before, after = spell(original.figures, key), spell(best.figures, key)
+        is_telling = before != after if figure.is_detail else (before, after) != (UNKNOWN, UNKNOWN)
+        if is_telling and key not in BY_NAME[TIMING].figures:
+            rows.append([figure.label, before, after])
     if rows:
         model = best.occupancy or best.coalescing
         heads = (f"({model.arch} model)" if model else "", original.label, best.label)
@@ -91,29 +81,29 @@ def _metrics(page: Page, original: Entry, best: Entry) -> None:
         page.table([[styled((head, "dim")) for head in heads], *rows], "<>>", flexible=2)
 
 
-def _reasons(comparison: Comparison) -> Iterator[str]:
+def _reasons(comparison: VariantComparison) -> Iterator[str]:
     explained = [one for one in (comparison.original, *comparison.variants) if one.reason]
     explained.sort(key=lambda one: one.output == "within-tolerance")
     for entry in explained[:_MAX_REASONS]:
         yield f"{entry.label}: {entry.reason}."
 
 
-def _conclusion(comparison: Comparison) -> Text:
+def _conclusion(comparison: VariantComparison) -> Text:
     best, variants = comparison.variants[0], comparison.variants
     bad = sum(not one.is_right for one in variants)
     if bad == len(variants):
         what = "The output is wrong" if best.output == "wrong" else "It did not run to its end"
         return styled((f"{what}, so it was not timed.", "bold red"))
     if best.speed_up is None:
-        verdict = styled("The output matches, and the device gave no valid times.")
+        outcome = styled("The output matches, and the device gave no valid times.")
     elif not best.is_significant:
-        verdict = styled("No clear difference: the times overlap.")
+        outcome = styled("No clear difference: the times overlap.")
     elif best.speed_up > 1:
-        verdict = styled(
+        outcome = styled(
             (f"{best.label} is {best.speed_up:.2f} times as fast, and its output matches.", "bold green")
         )
     else:
-        verdict = styled((f"{best.label} takes {1 / best.speed_up:.2f} times as long.", "yellow"))
+        outcome = styled((f"{best.label} takes {1 / best.speed_up:.2f} times as long.", "yellow"))
     return styled(
-        verdict, (f" {count(bad, 'size')} failed or gave a wrong output." if bad else "", "bold red")
+        outcome, (f" {count(bad, 'size')} failed or gave a wrong output." if bad else "", "bold red")
     )

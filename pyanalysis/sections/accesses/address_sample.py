@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pyanalysis.fastpath.accesses import NO_REGION, I64s, Requests
 from pyanalysis.profile.accesses import Place
-from pyanalysis.trace.schema.accesses import ACCESSES, REGIONS, SITES
+from pyanalysis.sections.accesses.tables import ACCESSES, REGIONS, SITES
 from pyanalysis.trace.storage import arrays
 from pyanalysis.trace.storage.streams import TableFolder
 

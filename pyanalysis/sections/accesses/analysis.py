@@ -9,15 +9,14 @@ from pyanalysis.profile.accesses import (
     ArithmeticFigures,
     Failure,
     FunctionLines,
-    SourceFigures,
     Totals,
     Uncounted,
 )
+from pyanalysis.profile.profile import Profile
 from pyanalysis.sections.accesses.address_sample import Sample, Site
 from pyanalysis.sections.accesses.coalescing import AccessModel, counted_line
 from pyanalysis.sections.accesses.divergence import branch_figures, branch_traffic, divergence
-from pyanalysis.text import decode
-from pyanalysis.trace.schema.accesses import (
+from pyanalysis.sections.accesses.tables import (
     ACCESS_KINDS,
     BRANCH_KINDS,
     FUNCTIONS,
@@ -27,36 +26,55 @@ from pyanalysis.trace.schema.accesses import (
     SOURCES,
     SPACES,
 )
+from pyanalysis.sections.section import Modelling
+from pyanalysis.text import decode
+from pyanalysis.trace.checkpoints import Checkpoint
+from pyanalysis.trace.results import ACCESSES
 from pyanalysis.trace.storage.streams import TableFolder
 
+_CL_MEM_READ_ONLY = 1 << 2
 
-def analyse(replay: TableFolder, arch: str | None, model: MemoryModel | None) -> SourceFigures | None:
-    """None if the launch was never instrumented. Without a model, only the exact counts."""
+
+def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
+    read_only = frozenset(one.index for one in checkpoint.arguments if one.flags & _CL_MEM_READ_ONLY)
+    profile = replace(profile, read_only_arguments=read_only)
+    status = profile.section(ACCESSES)
+    if status.reason and not status.has_results:
+        profile = replace(profile, failure=Failure(status.reason))
+    arch = profile.architecture
+    return from_tables(profile, arch.name if arch else None, arch.memory if arch else None)
+
+
+def from_tables(profile: Profile, arch: str | None, model: MemoryModel | None) -> Profile:
+    """Without a model, only the exact counts."""
+    replay = profile.tables
     outcome = next(iter(replay.rows(INSTRUMENTATION)), None)
     if outcome is None:
-        return None
+        return profile
     if outcome["failure"] is not None:
-        return SourceFigures(Failure(outcome["failure"], outcome["file"], outcome["line"]))
+        return replace(profile, failure=Failure(outcome["failure"], outcome["file"], outcome["line"]))
     alone = TableFolder(replay.path)
     sample = Sample.read(alone)
     if alone.problems or not replay.files(SITES):
         problem = next(iter(alone.problems), "its `sites` table is missing").rstrip(".")
-        return SourceFigures(Failure(f"{problem}; replay it again", None, None))
+        return replace(profile, failure=Failure(f"{problem}; replay it again"))
+    sources = {row["file"]: decode(row["text"]).split("\n") for row in replay.rows(SOURCES)}
     # Listings go through a function line by line, so a damaged number must not make it endless.
-    lines = {row["file"]: row["text"].count(b"\n") + 1 for row in replay.rows(SOURCES)}
+    found = (FunctionLines(**row) for row in replay.rows(FUNCTIONS))
     functions = tuple(
-        FunctionLines(**row | {"last_line": min(row["last_line"], lines.get(row["file"], row["first_line"]))})
-        for row in replay.rows(FUNCTIONS)
+        replace(one, last_line=min(one.last_line, len(sources.get(one.file, ())) or one.first_line))
+        for one in found
     )
-    return replace(figures_of(sample, outcome, arch, model), functions=functions)
+    return from_sample(replace(profile, functions=functions, sources=sources), sample, outcome, arch, model)
 
 
-def figures_of(
-    sample: Sample, outcome: Mapping[str, Any], arch: str | None, model: MemoryModel | None
-) -> SourceFigures:
+def from_sample(
+    profile: Profile, sample: Sample, outcome: Mapping[str, Any], arch: str | None, model: MemoryModel | None
+) -> Profile:
     accesses = [site for site in sample.sites if site.kind in ACCESS_KINDS]
     branches = [site for site in sample.sites if site.kind in BRANCH_KINDS]
-    figures = SourceFigures(
+    profile = replace(
+        profile,
         totals=_totals(sample.sites, outcome),
         sampled_fraction=_sampled_fraction(sample, accesses),
         arithmetic=tuple(
@@ -72,25 +90,20 @@ def figures_of(
     )
     if arch is None or model is None:
         return replace(
-            figures,
+            profile,
             lines=tuple(counted_line(sample, site) for site in accesses),
             branches=tuple(branch_figures(sample, site, None) for site in branches),
         )
     modelled = AccessModel(sample, accesses, arch, model)
     ways = {site: branch_traffic(sample, site, model.wave_size) for site in branches}
     return replace(
-        figures,
+        profile,
         coalescing=modelled.coalescing() if modelled.covers_global_memory else None,
         banks=modelled.banks(),
         divergence=divergence(arch, [traffic for traffic in ways.values() if traffic], modelled.requests),
         lines=tuple(modelled.line(site) for site in accesses),
         branches=tuple(branch_figures(sample, site, traffic) for site, traffic in ways.items()),
     )
-
-
-def source_files(replay: TableFolder) -> dict[str, list[str]]:
-    """The lines of each file that the figures refer to."""
-    return {row["file"]: decode(row["text"]).split("\n") for row in replay.rows(SOURCES)}
 
 
 def _sampled_fraction(sample: Sample, accesses: Sequence[Site]) -> float | None:

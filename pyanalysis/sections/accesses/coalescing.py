@@ -73,6 +73,7 @@ class AccessModel:
             pattern=pattern.name,
             pattern_bytes=pattern.bytes,
             pattern_text=pattern.text,
+            pattern_varies=pattern.varies,
             span_bytes=span_bytes(self._sample.requests, telling) if len(regions) == 1 else None,
             active_lane_fraction=issued.active_lane_fraction,
             example=None if site.space == "constant" else pattern.example,

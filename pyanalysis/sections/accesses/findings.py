@@ -1,11 +1,11 @@
 """Findings about a kernel's source lines: how they reach memory, and how they branch."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from pyanalysis.profile.accesses import BranchFigures, LineFigures
+from pyanalysis.profile.accesses import LOCAL_CYCLE, BranchFigures, LineFigures
 from pyanalysis.profile.finding import Finding, about
-from pyanalysis.profile.profile import LOCAL_CYCLE, Profile, is_wasteful
+from pyanalysis.profile.profile import Profile
 from pyanalysis.text import count, percent
 
 _MIN_SHARE = 0.01
@@ -35,22 +35,16 @@ def _gain(profile: Profile, share: float) -> float:
     return share / 4 if profile.roofline and profile.roofline.bound == "compute" else share
 
 
-def _wasteful(
-    profile: Profile, lines: Sequence[LineFigures], waste: Callable[[LineFigures], float]
-) -> Iterator[tuple[LineFigures, float]]:
+def _wasteful(profile: Profile, lines: Sequence[LineFigures]) -> Iterator[tuple[LineFigures, float]]:
     """For each source line and argument, its worst access and the share of memory work that they waste."""
     places: dict[object, list[LineFigures]] = {}
     for line in lines:
         places.setdefault((line.file, line.line, line.argument), []).append(line)
     work = _memory_work(profile)
     for same in places.values():
-        share = min(sum(map(waste, same)) / work, 1) if work else 0
+        share = min(sum(line.waste for line in same) / work, 1) if work else 0
         if share >= _MIN_SHARE:
-            yield max(same, key=waste), share
-
-
-def _excess(line: LineFigures) -> float:
-    return line.excess_transactions or 0
+            yield max(same, key=lambda line: line.waste), share
 
 
 def _verb(line: LineFigures) -> str:
@@ -75,11 +69,11 @@ def uncoalesced_access(profile: Profile) -> Iterator[Finding]:
     lines = [
         line
         for line in profile.lines
-        if line.excess_transactions
+        if line.waste
         and line.pattern != "misaligned"
         and (line.needed_per_request or 0) >= _UNCOALESCED_RATIO * (line.fewest_per_request or math.inf)
     ]
-    for line, share in _wasteful(profile, lines, _excess):
+    for line, share in _wasteful(profile, lines):
         pattern, change = _uncoalesced(profile, line)
         cost = _transactions(profile, line)
         evidence = f"Neighbouring work-items {_verb(line)} {_memory(line)} {pattern}: {cost}."
@@ -130,11 +124,7 @@ def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
 
 
 def _distance(line: LineFigures) -> str:
-    return "often " * _varies(line) + count(abs(line.pattern_bytes or 0), "byte")
-
-
-def _varies(line: LineFigures) -> bool:
-    return (line.pattern_text or "").endswith("varying")
+    return "often " * line.pattern_varies + count(abs(line.pattern_bytes or 0), "byte")
 
 
 def _walks_a_row(profile: Profile, line: LineFigures) -> bool:
@@ -149,7 +139,7 @@ def _walks_a_row(profile: Profile, line: LineFigures) -> bool:
 
 
 def _wants_this_order(other: LineFigures, line: LineFigures) -> bool:
-    """Whether swapping the indices to mend `line` would only spoil `other`, as in a transpose."""
+    """Whether swapping the indices to fix `line` would only spoil `other`, as in a transpose."""
     in_order = other.space == "global" and other.pattern in ("contiguous", "misaligned")
     return in_order and other.kind != line.kind and 2 * other.bytes >= line.bytes
 
@@ -158,12 +148,9 @@ def misaligned_access(profile: Profile) -> Iterator[Finding]:
     lines = [
         line
         for line in profile.lines
-        if line.excess_transactions
-        and is_wasteful(line)
-        and line.pattern == "misaligned"
-        and not _is_stencil(profile, line)
+        if line.waste and line.pattern == "misaligned" and not _is_stencil(profile, line)
     ]
-    for line, share in _wasteful(profile, lines, _excess):
+    for line, share in _wasteful(profile, lines):
         offset = count(line.pattern_bytes or 0, "byte")
         cost = _transactions(profile, line)
         evidence = f"Waves {_verb(line)} {_memory(line)} from {offset} past a boundary: {cost}."
@@ -199,8 +186,8 @@ def _is_stencil(profile: Profile, line: LineFigures) -> bool:
 def bank_conflict(profile: Profile) -> Iterator[Finding]:
     lines = [line for line in profile.lines if _can_be_unconflicted(line)]
     arch = profile.banks.arch if profile.banks else "the"
-    for line, share in _wasteful(profile, lines, lambda one: (one.bank_conflicts or 0) * LOCAL_CYCLE):
-        stride = abs(line.pattern_bytes or 0) if line.pattern == "stride" and not _varies(line) else 0
+    for line, share in _wasteful(profile, lines):
+        stride = abs(line.pattern_bytes or 0) if line.pattern == "stride" and not line.pattern_varies else 0
         apart = f" {count(stride, 'byte')} apart, and so" if stride else ""
         evidence = (
             f"Neighbouring work-items {_verb(line)} {_memory(line)}{apart} in the same bank: "
@@ -299,3 +286,13 @@ def out_of_bounds(profile: Profile) -> Iterator[Finding]:
             yield about(
                 profile, "out-of-bounds", evidence, change, None, line, origin="replay", is_error=True
             )
+
+
+RULES = (
+    out_of_bounds,
+    write_to_read_only,
+    uncoalesced_access,
+    misaligned_access,
+    bank_conflict,
+    divergent_branch,
+)

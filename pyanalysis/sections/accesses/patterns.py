@@ -24,6 +24,7 @@ class Pattern:
     name: str
     bytes: int | None
     text: str
+    varies: bool
     example: WaveExample
 
 
@@ -38,10 +39,14 @@ def typical_pattern(requests: Requests, traffic: Traffic) -> Pattern:
     shares = np.bincount(size_of, weights[alike])
     usual = int(shares.argmax())
     name, size = PATTERNS[kind], int(sizes[usual]) or None
-    text = _words(name, size)
-    if size and name != "uneven" and shares[usual] * 2 <= shares.sum():
-        text += ", varying"
-    return Pattern(name, size, text, _example(requests, traffic, int(alike[firsts[usual]])))
+    varies = bool(size and name != "uneven" and shares[usual] * 2 <= shares.sum())
+    return Pattern(
+        name,
+        size,
+        _words(name, size) + ", varying" * varies,
+        varies,
+        _example(requests, traffic, int(alike[firsts[usual]])),
+    )
 
 
 def regions_reached(sample: Sample, traffic: Traffic) -> list[Region]:

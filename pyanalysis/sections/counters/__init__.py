@@ -1,1 +1,27 @@
-"""Hardware counters."""
+"""Hardware counters, and how the models compare with them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pyanalysis.sections.counters import analysis, figures, tables
+from pyanalysis.sections.section import Collected, Section
+
+if TYPE_CHECKING:
+    from pyanalysis.device.launch import Launch
+
+
+def _collect(launch: Launch) -> Collected:
+    from pyanalysis.sections.counters.collect import collect
+
+    return collect(launch)
+
+
+SECTION = Section(
+    "counters",
+    _collect,
+    [tables.COUNTERS, tables.COUNTER_PASSES],
+    analysis.analyse,
+    figures.FIGURES,
+    figures.remarks,
+)

@@ -2,13 +2,17 @@
 
 import statistics
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
+from pyanalysis import architectures
 from pyanalysis.counters import names
-from pyanalysis.profile.accesses import SourceFigures
-from pyanalysis.sections.roofline.throughput import per_second
+from pyanalysis.profile.counters import Comparison, HardwareFigures
+from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.roofline import per_second
+from pyanalysis.sections.counters.tables import COUNTER_PASSES, COUNTERS
+from pyanalysis.sections.section import Modelling
 from pyanalysis.text import percent
-from pyanalysis.trace.schema.hardware import COUNTER_PASSES, COUNTERS
+from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.storage.streams import TableFolder
 
 _SECTOR_BYTES = 32
@@ -19,64 +23,22 @@ _CONFLICT_TOLERANCE = 0.1
 """Of the conflicts or the requests, whichever are more. The hardware counts some that no address causes."""
 
 
-@dataclass(frozen=True)
-class HardwareFigures:
-    """A figure is None where its counters were not asked for or the chip lacks them."""
-
-    source: str | None
-    chip: str | None
-    cache_state: str | None
-    passes: int
-    device_ns: int | None
-    """The median of the counter passes, which start with cold caches."""
-    disturbed: bool
-    """Other work on the GPU was counted too."""
-    dram_bytes_read: int | None
-    dram_bytes_written: int | None
-    dram_bytes_per_second: float | None
-    l1_bytes: int | None
-    l1_hit_rate: float | None
-    l2_bytes: int | None
-    l2_hit_rate: float | None
-    l2_hit_rate_corrected: bool
-    """It is twice the raw counter, which on this chip reads half of Nsight Compute's rate."""
-    global_sectors: int | None
-    """L1's sectors, less those of private memory and images."""
-    private_sectors: int | None
-    bank_conflicts: int | None
-    achieved_occupancy: float | None
-    instructions: int | None
-    """Counted once for a whole wave."""
-    active_lane_fraction: float | None
-    pipes: dict[str, float]
-    """How busy each was, as a fraction of its peak."""
-    stalls: dict[str, float]
-    """The share of resident waves' time that went to waiting for each."""
-    origin: str = "hardware"
-
-    @property
-    def dram_bytes(self) -> int | None:
-        """For `Work`: None unless they are this kernel's alone."""
-        if self.disturbed or self.dram_bytes_read is None or self.dram_bytes_written is None:
-            return None
-        return self.dram_bytes_read + self.dram_bytes_written
-
-    @property
-    def issue_fraction(self) -> float | None:
-        """For `roofline`: the busiest arithmetic pipe."""
-        arithmetic = (share for pipe, share in self.pipes.items() if pipe != "load-store")
-        return None if self.disturbed else max(arithmetic, default=None)
-
-
-@dataclass(frozen=True)
-class Comparison:
-    figure: str
-    """`sectors`, `coalescing_efficiency` or `bank_conflicts`."""
-    model: float
-    hardware: float
-    agrees: bool
-    message: str | None
-    """The likely cause, if they disagree."""
+def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
+    hardware, device, arch = hardware_figures(profile.tables), checkpoint.kernel.device, profile.architecture
+    status = profile.section("counters")
+    # The counters may be of an earlier replay than the times, and so of another device.
+    if status.device == profile.replay.device:
+        models_theirs = profile.models_own_device
+    else:
+        theirs = architectures.by_device(device) if device and status.same_device else None
+        models_theirs = bool(arch and theirs and arch.target == theirs.target)
+    return replace(
+        profile,
+        counters=raw_counters(profile.tables),
+        hardware=hardware,
+        comparisons=compare(hardware, profile) if hardware and models_theirs else (),
+        counter_notes=tuple(counter_notes(profile.tables)),
+    )
 
 
 def raw_counters(replay: TableFolder) -> dict[str, float]:
@@ -159,20 +121,20 @@ def hardware_figures(replay: TableFolder) -> HardwareFigures | None:
     )
 
 
-def compare(hardware: HardwareFigures, source: SourceFigures) -> tuple[Comparison, ...]:
-    """The model beside the hardware. `source` must be modelled for the device's own architecture."""
+def compare(hardware: HardwareFigures, profile: Profile) -> tuple[Comparison, ...]:
+    """The model beside the hardware. `profile` must be modelled for the device's own architecture."""
     if hardware.disturbed:
         return ()
-    return (*_compare_sectors(hardware, source), *_compare_conflicts(hardware, source))
+    return (*_compare_sectors(hardware, profile), *_compare_conflicts(hardware, profile))
 
 
-def _compare_sectors(hardware: HardwareFigures, source: SourceFigures) -> tuple[Comparison, ...]:
-    model, measured = source.coalescing, hardware.global_sectors
+def _compare_sectors(hardware: HardwareFigures, profile: Profile) -> tuple[Comparison, ...]:
+    model, measured = profile.coalescing, hardware.global_sectors
     if model is None or not measured:
         return ()
     others = [
         line
-        for line in source.lines
+        for line in profile.lines
         if line.space == "constant" or (line.kind, line.space) == ("atomic", "global")
     ]
     parts = [
@@ -183,7 +145,7 @@ def _compare_sectors(hardware: HardwareFigures, source: SourceFigures) -> tuple[
     modelled = sum(sectors for sectors, _ in parts)
     used = sum(sectors * (efficiency or 0) for sectors, efficiency in parts)
     agrees = abs(modelled - measured) <= _SECTOR_TOLERANCE * measured
-    message = None if agrees else _why_sectors_differ(modelled, measured, source)
+    message = None if agrees else _why_sectors_differ(modelled, measured, profile)
     sectors = Comparison("sectors", modelled, measured, agrees, message)
     # Above 100%, it would be the efficiency of requests that the hardware never saw.
     if not modelled or used > (1 + _SECTOR_TOLERANCE) * measured:
@@ -193,7 +155,7 @@ def _compare_sectors(hardware: HardwareFigures, source: SourceFigures) -> tuple[
     )
 
 
-def _why_sectors_differ(modelled: int, measured: int, source: SourceFigures) -> str:
+def _why_sectors_differ(modelled: int, measured: int, profile: Profile) -> str:
     if modelled > measured:
         return (
             f"The hardware moved {percent(1 - measured / modelled)} fewer sectors than the model. "
@@ -202,18 +164,18 @@ def _why_sectors_differ(modelled: int, measured: int, source: SourceFigures) -> 
         )
     cause = (
         "Some accesses could not be counted"
-        if source.uncounted
+        if profile.uncounted
         else "The compiler probably splits accesses, or library functions make their own"
     )
     return f"The hardware moved {measured - modelled:,} more sectors than the model. {cause}."
 
 
-def _compare_conflicts(hardware: HardwareFigures, source: SourceFigures) -> tuple[Comparison, ...]:
-    banks, measured = source.banks, hardware.bank_conflicts
-    if banks is None or measured is None or not (requests := banks.load_requests + banks.store_requests):
+def _compare_conflicts(hardware: HardwareFigures, profile: Profile) -> tuple[Comparison, ...]:
+    banks, measured = profile.banks, hardware.bank_conflicts
+    if banks is None or measured is None or not banks.requests:
         return ()
-    modelled = banks.load_conflicts + banks.store_conflicts
-    agrees = abs(modelled - measured) <= _CONFLICT_TOLERANCE * max(requests, measured)
+    modelled = banks.conflicts
+    agrees = abs(modelled - measured) <= _CONFLICT_TOLERANCE * max(banks.requests, measured)
     message = (
         f"The hardware counted {measured:,} bank conflicts and the model {modelled:,}. The compiler may "
         "widen local accesses, and the counter includes clashes with traffic from global memory."

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Protocol
+from statistics import median_low
+from typing import Any
 
 import pyarrow as pa
 import pyopencl as cl
@@ -12,35 +13,27 @@ import pyopencl as cl
 from pyanalysis.counters.cache import FLUSHED, CacheFlusher, flusher_for
 from pyanalysis.counters.nvidia.driver import drives
 from pyanalysis.counters.nvidia.sampler import PmSampler
-from pyanalysis.counters.source import CounterSource, CountersUnavailable, HardwareCounter, Reading
-from pyanalysis.trace.schema.hardware import COUNTER_PASSES, COUNTERS
+from pyanalysis.counters.source import CounterReading, CounterSource, CountersUnavailable, HardwareCounter
+from pyanalysis.device.launch import Launch
+from pyanalysis.sections.counters.tables import COUNTER_PASSES, COUNTERS
+from pyanalysis.sections.section import Collected
+from pyanalysis.trace.results import KernelRun
 from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.storage.writer import table_of
+from pyanalysis.worker import heartbeat
+from pyanalysis.worker.errors import ReplaySkipped
 
 _ATTEMPTS = 3
 _USUAL_LAUNCH_NS = 1_000_000
 
 
-class Outcome(Protocol):
-    @property
-    def device_ns(self) -> int | None: ...
-
-    @property
-    def matches(self) -> bool:
-        """Whether the pass left what the application got."""
-
-
-Run = Callable[[AbstractContextManager[object]], Outcome]
+Run = Callable[[AbstractContextManager[object]], KernelRun]
 """One pass: restore, launch the plain kernel inside the window with nothing else, and compare."""
-
-
-def has_source(device: cl.Device) -> bool:
-    return drives(device)
 
 
 @cache
 def _source_or_reason(device: cl.Device) -> CounterSource | str:
-    if not has_source(device):
+    if not drives(device):
         return f"they can be read only on NVIDIA's GPUs and driver, not on {device.name.strip()}."
     try:
         return PmSampler(device)
@@ -67,21 +60,35 @@ def _missing(cause: Exception) -> str:
     return f"No hardware counters: {cause}"
 
 
-def measure(
-    queue: cl.CommandQueue, run: Run, selection: str, expected_ns: int | None
-) -> dict[Table, pa.Table]:
-    """The tables to write. Whatever cannot be read is a row that says why.
+def collect(launch: Launch) -> Collected:
+    selection = launch.request.settings.counters
+    if selection is None and not drives(launch.device):
+        raise ReplaySkipped(str(_source_or_reason(launch.device)))
+    launch.warm_up()
+    heartbeat.stage("setting up hardware counters")
+    times = [one.device_ns for one in launch.outcomes if one.device_ns]
+    expected_ns = median_low(times) if times else _USUAL_LAUNCH_NS
+    return measure(
+        launch.queue,
+        lambda window: launch.run("counters", thorough=False, window=window),
+        selection or "basic",
+        expected_ns,
+    )
 
-    `selection` is the value of `--counters`, and `expected_ns` the launch's time in the plain passes.
-    """
+
+def measure(queue: cl.CommandQueue, run: Run, selection: str, expected_ns: int) -> Collected:
+    """`selection` is the value of `--counters`. Whatever cannot be read is a row that says why."""
     words = [word for word in map(str.strip, selection.split(",")) if word not in ("", "none")]
     rows = Rows()
-    if words:
-        try:
-            collect(source_for(queue.device), queue, run, words, expected_ns or _USUAL_LAUNCH_NS, rows)
-        except CountersUnavailable as error:
-            rows.passes.append({"reason": _missing(error)})
-    return rows.tables()
+    try:
+        read_passes(source_for(queue.device), queue, run, words, expected_ns, rows)
+    except CountersUnavailable as error:
+        rows.passes.append({"reason": _missing(error)})
+    doubts = [
+        row["reason"] for row in rows.passes if row.get("disturbed") or (row["reason"] and not rows.values)
+    ]
+    status = "skipped" if not rows.values else "partial" if doubts else "measured"
+    return Collected(rows.tables(), status, next(iter(doubts), None))
 
 
 @dataclass
@@ -96,7 +103,7 @@ class Rows:
         }
 
 
-def collect(
+def read_passes(
     source: CounterSource,
     queue: cl.CommandQueue,
     run: Run,
@@ -133,7 +140,7 @@ def collect(
 
 def _best_pass(
     source: CounterSource, flusher: CacheFlusher, run: Run, counters: Sequence[str], expected_ns: int
-) -> tuple[Reading, Outcome]:
+) -> tuple[CounterReading, KernelRun]:
     """Try again, with more room if it overflowed, until a pass is clean or the attempts are spent."""
     for _ in range(_ATTEMPTS):
         with source.counting(counters, expected_ns) as counting:
@@ -146,7 +153,7 @@ def _best_pass(
     return reading, outcome
 
 
-def _doubt(reading: Reading, outcome: Outcome, counters: Sequence[str]) -> str | None:
+def _doubt(reading: CounterReading, outcome: KernelRun, counters: Sequence[str]) -> str | None:
     if reading.overflowed:
         return f"Samples were lost in {_ATTEMPTS} attempts, so these are left out: {', '.join(counters)}."
     if reading.disturbed:

@@ -1,9 +1,10 @@
 """Occupancy explained: the limiter in plain words, the nearest step up, and curves."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from pyanalysis.architectures.architecture import Architecture, ComputeUnit
+from pyanalysis.profile.occupancy import Advice, Curve, Occupancy, Step
 from pyanalysis.sections.occupancy.theoretical import (
     LOCAL_MEMORY,
     REGISTERS,
@@ -11,7 +12,6 @@ from pyanalysis.sections.occupancy.theoretical import (
     WAVE_SLOTS,
     WORK_GROUPS,
     Demand,
-    Occupancy,
     allocated_local_bytes,
     group_limits,
     occupancy,
@@ -34,37 +34,6 @@ _REMEDIES = {
     "local_bytes": "Use smaller tiles or narrower types, or reuse one array for two phases.",
     "work_group_size": "Change the local size that the host passes.",
 }
-
-
-@dataclass(frozen=True)
-class Step:
-    """The smallest change that raises occupancy."""
-
-    changes: dict[str, int]
-    """New values, by the name of the field of `Occupancy`."""
-    theoretical: float
-    message: str
-    """Such as `7 registers instead of 8 gives 100%`."""
-    remedy: str
-
-
-@dataclass(frozen=True)
-class Curve:
-    """Occupancy as one quantity varies and the others stay."""
-
-    varies: str
-    """`registers`, `local_bytes` or `work_group_size`."""
-    current: int | None
-    points: tuple[tuple[int, float], ...]
-    """Each value with its occupancy, which also holds for the values between it and the one before."""
-
-
-@dataclass(frozen=True)
-class Advice:
-    explanation: str
-    steps: tuple[Step, ...]
-    curves: tuple[Curve, ...]
-    origin: str = "model"
 
 
 def advise(arch: Architecture, demand: Demand) -> Advice | None:

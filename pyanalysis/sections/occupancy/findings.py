@@ -86,8 +86,4 @@ def too_few_work_groups(profile: Profile) -> Iterator[Finding]:
     yield about(profile, "too-few-work-groups", evidence, change, (1 - rounds.efficiency) * _GAIN_BELOW_ROOF)
 
 
-def too_small_to_measure(profile: Profile) -> Iterator[Finding]:
-    if profile.size:
-        evidence = profile.size.message.rpartition(". ")[0] + "."
-        change = f"Profile it with about {profile.size.suggested_work_items:,} work-items before tuning it."
-        yield about(profile, "too-small-to-measure", evidence, change, None)
+RULES = (register_limited, local_memory_limited, partial_wave, too_few_work_groups)

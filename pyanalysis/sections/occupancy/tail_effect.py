@@ -1,35 +1,16 @@
 """What a launch loses because its work-groups do not fill the device evenly. This holds on CPUs too."""
 
-from dataclasses import dataclass
-
 from pyanalysis.architectures import Architecture, by_device
-from pyanalysis.sections.occupancy.theoretical import Occupancy
+from pyanalysis.profile.occupancy import Occupancy, TailEffect
 from pyanalysis.text import count, percent
 from pyanalysis.trace.kernels import Device
 
 _WORTH_SAYING = 0.9
 
 
-@dataclass(frozen=True)
-class Rounds:
-    """The device runs `capacity` work-groups at a time; if they take equally long, it runs them in rounds."""
-
-    work_groups: int
-    units: int
-    capacity: int
-    rounds: int
-    last_round_groups: int
-    efficiency: float
-    """The share of all the rounds' places that hold a work-group."""
-    loss: str | None
-    """`too-few-work-groups`, `part-filled-last-round`, or None if under a tenth is lost."""
-    message: str | None
-    origin: str = "model"
-
-
-def rounds(
+def tail_effect(
     device: Device, work_groups: int, arch: Architecture | None, own: Occupancy | None
-) -> Rounds | None:
+) -> TailEffect | None:
     """How `work_groups` fill the real device; None if its capacity is unknown.
 
     A CPU runs one work-group on each core. On a GPU `arch` and `own` are used only if they are the device's.
@@ -37,7 +18,7 @@ def rounds(
     if not device.compute_units or work_groups < 1:
         return None
     if device.is_cpu:
-        return _rounds(work_groups, device.compute_units, 1, "core")
+        return _in_rounds(work_groups, device.compute_units, 1, "core")
     native = by_device(device)
     if not (native and native.unit and arch and arch.unit and own) or arch.target != native.target:
         return None
@@ -46,10 +27,10 @@ def rounds(
     # RDNA's drivers count WGPs, and a kernel in CU mode sees two units in each.
     split = native.unit.partitions // arch.unit.partitions
     units = max(1, device.compute_units // arch.unit.compute_units) * split
-    return _rounds(work_groups, units, own.work_groups, arch.unit.name)
+    return _in_rounds(work_groups, units, own.work_groups, arch.unit.name)
 
 
-def _rounds(work_groups: int, units: int, groups_per_unit: int, unit_name: str) -> Rounds:
+def _in_rounds(work_groups: int, units: int, groups_per_unit: int, unit_name: str) -> TailEffect:
     capacity = units * groups_per_unit
     needed = -(-work_groups // capacity)
     last = work_groups - (needed - 1) * capacity
@@ -71,4 +52,4 @@ def _rounds(work_groups: int, units: int, groups_per_unit: int, unit_name: str) 
             f"which wastes up to {percent(1 - efficiency)} of the time. "
             f"Launch a multiple of {capacity:,}, or many more."
         )
-    return Rounds(work_groups, units, capacity, needed, last, efficiency, loss, message)
+    return TailEffect(work_groups, units, capacity, needed, last, efficiency, loss, message)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from pyanalysis.architectures.architecture import Architecture, ComputeUnit, LocalMemory
-from pyanalysis.trace.schema.hardware import Resources
+from pyanalysis.profile.occupancy import Occupancy, Resources
 
 REGISTERS = "registers"
 SCALAR_REGISTERS = "scalar-registers"
@@ -21,24 +21,6 @@ class Demand:
     scalar_registers: int | None = None
     local_bytes: int | None = 0
     uses_barrier: bool = False
-
-
-@dataclass(frozen=True)
-class Occupancy:
-    arch: str
-    theoretical: float
-    waves: int
-    max_waves: int
-    limiters: tuple[str, ...]
-    is_upper_bound: bool
-    work_groups: int
-    """Resident in one compute unit; 0 if the kernel cannot launch."""
-    work_group_size: int
-    wave_size: int
-    registers: int | None
-    scalar_registers: int | None
-    local_bytes: int | None
-    origin: str = "model"
 
 
 def round_up(value: int, step: int) -> int:

@@ -2,53 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from pyanalysis.profile.accesses import LineFigures
-from pyanalysis.sections.occupancy.tail_effect import Rounds
-from pyanalysis.sections.roofline.throughput import NS_PER_SECOND, Work, per_second
+from pyanalysis.profile.occupancy import TailEffect
+from pyanalysis.profile.roofline import Roofline, SizeWarning, per_second
+from pyanalysis.sections.roofline.tables import Peaks
+from pyanalysis.sections.roofline.throughput import Work
 from pyanalysis.text import count, duration, percent
-from pyanalysis.trace.schema.hardware import Peaks
 
 NEAR_ROOF = 0.5
 """Below this share of its roof, a kernel is held back by something else."""
-_WASTEFUL = 0.4
+_NOTABLE_WASTE = 0.4
 _LAUNCHES_TO_MEASURE = 4
 """A launch that lasts fewer empty launches than this is too short."""
 _LAUNCHES_TO_SUGGEST = 20
 _FILL_TO_MEASURE = 0.5
 _ROUNDS_TO_SUGGEST = 4
-
-
-@dataclass(frozen=True)
-class Roofline:
-    bound: str
-    """`memory`, `compute` or `latency`."""
-    roof: str
-    """The nearer roof: `memory` or `compute`."""
-    fraction_of_roof: float
-    """The least time that the roofs allow, over the time taken."""
-    flops_per_byte: float | None
-    flops_per_second: float | None
-    ridge_flops_per_byte: float | None
-    """Where the two roofs meet."""
-    peak_bytes_per_second: float | None
-    peak_flops_per_second: float | None
-    """For this kernel's mix of precisions."""
-    message: str
-    origin: str
-    """`hardware` if the bytes are DRAM counters, else `replay`."""
-
-
-@dataclass(frozen=True)
-class SizeVerdict:
-    """A launch whose throughput says little about the kernel."""
-
-    verdict: str
-    """`too-small`: it cannot fill the device. `too-short`: the cost of launching hides its own."""
-    suggested_work_items: int
-    message: str
-    origin: str = "model"
 
 
 def _compute_seconds(work: Work, peaks: Peaks) -> float | None:
@@ -83,7 +52,7 @@ def roofline(
     moved, device_ns = work.memory_bytes, work.memory_ns(device_ns)
     if not (peaks and peaks.bytes_per_second and device_ns and device_ns > 0) or moved is None:
         return None
-    seconds = device_ns / NS_PER_SECOND
+    seconds = device_ns / 1e9
     compute_seconds = _compute_seconds(work, peaks)
     shares = {
         "memory": moved / peaks.bytes_per_second / seconds,
@@ -109,10 +78,11 @@ def roofline(
 
 def _why_slow(lines: Sequence[LineFigures], on_cpu: bool, sees_integers: bool) -> str:
     """A low efficiency alone is no cause: a broadcast has one, and so has a group's one store of its sum."""
-    excess = sum(line.excess_transactions or 0 for line in lines)
+    excess = sum(line.waste for line in lines if line.space == "global")
     avoidable = min(excess / max(sum(line.transactions or 0 for line in lines), 1), 1)
     causes = [
-        f"memory transactions, of which {percent(avoidable)} could be avoided" * (avoidable >= _WASTEFUL),
+        f"memory transactions, of which {percent(avoidable)} could be avoided"
+        * (avoidable >= _NOTABLE_WASTE),
         "code that the compiler did not vectorise, since a CPU's roofs assume full vectors" * on_cpu,
         "waiting for memory, barriers or earlier results",
         "integer work, which is not counted" * (not sees_integers),
@@ -135,37 +105,36 @@ def _describe(roof: str, share: float, why_slow: str) -> str:
     return f"Memory-bound, at {percent(share)} of the memory's peak. Only moving fewer bytes will gain much."
 
 
-def size_verdict(
+def size_warning(
     work_items: int,
     device_ns: float | None,
     peaks: Peaks | None,
-    fill: Rounds | None,
+    tail: TailEffect | None,
     roof: Roofline | None = None,
-) -> SizeVerdict | None:
+) -> SizeWarning | None:
     """None if the launch is large and long enough for its throughput to mean something."""
     empty_ns = peaks.empty_launch_ns if peaks else None
     growth = 1.0
-    verdict = cause = None
+    kind = cause = None
     if empty_ns and device_ns and device_ns < _LAUNCHES_TO_MEASURE * empty_ns:
         # What is left after the cost of launching is mostly noise, so it gets a floor.
         growth = _LAUNCHES_TO_SUGGEST * empty_ns / max(device_ns - empty_ns, empty_ns / 4)
-        verdict = "too-short"
+        kind = "too-short"
         cause = f"it takes {duration(device_ns)}, and an empty kernel {duration(empty_ns)}"
     # A few work-groups with much to do each may be all that the device can feed.
     saturates = roof is not None and roof.bound != "latency"
-    if fill and fill.rounds == 1 and fill.efficiency <= _FILL_TO_MEASURE and not saturates:
-        to_fill = _ROUNDS_TO_SUGGEST / fill.efficiency
+    if tail and tail.rounds == 1 and tail.efficiency <= _FILL_TO_MEASURE and not saturates:
+        to_fill = _ROUNDS_TO_SUGGEST / tail.efficiency
         # Until the device is full, more work-groups add no time.
-        growth = max(to_fill, growth / fill.efficiency)
-        verdict = "too-small"
+        growth = max(to_fill, growth / tail.efficiency)
+        kind = "too-small"
         cause = (
-            f"it has {count(fill.work_groups, 'work-group')}, and the device runs {fill.capacity:,} at once"
+            f"it has {count(tail.work_groups, 'work-group')}, and the device runs {tail.capacity:,} at once"
         )
-    if verdict is None:
+    if kind is None:
         return None
     suggested = 1 << math.ceil(math.log2(max(work_items, 1) * growth))
-    message = (
-        f"This launch is {verdict.replace('-', ' ')} for its throughput to mean much: {cause}. "
-        f"About {suggested:,} work-items would do."
+    evidence = f"This launch is {kind.replace('-', ' ')} for its throughput to mean much: {cause}."
+    return SizeWarning(
+        kind, suggested, f"{evidence} About {suggested:,} work-items would do.", evidence=evidence
     )
-    return SizeVerdict(verdict, suggested, message)

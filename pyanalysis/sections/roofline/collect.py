@@ -18,10 +18,14 @@ import xxhash
 
 from pyanalysis import atomic
 from pyanalysis.cache import cache_folder
+from pyanalysis.device.launch import Launch
 from pyanalysis.opencl.program import from_source
+from pyanalysis.sections.roofline.analysis import peaks_of
+from pyanalysis.sections.roofline.tables import PEAKS, Peaks
+from pyanalysis.sections.section import Collected
 from pyanalysis.trace.device_time import is_believable
-from pyanalysis.trace.schema.hardware import PEAKS, Peaks
 from pyanalysis.trace.storage.writer import table_of
+from pyanalysis.worker import heartbeat
 
 _SOURCE = Path(__file__).with_name("peaks.cl")
 _FLOPS_PER_ROUND = 2 * 12 * 16
@@ -35,6 +39,19 @@ _REPEAT_SECONDS = 0.15
 _UNSTEADY_LIFETIME_NS = 600 * 10**9
 
 
+def collect(launch: Launch) -> Collected:
+    heartbeat.stage("measuring the device's peaks")
+    # An experiment goes by the peaks of the trace's report, so that their shares of the peak compare.
+    earlier = peaks_of(launch.checkpoint.replay) if launch.request.variant else None
+    peaks = earlier if earlier and earlier.device == launch.device.name.strip() else measure(launch.queue)
+    tables = {PEAKS: table_of(PEAKS, [asdict(peaks)])}
+    return (
+        Collected(tables)
+        if peaks.bytes_per_second
+        else Collected(tables, "partial", "its bandwidth could not be measured")
+    )
+
+
 def measure(queue: cl.CommandQueue) -> Peaks:
     """The peaks of the queue's device. What the driver refuses to run or time is None."""
     path = cache_path(queue.device)
@@ -42,7 +59,7 @@ def measure(queue: cl.CommandQueue) -> Peaks:
     if known and (known.steady or 0 <= time.time_ns() - known.measured_unix_ns < _UNSTEADY_LIFETIME_NS):
         return known
     try:
-        peaks = _Bench(queue.context, queue.device).peaks()
+        peaks = _Benchmark(queue.context, queue.device).peaks()
     except cl.Error:
         return known or Peaks(queue.device.name.strip(), steady=False, measured_unix_ns=time.time_ns())
     _store(path, peaks)
@@ -81,7 +98,7 @@ def _width(native: int, least: int) -> int:
     return max(least, min(16, 1 << max(native, 1).bit_length() - 1))
 
 
-class _Bench:
+class _Benchmark:
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self._device = device
         self._is_cpu = bool(device.type & cl.device_type.CPU)

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from pyanalysis.trace.schema.hardware import Peaks
-
-NS_PER_SECOND = 1e9
+from pyanalysis.profile.roofline import Throughput, per_second
+from pyanalysis.sections.roofline.tables import Peaks
 
 
 @dataclass(frozen=True)
@@ -37,32 +36,9 @@ class Work:
         return device_ns if self.dram_bytes is None else self.dram_ns or device_ns
 
 
-@dataclass(frozen=True)
-class Throughput:
-    bytes_read: int | None
-    bytes_written: int | None
-    flops: int | None
-    bytes_per_second: float | None
-    fraction_of_peak: float | None
-    """Above 1 where the data stay in a cache between passes."""
-    flops_per_second: float | None
-    peak_bytes_per_second: float | None
-    memory_bytes: int | None
-    """What `fraction_of_peak` counts."""
-    memory_bytes_basis: str | None
-    """`dram` or `distinct`."""
-    origin: str = "replay"
-
-
 def _total(*parts: int | None) -> int | None:
     known = [part for part in parts if part is not None]
     return sum(known) if known else None
-
-
-def per_second(amount: float | None, device_ns: float | None) -> float | None:
-    if amount is None or device_ns is None or device_ns <= 0:
-        return None
-    return amount * NS_PER_SECOND / device_ns
 
 
 def throughput(work: Work, device_ns: float | None, peaks: Peaks | None) -> Throughput:

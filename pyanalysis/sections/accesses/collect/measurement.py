@@ -18,7 +18,7 @@ from pyanalysis.instrument.program import Instrumented, instrument
 from pyanalysis.instrument.rewriter.plan import PlannedSite
 from pyanalysis.sections.accesses.collect import sampling
 from pyanalysis.sections.accesses.collect.bitmap import Bitmap, Marks
-from pyanalysis.trace.schema.accesses import ACCESSES, FUNCTIONS, INSTRUMENTATION, REGIONS, SITES, SOURCES
+from pyanalysis.sections.accesses.tables import ACCESSES, FUNCTIONS, INSTRUMENTATION, REGIONS, SITES, SOURCES
 from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.storage.writer import table_of
 

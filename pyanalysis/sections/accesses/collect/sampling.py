@@ -6,9 +6,9 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from pyanalysis.fastpath.accesses import NO_REGION, group_records
+from pyanalysis.fastpath.accesses import NO_REGION, SLICE_LANES, group_records
 from pyanalysis.instrument.rewriter.plan import PlannedSite
-from pyanalysis.trace.schema.accesses import ACCESSES, SLICE_LANES
+from pyanalysis.sections.accesses.tables import ACCESSES
 
 WHOLE = 1 << 32
 """The share of a site that is kept entirely."""

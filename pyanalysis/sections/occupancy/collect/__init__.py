@@ -1,17 +1,28 @@
-"""Registers, spills and local memory of a built kernel, from whichever of the driver's doors shows them."""
+"""Registers, spills and local memory of a built kernel, from the driver's queries, logs and binaries."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import cast
 
 import pyopencl as cl
 
 from pyanalysis.counters.nvidia.driver import drives
+from pyanalysis.device.launch import Launch
 from pyanalysis.opencl.program import Program
+from pyanalysis.profile.occupancy import Resources
 from pyanalysis.sections.occupancy.collect import nvidia
-from pyanalysis.trace.schema.hardware import Resources
+from pyanalysis.sections.occupancy.tables import RESOURCES
+from pyanalysis.sections.section import Collected
+from pyanalysis.trace.storage.writer import table_of
 from pyanalysis.worker.errors import UnreadableError
 
-__all__ = ["read"]
+
+def collect(launch: Launch) -> Collected:
+    found = read(launch.rebuilt.program, launch.kernel, launch.device)
+    return Collected(
+        {RESOURCES: table_of(RESOURCES, [asdict(found)])},
+        "partial" if found.reason else "measured",
+        found.reason,
+    )
 
 
 def read(program: Program, kernel: cl.Kernel, device: cl.Device) -> Resources:

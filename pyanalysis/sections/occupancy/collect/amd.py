@@ -7,8 +7,8 @@ import msgpack
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
+from pyanalysis.profile.occupancy import Resources
 from pyanalysis.sections.occupancy.collect import elf
-from pyanalysis.trace.schema.hardware import Resources
 from pyanalysis.worker.errors import UnreadableError
 
 _EM_AMDGPU = 0xE0

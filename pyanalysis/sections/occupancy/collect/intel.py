@@ -2,8 +2,8 @@
 
 import yaml
 
+from pyanalysis.profile.occupancy import Resources
 from pyanalysis.sections.occupancy.collect import elf
-from pyanalysis.trace.schema.hardware import Resources
 from pyanalysis.worker.errors import UnreadableError
 
 

@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from pyanalysis.opencl import build_options
 from pyanalysis.opencl.program import Program, built
-from pyanalysis.trace.schema.hardware import Resources
+from pyanalysis.profile.occupancy import Resources
 
 
 def read(program: Program, ptx: bytes, name: str, device: cl.Device) -> Resources:

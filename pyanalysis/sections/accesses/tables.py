@@ -10,8 +10,6 @@ SITE_KINDS = (*ACCESS_KINDS, *BRANCH_KINDS, "flops", "uncounted")
 SPACES = ("global", "constant", "local", "image")
 PRECISIONS = ("half", "single", "double")
 
-SLICE_LANES = 64
-"""Work-items are sampled in slices of this many, which hold whole waves of every architecture."""
 
 INSTRUMENTATION = Table(
     "instrumentation",
@@ -110,4 +108,4 @@ FUNCTIONS = Table(
     ),
 )
 
-REPLAY_TABLES = (INSTRUMENTATION, SITES, ACCESSES, REGIONS, SOURCES, FUNCTIONS)
+TABLES = (INSTRUMENTATION, SITES, ACCESSES, REGIONS, SOURCES, FUNCTIONS)

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from pyanalysis.errors import UNFORESEEN
+from pyanalysis.analysis.profiles import profile_of
 from pyanalysis.json_fields import NOT_IN_JSON
-from pyanalysis.profile.profile import Profile, Target, profile
+from pyanalysis.profile.profile import Profile
+from pyanalysis.sections.section import Modelling
 from pyanalysis.summary.call_sites import CallSite, call_sites
 from pyanalysis.summary.host.api_misuse import ApiUsage
 from pyanalysis.summary.overview import Overview, overview
@@ -18,7 +19,7 @@ from pyanalysis.trace.reader import Trace
 @dataclass(frozen=True)
 class Analysis(Overview):
     profiles: tuple[Profile, ...]
-    """By kernel, those with the most at stake first."""
+    """By kernel, those with the most weight first."""
     call_sites: tuple[CallSite, ...]
     habits: tuple[ApiUsage, ...] = field(metadata=NOT_IN_JSON)
     """One for each process."""
@@ -31,13 +32,13 @@ class Analysis(Overview):
         return _unprofiled(kernel, self.profiles_of(kernel.id))
 
 
-def analyse(trace: Trace, summaries: Sequence[ProcessSummary], target: Target) -> Analysis:
+def analyse(trace: Trace, summaries: Sequence[ProcessSummary], modelling: Modelling) -> Analysis:
     """`summaries` has one entry for each of the trace's processes, in their order."""
     merged = overview(trace, summaries)
     by_kernel: dict[str, list[Profile]] = {kernel.id: [] for kernel in merged.kernels}
-    for one in sorted(_profiles(trace, summaries, merged, target), key=_importance):
+    for one in sorted(_profiles(trace, summaries, merged, modelling), key=_importance):
         by_kernel.setdefault(one.kernel_id, []).append(one)
-    ordered = sorted(by_kernel.values(), key=lambda same: -sum(_stakes(same)))
+    ordered = sorted(by_kernel.values(), key=lambda same: -sum(_weights(same)))
     damage = (Note("damaged", problem) for problem in trace.problems)
     merged = replace(
         merged,
@@ -53,33 +54,25 @@ def analyse(trace: Trace, summaries: Sequence[ProcessSummary], target: Target) -
 
 
 def _profiles(
-    trace: Trace, summaries: Sequence[ProcessSummary], merged: Overview, target: Target
+    trace: Trace, summaries: Sequence[ProcessSummary], merged: Overview, modelling: Modelling
 ) -> Iterator[Profile]:
     kernels = {kernel.id: kernel for kernel in merged.kernels}
     for process, summary in zip(trace.processes, summaries, strict=True):
         for checkpoint in checkpoints(process):
             kernel, sizes = kernels.get(checkpoint.kernel.id), checkpoint.shape
             shape = kernel.shape(sizes.global_size, sizes.local_size) if kernel else None
-            try:
-                yield profile(
-                    checkpoint, target, shape, summary.launches.checkpointed_ns.get(checkpoint.command)
-                )
-            except UNFORESEEN as error:
-                path = checkpoint.replay.path
-                trace.problems.add(
-                    path,
-                    f"{path} cannot be analysed ({type(error).__name__}: {str(error)[:120]}), "
-                    "so that profile is left out. Replay it again.",
-                )
+            yield profile_of(
+                checkpoint, modelling, shape, summary.launches.checkpointed_ns.get(checkpoint.command)
+            )
 
 
 def _importance(one: Profile) -> tuple[bool, int, int]:
-    return not one.is_replayed, -(one.stake_ns or 0), -(one.device_ns or 0)
+    return not one.is_replayed, -(one.weight_ns or 0), -(one.device_ns or 0)
 
 
-def _stakes(profiles: Sequence[Profile]) -> Iterable[int]:
+def _weights(profiles: Sequence[Profile]) -> Iterable[int]:
     """One for each replayed shape."""
-    return {id(one.shape): one.stake_ns or 0 for one in reversed(profiles) if one.is_replayed}.values()
+    return {id(one.shape): one.weight_ns or 0 for one in reversed(profiles) if one.is_replayed}.values()
 
 
 def _unprofiled(kernel: KernelFigures, profiles: Sequence[Profile]) -> list[ShapeFigures]:

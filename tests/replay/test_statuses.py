@@ -2,13 +2,15 @@
 
 import json
 import shutil
+from collections import Counter
 
 import pyarrow as pa
 import pytest
 
+import pyanalysis
 from pyanalysis.trace.schema.checkpoint import SNAPSHOTS
 from pyanalysis.trace.storage.writer import write_table
-from tests.replay.helper import by_name, checkpointed, replay_plainly, script
+from tests.replay.helper import by_name, checkpointed, passes_of, replay_plainly, script
 from tests.support import clprof, drivers
 
 # A buffer's address is the one thing that these kernels can tell a replay by.
@@ -33,7 +35,7 @@ HOST = """
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    trace = tmp_path_factory.mktemp("verdicts") / "trace"
+    trace = tmp_path_factory.mktemp("statuses") / "trace"
     checkpointed(trace, script(HOST))
     return trace
 
@@ -50,34 +52,34 @@ def trace(recorded, tmp_path):
     return shutil.copytree(recorded, tmp_path / "trace")
 
 
-def verdict(trace, name):
-    found = by_name(trace)[name].verdict()
+def status_of(trace, name):
+    found = by_name(trace)[name].status()
     return found.status, found.reason
 
 
 def test_kernel_that_hangs_fails_after_the_time_limit(replayed):
-    assert verdict(replayed, "hangs") == ("failed", "the kernel did not end within 4 s (see --time-limit)")
+    assert status_of(replayed, "hangs") == ("failed", "the kernel did not end within 4 s (see --time-limit)")
 
 
 def test_kernel_that_crashes_fails_with_the_signal(replayed):
-    status, reason = verdict(replayed, "crashes")
+    status, reason = status_of(replayed, "crashes")
     assert status == "failed"
     assert "SIGSEGV" in reason
 
 
 def test_other_kernels_go_on_after_a_hang_and_a_crash(replayed):
-    assert verdict(replayed, "fine") == ("identical", None)
+    assert status_of(replayed, "fine") == ("identical", None)
 
 
 def test_steady_but_other_output_differs_and_says_where(replayed):
-    assert verdict(replayed, "differs") == (
+    assert status_of(replayed, "differs") == (
         "differs",
         "argument 0 differs from the application's output in 1 byte of 64, the first at byte 24",
     )
 
 
 def test_race_is_not_repeatable(replayed):
-    assert verdict(replayed, "tickets")[0] == "not-repeatable"
+    assert status_of(replayed, "tickets")[0] == "not-repeatable"
 
 
 def test_failed_kernel_has_no_time_in_the_report(replayed):
@@ -89,10 +91,31 @@ def test_failed_kernel_has_no_time_in_the_report(replayed):
 
 def test_time_is_the_median_of_the_passes_after_the_first(replayed):
     checkpoint = by_name(replayed)["fine"]
-    first, *later = checkpoint.passes()
+    first, *later = passes_of(checkpoint)
     times = sorted(one.device_ns for one in later)
     assert first.kind == "warm-up"
-    assert times[(len(times) - 1) // 2] <= checkpoint.replay_ns() <= times[len(times) // 2]
+    assert times[(len(times) - 1) // 2] <= profile_of(replayed, "fine").device_ns <= times[len(times) // 2]
+
+
+def profile_of(trace, name):
+    return next(one for one in pyanalysis.analyse(trace).profiles if one.kernel == name)
+
+
+def test_runs_that_look_for_a_race_are_no_timing_passes(replayed):
+    kinds = Counter(one.kind for one in passes_of(by_name(replayed)["differs"]))
+    assert kinds["race-check"] > 0
+    assert profile_of(replayed, "differs").replay.passes == kinds["plain"] <= 25
+
+
+def test_replay_exits_with_1_only_if_every_launch_that_it_tried_failed(trace):
+    result = clprof("replay", trace, "-k", "crashes", status=1)
+    assert "SIGSEGV" in result.stdout
+    assert result.stderr == "clprof: every launch that was tried failed, for the reasons above.\n"
+    replay_plainly(trace, "-k", "[cf]*")
+
+
+def test_launch_that_hangs_keeps_its_occupancy(replayed):
+    assert profile_of(replayed, "hangs").occupancy.work_group_size == 1
 
 
 def test_no_draft_is_left_in_the_trace(replayed):
@@ -102,7 +125,7 @@ def test_no_draft_is_left_in_the_trace(replayed):
 def refusal(trace, verb="replay"):
     result = clprof(verb, trace, "-k", "fine", status=1)
     assert result.stderr.count("\n") == 1
-    assert verdict(trace, "fine")[0] == "pending"
+    assert status_of(trace, "fine")[0] == "pending"
     return result.stderr
 
 
@@ -156,7 +179,7 @@ def test_results_folder_that_is_a_link_is_not_written_through(trace, tmp_path):
 
 def test_machine_without_a_device_keeps_the_earlier_results(replayed):
     assert "there is none" in clprof("replay", replayed, env=drivers.only("none"), status=1).stderr
-    assert verdict(replayed, "fine") == ("identical", None)
+    assert status_of(replayed, "fine") == ("identical", None)
 
 
 def test_unknown_device_gets_the_choices(trace):

@@ -1,0 +1,1 @@
+"""Join the summary of a run with the profiles of its checkpointed launches."""

@@ -1,0 +1,88 @@
+"""A checkpointed launch of one build in one local size. This is what a section's pass is given."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cached_property
+
+import pyopencl as cl
+
+from pyanalysis.device import devices, local_size
+from pyanalysis.device.request import ORIGINAL, Request
+from pyanalysis.device.runner import Outcome, Runner
+from pyanalysis.device.uncaptured_state import refuse_stored_pointers
+from pyanalysis.rebuild.rebuilt import Rebuilt, rebuild
+from pyanalysis.trace.launches import Size
+from pyanalysis.worker import heartbeat
+from pyanalysis.worker.errors import ReplayFailed, describe
+
+
+class Launch:
+    def __init__(self, request: Request, runner: Runner, rebuilt: Rebuilt) -> None:
+        self.request, self.runner, self.rebuilt = request, runner, rebuilt
+        self.checkpoint, self.queue, self.device = runner.checkpoint, runner.queue, runner.device
+        self.local_size = (request.variant or ORIGINAL).local_size or self.checkpoint.shape.local_size
+        """None if it is left to the driver."""
+        self.outcomes: list[Outcome] = []
+        """Those of its plain kernel."""
+
+    @cached_property
+    def kernel(self) -> cl.Kernel:
+        """The plain kernel, with its arguments set."""
+        program, name = self.rebuilt.program, self.checkpoint.kernel.name
+        try:
+            kernel = cl.Kernel(program, name)
+        except cl.Error as error:
+            raise ReplayFailed(f"the program has no kernel {name} ({describe(error)})") from None
+        self.runner.bind(kernel)
+        return kernel
+
+    @cached_property
+    def pinned_size(self) -> tuple[Size, str]:
+        """The local size, even where it is left to the driver, and its `local_size_source`."""
+        if self.local_size:
+            return self.local_size, "application"
+        return local_size.find(self.queue, self.kernel, self.checkpoint.shape.global_size)
+
+    def warm_up(self) -> Outcome:
+        """The first run of the plain kernel, which pays for compiling and loading. It happens once."""
+        return self.outcomes[0] if self.outcomes else self.run("warm-up")
+
+    def run(
+        self, kind: str, *, thorough: bool = True, window: AbstractContextManager[object] | None = None
+    ) -> Outcome:
+        """One pass of the plain kernel, as `Runner.run` makes it."""
+        self.outcomes.append(
+            self.runner.run(self.kernel, kind, self.local_size, thorough=thorough, window=window)
+        )
+        return self.outcomes[-1]
+
+    def time(self, *, thorough: bool = False) -> Outcome:
+        """One timing pass of the plain kernel, as `Runner.time` makes it."""
+        self.warm_up()
+        self.outcomes.append(self.runner.time(self.kernel, self.local_size, thorough=thorough))
+        return self.outcomes[-1]
+
+
+_launches: dict[Request, Launch] = {}
+
+
+def launch_for(request: Request) -> Launch:
+    """The worker keeps the variants of one checkpoint between jobs. They share its memory."""
+    if request in _launches:
+        return _launches[request]
+    if any(replace(other, variant=request.variant) != request for other in _launches):
+        _launches.clear()
+    edit = (request.variant or ORIGINAL).edit
+    runner = next((one.runner for one in _launches.values()), None) or _runner(request)
+    built = (one.rebuilt for one in _launches.values() if one.rebuilt.edit == edit)
+    rebuilt = next(built, None) or rebuild(
+        runner.checkpoint, runner.queue, edit, same_device=runner.same_device
+    )
+    return _launches.setdefault(request, Launch(request, runner, rebuilt))
+
+
+def _runner(request: Request) -> Runner:
+    heartbeat.stage("setting it up")
+    checkpoint = request.load()
+    refuse_stored_pointers(checkpoint)
+    return Runner(request, checkpoint, devices.choose(request.settings.device, checkpoint.kernel.device))

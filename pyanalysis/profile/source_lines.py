@@ -1,0 +1,60 @@
+"""A profile's figures gathered by source line, as every listing shows them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from pyanalysis.profile.accesses import BranchFigures, LineFigures, Uncounted
+from pyanalysis.profile.profile import Profile
+
+
+@dataclass
+class SourceLine:
+    accesses: list[LineFigures] = field(default_factory=list)
+    branches: list[BranchFigures] = field(default_factory=list)
+    uncounted: list[Uncounted] = field(default_factory=list)
+    flops: int | None = None
+
+    @property
+    def executions(self) -> int | None:
+        counts = (
+            site.executions for sites in (self.accesses, self.branches, self.uncounted) for site in sites
+        )
+        return max(counts, default=None)
+
+    @property
+    def bytes(self) -> int | None:
+        return sum(site.bytes for site in self.accesses) if self.accesses else None
+
+    @property
+    def efficiency(self) -> float | None:
+        """That of its worst global access. A `__constant` broadcast uses little of a sector, at no cost."""
+        known = (site.efficiency for site in self.accesses if site.efficiency and site.space == "global")
+        return min(known, default=None)
+
+    @property
+    def bank_conflict_ways(self) -> float | None:
+        return max(filter(None, (site.bank_conflict_ways for site in self.accesses)), default=None)
+
+    @property
+    def divergent_fraction(self) -> float | None:
+        known = (site.divergent_fraction for site in self.branches if site.divergent_fraction is not None)
+        return max(known, default=None)
+
+    @property
+    def is_wasteful(self) -> bool:
+        return any(site.is_wasteful for site in self.accesses)
+
+
+def source_lines(profile: Profile) -> dict[tuple[str, int], SourceLine]:
+    """By file and line number: the most wasteful first, then those that move the most bytes."""
+    lines: defaultdict[tuple[str, int], SourceLine] = defaultdict(SourceLine)
+    for access in sorted(profile.lines, key=lambda one: (-one.waste, not one.is_wasteful, -one.bytes)):
+        lines[access.file, access.line].accesses.append(access)
+    for branch in profile.branches:
+        lines[branch.file, branch.line].branches.append(branch)
+    for site in profile.uncounted:
+        lines[site.file, site.line].uncounted.append(site)
+    for sums in profile.arithmetic:
+        line = lines[sums.file, sums.line]
+        line.flops = (line.flops or 0) + sums.flops
+    return dict(lines)

@@ -1,0 +1,52 @@
+"""What replay asks of the worker. Each job imports its own device code, so the caller need not load it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pyanalysis.counters.source import HardwareCounter
+from pyanalysis.device.request import Request
+from pyanalysis.sections import BY_NAME
+from pyanalysis.sections.section import Collected
+from pyanalysis.trace.kernels import Device
+from pyanalysis.trace.results import TIMING, KernelRun, SectionStatus
+
+
+def identify(wanted: str | None, recorded: Device | None) -> SectionStatus:
+    """A status that says only on which device the passes will run."""
+    from pyanalysis.device import devices
+
+    device = devices.choose(wanted, recorded)
+    names = device.name.strip(), device.platform.name.strip(), device.driver_version
+    return SectionStatus(TIMING, "pending", None, *names, devices.is_same(device, recorded))
+
+
+def prepare(request: Request, where: SectionStatus) -> SectionStatus:
+    """Build the kernel and set its arguments. Gives `where` with the local size."""
+    from pyanalysis.device.launch import launch_for
+
+    launch = launch_for(request)
+    _, (local_size, source) = launch.kernel, launch.pinned_size
+    return replace(where, local_size=local_size, local_size_source=source)
+
+
+def collect(request: Request, section: str) -> Collected:
+    from pyanalysis.device.launch import launch_for
+
+    launch = launch_for(request)
+    earlier = len(launch.runner.outcomes)
+    collected = BY_NAME[section].collect(launch)
+    outcomes = launch.runner.outcomes[earlier:]
+    return replace(
+        collected,
+        runs=[KernelRun(one.kind, one.device_ns, one.matches, one.restored_bytes) for one in outcomes],
+    )
+
+
+def list_counters(wanted: str | None) -> Sequence[HardwareCounter]:
+    """The counters of the device that `--device` names, or of the first that has any."""
+    from pyanalysis.counters.nvidia.driver import drives
+    from pyanalysis.device import devices
+    from pyanalysis.sections.counters.collect import catalogue
+
+    device = next(filter(drives, devices.available().values()), None) if wanted is None else None
+    return catalogue(device or devices.named(wanted or ""))

@@ -1,0 +1,15 @@
+"""The finding about a launch that is too small to judge by."""
+
+from collections.abc import Iterator
+
+from pyanalysis.profile.finding import Finding, about
+from pyanalysis.profile.profile import Profile
+
+
+def too_small_to_measure(profile: Profile) -> Iterator[Finding]:
+    if profile.size:
+        change = f"Profile it with about {profile.size.suggested_work_items:,} work-items before tuning it."
+        yield about(profile, "too-small-to-measure", profile.size.evidence, change, None)
+
+
+RULES = (too_small_to_measure,)

@@ -1,0 +1,36 @@
+"""The peaks that replay measured on the device."""
+
+from dataclasses import dataclass
+
+from pyanalysis.trace.schema.table import BOOL, F64, I64, TEXT, Column, Table
+
+PEAKS = Table(
+    "peaks",
+    "The best that simple kernels reach on the replay's device. What could not be measured is null",
+    (
+        Column("device", TEXT, "The device's name"),
+        Column("bytes_per_second", F64, "Global memory, read or written", nullable=True),
+        Column("working_set_bytes", I64, "The size of each buffer that was measured on", nullable=True),
+        Column("half_flops_per_second", F64, "A multiply-add counts as two", nullable=True),
+        Column("single_flops_per_second", F64, "Likewise", nullable=True),
+        Column("double_flops_per_second", F64, "Likewise", nullable=True),
+        Column("empty_launch_ns", I64, "The device time of a kernel that does nothing", nullable=True),
+        Column("steady", BOOL, "False if the device seemed busy with other work, so the peaks may be low"),
+        Column("measured_unix_ns", I64, "When"),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """A row of `peaks`."""
+
+    device: str
+    bytes_per_second: float | None = None
+    working_set_bytes: int | None = None
+    half_flops_per_second: float | None = None
+    single_flops_per_second: float | None = None
+    double_flops_per_second: float | None = None
+    empty_launch_ns: int | None = None
+    steady: bool = True
+    measured_unix_ns: int = 0

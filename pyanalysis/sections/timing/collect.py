@@ -1,0 +1,33 @@
+"""The timing passes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pyanalysis.sections.section import Collected
+from pyanalysis.worker.errors import ReplaySkipped
+
+if TYPE_CHECKING:
+    from pyanalysis.device.launch import Launch
+
+_ENOUGH_S = 0.25
+_MAX_PASSES = 25
+_MIN_PASSES_BY_SECONDS = ((5.0, 1), (0.5, 3), (0.0, 7))
+"""The fewest timing passes, for a kernel that takes at least so long."""
+
+
+def collect(launch: Launch) -> Collected:
+    """A kernel that goes wrong for want of state that no checkpoint holds is skipped, and gets no time."""
+    from pyanalysis.device import output_check, uncaptured_state
+
+    seconds = (launch.warm_up().device_ns or 0) / 1e9
+    min_passes = next(passes for at_least, passes in _MIN_PASSES_BY_SECONDS if seconds >= at_least)
+    for _ in output_check.repeats(min_passes - 1, _MAX_PASSES - 1, _ENOUGH_S):
+        launch.time()
+    launch.time(thorough=True)
+    status, reason = output_check.status_of(launch)
+    state = uncaptured_state.keeps_state(launch.queue, launch.rebuilt) if status != "identical" else None
+    host = launch.checkpoint.host_interference if launch.runner.same_device and status == "differs" else None
+    if state or host:
+        raise ReplaySkipped(f"{state or host}, and the replay's output differs")
+    return Collected(status=status, reason=reason)

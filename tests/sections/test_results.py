@@ -1,0 +1,161 @@
+"""Each section's results stand until that section does as well again."""
+
+import csv
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+import pyanalysis
+from pyanalysis.sections.counters.collect import Rows
+from pyanalysis.trace import results
+from pyanalysis.trace.storage.writer import write_table
+from tests.replay.helper import by_name, checkpointed, script
+from tests.support import DATA, clprof, run
+
+HOST = """
+    program = build('''kernel void spread(global float *a) {
+        for (volatile int i = 0; i < 3000; i++);
+        a[2 * get_global_id(0)] += 1;
+    }''')
+    launch(program, "spread", (4096,), (64,), buffer(np.zeros(8192, np.float32)))
+"""
+ALL = ["occupancy", "timing", "accesses", "counters", "roofline"]
+DRAM = {"dram__bytes_read.sum": 32768, "dram__bytes_write.sum": 32768}
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sections") / "trace"
+    checkpointed(path, script(HOST))
+    return path
+
+
+@pytest.fixture(scope="module")
+def replayed(recorded, tmp_path_factory):
+    """With counters, as a GPU would have left them. No device here can read any."""
+    path = shutil.copytree(recorded, tmp_path_factory.mktemp("replayed") / "trace")
+    clprof("replay", path)
+    replay = by_name(path)["spread"].replay
+    values = [{"name": name, "value": value, "pass_index": 0} for name, value in DRAM.items()]
+    for spec, table in Rows(values, [{"pass_index": 0, "device_ns": 1000}]).tables().items():
+        write_table(replay.path, spec, table)
+    statuses = results.read_statuses(replay)
+    statuses["counters"] = replace(statuses["counters"], status="measured", reason=None)
+    results.write(replay.path, statuses, results.read_runs(replay))
+    return path
+
+
+@pytest.fixture
+def trace(replayed, tmp_path):
+    return shutil.copytree(replayed, tmp_path / "trace")
+
+
+def profile_of(trace):
+    (profile,) = json.loads(clprof("report", trace, "--format", "json").stdout)["profiles"]
+    return profile
+
+
+def by_section(profile, key):
+    return {one["name"]: one[key] for one in profile["sections"]}
+
+
+def test_sections_can_be_run_one_at_a_time(recorded, tmp_path):
+    trace = shutil.copytree(recorded, tmp_path / "trace")
+    clprof("replay", trace, "--sections", "timing")
+    timed = profile_of(trace)
+    assert by_section(timed, "status") == dict.fromkeys(ALL, "pending") | {"timing": "identical"}
+    assert (timed["device_ns"] > 0, timed["lines"], timed["throughput"]["peak_bytes_per_second"]) == (
+        True,
+        [],
+        None,
+    )
+    clprof("replay", trace, "--sections", "Accesses, roofline")
+    whole = profile_of(trace)
+    assert (whole["device_ns"], whole["coalescing"]["load_efficiency"]) == (timed["device_ns"], 0.5)
+    assert whole["throughput"]["fraction_of_peak"] > 0
+    (row,) = pyanalysis.open(trace).table("verdicts").to_pylist()
+    assert (row["status"], row["instrumented_status"]) == ("identical", "identical")
+
+
+def test_launch_that_was_never_checked_is_timed_whatever_is_asked_for(recorded, tmp_path):
+    trace = shutil.copytree(recorded, tmp_path / "trace")
+    clprof("replay", trace, "--sections", "accesses")
+    assert profile_of(trace)["replay"]["status"] == "identical"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--no-instrument"], ["--sections", "timing"], ["--counters", "none"], ["--counters", "basic"], []],
+)
+def test_replay_of_fewer_sections_keeps_the_others(trace, flags):
+    before = profile_of(trace)
+    clprof("replay", trace, *flags)
+    after = profile_of(trace)
+    assert (after["lines"], after["counters"]) == (before["lines"], DRAM)
+    passes = pyanalysis.open(trace).passes
+    assert passes["index"].to_pylist() == list(range(len(passes)))
+    assert passes["kind"].to_pylist().count("instrumented") == 2
+
+
+def test_replay_that_times_out_keeps_everything_and_says_so(trace):
+    before = profile_of(trace)
+    shown = clprof(
+        "replay", trace, "--sections", "timing,accesses", "--time-limit", "0.000001", status=1
+    ).stdout
+    assert "did not end within" in shown
+    assert "keeps the earlier results of timing" in shown
+    assert profile_of(trace) == before
+
+
+def test_replay_on_a_machine_without_the_device_replaces_nothing(trace, current_pocl):
+    before = profile_of(trace)
+    shown = clprof("replay", trace, env=current_pocl).stdout
+    assert f"from {before['replay']['device']}" in shown
+    assert profile_of(trace) == before
+
+
+def test_report_says_which_device_each_section_came_from(trace, current_pocl):
+    first = profile_of(trace)
+    assert first["throughput"]["memory_bytes_basis"] == "dram"
+    clprof("replay", trace, "--device", "cpu", "--sections", "timing", env=current_pocl)
+    profile = profile_of(trace)
+    old, new = first["replay"]["device"], profile["replay"]["device"]
+    assert old != new
+    assert by_section(profile, "device") == dict.fromkeys(ALL, old) | {"timing": new}
+    # One device's time is not held against another's peaks or counters.
+    assert (profile["throughput"]["fraction_of_peak"], profile["throughput"]["memory_bytes_basis"]) == (
+        None,
+        "distinct",
+    )
+    assert profile["counters"] == DRAM
+    for words in (["report"], ["report", "--format", "html"]):
+        assert f"counters, roofline on {old}; timing on {new}" in " ".join(
+            clprof(*words, trace).stdout.split()
+        )
+    rows = csv.DictReader(
+        clprof("report", trace, "--format", "csv", "--table", "sections").stdout.splitlines()
+    )
+    assert {row["name"]: row["device"] for row in rows} == by_section(profile, "device")
+
+
+def test_results_of_a_released_trace_outlive_a_lesser_replay(tmp_path):
+    run(["tar", "-xf", DATA / "formats/1.tar.xz", "-C", tmp_path])
+    before = profile_of(tmp_path / "1")
+    clprof("replay", tmp_path / "1", "--device", "cpu", "--sections", "timing")
+    after = profile_of(tmp_path / "1")
+    assert after["lines"] == before["lines"] != []
+    assert by_section(after, "device")["accesses"] == before["replay"]["device"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--sections", "timing,speed"], f"there is no section 'speed'. Choose from {', '.join(ALL)}."),
+        (["--sections", ""], "there is no section ''"),
+        (["--sections", "accesses", "--no-instrument"], "leave out all of --sections accesses"),
+    ],
+)
+def test_bad_choice_of_sections_gets_one_sentence(recorded, flags, message):
+    assert message in clprof("replay", recorded, *flags, status=2).stderr
