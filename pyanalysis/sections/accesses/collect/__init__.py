@@ -7,7 +7,7 @@ import pyopencl as cl
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
 from pyanalysis.device.runner import Outcome
-from pyanalysis.instrument.frontend.launch import Extent
+from pyanalysis.instrument.frontend.launch import Extent, TranslationUnit
 from pyanalysis.sections.accesses.collect.measurement import measure
 from pyanalysis.sections.accesses.tables import INSTRUMENTATION
 from pyanalysis.sections.section import Collected
@@ -24,7 +24,7 @@ class _LaunchAdapter:
         self._runner = launch.runner
         self.outcomes: list[Outcome] = []
         self.queue = launch.queue
-        self.units = launch.rebuilt.units
+        self.units: Sequence[TranslationUnit] = launch.rebuilt.units
         self.kernel_name = launch.checkpoint.kernel.name
         self.global_size = launch.checkpoint.shape.global_size
         self.local_size = launch.pinned_size[0]
