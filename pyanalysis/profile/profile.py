@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pyanalysis.architectures import Architecture
 from pyanalysis.json_fields import NOT_IN_JSON
-from pyanalysis.profile import accesses
+from pyanalysis.profile import accesses, samples
 from pyanalysis.profile.counters import Comparison, HardwareFigures
 from pyanalysis.profile.figure import Reading, Remark
 from pyanalysis.profile.occupancy import Advice, Occupancy, ResourceFigures, TailEffect
@@ -90,6 +90,14 @@ class Profile:
     """Each declared figure that is known, by its key."""
     remarks: dict[str, list[Remark]] = field(default_factory=dict, metadata=NOT_IN_JSON, repr=False)
     """By section."""
+    sampling: samples.Sampling | None = None
+    time_by_line: tuple[samples.LineTime, ...] = ()
+    """The hottest first. A line with no machine code of its own is not listed: its time is unknown, not 0."""
+    time_by_loop: tuple[samples.LoopTime, ...] = ()
+    """The hottest first."""
+    bottleneck: samples.Bottleneck | None = None
+    machine_code: tuple[samples.Instruction, ...] = field(default=(), metadata=NOT_IN_JSON, repr=False)
+    """In order of address."""
     architecture: Architecture | None = field(default=None, metadata=NOT_IN_JSON, repr=False)
     """The one that is modelled, in the wave size and mode that the kernel was built for."""
     tables: TableFolder = field(kw_only=True, metadata=NOT_IN_JSON, repr=False, compare=False)

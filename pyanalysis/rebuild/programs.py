@@ -32,9 +32,14 @@ def lay_out(unit: RecordedUnit, folder: Path) -> bytes:
         return b"\n".join(lines)
 
     for name, content in unit.files.items():
-        label = name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").encode()
-        places[name].write_bytes(b'#line 1 "%s"\n%s\n' % (label, redirected(name, content)))
+        places[name].write_bytes(named(name, redirected(name, content)))
     return redirected(None, unit.source) if unit.includes else unit.source
+
+
+def named(name: str, source: bytes) -> bytes:
+    """The source, calling itself `name` in the compiler's messages and line tables."""
+    label = name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").encode()
+    return b'#line 1 "%s"\n%s\n' % (label, source.removeprefix(BOM_UTF8))
 
 
 def from_code(context: cl.Context, build: Build, blobs: BlobStore) -> Program:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ import pyopencl as cl
 
 from pyanalysis.architectures import nvidia
 from pyanalysis.instrument.frontend.launch import TranslationUnit
+from pyanalysis.instrument.frontend.source_map import numbered_lines
 from pyanalysis.opencl import build_options
 from pyanalysis.opencl.program import BuildError, Program, from_units
 from pyanalysis.rebuild import programs
@@ -87,15 +89,32 @@ class Rebuilt:
     @cached_property
     def program(self) -> Program:
         heartbeat.stage("the build")
-        context = self._queue.context
         if self.sources is None:
             return self._from_code()
         if self._build.form != "source" and self._same_device and self.edit == _NO_EDIT:
             with suppress(ReplaySkipped):
                 return self._from_code()
-        linking = self.sources.link_options
+        return self._from_source(self._prepared)
+
+    def with_line_tables(self, options: str) -> Program:
+        """Another build from source, with `options` added. Its line tables use the names of `files`."""
+        heartbeat.stage("the build with line tables")
+        return self._from_source(
+            [(programs.named(one.name, one.source), f"{one.options} {options}") for one in self.units]
+        )
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """The text of each of the user's files, under its normalised name and as `#line` numbers it."""
+        contents = {
+            name or unit.name: text for unit in self.units for name, text in (unit.originals or {}).items()
+        }
+        return {os.path.normpath(name): b"\n".join(lines) for name, lines in numbered_lines(contents).items()}
+
+    def _from_source(self, units: Sequence[tuple[bytes, str]]) -> Program:
+        linking = self.sources.link_options if self.sources else None
         try:
-            return from_units(context, self._prepared, None if linking is None else os.fsdecode(linking))
+            return from_units(self._queue.context, units, None if linking is None else os.fsdecode(linking))
         except BuildError as error:
             raise BuildFailed(f"the program did not build: {error}", error.log) from None
 

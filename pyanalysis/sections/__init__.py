@@ -1,6 +1,6 @@
 """One folder for each subject of a kernel's profile, with its pass, tables, figures and findings."""
 
-from pyanalysis.sections import accesses, counters, occupancy, roofline, timing
+from pyanalysis.sections import accesses, counters, occupancy, roofline, samples, timing
 from pyanalysis.trace.schema.replay import REPLAY_TABLES
 
 SECTIONS = (
@@ -10,6 +10,7 @@ SECTIONS = (
     accesses.SECTION,
     counters.SECTION,
     roofline.SECTION,
+    samples.SECTION,
 )
 """In the order in which their passes run and their tables are analysed."""
 

@@ -189,17 +189,21 @@ class Places:
 
     @cached_property
     def _lines(self) -> dict[str, list[bytes]]:
-        """Each file's lines, as numbered by `#line`, with which programs name the files that they join."""
-        files: dict[str, list[bytes]] = defaultdict(list)
-        for file, content in self._source.files.items():
-            number = 1
-            for line in content.removeprefix(BOM_UTF8).rstrip(b"\0").splitlines():
-                if directive := _LINE_DIRECTIVE.match(line):
-                    file, number = unescape(directive[2]) if directive[2] else file, int(directive[1])
-                    continue
-                lines = files[file]
-                lines += [b""] * (number - len(lines))
-                if number:
-                    lines[number - 1] = line
-                number += 1
-        return dict(files)
+        return numbered_lines(self._source.files)
+
+
+def numbered_lines(contents: Mapping[str, bytes]) -> dict[str, list[bytes]]:
+    """Each file's lines, as numbered by `#line`, with which programs name the files that they join."""
+    files: dict[str, list[bytes]] = defaultdict(list)
+    for file, content in contents.items():
+        number = 1
+        for line in content.removeprefix(BOM_UTF8).rstrip(b"\0").splitlines():
+            if directive := _LINE_DIRECTIVE.match(line):
+                file, number = unescape(directive[2]) if directive[2] else file, int(directive[1])
+                continue
+            lines = files[file]
+            lines += [b""] * (number - len(lines))
+            if number:
+                lines[number - 1] = line
+            number += 1
+    return dict(files)

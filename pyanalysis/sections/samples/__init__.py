@@ -1,0 +1,20 @@
+"""Time for each line and instruction, from samples of the machine code, and the bottleneck that they show."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pyanalysis.sections.samples import analysis, tables
+from pyanalysis.sections.section import Collected, Section
+
+if TYPE_CHECKING:
+    from pyanalysis.device.launch import Launch
+
+
+def _collect(launch: Launch) -> Collected:
+    from pyanalysis.sections.samples.collect import collect
+
+    return collect(launch)
+
+
+SECTION = Section("samples", _collect, tables.TABLES, analysis.analyse)
