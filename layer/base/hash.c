@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { STRIPE_BYTES = 32 };
+
 static const uint64_t PRIME_1 = 0x9E3779B185EBCA87;
 static const uint64_t PRIME_2 = 0xC2B2AE3D27D4EB4F;
 static const uint64_t PRIME_3 = 0x165667B19E3779F9;
@@ -22,51 +24,24 @@ static uint64_t absorb(uint64_t lane, uint64_t input) {
     return rotate(lane + input * PRIME_2, 31) * PRIME_1;
 }
 
-static void absorb_stripes(struct hash *hash, const uint8_t *from, size_t count) {
-    uint64_t a = hash->lanes[0], b = hash->lanes[1], c = hash->lanes[2], d = hash->lanes[3];
-    for (; count; count--, from += HASH_STRIPE_BYTES) {
+static uint64_t hash_stripes(const uint8_t *from, size_t count) {
+    uint64_t a = PRIME_1 + PRIME_2, b = PRIME_2, c = 0, d = 0 - PRIME_1;
+    for (; count; count--, from += STRIPE_BYTES) {
         a = absorb(a, load(from, 8));
         b = absorb(b, load(from + 8, 8));
         c = absorb(c, load(from + 16, 8));
         d = absorb(d, load(from + 24, 8));
     }
-    memcpy(hash->lanes, (uint64_t[]){a, b, c, d}, sizeof hash->lanes);
-}
-
-void hash_begin(struct hash *hash) {
-    *hash = (struct hash){.lanes = {PRIME_1 + PRIME_2, PRIME_2, 0, 0 - PRIME_1}};
-}
-
-void hash_add(struct hash *hash, const void *data, size_t size) {
-    const uint8_t *from = data;
-    size_t kept = hash->size % HASH_STRIPE_BYTES;
-    if (!size)
-        return;
-    hash->size += size;
-    if (kept && kept + size >= HASH_STRIPE_BYTES) {
-        size_t missing = HASH_STRIPE_BYTES - kept;
-        memcpy(hash->rest + kept, from, missing);
-        absorb_stripes(hash, hash->rest, 1);
-        from += missing;
-        size -= missing;
-        kept = 0;
-    }
-    size_t rest = size % HASH_STRIPE_BYTES;
-    absorb_stripes(hash, from, size / HASH_STRIPE_BYTES);
-    memcpy(hash->rest + kept, from + size - rest, rest);
-}
-
-static uint64_t merge_lanes(const uint64_t lanes[4]) {
-    uint64_t sum = rotate(lanes[0], 1) + rotate(lanes[1], 7) + rotate(lanes[2], 12) + rotate(lanes[3], 18);
+    uint64_t lanes[] = {a, b, c, d}, sum = rotate(a, 1) + rotate(b, 7) + rotate(c, 12) + rotate(d, 18);
     for (size_t index = 0; index < 4; index++)
         sum = (sum ^ absorb(0, lanes[index])) * PRIME_1 + PRIME_4;
     return sum;
 }
 
-uint64_t hash_end(const struct hash *hash) {
-    uint64_t sum = (hash->size >= HASH_STRIPE_BYTES ? merge_lanes(hash->lanes) : PRIME_5) + hash->size;
-    const uint8_t *from = hash->rest;
-    const uint8_t *end = from + hash->size % HASH_STRIPE_BYTES;
+uint64_t hash_of(const void *data, size_t size) {
+    uint64_t sum = (size >= STRIPE_BYTES ? hash_stripes(data, size / STRIPE_BYTES) : PRIME_5) + size;
+    const uint8_t *end = (const uint8_t *)data + size;
+    const uint8_t *from = end - size % STRIPE_BYTES;
     for (; end - from >= 8; from += 8)
         sum = rotate(sum ^ absorb(0, load(from, 8)), 27) * PRIME_1 + PRIME_4;
     for (; end - from >= 4; from += 4)
@@ -78,9 +53,7 @@ uint64_t hash_end(const struct hash *hash) {
     return sum ^ sum >> 32;
 }
 
-uint64_t hash_of(const void *data, size_t size) {
-    struct hash hash;
-    hash_begin(&hash);
-    hash_add(&hash, data, size);
-    return hash_end(&hash);
+uint64_t hash_chain(uint64_t sum, const char *text) {
+    uint64_t parts[] = {sum, text ? hash_of(text, strlen(text)) : 0};
+    return hash_of(parts, sizeof parts);
 }

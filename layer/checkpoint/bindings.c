@@ -147,13 +147,12 @@ uint64_t bindings_footprint_bytes(const struct bindings *bindings) {
 }
 
 uint64_t bindings_values_hash(const struct bindings *bindings) {
-    struct hash hash;
-    hash_begin(&hash);
+    uint64_t sum = 0;
     for (cl_uint index = 0; index < bindings->count; index++) {
         const struct binding *binding = &bindings->arguments[index];
         if (binding->form == BINDING_VALUE) {
-            hash_add(&hash, binding->value, binding->size);
+            sum = hash_chain(sum + hash_of(binding->value, binding->size), NULL);
         }
     }
-    return hash_end(&hash);
+    return sum;
 }

@@ -29,13 +29,6 @@ struct argument {
     struct region span;
 };
 
-struct usm_functions {
-    void *(*allocate)(cl_context, cl_device_id, const cl_ulong *, size_t, cl_uint, cl_int *);
-    cl_int (*copy)(cl_command_queue, cl_bool, void *, const void *, size_t, cl_uint, const cl_event *,
-                   cl_event *);
-    cl_int (*release)(cl_context, void *);
-};
-
 struct capture {
     struct capture *next;
     uint32_t id;
@@ -44,7 +37,8 @@ struct capture {
     bool on_cpu;
     /* Retained once shadows exist. */
     cl_context context;
-    struct usm_functions usm;
+    /* Only the USM functions are set, once they are needed. */
+    union dispatch usm;
 
     cl_uint argument_count;
     struct argument *arguments;

@@ -1,23 +1,22 @@
 #include "checkpoint/shadows.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "checkpoint/budget.h"
 
-static bool fetch(const struct capture *capture, const char *name, void *function) {
+static bool find_usm(struct capture *capture) {
+    static const enum function needed[] = {FUNCTION_clDeviceMemAllocINTEL, FUNCTION_clEnqueueMemcpyINTEL,
+                                           FUNCTION_clMemFreeINTEL};
     const union dispatch *cl = &capture->route->cl;
     cl_platform_id platform = NULL;
     cl->clGetDeviceInfo(capture->device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
-    void *address = cl->clGetExtensionFunctionAddressForPlatform(platform, name);
-    memcpy(function, &address, sizeof address);
-    return address != NULL;
-}
-
-static bool find_usm(struct capture *capture) {
-    return fetch(capture, "clDeviceMemAllocINTEL", &capture->usm.allocate) &&
-           fetch(capture, "clEnqueueMemcpyINTEL", &capture->usm.copy) &&
-           fetch(capture, "clMemFreeINTEL", &capture->usm.release);
+    for (size_t index = 0; index < COUNT_OF(needed); index++) {
+        void *address = cl->clGetExtensionFunctionAddressForPlatform(platform, function_names[needed[index]]);
+        if (!address)
+            return false;
+        capture->usm.slots[needed[index]] = (any_function)address;
+    }
+    return true;
 }
 
 static void *new_shadow(struct capture *capture, const struct region *region) {
@@ -27,9 +26,9 @@ static void *new_shadow(struct capture *capture, const struct region *region) {
     case CHECKPOINT_MEMORIES_KIND_SVM:
         return cl->clSVMAlloc(capture->context, CL_MEM_READ_WRITE, region->bytes, 0);
     case CHECKPOINT_MEMORIES_KIND_USM:
-        return find_usm(capture)
-                   ? capture->usm.allocate(capture->context, capture->device, NULL, region->bytes, 0, &error)
-                   : NULL;
+        return find_usm(capture) ? capture->usm.clDeviceMemAllocINTEL(capture->context, capture->device, NULL,
+                                                                      region->bytes, 0, &error)
+                                 : NULL;
     default:
         return cl->clCreateBuffer(capture->context, CL_MEM_READ_WRITE, region->bytes, NULL, &error);
     }
@@ -41,7 +40,7 @@ static void release_shadow(const struct capture *capture, const struct region *r
         capture->route->cl.clSVMFree(capture->context, shadow);
         break;
     case CHECKPOINT_MEMORIES_KIND_USM:
-        capture->usm.release(capture->context, shadow);
+        capture->usm.clMemFreeINTEL(capture->context, shadow);
         break;
     default:
         capture->route->cl.clReleaseMemObject(shadow);
@@ -104,7 +103,8 @@ static cl_int enqueue_copy(struct capture *capture, cl_command_queue queue, cons
     case CHECKPOINT_MEMORIES_KIND_SVM:
         return cl->clEnqueueSVMMemcpy(queue, CL_FALSE, shadow, span->source, span->bytes, count, list, done);
     case CHECKPOINT_MEMORIES_KIND_USM:
-        return capture->usm.copy(queue, CL_FALSE, shadow, span->source, span->bytes, count, list, done);
+        return capture->usm.clEnqueueMemcpyINTEL(queue, CL_FALSE, shadow, span->source, span->bytes, count,
+                                                 list, done);
     case CHECKPOINT_MEMORIES_KIND_IMAGE:
         return enqueue_image_copy(capture, queue, region, phase, count, list, done);
     default:
@@ -148,7 +148,8 @@ static cl_int read_shadow(const struct capture *capture, cl_command_queue queue,
     case CHECKPOINT_MEMORIES_KIND_SVM:
         return cl->clEnqueueSVMMemcpy(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0, NULL, NULL);
     case CHECKPOINT_MEMORIES_KIND_USM:
-        return capture->usm.copy(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0, NULL, NULL);
+        return capture->usm.clEnqueueMemcpyINTEL(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0,
+                                                 NULL, NULL);
     default:
         return cl->clEnqueueReadBuffer(queue, shadow, CL_TRUE, offset, bytes, into, 0, NULL, NULL);
     }

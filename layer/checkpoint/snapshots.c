@@ -48,7 +48,7 @@ static bool keep_piece(struct job *job, const void *content, size_t bytes, struc
 
 static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
     const struct region *region = &job->capture->regions[memory];
-    size_t bytes = region->bytes - offset < PIECE_BYTES ? region->bytes - offset : PIECE_BYTES;
+    size_t bytes = smaller(region->bytes - offset, PIECE_BYTES);
     struct blob_name names[PHASE_COUNT];
     for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
         char *view = job->views[phase];

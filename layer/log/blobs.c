@@ -35,8 +35,5 @@ bool blob_write(const void *data, size_t size, const struct blob_name *name) {
 
 bool blob_store(const void *data, size_t size, struct blob_name *name) {
     *name = blob_name_of(data, size);
-    if (blob_exists(name) || blob_write(data, size, name))
-        return true;
-    *name = (struct blob_name){""};
-    return false;
+    return blob_exists(name) || blob_write(data, size, name);
 }

@@ -19,7 +19,7 @@ struct blob_name blob_name_of(const void *data, size_t size);
 bool blob_path(const struct blob_name *name, char path[PATH_MAX]);
 bool blob_exists(const struct blob_name *name);
 
-/* Hashes first, and writes only what the trace does not hold yet. On failure the name is empty. */
+/* Hashes first, and writes only what the trace does not hold yet. The name is set even on failure. */
 bool blob_store(const void *data, size_t size, struct blob_name *name);
 
 /* Writes a blob whose name the caller has computed. */

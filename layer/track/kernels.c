@@ -53,9 +53,8 @@ static struct object *kernel_new(const struct call *call, cl_kernel handle, stru
         return NULL;
     }
     struct build build = program ? program->program.build : (struct build){0};
-    uint64_t parts[] = {hash_of(name, strlen(name)), build.identity};
     object->kernel =
-        (struct kernel){.name = name, .build = build.id, .identity = hash_of(parts, sizeof parts)};
+        (struct kernel){.name = name, .build = build.id, .identity = hash_chain(build.key, name)};
     if (options.time_every > 1)
         object->kernel.sampling = sampling_of(object->kernel.identity);
     return object;

@@ -1,95 +1,96 @@
 #include "track/macros.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_NESTING = 8 };
+enum { MAX_STEPS = 1024 };
 
-struct macro {
-    struct macro *next;
-    char *value;
-    bool ambiguous;
-    char name[];
-};
-
-struct output {
-    char *next;
-    char *end;
-};
-
-struct slice identifier_at(const char *text) {
-    return (struct slice){text,
-                          strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")};
+size_t identifier_length(const char *text) {
+    return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
 }
 
-static bool equals(const char *text, struct slice slice) {
-    return strncmp(text, slice.start, slice.length) == 0 && text[slice.length] == '\0';
+/* An identifier or a string is one token, and so is any other character. */
+static size_t token_length(const char *text) {
+    const char *quote = *text == '"' ? strchr(text + 1, '"') : NULL;
+    size_t length = quote ? (size_t)(quote + 1 - text) : identifier_length(text);
+    return length ? length : 1;
 }
 
-static struct macro *find(const struct macros *macros, struct slice name) {
-    struct macro *macro = macros->first;
-    while (macro && !equals(macro->name, name)) {
-        macro = macro->next;
+/* The `,` or `)` that ends the list item after `separator`, or else the end of the text. */
+static const char *item_end(const char *separator) {
+    const char *at = separator + 1;
+    for (int depth = 0; *at && (depth || !strchr(",)", *at)); at += token_length(at))
+        depth += (*at == '(') - (*at == ')');
+    return at;
+}
+
+static const char *after_list(const char *at) {
+    while (*at && *at != ')')
+        at = item_end(at);
+    return *at ? at + 1 : at;
+}
+
+/* Writes the argument for which `token` stands, or else the token. Both lists start at their `(`. */
+static void put_token(FILE *out, const char *token, const char *parameters, const char *arguments) {
+    size_t length = token_length(token);
+    for (; parameters && *parameters && *parameters != ')' && *arguments && *arguments != ')';
+         parameters = item_end(parameters), arguments = item_end(arguments)) {
+        const char *name = parameters + 1 + strspn(parameters + 1, " \t");
+        name = *name == '.' ? "__VA_ARGS__" : name;
+        if (identifier_length(name) == length && strncmp(name, token, length) == 0) {
+            token = arguments + 1 + strspn(arguments + 1, " \t");
+            for (length = (size_t)(item_end(arguments) - token); length && token[length - 1] == ' ';)
+                length--;
+            break;
+        }
     }
-    return macro;
+    fwrite(token, 1, length, out);
 }
 
-void macros_define(struct macros *macros, struct slice name, struct slice value) {
-    struct macro *macro = find(macros, name);
-    if (macro) {
-        macro->ambiguous |= !equals(macro->value, value);
+static void expand_before(struct expansion *expansion, const char *text, size_t end);
+
+static void substitute(struct expansion *expansion, const char *text, size_t start, struct macro *macro) {
+    size_t length = identifier_length(macro->text), size = 0, was_active_at = macro->active_at;
+    const char *parameters = macro->text[length] == '(' ? macro->text + length : NULL;
+    const char *body = parameters ? after_list(parameters) : macro->text + length;
+    const char *arguments = text + start + length + strspn(text + start + length, " \t");
+    char *result = NULL;
+    if ((parameters && *arguments != '(') || ++expansion->steps > MAX_STEPS)
         return;
+    FILE *out = open_memstream(&result, &size);
+    if (!out)
+        return;
+    fwrite(text, 1, start, out);
+    for (body += strspn(body, "= \t"); *body;) {
+        size_t operator_length = body[strspn(body, " \t")] == '#' ? strspn(body, "# \t") : 0;
+        if (!operator_length)
+            put_token(out, body, parameters, arguments);
+        body += operator_length ? operator_length : token_length(body);
     }
-    macro = calloc(1, sizeof *macro + name.length + value.length + 2);
-    if (macro) {
-        memcpy(macro->name, name.start, name.length);
-        macro->value = memcpy(macro->name + name.length + 1, value.start, value.length);
-        macro->next = macros->first;
-        macros->first = macro;
+    size_t end = (size_t)ftell(out);
+    fputs(parameters ? after_list(arguments) : text + start + length, out);
+    macro->active_at = start + 1;
+    if (fclose(out) == 0 && size < PATH_MAX)
+        expand_before(expansion, result, end);
+    macro->active_at = was_active_at;
+    free(result);
+}
+
+/* Each substitution lies left of the last one's end, so that arguments are expanded before their call. */
+static void expand_before(struct expansion *expansion, const char *text, size_t end) {
+    expansion->visit(expansion->context, text);
+    for (size_t start = 0; start < end; start += token_length(text + start)) {
+        size_t length = identifier_length(text + start);
+        for (struct macro *macro = expansion->macros; length && macro; macro = macro->next)
+            if (strncmp(macro->text, text + start, length) == 0 && identifier_length(macro->text) == length &&
+                (!macro->active_at || start + 1 < macro->active_at))
+                substitute(expansion, text, start, macro);
     }
 }
 
-void macros_free(struct macros *macros) {
-    while (macros->first) {
-        struct macro *macro = macros->first;
-        macros->first = macro->next;
-        free(macro);
-    }
-}
-
-static bool put(struct output *output, const char *start, size_t length) {
-    if (length >= (size_t)(output->end - output->next)) {
-        return false;
-    }
-    memcpy(output->next, start, length);
-    output->next += length;
-    *output->next = '\0';
-    return true;
-}
-
-static bool expand(const struct macros *macros, const char *text, struct output *output, int nesting) {
-    while (*text && strncmp(text, "//", 2) != 0 && strncmp(text, "/*", 2) != 0) {
-        if (*text == '"' || *text == '<') {
-            return put(output, text + 1, strcspn(text + 1, "\">"));
-        }
-        struct slice word = identifier_at(text);
-        const struct macro *macro = word.length ? find(macros, word) : NULL;
-        size_t length = word.length ? word.length : 1;
-        bool is_call = word.length && text[length + strspn(text + length, " \t")] == '(';
-        if (macro && !is_call) {
-            if (macro->ambiguous || nesting == MAX_NESTING ||
-                !expand(macros, macro->value, output, nesting + 1)) {
-                return false;
-            }
-        } else if (!is_call && !strchr("() \t\r", *text) && !put(output, text, length)) {
-            return false;
-        }
-        text += length;
-    }
-    return true;
-}
-
-bool macros_file_name(const struct macros *macros, const char *operand, char *name, size_t capacity) {
-    struct output output = {name, name + capacity};
-    return expand(macros, operand, &output, 0) && output.next != name;
+bool macros_expand(struct expansion *expansion, const char *text) {
+    expand_before(expansion, text, *text == '<' ? 0 : strlen(text));
+    return expansion->steps <= MAX_STEPS;
 }

@@ -1,25 +1,27 @@
-/* Just enough of a preprocessor to tell which file `#include STRING(FOLDER/name.h)` means. */
+/* Just enough of a preprocessor to tell which files `#include STRING(FOLDER/name.h)` can mean. Conditions may
+ * test the driver's own macros, so they are not evaluated: a macro has all its definitions, or none. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/compiler.h"
 
-/* Characters that belong to a longer text. */
-struct slice {
-    const char *start;
-    size_t length;
+/* A definition. It points into a longer text, which must outlive it. */
+struct macro {
+    struct macro *next;
+    /* `NAME body` or `NAME(parameters) body`; `=` may take the place of the space. */
+    const char *text;
+    /* One past the offset at which it is being expanded, so that it does not recurse; else 0. */
+    size_t active_at;
 };
 
-struct macros {
-    struct macro *first;
+struct expansion {
+    struct macro *macros;
+    /* Gets each result, perhaps more than once. `#` and `##` are dropped, so a name may lack its quotes. */
+    void (*visit)(void *context, const char *text);
+    void *context;
+    unsigned steps;
 };
 
-/* The identifier with which `text` starts; it may be empty. */
-struct slice identifier_at(const char *text);
+size_t identifier_length(const char *text);
 
-/* An object-like macro. Conditions are not followed, so a name with two different values has none. */
-void macros_define(struct macros *macros, struct slice name, struct slice value);
-void macros_free(struct macros *macros);
-
-/* Expands `operand` into a file's name, taking each function-like macro for one that makes a string. */
-bool macros_file_name(const struct macros *macros, const char *operand, char *name, size_t capacity);
+/* Visits every text to which `text` can expand. Returns false if there were too many to visit. */
+bool macros_expand(struct expansion *expansion, const char *text);

@@ -47,15 +47,20 @@ struct queue {
 struct code {
     cl_device_id device;
     struct blob_name blob;
+    bool is_stored;
 };
 
 struct build {
     /* Its rows in `builds`; 0 before the first. */
     uint32_t id;
-    /* A hash of the embedded headers or linked parts; 0 if there are none. */
+    /* A hash of the included files, embedded headers or linked parts; 0 if there are none. */
     uint64_t inputs;
     /* A hash of the code, inputs and options, for links that take this as a part. */
-    uint64_t identity;
+    uint64_t part_hash;
+    /* Equal only for builds whose rows have equal `identity` and options, as Build.key in Python. */
+    uint64_t key;
+    /* The first device that it was for; NULL for all. */
+    cl_device_id device;
 };
 
 struct program {
@@ -68,7 +73,7 @@ struct program {
 struct kernel {
     char *name;
     uint32_t build;
-    /* A hash of its name, code and options. */
+    /* A hash of its name and its build's key. */
     uint64_t identity;
     /* Shared by the kernels of one identity; NULL unless --time-every was given. */
     struct sampling *sampling;

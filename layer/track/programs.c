@@ -22,6 +22,7 @@ struct step {
     cl_uint input_count;
     const cl_program *inputs;
     const char **names;
+    struct includes *includes;
 };
 
 static struct object *program_new(const struct call *call, cl_program handle, int8_t form,
@@ -35,9 +36,10 @@ static struct object *program_new(const struct call *call, cl_program handle, in
     return object;
 }
 
-static void store(const void *data, size_t size, struct blob_name *name) {
+static void store(const void *data, size_t size, struct code *code) {
     struct errno_guard errno_guard = errno_guard_begin();
-    if (process_can_write() && !blob_store(data, size, name) && errno != BLOB_OVER_MAX_SIZE)
+    code->is_stored = process_can_write() && blob_store(data, size, &code->blob);
+    if (!code->is_stored && errno != BLOB_OVER_MAX_SIZE)
         process_fail(errno);
     errno_guard_end(errno_guard);
 }
@@ -45,7 +47,7 @@ static void store(const void *data, size_t size, struct blob_name *name) {
 void track_code(const struct call *call, cl_program program, int8_t form, const void *code, size_t size) {
     struct object *object = program_new(call, program, form, code != NULL);
     if (object && object->program.code_count)
-        store(code, size, &object->program.codes[0].blob);
+        store(code, size, &object->program.codes[0]);
     object_publish(object);
 }
 
@@ -78,22 +80,26 @@ void track_binaries(const struct call *call, cl_program program, cl_uint count, 
     struct object *object = program_new(call, program, BUILDS_FORM_BINARY, count);
     for (size_t index = 0; object && index < object->program.code_count; index++) {
         object->program.codes[index].device = devices[index];
-        store(binaries[index], lengths[index], &object->program.codes[index].blob);
+        store(binaries[index], lengths[index], &object->program.codes[index]);
     }
     object_publish(object);
 }
 
-static const char *code_for(const struct program *program, cl_device_id device) {
+static const struct code *code_for(const struct program *program, cl_device_id device) {
     const struct code *code = program->codes;
     for (size_t index = 0; index < program->code_count; index++)
         if (program->codes[index].device == device)
             code = &program->codes[index];
-    return code && code->blob.text[0] ? code->blob.text : NULL;
+    return code;
 }
 
-static uint64_t mix(uint64_t sum, const char *text) {
-    uint64_t parts[] = {sum, text ? hash_of(text, strlen(text)) : 0};
-    return hash_of(parts, sizeof parts);
+static const char *stored_name(const struct code *code) {
+    return code && code->is_stored ? code->blob.text : NULL;
+}
+
+/* The one definition of `builds.identity`, on which every comparison of kernels or builds rests. */
+static uint64_t identity_of(uint64_t inputs, const struct code *code) {
+    return hash_chain(inputs, code ? code->blob.text : NULL);
 }
 
 static const struct program *input_of(const struct step *step, cl_uint index) {
@@ -102,19 +108,49 @@ static const struct program *input_of(const struct step *step, cl_uint index) {
     return input ? &input->program : NULL;
 }
 
+static uint64_t hash_stripped(const char *text) {
+    static const char spaces[] = " \t\n\v\f\r";
+    text = text ? text + strspn(text, spaces) : "";
+    size_t length = strlen(text);
+    while (length && strchr(spaces, text[length - 1]))
+        length--;
+    return hash_of(text, length);
+}
+
 /* Comes before the driver has checked the step, so it stops at the first input that is no program. */
-static struct build plan_build(const struct step *step, const char *code) {
-    static atomic_uint last_id;
-    struct build build = {.id = atomic_fetch_add(&last_id, 1) + 1};
+static uint64_t hash_inputs(struct step *step, const struct program *program) {
+    uint64_t sum = 0;
     const struct program *input = NULL;
-    for (cl_uint index = 0; index < step->input_count && (input = input_of(step, index)); index++) {
-        if (step->kind == BUILDS_STEP_LINK)
-            build.inputs = mix(build.inputs + input->build.identity, NULL);
-        else
-            build.inputs =
-                mix(mix(build.inputs, code_for(input, NULL)), step->names ? step->names[index] : NULL);
+    if (program->form == BUILDS_FORM_SOURCE && stored_name(program->codes)) {
+        step->includes = includes_new(step->flags);
+        includes_add(step->includes, NULL, &program->codes->blob);
     }
-    build.identity = mix(mix(build.inputs, code), step->flags && *step->flags ? step->flags : NULL);
+    for (cl_uint index = 0; index < step->input_count && (input = input_of(step, index)); index++) {
+        const char *name = step->names ? step->names[index] : NULL;
+        uint64_t part =
+            step->kind == BUILDS_STEP_LINK ? sum + input->build.part_hash : identity_of(sum, input->codes);
+        sum = hash_chain(part, name);
+        if (name && stored_name(input->codes))
+            includes_add(step->includes, name, &input->codes->blob);
+    }
+    return sum + includes_resolve(step->includes);
+}
+
+static struct build plan_build(struct step *step, const struct program *program) {
+    static atomic_uint last_id;
+    struct errno_guard errno_guard = errno_guard_begin();
+    struct build build = {.id = atomic_fetch_add(&last_id, 1) + 1, .inputs = hash_inputs(step, program)};
+    errno_guard_end(errno_guard);
+    uint64_t identity = identity_of(build.inputs, program->codes);
+    build.part_hash = hash_chain(identity, step->flags && *step->flags ? step->flags : NULL);
+    build.device = step->device_count && step->devices ? step->devices[0] : NULL;
+    /* A kernel object serves all its program's devices, so their binaries and earlier builds count too. */
+    for (size_t index = 1; index < program->code_count; index++)
+        identity = identity_of(identity, &program->codes[index]);
+    bool is_for_another_device =
+        build.device && program->build.device && build.device != program->build.device;
+    uint64_t parts[] = {identity, hash_stripped(step->flags), is_for_another_device ? program->build.key : 0};
+    build.key = hash_of(parts, sizeof parts);
     return build;
 }
 
@@ -123,39 +159,40 @@ static bool is_compiler_failure(cl_int result) {
            result == CL_LINK_PROGRAM_FAILURE;
 }
 
-static struct blob_name store_log(const struct route *route, cl_program program, cl_device_id device) {
-    struct blob_name name = {""};
+static struct code store_log(const struct route *route, cl_program program, cl_device_id device) {
+    struct code stored = {0};
     size_t size = 0;
     route->cl.clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = calloc(size + 1, 1);
     if (log && size &&
         !route->cl.clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, size, log, NULL))
-        store(log, strlen(log), &name);
+        store(log, strlen(log), &stored);
     free(log);
-    return name;
+    return stored;
 }
 
 static void write_build(const struct call *call, const struct object *object, const struct step *step,
                         cl_device_id device, cl_int result) {
     const struct program *program = &object->program;
     const struct object *device_object = track_device(call, device);
-    struct blob_name log = result ? store_log(call->route, object->handle, device) : (struct blob_name){""};
+    struct code log = result ? store_log(call->route, object->handle, device) : (struct code){0};
     char identity[17];
     char directory[PATH_MAX];
-    snprintf(identity, sizeof identity, "%016" PRIx64, mix(program->build.inputs, code_for(program, device)));
+    snprintf(identity, sizeof identity, "%016" PRIx64,
+             identity_of(program->build.inputs, code_for(program, device)));
     builds_write(&(struct builds_row){
         .id = program->build.id,
         .program = (uint32_t)object->id,
         .device = device_object ? (uint32_t)device_object->id : 0,
         .step = step->kind,
         .form = program->form,
-        .code = code_for(program, device),
+        .code = stored_name(code_for(program, device)),
         .identity = identity,
         .options = bytes_of_text(step->flags),
         .directory = bytes_of_text(getcwd(directory, sizeof directory)),
         .start_ns = call->start_ns,
         .result = result,
-        .log = log.text[0] ? log.text : NULL,
+        .log = stored_name(&log),
     });
 }
 
@@ -166,7 +203,7 @@ static void write_inputs(uint32_t build, const struct step *step) {
         build_inputs_write(&(struct build_inputs_row){
             .build = build,
             .name = bytes_of_text(step->names ? step->names[index] : NULL),
-            .code = is_link ? NULL : code_for(input, NULL),
+            .code = is_link ? NULL : stored_name(input->codes),
             .part = SOME_IF(is_link && input->build.id, input->build.id),
         });
 }
@@ -185,18 +222,18 @@ static void record(const struct call *call, struct object *program, const struct
     free(all);
     write_inputs(program->program.build.id, step);
     if (result == CL_SUCCESS)
-        includes_keep(program, step->flags);
+        includes_record(step->includes, program->program.build.id);
     lifetime_renew_exit_handler();
     errno_guard_end(errno_guard);
 }
 
 /* The build is the program's from the start, since the callback may make kernels before the call returns. */
-static struct build step_begin(const struct call *call, const struct step *step) {
+static struct build step_begin(const struct call *call, struct step *step) {
     if (!call->subject)
         return (struct build){0};
     struct program *program = &object_hold(call->subject)->program;
     struct build previous = program->build;
-    program->build = plan_build(step, code_for(program, NULL));
+    program->build = plan_build(step, program);
     return previous;
 }
 
@@ -207,6 +244,7 @@ static cl_int step_end(const struct call *call, const struct step *step, struct 
         program->program.build = previous;
     else if (program && (program->references || program->holds > 1))
         record(call, program, step, result);
+    includes_free(step->includes);
     object_drop(program);
     return result;
 }
@@ -224,8 +262,8 @@ cl_int program_compile(const struct call *call, cl_program program, cl_uint devi
                        const cl_device_id *devices, const char *flags, cl_uint header_count,
                        const cl_program *headers, const char **header_names, program_callback notify,
                        void *data) {
-    struct step step = {BUILDS_STEP_COMPILE, device_count, devices,     flags,
-                        header_count,        headers,      header_names};
+    struct step step = {BUILDS_STEP_COMPILE, device_count, devices,      flags,
+                        header_count,        headers,      header_names, NULL};
     struct build previous = step_begin(call, &step);
     cl_int result = call->route->cl.clCompileProgram(program, device_count, devices, flags, header_count,
                                                      headers, header_names, notify, data);
@@ -271,11 +309,16 @@ static void linked(cl_program program, void *data) {
 cl_program program_link(const struct call *call, cl_context context, cl_uint device_count,
                         const cl_device_id *devices, const char *flags, cl_uint part_count,
                         const cl_program *parts, program_callback notify, void *data, cl_int *error) {
-    struct step step = {BUILDS_STEP_LINK, device_count, devices, flags, part_count, parts, NULL};
+    struct step step = {BUILDS_STEP_LINK, device_count, devices, flags, part_count, parts, NULL, NULL};
     struct link *link = call->subject ? malloc(sizeof *link) : NULL;
     if (link)
-        *link = (struct link){*call, plan_build(&step, NULL), notify, data, ATOMIC_FLAG_INIT,
-                              false, notify ? 2 : 1};
+        *link = (struct link){*call,
+                              plan_build(&step, &(struct program){.form = BUILDS_FORM_LINKED}),
+                              notify,
+                              data,
+                              ATOMIC_FLAG_INIT,
+                              false,
+                              notify ? 2 : 1};
     bool wraps = link && notify;
     cl_program program =
         call->route->cl.clLinkProgram(context, device_count, devices, flags, part_count, parts,

@@ -58,11 +58,11 @@ def _with_file(unit: RecordedUnit, file: str | None, content: bytes, folder: Pat
     """The unit with one file replaced, whose includes find today's files, or else the recorded ones."""
     old_lines = LINE_END.split(unit.source if file is None else unit.files[file])
     recorded = {
-        old_lines[line - 1].strip(): name
-        for (parent, line), name in unit.includes.items()
-        if parent == file and 0 < line <= len(old_lines) and not os.path.isfile(name)  # noqa: PTH113 (never raises)
+        old_lines[line - 1].strip(): names
+        for (parent, line), names in unit.includes.items()
+        if parent == file and 0 < line <= len(old_lines) and not all(map(os.path.isfile, names.values()))
     }
-    includes = {place: name for place, name in unit.includes.items() if place[0] != file}
+    includes = {place: names for place, names in unit.includes.items() if place[0] != file}
     for number, line in enumerate(LINE_END.split(content), 1):
         if line.strip() in recorded:
             includes[file, number] = recorded[line.strip()]

@@ -3,6 +3,8 @@
 import os
 import re
 from codecs import BOM_UTF8
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import pyopencl as cl
@@ -15,7 +17,11 @@ from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.worker.errors import ReplaySkipped
 
 # The rest of the line stays, because a comment may begin or end there.
-_INCLUDE = re.compile(rb'\s*#\s*include\s*(?:"[^"]*"|<[^>]*>|.*?(?=/[/*]|\*/|$))')
+_INCLUDE = re.compile(rb'#\s*include\s*("[^"]*"|<[^>]*>|.*?(?=/[/*]|\*/|$))')
+_CHOOSER = b"""#define __clprof_quote(x) #x
+#define __clprof_spell(x) __clprof_quote(x)
+#include __clprof_spell(%s)
+"""
 
 
 def lay_out(unit: RecordedUnit, folder: Path) -> bytes:
@@ -25,16 +31,44 @@ def lay_out(unit: RecordedUnit, folder: Path) -> bytes:
 
     def redirected(parent: str | None, content: bytes) -> bytes:
         lines = LINE_END.split(content.removeprefix(BOM_UTF8))
-        for (file, number), name in unit.includes.items():
-            if file == parent and 0 < number <= len(lines):
-                tail = _INCLUDE.sub(b"", lines[number - 1], count=1)
-                lines[number - 1] = b'#include "%s" %s' % (bytes(places[name]), tail)
+        for index, ((file, number), names) in enumerate(unit.includes.items()):
+            if file != parent or not 0 < number <= len(lines):
+                continue
+            line, later = lines[number - 1], number
+            while line.endswith(b"\\") and later < len(lines):
+                line, lines[later], later = line[:-1] + lines[later], b"", later + 1
+            if match := _INCLUDE.search(line):
+                files = {spelling: places[name] for spelling, name in names.items()}
+                target = _choice(match[1], files, folder / str(index))
+                line = b'%s#include "%s" %s' % (line[: match.start()], bytes(target), line[match.end() :])
+            lines[number - 1] = line
         return b"\n".join(lines)
 
     for name, content in unit.files.items():
         label = name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").encode()
         places[name].write_bytes(b'#line 1 "%s"\n%s\n' % (label, redirected(name, content)))
     return redirected(None, unit.source) if unit.includes else unit.source
+
+
+def _choice(operand: bytes, files: Mapping[bytes, Path], folder: Path) -> Path:
+    """A header that includes whichever of `files` the compiler's own macros make `operand` spell.
+
+    Quoted once more, every spelling is a relative path, even `"/opt/a.h"` or `<a.h>`.
+    """
+    if len(set(files.values())) == 1:
+        return next(iter(files.values()))
+    # The extra depth keeps a spelling with `..` inside the folder.
+    folder = folder.joinpath(*"_" * max(spelling.count(b"..") for spelling in files))
+    headers = {
+        b"./" + spelling.replace(b'"', b'\\"'): b'#include "%s"\n' % bytes(path)
+        for spelling, path in files.items()
+    }
+    for name, content in (headers | {b"choice.h": _CHOOSER % operand}).items():
+        # A name that cannot be a path is left for the compiler to report.
+        with suppress(OSError, ValueError):
+            (path := folder / os.fsdecode(name)).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    return folder / "choice.h"
 
 
 def from_code(context: cl.Context, build: Build, blobs: BlobStore) -> Program:

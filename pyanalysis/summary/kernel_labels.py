@@ -21,14 +21,17 @@ def variants(kernels: Iterable[Kernel], blobs: BlobStore) -> dict[str, str]:
     by_name: dict[str, list[Kernel]] = {}
     for kernel in kernels:
         by_name.setdefault(kernel.name, []).append(kernel)
-    by_blob: dict[str | None, list[str] | None] = {}
+    by_blob: dict[str, list[str]] = {}
 
     def defines(kernel: Kernel) -> list[str] | None:
-        blob = kernel.build.code if kernel.build and kernel.build.form == "source" else None
-        if blob and blob not in by_blob and len(by_blob) < _MAX_SOURCES:
-            source = blobs.head(blob, _MAX_SOURCE_BYTES)
-            by_blob[blob] = None if source is None else _defines(source)
-        return by_blob.get(blob)
+        for blob in kernel.source_blobs:
+            if blob not in by_blob:
+                source = blobs.head(blob, _MAX_SOURCE_BYTES) if len(by_blob) < _MAX_SOURCES else None
+                if source is None:
+                    return None
+                by_blob[blob] = _defines(source)
+        words = (word for blob in kernel.source_blobs for word in by_blob[blob])
+        return list(dict.fromkeys(words)) if kernel.source_blobs else None
 
     return {
         kernel.id: words

@@ -68,10 +68,15 @@ class Build(_FromRow):
     result: int
     log: str | None
 
+    @property
+    def key(self) -> tuple[bytes, bytes]:
+        """Builds with equal keys compile the same code. The layer computes `identity`, includes and all."""
+        return self.identity.encode(), self.options.strip()
+
 
 @dataclass(frozen=True)
 class Kernel:
-    """A name, a source, build options and a device together: a tuner builds many kernels of one name.
+    """A name, a source with its includes, build options and a device: a tuner builds many of one name.
 
     Equal kernels have one `id` in every process and every trace.
     """
@@ -81,10 +86,12 @@ class Kernel:
     device: Device | None
     build_options: str | None
     build: Build | None
+    source_blobs: tuple[str, ...] = ()
+    """The blobs of its source, of the files that this includes, and of the parts that it was linked from."""
 
 
 def kernel_id(name: str, build: Build | None, device: Device | None) -> str:
-    code, options = (build.identity.encode(), build.options.strip()) if build else (b"", b"")
+    code, options = build.key if build else (b"", b"")
     device_name = device.name if device else ""
     return xxhash.xxh64_hexdigest(b"\0".join([name.encode(), code, options, device_name.encode()]))[:12]
 

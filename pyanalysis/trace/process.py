@@ -15,7 +15,9 @@ from pyanalysis.errors import TraceError, UsageError
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Build, Device, Kernel, Shape, kernel_id
 from pyanalysis.trace.schema import PROCESS_TABLES
+from pyanalysis.trace.schema.checkpoint import INCLUDES
 from pyanalysis.trace.schema.log import (
+    BUILD_INPUTS,
     BUILDS,
     CALLS,
     DEVICES,
@@ -146,7 +148,8 @@ class Process(TableFolder):
         if key not in self._kernels:
             build, device = self.build(build_id, device_id), self.devices.get(device_id or 0)
             options = decode(build.options) if build else None
-            self._kernels[key] = Kernel(kernel_id(name, build, device), name, device, options, build)
+            blobs = tuple(self._source_blobs.get(build.id, ())) if build else ()
+            self._kernels[key] = Kernel(kernel_id(name, build, device), name, device, options, build, blobs)
         return self._kernels[key]
 
     def first_alike(self, kernel_object: int) -> int:
@@ -171,6 +174,17 @@ class Process(TableFolder):
         for _, rows in sorted(self.builds.items()):
             history.setdefault(rows[0].program, []).extend(rows)
         return history
+
+    @cached_property
+    def _source_blobs(self) -> dict[int, list[str]]:
+        blobs = {
+            build.id: [build.code] if build.form == "source" and build.code else []
+            for build, *_ in self.builds.values()
+        }
+        for row in [*self.rows(INCLUDES), *self.rows(BUILD_INPUTS)]:
+            inputs = [row["code"]] if row["code"] else blobs.get(row.get("part", 0), [])
+            blobs[row["build"]] = list(dict.fromkeys([*blobs.get(row["build"], ()), *inputs]))
+        return blobs
 
     @cached_property
     def _kernel_objects(self) -> dict[int, tuple[str, int | None]]:

@@ -41,8 +41,8 @@ class RecordedUnit:
     options: bytes
     files: Mapping[str, bytes]
     """The content of each file that it includes, by name."""
-    includes: Mapping[tuple[str | None, int], str]
-    """The name of the file that each `#include` means, by the including file (None: the source) and line."""
+    includes: Mapping[tuple[str | None, int], Mapping[bytes, str]]
+    """For each including file (None: the source) and line, the files that it can mean, by their spelling."""
 
 
 @dataclass(frozen=True)
@@ -97,10 +97,10 @@ class BuildRecords:
         source = self.blobs.read(build.code or "").rstrip(b"\0")
         rows = self._of(INCLUDES.name, build.id)
         files = {decode(path): self.blobs.read(code) for path, code in {(r["path"], r["code"]) for r in rows}}
-        includes = {
-            (decode(row["parent"]) if row["parent"] else None, row["line"]): decode(row["path"])
-            for row in rows
-        }
+        includes: dict[tuple[str | None, int], dict[bytes, str]] = {}
+        for row in rows:
+            place = decode(row["parent"]) if row["parent"] else None, row["line"]
+            includes.setdefault(place, {})[row["spelling"] or b""] = decode(row["path"])
         headers = {
             decode(row["name"]): self.blobs.read(row["code"]).rstrip(b"\0")
             for row in self._of(BUILD_INPUTS.name, build.id)
@@ -109,7 +109,8 @@ class BuildRecords:
         files |= headers
         if headers:
             for parent, content in [(None, source), *files.items()]:
-                includes |= {(parent, line): name for line, name in _header_lines(content, parent, headers)}
+                for line, name in _header_lines(content, parent, headers):
+                    includes[parent, line] = {b"": name}
         return RecordedUnit(source, build.options, files, includes)
 
     def copy(self, build_id: int, tables: Path, blobs: BlobStore) -> None:

@@ -9,7 +9,7 @@ def test_queues_and_events_hide_the_profiling_that_the_layer_added(trace, flags,
 
 
 def test_reference_counts_leave_out_the_layers_own(trace, flags, each_platform):
-    # A checkpointed launch hands out a proxy event, to which the driver holds other references while it waits.
+    # A checkpointed launch hands out a proxy event, to which the driver holds other references meanwhile.
     recorded = unnoticed(trace, case("answers", "references", *flags), *flags)
     assert len(timed(recorded.process.launches)) == 4
 

@@ -1,6 +1,6 @@
 """The test ICD: PoCL behind a driver of our own, which misbehaves on request and offers what PoCL lacks.
 
-It always has OpenGL and EGL sharing, semaphores and `clAnswerTEST`; hosts reach its stand-in for OpenGL
+It always has OpenGL and EGL sharing, semaphores and `clAnswerTEST`; hosts reach its fake OpenGL
 through "test_icd.h". Its twists are:
 
     refuse-profiling    queues with CL_QUEUE_PROFILING_ENABLE cannot be made

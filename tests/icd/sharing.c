@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#define MOST_OBJECTS 64
+#define MAX_OBJECTS 64
 #define PIXEL_BYTES (4 * sizeof(float))
 
 static struct shared {
@@ -13,7 +13,7 @@ static struct shared {
     size_t region[3];
     cl_mem memory;
     bool acquired;
-} objects[MOST_OBJECTS];
+} objects[MAX_OBJECTS];
 static cl_GLuint last_name;
 static const size_t origin[3];
 

@@ -143,7 +143,7 @@ def _failed_builds(trace: Trace) -> Iterator[FailedBuild]:
     seen = set()
     for process in trace.processes:
         for build in (row for rows in process.builds.values() for row in rows if row.result):
-            if (key := (build.identity, build.options, build.result)) not in seen:
+            if (key := (build.key, build.result)) not in seen:
                 seen.add(key)
                 log = _log(trace, build.log) if len(seen) <= _MAX_BUILDS else []
                 yield FailedBuild(

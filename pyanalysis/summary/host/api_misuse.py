@@ -97,7 +97,7 @@ def _repeated_builds(process: Process, scan: CallScan) -> Iterator[RepeatedBuild
     for rows in process.builds.values():
         if (build := rows[0]).result == 0 and build.step != "link":
             devices = frozenset(row.device for row in rows)
-            alike.setdefault((build.step, build.identity, build.options.strip(), devices), []).append(build)
+            alike.setdefault((build.step, build.key, devices), []).append(build)
     for builds in alike.values():
         first, *later = sorted(builds, key=lambda build: build.start_ns)
         if later:

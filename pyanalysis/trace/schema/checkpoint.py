@@ -92,13 +92,14 @@ SNAPSHOTS = Table(
 
 INCLUDES = Table(
     "includes",
-    "An `#include` line of a build's source, and the file that it named at the time",
+    "An `#include` line of a build's source, and a file that it named at the time. A macro can name several",
     (
         Column("build", U32, "The build or compile"),
         Column("parent", BYTES, "The `path` of the file that has the line; null for the source", True),
         Column("line", U32, "The line's number there"),
         Column("path", BYTES, "The included file's name, as a label: it is never opened"),
         Column("code", TEXT, "The blob of its content"),
+        Column("spelling", BYTES, "The name after macro expansion, in quotes or angle brackets", True),
     ),
 )
 

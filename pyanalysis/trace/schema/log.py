@@ -208,7 +208,7 @@ BUILDS = Table(
             choices=("source", "binary", "il", "built-in", "linked"),
         ),
         Column("code", TEXT, "The blob of that source, binary or IL", nullable=True),
-        Column("identity", TEXT, "A hash of the code with its embedded headers or linked parts"),
+        Column("identity", TEXT, "A hash of the code with its included files, headers or linked parts"),
         Column("options", BYTES, "The application's options"),
         Column("directory", BYTES, "The working folder, against which `-I` is resolved"),
         Column("start_ns", I64, "The call's `start_ns`"),
