@@ -12,32 +12,28 @@ static struct bindings *new_bindings(struct object *kernel) {
         kernel->route->cl.clGetKernelInfo(kernel->handle, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
     internal_calls_end(previous);
     struct bindings *bindings = error ? NULL : calloc(1, sizeof *bindings + count * sizeof(struct binding));
-    if (bindings) {
+    if (bindings)
         bindings->count = count;
-    }
     return bindings;
 }
 
 struct bindings *bindings_of(struct object *kernel) {
     void *present = __atomic_load_n(&kernel->hook_data, __ATOMIC_ACQUIRE);
-    if (present) {
+    if (present)
         return present;
-    }
     /* Several threads may launch one kernel object at once. */
     struct bindings *bindings = new_bindings(kernel);
     if (__atomic_compare_exchange_n(&kernel->hook_data, &present, bindings, false, __ATOMIC_ACQ_REL,
-                                    __ATOMIC_ACQUIRE)) {
+                                    __ATOMIC_ACQUIRE))
         return bindings;
-    }
     free(bindings);
     return present;
 }
 
 static struct binding *cleared_binding(struct object *kernel, cl_uint index, size_t size) {
     struct bindings *bindings = bindings_of(kernel);
-    if (!bindings || index >= bindings->count) {
+    if (!bindings || index >= bindings->count)
         return NULL;
-    }
     struct binding *binding = &bindings->arguments[index];
     *binding = (struct binding){.size = size, .value = binding->value, .capacity = binding->capacity};
     return binding;
@@ -49,17 +45,15 @@ static void keep_value(struct binding *binding, const void *value) {
         binding->value = malloc(binding->size);
         binding->capacity = binding->value ? binding->size : 0;
     }
-    if (binding->value) {
+    if (binding->value)
         memcpy(binding->value, value, binding->size);
-    }
     binding->form = binding->size <= binding->capacity ? BINDING_VALUE : BINDING_UNSET;
 }
 
 static struct object *object_in(const void *value, size_t size) {
     const void *handle = NULL;
-    if (size != sizeof handle) {
+    if (size != sizeof handle)
         return NULL;
-    }
     memcpy(&handle, value, sizeof handle);
     struct object *object = object_find(handle);
     bool passable = object && (is_memory_object(object) || object->kind == OBJECTS_KIND_SAMPLER ||
@@ -69,9 +63,8 @@ static struct object *object_in(const void *value, size_t size) {
 
 void bindings_set_argument(struct object *kernel, cl_uint index, size_t size, const void *value) {
     struct binding *binding = cleared_binding(kernel, index, size);
-    if (!binding) {
+    if (!binding)
         return;
-    }
     struct object *object = value ? object_in(value, size) : NULL;
     if (object) {
         binding->form = BINDING_OBJECT;
@@ -87,9 +80,8 @@ void bindings_set_argument(struct object *kernel, cl_uint index, size_t size, co
 
 void bindings_set_pointer_argument(struct object *kernel, cl_uint index, const void *pointer) {
     struct binding *binding = cleared_binding(kernel, index, sizeof pointer);
-    if (!binding) {
+    if (!binding)
         return;
-    }
     struct object *block = allocation_hold(pointer);
     binding->form = pointer ? BINDING_POINTER : BINDING_NO_VALUE;
     binding->handle = pointer;
@@ -100,22 +92,19 @@ void bindings_set_pointer_argument(struct object *kernel, cl_uint index, const v
 void bindings_set_exec_info(struct object *kernel, cl_kernel_exec_info name, size_t size, const void *value) {
     enum { USM_POINTERS = 0x4203 };
     struct bindings *bindings = bindings_of(kernel);
-    if (!bindings) {
+    if (!bindings)
         return;
-    }
-    if (name == CL_KERNEL_EXEC_INFO_SVM_PTRS || name == USM_POINTERS) {
+    if (name == CL_KERNEL_EXEC_INFO_SVM_PTRS || name == USM_POINTERS)
         bindings->listed_pointers = size > 0;
-    } else if (name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM && value && size == sizeof(cl_bool)) {
+    else if (name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM && value && size == sizeof(cl_bool))
         bindings->system_pointers = *(const cl_bool *)value;
-    }
 }
 
 void bindings_clone(struct object *clone, struct object *original) {
     const struct bindings *from = bindings_of(original);
     struct bindings *to = bindings_of(clone);
-    if (!from || !to || from->count != to->count) {
+    if (!from || !to || from->count != to->count)
         return;
-    }
     to->listed_pointers = from->listed_pointers;
     to->system_pointers = from->system_pointers;
     for (cl_uint index = 0; index < from->count; index++) {
@@ -123,26 +112,23 @@ void bindings_clone(struct object *clone, struct object *original) {
         *binding = from->arguments[index];
         binding->value = NULL;
         binding->capacity = 0;
-        if (binding->form == BINDING_VALUE) {
+        if (binding->form == BINDING_VALUE)
             keep_value(binding, from->arguments[index].value);
-        }
     }
 }
 
 void bindings_free(struct object *kernel) {
     struct bindings *bindings = kernel->hook_data;
-    for (cl_uint index = 0; index < bindings->count; index++) {
+    for (cl_uint index = 0; index < bindings->count; index++)
         free(bindings->arguments[index].value);
-    }
     free(bindings);
     kernel->hook_data = NULL;
 }
 
 uint64_t bindings_footprint_bytes(const struct bindings *bindings) {
     uint64_t bytes = 0;
-    for (cl_uint index = 0; index < bindings->count; index++) {
+    for (cl_uint index = 0; index < bindings->count; index++)
         bytes += bindings->arguments[index].footprint_bytes;
-    }
     return bytes;
 }
 
@@ -150,9 +136,8 @@ uint64_t bindings_values_hash(const struct bindings *bindings) {
     uint64_t sum = 0;
     for (cl_uint index = 0; index < bindings->count; index++) {
         const struct binding *binding = &bindings->arguments[index];
-        if (binding->form == BINDING_VALUE) {
+        if (binding->form == BINDING_VALUE)
             sum = hash_chain(sum + hash_of(binding->value, binding->size), NULL);
-        }
     }
     return sum;
 }

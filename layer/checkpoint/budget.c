@@ -28,9 +28,8 @@ static unsigned long long mebibytes(uint64_t bytes) {
 static uint64_t free_device_bytes(const struct capture *capture) {
     cl_ulong total = 0;
     if (capture->route->cl.clGetDeviceInfo(capture->device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof total, &total,
-                                           NULL)) {
+                                           NULL))
         return UINT64_MAX;
-    }
     uint64_t used = objects_memory_bytes() + total / HEADROOM_DIVISOR;
     return total > used ? total - used : 0;
 }
@@ -57,9 +56,8 @@ bool budget_reserve_shadows(struct capture *capture) {
             "cannot raise; profile a smaller problem",
             mebibytes(waiting * PHASE_COUNT), mebibytes(free_bytes));
     }
-    if (capture_is_skipped(capture)) {
+    if (capture_is_skipped(capture))
         budget_release_shadows(capture);
-    }
     return !capture_is_skipped(capture);
 }
 

@@ -79,9 +79,8 @@ static bool describe_image(struct capture *capture, struct argument *argument, c
         return capture_skip(capture, "the driver does not describe the image in argument %u",
                             argument->row.index);
     }
-    if (has_levels(route, image, CL_IMAGE_NUM_MIP_LEVELS) || has_levels(route, image, CL_IMAGE_NUM_SAMPLES)) {
+    if (has_levels(route, image, CL_IMAGE_NUM_MIP_LEVELS) || has_levels(route, image, CL_IMAGE_NUM_SAMPLES))
         return capture_skip(capture, "argument %u is a mipmapped or multisampled image", argument->row.index);
-    }
     argument->row.kind = CHECKPOINT_ARGUMENTS_KIND_IMAGE;
     argument->row.image_type = (struct maybe_u32)SOME(type);
     argument->row.image_order = (struct maybe_u32)SOME(format.image_channel_order);
@@ -123,9 +122,8 @@ static bool describe_object(struct capture *capture, struct argument *argument,
                             const struct binding *binding) {
     cl_uint index = argument->row.index;
     const struct object *object = object_find(binding->handle);
-    if (!object || object->id != binding->object_id) {
+    if (!object || object->id != binding->object_id)
         return capture_skip(capture, "the application released argument %u before the launch", index);
-    }
     argument->row.object = (struct maybe_u32)SOME((uint32_t)object->id);
     switch (object->kind) {
     case OBJECTS_KIND_BUFFER:
@@ -245,25 +243,21 @@ static void describe_arguments(struct capture *capture, const struct bindings *b
     for (cl_uint index = 0; index < bindings->count; index++) {
         struct argument *argument = &capture->arguments[index];
         argument->row.index = index;
-        if (!describe(capture, argument, &bindings->arguments[index])) {
+        if (!describe(capture, argument, &bindings->arguments[index]))
             return;
-        }
-        if (argument->span.source) {
+        if (argument->span.source)
             add_region(capture, argument->span);
-        }
         capture->argument_count++;
     }
     place_arguments(capture);
-    if (bindings->listed_pointers || bindings->system_pointers) {
+    if (bindings->listed_pointers || bindings->system_pointers)
         capture_skip(capture, "it follows pointers to memory beyond its arguments (clSetKernelExecInfo)");
-    }
 }
 
 struct capture *capture_new(const struct launch *launch, const struct bindings *bindings) {
     struct capture *capture = calloc(1, sizeof *capture);
-    if (!capture) {
+    if (!capture)
         return NULL;
-    }
     size_t room = (size_t)bindings->count + 1;
     capture->route = launch->route;
     capture->arguments = calloc(room, sizeof *capture->arguments);

@@ -60,17 +60,15 @@ static void before_launch(struct launch *launch) {
     struct bindings *bindings = bindings_of(launch->kernel);
     struct choice choice = bindings ? selection_choose(launch, bindings) : (struct choice){0};
     struct attempt *attempt = choice.take || choice.device_ns ? calloc(1, sizeof *attempt) : NULL;
-    if (!attempt) {
+    if (!attempt)
         return;
-    }
     attempt->choice = choice;
     launch->hook_data = attempt;
     if (choice.take) {
         int64_t start_ns = clock_system_ns();
         attempt->capture = capture_new(launch, bindings);
-        if (attempt->capture && !capture_is_skipped(attempt->capture)) {
+        if (attempt->capture && !capture_is_skipped(attempt->capture))
             copy_before(attempt->capture, launch);
-        }
         attempt->spent_ns = clock_system_ns() - start_ns;
     }
 }
@@ -89,9 +87,8 @@ static void time_launch(const struct route *route, cl_event event, _Atomic int64
     struct timing_request *request = malloc(sizeof *request);
     if (request) {
         *request = (struct timing_request){route, device_ns};
-        if (route->cl.clSetEventCallback(event, CL_COMPLETE, on_timed, request) != CL_SUCCESS) {
+        if (route->cl.clSetEventCallback(event, CL_COMPLETE, on_timed, request) != CL_SUCCESS)
             free(request);
-        }
     }
 }
 
@@ -101,18 +98,15 @@ static cl_event copy_after(struct capture *capture, cl_command_queue queue, cl_e
     cl_uint earlier_copies = capture->copy_count;
     cl->clRetainEvent(kernel_event);
     capture->kernel_event = kernel_event;
-    if (!capture_is_skipped(capture)) {
+    if (!capture_is_skipped(capture))
         shadows_enqueue_copies(capture, queue, AFTER, 1, &kernel_event);
-    }
-    if (capture->copy_count == earlier_copies) {
+    if (capture->copy_count == earlier_copies)
         return NULL;
-    }
     cl_event last = capture_last_copy(capture);
     cl_event marker = NULL;
     if (cl->clEnqueueMarkerWithWaitList &&
-        cl->clEnqueueMarkerWithWaitList(queue, 1, &last, &marker) == CL_SUCCESS) {
+        cl->clEnqueueMarkerWithWaitList(queue, 1, &last, &marker) == CL_SUCCESS)
         return marker;
-    }
     cl->clRetainEvent(last);
     return last;
 }
@@ -123,9 +117,8 @@ static cl_event complete(const struct attempt *attempt, const struct launch *lau
     const struct object *device = launch->queue->queue.device;
     cl_event marker = capture->context ? copy_after(capture, launch->queue->handle, kernel_event) : NULL;
     capture->id = ++last_id;
-    if (!capture_write_rows(capture)) {
+    if (!capture_write_rows(capture))
         capture_skip(capture, "the trace could take no more rows");
-    }
     checkpoints_write(&(struct checkpoints_row){
         .id = capture->id,
         .command = launch->command,
@@ -140,22 +133,18 @@ static cl_event complete(const struct attempt *attempt, const struct launch *lau
 static cl_event after_launch(struct launch *launch, cl_int result, cl_event kernel_event) {
     struct attempt *attempt = launch->hook_data;
     struct bindings *bindings = bindings_of(launch->kernel);
-    if (result != CL_SUCCESS && bindings) {
+    if (result != CL_SUCCESS && bindings)
         selection_rejected(bindings, attempt ? &attempt->choice : NULL);
-    }
-    if (!attempt) {
+    if (!attempt)
         return NULL;
-    }
     cl_event marker = NULL;
-    if (kernel_event && attempt->choice.device_ns) {
+    if (kernel_event && attempt->choice.device_ns)
         time_launch(launch->route, kernel_event, attempt->choice.device_ns);
-    }
     if (attempt->capture) {
-        if (kernel_event) {
+        if (kernel_event)
             marker = complete(attempt, launch, kernel_event);
-        } else {
+        else
             capture_skip(attempt->capture, "the driver rejected the launch");
-        }
         store_submit(attempt->capture);
     }
     free(attempt);

@@ -10,11 +10,9 @@ static bool exceeds_device(const union dispatch *cl, cl_device_id device, const 
     size_t axis_limits[AXES] = {0};
     cl->clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof limit, &limit, NULL);
     cl->clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof axis_limits, axis_limits, NULL);
-    for (int axis = 0; axis < AXES; axis++) {
-        if (axis_limits[axis] && local[axis] > axis_limits[axis]) {
+    for (int axis = 0; axis < AXES; axis++)
+        if (axis_limits[axis] && local[axis] > axis_limits[axis])
             return true;
-        }
-    }
     return limit && local[0] * local[1] * local[2] > limit;
 }
 
@@ -39,15 +37,13 @@ bool local_size_is_invalid(const struct launch *launch) {
     const union dispatch *cl = &launch->route->cl;
     const struct range *range = &launch->range;
     const struct object *device = launch->queue->queue.device;
-    if (!range->has_local || !device) {
+    if (!range->has_local || !device)
         return false;
-    }
     bool divides = true;
     for (int axis = 0; axis < AXES; axis++) {
         /* Some drivers take a local size of 0 for none. */
-        if (!range->local[axis]) {
+        if (!range->local[axis])
             return false;
-        }
         divides &= range->global[axis] % range->local[axis] == 0;
     }
     return exceeds_device(cl, device->handle, range->local) ||

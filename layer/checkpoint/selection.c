@@ -77,11 +77,9 @@ void selection_start(void) {
 static struct name_record *name_record(const char *text) {
     size_t length = strlen(text);
     struct name_record **bucket = &selection.names[hash_of(text, length) % BUCKETS];
-    for (struct name_record *name = *bucket; name; name = name->next) {
-        if (strcmp(name->text, text) == 0) {
+    for (struct name_record *name = *bucket; name; name = name->next)
+        if (strcmp(name->text, text) == 0)
             return name;
-        }
-    }
     struct name_record *name = calloc(1, sizeof *name + length + 1);
     if (name) {
         memcpy(name->text, text, length + 1);
@@ -95,11 +93,9 @@ static struct name_record *name_record(const char *text) {
 static struct kernel_record *kernel_record(struct name_record *name, const struct launch *launch) {
     uint64_t identity = launch->kernel->kernel.identity;
     const void *device = launch->queue->queue.device;
-    for (struct kernel_record *kernel = name->kernels; kernel; kernel = kernel->next) {
-        if (kernel->identity == identity && kernel->device == device) {
+    for (struct kernel_record *kernel = name->kernels; kernel; kernel = kernel->next)
+        if (kernel->identity == identity && kernel->device == device)
             return kernel;
-        }
-    }
     struct kernel_record *kernel = calloc(1, sizeof *kernel);
     if (kernel) {
         kernel->identity = identity;
@@ -113,9 +109,8 @@ static struct kernel_record *kernel_record(struct name_record *name, const struc
 static uint64_t sizes_hash(const struct range *range) {
     size_t sizes[7] = {range->dimensions};
     memcpy(&sizes[1], range->global, sizeof range->global);
-    if (range->has_local) {
+    if (range->has_local)
         memcpy(&sizes[4], range->local, sizeof range->local);
-    }
     return hash_of(sizes, sizeof sizes);
 }
 
@@ -128,9 +123,8 @@ static struct shape_record *shape_record(struct kernel_record *kernel, const str
     uint64_t wanted = sizes_hash(range);
     struct shape_record *rarest = &kernel->shapes[0];
     for (struct shape_record *shape = kernel->shapes; shape < kernel->shapes + WATCHED_SHAPES; shape++) {
-        if (shape->sizes_hash == wanted) {
+        if (shape->sizes_hash == wanted)
             return shape;
-        }
         rarest = eviction_weight(shape) < eviction_weight(rarest) ? shape : rarest;
     }
     rarest->sizes_hash = wanted;
@@ -153,15 +147,12 @@ static bool became_slower(const struct shape_record *shape) {
 
 static bool is_wanted(struct kernel_record *kernel, const struct shape_record *shape, uint64_t work_items,
                       uint64_t bytes) {
-    if (!shape->taken && take_slot(&kernel->taken_shapes, FIRST_SHAPES)) {
+    if (!shape->taken && take_slot(&kernel->taken_shapes, FIRST_SHAPES))
         return true;
-    }
-    if (work_items / 2 >= kernel->max_work_items || (bytes > 0 && bytes / 2 >= kernel->max_bytes)) {
+    if (work_items / 2 >= kernel->max_work_items || (bytes > 0 && bytes / 2 >= kernel->max_bytes))
         return true;
-    }
-    if (shape->taken) {
+    if (shape->taken)
         return became_slower(shape) && take_slot(&kernel->slower_retakes, SLOWER_RETAKES);
-    }
     /* Each frequent shape doubles the threshold, which keeps slots for those that come after the tuning. */
     uint64_t needed = (uint64_t)FREQUENT_LAUNCHES << kernel->frequent_shapes;
     return shape->launches >= needed && take_slot(&kernel->frequent_shapes, FREQUENT_SHAPES);
@@ -171,9 +162,8 @@ static void choose_by_default(struct choice *choice, const struct launch *launch
                               const struct bindings *bindings) {
     uint64_t work_items = launch->range.global[0] * launch->range.global[1] * launch->range.global[2];
     struct kernel_record *kernel = work_items ? kernel_record(bindings->name, launch) : NULL;
-    if (!kernel) {
+    if (!kernel)
         return;
-    }
     struct shape_record *shape = shape_record(kernel, &launch->range);
     uint64_t bytes = bindings_footprint_bytes(bindings);
     shape->launches++;
@@ -199,17 +189,15 @@ static void choose_by_default(struct choice *choice, const struct launch *launch
 struct choice selection_choose(const struct launch *launch, struct bindings *bindings) {
     struct choice choice = {0};
     pthread_mutex_lock(&selection.lock);
-    if (!bindings->name) {
+    if (!bindings->name)
         bindings->name = name_record(launch->kernel->kernel.name ? launch->kernel->kernel.name : "");
-    }
     if (bindings->name && bindings->name->matches) {
         choice.launch_index = bindings->name->launches++;
         uint64_t position = selection.matching_launches++;
-        if (position >= selection.skip && selection.count) {
+        if (position >= selection.skip && selection.count)
             choice.take = position - selection.skip < selection.count;
-        } else if (position >= selection.skip) {
+        else if (position >= selection.skip)
             choose_by_default(&choice, launch, bindings);
-        }
     }
     pthread_mutex_unlock(&selection.lock);
     return choice;

@@ -51,12 +51,10 @@ bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
     const union dispatch *cl = &capture->route->cl;
     cl_context context = NULL;
     if (cl->clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof capture->device, &capture->device, NULL) ||
-        cl->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL)) {
+        cl->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL))
         return capture_skip(capture, "the driver does not describe its queue");
-    }
-    if (!budget_reserve_shadows(capture)) {
+    if (!budget_reserve_shadows(capture))
         return false;
-    }
     cl_device_type type = 0;
     cl->clGetDeviceInfo(capture->device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
     capture->on_cpu = type == CL_DEVICE_TYPE_CPU;
@@ -83,9 +81,8 @@ static cl_int enqueue_image_copy(const struct capture *capture, cl_command_queue
     cl_int error = cl->clEnqueueCopyImageToBuffer(queue, region->source, region->shadows[phase], corner,
                                                   region->pixels, 0, count, list, done);
     char *pixels = error ? malloc(region->bytes) : NULL;
-    if (!pixels) {
+    if (!pixels)
         return error;
-    }
     region->host_copies[phase] = pixels;
     return cl->clEnqueueReadImage(queue, region->source, CL_FALSE, corner, region->pixels, 0, 0, pixels,
                                   count, list, done);
@@ -114,11 +111,9 @@ static cl_int enqueue_copy(struct capture *capture, cl_command_queue queue, cons
 }
 
 static bool is_repeat(const struct capture *capture, cl_uint index) {
-    for (cl_uint earlier = 0; earlier < index; earlier++) {
-        if (capture->arguments[earlier].span.source == capture->arguments[index].span.source) {
+    for (cl_uint earlier = 0; earlier < index; earlier++)
+        if (capture->arguments[earlier].span.source == capture->arguments[index].span.source)
             return true;
-        }
-    }
     return false;
 }
 
@@ -126,14 +121,12 @@ bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enu
                             cl_uint wait_count, const cl_event *wait_list) {
     for (cl_uint index = 0; index < capture->argument_count; index++) {
         const struct argument *argument = &capture->arguments[index];
-        if (!argument->span.source || is_repeat(capture, index)) {
+        if (!argument->span.source || is_repeat(capture, index))
             continue;
-        }
         cl_event *done = &capture->copies[capture->copy_count];
         cl_int error = enqueue_copy(capture, queue, argument, phase, wait_count, wait_list, done);
-        if (error) {
+        if (error)
             return capture_skip(capture, "the driver refused to copy argument %u (error %d)", index, error);
-        }
         capture->copy_count++;
         wait_count = 1;
         wait_list = done;
@@ -163,9 +156,8 @@ bool shadows_read(struct capture *capture, cl_command_queue queue, const struct 
 
 char *shadows_map(const struct capture *capture, cl_command_queue queue, const struct region *region,
                   enum phase phase) {
-    if (region->host_copies[phase]) {
+    if (region->host_copies[phase])
         return region->host_copies[phase];
-    }
     cl_int error = CL_SUCCESS;
     bool is_buffer =
         region->kind == CHECKPOINT_MEMORIES_KIND_BUFFER || region->kind == CHECKPOINT_MEMORIES_KIND_IMAGE;
@@ -187,17 +179,15 @@ int64_t event_device_ns(const struct route *route, cl_event event) {
     cl_ulong start = 0;
     cl_ulong end = 0;
     if (route->cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) ||
-        route->cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL)) {
+        route->cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL))
         return 0;
-    }
     return end > start ? (int64_t)(end - start) : 0;
 }
 
 int64_t shadows_copy_ns(const struct capture *capture) {
     int64_t total = 0;
-    for (cl_uint index = 0; index < capture->copy_count; index++) {
+    for (cl_uint index = 0; index < capture->copy_count; index++)
         total += event_device_ns(capture->route, capture->copies[index]);
-    }
     return total;
 }
 
@@ -214,9 +204,8 @@ void shadows_release(struct capture *capture) {
             region->host_copies[phase] = NULL;
         }
     }
-    while (capture->copy_count > 0) {
+    while (capture->copy_count > 0)
         cl->clReleaseEvent(capture->copies[--capture->copy_count]);
-    }
     if (capture->kernel_event) {
         cl->clReleaseEvent(capture->kernel_event);
         capture->kernel_event = NULL;

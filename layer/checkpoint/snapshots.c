@@ -24,24 +24,20 @@ struct job {
 };
 
 static bool is_planned(const struct job *job, const struct blob_name *name) {
-    for (size_t index = 0; index < job->planned_count; index++) {
-        if (strcmp(job->planned[index].text, name->text) == 0) {
+    for (size_t index = 0; index < job->planned_count; index++)
+        if (strcmp(job->planned[index].text, name->text) == 0)
             return true;
-        }
-    }
     return false;
 }
 
 static bool keep_piece(struct job *job, const void *content, size_t bytes, struct blob_name *name) {
     *name = blob_name_of(content, bytes);
-    if (blob_exists(name) || (job->planned && is_planned(job, name))) {
+    if (blob_exists(name) || (job->planned && is_planned(job, name)))
         return true;
-    }
-    if (job->planned) {
+    if (job->planned)
         job->planned[job->planned_count++] = *name;
-    } else if (!blob_write(content, bytes, name)) {
+    else if (!blob_write(content, bytes, name))
         return capture_skip(job->capture, "a snapshot could not be written: %s", strerror(errno));
-    }
     job->new_bytes += bytes;
     return true;
 }
@@ -53,9 +49,8 @@ static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
     for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
         char *view = job->views[phase];
         if ((!view && !shadows_read(job->capture, job->queue, region, phase, offset, bytes, job->content)) ||
-            !keep_piece(job, view ? view + offset : job->content, bytes, &names[phase])) {
+            !keep_piece(job, view ? view + offset : job->content, bytes, &names[phase]))
             return false;
-        }
         job->progress();
     }
     struct snapshots_row row = {
@@ -71,33 +66,28 @@ static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
 
 static bool visit_memory(struct job *job, cl_uint memory) {
     const struct region *region = &job->capture->regions[memory];
-    for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
+    for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++)
         job->views[phase] = shadows_map(job->capture, job->queue, region, phase);
-    }
     bool visited = true;
-    for (size_t offset = 0; visited && offset < region->bytes; offset += PIECE_BYTES) {
+    for (size_t offset = 0; visited && offset < region->bytes; offset += PIECE_BYTES)
         visited = visit_piece(job, memory, offset);
-    }
-    for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
+    for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++)
         shadows_unmap(job->capture, job->queue, region, phase, job->views[phase]);
-    }
     return visited;
 }
 
 static bool visit_pieces(struct job *job) {
     bool visited = true;
-    for (cl_uint memory = 0; visited && memory < job->capture->region_count; memory++) {
+    for (cl_uint memory = 0; visited && memory < job->capture->region_count; memory++)
         visited = visit_memory(job, memory);
-    }
     return visited;
 }
 
 /* Near the end of the budget a dry run decides, so that none of it goes on half a checkpoint. */
 static bool fits(struct job dry_run) {
     struct capture *capture = dry_run.capture;
-    if (budget_has_disk(capture->footprint_bytes * PHASE_COUNT)) {
+    if (budget_has_disk(capture->footprint_bytes * PHASE_COUNT))
         return true;
-    }
     size_t max_pieces = capture->footprint_bytes / PIECE_BYTES + capture->region_count;
     dry_run.planned = calloc(max_pieces * PHASE_COUNT, sizeof *dry_run.planned);
     bool visited =
@@ -112,9 +102,8 @@ static void open_content(struct job *job) {
     const struct capture *capture = job->capture;
     const union dispatch *cl = &capture->route->cl;
     cl_int error = CL_SUCCESS;
-    if (!capture->on_cpu && capture->footprint_bytes >= MIN_PINNED_FOOTPRINT_BYTES) {
+    if (!capture->on_cpu && capture->footprint_bytes >= MIN_PINNED_FOOTPRINT_BYTES)
         job->pinned = cl->clCreateBuffer(capture->context, CL_MEM_ALLOC_HOST_PTR, PIECE_BYTES, NULL, &error);
-    }
     if (job->pinned) {
         job->content = cl->clEnqueueMapBuffer(job->queue, job->pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
                                               PIECE_BYTES, 0, NULL, NULL, &error);
@@ -123,9 +112,8 @@ static void open_content(struct job *job) {
         cl->clReleaseMemObject(job->pinned);
         job->pinned = NULL;
     }
-    if (!job->pinned) {
+    if (!job->pinned)
         job->content = malloc(PIECE_BYTES);
-    }
 }
 
 static void close_content(struct job *job) {
@@ -140,9 +128,8 @@ static void close_content(struct job *job) {
 }
 
 uint64_t snapshots_store(struct capture *capture, void (*progress)(void)) {
-    if (capture->region_count == 0) {
+    if (capture->region_count == 0)
         return 0;
-    }
     const union dispatch *cl = &capture->route->cl;
     cl_int error = CL_SUCCESS;
     struct job job = {.capture = capture, .progress = progress};
@@ -152,11 +139,10 @@ uint64_t snapshots_store(struct capture *capture, void (*progress)(void)) {
         return 0;
     }
     open_content(&job);
-    if (!job.content) {
+    if (!job.content)
         capture_skip(capture, "the host ran out of memory");
-    } else if (fits(job)) {
+    else if (fits(job))
         visit_pieces(&job);
-    }
     close_content(&job);
     cl->clReleaseCommandQueue(job.queue);
     budget_spend_disk(job.new_bytes);

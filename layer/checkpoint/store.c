@@ -82,19 +82,16 @@ static bool is_orphan(const struct capture *capture) {
 static void flush_copies(const struct capture *capture) {
     cl_event copy = capture_last_copy(capture);
     cl_command_queue queue = NULL;
-    if (copy &&
-        !capture->route->cl.clGetEventInfo(copy, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL)) {
+    if (copy && !capture->route->cl.clGetEventInfo(copy, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL))
         capture->route->cl.clFlush(queue);
-    }
 }
 
 /* The copies behind a finished kernel are waited for only while the application waits for us: some drivers
  * run a queue's commands on whichever thread waits, and that must not be two threads at once. */
 static cl_int capture_status(const struct capture *capture, bool is_awaited) {
     cl_int kernel = capture->kernel_event ? event_status(capture->route, capture->kernel_event) : CL_COMPLETE;
-    if (kernel != CL_COMPLETE || (is_awaited && capture->kernel_event)) {
+    if (kernel != CL_COMPLETE || (is_awaited && capture->kernel_event))
         return kernel;
-    }
     cl_int copies =
         capture->copy_count ? event_status(capture->route, capture_last_copy(capture)) : CL_COMPLETE;
     return copies > CL_COMPLETE ? copies : CL_COMPLETE;
@@ -104,9 +101,8 @@ static int64_t waited_since(int64_t start_ns, int64_t end_ns) {
     pthread_mutex_lock(&store.lock);
     int64_t since_ns = store.waiting_since_ns;
     pthread_mutex_unlock(&store.lock);
-    if (since_ns == 0 || since_ns > end_ns) {
+    if (since_ns == 0 || since_ns > end_ns)
         return 0;
-    }
     return end_ns - (since_ns > start_ns ? since_ns : start_ns);
 }
 
@@ -115,20 +111,18 @@ static void write_end(const struct capture *capture, struct checkpoint_ends_row 
     row.checkpoint = capture->id;
     row.outcome = skipped ? CHECKPOINT_ENDS_OUTCOME_SKIPPED : CHECKPOINT_ENDS_OUTCOME_STORED;
     row.reason = skipped ? capture->reason : NULL;
-    if (capture->id) {
+    if (capture->id)
         checkpoint_ends_write(&row);
-    }
 }
 
 static void finish(struct capture *capture, cl_int status) {
     int64_t start_ns = clock_system_ns();
     cl_event copy = capture_last_copy(capture);
     struct checkpoint_ends_row row = {0};
-    if (status != CL_COMPLETE) {
+    if (status != CL_COMPLETE)
         capture_skip(capture, "the launch failed in the application (status %d)", status);
-    } else if (copy && capture->route->cl.clWaitForEvents(1, &copy) != CL_SUCCESS) {
+    else if (copy && capture->route->cl.clWaitForEvents(1, &copy) != CL_SUCCESS)
         capture_skip(capture, "the device failed to copy its memory");
-    }
     if (!capture_is_skipped(capture)) {
         int64_t copy_ns = shadows_copy_ns(capture);
         row.copy_ns = (struct maybe_i64)SOME_IF(copy_ns > 0, copy_ns);
@@ -147,9 +141,8 @@ static struct capture *sweep(struct capture *captures, bool is_awaited, bool exi
     while (*place) {
         struct capture *capture = *place;
         enum injection previous = internal_calls_begin(capture->route);
-        if (is_awaited && is_orphan(capture)) {
+        if (is_awaited && is_orphan(capture))
             flush_copies(capture);
-        }
         cl_int status = capture_status(capture, is_awaited);
         if (status <= CL_COMPLETE) {
             finish(capture, status);
@@ -174,9 +167,8 @@ static struct capture *sweep(struct capture *captures, bool is_awaited, bool exi
 
 static struct capture *appended(struct capture *list, struct capture *rest) {
     struct capture **end = &list;
-    while (*end) {
+    while (*end)
         end = &(*end)->next;
-    }
     *end = rest;
     return list;
 }
@@ -259,9 +251,8 @@ void store_submit(struct capture *capture) {
 static void await_sweep(int64_t timeout_ms) {
     uint64_t wanted = ++store.sweeps_asked;
     pthread_cond_signal(&store.work);
-    if (store.waiters++ == 0) {
+    if (store.waiters++ == 0)
         store.waiting_since_ns = clock_system_ns();
-    }
     while (store.sweeps_done < wanted) {
         uint64_t seen = progress;
         if (!sweep_ends_within(timeout_ms) && seen == progress) {
@@ -269,24 +260,21 @@ static void await_sweep(int64_t timeout_ms) {
             break;
         }
     }
-    if (--store.waiters == 0) {
+    if (--store.waiters == 0)
         store.waiting_since_ns = 0;
-    }
 }
 
 static void sweep_now(void) {
     pthread_mutex_lock(&store.lock);
-    if (store.stalled_at != progress) {
+    if (store.stalled_at != progress)
         await_sweep(DRAIN_TIMEOUT_MS);
-    }
     pthread_mutex_unlock(&store.lock);
 }
 
 /* Orphans are polled, because one may be gated by an event that the application completes later. */
 void store_await_orphans(void) {
-    if (orphans == 0) {
+    if (orphans == 0)
         return;
-    }
     int64_t deadline_ns = clock_system_ns() + (int64_t)DRAIN_TIMEOUT_MS * MILLISECOND_NS;
     for (sweep_now(); orphans > 0 && !orphans_stalled; sweep_now()) {
         pthread_mutex_lock(&store.lock);
@@ -304,9 +292,8 @@ void store_drain(void) {
 }
 
 void store_exit(void) {
-    if (unfinished == 0) {
+    if (unfinished == 0)
         return;
-    }
     pthread_mutex_lock(&store.lock);
     store.exiting = true;
     await_sweep(store.stalled_at == progress ? DRAIN_TIMEOUT_MS : EXIT_TIMEOUT_MS);

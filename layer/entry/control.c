@@ -10,18 +10,15 @@ enum { MAX_NAME_BYTES = 4096 };
 
 void clprof_range_push(const char *name) {
     struct thread *thread = LIKELY(thread_state.thread) || startup() ? thread_current(INJECTION_NONE) : NULL;
-    if (!thread) {
+    if (!thread)
         return;
-    }
     unsigned depth = thread->range_depth++;
-    if (depth >= MAX_OPEN_RANGES) {
+    if (depth >= MAX_OPEN_RANGES)
         return;
-    }
     /* Ranges are kept during a pause, since one may well enclose the resume. */
     unsigned muted = process_muted & ~(unsigned)MUTED_BY_PAUSE;
-    if (muted == MUTED_BY_SIZE) {
+    if (muted == MUTED_BY_SIZE)
         note_omission(OMITTED_RANGE);
-    }
     struct ranges_row row = {
         .id = thread_new_id(thread),
         .thread = thread->id,
@@ -34,25 +31,21 @@ void clprof_range_push(const char *name) {
 
 void clprof_range_pop(void) {
     struct thread *thread = thread_state.thread;
-    if (!thread || !thread->range_depth || --thread->range_depth >= MAX_OPEN_RANGES) {
+    if (!thread || !thread->range_depth || --thread->range_depth >= MAX_OPEN_RANGES)
         return;
-    }
     struct range_ends_row row = {thread->open_ranges[thread->range_depth], clock_now_ns(&thread->clock)};
-    if (row.range) {
+    if (row.range)
         range_ends_append(&thread->logs[LOG_RANGE_ENDS], &row);
-    }
 }
 
 static void set_paused(bool paused) {
     static atomic_bool was_dropped;
-    if (!startup()) {
+    if (!startup())
         return;
-    }
     unsigned before = paused ? atomic_fetch_or(&process_muted, MUTED_BY_PAUSE)
                              : atomic_fetch_and(&process_muted, ~(unsigned)MUTED_BY_PAUSE);
-    if (paused == !!(before & MUTED_BY_PAUSE) || before & MUTED_BY_FAILURE || !lifetime_is_recording()) {
+    if (paused == !!(before & MUTED_BY_PAUSE) || before & MUTED_BY_FAILURE || !lifetime_is_recording())
         return;
-    }
     /* A pause that has its row gets one for its end too, or it would seem to last for ever. */
     if (paused && before & MUTED_BY_SIZE) {
         was_dropped = true;

@@ -20,9 +20,8 @@ static void *open_named(const char *variable, const char *file) {
     void *copy = NULL;
     for (const char *entry; !copy && (entry = strsep(&rest, ":"));) {
         const char *name = strrchr(entry, '/') ? strrchr(entry, '/') + 1 : entry;
-        if (strcmp(name, file) == 0 && path_format(path, "%.*slibclprof.so", (int)(name - entry), entry)) {
+        if (strcmp(name, file) == 0 && path_format(path, "%.*slibclprof.so", (int)(name - entry), entry))
             copy = dlopen(path, RTLD_NOW);
-        }
     }
     free(list);
     return copy;

@@ -50,17 +50,14 @@ static int add_file(const char *path, const struct stat *status, int type, struc
 
 static void measure(void) {
     DIR *trace = opendir(options.output);
-    if (!trace) {
+    if (!trace)
         return;
-    }
     char path[PATH_MAX];
     used = *own_prefix ? own_blob_bytes : 0;
-    for (const struct dirent *entry = readdir(trace); entry; entry = readdir(trace)) {
+    for (const struct dirent *entry = readdir(trace); entry; entry = readdir(trace))
         if (entry->d_name[0] != '.' && !strncmp(entry->d_name, own_prefix, strlen(own_prefix)) &&
-            path_format(path, "%s/%s", options.output, entry->d_name)) {
+            path_format(path, "%s/%s", options.output, entry->d_name))
             nftw(path, add_file, 2, FTW_PHYS);
-        }
-    }
     closedir(trace);
     unmeasured = 0;
     measured_ns = clock_system_ns();
@@ -69,16 +66,14 @@ static void measure(void) {
 /* Other processes may be filling the same quota, each as fast as this one. */
 static bool has_room(size_t bytes) {
     bool is_stale = used <= limit && unmeasured + bytes > (limit - used) / MAX_WRITING_PROCESSES;
-    if (is_stale || clock_system_ns() - measured_ns > REMEASURE_NS) {
+    if (is_stale || clock_system_ns() - measured_ns > REMEASURE_NS)
         measure();
-    }
     return used + (uint64_t)(reserved > 0 ? reserved : 0) + bytes <= limit;
 }
 
 void quota_charge(const struct table *table, size_t bytes) {
-    if (!options.max_bytes) {
+    if (!options.max_bytes)
         return;
-    }
     pthread_mutex_lock(&lock);
     reserved += table == &commands_table ? (int64_t)bytes * 7 / 5 : 0;
     reserved -= table == &completions_table ? (int64_t)bytes : 0;
@@ -96,9 +91,8 @@ void quota_charge(const struct table *table, size_t bytes) {
 }
 
 bool quota_admit(size_t bytes) {
-    if (!options.max_bytes) {
+    if (!options.max_bytes)
         return true;
-    }
     pthread_mutex_lock(&lock);
     bool fits = has_room(bytes);
     if (fits) {

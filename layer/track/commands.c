@@ -95,11 +95,10 @@ void command_end(struct command *command, bool is_blocking) {
     struct object *event = has_event && command->application_event ? new_application_event(command) : NULL;
     /* A blocking write may return as soon as the driver has a copy of the data. */
     bool has_completed = is_blocking && has_event && event_status(call->route, command->event) == CL_COMPLETE;
-    if (has_event && command->timed && !has_completed) {
+    if (has_event && command->timed && !has_completed)
         follow(command, event);
-    } else {
+    else
         object_publish(event);
-    }
     if (has_completed && command->timed) {
         report_end(call->thread, call->route, target_of(command), command->event, CL_COMPLETE, call->end_ns);
         if (!command->application_event)

@@ -25,9 +25,8 @@ void dropped_call(const struct call *call, bool is_blocking) {
     if (UNLIKELY(!totals->count || writer->abandoned)) {
         writer->keeps_mappings = true;
         struct dropped_calls_row row = {.function = (int16_t)call->function, .blocking_ns = SOME_IF(true, 0)};
-        if (!dropped_calls_append(writer, &row)) {
+        if (!dropped_calls_append(writer, &row))
             return;
-        }
         *totals = (struct call_totals){last_cell(writer, DROPPED_CALLS_COLUMN_COUNT),
                                        last_cell(writer, DROPPED_CALLS_COLUMN_ERRORS),
                                        last_cell(writer, DROPPED_CALLS_COLUMN_TOTAL_NS),
@@ -36,16 +35,14 @@ void dropped_call(const struct call *call, bool is_blocking) {
     *totals->count += 1;
     *totals->errors += call->result != CL_SUCCESS;
     *totals->total_ns += call->end_ns - call->start_ns;
-    if (is_blocking && call->result == CL_SUCCESS) {
+    if (is_blocking && call->result == CL_SUCCESS)
         *totals->blocking_ns += call->end_ns - call->start_ns;
-    }
 }
 
 static struct totals *find(uint64_t key) {
     struct totals *totals = buckets[key % COUNT_OF(buckets)];
-    while (totals && totals->key != key) {
+    while (totals && totals->key != key)
         totals = totals->next;
-    }
     return totals;
 }
 
@@ -73,9 +70,8 @@ struct totals *dropped_totals(int8_t kind, const struct object *queue, struct ob
     uint64_t parts[] = {(uint64_t)kind, device, kernel ? kernel->kernel.identity : 0};
     uint64_t key = hash_of(parts, sizeof parts);
     struct totals *totals = find(key);
-    if (totals) {
+    if (totals)
         return totals;
-    }
     struct writer *writer = shared_writer_lock(TABLE_dropped_commands);
     totals = find(key);
     if (!totals) {
@@ -103,7 +99,6 @@ void dropped_completion(struct totals *totals, const struct completions_row *row
 }
 
 void dropped_forked(void) {
-    for (size_t index = 0; index < COUNT_OF(buckets); index++) {
+    for (size_t index = 0; index < COUNT_OF(buckets); index++)
         buckets[index] = NULL;
-    }
 }

@@ -33,24 +33,19 @@ static void find_build_id(const struct dl_phdr_info *module, const ElfW(Phdr) * 
         const ElfW(Nhdr) *head = (const void *)at;
         size_t content_at = (sizeof *head + head->n_namesz + mask) & ~mask;
         size_t size = (content_at + head->n_descsz + mask) & ~mask;
-        if (size > (size_t)(end - at)) {
+        if (size > (size_t)(end - at))
             return;
-        }
-        if (head->n_type == NT_GNU_BUILD_ID && head->n_namesz == 4 && memcmp(head + 1, "GNU", 4) == 0) {
-            for (size_t index = 0; index < smaller(head->n_descsz, MAX_BUILD_ID_BYTES); index++) {
+        if (head->n_type == NT_GNU_BUILD_ID && head->n_namesz == 4 && memcmp(head + 1, "GNU", 4) == 0)
+            for (size_t index = 0; index < smaller(head->n_descsz, MAX_BUILD_ID_BYTES); index++)
                 snprintf(text + 2 * index, 3, "%02x", (uint8_t)at[content_at + index]);
-            }
-        }
         at += size;
     }
 }
 
 static bool is_new(uint64_t hash) {
-    for (const struct listed *module = listed; module; module = module->next) {
-        if (module->hash == hash) {
+    for (const struct listed *module = listed; module; module = module->next)
+        if (module->hash == hash)
             return false;
-        }
-    }
     struct listed *module = malloc(sizeof *module);
     if (module) {
         *module = (struct listed){hash, listed};
@@ -60,11 +55,9 @@ static bool is_new(uint64_t hash) {
 }
 
 static bool has_frame_in(const struct frames *frames, uint64_t start, uint64_t end) {
-    for (size_t index = 0; index < frames->count; index++) {
-        if (start <= (uintptr_t)frames->addresses[index] && (uintptr_t)frames->addresses[index] < end) {
+    for (size_t index = 0; index < frames->count; index++)
+        if (start <= (uintptr_t)frames->addresses[index] && (uintptr_t)frames->addresses[index] < end)
             return true;
-        }
-    }
     return false;
 }
 
@@ -80,14 +73,11 @@ static int list_module(struct dl_phdr_info *module, size_t size, void *frames) {
             row.end = row.bias + segment->p_vaddr + segment->p_memsz;
         }
     }
-    if (!has_frame_in(frames, row.start, row.end)) {
+    if (!has_frame_in(frames, row.start, row.end))
         return 0;
-    }
-    for (size_t index = 0; index < module->dlpi_phnum; index++) {
-        if (module->dlpi_phdr[index].p_type == PT_NOTE) {
+    for (size_t index = 0; index < module->dlpi_phnum; index++)
+        if (module->dlpi_phdr[index].p_type == PT_NOTE)
             find_build_id(module, &module->dlpi_phdr[index], build_id);
-        }
-    }
     struct writer *writer = shared_writer_lock(TABLE_modules);
     if (is_new(hash_of(module->dlpi_name, strlen(module->dlpi_name)) ^ row.start)) {
         const char *name = *module->dlpi_name ? module->dlpi_name : "/proc/self/exe";
@@ -115,16 +105,13 @@ uint32_t stack_capture(struct thread *thread) {
     void *addresses[MAX_FRAMES];
     struct frames frames = {addresses, 0};
     int count = backtrace(addresses, MAX_FRAMES);
-    for (int index = 0; index < count; index++) {
-        if ((const char *)addresses[index] < __ehdr_start || (const char *)addresses[index] >= etext) {
+    for (int index = 0; index < count; index++)
+        if ((const char *)addresses[index] < __ehdr_start || (const char *)addresses[index] >= etext)
             addresses[frames.count++] = addresses[index];
-        }
-    }
     uint64_t hash = hash_of(addresses, frames.count * sizeof(void *));
     struct cached_stack *cached = &thread->stack_cache[hash % CACHED_STACKS];
-    if (!cached->id || cached->hash != hash) {
+    if (!cached->id || cached->hash != hash)
         *cached = (struct cached_stack){hash, write_stack(frames)};
-    }
     thread->own_ns += clock_now_ns(&thread->clock) - start_ns;
     errno_guard_end(errno_guard);
     return cached->id;
