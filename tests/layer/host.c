@@ -251,7 +251,45 @@ static void kernel_from_link_callback(void) {
     SHOW(first_of(buffer));
 }
 
-MAIN(CASE(callbacks_share_a_lock), CASE(chain_of_callbacks), CASE(killed_after_a_callback),
-     CASE(kernel_from_link_callback), CASE(times_without_profiling), CASE(signals), CASE(arguments),
-     CASE(periodic), CASE(steps), CASE(fills_up_in_a_pause), CASE(crowd), CASE(ranges), CASE(stacks),
-     CASE(sizes))
+/* The layer reads includes before the driver does, and a device list of length 0 stops the driver at once. */
+static void malformed_includes(void) {
+    static const char *const tokens[] = {"\n#include ",
+                                         "\n#define A",
+                                         "\n#define B(x,...)",
+                                         "\n#if",
+                                         "A",
+                                         "B",
+                                         "x",
+                                         "(",
+                                         ")",
+                                         ",",
+                                         "\"",
+                                         "<",
+                                         ">",
+                                         "#",
+                                         " ",
+                                         "\\",
+                                         "\n",
+                                         "\r",
+                                         "/",
+                                         "*",
+                                         "__VA_ARGS__",
+                                         "-D",
+                                         "-I",
+                                         "=",
+                                         "\n#include \"" __FILE__ "\""};
+    prepare();
+    for (unsigned seed = 0; seed < 3000; seed++) {
+        char texts[2][16384] = {"", ""};
+        for (unsigned state = seed, count = seed % 60; count; count--)
+            strcat(texts[count % 4 == 0], tokens[(unsigned)rand_r(&state) % COUNT(tokens)]);
+        cl_program odd = clCreateProgramWithSource(host.context, 1, &(const char *){texts[0]}, NULL, NULL);
+        clBuildProgram(odd, 0, &host.device, texts[1], NULL, NULL);
+        clReleaseProgram(odd);
+    }
+}
+
+MAIN(CASE(malformed_includes), CASE(callbacks_share_a_lock), CASE(chain_of_callbacks),
+     CASE(killed_after_a_callback), CASE(kernel_from_link_callback), CASE(times_without_profiling),
+     CASE(signals), CASE(arguments), CASE(periodic), CASE(steps), CASE(fills_up_in_a_pause), CASE(crowd),
+     CASE(ranges), CASE(stacks), CASE(sizes))

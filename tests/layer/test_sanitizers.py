@@ -37,6 +37,7 @@ CASES = [
     (("processes", "forks"), {}),
     (("random_calls", 1, 3), {}),
     ((None, "arguments"), {}),
+    ((None, "malformed_includes"), {}),
     ((None, "ranges"), {}),
     ((None, "callbacks_share_a_lock"), {}),
     ((None, "kernel_from_link_callback"), {}),
