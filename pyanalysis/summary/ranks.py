@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
-from pyanalysis.summary.kernel_times import KernelTime, kernel_times
+from pyanalysis.summary.kernel_times import kernel_times
 from pyanalysis.summary.process import ProcessSummary
 from pyanalysis.summary.totals import KernelFigures
 from pyanalysis.trace.command_kinds import is_work
@@ -122,7 +122,10 @@ def job(
     if size < 2:
         return None
     totals = {kernel.id: time for kernel, time in kernel_times([one.launches for one in summaries]).items()}
-    times = {rank: _kernel_ns(own, totals) for rank, own in by_rank.items()}
+    times = {rank: Counter[str]() for rank in by_rank}
+    for rank, own in by_rank.items():
+        for key, stats in (pair for summary in own for pair in summary.launches.shapes.items()):
+            times[rank][key.kernel_id] += totals[key.kernel_id].part_ns(key, stats)
     ranks = tuple(_rank(rank, by_rank[rank], runs.get(rank), times[rank]) for rank in sorted(by_rank))
     edges = pairwise([-1, *sorted(by_rank), size])
     return Job(
@@ -131,14 +134,6 @@ def job(
         missing=tuple(MissingRanks(below + 1, above - 1) for below, above in edges if above > below + 1),
         imbalances=tuple(filter(None, _imbalances([one for one in ranks if one.complete], times, kernels))),
     )
-
-
-def _kernel_ns(summaries: Sequence[ProcessSummary], totals: Mapping[str, KernelTime]) -> Counter[str]:
-    times: Counter[str] = Counter()
-    for summary in summaries:
-        for key, stats in summary.launches.shapes.items():
-            times[key.kernel_id] += totals[key.kernel_id].part_ns(key, stats)
-    return times
 
 
 def _rank(

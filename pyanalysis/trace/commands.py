@@ -204,26 +204,32 @@ def _is_run(ids: Ints) -> bool:
 
 
 def _flag_invalid_times(commands: CommandWindow) -> None:
-    start, end, duration = commands.start_ns, commands.end_ns, commands.duration_ns
-    timed, host_ns = commands.is_in(State.TIMED), commands.observed_ns - commands.enqueue_ns
-    repeated = _repeats(commands, timed & (duration >= 0))
-    invalid = repeated | timed & ~is_believable(start, end, host_ns, commands.kind == LAUNCH)
-    if invalid.any():
+    timed = np.flatnonzero(commands.is_in(State.TIMED))
+    start, end, duration = (
+        pick(one, timed) for one in (commands.start_ns, commands.end_ns, commands.duration_ns)
+    )
+    commands.state[_repeats(commands, timed)] = State.CONSTANT
+    # Most windows pass on their extremes alone, which takes a fraction of the time.
+    first = max(int(min(start.min(), end.min())), 0) if len(timed) else 0
+    if not first or not all(
+        is_believable(first, first + int(ns), 0) for ns in (duration.min(), duration.max())
+    ):
+        host_ns = pick(commands.observed_ns - commands.enqueue_ns, timed)
+        invalid = ~is_believable(start, end, host_ns, pick(commands.kind, timed) == LAUNCH)
         # The first flaw that applies names the state.
         flaws = [
             ((start == 0) | (end == 0), State.ZERO),
             ((end < start) | (duration < 0), State.REVERSED),
-            (repeated | (abs(start) < PLACEHOLDER_NS), State.CONSTANT),
+            ((commands.state[timed] == State.CONSTANT) | (abs(start) < PLACEHOLDER_NS), State.CONSTANT),
             (duration == 0, State.ZERO),
         ]
         masks, states = zip(*flaws, strict=True)
-        commands.state[invalid] = np.select(masks, states, State.IMPOSSIBLE)[invalid]
+        commands.state[timed[invalid]] = np.select(masks, states, State.IMPOSSIBLE)[invalid]
 
 
-def _repeats(commands: CommandWindow, candidates: Mask) -> Mask:
-    """Commands that claim the very times of another on their queue."""
+def _repeats(commands: CommandWindow, chosen: Ints) -> Mask:
+    """Which of the `chosen` rows claim the very times of another on their queue."""
     repeats = np.zeros(len(commands), np.bool_)
-    chosen = np.flatnonzero(candidates)
     for _, rows in groups(pick(commands.queue, chosen)):
         places = chosen[rows]
         start = pick(commands.start_ns, places)

@@ -73,12 +73,8 @@ class LaunchSorter:
         for window in windows(self._process.batches(SHAPES, ["id", "kernel", "dimensions", *_SIZES])):
             objects, places = np.unique(joined(window, "kernel"), return_inverse=True)
             alike = np.array([self._process.first_alike(one) for one in objects.tolist()])
-            columns = [
-                alike[places],
-                joined(window, "dimensions"),
-                *(joined(window, name, -1) for name in _SIZES),
-            ]
-            distinct, rows = _distinct_rows(columns)
+            extents = (joined(window, name, -1) for name in _SIZES)
+            distinct, rows = _distinct_rows([alike[places], joined(window, "dimensions"), *extents])
             found = [numbers.setdefault(form, len(numbers) + 1) for form in distinct]
             shape_ids.append(joined(window, "id"))
             forms.append(np.array(found, np.int32)[rows])

@@ -1,6 +1,5 @@
 """Sources, binaries and snapshots: side files named after their content, so each is stored once."""
 
-import hashlib
 import re
 from pathlib import Path
 
@@ -52,9 +51,11 @@ class BlobStore:
     def verify(self, name: str) -> Path:
         """The blob's file, checked in full without holding it in memory."""
         path = self.path(name)
+        digest = xxhash.xxh64()
         with path.open("rb") as file:
-            digest = hashlib.file_digest(file, xxhash.xxh64).hexdigest()
-        if not name.startswith(digest):
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+        if not name.startswith(digest.hexdigest()):
             raise self._refusal(name, "was altered: its content does not match its name")
         return path
 
