@@ -1,23 +1,22 @@
 #include "checkpoint/shadows.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "checkpoint/budget.h"
 
-static bool fetch(const struct capture *capture, const char *name, void *function) {
+static bool find_usm(struct capture *capture) {
+    static const enum function needed[] = {FUNCTION_clDeviceMemAllocINTEL, FUNCTION_clEnqueueMemcpyINTEL,
+                                           FUNCTION_clMemFreeINTEL};
     const union dispatch *cl = &capture->route->cl;
     cl_platform_id platform = NULL;
     cl->clGetDeviceInfo(capture->device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
-    void *address = cl->clGetExtensionFunctionAddressForPlatform(platform, name);
-    memcpy(function, &address, sizeof address);
-    return address != NULL;
-}
-
-static bool find_usm(struct capture *capture) {
-    return fetch(capture, "clDeviceMemAllocINTEL", &capture->usm.allocate) &&
-           fetch(capture, "clEnqueueMemcpyINTEL", &capture->usm.copy) &&
-           fetch(capture, "clMemFreeINTEL", &capture->usm.release);
+    for (size_t index = 0; index < COUNT_OF(needed); index++) {
+        void *address = cl->clGetExtensionFunctionAddressForPlatform(platform, function_names[needed[index]]);
+        if (!address)
+            return false;
+        capture->usm.slots[needed[index]] = (any_function)address;
+    }
+    return true;
 }
 
 static void *new_shadow(struct capture *capture, const struct region *region) {
@@ -27,9 +26,9 @@ static void *new_shadow(struct capture *capture, const struct region *region) {
     case CHECKPOINT_MEMORIES_KIND_SVM:
         return cl->clSVMAlloc(capture->context, CL_MEM_READ_WRITE, region->bytes, 0);
     case CHECKPOINT_MEMORIES_KIND_USM:
-        return find_usm(capture)
-                   ? capture->usm.allocate(capture->context, capture->device, NULL, region->bytes, 0, &error)
-                   : NULL;
+        return find_usm(capture) ? capture->usm.clDeviceMemAllocINTEL(capture->context, capture->device, NULL,
+                                                                      region->bytes, 0, &error)
+                                 : NULL;
     default:
         return cl->clCreateBuffer(capture->context, CL_MEM_READ_WRITE, region->bytes, NULL, &error);
     }
@@ -41,7 +40,7 @@ static void release_shadow(const struct capture *capture, const struct region *r
         capture->route->cl.clSVMFree(capture->context, shadow);
         break;
     case CHECKPOINT_MEMORIES_KIND_USM:
-        capture->usm.release(capture->context, shadow);
+        capture->usm.clMemFreeINTEL(capture->context, shadow);
         break;
     default:
         capture->route->cl.clReleaseMemObject(shadow);
@@ -52,12 +51,10 @@ bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
     const union dispatch *cl = &capture->route->cl;
     cl_context context = NULL;
     if (cl->clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof capture->device, &capture->device, NULL) ||
-        cl->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL)) {
+        cl->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL))
         return capture_skip(capture, "the driver does not describe its queue");
-    }
-    if (!budget_reserve_shadows(capture)) {
+    if (!budget_reserve_shadows(capture))
         return false;
-    }
     cl_device_type type = 0;
     cl->clGetDeviceInfo(capture->device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
     capture->on_cpu = type == CL_DEVICE_TYPE_CPU;
@@ -84,9 +81,8 @@ static cl_int enqueue_image_copy(const struct capture *capture, cl_command_queue
     cl_int error = cl->clEnqueueCopyImageToBuffer(queue, region->source, region->shadows[phase], corner,
                                                   region->pixels, 0, count, list, done);
     char *pixels = error ? malloc(region->bytes) : NULL;
-    if (!pixels) {
+    if (!pixels)
         return error;
-    }
     region->host_copies[phase] = pixels;
     return cl->clEnqueueReadImage(queue, region->source, CL_FALSE, corner, region->pixels, 0, 0, pixels,
                                   count, list, done);
@@ -104,7 +100,8 @@ static cl_int enqueue_copy(struct capture *capture, cl_command_queue queue, cons
     case CHECKPOINT_MEMORIES_KIND_SVM:
         return cl->clEnqueueSVMMemcpy(queue, CL_FALSE, shadow, span->source, span->bytes, count, list, done);
     case CHECKPOINT_MEMORIES_KIND_USM:
-        return capture->usm.copy(queue, CL_FALSE, shadow, span->source, span->bytes, count, list, done);
+        return capture->usm.clEnqueueMemcpyINTEL(queue, CL_FALSE, shadow, span->source, span->bytes, count,
+                                                 list, done);
     case CHECKPOINT_MEMORIES_KIND_IMAGE:
         return enqueue_image_copy(capture, queue, region, phase, count, list, done);
     default:
@@ -114,11 +111,9 @@ static cl_int enqueue_copy(struct capture *capture, cl_command_queue queue, cons
 }
 
 static bool is_repeat(const struct capture *capture, cl_uint index) {
-    for (cl_uint earlier = 0; earlier < index; earlier++) {
-        if (capture->arguments[earlier].span.source == capture->arguments[index].span.source) {
+    for (cl_uint earlier = 0; earlier < index; earlier++)
+        if (capture->arguments[earlier].span.source == capture->arguments[index].span.source)
             return true;
-        }
-    }
     return false;
 }
 
@@ -126,14 +121,12 @@ bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enu
                             cl_uint wait_count, const cl_event *wait_list) {
     for (cl_uint index = 0; index < capture->argument_count; index++) {
         const struct argument *argument = &capture->arguments[index];
-        if (!argument->span.source || is_repeat(capture, index)) {
+        if (!argument->span.source || is_repeat(capture, index))
             continue;
-        }
         cl_event *done = &capture->copies[capture->copy_count];
         cl_int error = enqueue_copy(capture, queue, argument, phase, wait_count, wait_list, done);
-        if (error) {
+        if (error)
             return capture_skip(capture, "the driver refused to copy argument %u (error %d)", index, error);
-        }
         capture->copy_count++;
         wait_count = 1;
         wait_list = done;
@@ -148,7 +141,8 @@ static cl_int read_shadow(const struct capture *capture, cl_command_queue queue,
     case CHECKPOINT_MEMORIES_KIND_SVM:
         return cl->clEnqueueSVMMemcpy(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0, NULL, NULL);
     case CHECKPOINT_MEMORIES_KIND_USM:
-        return capture->usm.copy(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0, NULL, NULL);
+        return capture->usm.clEnqueueMemcpyINTEL(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0,
+                                                 NULL, NULL);
     default:
         return cl->clEnqueueReadBuffer(queue, shadow, CL_TRUE, offset, bytes, into, 0, NULL, NULL);
     }
@@ -162,9 +156,8 @@ bool shadows_read(struct capture *capture, cl_command_queue queue, const struct 
 
 char *shadows_map(const struct capture *capture, cl_command_queue queue, const struct region *region,
                   enum phase phase) {
-    if (region->host_copies[phase]) {
+    if (region->host_copies[phase])
         return region->host_copies[phase];
-    }
     cl_int error = CL_SUCCESS;
     bool is_buffer =
         region->kind == CHECKPOINT_MEMORIES_KIND_BUFFER || region->kind == CHECKPOINT_MEMORIES_KIND_IMAGE;
@@ -186,17 +179,15 @@ int64_t event_device_ns(const struct route *route, cl_event event) {
     cl_ulong start = 0;
     cl_ulong end = 0;
     if (route->cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) ||
-        route->cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL)) {
+        route->cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL))
         return 0;
-    }
     return end > start ? (int64_t)(end - start) : 0;
 }
 
 int64_t shadows_copy_ns(const struct capture *capture) {
     int64_t total = 0;
-    for (cl_uint index = 0; index < capture->copy_count; index++) {
+    for (cl_uint index = 0; index < capture->copy_count; index++)
         total += event_device_ns(capture->route, capture->copies[index]);
-    }
     return total;
 }
 
@@ -213,9 +204,8 @@ void shadows_release(struct capture *capture) {
             region->host_copies[phase] = NULL;
         }
     }
-    while (capture->copy_count > 0) {
+    while (capture->copy_count > 0)
         cl->clReleaseEvent(capture->copies[--capture->copy_count]);
-    }
     if (capture->kernel_event) {
         cl->clReleaseEvent(capture->kernel_event);
         capture->kernel_event = NULL;
