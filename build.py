@@ -175,7 +175,7 @@ def build(output: Path | None = None, flags: Sequence[str] = (), scratch: Path |
         generated / f"{name}.c" for name in ("entry/wrappers", "entry/entries", "log/tables", "api/names")
     ]
     layer += sorted(set(LAYER.rglob("*.c")) - set(preload))
-    analysis = sorted(ROOT.glob("pyanalysis/fastpath/native/*.c"))
+    analysis = sorted(ROOT.glob("pyanalysis/**/*.c"))
     sources = list(dict.fromkeys([*layer, *preload, *analysis]))
     for folder in (output, generated):
         folder.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,10 @@ _RECORD_BYTES = 2048
 _NAMES_BY_FEATURE = {"avx512f": b"skylake-avx512", "avx2": b"haswell", "avx": b"sandybridge"}
 
 
+def drives(device: "cl.Device") -> bool:
+    return device.platform.name == "Portable Computing Language"
+
+
 def make_usable(device: "cl.Device") -> None:
     """Call this before building for `device`. Other drivers and known processors are left alone."""
     if " PoCL 3.0" not in device.platform.version:

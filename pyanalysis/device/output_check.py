@@ -1,12 +1,12 @@
 """Whether the plain kernel gives the application's output, and where it does not."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from pyanalysis.device.launch import Launch
-from pyanalysis.device.runner import Runner, argument_at
+from pyanalysis.device.runner import Outcome, Runner, argument_at
 from pyanalysis.text import count
 
 _RACE_CHECK_S = 2.0
@@ -41,6 +41,19 @@ def status_of(launch: Launch) -> tuple[str, str | None]:
         )
     elsewhere = "" if launch.runner.same_device else "; it was recorded on another device"
     return "differs", difference(launch.runner) + elsewhere
+
+
+def wrong_output(launch: Launch, outcomes: Sequence[Outcome]) -> str | None:
+    """How the latest passes, of another build, went wrong; None if the plain kernel is no better."""
+    states = {outcome.state for outcome in outcomes if not outcome.matches}
+    if not states:
+        return None
+    where = difference(launch.runner)
+    for _ in repeats(2, _MAX_RACE_CHECKS, _RACE_CHECK_S):
+        if distinct_outputs(launch) > 1 or states <= {outcome.state for outcome in launch.outcomes}:
+            return None
+        launch.run("race-check", thorough=False)
+    return None if distinct_outputs(launch) > 1 else where
 
 
 def difference(runner: Runner) -> str:

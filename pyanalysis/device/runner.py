@@ -172,7 +172,7 @@ class Runner:
 
     def _await_start(self, event: cl.Event) -> None:
         # Other drivers may never report a command as running.
-        if self.device.platform.name == "Portable Computing Language":
+        if pocl.drives(self.device):
             self.queue.flush()
             while event.command_execution_status > cl.command_execution_status.RUNNING:
                 time.sleep(_POLL_S)

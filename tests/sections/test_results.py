@@ -131,7 +131,7 @@ def test_report_says_which_device_each_section_came_from(trace, current_pocl):
     )
     assert profile["counters"] == DRAM
     for words in (["report"], ["report", "--format", "html"]):
-        assert f"counters, roofline on {old}; timing on {new}" in " ".join(
+        assert f"counters, roofline, samples on {old}; timing on {new}" in " ".join(
             clprof(*words, trace).stdout.split()
         )
     rows = csv.DictReader(

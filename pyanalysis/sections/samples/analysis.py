@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Instruction, LineTime, Sampling
+from pyanalysis.sections.samples import cpu_code
 from pyanalysis.sections.samples.tables import MACHINE_CODE, SAMPLED_SOURCES, SAMPLES, SAMPLING
 from pyanalysis.sections.section import Modelling
 from pyanalysis.text import decode
@@ -38,8 +39,9 @@ def analyse(profile: Profile, *_: Checkpoint | Modelling) -> Profile:
     if how is None or total <= 0:
         return profile
     ordered = [code[address] for address in sorted(code)]
+    vector = cpu_code.vector_instructions(profile, how["instruction_set"])
     for one in ordered:
-        one.charged = one.own
+        one.charged, one.is_vector = one.own, vector.get(one.address)
     origin = "hardware" if how["method"] == "pc-sampling" else "replay"
     by_line: defaultdict[tuple[str, int], list[Sampled]] = defaultdict(list)
     for one in ordered:
@@ -68,6 +70,7 @@ def analyse(profile: Profile, *_: Checkpoint | Modelling) -> Profile:
         profile,
         sampling=sampling,
         time_by_line=tuple(sorted(lines, key=lambda line: -line.fraction)),
+        time_by_loop=cpu_code.time_by_loop(profile, sources, vector, total) if origin == "replay" else (),
         machine_code=tuple(
             Instruction(one.address, one.text, one.file, one.line, _charged([one]) / total, _stalls([one]))
             for one in ordered

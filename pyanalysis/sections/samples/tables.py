@@ -36,6 +36,21 @@ SAMPLES = Table(
             "reason", TEXT, "The vendor's name for why the wave stood there; null on a CPU", nullable=True
         ),
         Column("count", I64, "How many"),
+        Column(
+            "callee_text", TEXT, "On a CPU, what ran in the built-in function that it calls", nullable=True
+        ),
+    ),
+)
+
+CALL_STACKS = Table(
+    "call_stacks",
+    "On a CPU, one of the calls, inlined or not, through which samples reached an instruction",
+    (
+        Column("stack", U32, "The same for all the calls that led to those samples"),
+        Column("address", U64, "The instruction"),
+        Column("count", I64, "How many samples"),
+        Column("file", TEXT, "The user's file that has the call"),
+        Column("line", U32, "The line there"),
     ),
 )
 
@@ -45,4 +60,4 @@ SAMPLED_SOURCES = Table(
     (Column("file", TEXT, "Its name there"), Column("text", BYTES, "Its content")),
 )
 
-TABLES = (SAMPLING, MACHINE_CODE, SAMPLES, SAMPLED_SOURCES)
+TABLES = (SAMPLING, MACHINE_CODE, SAMPLES, CALL_STACKS, SAMPLED_SOURCES)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -23,6 +23,7 @@ class DebugInfo:
     def __init__(self, elf: Any) -> None:
         self._dwarf = elf.get_dwarf_info(follow_links=False)
         self._index = self._dwarf.get_aranges()
+        self._file = cache(self._read_file)
         self._with_code: dict[int, list[tuple[Any, list[range]]]] = {}
         self._lines: dict[int, list[tuple[int, bool, int, int]]] = {}
 
@@ -38,6 +39,15 @@ class DebugInfo:
                 break
             line = _value(entry, "DW_AT_call_file", -1), _value(entry, "DW_AT_call_line", 0)
         return places or [(None, self._file(unit, line[0]), line[1] or None)]
+
+    def line_at(self, address: int) -> tuple[str | None, int] | None:
+        """The innermost file and line, where 0 is no line. This is much quicker than `places`."""
+        unit = self._unit(address)
+        line = None if unit is None else self._line(unit, address)
+        return (self._file(unit, line[0]), line[1]) if line else None
+
+    def compilation_folders(self) -> set[str]:
+        return {decode(_value(unit.get_top_DIE(), "DW_AT_comp_dir", b"")) for unit in self._dwarf.iter_CUs()}
 
     def _unit(self, address: int) -> Any:
         """The address's compilation unit. Without an index, as from Clang, a large library takes seconds."""
@@ -96,7 +106,7 @@ class DebugInfo:
         after = bisect_right(rows, address, key=lambda row: row[0])
         return rows[after - 1][2:] if after and rows[after - 1][1] else None
 
-    def _file(self, unit: Any, index: int) -> str | None:
+    def _read_file(self, unit: Any, index: int) -> str | None:
         header = self._dwarf.line_program_for_CU(unit).header
         home = _value(unit.get_top_DIE(), "DW_AT_comp_dir", b"")
         files, folders = list(header["file_entry"]), list(header["include_directory"])

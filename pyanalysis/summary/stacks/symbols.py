@@ -91,7 +91,7 @@ def _name(
     debug = DebugInfo(elf)
     for address, frame in plain.items():
         if places := debug.places(address.offset - 1):
-            functions = [*(_demangled(name) if name else None for name, _, _ in places[:-1]), frame.function]
+            functions = [*(demangled(name) if name else None for name, _, _ in places[:-1]), frame.function]
             functions[-1] = functions[-1] or places[-1][0]
             pairs = zip(functions, places, strict=True)
             yield address, tuple(replace(frame, function=name, file=at[1], line=at[2]) for name, at in pairs)
@@ -114,7 +114,7 @@ def _symbol_names(elf: Any, offsets: list[int]) -> dict[int, str]:
         ends = starts + symbols["size"].astype(np.int64)
         for offset in set(offsets) - names.keys():
             for row in np.flatnonzero((starts <= offset) & (offset < ends))[:1]:
-                names[offset] = _demangled(table.stringtable.get_string(int(symbols["name"][row])))
+                names[offset] = demangled(table.stringtable.get_string(int(symbols["name"][row])))
     return names
 
 
@@ -126,7 +126,7 @@ def _cxx_runtime() -> ctypes.CDLL | None:
         return None
 
 
-def _demangled(name: str) -> str:
+def demangled(name: str) -> str:
     runtime = _cxx_runtime() if name.startswith("_Z") else None
     if runtime is None:
         return name
@@ -135,6 +135,6 @@ def _demangled(name: str) -> str:
     text = demangle(name.encode(), None, None, None)
     if not text:
         return name
-    demangled = decode(ctypes.string_at(text))
+    readable = decode(ctypes.string_at(text))
     runtime.free(ctypes.c_void_p(text))
-    return demangled
+    return readable

@@ -1,9 +1,14 @@
 """Sample a launch in whichever way its device allows."""
 
+import pyopencl as cl
+
 from pyanalysis.device.launch import Launch
+from pyanalysis.sections.samples.collect import cpu
 from pyanalysis.sections.section import Collected
 from pyanalysis.worker.errors import ReplaySkipped
 
 
 def collect(launch: Launch) -> Collected:
+    if launch.device.type & cl.device_type.CPU:
+        return cpu.collect(launch)
     raise ReplaySkipped(f"clprof can sample only CPUs and NVIDIA's GPUs, not {launch.device.name.strip()}")
