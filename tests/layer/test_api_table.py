@@ -49,7 +49,7 @@ def test_only_functions_of_windows_are_left_unwrapped():
 def test_signatures_are_those_of_the_headers(declared):
     lines = [f"typedef void (*{name})({takes});" for name, takes in CALLBACKS.items()]
     for function in functions().values():
-        if function.is_reserved or function.is_open_ended:
+        if function.is_reserved or function.is_open_ended or function.name in NEWER_THAN_DEBIAN_12:
             continue
         types = [parameter.c_type for parameter in function.parameters]
         # The table passes on two kinds of opaque pointer as `void *`.
