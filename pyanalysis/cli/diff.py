@@ -24,7 +24,7 @@ def _percentage(word: str) -> float:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", type=Path, help="the trace to compare with")
-    parser.add_argument("new", metavar="NEW", type=Path, help="the trace to judge")
+    parser.add_argument("new", metavar="NEW", type=Path, help="the trace after the change")
     parser.add_argument(
         "--fail-above",
         metavar="PERCENT",

@@ -96,9 +96,11 @@ def _lines(replayed: Replayed) -> Iterator[str]:
     if main.reason:
         yield f"  {main.reason}"
     for one in replayed.statuses.values():
-        # Most devices have no counters or register counts, which is no news.
+        # Most devices have no counters or register counts. That is news only if an earlier replay got them.
         is_usual = one.status == "partial" or (one.name, one.status) == ("counters", "skipped")
-        if one.reason and one.status != main.status and not is_usual:
+        is_news = one.name in replayed.kept or not is_usual
+        is_repeat = one.reason == main.reason or (one.status == main.status and one.has_results)
+        if one.reason and is_news and not is_repeat:
             yield f"  {one.name}: {one.status}: {one.reason}"
     if replayed.kept:
         devices = " and ".join({checkpoint.status(name).device or "another device" for name in replayed.kept})

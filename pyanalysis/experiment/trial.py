@@ -145,8 +145,9 @@ class Trial:
         variant, recorded = result.variant, self._checkpoint
         where = self._worker.call(identify, self._request.settings.device, recorded.kernel.device)
         where = self._worker.call(prepare, self._for(variant), where)
+        status = "identical" if result.check.output == "identical" else "differs"
         collected = {
-            TIMING: Collected(status="identical", runs=[KernelRun("plain", ns) for ns in result.times_ns])
+            TIMING: Collected(status=status, runs=[KernelRun("plain", ns) for ns in result.times_ns])
         }
         for one in self._sections:
             collected[one.name] = self._collected.get((variant, one.name)) or self._collect(

@@ -16,6 +16,7 @@ RAN = ("identical", "differs", "not-repeatable")
 # A folder of format 1 need not have `sections`. Its tables and the kinds of its passes then tell them.
 _SECTION_OF_TABLE = {"resources": "occupancy", "peaks": "roofline", "counters": "counters"}
 _SECTION_OF_KIND = {"instrumented": ACCESSES, "counters": "counters"}
+_REASON = tuple(column for column in SECTIONS.columns if column.name == "reason")
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,9 @@ def _from_verdicts(folder: TableFolder) -> Iterator[SectionStatus]:
         if status := row["instrumented_status"]:
             yield replace(timing, name=ACCESSES, status=status, reason=row["instrumented_reason"])
         for table, name in _SECTION_OF_TABLE.items():
-            if folder.files(replace(SECTIONS, name=table)):
-                yield replace(timing, name=name, status="measured", reason=None)
+            for first in folder.rows(replace(SECTIONS, name=table, columns=_REASON))[:1]:
+                status = "partial" if first["reason"] else "measured"
+                yield replace(timing, name=name, status=status, reason=first["reason"])
 
 
 def read_runs(folder: TableFolder) -> dict[str, list[KernelRun]]:

@@ -118,7 +118,8 @@ def test_rounding_passes_only_within_the_tolerance(trace, tmp_path):
     (strict,) = tried(trace, "scale", *rounded, "--rtol", "1e-6", status=1)["variants"]
     assert (strict["output"], strict["speed_up"]) == ("wrong", None)
     assert "--rtol" in strict["reason"]
-    assert tried(trace, "scale", *rounded, "--rtol", "1e-5")["variants"][0]["output"] == "within-tolerance"
+    (loose,) = tried(trace, "scale", *rounded, "--rtol", "1e-5")["variants"]
+    assert (loose["output"], loose["figures"]["status"]["value"]) == ("within-tolerance", "differs")
 
 
 def test_integers_get_no_tolerance(trace, tmp_path):

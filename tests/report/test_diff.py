@@ -162,6 +162,6 @@ def test_mending_a_real_kernel_shows_its_figures_and_the_finding_that_went(tmp_p
         clprof("run", "-o", tmp_path / name, "--", *python(SCALE), index)
     assert main(["diff", str(tmp_path / "old"), str(tmp_path / "new")]) == 0
     text = " ".join(capsys.readouterr().out.split())
-    assert "load efficiency 12.5% -> 100%; store efficiency 12.5% -> 100%;" in text
-    assert "timed in replay" in text
+    assert "; timed in replay; load efficiency 12.5% -> 100%; store efficiency 12.5% -> 100%" in text
+    assert "; time " not in text
     assert "uncoalesced-access in twice" in text.partition("Findings gone:")[2]

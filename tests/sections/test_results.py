@@ -109,6 +109,28 @@ def test_replay_that_times_out_keeps_everything_and_says_so(trace):
     assert profile_of(trace) == before
 
 
+def test_replay_that_loses_the_counters_says_why_it_keeps_the_earlier_ones(trace):
+    shown = clprof("replay", trace, "--sections", "timing,counters").stdout
+    assert "counters: skipped: they can be read only on NVIDIA's GPUs" in shown
+    assert "keeps the earlier results of counters" in shown
+
+
+def test_released_trace_has_no_more_sections_than_it_measured(tmp_path):
+    run(["tar", "-xf", DATA / "formats/1.tar.xz", "-C", tmp_path])
+    # The released replay left an empty table where it could read no counters.
+    (folder,) = (tmp_path / "1").glob("*/replays/*")
+    for spec, table in Rows([], [{"reason": "No hardware counters: CUPTI is missing."}]).tables().items():
+        write_table(folder, spec, table)
+    profile = profile_of(tmp_path / "1")
+    statuses = by_section(profile, "status")
+    assert (statuses["occupancy"], statuses["counters"], statuses["roofline"]) == (
+        "partial",
+        "pending",
+        "measured",
+    )
+    assert profile["counter_notes"] == ["No hardware counters: CUPTI is missing."]
+
+
 def test_replay_on_a_machine_without_the_device_replaces_nothing(trace, current_pocl):
     before = profile_of(trace)
     shown = clprof("replay", trace, env=current_pocl).stdout

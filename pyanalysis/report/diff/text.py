@@ -78,14 +78,16 @@ def _remarks(one: KernelChange) -> Iterator[str]:
         yield f"{', '.join(one.differences).replace('-', ' ')} changed"
     if one.old and one.new and one.old.launches != one.new.launches:
         yield f"launches {one.old.launches:,} -> {one.new.launches:,}"
-    for key, old, new in one.figures:
+    if one.origin == "replay":
+        yield "timed in replay"
+    # The remarks may be cut short, so causes come before the rates that follow from them.
+    for key, old, new in sorted(one.figures, key=lambda change: FIGURES[change[0]].is_noisy):
         figure = FIGURES[key]
         was, now = figure.spell(old.value), figure.spell(new.value)
         is_telling = not figure.is_noisy or (one.verdict in ("slower", "faster") and not figure.is_detail)
-        if was != now and is_telling:
+        # The table has already shown the time.
+        if was != now and is_telling and key != "device_ns":
             yield f"{figure.in_a_sentence} {was} -> {now}"
-    if one.origin == "replay":
-        yield "timed in replay"
 
 
 def _whole_run(page: Page, diff: Diff) -> None:
