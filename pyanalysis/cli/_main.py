@@ -18,7 +18,7 @@ from pyanalysis.errors import ClprofError, UsageError
 
 _FIRST_VERBS = ("demo", "run", "record", "replay", "report")
 _VERBS_WITHOUT_STDOUT = ("run", "record")
-_READING_VERBS = ("report", "annotate", "calls", "diff", "export", "extract", "replay", "try")
+_READING_VERBS = ("report", "annotate", "calls", "diff", "export", "extract", "launch", "replay", "try")
 """They start no application, which would inherit their environment."""
 _FRUGAL_LIBRARIES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 """Arrow's own allocator reserves 1 GiB and OpenBLAS a buffer a core, which a `ulimit` counts as used."""

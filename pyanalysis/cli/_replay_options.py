@@ -1,10 +1,12 @@
 """Options of the verbs that work on checkpoints. `try` starts through here, so imports stay light."""
 
 import argparse
+import re
 
 from pyanalysis.cli import _options
 
 _LONGEST_LIMIT_S = 1e6
+_BUILD_OPTION = re.compile(r"-([DUIOWwg]|cl-|nv-|f[a-z-]{3})")
 
 
 def _seconds(text: str) -> float:
@@ -14,13 +16,25 @@ def _seconds(text: str) -> float:
     return seconds
 
 
-def add_settings(parser: argparse.ArgumentParser) -> None:
+def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
         metavar="D",
         help="run here: cpu, gpu, part of a device's or platform's name, or PLATFORM:DEVICE such as 1:0 "
         "(default: the application's device, or the nearest to it)",
     )
+
+
+def add_build_options(parser: argparse.ArgumentParser) -> None:
+    # argparse would take the value in `--options -DTILE=32` for an option of ours, as it would not `-1`.
+    parser._negative_number_matcher = _BUILD_OPTION
+    parser.add_argument(
+        "--options", metavar="TEXT", help="build options to add to the application's or override them"
+    )
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    add_device(parser)
     parser.add_argument(
         "--time-limit",
         metavar="SECONDS",

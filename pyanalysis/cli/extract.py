@@ -10,6 +10,7 @@ from pyanalysis import atomic
 from pyanalysis.cli import _options, _replay_options, _replaying
 from pyanalysis.errors import ClprofError
 from pyanalysis.export.extract import extract
+from pyanalysis.rebuild.reformat import reformatted
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import printable, size
 from pyanalysis.trace.checkpoints import Checkpoint
@@ -50,5 +51,5 @@ def _write_sources(checkpoint: Checkpoint, trace: Path) -> list[str]:
     units = sources.units if sources else ()
     names = ["source.cl"] if len(units) == 1 else [f"source-{index + 1}.cl" for index in range(len(units))]
     for name, unit in zip(names, units, strict=True):
-        atomic.write_file(trace / name, unit.source)
+        atomic.write_file(trace / name, (reformatted(unit) or unit).source)
     return names

@@ -15,7 +15,6 @@ from pyanalysis.worker.client import Worker
 
 _ALL = "all"
 _SIZE = re.compile(r"[1-9][0-9]{0,8}([x×,][1-9][0-9]{0,8}){0,2}")
-_BUILD_OPTION = re.compile(r"-([DUIOWwg]|cl-|nv-|f[a-z-]{3})")
 
 
 def _local_size(word: str) -> tuple[int, ...] | str:
@@ -34,14 +33,10 @@ def _tolerance(word: str) -> float:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    # argparse would take the value in `--options -DTILE=32` for an option of ours, as it would not `-1`.
-    parser._negative_number_matcher = _BUILD_OPTION
     _options.add_trace(parser)
     _replay_options.add_launch(parser)
     parser.add_argument("--source", metavar="FILE", type=Path, help="the edited source, or an edited include")
-    parser.add_argument(
-        "--options", metavar="TEXT", help="build options to add to the application's or override them"
-    )
+    _replay_options.add_build_options(parser)
     parser.add_argument("--replace-options", action="store_true", help="build with --options alone")
     parser.add_argument(
         "--local-size", metavar="SIZE", type=_local_size, help="such as 16x16; `all` tries each legal one"

@@ -10,6 +10,7 @@ from pyanalysis.device import devices, local_size
 from pyanalysis.device.request import ORIGINAL, Request
 from pyanalysis.device.runner import Outcome, Runner
 from pyanalysis.device.uncaptured_state import refuse_stored_pointers
+from pyanalysis.opencl.program import Program
 from pyanalysis.rebuild.rebuilt import Rebuilt, rebuild
 from pyanalysis.trace.launches import Size
 from pyanalysis.worker import heartbeat
@@ -28,7 +29,11 @@ class Launch:
     @cached_property
     def kernel(self) -> cl.Kernel:
         """The plain kernel, with its arguments set."""
-        program, name = self.rebuilt.program, self.checkpoint.kernel.name
+        return self.kernel_of(self.rebuilt.program)
+
+    def kernel_of(self, program: Program) -> cl.Kernel:
+        """The launch's kernel in any build of its program, with its arguments set."""
+        name = self.checkpoint.kernel.name
         try:
             kernel = cl.Kernel(program, name)
         except cl.Error as error:

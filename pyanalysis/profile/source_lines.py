@@ -6,6 +6,17 @@ from dataclasses import dataclass, field
 from pyanalysis.profile.accesses import BranchFigures, LineFigures, Uncounted
 from pyanalysis.profile.profile import Profile
 
+_REFORMATTED = "<reformatted source"
+
+
+def unnamed_source(number: int | None, *, is_reformatted: bool = False) -> str:
+    """The name of a source whose file is unknown. `number` tells it from the others of its program."""
+    return f"{_REFORMATTED if is_reformatted else '<source'}{f' {number}' if number else ''}>"
+
+
+def is_reformatted(file: str) -> bool:
+    return file.startswith(_REFORMATTED)
+
 
 @dataclass
 class SourceLine:

@@ -1,4 +1,4 @@
-"""OpenCL is given a source's text, never its name. A file near the application may be the one."""
+"""OpenCL is given a source's text, never its name. Files near the application may be where it came from."""
 
 import os
 import sys
@@ -7,43 +7,59 @@ from contextlib import suppress
 from itertools import islice, pairwise
 from pathlib import Path
 
+from pyanalysis.rebuild.passages import C_SUFFIXES
 from pyanalysis.text import decode
 
-_SUFFIXES = (".cl", ".ocl", ".clc", ".opencl")
+_KERNEL_SUFFIXES = (".cl", ".ocl", ".clc", ".opencl", ".clh")
+_HOST_SUFFIXES = (".py", *C_SUFFIXES)
 _DEPTH = 3
 # The application may have run in a home folder, or in the root.
 _MAX_FOLDERS = 40
 _MAX_ENTRIES = 1000
+_MAX_FILE_BYTES = 4 << 20
+_MAX_TOTAL_BYTES = 32 << 20
 
 
-def file_holding(source: bytes, command: Sequence[str]) -> str | None:
-    """The name of a file with that content: on the command line, or near the program or its folder."""
-    with suppress(OSError):
-        for path in _candidates(command):
-            if os.path.isfile(path) and path.stat().st_size == len(source) and path.read_bytes() == source:  # noqa: PTH113 (never raises)
-                return decode(bytes(path))
-    return None
+def files_near(command: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """Names and contents, the likeliest first: on the command line, or near the program or its folder."""
+    near = list(_near(command))
+    seen, total_bytes = set(), 0
+    for path in [*map(Path, command), *sorted(near, key=lambda path: path.suffix not in _KERNEL_SUFFIXES)]:
+        # A damaged trace may have a NUL in its command line.
+        with suppress(OSError, ValueError):
+            status = path.stat()
+            if (
+                path.is_file()
+                and status.st_size <= _MAX_FILE_BYTES
+                and (status.st_dev, status.st_ino) not in seen
+            ):
+                seen.add((status.st_dev, status.st_ino))
+                total_bytes += status.st_size
+                if total_bytes > _MAX_TOTAL_BYTES:
+                    return
+                yield decode(bytes(path)), path.read_bytes()
 
 
-def _candidates(command: Sequence[str]) -> Iterator[Path]:
-    yield from map(Path, command)
+def _near(command: Sequence[str]) -> Iterator[Path]:
     modules = [word for flag, word in pairwise(command) if flag == "-m"]
     packages = [Path(root, *name.split(".")).parent for name in modules for root in sys.path]
     for root in dict.fromkeys([Path(), *packages, *(Path(word).parent for word in command[:2])]):
         yield from _sources_under(root)
+    # A program is often run in a build folder beside its sources.
+    if os.path.isfile("CMakeCache.txt") or Path(os.path.realpath(".")).name in ("bin", "build"):  # noqa: PTH113 (never raises)
+        yield from _sources_under(Path(".."))
 
 
 def _sources_under(root: Path) -> Iterator[Path]:
     folders = [root]
     for _ in range(_DEPTH):
         entries = [entry for folder in folders for entry in _entries(folder)]
-        yield from (Path(entry.path) for entry in entries if entry.name.endswith(_SUFFIXES))
+        yield from (Path(one.path) for one in entries if one.name.endswith(_KERNEL_SUFFIXES + _HOST_SUFFIXES))
         inner = (entry for entry in entries if entry.is_dir(follow_symlinks=False) and entry.name[0] != ".")
         folders = [Path(entry.path) for entry in islice(inner, _MAX_FOLDERS)]
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    # A damaged trace may have a NUL in its command line.
     with suppress(OSError, ValueError), os.scandir(folder) as entries:
         return sorted(islice(entries, _MAX_ENTRIES), key=lambda entry: entry.name)
     return []

@@ -11,6 +11,7 @@ import pyopencl as cl
 from pyopencl import _cl
 
 from pyanalysis.opencl.program import Program, built
+from pyanalysis.rebuild.true_lines import line_directive
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.sources import LINE_END, RecordedUnit
 from pyanalysis.trace.storage.blobs import BlobStore
@@ -22,6 +23,7 @@ _CHOOSER = b"""#define __clprof_quote(x) #x
 #define __clprof_spell(x) __clprof_quote(x)
 #include __clprof_spell(%s)
 """
+_LINE_DIRECTIVE = re.compile(rb'^(#line \d+ )(".*")', re.MULTILINE)
 
 
 def lay_out(unit: RecordedUnit, folder: Path) -> bytes:
@@ -51,8 +53,7 @@ def lay_out(unit: RecordedUnit, folder: Path) -> bytes:
 
 def named(name: str, source: bytes) -> bytes:
     """The source, calling itself `name` in the compiler's messages and line tables."""
-    label = name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").encode()
-    return b'#line 1 "%s"\n%s\n' % (label, source.removeprefix(BOM_UTF8))
+    return b"%s\n%s\n" % (line_directive(name, 1), source.removeprefix(BOM_UTF8))
 
 
 def _choice(operand: bytes, files: Mapping[bytes, Path], folder: Path) -> Path:
@@ -74,6 +75,11 @@ def _choice(operand: bytes, files: Mapping[bytes, Path], folder: Path) -> Path:
             (path := folder / os.fsdecode(name)).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
     return folder / "choice.h"
+
+
+def renamed(source: bytes, names: Mapping[bytes, bytes]) -> bytes:
+    """The source with other files in its `#line` directives. `names` has them in their quotes."""
+    return _LINE_DIRECTIVE.sub(lambda found: found[1] + names.get(found[2], found[2]), source)
 
 
 def from_code(context: cl.Context, build: Build, blobs: BlobStore) -> Program:

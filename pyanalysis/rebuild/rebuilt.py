@@ -9,18 +9,23 @@ from pathlib import Path
 
 import pyopencl as cl
 
+from pyanalysis import atomic
 from pyanalysis.architectures import nvidia
+from pyanalysis.cache import cache_folder
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.source_map import numbered_lines
 from pyanalysis.opencl import build_options
 from pyanalysis.opencl.program import BuildError, Program, from_units
 from pyanalysis.rebuild import programs
 from pyanalysis.rebuild.edits import Edit, edited
-from pyanalysis.rebuild.file_names import file_holding
+from pyanalysis.rebuild.file_names import files_near
+from pyanalysis.rebuild.readable import readable
+from pyanalysis.rebuild.true_lines import quoted
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.sources import RecordedUnit, Sources, sources_of
-from pyanalysis.trace.storage.blobs import BlobStore
+from pyanalysis.trace.storage.blobs import BlobStore, blob_name
+from pyanalysis.trace.storage.folder import make_private
 from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import BuildFailed, ReplaySkipped
 
@@ -40,16 +45,16 @@ class Rebuilt:
         self.edit = edit
         sources = sources_of(checkpoint.process, build)
         # The worker's temporary folder is its own, and goes when it does.
-        folder = Path(tempfile.mkdtemp())
-        os.chdir(folder)
+        self._scratch = Path(tempfile.mkdtemp())
+        os.chdir(self._scratch)
         with suppress(OSError, ValueError):
             os.chdir(sources.directory if sources else build.directory)
         self.sources = sources if edit == _NO_EDIT else self._edited(sources)
         self._recorded = self.sources.units if self.sources else ()
-        self._prepared = [
-            (programs.lay_out(unit, folder / str(number)), self._accepted(os.fsdecode(unit.options)))
-            for number, unit in enumerate(self._recorded)
-        ]
+        self._prepared = [self._laid_out(unit, str(number)) for number, unit in enumerate(self._recorded)]
+
+    def _laid_out(self, unit: RecordedUnit, folder: str) -> tuple[bytes, str]:
+        return programs.lay_out(unit, self._scratch / folder), self._accepted(os.fsdecode(unit.options))
 
     def _accepted(self, options: str) -> str:
         is_nvidia = self._queue.device.vendor_id == nvidia.VENDOR_ID
@@ -65,17 +70,17 @@ class Rebuilt:
 
     @cached_property
     def units(self) -> list[TranslationUnit]:
-        """The sources as the rewriter reads them. Empty for a program without source."""
-        return [
-            TranslationUnit(
-                *prepared,
-                name=file_holding(unit.source, self._checkpoint.process.command)
-                or ("<source>" if len(self._recorded) == 1 else f"<source {number}>"),
-                folder=Path.cwd(),
-                originals=dict([(None, unit.source), *unit.files.items()]),
+        """The sources with the names and lines that reports show. Empty for a program without source."""
+        command, edited_file = self._checkpoint.process.command, self.edit.source_path
+        files = list(files_near([*command, *([str(edited_file)] if edited_file else [])]))
+        units = []
+        for number, recorded in enumerate(self._recorded, 1):
+            name, unit = readable(recorded, files, number if len(self._recorded) > 1 else None)
+            originals = dict([(None, unit.source), *unit.files.items()])
+            units.append(
+                TranslationUnit(*self._laid_out(unit, f"readable-{number}"), name, Path.cwd(), originals)
             )
-            for number, (unit, prepared) in enumerate(zip(self._recorded, self._prepared, strict=True), 1)
-        ]
+        return units
 
     @property
     def why_no_source(self) -> str:
@@ -96,12 +101,26 @@ class Rebuilt:
                 return self._from_code()
         return self._from_source(self._prepared)
 
-    def with_line_tables(self, options: str) -> Program:
-        """Another build from source, with `options` added. Its line tables use the names of `files`."""
+    def with_line_tables(self, options: str, *, on_disk: bool = False) -> Program:
+        """Another build from source, with `options` added.
+
+        Its line tables use the names of `files`, or `on_disk` their `path_of`, which other tools can open.
+        """
         heartbeat.stage("the build with line tables")
-        return self._from_source(
-            [(programs.named(one.name, one.source), f"{one.options} {options}") for one in self.units]
-        )
+        units = [(programs.named(one.name, one.source), f"{one.options} {options}") for one in self.units]
+        if on_disk:
+            paths = {quoted(name): quoted(str(self.path_of(name))) for name in self.files}
+            units = [(programs.renamed(source, paths), options) for source, options in units]
+        return self._from_source(units)
+
+    def path_of(self, name: str) -> Path:
+        """Where one of `files` is. One that is no file of the user's is written to clprof's cache."""
+        if os.path.isfile(name):  # noqa: PTH113 (never raises)
+            return Path(name).absolute()
+        cache_folder().parent.mkdir(parents=True, exist_ok=True)
+        path = make_private(make_private(cache_folder()) / "sources") / f"{blob_name(self.files[name])}.cl"
+        atomic.write_file(path, self.files[name] + b"\n")
+        return path
 
     @cached_property
     def files(self) -> dict[str, bytes]:

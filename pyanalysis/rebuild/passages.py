@@ -1,0 +1,93 @@
+"""The stretches of a file that a program may have put into its source: all of it, or one of its strings."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+_C_STRING = re.compile(
+    rb"""/\*.*?\*/|//[^\n]*|'(?:\\.|[^'\\\n])*'"""
+    rb"""|R"(?P<mark>[^\s()\\]{0,16})\((?P<raw>.*?)\)(?P=mark)"|"(?P<text>(?:\\\r\n|\\.|[^"\\\n])*+)\"""",
+    re.DOTALL,
+)
+_PYTHON_STRING = re.compile(
+    rb"""\#[^\n]*|(?:\b[bBfF]?(?P<is_raw>[rR])?[bBfF]?)?(?P<mark>\"\"\"|'''|"|')"""
+    rb"""(?P<text>(?:\\.|(?!(?P=mark))[^\\])*+)(?P=mark)""",
+    re.DOTALL,
+)
+_BETWEEN_PARTS = re.compile(rb"(?:[\s\\]|/\*.*?\*/|//[^\n]*|#[^\n]*)*+", re.DOTALL)
+_ESCAPE = re.compile(rb"\\(.|$)")
+_SPACES = (b"n", b"t", b"r", b"0", b"\r")
+HOLE = b"\0"
+"""Stands where a template has a placeholder. No source that is searched holds one."""
+_TEMPLATES = (
+    re.compile(rb"%(%)|%(?:\(\w+\))?[-+.\d]*[lz]{0,2}[sdiufgerx]"),
+    re.compile(rb"\{(\{)|\}(\})|\{[^{};]*\}"),
+    re.compile(rb"\$(\$)|\$\{[^{}]*\}|\$\w+"),
+)
+"""Those of `printf`, of Python's `format`, and of `string.Template` and Mako. A group is an escape."""
+_CAPITALS = re.compile(rb"\b[A-Z_][A-Z_0-9]+\b")
+"""Such a word that the source lacks was a placeholder for `replace`."""
+
+C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".hh", ".inc", ".opencl")
+
+
+class Line(NamedTuple):
+    number: int
+    text: bytes
+
+
+Passage = list[Line]
+"""Those that `passages` gives have no white space."""
+
+
+def squeezed(text: bytes) -> bytes:
+    return b"".join(text.split())
+
+
+def passages(name: str, content: bytes, source: bytes) -> Iterator[Passage]:
+    """Each as it stands, and then as each kind of template that it could be. `source` has no white space."""
+    pattern = _PYTHON_STRING if name.endswith(".py") else _C_STRING if name.endswith(C_SUFFIXES) else None
+    strings = _strings(content, pattern) if pattern else []
+    for passage in (_lines(content, 1), *strings):
+        yield _squeezed(passage)
+        for template in _TEMPLATES:
+            if any(template.search(line.text) for line in passage):
+                yield _squeezed(Line(number, template.sub(_filled, text)) for number, text in passage)
+
+    def replaced(word: re.Match[bytes]) -> bytes:
+        return word[0] if word[0] in source else HOLE
+
+    for passage in strings:
+        yield _squeezed(Line(number, _CAPITALS.sub(replaced, text)) for number, text in passage)
+
+
+def _squeezed(lines: Iterable[Line]) -> Passage:
+    return [Line(number, short) for number, text in lines if (short := squeezed(text))]
+
+
+def _filled(placeholder: re.Match[bytes]) -> bytes:
+    return placeholder[placeholder.lastindex] if placeholder.lastindex else HOLE
+
+
+def _lines(text: bytes, first: int, *, has_escapes: bool = False) -> Passage:
+    lines = text.split(b"\n")
+    if has_escapes:
+        lines = [_ESCAPE.sub(lambda found: b" " if found[1] in _SPACES else found[1], one) for one in lines]
+    return [Line(*line) for line in enumerate(lines, first)]
+
+
+def _strings(content: bytes, pattern: re.Pattern[bytes]) -> list[Passage]:
+    """Literals that follow each other are one string."""
+    strings: list[Passage] = []
+    line, counted, end = 1, 0, 0
+    for found in pattern.finditer(content):
+        parts = found.groupdict()
+        group = "text" if parts.get("raw") is None else "raw"
+        if parts[group] is None:
+            continue
+        if not strings or not _BETWEEN_PARTS.fullmatch(content, end, found.start()):
+            strings.append([])
+        line += content.count(b"\n", counted, found.start(group))
+        counted, end = found.start(group), found.end()
+        strings[-1] += _lines(parts[group], line, has_escapes=group == "text" and not parts.get("is_raw"))
+    return strings
