@@ -111,7 +111,12 @@ class Rebuilt:
         if on_disk:
             paths = {quoted(name): quoted(str(self.path_of(name))) for name in self.files}
             units = [(programs.renamed(source, paths), options) for source, options in units]
-        return self._from_source(units)
+        # PoCL's cache goes by the options and the preprocessed text. A source whose lines have only moved
+        # would get the line table of its earlier self.
+        digest = blob_name(repr((self.files, on_disk and Path.cwd())).encode()).partition("-")[0]
+        return self._from_source(
+            [(source, f"{options} -DCLPROF_LINES_{digest}") for source, options in units]
+        )
 
     def path_of(self, name: str) -> Path:
         """Where one of `files` is. One that is no file of the user's is written to clprof's cache."""

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 import pyopencl as cl
-import xxhash
 
 from pyanalysis import pocl
 from pyanalysis.device import output_check
@@ -97,16 +96,11 @@ def _with_lines(launch: Launch) -> tuple[cl.Kernel, str | None]:
     """The kernel built with line tables, or else the plain one and the reason."""
     if not launch.rebuilt.units:
         return launch.kernel, launch.rebuilt.why_no_source
-    # PoCL's cache goes by the options and the preprocessed text. A source whose lines have only moved
-    # would get the line table of its earlier self.
-    digest = xxhash.xxh3_64_hexdigest(repr(launch.rebuilt.files).encode())
     try:
-        program = launch.rebuilt.with_line_tables(f"-g -DCLPROF_LINES_{digest}")
+        program = launch.rebuilt.with_line_tables("-g")
     except BuildFailed as error:
         return launch.kernel, f"with -g, {error}"
-    kernel = cl.Kernel(program, launch.checkpoint.kernel.name)
-    launch.runner.bind(kernel)
-    return kernel, None
+    return launch.kernel_of(program), None
 
 
 def _sampled_kernel(memory: Sequence[Mapping], samples: Sequence[Sample], launches: int) -> Mapping:

@@ -95,7 +95,10 @@ class KernelLibrary:
         segment = next(one for one in self.elf.iter_segments("PT_LOAD") if one["p_flags"] & 1)
         self._file_shift = segment["p_offset"] - segment["p_vaddr"]
         self.base = mapping.start - mapping.offset + self._file_shift
-        tables: tuple[Any, ...] = (*self.elf.iter_sections("SHT_DYNSYM"), *self.elf.iter_sections("SHT_SYMTAB"))
+        tables: tuple[Any, ...] = (
+            *self.elf.iter_sections("SHT_DYNSYM"),
+            *self.elf.iter_sections("SHT_SYMTAB"),
+        )
         self._symbols: dict[str, range] = {
             one.name: range(one["st_value"], one["st_value"] + one["st_size"])
             for table in tables
