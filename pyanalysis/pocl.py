@@ -1,4 +1,4 @@
-"""Make the PoCL on PyPI usable on processors that are newer than it is.
+"""What is particular to PoCL, and making the one on PyPI usable on processors that are newer than it is.
 
 That build, PoCL 3.0 with LLVM 14, calls a processor that it does not know `generic`, and then fails every
 build with "unknown target CPU". It has no setting for the name, so the name is replaced in its device record.
@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pyopencl as cl
+
+SMALL_GRID_WIDTH = 65535
+"""PoCL compiles a kernel anew for each local size, for an offset, and for a range at least this wide."""
 
 _RECORD_BYTES = 2048
 # PoCL picks its library of built-in functions by these features, and vectors are passed by their width.

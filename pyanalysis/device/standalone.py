@@ -42,7 +42,7 @@ def through_opencl(launch: Launch, *, with_lines: bool) -> Run:
     if not with_lines:
         kernel = launch.kernel
     elif launch.rebuilt.units:
-        kernel = launch.kernel_of(launch.rebuilt.with_line_tables(_line_option(launch.device), on_disk=True))
+        kernel = launch.kernel_with_lines(_line_option(launch.device), on_disk=True)
     else:
         raise ReplaySkipped(f"--lines needs its source, and {launch.rebuilt.why_no_source}")
     return partial(launch.runner.run, kernel, "plain", launch.local_size)

@@ -11,7 +11,7 @@ from pyanalysis.sections.samples.source_loops import loops_in
 from pyanalysis.sections.samples.tables import CALL_STACKS, MACHINE_CODE, SAMPLES
 
 _X86_ONE_LANE = re.compile(
-    r"v?(?!p|broadcast)\w*s[sdh]|v?cvt\w*s[sdh]2\w+|v?cvtu?si2\w+|v?mov[dqw]|v?p?(ins|extr)\w+"
+    r"(?!v?p|vbroadcast)\w*s[sdh]|v?cvt\w*s[sdh]2\w+|v?cvtu?si2\w+|v?mov[dqw]|v?p?(ins|extr)\w+"
 )
 _X86_EITHER = re.compile(r"v?p?(and|andn|or|xor|blendv|ternlog)(p[sd]|[dq])?|v?mov[au]p[sd]|v?movdq\w+")
 """On 128-bit registers, scalar code uses these too, to copy, select, negate and clear."""

@@ -51,6 +51,7 @@ def _statement_ends(words: list[str]) -> list[int]:
     for index, word in enumerate(words):
         if word in _CLOSERS:
             opened.append(index)
+            after_group[index] = size
         elif opened and word == _CLOSERS[words[opened[-1]]]:
             after_group[opened.pop()] = index + 1
     after_group += [size, size]

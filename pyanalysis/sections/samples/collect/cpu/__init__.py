@@ -4,15 +4,15 @@ import os
 import platform
 import statistics
 from collections import Counter
-from collections.abc import Sequence
-
-import pyopencl as cl
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from pyanalysis import pocl
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
-from pyanalysis.device.runner import Outcome
+from pyanalysis.device.runner import Outcome as Outcome
 from pyanalysis.sections.samples.collect.cpu.attribution import Attribution
+from pyanalysis.sections.samples.collect.cpu.build import times_ns, with_lines
 from pyanalysis.sections.samples.collect.cpu.library import INSTRUCTION_SETS, KernelLibrary
 from pyanalysis.sections.samples.collect.cpu.mappings import Mapping, mappings
 from pyanalysis.sections.samples.collect.cpu.sampler import Sample, Sampler
@@ -21,59 +21,59 @@ from pyanalysis.sections.section import Collected
 from pyanalysis.text import count, duration
 from pyanalysis.trace.storage.writer import table_of
 from pyanalysis.worker import heartbeat
-from pyanalysis.worker.errors import BuildFailed, ReplayFailed, ReplaySkipped
+from pyanalysis.worker.errors import BuildFailed as BuildFailed
+from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
 
 _MIN_LAUNCH_NS = 100_000
 """A shorter launch is mostly PoCL waking its threads, and is not worth another build unless that is asked."""
 _MIN_PERIOD_NS = 197_000
 _ENOUGH_SAMPLES = 2000
 """A share is then right to about 2 points, 19 times in 20."""
-_MIN_SAMPLES = 20
+_MIN_SAMPLES = 30
 _MAX_SAMPLES_PER_LAUNCH = 20_000
 _MAX_LAUNCHES = 500
 _ENOUGH_S = 0.8
-_FAR_RATIO = 1.5
 
 
 def collect(launch: Launch) -> Collected:
     _refuse_unsuitable(launch)
-    kernel, why_no_lines = _with_lines(launch)
+    build = with_lines(launch)
     # The first launch compiles and loads the code.
-    first = launch.warm_up() if why_no_lines else launch.runner.run(kernel, "samples", launch.local_size)
+    first = launch.warm_up() if build.why_plain else build.run()
     threads = min(launch.device.max_compute_units, len(os.sched_getaffinity(0)))
     period_ns = max(_MIN_PERIOD_NS, (first.device_ns or 0) * threads // _MAX_SAMPLES_PER_LAUNCH)
     memory, outcomes = mappings(), []
     with Sampler(memory, period_ns) as sampler:
         for _ in output_check.repeats(1, _MAX_LAUNCHES, _ENOUGH_S):
-            window = sampler.recording()
-            outcomes.append(
-                launch.runner.run(kernel, "samples", launch.local_size, thorough=False, window=window)
-            )
+            outcomes.append(build.run(sampler))
             if sampler.count >= _ENOUGH_SAMPLES:
                 break
-    if not why_no_lines and (wrong := output_check.wrong_output(launch, [first, *outcomes])):
+    if not build.why_plain and (wrong := output_check.wrong_output(launch, build.outcomes)):
         raise ReplayFailed(f"built with -g, {wrong}")
     heartbeat.stage("reading its samples")
     samples = list(sampler.samples())
     mapping = _sampled_kernel(memory, samples, len(outcomes))
     library = KernelLibrary(mapping)
-    tables = Attribution(library, memory, {} if why_no_lines else launch.rebuilt.files).tables(samples)
-    if not why_no_lines and tables[MACHINE_CODE]["line"].null_count == len(tables[MACHINE_CODE]):
-        why_no_lines = "this PoCL wrote no line table for it"
-    times_ns = _times_ns(outcomes)
+    tables = Attribution(library, memory, {} if build.why_plain else launch.rebuilt.files).tables(samples)
+    has_lines = tables[MACHINE_CODE]["line"].null_count < len(tables[MACHINE_CODE])
     how = {
         "method": sampler.method,
         "instruction_set": platform.machine(),
         "launches": len(outcomes),
-        "device_ns": statistics.median_low(times_ns) if times_ns else None,
-        "why_no_lines": why_no_lines,
+        "device_ns": statistics.median_low(times) if (times := times_ns(outcomes)) else None,
+        "why_no_lines": None if has_lines else build.why_plain or "PoCL wrote no line table for it",
     }
     tables[SAMPLING] = table_of(SAMPLING, [how])
-    return Collected(tables)
+    # Where the code is the plain kernel's, a busy machine is to blame for any change of time.
+    may_differ = build.seems_far_from_plain and library.program not in _other_builds(mapping, memory)
+    return Collected(tables, reason=build.time_warning() if may_differ else None)
 
 
-def _times_ns(outcomes: Sequence[Outcome]) -> list[int]:
-    return [one.device_ns for one in outcomes if one.device_ns]
+def _other_builds(sampled: Mapping, memory: Sequence[Mapping]) -> Iterator[list[bytes]]:
+    for one in memory:
+        path = Path(one.path)
+        if one.is_kernel and one != sampled and path.name == Path(sampled.path).name and path.is_file():
+            yield KernelLibrary(one).program
 
 
 def _refuse_unsuitable(launch: Launch) -> None:
@@ -84,23 +84,12 @@ def _refuse_unsuitable(launch: Launch) -> None:
     if platform.machine() not in INSTRUCTION_SETS:
         raise ReplaySkipped(f"clprof cannot read the machine code of {platform.machine()} processors")
     launch.warm_up()
-    device_ns = min(_times_ns(launch.outcomes), default=_MIN_LAUNCH_NS)
-    if device_ns < _MIN_LAUNCH_NS and launch.request.settings.sections is None:
+    device_ns = min(times_ns(launch.outcomes), default=_MIN_LAUNCH_NS)
+    if device_ns < _MIN_LAUNCH_NS and launch.request.settings.sections != ("samples",):
         raise ReplaySkipped(
             f"a launch of {duration(device_ns)} is mostly the driver's own work; "
             "`clprof replay --sections samples` samples it all the same"
         )
-
-
-def _with_lines(launch: Launch) -> tuple[cl.Kernel, str | None]:
-    """The kernel built with line tables, or else the plain one and the reason."""
-    if not launch.rebuilt.units:
-        return launch.kernel, launch.rebuilt.why_no_source
-    try:
-        program = launch.rebuilt.with_line_tables("-g")
-    except BuildFailed as error:
-        return launch.kernel, f"with -g, {error}"
-    return launch.kernel_of(program), None
 
 
 def _sampled_kernel(memory: Sequence[Mapping], samples: Sequence[Sample], launches: int) -> Mapping:
@@ -109,7 +98,7 @@ def _sampled_kernel(memory: Sequence[Mapping], samples: Sequence[Sample], launch
     if not kernels:
         raise ReplaySkipped("this PoCL does not load the kernel from a file, so its code cannot be read")
     ran = Counter(one for sample in samples for one in kernels if sample.address in one)
-    if not ran or len(samples) < _MIN_SAMPLES:
+    if not ran or max(ran.total(), sum(not one.on_calling_thread for one in samples)) < _MIN_SAMPLES:
         raise ReplaySkipped(
             f"it is too short to sample: {count(launches, 'launch')} gave {count(ran.total(), 'sample')}"
         )

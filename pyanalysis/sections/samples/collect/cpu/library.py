@@ -111,13 +111,16 @@ class KernelLibrary:
         self.entry_name = next(filter(_ENTRY.fullmatch, self._symbols), "")
         """The function that PoCL calls for each work-group."""
 
-    def code_of(self, name: str) -> bytes:
-        extent = self._symbols.get(name, range(0))
-        return self._content[extent.start + self._file_shift : extent.stop + self._file_shift]
+    @property
+    def program(self) -> list[bytes]:
+        """Its instructions and constants."""
+        return [one.data() for one in self.elf.iter_sections() if one.name in (".text", ".rodata")]
 
     def function(self, name: str) -> Function | None:
         if name in self._symbols and name not in self._functions:
-            self._functions[name] = Function(name, self._symbols[name].start, self.code_of(name))
+            extent = self._symbols[name]
+            code = self._content[extent.start + self._file_shift : extent.stop + self._file_shift]
+            self._functions[name] = Function(name, extent.start, code)
         return self._functions.get(name)
 
     def function_at(self, address: int) -> Function | None:
@@ -128,4 +131,4 @@ class KernelLibrary:
     def text_of(self, one: Instruction) -> str:
         """Its disassembly, with the name of a function that it calls."""
         name = self._names.get(one.target or 0) if one.is_call else None
-        return f"{one.mnemonic} {demangled(name)}" if name else str(one)
+        return f"{one.mnemonic} {demangled(name).partition('(')[0]}" if name else str(one)

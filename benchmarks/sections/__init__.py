@@ -1,0 +1,1 @@
+"""What the pass of each section costs."""
