@@ -21,7 +21,7 @@ class Analysis(Overview):
     profiles: tuple[Profile, ...]
     """By kernel, those with the most weight first."""
     call_sites: tuple[CallSite, ...]
-    habits: tuple[ApiUsage, ...] = field(metadata=NOT_IN_JSON)
+    api_usage: tuple[ApiUsage, ...] = field(metadata=NOT_IN_JSON)
     """One for each process."""
 
     def profiles_of(self, kernel_id: str) -> list[Profile]:
@@ -48,7 +48,7 @@ def analyse(trace: Trace, summaries: Sequence[ProcessSummary], modelling: Modell
     return Analysis(
         **vars(merged),
         call_sites=call_sites(summaries),
-        habits=tuple(summary.api_usage for summary in summaries),
+        api_usage=tuple(summary.api_usage for summary in summaries),
         profiles=tuple(one for same in ordered for one in same),
     )
 

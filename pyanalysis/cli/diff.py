@@ -49,11 +49,11 @@ def execute(args: argparse.Namespace) -> int:
         kernels = wording.some_of([f"{one.label} by {text.spell_change(one.change)}" for one in failing])
         raise ClprofError(f"slower than --fail-above {args.fail_above:g} allows: {kernels}.")
     if failing is not None:
-        _require_a_judgement(found)
+        _require_a_comparison(found)
     return 0
 
 
-def _require_a_judgement(found: model.Diff) -> None:
+def _require_a_comparison(found: model.Diff) -> None:
     """A gate that compared nothing must not pass."""
     if not any(one.change is not None for one in found.kernels):
         raise ClprofError(

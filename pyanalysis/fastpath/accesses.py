@@ -14,20 +14,21 @@ from pyanalysis.fastpath.library import bound, pointer
 U32s = npt.NDArray[np.uint32]
 U64s = npt.NDArray[np.uint64]
 I64s = npt.NDArray[np.int64]
-Verdicts = npt.NDArray[np.void]
+WaveCosts = npt.NDArray[np.void]
 
 PATTERNS = ("one-lane", "broadcast", "contiguous", "misaligned", "stride", "uneven", "scattered")
 SLICE_LANES = 64
 """Work-items are sampled in slices of this many, which hold whole waves of every architecture."""
 NO_REGION = 0xFFF
 
+_HEADER = "analysis.h"
 _RECORD_BYTES = 24
 _REQUEST = np.dtype([("lanes", "u8"), *((name, "u4") for name in ("site", "group", "slice", "step"))])
 _SMALL_FIELDS = ("first_lane", "lanes", "pattern", "transactions", "fewest", "used_bytes", "moved_bytes", "_")
-_VERDICT = np.dtype([("row", "i8"), ("pattern_bytes", "i8"), *((name, "u4") for name in _SMALL_FIELDS)])
+_WAVE_COST = np.dtype([("row", "i8"), ("pattern_bytes", "i8"), *((name, "u4") for name in _SMALL_FIELDS)])
 
 
-class Judge(IntEnum):
+class RuleKind(IntEnum):
     SEGMENTS = 0
     IN_ORDER = 1
     SHRINKING = 2
@@ -40,7 +41,7 @@ class Judge(IntEnum):
 class Rules:
     """`struct rules` of native/analysis.h."""
 
-    judge: Judge
+    kind: RuleKind
     wave_size: int
     lanes: int = 1
     shift: int = 0
@@ -64,34 +65,30 @@ class Requests:
     offsets: I64s
     addresses: U64s
 
-    def judge(self, rows: I64s, rules: Rules) -> Verdicts:
-        """One `struct verdict` for each wave that has a lane in `rows`."""
-        ffi, library = _load()
-        verdicts = np.empty(len(rows) * (SLICE_LANES // max(rules.wave_size, 1)), _VERDICT)
+    def evaluate(self, rows: I64s, rules: Rules) -> WaveCosts:
+        """One `struct wave_cost` for each wave that has a lane in `rows`."""
+        ffi, library = bound(_HEADER)
+        costs = np.empty(len(rows) * (SLICE_LANES // rules.wave_size), _WAVE_COST)
         given = ffi.new("struct rules *", asdict(rules))
-        count = library.clprof_judge(self._sample, pointer(rows), len(rows), given, pointer(verdicts))
+        count = library.clprof_evaluate(self._sample, pointer(rows), len(rows), given, pointer(costs))
         if count < 0:
             raise ValueError(f"these rules cannot be applied: {rules}")
-        return verdicts[:count]
+        return costs[:count]
 
     def signature(self, rows: I64s) -> int:
-        return int(_load()[1].clprof_signature(self._sample, pointer(rows), len(rows)))
+        return int(bound(_HEADER)[1].clprof_signature(self._sample, pointer(rows), len(rows)))
 
     @cached_property
     def _sample(self) -> Any:
         arrays: list[npt.NDArray[Any]] = [self.lanes, self.step, self.offsets, self.addresses]
-        return _load()[0].new(
+        return bound(_HEADER)[0].new(
             "struct sample *", [*map(pointer, arrays), len(self.lanes), len(self.addresses)]
         )
 
 
-def _load() -> tuple[Any, Any]:
-    return bound("analysis.h")
-
-
 def group_records(records: npt.NDArray[np.uint8], bases: Sequence[int]) -> Requests:
     """Sorted, so that the result does not depend on the order in which the device ran the work-groups."""
-    library = _load()[1]
+    library = bound(_HEADER)[1]
     count = len(records) // _RECORD_BYTES
     requests, request_of = np.empty(count, _REQUEST), np.empty(count, np.uint32)
     found = library.clprof_group_records(pointer(records), count, pointer(requests), pointer(request_of))
@@ -122,5 +119,5 @@ def group_records(records: npt.NDArray[np.uint8], bases: Sequence[int]) -> Reque
 def count_marks(words: U32s, first_bit: int, end_bit: int) -> list[int]:
     """Bytes read, written, and either."""
     counts = np.zeros(3, np.int64)
-    _load()[1].clprof_count_marks(pointer(words), len(words) // 2, first_bit, end_bit, pointer(counts))
+    bound(_HEADER)[1].clprof_count_marks(pointer(words), len(words) // 2, first_bit, end_bit, pointer(counts))
     return list(map(int, counts))

@@ -12,7 +12,7 @@ from pyanalysis.summary.totals import CallFigures
 from pyanalysis.text import count, duration, size
 
 _MANY_LAUNCHES = 250
-_BRIEF_NS, _SHORT_NS = 15_000, 200_000
+_TINY_NS, _SHORT_NS = 15_000, 200_000
 """No driver launches a kernel in much less than the first. Beyond the second, no launch's cost matters."""
 _USUAL_WAKING_NS, _LONGEST_WAKING_NS = 10_000, 100_000
 """A longer gap between commands is the application's own work, and the usual one is taken instead."""
@@ -65,15 +65,15 @@ def launch_bound(analysis: Analysis) -> Iterator[Finding]:
     calls = _calls(analysis, "clEnqueueNDRange", "clEnqueueTask", "clSetKernelArg")
     calls_ns = sum(call.count * call.percentiles.median_ns for call in calls if call.percentiles)
     cost_ns = max(calls_ns // launches, _usual_gap_ns(analysis))
-    brief = [
+    short = [
         (kernel, kernel.percentiles.median_ns)
         for kernel in analysis.kernels
-        if kernel.percentiles and kernel.percentiles.median_ns <= max(_BRIEF_NS, min(cost_ns, _SHORT_NS))
+        if kernel.percentiles and kernel.percentiles.median_ns <= max(_TINY_NS, min(cost_ns, _SHORT_NS))
     ]
-    many = sum(kernel.launches for kernel, _ in brief)
-    if many < _MANY_LAUNCHES or many * max(cost_ns, _BRIEF_NS // 3) < _MIN_SHARE * analysis.device_ns:
+    many = sum(kernel.launches for kernel, _ in short)
+    if many < _MANY_LAUNCHES or many * max(cost_ns, _TINY_NS // 3) < _MIN_SHARE * analysis.device_ns:
         return
-    kernel, median_ns = max(brief, key=lambda pair: pair[0].launches)
+    kernel, median_ns = max(short, key=lambda pair: pair[0].launches)
     yield Finding(
         id="launch-bound",
         kernel=kernel.name,
@@ -115,7 +115,7 @@ def transfer_bound(analysis: Analysis) -> Iterator[Finding]:
 
 
 def needless_wait(analysis: Analysis) -> Iterator[Finding]:
-    waits = [one.needless_waits for one in analysis.habits if not one.shares_memory]
+    waits = [one.needless_waits for one in analysis.api_usage if not one.shares_memory]
     if (between := sum(one.between_launches for one in waits)) >= _MANY_WAITS:
         function = max(waits, key=lambda one: one.between_launches).function
         yield Finding(
@@ -129,19 +129,19 @@ def needless_wait(analysis: Analysis) -> Iterator[Finding]:
             estimated_saving_ns=between * _usual_gap_ns(analysis) or None,
             origin="application",
         )
-    elif (empty := sum(one.needless_waits.on_nothing for one in analysis.habits)) >= _MANY_WAITS:
+    elif (empty := sum(one.needless_waits.on_nothing for one in analysis.api_usage)) >= _MANY_WAITS:
         yield Finding(
             id="needless-wait",
             function="clFinish",
             evidence=f"clFinish is called {count(empty, 'time')} on a queue that was known to be empty.",
             change="Remove it: a blocking transfer or an earlier clFinish has already waited.",
-            estimated_saving_ns=sum(one.needless_waits.on_nothing_ns for one in analysis.habits),
+            estimated_saving_ns=sum(one.needless_waits.on_nothing_ns for one in analysis.api_usage),
             origin="application",
         )
 
 
 def redundant_set_arg(analysis: Analysis) -> Iterator[Finding]:
-    repeats = [one.repeated_arguments for one in analysis.habits]
+    repeats = [one.repeated_arguments for one in analysis.api_usage]
     calls, all_calls = (
         sum(one.calls for one in repeats),
         sum(call.count for call in _calls(analysis, "clSetKernelArg")),
@@ -168,7 +168,7 @@ def redundant_set_arg(analysis: Analysis) -> Iterator[Finding]:
 
 
 def repeated_build(analysis: Analysis) -> Iterator[Finding]:
-    repeats = [build for one in analysis.habits for build in one.repeated_builds]
+    repeats = [build for one in analysis.api_usage for build in one.repeated_builds]
     if not repeats:
         return
     worst, total_ns = max(repeats, key=lambda one: one.repeated_ns), sum(one.repeated_ns for one in repeats)
@@ -187,7 +187,7 @@ def repeated_build(analysis: Analysis) -> Iterator[Finding]:
 
 
 def failed_call(analysis: Analysis) -> Iterator[Finding]:
-    log = next((one.build_error for one in analysis.habits if one.build_error), None)
+    log = next((one.build_error for one in analysis.api_usage if one.build_error), None)
     for call in analysis.calls:
         errors = call.faults
         if not errors:
@@ -219,7 +219,7 @@ def _without_folders(log: str) -> str:
 def leak(analysis: Analysis) -> Iterator[Finding]:
     """A few objects left to the exit, by a program that releases nothing, are no leak."""
     by_call: dict[tuple[str, str], list[Unreleased]] = {}
-    for process in analysis.habits:
+    for process in analysis.api_usage:
         for one in process.unreleased:
             if process.releases_contexts or one.count >= _MANY_OBJECTS:
                 by_call.setdefault((one.kind, one.function), []).append(one)

@@ -40,7 +40,7 @@ def call_sites(summaries: Sequence[ProcessSummary]) -> tuple[CallSite, ...]:
     by_stack = merge_by_key(summary.stacks for summary in summaries)
     if not by_stack:
         return ()
-    # Few traces have stacks, and the others are spared importing pyelftools.
+    # Few traces have stacks, and the others need not import pyelftools.
     from pyanalysis.summary.stacks.symbols import symbolise
 
     named = symbolise({address for _, stack in by_stack for address in stack})

@@ -239,7 +239,7 @@ def _repeats(commands: CommandWindow, chosen: Ints) -> Mask:
         start, end = commands.start_ns[places], commands.end_ns[places]
         same = (start[1:] == start[:-1]) & (end[1:] == end[:-1])
         if not same.all():
-            # A coarse clock gives brief neighbours one instant, and overlapping commands may coincide.
+            # A coarse clock gives short neighbours one instant, and overlapping commands may coincide.
             observed, enqueued = commands.observed_ns[places], commands.enqueue_ns[places]
             apart = (enqueued[1:] > observed[:-1]) | (enqueued[:-1] > observed[1:])
             thrice = np.zeros_like(same)

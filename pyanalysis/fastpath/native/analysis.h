@@ -42,21 +42,21 @@ struct sample {
     int64_t rows, address_count;
 };
 
-enum judge { JUDGE_SEGMENTS, JUDGE_IN_ORDER, JUDGE_SHRINKING, JUDGE_BANKS, JUDGE_PATTERN, JUDGE_BRANCH };
+enum rule_kind { RULE_SEGMENTS, RULE_IN_ORDER, RULE_SHRINKING, RULE_BANKS, RULE_PATTERN, RULE_BRANCH };
 enum sharing { SHARE_NONE, SHARE_ONE_WORD, SHARE_ALL };
 enum pattern { ONE_LANE, BROADCAST, CONTIGUOUS, MISALIGNED, STRIDE, UNEVEN, SCATTERED };
 
 /* Sizes but `width` are powers of two. */
 struct rules {
     int64_t shift; /* Added to each address. */
-    uint32_t judge, width, wave_size;
-    uint32_t lanes; /* Judged together. */
+    uint32_t kind, width, wave_size;
+    uint32_t lanes; /* Served together. */
     uint32_t segment_bytes;
     uint32_t banks, bank_words, sharing;
 };
 
 /* One wave's request. For banks a transaction is a cycle, and for a branch a way that some lane took. */
-struct verdict {
+struct wave_cost {
     int64_t row, pattern_bytes;
     uint32_t first_lane, lanes, pattern;
     uint32_t transactions, fewest;
@@ -64,10 +64,10 @@ struct verdict {
     uint32_t unused;
 };
 
-/* Gives the number of verdicts, at most SLICE_LANES / wave_size for each row; -1 if the rules make no sense.
+/* Gives the number of costs, at most SLICE_LANES / wave_size for each row; -1 if the rules make no sense.
  */
-int64_t clprof_judge(const struct sample *sample, const int64_t *rows, int64_t count,
-                     const struct rules *rules, struct verdict *verdicts);
+int64_t clprof_evaluate(const struct sample *sample, const int64_t *rows, int64_t count,
+                        const struct rules *rules, struct wave_cost *costs);
 
 /* Equal for two sites that the same lanes execute together, always the same distance apart. */
 uint64_t clprof_signature(const struct sample *sample, const int64_t *rows, int64_t count);

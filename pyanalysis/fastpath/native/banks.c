@@ -51,9 +51,9 @@ static uint32_t cycles_with_one_broadcast(const struct part *part, const struct 
     return cycles;
 }
 
-void judge_banks(const struct part *part, const struct rules *rules, struct verdict *verdict) {
+void add_bank_cycles(const struct part *part, const struct rules *rules, struct wave_cost *cost) {
     uint32_t cycles =
         rules->sharing == SHARE_ONE_WORD ? cycles_with_one_broadcast(part, rules) : busiest_bank(part, rules);
-    verdict->transactions += cycles;
-    verdict->fewest++;
+    cost->transactions += cycles;
+    cost->fewest++;
 }

@@ -54,11 +54,11 @@ static int64_t rising_gap(const struct wave *wave, int64_t width) {
 }
 
 /* Runs of bytes with no holes cost more than they need if they start badly, or are too short. */
-static void describe_runs(const struct wave *wave, const struct rules *rules, struct verdict *verdict) {
-    verdict->pattern = CONTIGUOUS;
-    if (rules->judge == JUDGE_BANKS || verdict->transactions <= verdict->fewest)
+static void describe_runs(const struct wave *wave, const struct rules *rules, struct wave_cost *cost) {
+    cost->pattern = CONTIGUOUS;
+    if (rules->kind == RULE_BANKS || cost->transactions <= cost->fewest)
         return;
-    uint64_t boundary = rules->judge == JUDGE_SEGMENTS ? rules->segment_bytes : rules->width * rules->lanes;
+    uint64_t boundary = rules->kind == RULE_SEGMENTS ? rules->segment_bytes : rules->width * rules->lanes;
     uint64_t longest = 0, misalignment = 0, start = wave->sorted[0];
     for (uint32_t i = 0; i < wave->count; i++) {
         uint64_t end = wave->sorted[i] + rules->width;
@@ -70,37 +70,37 @@ static void describe_runs(const struct wave *wave, const struct rules *rules, st
         }
         start = i + 1 < wave->count ? wave->sorted[i + 1] : 0;
     }
-    bool is_short = longest < verdict->used_bytes && longest < boundary;
+    bool is_short = longest < cost->used_bytes && longest < boundary;
     if (misalignment && !is_short)
-        verdict->pattern = MISALIGNED;
-    verdict->pattern_bytes = (int64_t)(verdict->pattern == MISALIGNED ? misalignment : longest);
+        cost->pattern = MISALIGNED;
+    cost->pattern_bytes = (int64_t)(cost->pattern == MISALIGNED ? misalignment : longest);
 }
 
-void find_pattern(const struct wave *wave, const struct rules *rules, struct verdict *verdict) {
+void find_pattern(const struct wave *wave, const struct rules *rules, struct wave_cost *cost) {
     uint64_t span = wave->sorted[wave->count - 1] - wave->sorted[0];
     int64_t usual = 0, width = rules->width;
-    bool fills_transactions = rules->width <= WIDEST_WORD && verdict->used_bytes == verdict->moved_bytes;
-    bool is_dense = span + rules->width == verdict->used_bytes || fills_transactions;
+    bool fills_transactions = rules->width <= WIDEST_WORD && cost->used_bytes == cost->moved_bytes;
+    bool is_dense = span + rules->width == cost->used_bytes || fills_transactions;
     bool is_regular = span && !is_dense && usual_gap(wave, &usual);
     int64_t across = span && !is_dense ? stride_across_idle_lanes(wave, width) : 0;
     bool is_in_order = across && across >= -width && across <= width;
     if (wave->count == 1) {
-        verdict->pattern = ONE_LANE;
+        cost->pattern = ONE_LANE;
     } else if (across) {
-        verdict->pattern = is_in_order ? CONTIGUOUS : STRIDE;
-        verdict->pattern_bytes = is_in_order ? 0 : across;
-    } else if (!span || (is_regular && !usual && 4 * verdict->used_bytes <= wave->count * rules->width)) {
-        verdict->pattern = BROADCAST;
+        cost->pattern = is_in_order ? CONTIGUOUS : STRIDE;
+        cost->pattern_bytes = is_in_order ? 0 : across;
+    } else if (!span || (is_regular && !usual && 4 * cost->used_bytes <= wave->count * rules->width)) {
+        cost->pattern = BROADCAST;
     } else if (is_dense || (is_regular && usual && usual >= -width && usual <= width)) {
-        describe_runs(wave, rules, verdict);
+        describe_runs(wave, rules, cost);
     } else if (is_regular && usual) {
-        verdict->pattern = STRIDE;
-        verdict->pattern_bytes = usual;
+        cost->pattern = STRIDE;
+        cost->pattern_bytes = usual;
     } else {
-        verdict->pattern_bytes = rising_gap(wave, width);
-        verdict->pattern = verdict->pattern_bytes ? UNEVEN : SCATTERED;
+        cost->pattern_bytes = rising_gap(wave, width);
+        cost->pattern = cost->pattern_bytes ? UNEVEN : SCATTERED;
     }
     /* No layout would serve these better. */
-    if ((verdict->pattern <= BROADCAST || is_in_order) && rules->judge != JUDGE_BANKS)
-        verdict->fewest = verdict->transactions;
+    if ((cost->pattern <= BROADCAST || is_in_order) && rules->kind != RULE_BANKS)
+        cost->fewest = cost->transactions;
 }

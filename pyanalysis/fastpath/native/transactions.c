@@ -19,24 +19,24 @@ static uint32_t divide_up(uint32_t value, uint32_t step) {
     return (value + step - 1) / step;
 }
 
-static void judge_segments(const struct part *part, const struct rules *rules, struct verdict *verdict) {
+static void add_segments(const struct part *part, const struct rules *rules, struct wave_cost *cost) {
     uint32_t shift = (uint32_t)__builtin_ctz(rules->segment_bytes);
     uint32_t segments = count_units(part->sorted, part->count, rules->width, shift);
-    verdict->transactions += segments;
-    verdict->moved_bytes += segments << shift;
-    verdict->fewest += divide_up(part->used_bytes, rules->segment_bytes);
+    cost->transactions += segments;
+    cost->moved_bytes += segments << shift;
+    cost->fewest += divide_up(part->used_bytes, rules->segment_bytes);
 }
 
-static void judge_in_order(const struct part *part, const struct rules *rules, struct verdict *verdict) {
+static void add_in_order(const struct part *part, const struct rules *rules, struct wave_cost *cost) {
     uint32_t width = rules->width, block = width * HALF_WAVE, best = divide_up(block, LARGEST_TRANSACTION);
     uint64_t start = part->addresses[0] - (uint64_t)(part->lanes[0] % HALF_WAVE) * width;
     bool in_order = (width == 4 || width == 8 || width == 16) && start % block == 0;
     for (uint32_t i = 1; in_order && i < part->count; i++)
         in_order = part->addresses[i] == start + (uint64_t)(part->lanes[i] % HALF_WAVE) * width;
     uint32_t transactions = in_order ? best : part->count;
-    verdict->transactions += transactions;
-    verdict->moved_bytes += in_order ? block : part->count * SMALLEST_TRANSACTION;
-    verdict->fewest += best < transactions ? best : transactions;
+    cost->transactions += transactions;
+    cost->moved_bytes += in_order ? block : part->count * SMALLEST_TRANSACTION;
+    cost->fewest += best < transactions ? best : transactions;
 }
 
 static uint32_t shrunk(uint64_t first, uint64_t last, uint32_t size) {
@@ -45,7 +45,7 @@ static uint32_t shrunk(uint64_t first, uint64_t last, uint32_t size) {
     return size;
 }
 
-static void judge_shrinking(const struct part *part, const struct rules *rules, struct verdict *verdict) {
+static void add_shrinking(const struct part *part, const struct rules *rules, struct wave_cost *cost) {
     uint32_t size = rules->width == 1 ? 32 : rules->width == 2 ? 64 : LARGEST_TRANSACTION;
     uint64_t first = part->sorted[0], last = first;
     for (uint32_t i = 0; i < part->count; i++) {
@@ -53,23 +53,23 @@ static void judge_shrinking(const struct part *part, const struct rules *rules, 
         uint64_t ends[] = {part->sorted[i], part->sorted[i] + rules->width - 1};
         for (int edge = 0; edge < 2; edge++) {
             if (ends[edge] / size > first / size) {
-                verdict->transactions++;
-                verdict->moved_bytes += shrunk(first, edge ? first | (size - 1) : last, size);
+                cost->transactions++;
+                cost->moved_bytes += shrunk(first, edge ? first | (size - 1) : last, size);
                 first = edge ? ends[edge] / size * size : ends[edge];
             }
             last = ends[edge] > last ? ends[edge] : last;
         }
     }
-    verdict->transactions++;
-    verdict->moved_bytes += shrunk(first, last, size);
-    verdict->fewest += divide_up(part->used_bytes, size);
+    cost->transactions++;
+    cost->moved_bytes += shrunk(first, last, size);
+    cost->fewest += divide_up(part->used_bytes, size);
 }
 
-void judge_transactions(const struct part *part, const struct rules *rules, struct verdict *verdict) {
-    if (rules->judge == JUDGE_IN_ORDER)
-        judge_in_order(part, rules, verdict);
-    else if (rules->judge == JUDGE_SHRINKING)
-        judge_shrinking(part, rules, verdict);
+void add_transactions(const struct part *part, const struct rules *rules, struct wave_cost *cost) {
+    if (rules->kind == RULE_IN_ORDER)
+        add_in_order(part, rules, cost);
+    else if (rules->kind == RULE_SHRINKING)
+        add_shrinking(part, rules, cost);
     else
-        judge_segments(part, rules, verdict);
+        add_segments(part, rules, cost);
 }

@@ -25,10 +25,10 @@ struct part {
 uint32_t count_units(const uint64_t *sorted, uint32_t count, uint32_t width, uint32_t shift);
 
 /* These add to `transactions`, `fewest` and `moved_bytes`. */
-void judge_transactions(const struct part *part, const struct rules *rules, struct verdict *verdict);
-void judge_banks(const struct part *part, const struct rules *rules, struct verdict *verdict);
+void add_transactions(const struct part *part, const struct rules *rules, struct wave_cost *cost);
+void add_bank_cycles(const struct part *part, const struct rules *rules, struct wave_cost *cost);
 
-/* Needs the rest of the verdict. */
-void find_pattern(const struct wave *wave, const struct rules *rules, struct verdict *verdict);
+/* Needs the rest of `cost`. */
+void find_pattern(const struct wave *wave, const struct rules *rules, struct wave_cost *cost);
 
 #endif

@@ -53,7 +53,7 @@ _WISHES = (
     ("profiles", 5),
     ("findings", 6),
 )
-"""What to spend spare lines on, in order."""
+"""What to spend the remaining lines on, in order."""
 
 
 def write(report: Report, stream: TextIO, *, everything: bool = False) -> None:

@@ -78,9 +78,7 @@ class Sample:
 
 def _requests(table: pa.Table) -> Requests:
     def numbers(column: pa.Array, dtype: type[np.integer[Any]], null: int = 0) -> Any:
-        return np.ascontiguousarray(
-            arrays.ints(column, null).astype(dtype, copy=False) if len(column) else [], dtype
-        )
+        return np.ascontiguousarray(arrays.ints(column, null) if len(column) else [], dtype)
 
     columns = {name: table[name].combine_chunks() for name in table.column_names}
     lists = columns["addresses"]

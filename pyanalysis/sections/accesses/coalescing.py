@@ -12,7 +12,7 @@ from pyanalysis.sections.accesses.merging import Merged, Merger
 from pyanalysis.sections.accesses.patterns import regions_reached, span_bytes, typical_pattern
 from pyanalysis.sections.accesses.transactions import Traffic
 
-_Judged = dict[Site, tuple[Traffic, bool]]
+_TrafficBySite = dict[Site, tuple[Traffic, bool]]
 """For each site, the traffic that it is part of, and whether it is the one to be charged with it."""
 
 
@@ -47,8 +47,8 @@ class AccessModel:
             is_same = merged.leader.space != "local" and traffic.is_one_request(merged, model)
             return issued(merged) if is_same else traffic.footprint(sample, merged, model)
 
-        self._issued = _judge(merger.by_compiler(), issued)
-        self._footprints = _judge(merger.by_adjacency(), footprint)
+        self._issued = _by_site(merger.by_compiler(), issued)
+        self._footprints = _by_site(merger.by_adjacency(), footprint)
         wanted = [site for site in sites if site.width and site.space == "global"]
         self.covers_global_memory = not wanted or any(site in self._issued for site in wanted)
         """False if the sample is lost, when a count of 0 transactions would be untrue."""
@@ -89,8 +89,8 @@ class AccessModel:
             return line
         return replace(
             line,
-            needed_per_request=float(footprint.verdicts["transactions"].mean()),
-            fewest_per_request=float(footprint.verdicts["fewest"].mean()),
+            needed_per_request=float(footprint.costs["transactions"].mean()),
+            fewest_per_request=float(footprint.costs["fewest"].mean()),
             excess_transactions=round(footprint.excess) * leads,
         )
 
@@ -127,12 +127,12 @@ class AccessModel:
         ]
 
 
-def _judge(groups: Sequence[Merged], judge: Callable[[Merged], Traffic | None]) -> _Judged:
-    judged: _Judged = {}
+def _by_site(groups: Sequence[Merged], evaluate: Callable[[Merged], Traffic | None]) -> _TrafficBySite:
+    by_site: _TrafficBySite = {}
     for merged in groups:
-        if found := judge(merged):
-            judged |= {site: (found, site is merged.leader) for site in merged.sites}
-    return judged
+        if found := evaluate(merged):
+            by_site |= {site: (found, site is merged.leader) for site in merged.sites}
+    return by_site
 
 
 def _efficiency(traffics: Sequence[Traffic]) -> float | None:

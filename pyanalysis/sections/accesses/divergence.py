@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyanalysis.fastpath.accesses import Judge, Rules
+from pyanalysis.fastpath.accesses import RuleKind, Rules
 from pyanalysis.profile.accesses import BranchFigures, DivergenceFigures
 from pyanalysis.sections.accesses.address_sample import Sample, Site
-from pyanalysis.sections.accesses.transactions import Traffic, judged
+from pyanalysis.sections.accesses.transactions import Traffic, traffic_of
 
 
 def branch_traffic(sample: Sample, site: Site, wave_size: int) -> Traffic | None:
-    return judged(sample, site, Rules(Judge.BRANCH, wave_size))
+    return traffic_of(sample, site, Rules(RuleKind.BRANCH, wave_size))
 
 
 def branch_figures(sample: Sample, site: Site, traffic: Traffic | None) -> BranchFigures:
@@ -51,11 +51,11 @@ def _mean(values: Sequence[float], traffics: Sequence[Traffic]) -> float | None:
 
 
 def _divergent_fraction(traffic: Traffic) -> float:
-    return float(np.mean(traffic.verdicts["transactions"] > 1))
+    return float(np.mean(traffic.costs["transactions"] > 1))
 
 
 def _idle_fraction(site: Site, traffic: Traffic) -> float:
-    lanes, ways = (traffic.verdicts[field].astype(np.int64) for field in ("lanes", "transactions"))
+    lanes, ways = (traffic.costs[field].astype(np.int64) for field in ("lanes", "transactions"))
     if site.kind == "loop":
         # A lane that leaves a loop waits through all the later iterations, not through one other way.
         return 1 - float(lanes.mean() / lanes.max()) if ways.max() > 1 else 0.0

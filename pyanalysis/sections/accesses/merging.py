@@ -1,4 +1,4 @@
-"""Accesses that go together, such as `a[i].x` and `a[i].y`. Judged apart, each would look wasteful."""
+"""Accesses that go together, such as `a[i].x` and `a[i].y`. Taken apart, each would look wasteful."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence

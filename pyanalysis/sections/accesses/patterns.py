@@ -30,12 +30,10 @@ class Pattern:
 
 def typical_pattern(requests: Requests, traffic: Traffic) -> Pattern:
     """Where there is waste, the pattern behind most of it."""
-    verdicts, weights = traffic.verdicts, _weights(traffic)
-    kind = int(np.bincount(verdicts["pattern"], weights).argmax())
-    alike = np.flatnonzero(verdicts["pattern"] == kind)
-    sizes, firsts, size_of = np.unique(
-        verdicts["pattern_bytes"][alike], return_index=True, return_inverse=True
-    )
+    costs, weights = traffic.costs, _weights(traffic)
+    kind = int(np.bincount(costs["pattern"], weights).argmax())
+    alike = np.flatnonzero(costs["pattern"] == kind)
+    sizes, firsts, size_of = np.unique(costs["pattern_bytes"][alike], return_index=True, return_inverse=True)
     shares = np.bincount(size_of, weights[alike])
     usual = int(shares.argmax())
     name, size = PATTERNS[kind], int(sizes[usual]) or None
@@ -51,22 +49,22 @@ def typical_pattern(requests: Requests, traffic: Traffic) -> Pattern:
 
 def regions_reached(sample: Sample, traffic: Traffic) -> list[Region]:
     """The most wasteful first."""
-    regions, region_of = np.unique(sample.requests.region[traffic.verdicts["row"]], return_inverse=True)
+    regions, region_of = np.unique(sample.requests.region[traffic.costs["row"]], return_inverse=True)
     order = np.argsort(-np.bincount(region_of, _weights(traffic)), kind="stable")
     return [sample.regions[region] for region in regions[order].tolist() if region in sample.regions]
 
 
 def span_bytes(requests: Requests, traffic: Traffic) -> int:
     """Between the lowest and the highest address at which a sampled slice starts."""
-    return int(np.ptp(requests.addresses[requests.offsets[traffic.verdicts["row"]]]))
+    return int(np.ptp(requests.addresses[requests.offsets[traffic.costs["row"]]]))
 
 
 def _weights(traffic: Traffic) -> npt.NDArray[np.float64]:
-    verdicts = traffic.verdicts
+    costs = traffic.costs
     if traffic.excess > _NOTABLE_EXCESS * traffic.total("transactions"):
-        excess: npt.NDArray[np.float64] = verdicts["transactions"].astype(np.float64) - verdicts["fewest"]
+        excess: npt.NDArray[np.float64] = costs["transactions"].astype(np.float64) - costs["fewest"]
         return np.maximum(excess, 0)
-    return verdicts["lanes"].astype(np.float64)
+    return costs["lanes"].astype(np.float64)
 
 
 def _words(name: str, size: int | None) -> str:
@@ -77,7 +75,7 @@ def _words(name: str, size: int | None) -> str:
 
 def _example(requests: Requests, traffic: Traffic, index: int) -> WaveExample:
     rules = traffic.rules
-    row, first = (int(traffic.verdicts[field][index]) for field in ("row", "first_lane"))
+    row, first = (int(traffic.costs[field][index]) for field in ("row", "first_lane"))
     mask = int(requests.lanes[row])
     lanes = [lane for lane in range(mask.bit_length()) if mask >> lane & 1]
     addresses = requests.addresses[requests.offsets[row] : requests.offsets[row + 1]].tolist()

@@ -6,29 +6,29 @@ from math import gcd
 import numpy as np
 
 from pyanalysis.architectures.memory_model import MemoryModel
-from pyanalysis.fastpath.accesses import Judge, Rules, Verdicts
+from pyanalysis.fastpath.accesses import RuleKind, Rules, WaveCosts
 from pyanalysis.sections.accesses.address_sample import Sample, Site
 from pyanalysis.sections.accesses.merging import WIDEST_REQUEST, Merged
 
 _WORD_BYTES = 4
-_WIDEST_JUDGED = 256
+_MAX_MODELLED_BYTES = 256
 """The rest of a larger struct is taken to cost what its start does."""
 
 
 @dataclass(frozen=True)
 class Traffic:
-    verdicts: Verdicts
+    costs: WaveCosts
     """Of the sample. An access that takes several instructions has their sums."""
     rules: Rules
     scale: float
     instructions: int = 1
 
     def total(self, field: str) -> float:
-        return float(self.verdicts[field].sum(dtype=np.int64)) * self.scale
+        return float(self.costs[field].sum(dtype=np.int64)) * self.scale
 
     @property
     def requests(self) -> float:
-        return len(self.verdicts) * self.instructions * self.scale
+        return len(self.costs) * self.instructions * self.scale
 
     @property
     def excess(self) -> float:
@@ -36,22 +36,22 @@ class Traffic:
 
     @property
     def active_lane_fraction(self) -> float:
-        return float(self.verdicts["lanes"].mean()) / self.rules.wave_size
+        return float(self.costs["lanes"].mean()) / self.rules.wave_size
 
 
 def issued(sample: Sample, merged: Merged, model: MemoryModel) -> Traffic | None:
     """As the hardware sees it: a wide access is several instructions. None if no sampled row is sound."""
     site = merged.leader
     piece = _widest_request(site, model)
-    width = min(merged.width, _WIDEST_JUDGED)
+    width = min(merged.width, _MAX_MODELLED_BYTES)
     pieces = [_rules(site, model, min(piece, width - shift), shift) for shift in range(0, width, piece)]
-    traffic = judged(sample, site, pieces[0])
+    traffic = traffic_of(sample, site, pieces[0])
     if traffic is None:
         return None
     for rules in pieces[1:]:
-        more = sample.requests.judge(sample.rows(site), rules)
+        more = sample.requests.evaluate(sample.rows(site), rules)
         for field in ("transactions", "fewest", "used_bytes", "moved_bytes"):
-            traffic.verdicts[field] += more[field]
+            traffic.costs[field] += more[field]
     return replace(traffic, scale=traffic.scale * merged.width / width, instructions=len(pieces))
 
 
@@ -64,15 +64,15 @@ def footprint(sample: Sample, merged: Merged, model: MemoryModel) -> Traffic | N
     site = merged.leader
     rules = _rules(site, model, min(merged.width, 1 << 16))
     if site.space == "local":
-        rules = replace(rules, judge=Judge.PATTERN)
-    elif merged.width > WIDEST_REQUEST and rules.judge in (Judge.IN_ORDER, Judge.SHRINKING):
+        rules = replace(rules, kind=RuleKind.PATTERN)
+    elif merged.width > WIDEST_REQUEST and rules.kind in (RuleKind.IN_ORDER, RuleKind.SHRINKING):
         return issued(sample, merged, model)
-    return judged(sample, site, rules)
+    return traffic_of(sample, site, rules)
 
 
-def judged(sample: Sample, site: Site, rules: Rules) -> Traffic | None:
-    verdicts = sample.requests.judge(sample.rows(site), rules)
-    return Traffic(verdicts, rules, site.executions / int(verdicts["lanes"].sum())) if len(verdicts) else None
+def traffic_of(sample: Sample, site: Site, rules: Rules) -> Traffic | None:
+    costs = sample.requests.evaluate(sample.rows(site), rules)
+    return Traffic(costs, rules, site.executions / int(costs["lanes"].sum())) if len(costs) else None
 
 
 def _widest_request(site: Site, model: MemoryModel) -> int:
@@ -84,13 +84,13 @@ def _widest_request(site: Site, model: MemoryModel) -> int:
 
 
 def _rules(site: Site, model: MemoryModel, width: int, shift: int = 0) -> Rules:
-    rules = Rules(Judge.PATTERN, model.wave_size, width=width, shift=shift)
+    rules = Rules(RuleKind.PATTERN, model.wave_size, width=width, shift=shift)
     word = 1 << (min(width, WIDEST_REQUEST) - 1).bit_length()
     if site.space in ("global", "constant"):
         coalescing = model.coalescing
         return replace(
             rules,
-            judge=Judge(coalescing.rule),
+            kind=RuleKind(coalescing.rule),
             lanes=min(model.wave_size, coalescing.lanes, coalescing.request_bytes // word),
             segment_bytes=coalescing.load_bytes if site.kind == "load" else coalescing.store_bytes,
         )
@@ -101,7 +101,7 @@ def _rules(site: Site, model: MemoryModel, width: int, shift: int = 0) -> Rules:
         sharing = {"load": banks.reads, "store": banks.writes}.get(site.kind, 0)
         return replace(
             rules,
-            judge=Judge.BANKS,
+            kind=RuleKind.BANKS,
             lanes=min(model.wave_size, banks.lanes, row_bytes // max(word, _WORD_BYTES)),
             segment_bytes=row_bytes,
             banks=banks.count,

@@ -1,4 +1,4 @@
-"""The finding about a launch that is too small to judge by."""
+"""The finding about a launch that is too small to measure."""
 
 from collections.abc import Iterator
 

@@ -25,7 +25,7 @@ from pyanalysis.trace.storage.writer import table_of
 SEED = 0x5EED
 
 _SAMPLING_TRIES = 3
-_SPARE_RECORDS = 1 << 16
+_EXTRA_RECORDS = 1 << 16
 _ADDRESS_SHIFT = 48
 _STATIC_COLUMNS = (
     "id",
@@ -137,7 +137,7 @@ class _Passes:
         executions = [site.executions.total(counts) if site.is_sampled else 0 for site in self._plan.sites]
         quota = sampling.quota(executions)
         expected = sum(min(count, quota) for count in executions)
-        room = expected + expected // 2 + _SPARE_RECORDS
+        room = expected + expected // 2 + _EXTRA_RECORDS
         out = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, room * runtime.RECORD_BYTES)
         shares = [sampling.share(count, quota) for count in executions]
         for _ in range(_SAMPLING_TRIES if expected else 0):

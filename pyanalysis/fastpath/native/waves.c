@@ -1,4 +1,4 @@
-/* Cuts the sampled slices into waves, and waves into the parts that are judged together. */
+/* Cuts the sampled slices into waves, and waves into the parts that are served together. */
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -15,8 +15,8 @@ static bool is_power_up_to(uint32_t value, uint32_t most) {
 }
 
 static bool make_sense(const struct rules *rules) {
-    bool takes_any_width = rules->judge == JUDGE_SEGMENTS || rules->judge >= JUDGE_PATTERN;
-    return rules->judge <= JUDGE_BRANCH && rules->width >= 1 &&
+    bool takes_any_width = rules->kind == RULE_SEGMENTS || rules->kind >= RULE_PATTERN;
+    return rules->kind <= RULE_BRANCH && rules->width >= 1 &&
            rules->width <= (takes_any_width ? WIDEST_ACCESS : WIDEST_WORD) &&
            is_power_up_to(rules->wave_size, SLICE_LANES) && is_power_up_to(rules->lanes, rules->wave_size) &&
            is_power_up_to(rules->segment_bytes, WIDEST_ACCESS) && is_power_up_to(rules->banks, MAX_BANKS) &&
@@ -61,44 +61,43 @@ static void sort_into(uint64_t *sorted, const uint64_t *values, uint32_t count) 
     }
 }
 
-static void judge_parts(const struct wave *wave, const struct rules *rules, struct verdict *verdict) {
+static void evaluate_parts(const struct wave *wave, const struct rules *rules, struct wave_cost *cost) {
     uint64_t sorted[SLICE_LANES];
     for (uint32_t first = 0, end = 0; first < wave->count; first = end) {
         while (end < wave->count && (uint32_t)(wave->lanes[end] ^ wave->lanes[first]) < rules->lanes)
             end++;
-        struct part part = {end - first, verdict->used_bytes, wave->lanes + first, wave->addresses + first,
+        struct part part = {end - first, cost->used_bytes, wave->lanes + first, wave->addresses + first,
                             wave->sorted};
         if (part.count < wave->count) {
             sort_into(sorted, part.addresses, part.count);
             part.sorted = sorted;
             part.used_bytes = count_units(sorted, part.count, rules->width, 0);
         }
-        if (rules->judge == JUDGE_BANKS)
-            judge_banks(&part, rules, verdict);
+        if (rules->kind == RULE_BANKS)
+            add_bank_cycles(&part, rules, cost);
         else
-            judge_transactions(&part, rules, verdict);
+            add_transactions(&part, rules, cost);
     }
 }
 
-static void judge_wave(struct wave *wave, const struct rules *rules, struct verdict *verdict) {
+static void evaluate_wave(struct wave *wave, const struct rules *rules, struct wave_cost *cost) {
     sort_into(wave->sorted, wave->addresses, wave->count);
-    verdict->used_bytes = count_units(wave->sorted, wave->count, rules->width, 0);
-    if (rules->judge < JUDGE_PATTERN) {
-        judge_parts(wave, rules, verdict);
+    cost->used_bytes = count_units(wave->sorted, wave->count, rules->width, 0);
+    if (rules->kind < RULE_PATTERN) {
+        evaluate_parts(wave, rules, cost);
     } else {
-        verdict->transactions =
-            rules->judge == JUDGE_BRANCH ? count_units(wave->sorted, wave->count, 1, 0) : 1;
-        verdict->fewest = 1;
+        cost->transactions = rules->kind == RULE_BRANCH ? count_units(wave->sorted, wave->count, 1, 0) : 1;
+        cost->fewest = 1;
     }
-    if (rules->judge != JUDGE_BRANCH)
-        find_pattern(wave, rules, verdict);
+    if (rules->kind != RULE_BRANCH)
+        find_pattern(wave, rules, cost);
 }
 
-int64_t clprof_judge(const struct sample *sample, const int64_t *rows, int64_t count,
-                     const struct rules *rules, struct verdict *verdicts) {
+int64_t clprof_evaluate(const struct sample *sample, const int64_t *rows, int64_t count,
+                        const struct rules *rules, struct wave_cost *costs) {
     if (!make_sense(rules))
         return -1;
-    struct verdict *verdict = verdicts;
+    struct wave_cost *cost = costs;
     struct wave wave = {0};
     for (int64_t i = 0; i < count; i++) {
         const uint64_t *next = row_addresses(sample, rows[i]);
@@ -109,12 +108,12 @@ int64_t clprof_judge(const struct sample *sample, const int64_t *rows, int64_t c
                 wave.addresses[wave.count] = (*next++ + (uint64_t)rules->shift) & ADDRESS_MASK;
             }
             if (wave.count) {
-                *verdict = (struct verdict){.row = rows[i], .first_lane = first, .lanes = wave.count};
-                judge_wave(&wave, rules, verdict++);
+                *cost = (struct wave_cost){.row = rows[i], .first_lane = first, .lanes = wave.count};
+                evaluate_wave(&wave, rules, cost++);
             }
         }
     }
-    return verdict - verdicts;
+    return cost - costs;
 }
 
 uint64_t clprof_signature(const struct sample *sample, const int64_t *rows, int64_t count) {
