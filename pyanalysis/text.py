@@ -15,13 +15,12 @@ def decode(raw: bytes) -> str:
     return raw.decode("utf-8", "backslashreplace")
 
 
-def printable(text: str, keep: str = "") -> str:
-    """`text` with each control character not in `keep` spelled out, so that no terminal acts on it."""
+def printable(text: str) -> str:
+    """`text` with each control character spelled out, so that no terminal acts on it."""
     if text.isprintable():
         return text
     return "".join(
-        ascii(char)[1:-1] if char not in keep and unicodedata.category(char) in _HIDDEN_CATEGORIES else char
-        for char in text
+        ascii(char)[1:-1] if unicodedata.category(char) in _HIDDEN_CATEGORIES else char for char in text
     )
 
 

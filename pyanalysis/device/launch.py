@@ -84,5 +84,6 @@ def launch_for(request: Request) -> Launch:
 def _runner(request: Request) -> Runner:
     heartbeat.stage("setting it up")
     checkpoint = request.load()
+    checkpoint.verify_memories()
     refuse_stored_pointers(checkpoint)
     return Runner(request, checkpoint, devices.choose(request.settings.device, checkpoint.kernel.device))

@@ -11,7 +11,6 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl import _cl
 
-from pyanalysis.errors import TraceError
 from pyanalysis.trace.checkpoints import Argument, Image, Memory, Piece
 from pyanalysis.trace.storage.blobs import BlobStore, blob_bytes, blob_name
 from pyanalysis.worker.errors import ReplaySkipped
@@ -30,7 +29,6 @@ class DeviceMemory(ABC):
     """A memory that knows which blob each of its pieces holds now, and so restores only what changed."""
 
     def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
-        _check_pieces(memory)
         self.memory = memory
         self._queue = queue
         self._blobs = blobs
@@ -156,9 +154,7 @@ class _ImageMemory(_BufferMemory):
         self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes, argument: Argument
     ) -> None:
         super().__init__(queue, memory, blobs, scratch)
-        if argument.image is None:
-            raise TraceError(f"the trace is damaged: argument {argument.index} should be an image.")
-        image = argument.image
+        image = cast(Image, argument.image)
         self._image = _create_image(queue, argument, image, None)
         extents = [extent for extent in (image.width, image.height, image.depth, image.layers) if extent]
         self._region = (*extents, 1, 1)[:3]
@@ -265,9 +261,9 @@ def allocate(
     scratch = _scratch(queue, largest)
 
     def one(memory: Memory) -> DeviceMemory:
-        users = [argument for argument in arguments if argument.memory == memory.index]
-        if memory.kind == "image" and users:
-            return _ImageMemory(queue, memory, blobs, scratch, users[0])
+        if memory.kind == "image":
+            user = next(argument for argument in arguments if argument.memory == memory.index)
+            return _ImageMemory(queue, memory, blobs, scratch, user)
         if memory.kind in ("svm", "usm") and _has_svm(queue.device):
             return _SharedMemory(queue, memory, blobs, scratch)
         return _BufferMemory(queue, memory, blobs, scratch)
@@ -299,22 +295,6 @@ def _check_room(device: cl.Device, memories: Sequence[Memory]) -> None:
         raise ReplaySkipped(
             f"it reaches {total_bytes:,} bytes, and this device has {device.global_mem_size:,}"
         )
-
-
-def _check_pieces(memory: Memory) -> None:
-    """A gap would leave bytes unrestored, and an overrun would write outside an SVM block."""
-    end = 0
-    for piece in memory.pieces:
-        if piece.offset != end or blob_bytes(piece.before) != blob_bytes(piece.after):
-            break
-        end += blob_bytes(piece.before)
-    else:
-        if end == memory.size_bytes:
-            return
-    raise TraceError(
-        f"the `snapshots` table is damaged at byte {end:,} of memory {memory.index}. "
-        "Copy or record the trace again."
-    )
 
 
 def _create_image(

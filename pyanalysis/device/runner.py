@@ -13,7 +13,6 @@ from pyanalysis import pocl
 from pyanalysis.device import devices
 from pyanalysis.device import memory as memories
 from pyanalysis.device.request import Request
-from pyanalysis.errors import TraceError
 from pyanalysis.trace.checkpoints import Argument, Checkpoint
 from pyanalysis.trace.device_time import is_believable
 from pyanalysis.trace.launches import Size
@@ -188,7 +187,7 @@ class Runner:
 
     def _value(self, argument: Argument) -> Any:
         if argument.memory is not None:
-            return self._memory_of(argument).view(argument)
+            return self.memories[argument.memory].view(argument)
         if argument.sampler:
             sampler = argument.sampler
             return cl.Sampler(
@@ -196,15 +195,6 @@ class Runner:
             )
         # Both a `__local` size and a NULL buffer are a size with no value.
         return cl.LocalMemory(argument.size_bytes) if argument.value is None else argument.value
-
-    def _memory_of(self, argument: Argument) -> memories.DeviceMemory:
-        found = self.memories.get(argument.memory or 0)
-        if not found or not 0 <= argument.offset <= found.memory.size_bytes - argument.size_bytes:
-            raise TraceError(
-                f"{self.checkpoint.process.path} is damaged: argument {argument.index} of checkpoint "
-                f"{self.checkpoint.id} lies outside its memory. Copy or record the trace again."
-            )
-        return found
 
 
 def argument_at(users: list[Argument], offset: int) -> Argument:

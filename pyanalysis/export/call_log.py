@@ -35,9 +35,7 @@ class Filter:
     def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if self.functions:
             column = batch["function"]
-            wanted = pa.array(
-                [self._matches(name or "") for name in column.dictionary.to_pylist()], pa.bool_()
-            )
+            wanted = pa.array(map(self._matches, column.dictionary.to_pylist()), pa.bool_())
             batch = batch.filter(wanted.take(column.indices))
         if self.threads:
             batch = batch.filter(
@@ -61,7 +59,7 @@ def _in_order(batches: Iterable[pa.RecordBatch], wanted: Filter) -> Iterator[Row
 
 
 def _rows(process: Process, wanted: Filter) -> Iterator[Row]:
-    files = [_in_order(process.read_file(path, CALLS.schema), wanted) for path in process.files(CALLS)]
+    files = [_in_order(process.read_file(path, CALLS), wanted) for path in process.files(CALLS)]
     in_flight = _in_order(table_of(IN_FLIGHT, process.calls_in_flight).to_batches(), wanted)
     return heapq.merge(*files, in_flight, key=itemgetter("start_ns"))
 

@@ -36,7 +36,6 @@ class Number:
     c_type: str
     family: str | None = None
     """The constants that name its values."""
-    is_flags: bool = False
 
     @property
     def is_signed(self) -> bool:
@@ -71,9 +70,9 @@ NUMBERS = {
         "context_properties device_partition_property egl_image_properties_khr pipe_properties",
         Number("intptr_t"),
     ),
-    **_all("device_type", Number("uint64_t", "device_type", is_flags=True)),
-    **_all("command_queue_properties", Number("uint64_t", "queue_flags", is_flags=True)),
-    **_all("mem_flags svm_mem_flags", Number("uint64_t", "memory_flags", is_flags=True)),
-    **_all("map_flags", Number("uint64_t", "map_flags", is_flags=True)),
-    **_all("mem_migration_flags", Number("uint64_t", "migration_flags", is_flags=True)),
+    **_all("device_type", Number("uint64_t", "device_type")),
+    **_all("command_queue_properties", Number("uint64_t", "queue_flags")),
+    **_all("mem_flags svm_mem_flags", Number("uint64_t", "memory_flags")),
+    **_all("map_flags", Number("uint64_t", "map_flags")),
+    **_all("mem_migration_flags", Number("uint64_t", "migration_flags")),
 }

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from pyanalysis.trace.schema.checkpoint import (
     SNAPSHOTS,
 )
 from pyanalysis.trace.schema.table import Table
+from pyanalysis.trace.storage.blobs import blob_bytes
 from pyanalysis.trace.storage.streams import TableFolder
 
 Row = Mapping[str, Any]
@@ -98,6 +100,17 @@ class Memory:
     host_visible: bool
     pieces: tuple[Piece, ...]
 
+    @property
+    def is_tiled(self) -> bool:
+        """Whether its pieces cover it exactly. A gap would stay unrestored, and an overrun land outside."""
+        edges = [*(piece.offset for piece in self.pieces), self.size_bytes]
+        sizes = [blob_bytes(piece.before) for piece in self.pieces]
+        return [0, *accumulate(sizes)] == edges and sizes == [blob_bytes(one.after) for one in self.pieces]
+
+    def holds(self, argument: Argument) -> bool:
+        is_inside = 0 <= argument.offset <= self.size_bytes - argument.size_bytes
+        return is_inside and (self.kind != "image" or argument.image is not None)
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -105,7 +118,6 @@ class Cost:
 
     host_ns: int
     """How long the application's own threads were held up."""
-    copy_ns: int | None
     store_ns: int
     stored_bytes: int
 
@@ -135,6 +147,23 @@ class Checkpoint:
         """Why no replay may be able to give the application's output."""
         is_shared = any(memory.host_visible for memory in self.memories)
         return "the host could change its shared memory while it ran" if is_shared else None
+
+    def verify_memories(self) -> None:
+        """Raise `TraceError` unless its arguments, memories and snapshots fit together, as a replay needs."""
+        memories = {memory.index: memory for memory in self.memories}
+        users = [(one.memory, one) for one in self.arguments if one.memory is not None]
+        if not all(memory.is_tiled for memory in self.memories):
+            raise self._damaged(SNAPSHOTS)
+        if sorted({index for index, _ in users}) != [memory.index for memory in self.memories]:
+            raise self._damaged(CHECKPOINT_MEMORIES)
+        if not all(memories[index].holds(argument) for index, argument in users):
+            raise self._damaged(CHECKPOINT_ARGUMENTS)
+
+    def _damaged(self, spec: Table) -> TraceError:
+        return TraceError(
+            f"the `{spec.name}` table is damaged in {self.process.path}: it contradicts the rest of "
+            f"checkpoint {self.id}. Copy or record the trace again."
+        )
 
     def statuses(self) -> dict[str, SectionStatus]:
         """By name, for each section that has been tried."""
@@ -205,7 +234,6 @@ def _in_order(rows: Iterable[Row], column: str) -> list[Row]:
 def _cost(row: Row, end: Row) -> Cost:
     return Cost(
         host_ns=row["enqueue_ns"] + end.get("wait_ns", 0),
-        copy_ns=end.get("copy_ns"),
         store_ns=end.get("store_ns", 0),
         stored_bytes=end.get("stored_bytes", 0),
     )

@@ -1,7 +1,7 @@
 """Devices, builds, kernels and launch shapes as typed values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import xxhash
@@ -9,14 +9,8 @@ import xxhash
 _DEVICE_TYPE_CPU = 1 << 1
 
 
-class _FromRow:
-    @classmethod
-    def from_row(cls, row: Mapping[str, Any]) -> Self:
-        return cls(**{field.name: row[field.name] for field in fields(cls)})  # type: ignore[arg-type]
-
-
 @dataclass(frozen=True)
-class Device(_FromRow):
+class Device:
     """A row of `devices`."""
 
     id: int
@@ -52,7 +46,7 @@ class Device(_FromRow):
 
 
 @dataclass(frozen=True)
-class Build(_FromRow):
+class Build:
     """A row of `builds`."""
 
     id: int

@@ -84,14 +84,14 @@ class Process(TableFolder):
 
     @cached_property
     def devices(self) -> dict[int, Device]:
-        return {row["id"]: Device.from_row(row) for row in self.rows(DEVICES)}
+        return {row["id"]: Device(**row) for row in self.rows(DEVICES)}
 
     @cached_property
     def builds(self) -> dict[int, list[Build]]:
         """Each build's rows, one for each device."""
         builds: dict[int, list[Build]] = {}
         for row in self.rows(BUILDS):
-            builds.setdefault(row["id"], []).append(Build.from_row(row))
+            builds.setdefault(row["id"], []).append(Build(**row))
         return builds
 
     @cached_property

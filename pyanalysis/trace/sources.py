@@ -74,7 +74,7 @@ class BuildRecords:
         return max((int(row["id"]) for row in self._rows[BUILDS.name]), default=0)
 
     def build(self, build_id: int) -> Build | None:
-        return next(map(Build.from_row, self._of(BUILDS.name, build_id)), None)
+        return next((Build(**row) for row in self._of(BUILDS.name, build_id)), None)
 
     def lineage(self, build_id: int) -> list[Build]:
         """A build, followed by all that it was linked from."""

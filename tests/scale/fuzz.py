@@ -65,7 +65,6 @@ def run_capped(all_words, log):
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.alarm(WALL_SECONDS)
-    _main.UNFORESEEN = ()
     warnings.simplefilter("error", RuntimeWarning)
     for words in all_words:
         log.write_text(f"clprof {' '.join(words)}\n")

@@ -16,7 +16,7 @@ from pyanalysis.trace.schema.log import CALLS, NOTES
 from pyanalysis.trace.storage.framing import Mapped, find_frames
 from pyanalysis.trace.storage.writer import table_of
 from tests.report.made_up import MadeUpProcess
-from tests.scale import fuzz
+from tests.scale import fuzz, sweep
 from tests.support import CLPROF, ROOT, clprof, compile_c, run, started
 
 ROWS = 2000
@@ -151,7 +151,10 @@ def test_impossible_peak_is_left_out_and_named(varied, trace, tmp_path, rate):
     (row,) = pa.ipc.open_stream(path.read_bytes()).read_all().to_pylist()
     write(path, [table_of(PEAKS, [row | {"bytes_per_second": rate}])])
     clprof("report", trace, "--format", "html", "-o", tmp_path / "report.html")
-    assert "its peaks are impossible" in (tmp_path / "report.html").read_text()
+    assert (
+        "peaks.arrows is damaged (column bytes_per_second has an impossible value)"
+        in (tmp_path / "report.html").read_text()
+    )
 
 
 BUSY = """
@@ -224,3 +227,53 @@ def test_every_verb_refuses_a_newer_format(trace, process, tmp_path, capsys):
 def test_every_verb_survives_a_seeded_series_of_damage(varied):
     result = run([sys.executable, "-m", "tests.scale.fuzz", varied, "--seeds", "0:25"], cwd=ROOT)
     assert "0 faults in 25 damaged traces" in result.stdout
+
+
+def test_every_report_survives_extreme_values_in_a_sample_of_the_columns(varied):
+    result = run([sys.executable, "-m", "tests.scale.sweep", varied, "--every", "23"], cwd=ROOT)
+    assert result.stdout.startswith("0 faults in ")
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "value", "lost"),
+    [
+        ("resources", "local_bytes", -1, "registers"),
+        ("counters", "value", -1.0, "hardware"),
+        ("counters", "value", float("inf"), "hardware"),
+        ("passes", "device_ns", -1, "device_ns"),
+    ],
+)
+def test_impossible_value_in_a_replays_table_costs_only_that_section(
+    varied, trace, table, column, value, lost
+):
+    (path,) = sweep.copy_as_of_a_gpu(varied, trace).glob(f"*/replays/1/{table}.arrows")
+    sweep.set_column(path, column, value)
+    report = pyanalysis.analyse(trace)
+    (profile,) = report.profiles
+    figures = {
+        "registers": profile.resources.registers,
+        "hardware": profile.hardware,
+        "device_ns": profile.device_ns,
+        "totals": profile.totals,
+    }
+    assert [name for name, figure in figures.items() if figure is None] == [lost]
+    (note,) = (note.message for note in report.notes if note.code == "damaged")
+    assert note.startswith(f"{path} is damaged (column {column} has an impossible value)")
+
+
+def test_word_of_a_later_release_is_read_as_it_is(varied, trace):
+    (path,) = shutil.copytree(varied, trace).glob("*/replays/1/sections.arrows")
+    sweep.set_column(path, "status", "estimated")
+    report = pyanalysis.analyse(trace)
+    assert report.profiles[0].replay.status == "estimated"
+    assert "damaged" not in [note.code for note in report.notes]
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "value"),
+    [("checkpoint_arguments", "offset", 8), ("checkpoint_memories", "index", 0), ("snapshots", "memory", 7)],
+)
+def test_checkpoint_that_contradicts_itself_is_not_replayed(varied, trace, table, column, value):
+    (path,) = shutil.copytree(varied, trace).glob(f"*/{table}.arrows")
+    sweep.set_column(path, column, value)
+    assert f"table is damaged in {path.parent}: it contradicts" in clprof("replay", trace, status=1).stderr

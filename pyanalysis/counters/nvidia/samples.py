@@ -120,7 +120,7 @@ def _total(samples: Samples, metric: str, window: slice, shares: NDArray[np.floa
     series = samples.values[metric][window]
     if weight := denominator(metric):
         weights = samples.values[weight][window]
-        counted = (weights > 0) & np.isfinite(series)
+        counted = (weights > 0) & (series >= 0) & np.isfinite(series)
         return float(np.average(series[counted], weights=weights[counted])) if counted.any() else None
     result = float(np.sum(series if _is_count(metric) else series * shares))
-    return result if np.isfinite(result) else None
+    return result if 0 <= result < np.inf else None

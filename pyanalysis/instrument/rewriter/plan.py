@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pyanalysis.instrument.frontend.source_map import Places
+from pyanalysis.profile.accesses import FunctionLines
 
 
 class Counter:
@@ -84,14 +85,6 @@ class PlannedRegion:
     """The size in bytes, if the region is a variable."""
 
 
-@dataclass(frozen=True)
-class PlannedFunction:
-    name: str
-    file: str
-    first_line: int
-    last_line: int
-
-
 @dataclass
 class Plan:
     for_pocl: bool = False
@@ -99,7 +92,7 @@ class Plan:
     regions: list[PlannedRegion] = field(default_factory=list)
     """The global regions come first, then the constant ones, then the local ones."""
     files: dict[str, bytes] = field(default_factory=dict)
-    functions: list[PlannedFunction] = field(default_factory=list)
+    functions: list[FunctionLines] = field(default_factory=list)
     counters: int = 1
     """The number of counters. The first one counts global accesses outside every region."""
     uses_generic_pointers: bool = False

@@ -10,9 +10,10 @@ from pyanalysis.instrument.frontend.preprocess import Preprocessed
 from pyanalysis.instrument.frontend.source_map import BRACKET_DEPTH, Places
 from pyanalysis.instrument.frontend.syntax import Dialect, Kind, Node, Space, Tree
 from pyanalysis.instrument.rewriter.edits import Edits
-from pyanalysis.instrument.rewriter.plan import Plan, PlannedFunction, PlannedRegion
+from pyanalysis.instrument.rewriter.plan import Plan, PlannedRegion
 from pyanalysis.instrument.rewriter.probes import CONTEXT, PATH, ParsedUnit, Recorder
 from pyanalysis.instrument.rewriter.statements import Statements
+from pyanalysis.profile.accesses import FunctionLines
 
 _REGION_ORDER = (Space.GLOBAL, Space.CONSTANT, Space.LOCAL)
 _MAX_DEPTH = 10_000
@@ -137,7 +138,7 @@ class _Program:
         _refuse_deep_nesting(function)
         self._plan.files |= source.places.files(*function.node.span)
         self._plan.functions.append(
-            PlannedFunction(function.node.name, *source.places.extent(*function.node.span))
+            FunctionLines(function.node.name, *source.places.extent(*function.node.span))
         )
         is_entry = function is self._kernel
         regions = self._find_regions() if is_entry else {}

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import shlex
+from functools import cache
 from importlib.resources import files
 from typing import TextIO
 
@@ -61,6 +62,7 @@ def _visible(value: object) -> object:
     return value if isinstance(value, Markup) else text.printable(str(value))
 
 
+@cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__),

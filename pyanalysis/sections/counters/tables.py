@@ -1,13 +1,13 @@
 """Hardware counters as they were read."""
 
-from pyanalysis.trace.schema.table import BOOL, F64, I64, TEXT, U32, Column, Table
+from pyanalysis.trace.schema.table import BOOL, F64, I64, NATURAL, TEXT, U32, Column, Table
 
 COUNTERS = Table(
     "counters",
     "A hardware counter's total over one launch",
     (
         Column("name", TEXT, "The vendor's name for it"),
-        Column("value", F64, "Its value"),
+        Column("value", F64, "Its value", bounds=(0, 1e30)),
         Column("pass_index", U32, "The row of `counter_passes` that it was read in"),
     ),
 )
@@ -19,7 +19,7 @@ COUNTER_PASSES = Table(
         Column("source", TEXT, "What read the counters", nullable=True),
         Column("chip", TEXT, "The source's name for the hardware", nullable=True),
         Column("cache_state", TEXT, "`flushed`: the caches held none of the kernel's data", nullable=True),
-        Column("device_ns", I64, "The launch's time in this pass", nullable=True),
+        Column("device_ns", I64, "The launch's time in this pass", True, bounds=NATURAL),
         Column("interval_ns", I64, "The time between samples", nullable=True),
         Column("samples", I64, "Samples that were summed", nullable=True),
         Column("output_matches", BOOL, "Whether it left what the application got", nullable=True),

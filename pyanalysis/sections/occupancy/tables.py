@@ -1,6 +1,6 @@
 """What the driver and its binary say of the compiled kernel."""
 
-from pyanalysis.trace.schema.table import BOOL, I64, TEXT, U32, Column, Table
+from pyanalysis.trace.schema.table import BOOL, I64, NATURAL, TEXT, U32, Column, Table
 
 RESOURCES = Table(
     "resources",
@@ -8,9 +8,9 @@ RESOURCES = Table(
     (
         Column("registers", U32, "Registers of a work-item; on Intel, of a hardware thread", nullable=True),
         Column("scalar_registers", U32, "AMD's scalar registers of a wave, VCC included", nullable=True),
-        Column("local_bytes", I64, "Local memory of a work-group, arguments included", nullable=True),
-        Column("private_bytes", I64, "Memory behind a work-item's stack and spills", nullable=True),
-        Column("spill_bytes", I64, "Registers that the compiler moved to memory", nullable=True),
+        Column("local_bytes", I64, "Local memory of a work-group, arguments included", True, bounds=NATURAL),
+        Column("private_bytes", I64, "Memory behind a work-item's stack and spills", True, bounds=NATURAL),
+        Column("spill_bytes", I64, "Registers that the compiler moved to memory", True, bounds=NATURAL),
         Column("wave_size", U32, "Work-items in a wave, where the compiler chooses", nullable=True),
         Column("barriers", U32, "Hardware barriers that it uses", nullable=True),
         Column("half_unit", BOOL, "Whether an RDNA kernel was built for CU mode", nullable=True),

@@ -12,8 +12,6 @@ from pyanalysis.sections.section import Modelling
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.storage.streams import TableFolder
 
-_MAX_PER_SECOND = 1e21
-
 
 def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
     timed_on, device_ns, device = profile.replay.device, profile.device_ns, checkpoint.kernel.device
@@ -30,15 +28,7 @@ def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
 
 
 def peaks_of(replay: TableFolder) -> Peaks | None:
-    for row in replay.rows(PEAKS)[:1]:
-        if all(
-            1 <= rate <= _MAX_PER_SECOND
-            for name, rate in row.items()
-            if name.endswith("_per_second") and rate
-        ):
-            return Peaks(**row)
-        replay.problems.add(replay.path / PEAKS.name, f"{replay.path} is damaged: its peaks are impossible.")
-    return None
+    return next((Peaks(**row) for row in replay.rows(PEAKS)), None)
 
 
 def _work(totals: Totals) -> Work:

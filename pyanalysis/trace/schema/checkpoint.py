@@ -1,6 +1,6 @@
 """What the layer keeps of a launch so that it can run again without the application."""
 
-from pyanalysis.trace.schema.table import BOOL, BYTES, CHOICE, I64, TEXT, U32, U64, Column, Table
+from pyanalysis.trace.schema.table import BOOL, BYTES, CHOICE, I64, NATURAL, TEXT, U32, U64, Column, Table
 
 CHECKPOINTS = Table(
     "checkpoints",
@@ -43,7 +43,12 @@ CHECKPOINT_ARGUMENTS = Table(
             "`no-value` is a `__local` size or a NULL buffer; `pointer` is SVM or USM",
             choices=ARGUMENT_KINDS,
         ),
-        Column("bytes", I64, "Size of the value, the `__local` array or the memory that it reaches"),
+        Column(
+            "bytes",
+            I64,
+            "Size of the value, the `__local` array or the memory that it reaches",
+            bounds=NATURAL,
+        ),
         Column("value", BYTES, "A value's bytes", nullable=True),
         Column("memory", U32, "The `index` of the memory that it lies in; null for NULL", nullable=True),
         Column("offset", I64, "Where it starts in that memory", nullable=True),

@@ -8,6 +8,7 @@ from pyanalysis.trace.schema.table import (
     FUNCTION,
     I32,
     I64,
+    NATURAL,
     TEXT,
     U8,
     U32,
@@ -27,7 +28,7 @@ PROCESS = Table(
         Column("ranks", I32, "Ranks in the job", nullable=True),
         Column("command", BYTES, "The command line, each word ended by a NUL"),
         Column("directory", BYTES, "The working folder"),
-        Column("start_ns", I64, "When recording began"),
+        Column("start_ns", I64, "When recording began", bounds=NATURAL),
         Column("start_unix_ns", I64, "The same moment on the calendar"),
         Column(
             "way_in", TEXT, "How the first call arrived: `layer`, `icd`, `preload`, or `control` for a range"

@@ -1,6 +1,6 @@
 """What replay found out about a checkpoint."""
 
-from pyanalysis.trace.schema.table import BOOL, CHOICE, I64, TEXT, U32, U64, Column, Table
+from pyanalysis.trace.schema.table import BOOL, CHOICE, I64, NATURAL, TEXT, U32, U64, Column, Table
 
 STATUSES = ("identical", "differs", "not-repeatable", "skipped", "failed")
 LOCAL_SIZE_SOURCES = ("application", "required", "probed")
@@ -51,7 +51,13 @@ PASSES = Table(
     (
         Column("index", U32, "From 0"),
         Column("kind", CHOICE, "Only `plain` passes count towards the kernel's time", choices=PASS_KINDS),
-        Column("device_ns", I64, "Event start to end; null if the driver's times are invalid", nullable=True),
+        Column(
+            "device_ns",
+            I64,
+            "Event start to end; null if the driver's times are invalid",
+            True,
+            bounds=NATURAL,
+        ),
         Column("matches", BOOL, "Whether it left what the application got"),
         Column("restored_bytes", I64, "What had to be restored before it"),
         Column("section", TEXT, "The section that ran it", nullable=True),

@@ -1,6 +1,7 @@
 """How a table is described. The layer's writers, the reader and the format's manual all come from these."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pyarrow as pa
@@ -15,6 +16,8 @@ FUNCTION = pa.dictionary(pa.int16(), TEXT)
 """An OpenCL function's name. Each file has its own dictionary: the indices are no part of the format."""
 CHOICE = pa.dictionary(pa.int8(), TEXT)
 """One of the column's `choices`."""
+NATURAL = (0, 1 << 62)
+"""The bounds of a count, a size or a time."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Column:
     meaning: str
     nullable: bool = False
     choices: tuple[str, ...] = ()
+    bounds: tuple[float, float] | None = None
+    """The least and the greatest value that is sound. A batch with any other is left out as damaged."""
 
 
 @dataclass(frozen=True)
@@ -37,3 +42,8 @@ class Table:
     @cached_property
     def schema(self) -> pa.Schema:
         return pa.schema([pa.field(column.name, column.type, column.nullable) for column in self.columns])
+
+    def select(self, names: Sequence[str] | None) -> "Table":
+        """The table with only those columns, in that order. None selects all."""
+        known = {column.name: column for column in self.columns}
+        return self if names is None else replace(self, columns=tuple(known[name] for name in names))

@@ -78,7 +78,7 @@ class Labels:
         if not column.dictionary.equals(self._dictionary):
             self._dictionary = column.dictionary
             words = self._dictionary.to_pylist()
-            codes = [self._codes.setdefault(word or "", len(self._codes)) for word in words]
+            codes = [self._codes.setdefault(word, len(self._codes)) for word in words]
             unchanged = codes == list(range(len(codes)))
             self._renumbering = None if unchanged else np.array(codes, np.min_scalar_type(-len(self._codes)))
         indices = ints(column.indices)

@@ -59,13 +59,12 @@ class TableFolder:
         return [folder.own(self.path / name) for name in sorted(ours)]
 
     def batches(self, spec: Table, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        """The table in pieces that are mapped, not copied. Name `columns` to spare checking the others."""
-        schema = _schema(spec, columns)
+        """The table in pieces that are mapped, not copied. Name `columns` to skip checking the others."""
         for path in self.files(spec):
-            yield from self.read_file(path, schema)
+            yield from self.read_file(path, spec.select(columns))
 
     def table(self, spec: Table, columns: Sequence[str] | None = None) -> pa.Table:
-        return pa.Table.from_batches(list(self.batches(spec, columns)), _schema(spec, columns))
+        return pa.Table.from_batches(list(self.batches(spec, columns)), spec.select(columns).schema)
 
     def rows(self, spec: Table) -> list[dict[str, Any]]:
         """A small table as plain values. These take many times the file's size, so there is a limit."""
@@ -83,8 +82,8 @@ class TableFolder:
                 break
         return rows
 
-    def read_file(self, path: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        stream = _Stream(path, schema)
+    def read_file(self, path: Path, spec: Table) -> Iterator[pa.RecordBatch]:
+        stream = _Stream(path, spec)
         yield from stream.batches()
         if stream.fault:
             self.problems.add(path, f"{path} {stream.fault}; {_kept(stream.rows, stream.has_gaps)}.")
@@ -96,15 +95,11 @@ def _kept(rows: int, has_gaps: bool = False) -> str:
     return f"the other {rows:,} rows were read" if has_gaps else f"its first {rows:,} rows were read"
 
 
-def _schema(spec: Table, columns: Sequence[str] | None) -> pa.Schema:
-    return spec.schema if columns is None else pa.schema([spec.schema.field(name) for name in columns])
-
-
 class _Stream:
     """One file. A damaged batch is left out, and those after it are still read."""
 
-    def __init__(self, path: Path, schema: pa.Schema) -> None:
-        self._path, self._schema = path, schema
+    def __init__(self, path: Path, spec: Table) -> None:
+        self._path, self._spec = path, spec
         self.rows = 0
         self.fault: str | None = None
         self.has_gaps = False
@@ -122,7 +117,7 @@ class _Stream:
             return
         try:
             reader = pa.ipc.open_stream(frames.source(content), options=_READ_OPTIONS)
-            validator = Validator(reader.schema, self._schema, content.size)
+            validator = Validator(reader.schema, self._spec, content.size)
         except _FAULTS as error:
             self._set_fault(error)
             return

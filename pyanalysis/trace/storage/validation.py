@@ -1,9 +1,10 @@
-"""Give a file's batches the columns that were asked for, checked so that no reader runs off a buffer."""
+"""Give a file's batches the columns that were asked for, checked against their buffers and their bounds."""
 
 import numpy as np
 import pyarrow as pa
 
-from pyanalysis.trace.storage.arrays import ints
+from pyanalysis.trace.schema.table import Column, Table
+from pyanalysis.trace.storage.arrays import ints, present
 
 _MAX_WORD_BYTES = 255
 """A dictionary's word is stored once and may be spelled out for every row."""
@@ -14,10 +15,10 @@ _FEW_ROWS = 1024
 class Validator:
     """Raises ValueError, or one of Arrow's errors, for what is unsound."""
 
-    def __init__(self, found: pa.Schema, wanted: pa.Schema, file_bytes: int) -> None:
-        self._wanted = wanted
-        self._fields = [(field, _place(found, field)) for field in wanted]
-        self._is_same = found.equals(wanted)
+    def __init__(self, found: pa.Schema, wanted: Table, file_bytes: int) -> None:
+        self._wanted = wanted.schema
+        self._fields = [(field, _place(found, field)) for field in wanted.columns]
+        self._is_same = found.equals(wanted.schema)
         self._room_rows = file_bytes
         self._valid_dictionaries: dict[str, pa.Array] = {}
 
@@ -35,9 +36,11 @@ class Validator:
         self._room_rows -= batch.num_rows
         return batch if self._is_same else pa.RecordBatch.from_arrays(columns, schema=self._wanted)
 
-    def _checked(self, column: pa.Array, field: pa.Field) -> pa.Array:
+    def _checked(self, column: pa.Array, field: Column) -> pa.Array:
         if column.null_count and not field.nullable:
             raise ValueError(f"column {field.name} has nulls")
+        if field.bounds and not _all_within(column, *field.bounds):
+            raise ValueError(f"column {field.name} has an impossible value")
         if isinstance(column, pa.IntegerArray) and not column.null_count:
             return column  # The quick validation has measured its buffer, and any value is sound.
         is_plain = len(column) > _FEW_ROWS and not column.null_count
@@ -60,7 +63,7 @@ class Validator:
         return len(dictionary)
 
 
-def _place(found: pa.Schema, field: pa.Field) -> int | None:
+def _place(found: pa.Schema, field: Column) -> int | None:
     place: int = found.get_field_index(field.name)
     if place < 0:
         if field.nullable:
@@ -73,6 +76,12 @@ def _place(found: pa.Schema, field: pa.Field) -> int | None:
 
 def _addresses(column: pa.Array) -> list[int]:
     return [buffer.address for buffer in column.buffers() if buffer is not None]
+
+
+def _all_within(column: pa.Array, least: float, greatest: float) -> bool:
+    dtype = np.dtype(str(column.type))
+    values = np.frombuffer(column.buffers()[1] or b"", dtype, len(column), column.offset * dtype.itemsize)
+    return bool(((values >= least) & (values <= greatest)).all(where=present(column)))
 
 
 def _all_below(indices: pa.Array, end: int) -> bool:
