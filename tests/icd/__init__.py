@@ -22,5 +22,5 @@ def environment(*twists):
     """Variables under which the test ICD is the only driver."""
     library = compile_library(*sorted(FOLDER.glob("*.c")), flags=("-Wl,-Bsymbolic",), name="libtest-icd.so")
     pocl = drivers.installed_driver("pocl")
-    chosen = {"TEST_ICD_TWISTS": ",".join(twists), "TEST_ICD_BENEATH": pocl}
+    chosen = {"TEST_ICD_TWISTS": ",".join(twists), "TEST_ICD_POCL": pocl}
     return drivers.only("test-icd", library) | drivers.choosing("Test ICD") | chosen

@@ -9,7 +9,7 @@ static cl_int event_time(cl_event event, cl_profiling_info name, size_t room, vo
         name <= CL_PROFILING_COMMAND_END) {
         name = CL_PROFILING_COMMAND_QUEUED + CL_PROFILING_COMMAND_END - name;
     }
-    cl_int error = beneath.clGetEventProfilingInfo(event, name, room, value, size_ret);
+    cl_int error = pocl_functions.clGetEventProfilingInfo(event, name, room, value, size_ret);
     cl_ulong *time = value;
     if (error || !time) {
         return error;
@@ -47,7 +47,7 @@ static cl_command_queue queue_from_flags(cl_context context, cl_device_id device
     if (flags & CL_QUEUE_PROFILING_ENABLE) {
         return refused(error);
     }
-    return beneath.clCreateCommandQueue(context, device, flags, error);
+    return pocl_functions.clCreateCommandQueue(context, device, flags, error);
 }
 
 static cl_command_queue queue_from_list(cl_context context, cl_device_id device,
@@ -57,7 +57,7 @@ static cl_command_queue queue_from_list(cl_context context, cl_device_id device,
             return refused(error);
         }
     }
-    return beneath.clCreateCommandQueueWithProperties(context, device, list, error);
+    return pocl_functions.clCreateCommandQueueWithProperties(context, device, list, error);
 }
 
 void install_clock(cl_icd_dispatch *table) {

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 /* PoCL's own functions. */
-extern cl_icd_dispatch beneath;
+extern cl_icd_dispatch pocl_functions;
 
 bool twisted(const char *twist);
 cl_int answer(const void *value, size_t size, size_t room, void *destination, size_t *size_ret);

@@ -39,8 +39,9 @@ static cl_int signal_semaphore(cl_command_queue queue, cl_uint count, const cl_s
     if (count != 1) {
         return CL_INVALID_VALUE;
     }
-    cl_int error = beneath.clEnqueueMarkerWithWaitList(queue, waits, wait_list, &semaphores[0]->signalled);
-    return error ? error : beneath.clEnqueueMarkerWithWaitList(queue, 0, NULL, event);
+    cl_int error =
+        pocl_functions.clEnqueueMarkerWithWaitList(queue, waits, wait_list, &semaphores[0]->signalled);
+    return error ? error : pocl_functions.clEnqueueMarkerWithWaitList(queue, 0, NULL, event);
 }
 
 static cl_int wait_semaphore(cl_command_queue queue, cl_uint count, const cl_semaphore_khr *semaphores,
@@ -50,9 +51,9 @@ static cl_int wait_semaphore(cl_command_queue queue, cl_uint count, const cl_sem
     if (count != 1) {
         return CL_INVALID_VALUE;
     }
-    cl_int error = beneath.clEnqueueBarrierWithWaitList(queue, 1, &semaphores[0]->signalled, NULL);
-    beneath.clReleaseEvent(semaphores[0]->signalled);
-    return error ? error : beneath.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
+    cl_int error = pocl_functions.clEnqueueBarrierWithWaitList(queue, 1, &semaphores[0]->signalled, NULL);
+    pocl_functions.clReleaseEvent(semaphores[0]->signalled);
+    return error ? error : pocl_functions.clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
 }
 
 static cl_int release_semaphore(cl_semaphore_khr semaphore) {

@@ -9,7 +9,7 @@
 
 #define ADDED_EXTENSIONS " cl_khr_gl_sharing cl_khr_egl_image cl_khr_semaphore"
 
-cl_icd_dispatch beneath;
+cl_icd_dispatch pocl_functions;
 static cl_icd_dispatch second_table;
 static const cl_icd_dispatch *second_handle = &second_table;
 static cl_platform_id first, second = (cl_platform_id)&second_handle;
@@ -35,7 +35,7 @@ cl_int answer(const void *value, size_t size, size_t room, void *destination, si
 static cl_int platform_info(cl_platform_id platform, cl_platform_info name, size_t room, void *value,
                             size_t *size_ret) {
     if (name != CL_PLATFORM_NAME) {
-        return beneath.clGetPlatformInfo(first, name, room, value, size_ret);
+        return pocl_functions.clGetPlatformInfo(first, name, room, value, size_ret);
     }
     const char *text = platform == second ? "Second platform" : "Test ICD";
     return answer(text, strlen(text) + 1, room, value, size_ret);
@@ -44,10 +44,11 @@ static cl_int platform_info(cl_platform_id platform, cl_platform_info name, size
 static cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void *value,
                           size_t *size_ret) {
     if (name != CL_DEVICE_EXTENSIONS) {
-        return beneath.clGetDeviceInfo(device, name, room, value, size_ret);
+        return pocl_functions.clGetDeviceInfo(device, name, room, value, size_ret);
     }
     char text[8192] = "";
-    cl_int error = beneath.clGetDeviceInfo(device, name, sizeof text - sizeof ADDED_EXTENSIONS, text, NULL);
+    cl_int error =
+        pocl_functions.clGetDeviceInfo(device, name, sizeof text - sizeof ADDED_EXTENSIONS, text, NULL);
     strcat(text, ADDED_EXTENSIONS);
     return error ? error : answer(text, strlen(text) + 1, room, value, size_ret);
 }
@@ -63,8 +64,9 @@ static cl_int no_devices(cl_platform_id platform, cl_device_type type, cl_uint r
 
 static void *function_address(cl_platform_id platform, const char *name) {
     void *ours = name ? extension_function(name, platform == second) : NULL;
-    return ours || platform == second ? ours
-                                      : beneath.clGetExtensionFunctionAddressForPlatform(platform, name);
+    return ours || platform == second
+               ? ours
+               : pocl_functions.clGetExtensionFunctionAddressForPlatform(platform, name);
 }
 
 static void make_writable(void *start, size_t size) {
@@ -73,7 +75,7 @@ static void make_writable(void *start, size_t size) {
 }
 
 static void start(void) {
-    void *pocl = dlopen(getenv("TEST_ICD_BENEATH"), RTLD_NOW);
+    void *pocl = dlopen(getenv("TEST_ICD_POCL"), RTLD_NOW);
     void *(*find)(const char *) = pocl ? dlsym(pocl, "clGetExtensionFunctionAddress") : NULL;
     clIcdGetPlatformIDsKHR_fn list = find ? find("clIcdGetPlatformIDsKHR") : NULL;
     if (!list || list(1, &first, NULL) != CL_SUCCESS) {
@@ -81,7 +83,7 @@ static void start(void) {
         exit(98);
     }
     cl_icd_dispatch *table = *(cl_icd_dispatch **)first;
-    beneath = *table;
+    pocl_functions = *table;
     make_writable(table, sizeof *table);
     table->clGetPlatformInfo = second_table.clGetPlatformInfo = platform_info;
     table->clGetExtensionFunctionAddressForPlatform = function_address;

@@ -63,9 +63,10 @@ static cl_mem share(cl_context context, cl_mem_flags flags, cl_GLuint name, cl_i
     cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D,
                            .image_width = object->region[0],
                            .image_height = object->region[1]};
-    object->memory = object->region[0] ? beneath.clCreateImage(context, flags, &format, &shape, NULL, error)
-                                       : beneath.clCreateBuffer(context, flags, object->bytes, NULL, error);
-    beneath.clSetMemObjectDestructorCallback(object->memory, forget, object);
+    object->memory = object->region[0]
+                         ? pocl_functions.clCreateImage(context, flags, &format, &shape, NULL, error)
+                         : pocl_functions.clCreateBuffer(context, flags, object->bytes, NULL, error);
+    pocl_functions.clSetMemObjectDestructorCallback(object->memory, forget, object);
     return object->memory;
 }
 
@@ -98,22 +99,24 @@ static cl_int object_info(cl_mem memory, cl_gl_object_type *type, cl_GLuint *nam
 
 static cl_int copy_in(cl_command_queue queue, const struct shared *it) {
     if (it->region[0]) {
-        return beneath.clEnqueueWriteImage(queue, it->memory, CL_FALSE, origin, it->region, 0, 0,
-                                           it->contents, 0, NULL, NULL);
+        return pocl_functions.clEnqueueWriteImage(queue, it->memory, CL_FALSE, origin, it->region, 0, 0,
+                                                  it->contents, 0, NULL, NULL);
     }
-    return beneath.clEnqueueWriteBuffer(queue, it->memory, CL_FALSE, 0, it->bytes, it->contents, 0, NULL,
-                                        NULL);
+    return pocl_functions.clEnqueueWriteBuffer(queue, it->memory, CL_FALSE, 0, it->bytes, it->contents, 0,
+                                               NULL, NULL);
 }
 
 static cl_int copy_out_and_spoil(cl_command_queue queue, const struct shared *it) {
     static const uint32_t nonsense[4] = {0xDDDDDDDD, 0xDDDDDDDD, 0xDDDDDDDD, 0xDDDDDDDD};
     if (it->region[0]) {
-        beneath.clEnqueueReadImage(queue, it->memory, CL_FALSE, origin, it->region, 0, 0, it->contents, 0,
-                                   NULL, NULL);
-        return beneath.clEnqueueFillImage(queue, it->memory, nonsense, origin, it->region, 0, NULL, NULL);
+        pocl_functions.clEnqueueReadImage(queue, it->memory, CL_FALSE, origin, it->region, 0, 0, it->contents,
+                                          0, NULL, NULL);
+        return pocl_functions.clEnqueueFillImage(queue, it->memory, nonsense, origin, it->region, 0, NULL,
+                                                 NULL);
     }
-    beneath.clEnqueueReadBuffer(queue, it->memory, CL_FALSE, 0, it->bytes, it->contents, 0, NULL, NULL);
-    return beneath.clEnqueueFillBuffer(queue, it->memory, nonsense, 1, 0, it->bytes, 0, NULL, NULL);
+    pocl_functions.clEnqueueReadBuffer(queue, it->memory, CL_FALSE, 0, it->bytes, it->contents, 0, NULL,
+                                       NULL);
+    return pocl_functions.clEnqueueFillBuffer(queue, it->memory, nonsense, 1, 0, it->bytes, 0, NULL, NULL);
 }
 
 /* For in-order queues. */
@@ -125,13 +128,13 @@ static cl_int hand_over(bool acquiring, cl_command_queue queue, cl_uint count, c
             return object ? CL_INVALID_OPERATION : CL_INVALID_GL_OBJECT;
         }
     }
-    cl_int error = beneath.clEnqueueMarkerWithWaitList(queue, waits, wait_list, NULL);
+    cl_int error = pocl_functions.clEnqueueMarkerWithWaitList(queue, waits, wait_list, NULL);
     for (cl_uint i = 0; i < count && !error; i++) {
         struct shared *object = shared_as(memories[i]);
         object->acquired = acquiring;
         error = acquiring ? copy_in(queue, object) : copy_out_and_spoil(queue, object);
     }
-    return error ? error : beneath.clEnqueueMarkerWithWaitList(queue, 0, NULL, event);
+    return error ? error : pocl_functions.clEnqueueMarkerWithWaitList(queue, 0, NULL, event);
 }
 
 static cl_int acquire(cl_command_queue queue, cl_uint count, const cl_mem *memories, cl_uint waits,
@@ -151,17 +154,18 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
                                  cl_int *error) {
     for (const cl_context_properties *pair = properties; pair && pair[0]; pair += 2) {
         if (pair[0] == CL_GL_CONTEXT_KHR) {
-            return beneath.clCreateContext(NULL, count, devices, notify, data, error);
+            return pocl_functions.clCreateContext(NULL, count, devices, notify, data, error);
         }
     }
-    return beneath.clCreateContext(properties, count, devices, notify, data, error);
+    return pocl_functions.clCreateContext(properties, count, devices, notify, data, error);
 }
 
 /* Only a handle: no kernel can use it as a pipe. */
 static cl_mem create_pipe(cl_context context, cl_mem_flags flags, cl_uint packet_bytes, cl_uint packets,
                           const cl_pipe_properties *properties, cl_int *error) {
     (void)flags, (void)properties;
-    return beneath.clCreateBuffer(context, CL_MEM_READ_WRITE, (size_t)packet_bytes * packets, NULL, error);
+    return pocl_functions.clCreateBuffer(context, CL_MEM_READ_WRITE, (size_t)packet_bytes * packets, NULL,
+                                         error);
 }
 
 void install_sharing(cl_icd_dispatch *table) {
