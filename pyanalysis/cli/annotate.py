@@ -1,4 +1,4 @@
-"""Show a kernel's source with its figures in the margin.
+"""Show a kernel's source with each line's time and figures in the margin.
 
 It needs no device, and runs none of the trace's code.
 """
@@ -17,11 +17,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_kernel(parser, required=True)
     _options.add_arch(parser)
     parser.add_argument(
-        "--all", action="store_true", help="show every profiled build and launch shape, not just the hottest"
+        "--asm", action="store_true", help="show each line's machine code, with its time and stalls"
+    )
+    parser.add_argument(
+        "--all",
+        action="store_true",
+        help="show every profiled build and shape, not just the hottest; with --asm, every instruction",
     )
 
 
 def execute(args: argparse.Namespace) -> int:
     report = model.build(Trace(args.trace), arch=args.arch).only(args.kernel)
-    annotate.write(report, sys.stdout, everything=args.all)
+    annotate.write(report, sys.stdout, everything=args.all, asm=args.asm)
     return 0

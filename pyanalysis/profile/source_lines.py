@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from pyanalysis.profile.accesses import BranchFigures, LineFigures, Uncounted
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.samples import Instruction, LineTime, LoopTime
 
-_REFORMATTED = "<reformatted source"
+_REFORMATTED = "<reformatted"
 
 
 def unnamed_source(number: int | None, *, is_reformatted: bool = False) -> str:
@@ -24,6 +25,27 @@ class SourceLine:
     branches: list[BranchFigures] = field(default_factory=list)
     uncounted: list[Uncounted] = field(default_factory=list)
     flops: int | None = None
+    time: LineTime | None = None
+    """None for a line with no machine code of its own, whose time is unknown rather than 0."""
+    loop: LoopTime | None = None
+    """The outermost that starts here."""
+    code: list[Instruction] = field(default_factory=list)
+
+    @property
+    def has_figures(self) -> bool:
+        return bool(self.fraction or self.loop or self.flops or self.executions)
+
+    @property
+    def fraction(self) -> float | None:
+        return self.time.fraction if self.time else None
+
+    @property
+    def vector_fraction(self) -> float | None:
+        return self.time.vector_fraction if self.time else None
+
+    @property
+    def main_stall(self) -> str | None:
+        return next(iter(self.time.stalls), None) if self.time else None
 
     @property
     def executions(self) -> int | None:
@@ -57,7 +79,7 @@ class SourceLine:
 
 
 def source_lines(profile: Profile) -> dict[tuple[str, int], SourceLine]:
-    """By file and line number: the most wasteful first, then those that move the most bytes."""
+    """By file and line number: the wasteful ones first, then the hottest, then those that move most bytes."""
     lines: defaultdict[tuple[str, int], SourceLine] = defaultdict(SourceLine)
     for access in sorted(profile.lines, key=lambda one: (-one.waste, not one.is_wasteful, -one.bytes)):
         lines[access.file, access.line].accesses.append(access)
@@ -68,4 +90,18 @@ def source_lines(profile: Profile) -> dict[tuple[str, int], SourceLine]:
     for sums in profile.arithmetic:
         line = lines[sums.file, sums.line]
         line.flops = (line.flops or 0) + sums.flops
-    return dict(lines)
+    for time in profile.time_by_line:
+        lines[time.file, time.line].time = time
+    for loop in sorted(profile.time_by_loop, key=lambda one: one.last_line):
+        lines[loop.file, loop.first_line].loop = loop
+    for one in profile.machine_code:
+        if one.file and one.line:
+            lines[one.file, one.line].code.append(one)
+    return dict(
+        sorted(lines.items(), key=lambda item: -2 if item[1].is_wasteful else -(item[1].fraction or 0))
+    )
+
+
+def has_listing(profile: Profile) -> bool:
+    """Whether anything is known of its lines or its instructions."""
+    return profile.totals is not None or bool(profile.machine_code)

@@ -11,6 +11,7 @@ from pyanalysis.findings import Finding
 from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.counters import Comparison
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.samples import Instruction, LineTime, LoopTime
 from pyanalysis.report.model import Report
 from pyanalysis.sections import FIGURES
 from pyanalysis.summary.call_sites import CallSite
@@ -56,6 +57,9 @@ TABLES = {
     "profiles": _Table(Profile, lambda report: zip(report.profiles)),
     "sections": _of_each_profile(SectionStatus, lambda profile: profile.sections),
     "lines": _of_each_profile(LineFigures, lambda profile: profile.lines),
+    "time-by-line": _of_each_profile(LineTime, lambda profile: profile.time_by_line),
+    "time-by-loop": _of_each_profile(LoopTime, lambda profile: profile.time_by_loop),
+    "machine-code": _of_each_profile(Instruction, lambda profile: profile.machine_code),
     "comparisons": _of_each_profile(Comparison, lambda profile: profile.comparisons),
     "findings": _Table(Finding, lambda report: zip(report.findings)),
     "processes": _Table(ProcessFigures, lambda report: zip(report.processes)),

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from pyanalysis.profile.accesses import LineFigures
-from pyanalysis.profile.figure import Reading
+from pyanalysis.profile.figure import Origin, Reading
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.source_lines import is_reformatted
 from pyanalysis.sections import FIGURES
-from pyanalysis.text import UNKNOWN
+from pyanalysis.text import UNKNOWN, share
 
 _GOOD, _FAIR = 0.8, 0.5
 
@@ -18,6 +19,22 @@ def grade(score: float | None) -> str:
 
 def spell(readings: Mapping[str, Reading], key: str) -> str:
     return FIGURES[key].spell(readings[key].value, readings[key].mark) if key in readings else UNKNOWN
+
+
+def line_origins(profile: Profile) -> Iterator[tuple[str, Origin]]:
+    """Where a listing's counts come from, as clauses of one sentence."""
+    sampled = profile.sampled_fraction or 1
+    basis = f"{share(sampled, 1)} of the addresses" if sampled < 1 else "every address"
+    yield "counts are exact, as the source is written", "replay"
+    yield f"the rest is modelled from {basis}", "model"
+
+
+def source_note(profile: Profile) -> str | None:
+    if not any(map(is_reformatted, profile.sources)):
+        return None
+    return (
+        "it was generated, and is shown with other line breaks; `clprof extract` writes it with these lines"
+    )
 
 
 def access_faults(profile: Profile, access: LineFigures) -> Iterator[str]:

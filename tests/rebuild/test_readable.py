@@ -156,12 +156,12 @@ def on_one_line(source):
 )
 def test_generated_source_is_laid_out_as_a_person_would(spoil):
     source = GENERATED + "\nvoid more() {\n" + "    step();\n" * 4 + "}\n"
-    assert shown(spoil(source)) == ("<reformatted source>", source)
+    assert shown(spoil(source)) == ("<reformatted>", source)
 
 
 def test_one_long_line_gets_a_line_for_each_statement():
     source = "kernel void k(global int *a) {\n" + "".join(f"    a[{i}] = {i};\n" for i in range(30)) + "}\n"
-    assert shown(on_one_line(source)) == ("<reformatted source>", source)
+    assert shown(on_one_line(source)) == ("<reformatted>", source)
 
 
 def test_reformatting_changes_no_token_of_any_source():
@@ -197,7 +197,7 @@ def test_reformatting_changes_no_token_of_any_source():
     sources += [preprocessed(path.read_text(), "-P").replace("\n", " ") for path in [DATA / "kernels.cl"]]
     for source in sources:
         name, text = shown(source)
-        assert name == "<reformatted source>"
+        assert name == "<reformatted>"
         assert words(text, "-DA") == words(source, "-DA")
 
 

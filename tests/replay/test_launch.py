@@ -88,7 +88,7 @@ def test_the_report_extract_and_try_agree_on_a_reformatted_source(recorded, trac
         one["kernel"]: max((line["file"], line["line"]) for line in one["lines"])
         for one in report["profiles"]
     }
-    assert stores == {"bump": ("bump.cl", 6), "flat": ("<reformatted source>", 15)}
+    assert stores == {"bump": ("bump.cl", 6), "flat": ("<reformatted>", 15)}
     clprof("extract", trace, "-k", "flat", "-o", tmp_path / "one")
     copy = tmp_path / "one" / "source.cl"
     assert copy.read_text().splitlines()[14] == "    a[2] = 7;"

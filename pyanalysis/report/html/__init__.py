@@ -11,7 +11,8 @@ import jinja2
 from markupsafe import Markup
 
 from pyanalysis import text
-from pyanalysis.report import figures, ranks, wording
+from pyanalysis.profile.source_lines import has_listing
+from pyanalysis.report import figures, heat, ranks, wording
 from pyanalysis.report.html import charts, contents, glossary, listing, packing, tiles
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
@@ -21,7 +22,7 @@ from pyanalysis.trace.reader import Trace
 
 _MAX_BYTES = 14_500_000
 _MIN_TIMELINE_BYTES = 2_000_000
-_STYLES = ("page.css", "figures.css")
+_STYLES = ("page.css", "figures.css", "heat.css")
 _SCRIPTS = ("page.js", "spans.js", "painter.js", "timeline.js")
 
 
@@ -83,6 +84,8 @@ def _environment() -> jinja2.Environment:
         "tiles": tiles,
         "wording": wording,
         "figures": figures,
+        "heat": heat,
+        "has_listing": has_listing,
         "share": text.share,
         "measures": ranks.MEASURES,
         "place": text.place,

@@ -1,6 +1,7 @@
 """The terms of the page: those of the whole run and of source lines, with the sections' figures."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from pyanalysis.profile.figure import SPELLINGS, Origin, Quantity, Term
@@ -78,6 +79,13 @@ _APPLICATION = _terms(
 
 _LINES = _terms(
     "replay",
+    line_time=(
+        "Time",
+        "percent",
+        "The line's share of the samples; blank if it has no machine code of its own.",
+    ),
+    loop=("Loop", "percent", "The time of the loop that starts here, with all that it contains and calls."),
+    vector=("Vector", "percent", "The share of the line's time that goes to vector instructions."),
     executions=("Runs", "number", "How often the line's busiest access or branch ran, over all work-items."),
     line_bytes=("Bytes", "bytes", "What the line's accesses ask for, in every address space."),
     line_flops=("Flops", "number", "Floating-point operations on the line."),
@@ -87,6 +95,10 @@ _LINES = _terms(
     ways=("Bank ways", "number", "Cycles that the line's worst local access takes, over the fewest."),
     divergent=("Divergent", "percent", "How often the lanes of a wave disagreed at the line's branch."),
 )
+_LINES |= {
+    "line_time:hardware": replace(_LINES["line_time"], origin="hardware"),
+    "stall": Term("Stall", "words", "hardware", "What most of the line's time goes to waiting for."),
+}
 
 # A prefix keeps a section's keys from clashing with these.
 TERMS = _APPLICATION | _LINES | {f"figure:{key}": figure for key, figure in FIGURES.items()}

@@ -8,13 +8,39 @@ from itertools import groupby, pairwise
 
 from pyanalysis.profile.accesses import LineFigures, WaveExample
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.samples import Instruction
 from pyanalysis.profile.source_lines import SourceLine, source_lines
+from pyanalysis.report import excerpts, heat
 from pyanalysis.report.html.contents import anchor
 
 _MIN_LINES, _MAX_LINES, _LINES_A_PAGE = 40, 500, 4000
 _CONTEXT_LINES = 2
 _MAX_CHARACTERS = 400
 _MAX_PICTURES, _PICTURES_A_PAGE = 24, 240
+_MAX_INSTRUCTIONS, _INSTRUCTIONS_A_PAGE = 600, 4000
+_STALL_COLOURS = (
+    "kernel-2",
+    "kernel-0",
+    "kernel-3",
+    "kernel-1",
+    "transfer",
+    "waiting",
+    "kernel-4",
+    "kernel-5",
+)
+_COLUMNS = {
+    "line_time": "fraction",
+    "stall": "main_stall",
+    "loop": "loop",
+    "vector": "vector_fraction",
+    "executions": "executions",
+    "line_bytes": "bytes",
+    "line_flops": "flops",
+    "efficiency": "efficiency",
+    "ways": "bank_conflict_ways",
+    "divergent": "divergent_fraction",
+}
+"""Each term of the glossary with its property of a `SourceLine`."""
 _WORD_BYTES = 4
 _TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))
@@ -49,6 +75,41 @@ def line_anchor(profile: Profile, file: str, line: int) -> str:
     return f"{anchor(profile)}-{list(profile.sources).index(file)}-{line}"
 
 
+def columns(profile: Profile) -> dict[str, str]:
+    """Those that have a value, each with the term that says where this profile's come from."""
+    lines = source_lines(profile).values()
+    variants = {
+        "line_time": ":hardware" * (profile.sampling is not None and profile.sampling.origin == "hardware")
+    }
+    return {
+        key: key + variants.get(key, "")
+        for key, name in _COLUMNS.items()
+        if any(getattr(line, name) is not None for line in lines)
+    }
+
+
+def stall_colours(profile: Profile) -> dict[str, str]:
+    """Names of colours in the style sheet, for the launch's main reasons."""
+    return dict(zip(profile.sampling.stalls if profile.sampling else (), _STALL_COLOURS, strict=False))
+
+
+def shown_code(profile: Profile, profiles: int) -> set[int]:
+    return heat.worth_showing(profile.machine_code, min(_MAX_INSTRUCTIONS, _INSTRUCTIONS_A_PAGE // profiles))
+
+
+def is_instruction(row: Instruction | heat.Omitted) -> bool:
+    return isinstance(row, Instruction)
+
+
+def anchors(profile: Profile, listed: Sequence[File]) -> dict[tuple[str, int], str]:
+    """Those of the lines that the page has."""
+    return {
+        (file.name, line.number): line_anchor(profile, file.name, line.number)
+        for file in listed
+        for line in file.lines
+    }
+
+
 def files(profile: Profile, profiles: int) -> Iterator[File]:
     """The functions that the kernel reaches; if those are too long, the lines that ran and their context."""
     figures: defaultdict[str, dict[int, SourceLine]] = defaultdict(dict)
@@ -65,18 +126,19 @@ def files(profile: Profile, profiles: int) -> Iterator[File]:
             Line(number, tokens[number - 1], lines.get(number) or SourceLine(), number > before + 1)
             for before, number in pairwise([numbers[0] - 1, *numbers])
         ]
-        yield File(name, shown, len(lines.keys() - set(numbers)))
+        yield File(name, shown, sum(lines[number].has_figures for number in lines.keys() - set(numbers)))
 
 
 def _chosen(profile: Profile, file: str, lines: dict[int, SourceLine], most: int) -> list[int]:
     """`lines` has the most telling first."""
     functions = (function for function in profile.functions if function.file == file)
-    whole = {number for one in functions for number in range(one.first_line, one.last_line + 1)} | set(lines)
+    whole = {number for one in functions for number in range(one.first_line, one.last_line + 1)}
+    whole.update(*excerpts.stretches(profile, [(file, number) for number in lines]).get(file, ()))
     if len(whole) <= most:
         return sorted(whole)
     chosen: set[int] = set()
     for number in lines:
-        if len(chosen) < most:
+        if len(chosen) < most and lines[number].has_figures:
             chosen.update(range(number - _CONTEXT_LINES, number + _CONTEXT_LINES + 1))
     return sorted(chosen)
 

@@ -1,4 +1,4 @@
-"""The text report's view of a profile: its sections' figures and remarks, and the worst line."""
+"""The text report's view of a profile: its sections' figures and remarks, its top line and its worst."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,12 @@ from rich.text import Text
 
 from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.profile import Profile
-from pyanalysis.report import figures
+from pyanalysis.profile.samples import LoopTime
+from pyanalysis.report import figures, heat
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Page, header, styled
 from pyanalysis.sections import FIGURES, SECTIONS
-from pyanalysis.text import place, size, sizes
+from pyanalysis.text import place, share, size, sizes
 
 _FIRST_ROWS = ("replay", "throughput", "coalescing", "occupancy", "hardware")
 _COLUMNS = {
@@ -20,6 +21,7 @@ _COLUMNS = {
     "store_efficiency": "stores",
     "occupancy": "occupancy",
 }
+_MAX_LINES = 5
 _STYLES = {"good": "bold green", "fair": "bold yellow", "poor": "bold red"}
 
 
@@ -34,17 +36,33 @@ def block(page: Page, report: Report, profile: Profile, *, everything: bool) -> 
                 styled((f"  {label:<11} ", "dim")), paragraph, most_lines=None if everything else 3
             )
             label = ""
+    _top_lines(page, profile, _MAX_LINES if everything else 1)
     label, lines = _lines(profile, everything=everything)
     notes: dict[tuple[str, str], list[LineFigures]] = {}
     for line in lines:
         where = place(line.file, line.line)
-        notes.setdefault((where, _excerpt(profile, line, page.width - len(where) - 16)), []).append(line)
+        notes.setdefault(
+            (where, _excerpt(profile, line.file, line.line, line.text, page.width - len(where) - 16)), []
+        ).append(line)
     for (where, source), accesses in notes.items():
         page.line((f"  {label:<12}", "dim"), (where, "cyan"), "  ", (source, "bold"))
         faulty = (one for one in accesses if any(figures.access_faults(profile, one)))
         for note in dict.fromkeys(access_note(profile, one) for one in faulty):
             page.paragraph(" " * 14, note)
         label = ""
+
+
+def _top_lines(page: Page, profile: Profile, most: int) -> None:
+    label, loops = "top line", set[LoopTime | None]()
+    for time in heat.top_lines(profile, most):
+        where = place(time.file, time.line)
+        source = _excerpt(profile, time.file, time.line, "", page.width - len(where) - 16)
+        page.line((f"  {label:<12}", "dim"), (where, "cyan"), "  ", (source, "bold"))
+        loop = heat.telling_loop(profile, time)
+        around = f"; {heat.loop_words(loop)}" if loop and loop not in loops else ""
+        doubt = f"; but {heat.doubt(profile)}" if label and heat.doubt(profile) else ""
+        page.paragraph(" " * 14, heat.line_words(time, most_stalls=2), around, (doubt, "yellow"))
+        label, loops = "", {*loops, loop}
 
 
 def access_note(profile: Profile, access: LineFigures) -> str:
@@ -95,9 +113,11 @@ def rows(page: Page, report: Report, profiles: Sequence[Profile]) -> None:
     """One line each, for the profiles that have no room for more."""
     if not profiles:
         return
-    last = [_last_cell(profile) for profile in profiles]
-    room = page.width - 44 - max(len("worst line"), *(cell.cell_len for cell in last))
-    table = [header("Also profiled", *_COLUMNS.values(), "worst line")]
+    by_time = any(profile.time_by_line for profile in profiles)
+    heading = "top line" if by_time else "worst line"
+    last = [_last_cell(profile, by_time=by_time) for profile in profiles]
+    room = page.width - 44 - max(len(heading), *(cell.cell_len for cell in last))
+    table = [header("Also profiled", *_COLUMNS.values(), heading)]
     for profile, cell in zip(profiles, last, strict=True):
         cells = (styled((figures.spell(profile.figures, key), _style(profile, key))) for key in _COLUMNS)
         table.append([f"  {_short_label(report, profile, room)}", *cells, cell])
@@ -105,11 +125,13 @@ def rows(page: Page, report: Report, profiles: Sequence[Profile]) -> None:
     page.table(table, "<>>>><")
 
 
-def _last_cell(profile: Profile) -> Text:
+def _last_cell(profile: Profile, *, by_time: bool) -> Text:
     if profile.replay.status != "identical":
         return styled((profile.replay.status, _style(profile, "status")))
-    if profile.totals is None:
-        return styled(("no lines", "yellow"))
+    for top in heat.top_lines(profile, 1):
+        return styled((place(top.file, top.line), "cyan"), f" {share(top.fraction, 1)}")
+    if by_time or profile.totals is None:
+        return styled(("unknown" if by_time else "no lines", "yellow"))
     return styled((place(worst.file, worst.line), "cyan") if (worst := profile.worst_line) else "none")
 
 
@@ -132,14 +154,14 @@ def _launch(profile: Profile) -> str:
 
 def _lines(profile: Profile, *, everything: bool) -> tuple[str, Sequence[LineFigures]]:
     if wasteful := profile.wasteful_lines:
-        return "worst line", wasteful[: 5 if everything else 1]
-    return "top line", [profile.busiest_line] if profile.busiest_line else []
+        return "worst line", wasteful[: _MAX_LINES if everything else 1]
+    return "most bytes", [profile.busiest_line] if profile.busiest_line and not profile.time_by_line else []
 
 
-def _excerpt(profile: Profile, line: LineFigures, room: int) -> str:
-    """The access's source line, or in a long one, the part from the access onwards."""
-    access = " ".join(line.text.split())
-    source = " ".join((profile.source_line(line.file, line.line) or access).split())
+def _excerpt(profile: Profile, file: str, line: int, access: str, room: int) -> str:
+    """A source line, or in a long one, the part from the text of an access onwards."""
+    access = " ".join(access.split())
+    source = " ".join((profile.source_line(file, line) or access).split())
     if len(source) > room:
         source = source.partition(" //")[0]
     start = source.find(access)

@@ -97,7 +97,7 @@ def remarks(profile: Profile) -> Iterator[Remark]:
     if replay.status == "identical" and replay.instrumented_status in ("differs", "not-repeatable"):
         yield Remark("replay", "The instrumented run gave other output, so counts may be off.", "warning")
     if profile.is_replayed and profile.totals is None:
-        yield Remark("no lines", why_no_lines(profile))
+        yield Remark("no counts" if profile.time_by_line else "no lines", why_no_lines(profile))
     for first in profile.uncounted[:1]:
         sites = count(len(profile.uncounted), "site")
         yield Remark("not counted", f"{sites}, as {place(first.file, first.line)}: {first.reason}")

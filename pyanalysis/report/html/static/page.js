@@ -66,6 +66,16 @@ function reveal(hash) {
   target.scrollIntoView();
 }
 
+/** A long listing starts at the line that is unfolded, which is its hottest. */
+function scrollToUnfolded(profile) {
+  for (const listing of all(".listing", profile)) {
+    const row = listing.querySelector(".unfold[aria-expanded='true']")?.closest("tr");
+    if (row && !listing.scrollTop && row.offsetTop > listing.clientHeight / 2) {
+      listing.scrollTop = row.offsetTop - listing.clientHeight / 3;
+    }
+  }
+}
+
 async function copy(button) {
   const code = button.previousElementSibling;
   getSelection().selectAllChildren(code);
@@ -93,6 +103,10 @@ const CLICKS = {
 
 followTheme();
 markSection();
+all(".profile[open]").forEach(scrollToUnfolded);
+for (const summary of all(".profile > summary")) {
+  summary.addEventListener("click", () => requestAnimationFrame(() => scrollToUnfolded(summary.parentElement)));
+}
 reveal(location.hash);
 addEventListener("hashchange", () => reveal(location.hash));
 addEventListener("scroll", markSection, { passive: true });
