@@ -58,8 +58,8 @@ def _provenance(profile: Profile) -> Iterator[Remark]:
     """Which device each section came from, and which of them failed."""
     by_device: dict[str, list[str]] = {}
     for one in profile.sections:
-        if one.has_results and one.device:
-            by_device.setdefault(one.device, []).append(one.name)
+        if one.has_results:
+            by_device.setdefault(one.device or "an unknown device", []).append(one.name)
         # These two say so among their own remarks.
         elif one.status == "failed" and one.name not in (TIMING, ACCESSES):
             yield Remark("failed", f"The {one.name} section failed: {one.reason}", "warning")

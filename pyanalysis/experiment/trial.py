@@ -21,7 +21,7 @@ from pyanalysis.replay.session import request_for
 from pyanalysis.sections.section import Collected, Section
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.launches import Size
-from pyanalysis.trace.results import TIMING, KernelRun
+from pyanalysis.trace.results import TIMING, KernelRun, SectionStatus
 from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import BuildFailed, ReplayFailed
 
@@ -131,20 +131,20 @@ class Trial:
         self._collected = {key: future.result() for key, future in futures.items()}
 
     def _collect(self, worker: Worker, variant: Variant, section: Section) -> Collected:
-        """For the original, what an earlier replay compiled is not compiled again."""
+        """For the original, what an earlier replay compiled on this device is not compiled again."""
         earlier = self._checkpoint.status(section.name)
-        is_reusable = (
-            section.builds_own_program and earlier.is_whole and self._request.settings.device is None
-        )
-        if variant == ORIGINAL and is_reusable:
+        is_reusable = variant == ORIGINAL and section.builds_own_program and earlier.is_whole
+        if is_reusable and earlier.device == self._identify(worker).device:
             tables = {spec: self._checkpoint.replay.table(spec) for spec in section.tables}
             return Collected(tables, earlier.status, earlier.reason)
         return run_pass(worker, self._for(variant), section)
 
+    def _identify(self, worker: Worker) -> SectionStatus:
+        return worker.call(identify, self._request.settings.device, self._checkpoint.kernel.device)
+
     def _measured(self, result: Result) -> Result:
         variant, recorded = result.variant, self._checkpoint
-        where = self._worker.call(identify, self._request.settings.device, recorded.kernel.device)
-        where = self._worker.call(prepare, self._for(variant), where)
+        where = self._worker.call(prepare, self._for(variant), self._identify(self._worker))
         status = "identical" if result.check.output == "identical" else "differs"
         collected = {
             TIMING: Collected(status=status, runs=[KernelRun("plain", ns) for ns in result.times_ns])
@@ -157,5 +157,5 @@ class Trial:
         measured = replace(
             recorded, shape=shape, results=self._scratch / ("original" if variant.is_original else "best")
         )
-        save(measured.replay, where, collected, chose_device=True)
+        save(measured.replay, where, collected, self._request.settings)
         return replace(result, measured=measured)

@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pyanalysis import atomic
+from pyanalysis.device.request import Settings
 from pyanalysis.sections import BY_NAME
+from pyanalysis.sections.counters.analysis import raw_counters
+from pyanalysis.sections.counters.tables import COUNTERS
 from pyanalysis.sections.section import Collected
 from pyanalysis.trace import results
 from pyanalysis.trace.results import SectionStatus
@@ -20,12 +23,14 @@ def status_of(name: str, collected: Collected, where: SectionStatus) -> SectionS
 
 
 def save(
-    replay: TableFolder, where: SectionStatus, collected: Mapping[str, Collected], *, chose_device: bool
+    replay: TableFolder, where: SectionStatus, collected: Mapping[str, Collected], settings: Settings
 ) -> list[str]:
     """Gives the sections whose earlier results were kept instead. The folder changes in one step."""
     statuses, runs = results.read_statuses(replay), results.read_runs(replay)
     new = {name: status_of(name, one, where) for name, one in collected.items()}
-    kept = [name for name in new if name in statuses and _is_better(statuses[name], new[name], chose_device)]
+    fewer = [name for name in new if settings.counters is None and _drops_counters(replay, collected[name])]
+    again = [name for name in new if name in statuses]
+    kept = [name for name in again if _is_better(statuses[name], new[name], settings, name in fewer)]
     if not (taken := [name for name in new if name not in kept]):
         return kept
     outdated = [*REPLAY_TABLES, *(table for name in taken for table in BY_NAME[name].tables)]
@@ -45,8 +50,17 @@ def save(
     return kept
 
 
-def _is_better(old: SectionStatus, new: SectionStatus, chose_device: bool) -> bool:
+def _is_better(old: SectionStatus, new: SectionStatus, settings: Settings, has_more: bool) -> bool:
     """What the application's device measured gives way to another device's results only on request."""
-    if old.has_results and old.same_device and not (new.same_device or chose_device):
+    if settings.device is None and old.has_results and old.same_device is not False and not new.same_device:
         return True
-    return (old.is_whole, old.has_results) > (new.is_whole, new.has_results)
+    # Another device that was asked for may round differently, so its output need not match.
+    is_moved = settings.device is not None and old.device != new.device
+    # `not-repeatable` ranks with `identical`, so that a race is not hidden by a replay that missed it.
+    was, now = ((one.has_results, one.is_whole, is_moved or one.status != "differs") for one in (old, new))
+    return was > now or (was == now and has_more)
+
+
+def _drops_counters(replay: TableFolder, new: Collected) -> bool:
+    table = new.tables.get(COUNTERS)
+    return table is not None and bool(raw_counters(replay).keys() - table["name"].to_pylist())

@@ -66,7 +66,7 @@ def _replay(worker: Worker, candidate: Candidate, settings: Settings) -> Replaye
     if checkpoint.skipped is not None:
         return Replayed(checkpoint, checkpoint.statuses())
     where, collected = passes.run_passes(worker, request_for(candidate, settings), checkpoint)
-    kept = results.save(checkpoint.replay, where, collected, chose_device=settings.device is not None)
+    kept = results.save(checkpoint.replay, where, collected, settings)
     return Replayed(
         checkpoint, {name: results.status_of(name, one, where) for name, one in collected.items()}, kept
     )

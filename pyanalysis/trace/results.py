@@ -72,12 +72,16 @@ def read_statuses(folder: TableFolder) -> dict[str, SectionStatus]:
 def _from_verdicts(folder: TableFolder) -> Iterator[SectionStatus]:
     for row in folder.rows(VERDICTS)[:1]:
         yield (timing := SectionStatus.from_row(row | {"name": TIMING}))
+        # In format 1, one replay wrote the whole folder. Otherwise the others' devices went with `sections`.
+        is_lost = folder.files(SECTIONS) or any(run["section"] for run in folder.rows(PASSES))
+        unknown = replace(timing, device=None, platform=None, driver_version=None, same_device=None)
+        where = unknown if is_lost else timing
         if status := row["instrumented_status"]:
-            yield replace(timing, name=ACCESSES, status=status, reason=row["instrumented_reason"])
+            yield replace(where, name=ACCESSES, status=status, reason=row["instrumented_reason"])
         for table, name in _SECTION_OF_TABLE.items():
             for first in folder.rows(replace(SECTIONS, name=table, columns=_REASON))[:1]:
                 status = "partial" if first["reason"] else "measured"
-                yield replace(timing, name=name, status=status, reason=first["reason"])
+                yield replace(where, name=name, status=status, reason=first["reason"])
 
 
 def read_runs(folder: TableFolder) -> dict[str, list[KernelRun]]:

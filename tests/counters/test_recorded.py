@@ -91,6 +91,13 @@ def test_a_copy_gives_what_nsight_compute_reads_from_its_cuda_twin(collected):
     assert raw_counters(folder)["l1tex__t_sectors.sum"] == 8 * WAVES
 
 
+@pytest.mark.parametrize(("matches", "status"), [(True, "measured"), (False, "partial")])
+def test_counts_of_a_pass_with_a_wrong_output_are_no_whole_result(queue, monkeypatch, matches, status):
+    source = Playback(LAUNCHES["copy"], matches)
+    monkeypatch.setattr(collect, "source_for", lambda _: source)
+    assert collect.measure(queue, source.run, "full", 60_000).status == status
+
+
 def test_a_launch_of_microseconds_is_cut_out_of_its_surroundings(collected):
     found = hardware_figures(collected(Playback(LAUNCHES["tiny"])))
     assert (found.global_sectors, found.instructions) == (64, 192)

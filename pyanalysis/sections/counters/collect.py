@@ -84,8 +84,9 @@ def measure(queue: cl.CommandQueue, run: Run, selection: str, expected_ns: int) 
         read_passes(source_for(queue.device), queue, run, words, expected_ns, rows)
     except CountersUnavailable as error:
         rows.passes.append({"reason": _missing(error)})
+    # A row without a pass is of a counter that the chip lacks, which casts no doubt on the others.
     doubts = [
-        row["reason"] for row in rows.passes if row.get("disturbed") or (row["reason"] and not rows.values)
+        row["reason"] for row in rows.passes if row["reason"] and ("pass_index" in row or not rows.values)
     ]
     status = "skipped" if not rows.values else "partial" if doubts else "measured"
     return Collected(rows.tables(), status, next(iter(doubts), None))
