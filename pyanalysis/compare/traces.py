@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -56,6 +56,8 @@ class KernelChange:
     figures: tuple[tuple[str, Reading, Reading], ...] = ()
     """The key, old reading and new reading of each figure that the profiles of both have."""
     origin: str = "application"
+    replay_devices: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    """The old and the new device of each section whose figures are from different ones."""
 
     @property
     def label(self) -> str:
@@ -109,7 +111,7 @@ def compare(old: TimedTrace, new: TimedTrace) -> tuple[KernelChange, ...]:
 def _changes(old: TimedTrace, new: TimedTrace) -> Iterator[KernelChange]:
     for before, after in match_kernels(old.named(), new.named()):
         if before and after:
-            yield _change(old, new, before, after)
+            yield _with_figures(_change(old, new, before, after), old, new, before, after)
         elif before:
             gone = old.figures[before.id]
             yield KernelChange(gone.name, gone.variant, "removed", _side(gone), None)
@@ -125,10 +127,10 @@ def _side(kernel: KernelFigures, launch_ns: float | None = None) -> Side:
 
 def _change(old: TimedTrace, new: TimedTrace, before: Kernel, after: Kernel) -> KernelChange:
     was, now = old.figures[before.id], new.figures[after.id]
-    differences, figures = edits(before, after), tuple(_figures(old, new, before, after))
+    differences = edits(before, after)
     if not (old.times[before.id] and new.times[after.id]):
         return KernelChange(
-            now.name, now.variant, "untimed", _side(was), _side(now), None, None, tuple(differences), figures
+            now.name, now.variant, "untimed", _side(was), _side(now), None, None, tuple(differences)
         )
     pairs = _shapes(old.times[before.id], new.times[after.id])
     parts = [_contrast(old, new, *pair) for pair in pairs] or [_pooled(old, new, before, after)]
@@ -147,7 +149,6 @@ def _change(old: TimedTrace, new: TimedTrace, before: Kernel, after: Kernel) -> 
         change=whole.new_ns / whole.old_ns - 1,
         noise=math.expm1(limit),
         differences=tuple(differences),
-        figures=figures,
         origin=max(parts, key=lambda part: part[0].new_ns * part[0].weight)[1],
     )
 
@@ -194,13 +195,22 @@ def _floor(found: significance.Contrast, *kernels: Kernel) -> float:
     return math.log1p(max(least, least_ns / min(found.old_ns, found.new_ns)))
 
 
-def _figures(
-    old: TimedTrace, new: TimedTrace, before: Kernel, after: Kernel
-) -> Iterator[tuple[str, Reading, Reading]]:
+def _with_figures(
+    change: KernelChange, old: TimedTrace, new: TimedTrace, before: Kernel, after: Kernel
+) -> KernelChange:
     """Of the new kernel's hottest profile, and the old one's of that size if there is one."""
     was = [one for one in old.analysis.profiles_of(before.id) if one.is_replayed]
     now = next((one for one in new.analysis.profiles_of(after.id) if one.is_replayed), None)
     if not (was and now):
-        return
+        return change
     alike = next((one for one in was if one.global_size == now.global_size), was[0])
-    yield from ((key, alike.figures[key], one) for key, one in now.figures.items() if key in alike.figures)
+    figures = tuple(
+        (key, alike.figures[key], one) for key, one in now.figures.items() if key in alike.figures
+    )
+    devices = {
+        one.name: (other.device, one.device)
+        for other in alike.sections
+        for one in now.sections
+        if one.name == other.name and one.has_results and other.has_results and one.device != other.device
+    }
+    return replace(change, figures=figures, replay_devices=devices)

@@ -83,3 +83,13 @@ def _doubts(kernels: Sequence[KernelChange]) -> Iterator[str]:
         yield f"A trace has no valid times for {names}."
     if names := those(lambda one: "global-size" in one.differences):
         yield f"The global size of {names} changed, so a launch may not be the same work."
+    for pair in dict.fromkeys(pair for one in kernels for pair in one.replay_devices.values()):
+        moved = [
+            (one.name, name) for one in kernels for name, own in one.replay_devices.items() if own == pair
+        ]
+        kernel_names, sections = (list(dict.fromkeys(column)) for column in zip(*moved, strict=True))
+        was, now = (device or "an unknown device" for device in pair)
+        yield (
+            f"The {wording.listed(sections)} figures of {wording.some_of(kernel_names)} are from {was} "
+            f"in the old trace and {now} in the new."
+        )
