@@ -2,17 +2,24 @@
 
 import csv
 import json
+import re
 import shutil
 from dataclasses import replace
 
 import pytest
 
 import pyanalysis
+from pyanalysis.device.request import Settings
+from pyanalysis.replay.results import save
+from pyanalysis.sections.counters.analysis import raw_counters
 from pyanalysis.sections.counters.collect import Rows
+from pyanalysis.sections.section import Collected
 from pyanalysis.trace import results
+from pyanalysis.trace.schema.replay import PASS_KINDS
+from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import write_table
 from tests.replay.helper import by_name, checkpointed, script
-from tests.support import DATA, clprof, run
+from tests.support import DATA, ROOT, clprof, run
 
 HOST = """
     program = build('''kernel void spread(global float *a) {
@@ -113,6 +120,106 @@ def test_replay_that_loses_the_counters_says_why_it_keeps_the_earlier_ones(trace
     shown = clprof("replay", trace, "--sections", "timing,counters").stdout
     assert "counters: skipped: they can be read only on NVIDIA's GPUs" in shown
     assert "keeps the earlier results of counters" in shown
+
+
+def test_replay_whose_output_differs_keeps_the_one_that_was_identical(trace):
+    before = profile_of(trace)
+    miscompiling = {"POCL_EXTRA_BUILD_FLAGS": "-Dfloat=int"}
+    shown = clprof("replay", trace, "--sections", "timing,accesses", env=miscompiling).stdout
+    assert "(4096): differs" in shown
+    assert "keeps the earlier results of timing, accesses" in shown
+    assert profile_of(trace) == before
+
+
+GPU = results.SectionStatus("timing", device="GPU", same_device=True)
+CPU = results.SectionStatus("timing", device="CPU", same_device=False)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "where", "left"),
+    [
+        ("identical", "differs", GPU, "identical"),
+        ("not-repeatable", "differs", GPU, "not-repeatable"),
+        ("differs", "identical", GPU, "identical"),
+        ("differs", "failed", GPU, "differs"),
+        # One pass that shows a race outweighs any number that did not.
+        ("identical", "not-repeatable", GPU, "not-repeatable"),
+        # Another device may round differently, and it was asked for.
+        ("identical", "differs", CPU, "differs"),
+        ("identical", "failed", CPU, "identical"),
+    ],
+)
+def test_worse_output_replaces_a_better_one_only_from_another_device(tmp_path, old, new, where, left):
+    folder = TableFolder(tmp_path / "replays" / "1")
+    save(folder, GPU, {"accesses": Collected(status=old)}, Settings())
+    save(folder, where, {"accesses": Collected(status=new)}, Settings(device=where.device))
+    assert results.read_statuses(folder)["accesses"].status == left
+
+
+@pytest.mark.parametrize(
+    ("first", "option", "left"),
+    [
+        (["dram", "stalls"], None, {"dram": 1, "stalls": 1}),
+        (["named"], None, {"named": 1}),
+        (["dram"], None, {"dram": 2}),
+        (["dram", "stalls"], "basic", {"dram": 2}),
+    ],
+)
+def test_replay_drops_counters_only_when_told_which_to_read(tmp_path, first, option, left):
+    folder = TableFolder(tmp_path / "replays" / "1")
+    for value, names, counters in ((1, first, "full"), (2, ["dram"], option)):
+        tables = Rows([{"name": name, "value": value, "pass_index": 0} for name in names]).tables()
+        save(folder, GPU, {"counters": Collected(tables)}, Settings(counters=counters))
+    assert raw_counters(folder) == left
+
+
+@pytest.mark.parametrize("content", [b"not Arrow", b"", None], ids=["damaged", "empty", "missing"])
+def test_sections_whose_device_is_lost_are_not_given_another(trace, current_pocl, content):
+    before = profile_of(trace)
+    clprof("replay", trace, "--device", "cpu", "--sections", "timing", env=current_pocl)
+    (path,) = trace.glob("*/replays/*/sections.arrows")
+    path.unlink() if content is None else path.write_bytes(content)
+    clprof("replay", trace, "--sections", "timing,accesses", env=current_pocl)
+    profile = profile_of(trace)
+    assert by_section(profile, "device") == dict.fromkeys(ALL) | {"timing": profile["replay"]["device"]}
+    assert (profile["lines"], profile["throughput"]["fraction_of_peak"]) == (before["lines"], None)
+    assert "roofline on an unknown device" in " ".join(clprof("report", trace).stdout.split())
+
+
+def test_diff_names_the_sections_that_were_replayed_on_different_devices(replayed, trace, current_pocl):
+    assert "figures of" not in clprof("diff", replayed, trace).stdout
+    clprof("replay", trace, "--device", "cpu", "--sections", "timing", env=current_pocl)
+    old, new = (profile_of(one)["replay"]["device"] for one in (replayed, trace))
+    (kernel,) = json.loads(clprof("diff", replayed, trace, "--format", "json").stdout)["kernels"]
+    assert kernel["replay_devices"] == {"timing": [old, new]}
+    shown = " ".join(clprof("diff", replayed, trace).stdout.split())
+    assert f"The timing figures of spread are from {old} in the old trace and {new} in the new." in shown
+
+
+def test_try_measures_the_original_again_on_another_device(trace, current_pocl):
+    # With the stored accesses gone, only a new pass can give the figure.
+    (path,) = trace.glob("*/replays/*/instrumentation.arrows")
+    path.unlink()
+    words = ("try", trace, "-k", "spread", "--sections", "accesses", "--arch", "sm_90", "--format", "json")
+    assert json.loads(clprof(*words).stdout)["original"]["coalescing"] is None
+    elsewhere = json.loads(clprof(*words, env=current_pocl).stdout)
+    assert elsewhere["original"]["coalescing"]["load_efficiency"] == 0.5
+
+
+def test_recipe_for_a_section_gives_a_figure_and_a_sound_trace(trace, tmp_path):
+    recipe = (ROOT / "CONTRIBUTING.md").read_text().partition("## Add a section")[2]
+    sections = shutil.copytree(ROOT / "pyanalysis", tmp_path / "pyanalysis") / "sections"
+    (sections / "cold").mkdir()
+    (sections / "cold/__init__.py").write_text(re.search(r"```python\n(.*?)```", recipe, re.S)[1])
+    listing = (sections / "__init__.py").read_text().replace("sections import ", "sections import cold, ")
+    (sections / "__init__.py").write_text(listing.replace(".SECTION,\n)", ".SECTION, cold.SECTION)"))
+    there = {"env": {"PYTHONPATH": tmp_path}, "cwd": tmp_path}
+    clprof("replay", trace, "--sections", "cold", **there)
+    report = json.loads(clprof("report", trace, "--format", "json", **there).stdout)
+    assert report["profiles"][0]["figures"]["cold_ns"]["value"] > 0
+    opened = pyanalysis.open(trace)
+    assert set(opened.passes["kind"].to_pylist()) <= set(PASS_KINDS)
+    assert not opened.problems
 
 
 def test_released_trace_has_no_more_sections_than_it_measured(tmp_path):

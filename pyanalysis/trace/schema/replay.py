@@ -43,7 +43,7 @@ VERDICTS = Table(
     ),
 )
 
-PASS_KINDS = ("warm-up", "plain", "race-check", "instrumented", "counters")
+PASS_KINDS = ("warm-up", "plain", "race-check", "instrumented", "counters", "other")
 
 PASSES = Table(
     "passes",
