@@ -32,6 +32,21 @@ def test_whatever_needs_explaining_is_left_to_the_full_summary(trace, words, fla
     assert quick.summary(trace) is None
 
 
+@pytest.mark.parametrize("table", ["completions", "shapes", "objects"])
+def test_launch_that_another_table_does_not_know_is_left_to_the_full_summary(trace, table):
+    record(trace, case("commands", "kernels"))
+    for path in trace.glob(f"*/{table}*.arrows"):
+        path.unlink()
+    assert quick.summary(trace) is None
+
+
+def test_bug_in_the_quick_summary_is_not_passed_off_as_an_unusual_trace(trace, monkeypatch):
+    record(trace, case("commands", "kernels"))
+    monkeypatch.setattr(quick, "is_failure", lambda *_: {}["planted"])
+    with pytest.raises(KeyError, match="planted"):
+        quick.summary(trace)
+
+
 QUERIES = r"""
 #include "host.h"
 int main(void) {

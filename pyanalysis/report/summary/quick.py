@@ -21,7 +21,7 @@ def summary(trace: Path) -> str | None:
     """None unless the trace is of the plain kind. It must have been recorded just now, and so be sound."""
     try:
         return _summary(SmallTrace(trace), Commands(trace, ()).on_trace("report"))
-    except (NeedsFullReaderError, KeyError):
+    except NeedsFullReaderError:
         return None
 
 
@@ -31,6 +31,7 @@ def _summary(process: SmallTrace, command: str) -> str:
     launches, kernel_ns = Counter[str](), Counter[str]()
     for kind, shape, device_ns in work:
         if kind == "launch":
+            expect(shape in names)
             launches[names[shape]] += 1
             kernel_ns[names[shape]] += device_ns
     # With every launch timed and no two totals equal, the totals alone decide the ranks.
@@ -52,6 +53,7 @@ def _timed_work(process: SmallTrace) -> list[tuple[str, int, int]]:
     work, seen = [], set()
     for command, kind, shape, enqueued in process.rows("commands", "id", "kind", "shape", "enqueue_ns"):
         if is_work(kind):
+            expect(command in completions)
             outcome, start, end, observed = completions[command]
             expect(outcome == "completed" and start and end and (start, end) not in seen)
             expect(is_believable(start, end, observed - enqueued, kind == "launch"))
@@ -66,4 +68,4 @@ def _kernel_names(process: SmallTrace) -> dict[int, str]:
     expect(len({device for *_, device in objects if device}) == 1)
     kernels = {number: (name, build) for number, name, build, _ in objects if name}
     expect(len(set(kernels.values())) == len({name for name, _ in kernels.values()}))
-    return {shape: kernels[kernel][0] for shape, kernel in process.rows("shapes", "id", "kernel")}
+    return {shape: kernels[one][0] for shape, one in process.rows("shapes", "id", "kernel") if one in kernels}
