@@ -9,18 +9,9 @@ from typing import TYPE_CHECKING
 from pyanalysis.errors import ClprofError, TraceError
 
 if TYPE_CHECKING:
-    from pyanalysis.api import (
-        Finding,
-        KernelFigures,
-        Profile,
-        Report,
-        Trace,
-        analyse,
-        launches,
-        to_dict,
-        to_text,
-    )
+    from pyanalysis.api import Finding, KernelFigures, Profile, Report, analyse, launches, to_dict, to_text
     from pyanalysis.record.control import named_range, pause, resume
+    from pyanalysis.tables import Trace
 
 __all__ = [
     "ClprofError",

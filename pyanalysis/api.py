@@ -8,27 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pyanalysis.findings import Finding
-from pyanalysis.profile.profile import Profile
+from pyanalysis.findings import Finding as Finding
+from pyanalysis.profile.profile import Profile as Profile
 from pyanalysis.report import json, model, text
-from pyanalysis.report.model import Report
-from pyanalysis.summary.totals import KernelFigures
+from pyanalysis.report.model import Report as Report
+from pyanalysis.summary.totals import KernelFigures as KernelFigures
 from pyanalysis.tables import Trace
 from pyanalysis.trace.commands import State, read_commands
 from pyanalysis.trace.launches import LaunchSorter
 from pyanalysis.trace.process import Process
-
-__all__ = [
-    "Finding",
-    "KernelFigures",
-    "Profile",
-    "Report",
-    "Trace",
-    "analyse",
-    "launches",
-    "to_dict",
-    "to_text",
-]
 
 Source = Trace | str | os.PathLike[str] | None
 """A trace, its folder, or None for the newest one in the current folder."""

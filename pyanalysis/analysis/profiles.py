@@ -21,10 +21,8 @@ def profile_of(
     """`shape` and `application_ns` are what the application's own run showed of this launch."""
     statuses = {one.name: SectionStatus(one.name) for one in SECTIONS} | checkpoint.statuses()
     # Two devices may choose different local sizes, and the per-line figures hold only for their own.
-    pinned, given = (
-        statuses[ACCESSES if statuses[ACCESSES].has_results else TIMING],
-        checkpoint.shape.local_size,
-    )
+    pinned = statuses[ACCESSES if statuses[ACCESSES].has_results else TIMING]
+    given = checkpoint.shape.local_size
     profile = Profile(
         kernel=checkpoint.kernel.name,
         kernel_id=checkpoint.kernel.id,

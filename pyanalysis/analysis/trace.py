@@ -29,7 +29,8 @@ class Analysis(Overview):
 
     def unprofiled_shapes(self, kernel: KernelFigures) -> list[ShapeFigures]:
         """The hottest first."""
-        return _unprofiled(kernel, self.profiles_of(kernel.id))
+        profiled = {id(one.shape) for one in self.profiles_of(kernel.id) if one.is_replayed}
+        return [shape for shape in kernel.shapes if id(shape) not in profiled]
 
 
 def analyse(trace: Trace, summaries: Sequence[ProcessSummary], modelling: Modelling) -> Analysis:
@@ -73,11 +74,6 @@ def _importance(one: Profile) -> tuple[bool, int, int]:
 def _weights(profiles: Sequence[Profile]) -> Iterable[int]:
     """One for each replayed shape."""
     return {id(one.shape): one.weight_ns or 0 for one in reversed(profiles) if one.is_replayed}.values()
-
-
-def _unprofiled(kernel: KernelFigures, profiles: Sequence[Profile]) -> list[ShapeFigures]:
-    profiled = {id(one.shape) for one in profiles if one.is_replayed}
-    return [shape for shape in kernel.shapes if id(shape) not in profiled]
 
 
 def _with_profiled_fraction(kernel: KernelFigures, profiles: Sequence[Profile]) -> KernelFigures:

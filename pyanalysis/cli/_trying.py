@@ -157,10 +157,8 @@ def _notes(checkpoint: Checkpoint, original: Result, edit: Edit) -> Iterator[str
 
 
 def _next_step(trace: Trace, checkpoint: Checkpoint, args: argparse.Namespace, best: Entry) -> str:
-    commands, name = (
-        Commands(trace.path, tuple(checkpoint.process.command), args.arch),
-        checkpoint.kernel.name,
-    )
+    commands = Commands(trace.path, tuple(checkpoint.process.command), args.arch)
+    name = checkpoint.kernel.name
     words = list(_repeated_options(args))
     if best.output in ("wrong", "failed"):
         size = _replaying.sizes(args.local_size) if isinstance(args.local_size, tuple) else args.local_size

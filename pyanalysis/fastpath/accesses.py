@@ -100,11 +100,9 @@ def group_records(records: npt.NDArray[np.uint8], bases: Sequence[int]) -> Reque
     offsets = np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
     starts = np.empty(found, np.int64)
     starts[order] = offsets[:-1]
-    given, addresses, regions = (
-        np.array(bases, np.uint64),
-        np.empty(count, np.uint64),
-        np.empty(found, np.uint32),
-    )
+    given = np.array(bases, np.uint64)
+    addresses = np.empty(count, np.uint64)
+    regions = np.empty(found, np.uint32)
     library.clprof_place_records(
         pointer(records),
         count,

@@ -142,10 +142,8 @@ def needless_wait(analysis: Analysis) -> Iterator[Finding]:
 
 def redundant_set_arg(analysis: Analysis) -> Iterator[Finding]:
     repeats = [one.repeated_arguments for one in analysis.api_usage]
-    calls, all_calls = (
-        sum(one.calls for one in repeats),
-        sum(call.count for call in _calls(analysis, "clSetKernelArg")),
-    )
+    calls = sum(one.calls for one in repeats)
+    all_calls = sum(call.count for call in _calls(analysis, "clSetKernelArg"))
     if calls < max(_MANY_ARGUMENTS, _MIN_SHARE * all_calls):
         return
     worst = max(repeats, key=lambda one: one.calls)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pyanalysis.text import UNKNOWN, count, duration
-from pyanalysis.text import sizes as sizes
 
 # The quick summary uses these phrases too, and must load without numpy.
 if TYPE_CHECKING:

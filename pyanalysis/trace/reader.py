@@ -10,8 +10,6 @@ from pyanalysis.trace.storage import folder
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.trace.storage.streams import Problems, TableFolder
 
-__all__ = ["Process", "Trace"]
-
 _CHECKPOINT_ID = re.compile(r"0|[1-9][0-9]{0,8}")
 
 

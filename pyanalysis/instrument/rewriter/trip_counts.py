@@ -18,11 +18,9 @@ def fixed_trips(start: Node | None, condition: Node | None, increment: Node | No
         return None
     if test.kind != Kind.BINARY_OPERATOR or test.operator not in ("<", "<="):
         return None
-    first, bound, step = (
-        variable.initializer.literal,
-        test.children[1].literal,
-        _step(increment.bare, variable),
-    )
+    first = variable.initializer.literal
+    bound = test.children[1].literal
+    step = _step(increment.bare, variable)
     if first is None or bound is None or not step or not _names(test.children[0], variable):
         return None
     if not all(0 <= value <= _MAX_BOUND for value in (first, bound, step)):

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 import shlex
 from functools import cache
 from importlib.resources import files
@@ -15,8 +16,6 @@ from pyanalysis.report import figures, ranks, wording
 from pyanalysis.report.html import charts, contents, glossary, listing, packing, tiles
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
-from pyanalysis.sections.accesses.figures import why_no_lines as why_no_lines
-from pyanalysis.text import place as place
 from pyanalysis.trace.reader import Trace
 
 _MAX_BYTES = 14_500_000
@@ -72,7 +71,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {**glossary.UNITS, "shell": shlex.join}
+    environment.filters |= {**glossary.UNITS, "shell": shlex.join, "product": math.prod}
     environment.globals |= {
         "terms": glossary.TERMS,
         "origins": glossary.ORIGINS,

@@ -1,6 +1,5 @@
 """What goes on the page. Long lists are cut, so that it stays small, and the page says where."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -81,10 +80,6 @@ class Contents:
 
 def anchor(profile: Profile) -> str:
     return f"profile-{profile.kernel_id}-{profile.pid}-{profile.checkpoint}"
-
-
-def product(size: tuple[int, ...]) -> int:
-    return math.prod(size)
 
 
 def host_parts(report: Report) -> list[tuple[str, int]]:

@@ -14,10 +14,8 @@ def of_trace(report: Report) -> dict[str, Reading]:
     gap_ns = max((gap.duration_ns for time in times for gap in time.longest_gaps), default=None)
     estimated = any(one.is_estimate for one in report.kernels) or any(one.is_estimate for one in report.work)
     in_kernels = f"{share(report.kernel_ns, report.device_ns)} in kernels" if report.device_ns else ""
-    launches, transfers = (
-        sum(one.launches for one in report.kernels),
-        sum(one.count for one in report.transfers),
-    )
+    launches = sum(one.launches for one in report.kernels)
+    transfers = sum(one.count for one in report.transfers)
     tiles = {
         "wall": Reading(report.wall_ns, caption=count(sum(call.count for call in report.calls), "call")),
         "device": Reading(report.device_ns or None, mark="~" * estimated, caption=in_kernels),

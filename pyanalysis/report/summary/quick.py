@@ -37,10 +37,8 @@ def _summary(process: SmallTrace, command: str) -> str:
     # With every launch timed and no two totals equal, the totals alone decide the ranks.
     expect(launches and len(set(kernel_ns.values())) == len(kernel_ns))
     calls = process.rows("calls", "function", "result")
-    failed, transfers = (
-        sum(is_failure(*call) for call in calls),
-        sum(one[0] in TRANSFER_KINDS for one in work),
-    )
+    failed = sum(is_failure(*call) for call in calls)
+    transfers = sum(one[0] in TRANSFER_KINDS for one in work)
     counts = wording.counted(len(calls), failed, list(launches.values()), transfers)
     kernels = [(name, duration(ns), ns, launches[name]) for name, ns in kernel_ns.most_common()]
     return layout(counts, kernels, sum(device_ns for *_, device_ns in work), [], command)
