@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from pyanalysis import sections
 from pyanalysis.errors import UsageError
-from pyanalysis.trace import reader
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.schema import PROCESS_TABLES
 from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.storage.streams import TableFolder
@@ -16,7 +16,7 @@ def _table_property(name: str) -> property:
     return property(lambda trace: trace.table(name), doc=f"The same as `table({name!r})`.")
 
 
-class Trace(reader.Trace):
+class Trace(TraceReader):
     """The reader's trace, with the tables of the layer and of every section."""
 
     @property

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.schema.log import CALLS, COMMANDS, COMPLETIONS, PROCESS
 from pyanalysis.trace.storage import folder
 from pyanalysis.trace.storage.writer import table_of, write_table
@@ -26,7 +26,7 @@ def _linked(process: Process, trace: Path, name: str) -> Path:
 
 def repeated(source: Path, trace: Path, times: int) -> Path:
     """The process of `source`, doing all that it did `times` over."""
-    (process,) = Trace(source).processes
+    (process,) = TraceReader(source).processes
     copy = _linked(process, trace, process.path.name)
     period_ns = max(note["time_ns"] for note in process.notes) - process.start_ns
     ids = pc.max(process.table(COMMANDS, ["id"])["id"]).as_py() or 0
@@ -55,7 +55,7 @@ def _shifted(batch: pa.RecordBatch, ns: int, ids: int) -> pa.RecordBatch:
 
 def as_job(source: Path, trace: Path, ranks: int) -> Path:
     """A job in which every rank did what the process of `source` did."""
-    (process,) = Trace(source).processes
+    (process,) = TraceReader(source).processes
     (row,) = process.rows(PROCESS)
     for rank in range(ranks):
         own = {"rank": rank, "ranks": ranks, "pid": 1000 + rank, "host": f"node{rank // 8}"}

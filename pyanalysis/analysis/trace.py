@@ -13,7 +13,7 @@ from pyanalysis.summary.overview import Overview, overview
 from pyanalysis.summary.process import Note, ProcessSummary
 from pyanalysis.summary.totals import KernelFigures, ShapeFigures
 from pyanalysis.trace.checkpoints import checkpoints
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Analysis(Overview):
         return [shape for shape in kernel.shapes if id(shape) not in profiled]
 
 
-def analyse(trace: Trace, summaries: Sequence[ProcessSummary], modelling: Modelling) -> Analysis:
+def analyse(trace: TraceReader, summaries: Sequence[ProcessSummary], modelling: Modelling) -> Analysis:
     """`summaries` has one entry for each of the trace's processes, in their order."""
     merged = overview(trace, summaries)
     by_kernel: dict[str, list[Profile]] = {kernel.id: [] for kernel in merged.kernels}
@@ -55,7 +55,7 @@ def analyse(trace: Trace, summaries: Sequence[ProcessSummary], modelling: Modell
 
 
 def _profiles(
-    trace: Trace, summaries: Sequence[ProcessSummary], merged: Overview, modelling: Modelling
+    trace: TraceReader, summaries: Sequence[ProcessSummary], merged: Overview, modelling: Modelling
 ) -> Iterator[Profile]:
     kernels = {kernel.id: kernel for kernel in merged.kernels}
     for process, summary in zip(trace.processes, summaries, strict=True):

@@ -159,6 +159,6 @@ def replay(trace: Path, *, everything: bool = False, counters: str | None = None
 
 def report(trace: Path, stream: TextIO, arch: str | None) -> None:
     from pyanalysis.report import model, text
-    from pyanalysis.trace.reader import Trace
+    from pyanalysis.trace.reader import TraceReader
 
-    text.write(model.build(Trace(trace), arch=arch), stream)
+    text.write(model.build(TraceReader(trace), arch=arch), stream)

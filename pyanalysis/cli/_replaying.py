@@ -9,7 +9,7 @@ from pyanalysis.replay import selection
 from pyanalysis.report.wording import some_of
 from pyanalysis.sections import BY_NAME
 from pyanalysis.trace.checkpoints import Checkpoint
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.results import ACCESSES
 
 _MAX_NAMES = 8
@@ -36,7 +36,7 @@ def settings(
     return Settings(device, time_limit_s, chosen, counters)
 
 
-def chosen_launch(trace: Trace, args: argparse.Namespace) -> selection.Candidate:
+def chosen_launch(trace: TraceReader, args: argparse.Namespace) -> selection.Candidate:
     """The one launch that `-k` and `--launch-index` mean."""
     matching = selection.candidates(trace, args.kernel)
     usable = [one for one in matching if one.checkpoint.skipped is None]
@@ -65,7 +65,7 @@ def title(checkpoint: Checkpoint) -> str:
     )
 
 
-def nothing_to_replay(trace: Trace, pattern: str | None) -> ClprofError:
+def nothing_to_replay(trace: TraceReader, pattern: str | None) -> ClprofError:
     """The one reason why no checkpoint can be used."""
     found = [one.checkpoint for one in selection.candidates(trace)]
     matching = [one.checkpoint for one in selection.candidates(trace, pattern)]

@@ -26,7 +26,7 @@ from pyanalysis.sections.section import Modelling
 from pyanalysis.text import printable
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.launches import Size
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.sources import remember_binary_sources, sources_of
 from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import BuildFailed, ReplayFailed
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace, worker: Worker, helper: Worker) -> int:
         time_limit_s=args.time_limit,
         instrument=not args.no_instrument,
     )
-    edit, trace = _edit(args), Trace(args.trace)
+    edit, trace = _edit(args), TraceReader(args.trace)
     candidate = _replaying.chosen_launch(trace, args)
     checkpoint = candidate.checkpoint
     _check_local_size(args.local_size, checkpoint)
@@ -156,7 +156,7 @@ def _notes(checkpoint: Checkpoint, original: Result, edit: Edit) -> Iterator[str
         yield "This launch leaves its memory as it found it, so a matching output proves little."
 
 
-def _next_step(trace: Trace, checkpoint: Checkpoint, args: argparse.Namespace, best: Entry) -> str:
+def _next_step(trace: TraceReader, checkpoint: Checkpoint, args: argparse.Namespace, best: Entry) -> str:
     commands = Commands(trace.path, tuple(checkpoint.process.command), args.arch)
     name = checkpoint.kernel.name
     words = list(_repeated_options(args))

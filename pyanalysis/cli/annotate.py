@@ -9,7 +9,7 @@ import sys
 from pyanalysis.cli import _options
 from pyanalysis.report import model
 from pyanalysis.report.text import annotate
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    report = model.build(Trace(args.trace), arch=args.arch).only(args.kernel)
+    report = model.build(TraceReader(args.trace), arch=args.arch).only(args.kernel)
     annotate.write(report, sys.stdout, everything=args.all)
     return 0

@@ -10,7 +10,7 @@ from pyanalysis.errors import UsageError
 from pyanalysis.export import call_log
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import printable
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    trace = Trace(args.trace)
+    trace = TraceReader(args.trace)
     processes = [process for process in trace.processes if args.pid in (None, process.pid)]
     if trace.processes and not processes:
         known = ", ".join(str(process.pid) for process in trace.processes[:20])

@@ -12,7 +12,7 @@ from pyanalysis.cli import _options
 from pyanalysis.errors import ClprofError
 from pyanalysis.report import wording
 from pyanalysis.report.diff import json, model, text
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 
 def _percentage(word: str) -> float:
@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    found = model.build(Trace(args.old), Trace(args.new), pattern=args.kernel, arch=args.arch)
+    found = model.build(TraceReader(args.old), TraceReader(args.new), pattern=args.kernel, arch=args.arch)
     failing = None if args.fail_above is None else found.slower_than(args.fail_above / 100)
     if args.format == "json":
         json.write(found, sys.stdout, failing)

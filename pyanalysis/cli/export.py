@@ -13,7 +13,7 @@ from pyanalysis.cli import _options
 from pyanalysis.cli._output import replacing, say
 from pyanalysis.export import parquet, perfetto
 from pyanalysis.text import printable
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    trace = Trace(args.trace)
+    trace = TraceReader(args.trace)
     if args.format == "parquet":
         parquet.write(trace, args.output)
         advice = f"read a table, as with pyarrow.parquet.read_table({str(args.output / 'calls')!r})"

@@ -13,7 +13,7 @@ from pyanalysis.export.extract import extract
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.text import printable, size
 from pyanalysis.trace.checkpoints import Checkpoint
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.sources import remember_binary_sources, sources_of
 
 
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    trace, output = Trace(args.trace), args.output
+    trace, output = TraceReader(args.trace), args.output
     checkpoint = _replaying.chosen_launch(trace, args).checkpoint
     if output.is_symlink() or (output.exists() and not atomic.is_empty_folder(output)):
         raise ClprofError(f"{output} already exists. Name a new or empty folder with -o.")

@@ -17,7 +17,7 @@ from pyanalysis.replay.session import Replayed, replay_trace
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.sections.counters.analysis import counter_notes, raw_counters
 from pyanalysis.text import count, duration, printable
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.results import TIMING, SectionStatus
 from pyanalysis.worker.client import Worker
 
@@ -44,7 +44,7 @@ def execute(args: argparse.Namespace) -> int:
         time_limit_s=args.time_limit,
         instrument=not args.no_instrument,
     )
-    trace = Trace(args.trace)
+    trace = TraceReader(args.trace)
     replayed = replay_trace(trace.path, settings, args.kernel, args.all)
     if not replayed:
         raise _replaying.nothing_to_replay(trace, args.kernel)

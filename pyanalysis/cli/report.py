@@ -14,7 +14,7 @@ from pyanalysis.cli._output import replacing, say
 from pyanalysis.errors import UsageError
 from pyanalysis.report import csv, json, model, wording
 from pyanalysis.text import printable
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +50,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.table and args.format != "csv":
         raise UsageError("--table chooses a table for CSV. Add --format csv.")
     report = model.build(
-        Trace(args.trace), arch=args.arch, registers=args.registers, scheduler=args.scheduler
+        TraceReader(args.trace), arch=args.arch, registers=args.registers, scheduler=args.scheduler
     )
     if args.kernel is not None:
         report = report.only(args.kernel)

@@ -16,7 +16,7 @@ from pyanalysis.trace.checkpoints import checkpoints
 from pyanalysis.trace.commands import State, read_commands
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.launches import LaunchKey, LaunchSorter
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage.arrays import Ints
 
 MIN_NOISE = 0.03
@@ -74,7 +74,7 @@ class KernelChange:
 class TimedTrace:
     """A trace's analysis with the time of every launch."""
 
-    def __init__(self, trace: Trace, analysis: Analysis) -> None:
+    def __init__(self, trace: TraceReader, analysis: Analysis) -> None:
         self.analysis = analysis
         self.figures = {one.id: one for one in analysis.kernels}
         self.kernels: dict[str, Kernel] = {}

@@ -12,7 +12,7 @@ from pyanalysis import atomic, progress, sections
 from pyanalysis.errors import ClprofError, TraceError
 from pyanalysis.text import printable
 from pyanalysis.trace import schema
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.schema.table import BYTES, I32, I64, TEXT, Column, Table
 from pyanalysis.trace.storage import runs
 from pyanalysis.trace.storage.arrays import windows
@@ -56,7 +56,7 @@ _ASCENDING = frozenset(
 """Integer columns that grow from row to row, so that their differences take few bits."""
 
 
-def write(trace: Trace, path: Path) -> None:
+def write(trace: TraceReader, path: Path) -> None:
     """Make the folder `path`, whole or not at all. What could not be read is left in `trace.problems`."""
     if os.path.lexists(path) and not atomic.is_empty_folder(path):
         raise ClprofError(f"{path} already exists. Name a new or empty folder with -o.")
@@ -66,7 +66,7 @@ def write(trace: Trace, path: Path) -> None:
         _write_all(trace, draft)
 
 
-def _write_all(trace: Trace, root: Path) -> None:
+def _write_all(trace: TraceReader, root: Path) -> None:
     process_tables, replay_tables = schema.PROCESS_TABLES.values(), sections.TABLES.values()
     for index, process in enumerate(progress.track(trace.processes, "Writing Parquet")):
         for spec in process_tables:
@@ -112,7 +112,7 @@ def _write_part(folder: Path, spec: Table, groups: Iterator[pa.Table]) -> None:
                 writer.write_table(group)
 
 
-def _blob_chunks(trace: Trace) -> Iterator[pa.Table]:
+def _blob_chunks(trace: TraceReader) -> Iterator[pa.Table]:
     rows: list[dict[str, object]] = []
     held_bytes = 0
     for name, offset, content in _chunks(trace):
@@ -125,7 +125,7 @@ def _blob_chunks(trace: Trace) -> Iterator[pa.Table]:
         yield table_of(BLOBS, rows)
 
 
-def _chunks(trace: Trace) -> Iterator[tuple[str, int, bytes]]:
+def _chunks(trace: TraceReader) -> Iterator[tuple[str, int, bytes]]:
     for name in trace.blobs.names():
         try:
             path = trace.blobs.verify(name)

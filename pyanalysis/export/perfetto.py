@@ -10,7 +10,7 @@ import numpy as np
 from pyanalysis.export.protobuf import Field, Matrix, fixed_64, integer, joined, matrix, message, string
 from pyanalysis.text import printable, sizes
 from pyanalysis.timeline.spans import Label, Spans, Stacker, Timeline, timelines
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage.arrays import Ints, groups
 
 
@@ -65,7 +65,7 @@ _PID_BITS, _MAX_HOSTS = 22, 511
 _LAUNCH_KEYS = ("kernel_id", "global_size", "local_size")
 
 
-def write(trace: Trace, stream: BinaryIO) -> None:
+def write(trace: TraceReader, stream: BinaryIO) -> None:
     """Memory stays bounded however long the trace is."""
     output = _Output(stream)
     hosts = list(dict.fromkeys(process.host for process in trace.processes))

@@ -21,13 +21,13 @@ class Logged(NamedTuple):
 def read(trace: Path) -> Logged:
     """Most such traces are of short programs, which should not wait for pyarrow to load."""
     with contextlib.suppress(ImportError):
-        from pyanalysis.trace.small import NeedsFullReaderError, SmallTrace
+        from pyanalysis.trace.quick_reader import NeedsFullReaderError, QuickReader
 
         with contextlib.suppress(NeedsFullReaderError):
-            small = SmallTrace(trace)
-            calls = small.rows("calls", *_COLUMNS)
+            reader = QuickReader(trace)
+            calls = reader.rows("calls", *_COLUMNS)
             failures = [call for call in calls if call[2]]
-            return Logged(len(calls), _last(failures), bool(small.rows("objects", "id")), was_paused=False)
+            return Logged(len(calls), _last(failures), bool(reader.rows("objects", "id")), was_paused=False)
     return _read_any_size(trace)
 
 
@@ -39,11 +39,11 @@ def _last(failures: list[_Call]) -> str | None:
 
 
 def _read_any_size(trace: Path) -> Logged:
-    from pyanalysis.trace.reader import Trace
+    from pyanalysis.trace.reader import TraceReader
     from pyanalysis.trace.schema.log import CALLS, OBJECTS, PAUSES
     from pyanalysis.trace.storage.arrays import ints
 
-    processes = Trace(trace).processes
+    processes = TraceReader(trace).processes
     calls, failures = 0, list[_Call]()
     for batch in (one for process in processes for one in process.batches(CALLS, _COLUMNS)):
         calls += batch.num_rows

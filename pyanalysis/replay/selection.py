@@ -8,7 +8,7 @@ from pyanalysis.summary.kernel_times import kernel_times
 from pyanalysis.summary.launch_scan import scan_launches
 from pyanalysis.trace.checkpoints import Checkpoint, checkpoints
 from pyanalysis.trace.launches import LaunchKey
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 HOTTEST_KERNELS = 10
 _MAX_SHAPES = 4
@@ -29,7 +29,7 @@ def _key(checkpoint: Checkpoint) -> LaunchKey:
     return LaunchKey(checkpoint.kernel.id, checkpoint.shape.global_size, checkpoint.shape.local_size)
 
 
-def candidates(trace: Trace, pattern: str | None = None) -> list[Candidate]:
+def candidates(trace: TraceReader, pattern: str | None = None) -> list[Candidate]:
     """The checkpoints of the kernels that match, in the report's order of kernels and of their shapes."""
     by_process = [scan_launches(process) for process in trace.processes]
     fractions = {

@@ -10,7 +10,7 @@ from pyanalysis.replay import load, passes, results, selection
 from pyanalysis.replay.selection import Candidate
 from pyanalysis.trace import sources
 from pyanalysis.trace.checkpoints import Checkpoint
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.results import SectionStatus
 from pyanalysis.worker.client import Worker
 
@@ -28,7 +28,7 @@ def replay_trace(
     trace_path: Path, settings: Settings, kernel: str | None = None, everything: bool = False
 ) -> list[Replayed]:
     """Replay every checkpoint of the kernels that match, or by default those of the hottest kernels."""
-    trace = Trace(trace_path)
+    trace = TraceReader(trace_path)
     ranked = selection.candidates(trace, kernel)
     by_default = not everything and kernel is None
     chosen = selection.hottest(ranked) + selection.skipped_among_hottest(ranked) if by_default else ranked
@@ -48,7 +48,7 @@ def replay_trace(
     return replayed
 
 
-def verify_snapshots(trace: Trace, checkpoints: Iterable[Checkpoint]) -> None:
+def verify_snapshots(trace: TraceReader, checkpoints: Iterable[Checkpoint]) -> None:
     """Refuse, by its name, any snapshot that is not what the layer stored."""
     pieces = (piece for one in checkpoints for memory in one.memories for piece in memory.pieces)
     names = sorted({name for piece in pieces for name in (piece.before, piece.after)})

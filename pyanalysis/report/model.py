@@ -16,7 +16,7 @@ from pyanalysis.summary.parallel.local import summarise_all
 from pyanalysis.summary.process import Note
 from pyanalysis.summary.ranks import Job, job
 from pyanalysis.text import count
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage import runs
 
 
@@ -66,7 +66,7 @@ class Report(Analysis):
 
 
 def build(
-    trace: Trace,
+    trace: TraceReader,
     *,
     arch: str | None = None,
     registers: int | None = None,

@@ -63,12 +63,12 @@ class Page:
         self.whole(*parts)
         self.lines[-1].truncate(self.width, overflow="ellipsis")
 
-    def paragraph(self, lead: Cell, *parts: Cell | tuple[str, str], most_lines: int | None = None) -> None:
+    def paragraph(self, lead: Cell, *parts: Cell | tuple[str, str], max_lines: int | None = None) -> None:
         """Wrapped text that hangs from `lead`."""
         first = styled(lead)
         rows = list(styled(*parts).wrap(self._console, self.width - first.cell_len))
-        if most_lines and len(rows) > most_lines:
-            rows = [*rows[: most_lines - 1], Text.assemble(rows[most_lines - 1], "…")]
+        if max_lines and len(rows) > max_lines:
+            rows = [*rows[: max_lines - 1], Text.assemble(rows[max_lines - 1], "…")]
         for index, row in enumerate(rows):
             row.rstrip()
             self.line(first if index == 0 else " " * first.cell_len, row)

@@ -18,7 +18,7 @@ from pyanalysis.summary.totals import (
 from pyanalysis.text import count, duration
 from pyanalysis.trace.command_kinds import TRANSFER_KINDS, is_work
 from pyanalysis.trace.commands import INVALID_STATES, State
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Overview:
         return next((kernel for kernel in self.kernels if kernel.id == kernel_id), None)
 
 
-def overview(trace: Trace, summaries: Sequence[ProcessSummary]) -> Overview:
+def overview(trace: TraceReader, summaries: Sequence[ProcessSummary]) -> Overview:
     """Merge `summaries`, one for each of the trace's processes."""
     kernels, commands = kernel_figures(summaries, trace.blobs), command_figures(summaries)
     work: tuple[KernelFigures | CommandFigures, ...] = (

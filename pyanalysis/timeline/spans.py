@@ -15,7 +15,7 @@ from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.commands import CommandWindow, State, read_commands
 from pyanalysis.trace.launches import LaunchKey, LaunchSorter
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.schema.log import CALLS, IN_FLIGHT, RANGE_ENDS, RANGES
 from pyanalysis.trace.storage.arrays import Ints, Labels, Lookup, Mask, Rows, groups, ints, joined, windows
 
@@ -180,7 +180,7 @@ class Timeline:
         return label, number
 
 
-def timelines(trace: Trace) -> list[Timeline]:
+def timelines(trace: TraceReader) -> list[Timeline]:
     """Processes that share a monotonic clock keep it. Others are placed by their calendar clocks."""
     boots: dict[str, int] = {}
     offsets = []

@@ -13,7 +13,7 @@ from pyanalysis.trace.storage.streams import Problems, TableFolder
 _CHECKPOINT_ID = re.compile(r"0|[1-9][0-9]{0,8}")
 
 
-class Trace:
+class TraceReader:
     """A trace's processes and blobs. What cannot be read is left out and listed in `problems`."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:

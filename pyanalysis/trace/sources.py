@@ -20,7 +20,7 @@ from pyanalysis.errors import TraceError
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.schema.checkpoint import BINARIES, INCLUDES
 from pyanalysis.trace.schema.log import BUILD_INPUTS, BUILDS
 from pyanalysis.trace.storage import folder
@@ -173,7 +173,7 @@ def remember_binary_sources(trace_path: Path) -> None:
 
     Either may fail, as on a read-only home folder. Replay then says that it has no source for the kernel.
     """
-    trace = Trace(trace_path)
+    trace = TraceReader(trace_path)
     for process in trace.processes:
         records = records_of(process)
         for row in process.rows(BINARIES):

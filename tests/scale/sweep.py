@@ -27,7 +27,7 @@ from pyanalysis.report.text import annotate
 from pyanalysis.sections import TABLES
 from pyanalysis.sections.counters.tables import COUNTER_PASSES, COUNTERS
 from pyanalysis.sections.occupancy.tables import RESOURCES
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.schema import PROCESS_TABLES
 from pyanalysis.trace.storage.writer import table_of, write_table
 from tests.scale.fuzz import HEAP_BYTES
@@ -97,13 +97,15 @@ def cases(trace, tables=()):
 
 
 def read_every_way(trace, whole):
-    report, stream = model.build(Trace(trace)), io.StringIO()
+    report, stream = model.build(TraceReader(trace)), io.StringIO()
     text.write(report, stream, everything=True)
     json.write(report, stream)
     html.write(report, stream)
     for table in csv.TABLES:
         csv.write(report, stream, table=table)
-    diff_text.write(diff_model.build(Trace(whole), Trace(trace), arch="gfx1030"), stream, everything=True)
+    diff_text.write(
+        diff_model.build(TraceReader(whole), TraceReader(trace), arch="gfx1030"), stream, everything=True
+    )
     annotate.write(report.only("*"), stream, everything=True)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from pyanalysis.timeline.clock_sync import HostClock
 from pyanalysis.trace.commands import read_commands
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from tests.report.made_up import MadeUpProcess
 
 FAR_OFF_NS = 1_700_000_000_000_000_000
@@ -42,7 +42,7 @@ def bursts(trace, device_clock, *, gives_queued=True):
 
 
 def placed(trace):
-    (process,) = Trace(trace).processes
+    (process,) = TraceReader(trace).processes
     (commands,) = read_commands(process)
     start, end = HostClock(process).place(commands)
     assert ((commands.enqueue_ns <= start) & (start <= end) & (end <= commands.observed_ns))[end > 0].all()

@@ -8,7 +8,7 @@ from pyanalysis.compare.traces import KernelChange, TimedTrace, compare
 from pyanalysis.findings import Finding
 from pyanalysis.report import model, wording
 from pyanalysis.report.model import Report
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Diff:
         return [one for one in self.kernels if one.verdict == "slower" and (one.change or 0) > fraction]
 
 
-def build(old: Trace, new: Trace, *, pattern: str | None = None, arch: str | None = None) -> Diff:
+def build(old: TraceReader, new: TraceReader, *, pattern: str | None = None, arch: str | None = None) -> Diff:
     """With `pattern`, only the kernels whose name matches it."""
     was, now = (model.build(trace, arch=arch) for trace in (old, new))
     notes = [f"{one.trace}: {warning}" for one in (was, now) for warning in wording.warnings(one)]

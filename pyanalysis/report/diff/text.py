@@ -33,7 +33,7 @@ def write(diff: Diff, stream: TextIO, *, everything: bool = False) -> None:
     for one in shown:
         if remarks := list(_remarks(one)):
             page.paragraph(
-                "  ", (one.label, "bold"), ": ", "; ".join(remarks), most_lines=None if everything else 3
+                "  ", (one.label, "bold"), ": ", "; ".join(remarks), max_lines=None if everything else 3
             )
     _whole_run(page, diff)
     _findings(page, "Findings gone", diff.findings_gone, "green", everything=everything)

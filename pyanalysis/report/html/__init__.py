@@ -16,7 +16,7 @@ from pyanalysis.report import figures, ranks, wording
 from pyanalysis.report.html import charts, contents, glossary, listing, packing, tiles
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 _MAX_BYTES = 14_500_000
 _MIN_TIMELINE_BYTES = 2_000_000
@@ -26,7 +26,7 @@ _SCRIPTS = ("page.js", "spans.js", "painter.js", "timeline.js")
 
 def write(report: Report, stream: TextIO) -> None:
     """The timeline and the build logs are read from the report's trace."""
-    trace = Trace(report.trace)
+    trace = TraceReader(report.trace)
     shown, timeline = contents.choose(report, trace), packing.pack(trace, report)
     page = _page(report, shown, timeline)
     if timeline and len(page) > _MAX_BYTES:

@@ -11,7 +11,7 @@ from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.summary.totals import KernelFigures, ShapeFigures
 from pyanalysis.text import decode
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 _MAX_ROWS = 1000
 _MAX_PROFILES = 40
@@ -65,7 +65,7 @@ class Contents:
     failed_build_count: int
     warnings: list[str]
     devices: list[str]
-    most_rows: int = _MAX_ROWS
+    max_rows: int = _MAX_ROWS
 
     def has_section(self, profile: Profile) -> bool:
         return any(one is profile for one in self.profiles)
@@ -94,7 +94,7 @@ def kernel_colours(report: Report) -> dict[str, str]:
     return {kernel.id: f"kernel-{rank % _KERNEL_COLOURS}" for rank, kernel in enumerate(report.kernels)}
 
 
-def choose(report: Report, trace: Trace) -> Contents:
+def choose(report: Report, trace: TraceReader) -> Contents:
     shapes = [(kernel, shape) for kernel in report.kernels for shape in kernel.shapes]
     shapes.sort(key=lambda pair: -(pair[1].device_ns or 0))
     replayed = [one for one in report.profiles if one.is_replayed]
@@ -133,7 +133,7 @@ def _bars(report: Report, colours: dict[str, str]) -> list[Bar]:
     return [*shown, Bar(f"{len(rest):,} more", sum(bar.device_ns for bar in rest), "call")]
 
 
-def _failed_builds(trace: Trace) -> Iterator[FailedBuild]:
+def _failed_builds(trace: TraceReader) -> Iterator[FailedBuild]:
     """Each distinct failure once."""
     seen = set()
     for process in trace.processes:
@@ -146,7 +146,7 @@ def _failed_builds(trace: Trace) -> Iterator[FailedBuild]:
                 )
 
 
-def _log(trace: Trace, blob: str | None) -> list[str]:
+def _log(trace: TraceReader, blob: str | None) -> list[str]:
     try:
         content = trace.blobs.read(blob).rstrip(b"\0\n") if blob else b"The driver gave no log."
     except TraceError as error:

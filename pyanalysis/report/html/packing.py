@@ -24,7 +24,7 @@ from pyanalysis.report.html.lanes import Density, Lane, Part, lanes
 from pyanalysis.report.model import Report
 from pyanalysis.text import printable, sizes
 from pyanalysis.timeline.spans import Label, Timeline, timelines
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.schema.log import CALLS
 from pyanalysis.trace.storage.arrays import Ints, groups
 
@@ -44,8 +44,8 @@ class Packed:
     """The sorts of span of which some stand in blocks."""
 
 
-def pack(trace: Trace, report: Report, most_bytes: int = _MAX_BYTES) -> Packed | None:
-    """None if there is nothing to draw. Times are rounded until they fit in `most_bytes`, before base64."""
+def pack(trace: TraceReader, report: Report, max_bytes: int = _MAX_BYTES) -> Packed | None:
+    """None if there is nothing to draw. Times are rounded until they fit in `max_bytes`, before base64."""
     processes = timelines(trace)
     density = Density.of(processes)
     by_process = [list(lanes(timeline, density)) for timeline in processes]
@@ -65,7 +65,7 @@ def pack(trace: Trace, report: Report, most_bytes: int = _MAX_BYTES) -> Packed |
     header = {"lanes": list(map(_lane, rows)), "labels": labels.described, "texts": list(texts)}
     for tick_ns in _TICKS_NS[len(columns["label"]) > _MAX_EXACT_SPANS :]:
         data = _compressed(header | {"tickNs": tick_ns}, columns | _times(rows, tick_ns))
-        if len(data) <= most_bytes:
+        if len(data) <= max_bytes:
             break
     sorts = {"commands": density.commands, "calls": density.calls, "ranges": density.ranges}
     return Packed(

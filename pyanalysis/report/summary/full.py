@@ -9,7 +9,7 @@ from pyanalysis.report.summary.layout import layout
 from pyanalysis.summary.overview import Overview, overview
 from pyanalysis.summary.parallel.local import summarise_all
 from pyanalysis.text import count, duration, printable, size
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 _MAX_WARNINGS = 6
 _MAX_LABEL_LENGTH = 40
@@ -17,7 +17,7 @@ _MAX_LABEL_LENGTH = 40
 
 def summary(path: Path) -> str:
     """What the trace in that folder holds, or nothing if it holds no process."""
-    trace = Trace(path)
+    trace = TraceReader(path)
     if not trace.processes:
         return ""
     merged = overview(trace, summarise_all(trace))

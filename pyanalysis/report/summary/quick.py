@@ -14,18 +14,18 @@ from pyanalysis.report.summary.layout import layout
 from pyanalysis.text import duration
 from pyanalysis.trace.command_kinds import TRANSFER_KINDS, is_work
 from pyanalysis.trace.device_time import is_believable
-from pyanalysis.trace.small import NeedsFullReaderError, SmallTrace, expect
+from pyanalysis.trace.quick_reader import NeedsFullReaderError, QuickReader, expect
 
 
 def summary(trace: Path) -> str | None:
     """None unless the trace is of the plain kind. It must have been recorded just now, and so be sound."""
     try:
-        return _summary(SmallTrace(trace), Commands(trace, ()).on_trace("report"))
+        return _summary(QuickReader(trace), Commands(trace, ()).on_trace("report"))
     except NeedsFullReaderError:
         return None
 
 
-def _summary(process: SmallTrace, command: str) -> str:
+def _summary(process: QuickReader, command: str) -> str:
     expect([code for code, message in process.rows("notes", "code", "message") if message] == ["exit"])
     work, names = _timed_work(process), _kernel_names(process)
     launches, kernel_ns = Counter[str](), Counter[str]()
@@ -44,7 +44,7 @@ def _summary(process: SmallTrace, command: str) -> str:
     return layout(counts, kernels, sum(device_ns for *_, device_ns in work), [], command)
 
 
-def _timed_work(process: SmallTrace) -> list[tuple[str, int, int]]:
+def _timed_work(process: QuickReader) -> list[tuple[str, int, int]]:
     """Each command's kind, shape and device time."""
     columns = ("command", "outcome", "start_ns", "end_ns", "observed_ns")
     completions = {command: rest for command, *rest in process.rows("completions", *columns)}
@@ -60,7 +60,7 @@ def _timed_work(process: SmallTrace) -> list[tuple[str, int, int]]:
     return work
 
 
-def _kernel_names(process: SmallTrace) -> dict[int, str]:
+def _kernel_names(process: QuickReader) -> dict[int, str]:
     """The kernel of each shape, where one device and one build for each name make the name its identity."""
     objects = process.rows("objects", "id", "name", "build", "device")
     expect(len({device for *_, device in objects if device}) == 1)

@@ -199,7 +199,7 @@ def _remarks(page: Page, report: Report, notes: list[str], room: _Room) -> None:
     everything = room is _EVERYTHING
     page.blank()
     for note in notes:
-        page.paragraph(styled(("! ", "yellow")), note, most_lines=None if everything else 4)
+        page.paragraph(styled(("! ", "yellow")), note, max_lines=None if everything else 4)
     for suggestion in report.suggestions[: room.suggestions]:
         page.paragraph(styled(("! ", "yellow")), suggestion.message)
         page.whole("  ", (suggestion.command, "cyan"))

@@ -27,12 +27,10 @@ def block(page: Page, report: Report, profile: Profile, *, everything: bool) -> 
     kernel = report.kernel(profile.kernel_id)
     variant = f" ({kernel.variant})" if kernel and kernel.variant else ""
     page.blank()
-    page.paragraph("", (profile.kernel, "bold"), variant, (f"  {_launch(profile)}", "dim"), most_lines=2)
+    page.paragraph("", (profile.kernel, "bold"), variant, (f"  {_launch(profile)}", "dim"), max_lines=2)
     for label, paragraphs in _paragraphs(profile, everything=everything).items():
         for paragraph in paragraphs:
-            page.paragraph(
-                styled((f"  {label:<11} ", "dim")), paragraph, most_lines=None if everything else 3
-            )
+            page.paragraph(styled((f"  {label:<11} ", "dim")), paragraph, max_lines=None if everything else 3)
             label = ""
     label, lines = _lines(profile, everything=everything)
     notes: dict[tuple[str, str], list[LineFigures]] = {}

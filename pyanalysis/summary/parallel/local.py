@@ -13,7 +13,7 @@ from pyanalysis import progress
 from pyanalysis.errors import ClprofError
 from pyanalysis.summary.process import ProcessSummary, summarise
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage.streams import Problems
 
 _MAX_WORKERS = 16
@@ -28,7 +28,7 @@ def summarise_folder(path: Path) -> tuple[ProcessSummary, Problems]:
     return summarise(process), process.problems
 
 
-def summarise_all(trace: Trace, scheduler: str | None = None) -> list[ProcessSummary]:
+def summarise_all(trace: TraceReader, scheduler: str | None = None) -> list[ProcessSummary]:
     """One summary for each process, in order. They do not depend on where they were computed."""
     paths = [process.path for process in trace.processes]
     sizes = (entry.lstat().st_size for path in paths for entry in path.iterdir())

@@ -22,7 +22,7 @@ def expect(condition: object) -> None:
         raise NeedsFullReaderError
 
 
-class SmallTrace:
+class QuickReader:
     """One process, with only the tables of a plain recording."""
 
     def __init__(self, trace: Path) -> None:
