@@ -24,7 +24,7 @@ from pyanalysis.replay import jobs, load, passes, selection, session
 from pyanalysis.sections import BY_NAME
 from pyanalysis.sections.samples.tables import MACHINE_CODE, SAMPLES
 from pyanalysis.sections.section import Collected
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.results import TIMING
 from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import ReplayFailed
@@ -108,7 +108,7 @@ def _own_trace(folder: Path) -> Path:
 
 
 def _rows(traces: Sequence[Path], settings: Settings, rounds: int) -> list[Row]:
-    rows = [Row(one) for path in traces for one in selection.hottest(selection.candidates(Trace(path)))]
+    rows = [Row(one) for path in traces for one in selection.hottest(selection.candidates(TraceReader(path)))]
     for _ in range(1 + rounds):
         with Worker(load) as worker:
             for row in track(rows, "Replaying"):

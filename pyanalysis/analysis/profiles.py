@@ -21,10 +21,8 @@ def profile_of(
     """`shape` and `application_ns` are what the application's own run showed of this launch."""
     statuses = {one.name: SectionStatus(one.name) for one in SECTIONS} | checkpoint.statuses()
     # Two devices may choose different local sizes, and the per-line figures hold only for their own.
-    pinned, given = (
-        statuses[ACCESSES if statuses[ACCESSES].has_results else TIMING],
-        checkpoint.shape.local_size,
-    )
+    pinned = statuses[ACCESSES if statuses[ACCESSES].has_results else TIMING]
+    given = checkpoint.shape.local_size
     profile = Profile(
         kernel=checkpoint.kernel.name,
         kernel_id=checkpoint.kernel.id,
@@ -58,8 +56,8 @@ def _provenance(profile: Profile) -> Iterator[Remark]:
     """Which device each section came from, and which of them failed."""
     by_device: dict[str, list[str]] = {}
     for one in profile.sections:
-        if one.has_results and one.device:
-            by_device.setdefault(one.device, []).append(one.name)
+        if one.has_results:
+            by_device.setdefault(one.device or "an unknown device", []).append(one.name)
         # These two say so among their own remarks.
         elif one.status == "failed" and one.name not in (TIMING, ACCESSES):
             yield Remark("failed", f"The {one.name} section failed: {one.reason}", "warning")

@@ -13,7 +13,7 @@ from pyanalysis.summary.overview import Overview, overview
 from pyanalysis.summary.process import Note, ProcessSummary
 from pyanalysis.summary.totals import KernelFigures, ShapeFigures
 from pyanalysis.trace.checkpoints import checkpoints
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,11 @@ class Analysis(Overview):
 
     def unprofiled_shapes(self, kernel: KernelFigures) -> list[ShapeFigures]:
         """The hottest first."""
-        return _unprofiled(kernel, self.profiles_of(kernel.id))
+        profiled = {id(one.shape) for one in self.profiles_of(kernel.id) if one.is_replayed}
+        return [shape for shape in kernel.shapes if id(shape) not in profiled]
 
 
-def analyse(trace: Trace, summaries: Sequence[ProcessSummary], modelling: Modelling) -> Analysis:
+def analyse(trace: TraceReader, summaries: Sequence[ProcessSummary], modelling: Modelling) -> Analysis:
     """`summaries` has one entry for each of the trace's processes, in their order."""
     merged = overview(trace, summaries)
     by_kernel: dict[str, list[Profile]] = {kernel.id: [] for kernel in merged.kernels}
@@ -54,7 +55,7 @@ def analyse(trace: Trace, summaries: Sequence[ProcessSummary], modelling: Modell
 
 
 def _profiles(
-    trace: Trace, summaries: Sequence[ProcessSummary], merged: Overview, modelling: Modelling
+    trace: TraceReader, summaries: Sequence[ProcessSummary], merged: Overview, modelling: Modelling
 ) -> Iterator[Profile]:
     kernels = {kernel.id: kernel for kernel in merged.kernels}
     for process, summary in zip(trace.processes, summaries, strict=True):
@@ -73,11 +74,6 @@ def _importance(one: Profile) -> tuple[bool, int, int]:
 def _weights(profiles: Sequence[Profile]) -> Iterable[int]:
     """One for each replayed shape."""
     return {id(one.shape): one.weight_ns or 0 for one in reversed(profiles) if one.is_replayed}.values()
-
-
-def _unprofiled(kernel: KernelFigures, profiles: Sequence[Profile]) -> list[ShapeFigures]:
-    profiled = {id(one.shape) for one in profiles if one.is_replayed}
-    return [shape for shape in kernel.shapes if id(shape) not in profiled]
 
 
 def _with_profiled_fraction(kernel: KernelFigures, profiles: Sequence[Profile]) -> KernelFigures:

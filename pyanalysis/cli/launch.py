@@ -19,7 +19,7 @@ from pyanalysis.errors import ClprofError
 from pyanalysis.rebuild.edits import Edit
 from pyanalysis.replay.session import verify_snapshots
 from pyanalysis.text import duration, printable
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.sources import remember_binary_sources
 from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
 
@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    trace = Trace(args.trace)
+    trace = TraceReader(args.trace)
     checkpoint = _replaying.chosen_launch(trace, args).checkpoint
     remember_binary_sources(trace.path)
     verify_snapshots(trace, [checkpoint])

@@ -8,7 +8,7 @@ from pyanalysis.compare.traces import KernelChange, TimedTrace, compare
 from pyanalysis.findings import Finding
 from pyanalysis.report import model, wording
 from pyanalysis.report.model import Report
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Diff:
         return [one for one in self.kernels if one.verdict == "slower" and (one.change or 0) > fraction]
 
 
-def build(old: Trace, new: Trace, *, pattern: str | None = None, arch: str | None = None) -> Diff:
+def build(old: TraceReader, new: TraceReader, *, pattern: str | None = None, arch: str | None = None) -> Diff:
     """With `pattern`, only the kernels whose name matches it."""
     was, now = (model.build(trace, arch=arch) for trace in (old, new))
     notes = [f"{one.trace}: {warning}" for one in (was, now) for warning in wording.warnings(one)]
@@ -83,3 +83,13 @@ def _doubts(kernels: Sequence[KernelChange]) -> Iterator[str]:
         yield f"A trace has no valid times for {names}."
     if names := those(lambda one: "global-size" in one.differences):
         yield f"The global size of {names} changed, so a launch may not be the same work."
+    for pair in dict.fromkeys(pair for one in kernels for pair in one.replay_devices.values()):
+        moved = [
+            (one.name, name) for one in kernels for name, own in one.replay_devices.items() if own == pair
+        ]
+        kernel_names, sections = (list(dict.fromkeys(column)) for column in zip(*moved, strict=True))
+        was, now = (device or "an unknown device" for device in pair)
+        yield (
+            f"The {wording.listed(sections)} figures of {wording.some_of(kernel_names)} are from {was} "
+            f"in the old trace and {now} in the new."
+        )

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 import shlex
 from functools import cache
 from importlib.resources import files
@@ -16,9 +17,7 @@ from pyanalysis.report import figures, heat, ranks, wording
 from pyanalysis.report.html import charts, contents, glossary, listing, packing, tiles
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
-from pyanalysis.sections.accesses.figures import why_no_lines as why_no_lines
-from pyanalysis.text import place as place
-from pyanalysis.trace.reader import Trace
+from pyanalysis.trace.reader import TraceReader
 
 _MAX_BYTES = 14_500_000
 _MIN_TIMELINE_BYTES = 2_000_000
@@ -28,7 +27,7 @@ _SCRIPTS = ("page.js", "spans.js", "painter.js", "timeline.js")
 
 def write(report: Report, stream: TextIO) -> None:
     """The timeline and the build logs are read from the report's trace."""
-    trace = Trace(report.trace)
+    trace = TraceReader(report.trace)
     shown, timeline = contents.choose(report, trace), packing.pack(trace, report)
     page = _page(report, shown, timeline)
     if timeline and len(page) > _MAX_BYTES:
@@ -73,7 +72,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {**glossary.UNITS, "shell": shlex.join}
+    environment.filters |= {**glossary.UNITS, "shell": shlex.join, "product": math.prod}
     environment.globals |= {
         "terms": glossary.TERMS,
         "origins": glossary.ORIGINS,
