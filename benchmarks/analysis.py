@@ -18,12 +18,12 @@ import numpy as np
 import pyopencl as cl
 
 from benchmarks.running import BenchmarkError, median_seconds
+from pyanalysis.access_model.address_sample import Sample, Site
 from pyanalysis.architectures.memory_model import NVIDIA_SM_60
 from pyanalysis.fastpath.accesses import group_records
 from pyanalysis.instrument.frontend.compiler import Compiler
 from pyanalysis.instrument.frontend.launch import Extent, TranslationUnit
 from pyanalysis.profile.profile import Profile
-from pyanalysis.sections.accesses.address_sample import Sample, Site
 from pyanalysis.sections.accesses.analysis import from_sample, from_tables
 from pyanalysis.sections.accesses.collect.measurement import measure
 from pyanalysis.sections.accesses.tables import INSTRUMENTATION

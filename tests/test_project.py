@@ -12,12 +12,14 @@ from tests.support import ROOT, python, run
 PACKAGE = ROOT / "pyanalysis"
 DEVICE_FOLDERS = (
     "counters",
+    "cuda",
     "demo",
     "device",
     "doctor",
     "experiment",
     "instrument",
     "opencl",
+    "ptx",
     "rebuild",
     "worker",
 )

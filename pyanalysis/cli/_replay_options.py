@@ -44,7 +44,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-instrument",
         action="store_true",
-        help="leave out the accesses section, which needs a second build",
+        help="leave out the accesses and compiled sections, which each need another build",
     )
     parser.add_argument(
         "--sections",

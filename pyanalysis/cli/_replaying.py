@@ -29,6 +29,7 @@ def settings(
         raise UsageError(f"there is no section '{unknown[0]}'. Choose from {', '.join(BY_NAME)}.")
     without = {
         ACCESSES: not instrument,
+        "compiled": not instrument,
         "counters": not {*(counters or "basic").replace(",", " ").split()} - {"none"},
     }
     if not (chosen := tuple(name for name in names if not without.get(name))):

@@ -7,21 +7,24 @@ application's. This runs the code in the trace, so launch only traces that you t
 import argparse
 import signal
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from statistics import median
 
 from pyanalysis.cli import _options, _replay_options, _replaying
 from pyanalysis.cli._output import say
+from pyanalysis.cuda.runner import CudaRunner
 from pyanalysis.device import output_check, standalone
 from pyanalysis.device.launch import Launch
 from pyanalysis.device.request import Request, Settings, Variant
-from pyanalysis.device.runner import Outcome
+from pyanalysis.device.restored import Outcome, RestoredCheckpoint
 from pyanalysis.errors import ClprofError
 from pyanalysis.rebuild.edits import Edit
 from pyanalysis.replay.session import verify_snapshots
 from pyanalysis.text import duration, printable
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.sources import remember_binary_sources
-from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
+from pyanalysis.worker.errors import ReplayFailed
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,26 +50,30 @@ def execute(args: argparse.Namespace) -> int:
     verify_snapshots(trace, [checkpoint])
     variant = Variant(Edit(options=args.options))
     request = Request(checkpoint.process.path.absolute(), checkpoint.id, None, Settings(args.device), variant)
+    loaded = ExitStack()
     try:
         with standalone.building(request) as launch:
-            run = _runner(launch, args)
+            runner, run = _runner(launch, args, loaded)
             if args.lines:
                 say(f"its lines are those of {', '.join(standalone.source_files(launch))}")
         # Python's own handler would wait for the end of a kernel that hangs.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        with standalone.driver_errors():
+        with loaded, standalone.driver_errors():
             outcomes = [run() for _ in range(args.repeat)]
-            result = f"{_time(outcomes)} on {launch.device.name.strip()}; {_output(launch, outcomes)}"
+            result = f"{_time(outcomes)} on {launch.device.name.strip()}; {_output(runner, outcomes)}"
     except ReplayFailed as error:
         raise ClprofError(f"{_replaying.title(checkpoint)} cannot be launched: {error}.") from None
     print(printable(f"{_replaying.title(checkpoint)}: {result}"))
     return 0 if all(one.matches for one in outcomes) else 1
 
 
-def _runner(launch: Launch, args: argparse.Namespace) -> standalone.Run:
+def _runner(
+    launch: Launch, args: argparse.Namespace, loaded: ExitStack
+) -> tuple[RestoredCheckpoint, standalone.Run]:
     if args.cuda:
-        raise ReplaySkipped("--cuda needs an NVIDIA GPU")
-    return standalone.through_opencl(launch, with_lines=args.lines)
+        runner = loaded.enter_context(CudaRunner(launch, on_disk=args.lines))
+        return runner, partial(runner.run, "plain")
+    return launch.runner, standalone.through_opencl(launch, with_lines=args.lines)
 
 
 def _time(outcomes: Sequence[Outcome]) -> str:
@@ -76,10 +83,10 @@ def _time(outcomes: Sequence[Outcome]) -> str:
     return duration(median(times_ns)) + (f", the median of {len(times_ns):,}," if len(times_ns) > 1 else "")
 
 
-def _output(launch: Launch, outcomes: Sequence[Outcome]) -> str:
+def _output(runner: RestoredCheckpoint, outcomes: Sequence[Outcome]) -> str:
     wrong = sum(not one.matches for one in outcomes)
     if not wrong:
         return "its output is the application's"
     if len({one.state for one in outcomes}) > 1:
         return f"its output varies, and was not the application's in {wrong:,} of {len(outcomes):,} launches"
-    return output_check.difference(launch.runner)
+    return output_check.difference(runner)

@@ -35,18 +35,20 @@ PIPE_PERCENT: dict[str, Names] = {
 }
 
 WAVE_CYCLES: Names = ("sm__warps_active.sum",)
+STALL_REASONS: dict[str, Names] = {
+    "global-memory": ("long_scoreboard", "long_scoreboard_pipe_l1tex"),
+    "local-memory": ("short_scoreboard",),
+    "barrier": ("barrier",),
+    "dependency": ("wait",),
+    "busy-arithmetic": ("math_pipe_throttle",),
+    "busy-global-memory": ("lg_throttle",),
+    "busy-local-memory": ("mio_throttle",),
+    "instruction-fetch": ("no_instruction",),
+}
+"""NVIDIA's names for each of clprof's."""
 STALL_CYCLES: dict[str, Names] = {
     reason: tuple(f"smsp__warps_issue_stalled_{name}.sum" for name in names)
-    for reason, names in {
-        "global-memory": ("long_scoreboard", "long_scoreboard_pipe_l1tex"),
-        "local-memory": ("short_scoreboard",),
-        "barrier": ("barrier",),
-        "dependency": ("wait",),
-        "busy-arithmetic": ("math_pipe_throttle",),
-        "busy-global-memory": ("lg_throttle",),
-        "busy-local-memory": ("mio_throttle",),
-        "instruction-fetch": ("no_instruction",),
-    }.items()
+    for reason, names in STALL_REASONS.items()
 }
 
 BASIC: tuple[Names, ...] = (

@@ -10,7 +10,8 @@ import xxhash
 from pyanalysis import pocl
 from pyanalysis.device import devices, local_size
 from pyanalysis.device.request import ORIGINAL, Request
-from pyanalysis.device.runner import Outcome, Runner
+from pyanalysis.device.restored import Outcome
+from pyanalysis.device.runner import Runner
 from pyanalysis.device.uncaptured_state import refuse_stored_pointers
 from pyanalysis.opencl.program import Program
 from pyanalysis.rebuild.rebuilt import Rebuilt, rebuild

@@ -16,7 +16,8 @@ from pyanalysis.trace.storage.blobs import BlobStore, blob_bytes, blob_name
 from pyanalysis.worker.errors import ReplaySkipped
 
 Bytes = NDArray[np.uint8]
-Handle = cl.MemoryObjectHolder | cl.SVMPointer
+Handle = cl.MemoryObjectHolder | cl.SVMPointer | int
+"""Under CUDA, it is an address."""
 
 _KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
 _SVM_ALIGNMENT_BYTES = 128
@@ -28,9 +29,8 @@ _CORNER = (0, 0, 0)
 class DeviceMemory(ABC):
     """A memory that knows which blob each of its pieces holds now, and so restores only what changed."""
 
-    def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
+    def __init__(self, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
         self.memory = memory
-        self._queue = queue
         self._blobs = blobs
         self._scratch = scratch
         self._held: dict[Piece, str | None] = dict.fromkeys(memory.pieces)
@@ -111,7 +111,8 @@ class DeviceMemory(ABC):
 
 class _BufferMemory(DeviceMemory):
     def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
-        super().__init__(queue, memory, blobs, scratch)
+        super().__init__(memory, blobs, scratch)
+        self._queue = queue
         self._buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, memory.size_bytes)
         self._views: dict[tuple[int, int], cl.Buffer] = {(0, memory.size_bytes): self._buffer}
 
@@ -218,7 +219,8 @@ class _SharedMemory(DeviceMemory):
     """An SVM or USM block. Coarse-grained SVM serves for every kind."""
 
     def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
-        super().__init__(queue, memory, blobs, scratch)
+        super().__init__(memory, blobs, scratch)
+        self._queue = queue
         self._block = _svm_block(queue, memory.size_bytes)
 
     def view(self, argument: Argument) -> Handle:
@@ -252,13 +254,16 @@ def _bytes_in(pieces: Iterable[Piece]) -> int:
     return sum(blob_bytes(piece.before) for piece in pieces)
 
 
+def largest_piece_bytes(memories: Sequence[Memory]) -> int:
+    return max((blob_bytes(piece.before) for memory in memories for piece in memory.pieces), default=0)
+
+
 def allocate(
     queue: cl.CommandQueue, memories: Sequence[Memory], arguments: Sequence[Argument], blobs: BlobStore
 ) -> dict[int, DeviceMemory]:
     """Each memory, by its index. They hold nothing until their first `restore`."""
     _check_room(queue.device, memories)
-    largest = max((blob_bytes(piece.before) for memory in memories for piece in memory.pieces), default=0)
-    scratch = _scratch(queue, largest)
+    scratch = _scratch(queue, largest_piece_bytes(memories))
 
     def one(memory: Memory) -> DeviceMemory:
         if memory.kind == "image":

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pyanalysis.device.launch import Launch
-from pyanalysis.device.runner import Outcome, Runner, argument_at
+from pyanalysis.device.restored import Outcome, RestoredCheckpoint
+from pyanalysis.device.runner import argument_at
 from pyanalysis.text import count
+from pyanalysis.worker.errors import ReplayFailed
 
 _RACE_CHECK_S = 2.0
 _MAX_RACE_CHECKS = 200
@@ -25,16 +27,21 @@ def distinct_outputs(launch: Launch) -> int:
     return len({outcome.state for outcome in launch.outcomes})
 
 
+def _varies(launch: Launch) -> bool:
+    """A race may come out alike many times over, so this looks for one."""
+    for _ in repeats(1, _MAX_RACE_CHECKS, _RACE_CHECK_S):
+        if distinct_outputs(launch) > 1:
+            break
+        launch.run("race-check", thorough=False)
+    return distinct_outputs(launch) > 1
+
+
 def status_of(launch: Launch) -> tuple[str, str | None]:
     """The status of the plain kernel's passes so far, and its reason."""
     if all(outcome.matches for outcome in launch.outcomes):
         return "identical", None
-    # A race may come out alike many times over, so look for one before saying that the output differs.
-    for _ in repeats(0, _MAX_RACE_CHECKS, _RACE_CHECK_S):
-        if distinct_outputs(launch) > 1:
-            break
-        launch.run("race-check", thorough=False)
-    if (outputs := distinct_outputs(launch)) > 1:
+    if _varies(launch):
+        outputs = distinct_outputs(launch)
         return "not-repeatable", (
             f"{count(len(launch.outcomes), 'pass')} from the same memory gave {outputs} different outputs, "
             "as races, atomics and uninitialised reads do"
@@ -56,7 +63,22 @@ def wrong_output(launch: Launch, outcomes: Sequence[Outcome]) -> str | None:
     return None if distinct_outputs(launch) > 1 else where
 
 
-def difference(runner: Runner) -> str:
+def status_beside_plain(
+    launch: Launch, runner: RestoredCheckpoint, outcomes: Sequence[Outcome], what: str
+) -> tuple[str, str | None]:
+    """The status of another form of the kernel, the last to run on `runner`. Raises if only that is wrong."""
+    if all(outcome.matches for outcome in outcomes):
+        return "identical", None
+    where = difference(runner)
+    launch.warm_up()
+    if {outcome.state for outcome in outcomes} == {launch.outcomes[0].state}:
+        return "differs", "it gives the same output as the plain kernel"
+    if _varies(launch):
+        return "not-repeatable", "the plain kernel's output varies too"
+    raise ReplayFailed(f"{what} gave a wrong output: {where}")
+
+
+def difference(runner: RestoredCheckpoint) -> str:
     """Where the latest pass left something else than the application got."""
     for index, memory in runner.memories.items():
         differing_bytes, first = 0, None

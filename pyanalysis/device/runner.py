@@ -1,40 +1,26 @@
-"""A checkpoint's memory on a device, from which any kernel with its arguments can run."""
+"""Run any OpenCL kernel with a checkpoint's arguments, from its restored memory."""
 
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import pyopencl as cl
 
 from pyanalysis import pocl
-from pyanalysis.device import devices
 from pyanalysis.device import memory as memories
 from pyanalysis.device.request import Request
+from pyanalysis.device.restored import Outcome, RestoredCheckpoint
 from pyanalysis.trace.checkpoints import Argument, Checkpoint
 from pyanalysis.trace.device_time import is_believable
 from pyanalysis.trace.launches import Size
-from pyanalysis.trace.results import KernelRun
-from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import LaunchRejected, ReplayFailed, ReplaySkipped, describe
 
-_MIN_LIMIT_S = 10.0
-_BLIND_LIMIT_S = 300.0
-_LIMIT_FACTOR = 50
 _POLL_S = 0.002
 _SHORT_NS = 2_000_000
 _RUNS_IN_A_WARMED_PASS = 2
-_MAX_BACKUP_SHARE = 0.25
-"""The share of a device's memory up to which a launch gets backups."""
-
-
-@dataclass(frozen=True)
-class Outcome(KernelRun):
-    state: tuple[str | None, ...] = ()
-    """The blob that each piece of memory held afterwards."""
 
 
 @cache
@@ -47,21 +33,14 @@ def queue_on(device: cl.Device) -> cl.CommandQueue:
         return cl.CommandQueue(context, device)
 
 
-class Runner:
+class Runner(RestoredCheckpoint):
     def __init__(self, request: Request, checkpoint: Checkpoint, device: cl.Device) -> None:
         if not all(checkpoint.shape.global_size):
             raise ReplaySkipped("its range is empty")
-        self.checkpoint = checkpoint
-        self.device = device
-        self.same_device = devices.is_same(device, checkpoint.kernel.device)
+        super().__init__(request, checkpoint, device)
         self.queue = queue_on(device)
-        self.blobs = BlobStore(checkpoint.process.path.parent)
         self.memories = memories.allocate(self.queue, checkpoint.memories, checkpoint.arguments, self.blobs)
-        self.outcomes: list[Outcome] = []
-        self._request = request
         self._values = [self._value(argument) for argument in checkpoint.arguments]
-        self._expected = tuple(piece.after for memory in checkpoint.memories for piece in memory.pieces)
-        self._has_backups = False
         self._launched: list[tuple[cl.Kernel, Size | None]] = []
 
     def bind(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer] = ()) -> None:
@@ -89,8 +68,7 @@ class Runner:
 
         The device is idle when `window` is entered, and runs nothing but the kernel until it is left.
         """
-        heartbeat.stage("restoring its memory")
-        restored_bytes = sum(memory.restore() for memory in self.memories.values())
+        restored_bytes = self._restore()
         self.queue.finish()
         with window or nullcontext():
             device_ns = self._launch(kernel, kind, local_size)
@@ -102,7 +80,8 @@ class Runner:
         Checking a pass leaves the device idle and its caches cold, which can double a short kernel's time.
         So a short one follows a warm-up run at once, with a restore on the device before each of the two.
         """
-        if not self._can_warm_up():
+        is_short = any(one.device_ns and one.device_ns <= _SHORT_NS for one in self.outcomes)
+        if not (is_short and self._can_restore_on_device()):
             return self.run(kernel, "plain", local_size, thorough=thorough)
         heartbeat.stage("the kernel", self._limit_s("plain"))
         with self._gated():
@@ -111,22 +90,6 @@ class Runner:
                 event = self._enqueue(kernel, local_size)
         event.wait()
         return self._checked("plain", _device_ns(event), restored_bytes, thorough)
-
-    def _can_warm_up(self) -> bool:
-        times = [one.device_ns for one in self.outcomes if one.device_ns]
-        reach_bytes = sum(memory.size_bytes for memory in self.checkpoint.memories)
-        if (
-            not times
-            or min(times) > _SHORT_NS
-            or reach_bytes > self.device.global_mem_size * _MAX_BACKUP_SHARE
-        ):
-            return False
-        if not self._has_backups:
-            self._has_backups = True
-            for memory in self.memories.values():
-                memory.restore()
-                memory.keep_backup()
-        return all(memory.has_backup() for memory in self.memories.values())
 
     @contextmanager
     def _gated(self) -> Iterator[None]:
@@ -137,12 +100,6 @@ class Runner:
             yield
         finally:
             gate.set_status(cl.command_execution_status.COMPLETE)
-
-    def _checked(self, kind: str, device_ns: int | None, restored_bytes: int, thorough: bool) -> Outcome:
-        heartbeat.stage("checking its output")
-        state = tuple(name for memory in self.memories.values() for name in memory.inspect(thorough))
-        self.outcomes.append(Outcome(kind, device_ns, state == self._expected, restored_bytes, state))
-        return self.outcomes[-1]
 
     def _launch(self, kernel: cl.Kernel, kind: str, local_size: Size | None) -> int | None:
         what = "the instrumented kernel" if kind == "instrumented" else "the kernel"
@@ -175,15 +132,6 @@ class Runner:
             self.queue.flush()
             while event.command_execution_status > cl.command_execution_status.RUNNING:
                 time.sleep(_POLL_S)
-
-    def _limit_s(self, kind: str) -> float:
-        if self._request.settings.time_limit_s:
-            return self._request.settings.time_limit_s
-        known_ns = [one.device_ns for one in self.outcomes[:1] if one.device_ns]
-        if self.same_device and self._request.application_ns:
-            known_ns.append(self._request.application_ns)
-        limit_s = max(_MIN_LIMIT_S, _LIMIT_FACTOR * max(known_ns) / 1e9) if known_ns else _BLIND_LIMIT_S
-        return limit_s * (10 if kind == "instrumented" else 1)
 
     def _value(self, argument: Argument) -> Any:
         if argument.memory is not None:

@@ -12,7 +12,7 @@ import pyopencl as cl
 from pyanalysis.architectures import nvidia
 from pyanalysis.device.launch import Launch, launch_for
 from pyanalysis.device.request import Request
-from pyanalysis.device.runner import Outcome
+from pyanalysis.device.restored import Outcome
 from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped, describe
 
 Run = Callable[[], Outcome]

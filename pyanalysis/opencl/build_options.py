@@ -48,6 +48,11 @@ def without_nvidia(options: str) -> str:
     return _OPTION.sub(lambda option: "" if is_nvidia_only(option[0]) else option[0], options)
 
 
+def for_assembler(options: str) -> tuple[str, ...]:
+    """Those that NVIDIA's driver hands to its assembler. The others may name folders that are gone."""
+    return tuple(one for one in split(options) if one.startswith(("-cl-nv-", "-cl-opt-disable")))
+
+
 @dataclass(frozen=True)
 class BuildOptions:
     """Options sorted for the rewriter, which preprocesses a source itself before the driver compiles it."""

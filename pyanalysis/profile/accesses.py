@@ -49,6 +49,11 @@ class CoalescingFigures:
     wave_size: int
     is_approximate: bool
     origin: str = "model"
+    other_transactions: int = 0
+    """Those of atomics, and of constant memory where it is read like global memory."""
+    other_efficiency: float | None = None
+    basis: str = "source"
+    """`compiled` if the counts are those of the compiled code, and so exact."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +150,8 @@ class LineFigures(Place):
     origin: str = "model"
     pattern_varies: bool = False
     """Whether at most half of its requests have these `pattern_bytes`."""
+    basis: str = "source"
+    """`compiled` if its requests and transactions are those of the compiled code, and so exact."""
 
     @property
     def is_wasteful(self) -> bool:

@@ -8,6 +8,7 @@ from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.profile import accesses, samples
 from pyanalysis.profile.counters import Comparison, HardwareFigures
 from pyanalysis.profile.figure import Reading, Remark
+from pyanalysis.profile.instructions import InstructionCounts
 from pyanalysis.profile.occupancy import Advice, Occupancy, ResourceFigures, TailEffect
 from pyanalysis.profile.roofline import Roofline, SizeWarning, Throughput
 from pyanalysis.summary.totals import ShapeFigures
@@ -90,6 +91,9 @@ class Profile:
     """Each declared figure that is known, by its key."""
     remarks: dict[str, list[Remark]] = field(default_factory=dict, metadata=NOT_IN_JSON, repr=False)
     """By section."""
+    instructions: InstructionCounts | None = None
+    instructions_by_line: tuple[InstructionCounts, ...] = ()
+    """The line with the most first."""
     sampling: samples.Sampling | None = None
     time_by_line: tuple[samples.LineTime, ...] = ()
     """The hottest first. A line with no machine code of its own is not listed: its time is unknown, not 0."""

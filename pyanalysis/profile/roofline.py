@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from pyanalysis.json_fields import NOT_IN_JSON
 
+CACHED_SHARE = 1.1
+"""Data that move faster than this share of the memory's peak cannot all come from it."""
+
 
 @dataclass(frozen=True)
 class Throughput:
@@ -41,6 +44,10 @@ class Roofline:
     origin: str
     """`hardware` if the bytes are DRAM counters, else `replay`."""
 
+    @property
+    def stays_in_cache(self) -> bool:
+        return self.roof == "memory" and self.fraction_of_roof > CACHED_SHARE
+
 
 @dataclass(frozen=True)
 class SizeWarning:
@@ -53,6 +60,10 @@ class SizeWarning:
     origin: str = "model"
     evidence: str = field(default="", metadata=NOT_IN_JSON)
     """The message without its suggestion."""
+    cause: str = field(default="", metadata=NOT_IN_JSON)
+    """The measurement alone, as a clause."""
+    launching_fraction: float = field(default=0, metadata=NOT_IN_JSON)
+    """An empty kernel's time, over this one's."""
 
 
 def per_second(amount: float | None, device_ns: float | None) -> float | None:

@@ -101,7 +101,12 @@ class Rebuilt:
                 return self._from_code()
         return self._from_source(self._prepared)
 
-    def with_line_tables(self, options: str, *, on_disk: bool = False) -> Program:
+    @property
+    def assembler_options(self) -> tuple[str, ...]:
+        given = [options for _, options in self._prepared] or [os.fsdecode(self._build.options)]
+        return build_options.for_assembler(" ".join(given))
+
+    def with_line_tables(self, options: str, preamble: str = "", *, on_disk: bool = False) -> Program:
         """Another build from source, with `options` added.
 
         Its line tables use the names of `files`, or `on_disk` their `path_of`, which other tools can open.
@@ -115,7 +120,7 @@ class Rebuilt:
         # would get the line table of its earlier self.
         digest = blob_name(repr((self.files, on_disk and Path.cwd())).encode()).partition("-")[0]
         return self._from_source(
-            [(source, f"{options} -DCLPROF_LINES_{digest}") for source, options in units]
+            [(preamble.encode() + source, f"{options} -DCLPROF_LINES_{digest}") for source, options in units]
         )
 
     def path_of(self, name: str) -> Path:

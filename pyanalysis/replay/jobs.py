@@ -35,7 +35,7 @@ def collect(request: Request, section: str) -> Collected:
     launch = launch_for(request)
     earlier = len(launch.runner.outcomes)
     collected = BY_NAME[section].collect(launch)
-    outcomes = launch.runner.outcomes[earlier:]
+    outcomes = (*launch.runner.outcomes[earlier:], *collected.runs)
     return replace(
         collected,
         runs=[KernelRun(one.kind, one.device_ns, one.matches, one.restored_bytes) for one in outcomes],
@@ -44,7 +44,7 @@ def collect(request: Request, section: str) -> Collected:
 
 def list_counters(wanted: str | None) -> Sequence[HardwareCounter]:
     """The counters of the device that `--device` names, or of the first that has any."""
-    from pyanalysis.counters.nvidia.driver import drives
+    from pyanalysis.cuda.driver import drives
     from pyanalysis.device import devices
     from pyanalysis.sections.counters.collect import catalogue
 

@@ -1,6 +1,6 @@
 """One folder for each subject of a kernel's profile, with its pass, tables, figures and findings."""
 
-from pyanalysis.sections import accesses, counters, occupancy, roofline, samples, timing
+from pyanalysis.sections import accesses, compiled, counters, occupancy, roofline, samples, timing
 from pyanalysis.trace.schema.replay import REPLAY_TABLES
 
 SECTIONS = (
@@ -8,6 +8,7 @@ SECTIONS = (
     occupancy.SECTION,
     timing.SECTION,
     accesses.SECTION,
+    compiled.SECTION,
     counters.SECTION,
     roofline.SECTION,
     samples.SECTION,

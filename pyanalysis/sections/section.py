@@ -28,7 +28,7 @@ class Collected:
     """One of the choices of `sections.status`. A `partial` result never replaces a whole one."""
     reason: str | None = None
     runs: Sequence[KernelRun] = ()
-    """Replay fills these in."""
+    """Replay adds those that went through OpenCL."""
 
 
 @dataclass(frozen=True)

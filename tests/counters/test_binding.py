@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from pyanalysis.counters.nvidia import cupti, driver, sampler
+from pyanalysis.counters.nvidia import cupti, sampler
 from pyanalysis.counters.source import CountersUnavailable
+from pyanalysis.cuda import driver
 from tests.support import run
 from tests.support.nvidia_wheels import include_folder
 

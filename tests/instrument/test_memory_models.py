@@ -6,9 +6,9 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
+from pyanalysis.access_model.address_sample import Sample, Site
 from pyanalysis.architectures import memory_model as models
 from pyanalysis.fastpath.accesses import Requests, group_records
-from pyanalysis.sections.accesses.address_sample import Sample, Site
 from pyanalysis.sections.accesses.analysis import from_sample
 from tests.instrument import reference
 from tests.support.profiles import blank_profile

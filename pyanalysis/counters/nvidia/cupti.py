@@ -1,11 +1,10 @@
-"""CUPTI's PM sampling and host calls, bound at run time.
+"""CUPTI's PM sampling, PC sampling and host calls, bound at run time.
 
 Each takes one structure that begins with its own size, which is how later releases keep accepting these,
 the forms of CUDA 12.6.
 """
 
 import ctypes
-import importlib.util
 import os
 from collections.abc import Iterator, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint8, c_uint32, c_uint64, c_void_p
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pyanalysis.counters.source import CountersUnavailable
+from pyanalysis.cuda import toolkits
 
 PM_SAMPLING = 1
 COUNTER = 0
@@ -27,6 +27,7 @@ _NAMES = POINTER(c_char_p)
 _HOST = {"pHostObject": c_void_p}
 _SAMPLER = {"pPmSamplingObject": c_void_p}
 _DATA = {"pCounterDataImage": c_void_p, "counterDataImageSize": c_size_t}
+_CONTEXT = {"ctx": c_void_p}
 
 # Each function's fields after `structSize` and `pPriv`. The tests hold them against NVIDIA's headers.
 _FIELDS: dict[str, dict[str, Any]] = {
@@ -112,6 +113,20 @@ _FIELDS: dict[str, dict[str, Any]] = {
         "startTimestamp": c_uint64,
         "endTimestamp": c_uint64,
     },
+    "PCSamplingEnable": _CONTEXT,
+    "PCSamplingDisable": _CONTEXT,
+    "PCSamplingGetNumStallReasons": {**_CONTEXT, "numStallReasons": POINTER(c_size_t)},
+    "PCSamplingGetStallReasons": {
+        **_CONTEXT,
+        "numStallReasons": c_size_t,
+        "stallReasonIndex": POINTER(c_uint32),
+        "stallReasons": _NAMES,
+    },
+    "PCSamplingSetConfigurationAttribute": {
+        **_CONTEXT,
+        "numAttributes": c_size_t,
+        "pPCSamplingConfigurationInfo": c_void_p,
+    },
 }
 
 STRUCTURES: dict[str, Any] = {
@@ -162,20 +177,11 @@ class Cupti:
         return parameters
 
 
-def _folders() -> Iterator[Path]:
-    """The folders that may hold CUPTI: NVIDIA's wheels first, then CUDA toolkits."""
-    wheels = importlib.util.find_spec("nvidia")
-    for root in (wheels.submodule_search_locations or ()) if wheels else ():
-        yield from sorted(Path(root).glob("cu*/lib"))
-    toolkits = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")]
-    for toolkit in (*filter(None, toolkits), "/usr/local/cuda", "/opt/cuda"):
-        yield from (Path(toolkit, folder) for folder in ("extras/CUPTI/lib64", "lib64", "lib"))
-
-
 def _candidates(newest_major: int) -> Iterator[str]:
     for major in range(newest_major, 11, -1):
         name = f"libcupti.so.{major}"
-        yield from (str(folder / name) for folder in _folders() if (folder / name).exists())
+        folders = toolkits.folders("extras/CUPTI/lib64", "lib64", "lib")
+        yield from (str(folder / name) for folder in folders if (folder / name).exists())
         yield name
 
 

@@ -6,12 +6,13 @@ from contextlib import AbstractContextManager, contextmanager
 
 import pyopencl as cl
 
-from pyanalysis.counters.nvidia import cupti, driver, samples
+from pyanalysis.counters.nvidia import cupti, samples
 from pyanalysis.counters.nvidia.chip import Chip
-from pyanalysis.counters.nvidia.cupti import CharArray, CuptiError
-from pyanalysis.counters.nvidia.driver import CudaError
+from pyanalysis.counters.nvidia.cupti import CharArray
+from pyanalysis.counters.nvidia.refusals import explained
 from pyanalysis.counters.nvidia.session import Session
 from pyanalysis.counters.source import CountersUnavailable, HardwareCounter, PassPlan
+from pyanalysis.cuda import driver
 
 _MIB = 1 << 20
 _RECORD_BYTES = 32 * 1024
@@ -19,37 +20,6 @@ _RECORD_BYTES = 32 * 1024
 _HOST_DELAY_NS = 2_000_000
 _SYSTEM_CLOCKS_PER_NS = 1.5
 """An estimate, which only sets the interval on chips with no timer. Samples carry their own times."""
-
-_NO_PERMISSION = (
-    "NVIDIA's driver keeps its counters for administrators. Run as root, "
-    "or load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0."
-)
-_IN_USE = "another profiler or monitor, such as DCGM or Nsight, holds the GPU's counters. Stop or pause it."
-_REASONS = {
-    "INSUFFICIENT_PRIVILEGES": _NO_PERMISSION,
-    "VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES": "this virtual GPU's host has turned profiling off.",
-    "HARDWARE_BUSY": _IN_USE,
-    "INVALID_OPERATION": _IN_USE,
-    "VIRTUALIZED_DEVICE_NOT_SUPPORTED": "CUPTI cannot sample a virtual GPU.",
-    "MIG_DEVICE_NOT_SUPPORTED": "CUPTI cannot sample a MIG partition. Use a whole GPU.",
-    "CONFIDENTIAL_COMPUTING_NOT_SUPPORTED": "CUPTI cannot sample a GPU in confidential-computing mode.",
-    "INVALID_CHIP_NAME": "this CUPTI is older than the GPU. Install a newer one.",
-}
-
-
-def explain(error: CuptiError | CudaError) -> str:
-    if isinstance(error, CudaError):
-        return f"{error}."
-    known = _REASONS.get(error.status)
-    return known or f"{error}. CUPTI may be newer than the driver, or a sandbox may hide the counters."
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except (CuptiError, CudaError) as error:
-        raise CountersUnavailable(explain(error)) from error
 
 
 class PmSampler:
@@ -62,7 +32,7 @@ class PmSampler:
                 f"sampling needs a Turing GPU (sm_75) or later, and {device.name} is older."
             )
         self._has_timer = capability > (8, 0)
-        with _explained():
+        with explained():
             self._index = driver.ordinal(device)
             self.cache_bytes = driver.l2_bytes(self._index)
             self._cupti = cupti.load(driver.major_version())
@@ -84,13 +54,13 @@ class PmSampler:
         return image
 
     def catalogue(self) -> list[HardwareCounter]:
-        with _explained():
+        with explained():
             return self._chip.catalogue()
 
     def plan(self, selection: Sequence[str]) -> PassPlan:
         key = tuple(selection)
         if key not in self._plans:
-            with _explained():
+            with explained():
                 self._plans[key] = self._chip.plan(selection)
         return self._plans[key]
 
@@ -99,7 +69,7 @@ class PmSampler:
 
     @contextmanager
     def session(self, counters: Sequence[str], interval_ns: int, expected_ns: int) -> Iterator[Session]:
-        with _explained(), self._chip.host() as host, self._enabled() as sampler:
+        with explained(), self._chip.host() as host, self._enabled() as sampler:
             image = self._chip.configuration(host, samples.with_dependencies(counters))
             self._configure(sampler, image, interval_ns, expected_ns)
             yield Session(self._cupti, host, sampler, counters, interval_ns)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pyanalysis.access_model.address_sample import Region, Sample, Site, requests_of
+from pyanalysis.access_model.coalescing import AccessModel, counted_line
 from pyanalysis.architectures.memory_model import MemoryModel
 from pyanalysis.profile.accesses import (
     ArithmeticFigures,
@@ -13,8 +15,7 @@ from pyanalysis.profile.accesses import (
     Uncounted,
 )
 from pyanalysis.profile.profile import Profile
-from pyanalysis.sections.accesses.address_sample import Sample, Site
-from pyanalysis.sections.accesses.coalescing import AccessModel, counted_line
+from pyanalysis.sections.accesses import tables
 from pyanalysis.sections.accesses.divergence import branch_figures, branch_traffic, divergence
 from pyanalysis.sections.accesses.tables import (
     ACCESS_KINDS,
@@ -54,7 +55,7 @@ def from_tables(profile: Profile, arch: str | None, model: MemoryModel | None) -
     if outcome["failure"] is not None:
         return replace(profile, failure=Failure(outcome["failure"], outcome["file"], outcome["line"]))
     alone = TableFolder(replay.path)
-    sample = Sample.read(alone)
+    sample = read_sample(alone)
     if alone.problems or not replay.files(SITES):
         problem = next(iter(alone.problems), "its `sites` table is missing").rstrip(".")
         return replace(profile, failure=Failure(f"{problem}; replay it again"))
@@ -66,6 +67,12 @@ def from_tables(profile: Profile, arch: str | None, model: MemoryModel | None) -
         for one in found
     )
     return from_sample(replace(profile, functions=functions, sources=sources), sample, outcome, arch, model)
+
+
+def read_sample(replay: TableFolder) -> Sample:
+    sites = [Site(**row) for row in replay.rows(SITES) if row["executions"] > 0]
+    regions = {row["id"]: Region(row["name"], row["argument"]) for row in replay.rows(tables.REGIONS)}
+    return Sample(sites, regions, requests_of(replay.table(tables.ACCESSES)))
 
 
 def from_sample(

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyanalysis.access_model.address_sample import Sample, Site
+from pyanalysis.access_model.transactions import Traffic, traffic_of
 from pyanalysis.fastpath.accesses import RuleKind, Rules
 from pyanalysis.profile.accesses import BranchFigures, DivergenceFigures
-from pyanalysis.sections.accesses.address_sample import Sample, Site
-from pyanalysis.sections.accesses.transactions import Traffic, traffic_of
 
 
 def branch_traffic(sample: Sample, site: Site, wave_size: int) -> Traffic | None:

@@ -17,13 +17,16 @@ def _efficiency(profile: Profile, *, of_loads: bool) -> Reading | None:
         else (one.store_efficiency, one.store_transactions)
     )
     sampled = profile.sampled_fraction or 1
+    model = f"{'approximate ' * one.is_approximate}{one.arch} model" + f", {share(sampled, 1)} sampled" * (
+        sampled < 1
+    )
     return Reading(
         value,
+        origin="replay" if one.basis == "compiled" else None,
         mark="~" * one.is_approximate,
         score=value,
         before="loads " if of_loads else "stores ",
-        basis=f"{'approximate ' * one.is_approximate}{one.arch} model"
-        + f", {share(sampled, 1)} sampled" * (sampled < 1),
+        basis=f"counted in the {one.arch} code" if one.basis == "compiled" else model,
         caption=f"{count(moved, one.transaction_name)}, {one.arch}",
     )
 
@@ -33,7 +36,10 @@ def _conflicts(profile: Profile) -> Reading | None:
         return None
     score = banks.requests / (banks.requests + banks.conflicts) if banks.requests else None
     return Reading(
-        banks.conflicts, score=score, caption=f"in {count(banks.requests, 'request')} to local memory"
+        banks.conflicts,
+        "hardware" if banks.origin == "hardware" else None,
+        score=score,
+        caption=f"in {count(banks.requests, 'request')} to local memory",
     )
 
 

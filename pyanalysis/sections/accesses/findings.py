@@ -59,9 +59,10 @@ def _transactions(profile: Profile, line: LineFigures) -> str:
     noun = profile.coalescing.transaction_name if profile.coalescing else "transaction"
     arch = profile.coalescing.arch if profile.coalescing else "the"
     efficiency = f"{percent(line.efficiency)}, " if line.efficiency is not None else ""
+    basis = f"counted in the {arch} code" if line.basis == "compiled" else f"{arch} model"
     return (
         f"{line.needed_per_request or 0:.3g} {noun}s a request where {line.fewest_per_request or 0:.3g} "
-        f"would do ({efficiency}{arch} model)"
+        f"would do ({efficiency}{basis})"
     )
 
 
@@ -77,7 +78,9 @@ def uncoalesced_access(profile: Profile) -> Iterator[Finding]:
         pattern, change = _uncoalesced(profile, line)
         cost = _transactions(profile, line)
         evidence = f"Neighbouring work-items {_verb(line)} {_memory(line)} {pattern}: {cost}."
-        yield about(profile, "uncoalesced-access", evidence, change, _gain(profile, share), line)
+        yield about(
+            profile, "uncoalesced-access", evidence, change, _gain(profile, share), line, origin=line.origin
+        )
 
 
 def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
@@ -156,7 +159,13 @@ def misaligned_access(profile: Profile) -> Iterator[Finding]:
         evidence = f"Waves {_verb(line)} {_memory(line)} from {offset} past a boundary: {cost}."
         change = _aligned(profile, line)
         yield about(
-            profile, "misaligned-access", evidence, change, _gain(profile, share * _MISALIGNED_GAIN), line
+            profile,
+            "misaligned-access",
+            evidence,
+            change,
+            _gain(profile, share * _MISALIGNED_GAIN),
+            line,
+            origin=line.origin,
         )
 
 

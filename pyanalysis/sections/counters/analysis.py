@@ -1,4 +1,4 @@
-"""Figures derived from hardware counters, and how the models compare with them."""
+"""Figures derived from hardware counters."""
 
 import statistics
 from collections.abc import Mapping
@@ -6,21 +6,18 @@ from dataclasses import replace
 
 from pyanalysis import architectures
 from pyanalysis.counters import names
-from pyanalysis.profile.counters import Comparison, HardwareFigures
+from pyanalysis.profile.counters import HardwareFigures
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.roofline import per_second
+from pyanalysis.sections.counters.comparison import compare, overruled
 from pyanalysis.sections.counters.tables import COUNTER_PASSES, COUNTERS
 from pyanalysis.sections.section import Modelling
-from pyanalysis.text import percent
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.storage.streams import TableFolder
 
 _SECTOR_BYTES = 32
 _LANES = 32
 _HALVES_L2_HITS = "GH100"
-_SECTOR_TOLERANCE = 0.05
-_CONFLICT_TOLERANCE = 0.1
-"""Of the conflicts or the requests, whichever are more. The hardware counts some that no address causes."""
 
 
 def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
@@ -32,18 +29,19 @@ def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
     else:
         theirs = architectures.by_device(device) if device and status.same_device else None
         models_theirs = bool(arch and theirs and arch.target == theirs.target)
-    return replace(
+    profile = replace(
         profile,
         counters=raw_counters(profile.tables),
         hardware=hardware,
         comparisons=compare(hardware, profile) if hardware and models_theirs else (),
         counter_notes=tuple(counter_notes(profile.tables)),
     )
+    return overruled(profile)
 
 
 def raw_counters(replay: TableFolder) -> dict[str, float]:
     """By the vendor's names. Counts are integers."""
-    values = {row["name"]: row["value"] for row in replay.rows(COUNTERS)}
+    values = {row["name"]: row["value"] for row in replay.rows(COUNTERS) if row["value"] >= 0}
     return {name: int(value) if value.is_integer() else value for name, value in sorted(values.items())}
 
 
@@ -119,65 +117,3 @@ def hardware_figures(replay: TableFolder) -> HardwareFigures | None:
         pipes=values.fractions(names.PIPE_PERCENT),
         stalls=values.fractions(names.STALL_CYCLES, values.get(names.WAVE_CYCLES)),
     )
-
-
-def compare(hardware: HardwareFigures, profile: Profile) -> tuple[Comparison, ...]:
-    """The model beside the hardware. `profile` must be modelled for the device's own architecture."""
-    if hardware.disturbed:
-        return ()
-    return (*_compare_sectors(hardware, profile), *_compare_conflicts(hardware, profile))
-
-
-def _compare_sectors(hardware: HardwareFigures, profile: Profile) -> tuple[Comparison, ...]:
-    model, measured = profile.coalescing, hardware.global_sectors
-    if model is None or not measured:
-        return ()
-    others = [
-        line
-        for line in profile.lines
-        if line.space == "constant" or (line.kind, line.space) == ("atomic", "global")
-    ]
-    parts = [
-        (model.load_transactions, model.load_efficiency),
-        (model.store_transactions, model.store_efficiency),
-        *((line.transactions or 0, line.efficiency) for line in others),
-    ]
-    modelled = sum(sectors for sectors, _ in parts)
-    used = sum(sectors * (efficiency or 0) for sectors, efficiency in parts)
-    agrees = abs(modelled - measured) <= _SECTOR_TOLERANCE * measured
-    message = None if agrees else _why_sectors_differ(modelled, measured, profile)
-    sectors = Comparison("sectors", modelled, measured, agrees, message)
-    # Above 100%, it would be the efficiency of requests that the hardware never saw.
-    if not modelled or used > (1 + _SECTOR_TOLERANCE) * measured:
-        return (sectors,)
-    return sectors, Comparison(
-        "coalescing_efficiency", used / modelled, min(used / measured, 1), agrees, None
-    )
-
-
-def _why_sectors_differ(modelled: int, measured: int, profile: Profile) -> str:
-    if modelled > measured:
-        return (
-            f"The hardware moved {percent(1 - measured / modelled)} fewer sectors than the model. "
-            "The compiler probably keeps values in registers or merges accesses, "
-            "so the per-line figures overstate the cost."
-        )
-    cause = (
-        "Some accesses could not be counted"
-        if profile.uncounted
-        else "The compiler probably splits accesses, or library functions make their own"
-    )
-    return f"The hardware moved {measured - modelled:,} more sectors than the model. {cause}."
-
-
-def _compare_conflicts(hardware: HardwareFigures, profile: Profile) -> tuple[Comparison, ...]:
-    banks, measured = profile.banks, hardware.bank_conflicts
-    if banks is None or measured is None or not banks.requests:
-        return ()
-    modelled = banks.conflicts
-    agrees = abs(modelled - measured) <= _CONFLICT_TOLERANCE * max(banks.requests, measured)
-    message = (
-        f"The hardware counted {measured:,} bank conflicts and the model {modelled:,}. The compiler may "
-        "widen local accesses, and the counter includes clashes with traffic from global memory."
-    )
-    return (Comparison("bank_conflicts", modelled, measured, agrees, None if agrees else message),)

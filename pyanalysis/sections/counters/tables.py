@@ -7,7 +7,7 @@ COUNTERS = Table(
     "A hardware counter's total over one launch",
     (
         Column("name", TEXT, "The vendor's name for it"),
-        Column("value", F64, "Its value", bounds=(0, 1e30)),
+        Column("value", F64, "Its value; one below 0 is a misreading", bounds=(-1e30, 1e30)),
         Column("pass_index", U32, "The row of `counter_passes` that it was read in"),
     ),
 )

@@ -13,16 +13,15 @@ from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.storage.streams import TableFolder
 
 
-def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
-    timed_on, device_ns, device = profile.replay.device, profile.device_ns, checkpoint.kernel.device
+def analyse(profile: Profile, *_: Checkpoint | Modelling) -> Profile:
+    timed_on, device_ns = profile.replay.device, profile.device_ns
     peaks = peaks_of(profile.tables) if profile.section("roofline").device == timed_on else None
     hardware = profile.hardware if profile.section("counters").device == timed_on else None
     work = _work(profile.totals) if profile.totals else Work()
     if hardware:
         work = replace(work, dram_bytes=hardware.dram_bytes, dram_ns=hardware.device_ns)
-    on_cpu = bool(profile.replay.same_device and device and device.is_cpu)
     issue_fraction = hardware.issue_fraction if hardware else None
-    roof = roofline(work, device_ns, peaks, issue_fraction, lines=profile.lines, on_cpu=on_cpu)
+    roof = roofline(work, device_ns, peaks, issue_fraction)
     size = size_warning(math.prod(profile.global_size), device_ns, peaks, profile.rounds, roof)
     return replace(profile, throughput=throughput(work, device_ns, peaks), roofline=roof, size=size)
 

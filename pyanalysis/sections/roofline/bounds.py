@@ -1,18 +1,15 @@
 """Whether memory, arithmetic or waiting bounds a launch, and whether it is big enough to tell."""
 
 import math
-from collections.abc import Sequence
 
-from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.occupancy import TailEffect
-from pyanalysis.profile.roofline import Roofline, SizeWarning, per_second
+from pyanalysis.profile.roofline import CACHED_SHARE, Roofline, SizeWarning, per_second
 from pyanalysis.sections.roofline.tables import Peaks
 from pyanalysis.sections.roofline.throughput import Work
 from pyanalysis.text import count, duration, percent
 
 NEAR_ROOF = 0.5
 """Below this share of its roof, a kernel is held back by something else."""
-_NOTABLE_WASTE = 0.4
 _LAUNCHES_TO_MEASURE = 4
 """A launch that lasts fewer empty launches than this is too short."""
 _LAUNCHES_TO_SUGGEST = 20
@@ -40,14 +37,11 @@ def roofline(
     device_ns: float | None,
     peaks: Peaks | None,
     issue_fraction: float | None = None,
-    *,
-    lines: Sequence[LineFigures] = (),
-    on_cpu: bool = False,
 ) -> Roofline | None:
     """None without a time, a bandwidth peak or a byte count.
 
     `issue_fraction` is how busy hardware counters found the instruction pipes. Unlike the count of
-    floating-point operations it sees integer work. The last two only help to explain a slow kernel.
+    floating-point operations it sees integer work.
     """
     moved, device_ns = work.memory_bytes, work.memory_ns(device_ns)
     if not (peaks and peaks.bytes_per_second and device_ns and device_ns > 0) or moved is None:
@@ -71,33 +65,19 @@ def roofline(
         ridge_flops_per_byte=peak_flops / peaks.bytes_per_second if peak_flops else None,
         peak_bytes_per_second=peaks.bytes_per_second,
         peak_flops_per_second=peak_flops,
-        message=_describe(roof, shares[roof], _why_slow(lines, on_cpu, issue_fraction is not None)),
+        message=_describe(roof, shares[roof]),
         origin="replay" if work.dram_bytes is None else "hardware",
     )
 
 
-def _why_slow(lines: Sequence[LineFigures], on_cpu: bool, sees_integers: bool) -> str:
-    """A low efficiency alone is no cause: a broadcast has one, and so has a group's one store of its sum."""
-    excess = sum(line.waste for line in lines if line.space == "global")
-    avoidable = min(excess / max(sum(line.transactions or 0 for line in lines), 1), 1)
-    causes = [
-        f"memory transactions, of which {percent(avoidable)} could be avoided"
-        * (avoidable >= _NOTABLE_WASTE),
-        "code that the compiler did not vectorise, since a CPU's roofs assume full vectors" * on_cpu,
-        "waiting for memory, barriers or earlier results",
-        "integer work, which is not counted" * (not sees_integers),
-    ]
-    return f"Likely causes: {'; '.join(filter(None, causes))}."
-
-
-def _describe(roof: str, share: float, why_slow: str) -> str:
+def _describe(roof: str, share: float) -> str:
     if share < NEAR_ROOF:
-        return f"Latency-bound: it reaches only {percent(share)} of the nearer roof ({roof}). {why_slow}"
+        return f"Latency-bound: it reaches only {percent(share)} of the nearer roof ({roof})."
     if roof == "compute":
         return (
             f"Compute-bound, at {percent(share)} of the device's peak. Only less arithmetic will gain much."
         )
-    if share > 1.1:
+    if share > CACHED_SHARE:
         return (
             f"Memory-bound, at {share:.1f} times the memory's peak: its data stay in a cache. "
             "Expect less on larger inputs."
@@ -115,7 +95,7 @@ def size_warning(
     """None if the launch is large and long enough for its throughput to mean something."""
     empty_ns = peaks.empty_launch_ns if peaks else None
     growth = 1.0
-    kind = cause = None
+    kind, cause = None, ""
     if empty_ns and device_ns and device_ns < _LAUNCHES_TO_MEASURE * empty_ns:
         # What is left after the cost of launching is mostly noise, so it gets a floor.
         growth = _LAUNCHES_TO_SUGGEST * empty_ns / max(device_ns - empty_ns, empty_ns / 4)
@@ -136,5 +116,10 @@ def size_warning(
     suggested = 1 << math.ceil(math.log2(max(work_items, 1) * growth))
     evidence = f"This launch is {kind.replace('-', ' ')} for its throughput to mean much: {cause}."
     return SizeWarning(
-        kind, suggested, f"{evidence} About {suggested:,} work-items would do.", evidence=evidence
+        kind,
+        suggested,
+        f"{evidence} About {suggested:,} work-items would do.",
+        evidence=evidence,
+        cause=cause,
+        launching_fraction=empty_ns / device_ns if empty_ns and device_ns else 0,
     )

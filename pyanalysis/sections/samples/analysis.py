@@ -2,33 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Instruction, LineTime, Sampling
-from pyanalysis.sections.samples import cpu_code
+from pyanalysis.sections.samples import bottleneck, cpu_code, stalls
+from pyanalysis.sections.samples.sampled import Sampled
 from pyanalysis.sections.samples.tables import MACHINE_CODE, SAMPLED_SOURCES, SAMPLES, SAMPLING
 from pyanalysis.sections.section import Modelling
 from pyanalysis.text import decode
 from pyanalysis.trace.checkpoints import Checkpoint
 
 
-@dataclass
-class Sampled:
-    """An instruction with its samples."""
-
-    address: int
-    text: str | None
-    file: str | None
-    line: int | None
-    own: Counter[str | None] = field(default_factory=Counter)
-    """Those that fell on it, by the vendor's reason."""
-    charged: Counter[str | None] = field(default_factory=Counter)
-    """Those that it is to blame for, by clprof's reason."""
-    is_vector: bool | None = None
+def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
+    profile, device = with_samples(profile), checkpoint.kernel.device
+    is_own = profile.replay.same_device and profile.section("samples").same_device
+    return replace(
+        profile, bottleneck=bottleneck.find(profile, device.compute_units if device and is_own else None)
+    )
 
 
-def analyse(profile: Profile, *_: Checkpoint | Modelling) -> Profile:
+def with_samples(profile: Profile) -> Profile:
     how = next(iter(profile.tables.rows(SAMPLING)), None)
     code = {row["address"]: Sampled(**row) for row in profile.tables.rows(MACHINE_CODE)}
     total = 0
@@ -39,10 +33,13 @@ def analyse(profile: Profile, *_: Checkpoint | Modelling) -> Profile:
     if how is None or total <= 0:
         return profile
     ordered = [code[address] for address in sorted(code)]
-    vector = cpu_code.vector_instructions(profile, how["instruction_set"])
-    for one in ordered:
-        one.charged, one.is_vector = one.own, vector.get(one.address)
     origin = "hardware" if how["method"] == "pc-sampling" else "replay"
+    if origin == "hardware":
+        stalls.charge(ordered)
+    else:
+        vector = cpu_code.vector_instructions(profile, how["instruction_set"])
+        for one in ordered:
+            one.charged, one.is_vector = one.own, vector.get(one.address)
     by_line: defaultdict[tuple[str, int], list[Sampled]] = defaultdict(list)
     for one in ordered:
         if one.file and one.line:

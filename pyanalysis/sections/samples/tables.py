@@ -24,6 +24,9 @@ MACHINE_CODE = Table(
         Column(
             "line", U32, "The line there; for inlined code, the innermost in a user's file", nullable=True
         ),
+        Column(
+            "control", U32, "For `sass`, its bits from 105 on, which name the scoreboards that it uses", True
+        ),
     ),
 )
 

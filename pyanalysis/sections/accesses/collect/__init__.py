@@ -6,7 +6,7 @@ import pyopencl as cl
 
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
-from pyanalysis.device.runner import Outcome
+from pyanalysis.device.restored import Outcome
 from pyanalysis.instrument.frontend.launch import Extent, TranslationUnit
 from pyanalysis.sections.accesses.collect.measurement import measure
 from pyanalysis.sections.accesses.tables import INSTRUMENTATION

@@ -5,7 +5,7 @@ from typing import cast
 
 import pyopencl as cl
 
-from pyanalysis.counters.nvidia.driver import drives
+from pyanalysis.cuda.driver import drives
 from pyanalysis.device.launch import Launch
 from pyanalysis.opencl.program import Program
 from pyanalysis.profile.occupancy import Resources

@@ -14,12 +14,10 @@ from pyanalysis.profile.occupancy import Resources
 
 
 def read(program: Program, ptx: bytes, name: str, device: cl.Device) -> Resources:
-    options = build_options.split(str(program.get_build_info(device, cl.program_build_info.OPTIONS)))
-    # Only these reach the assembler. The others may name folders that are gone.
-    assembler_options = tuple(one for one in options if one.startswith(("-cl-nv-", "-cl-opt-disable")))
+    options = build_options.for_assembler(str(program.get_build_info(device, cl.program_build_info.OPTIONS)))
     ptx = ptx.rstrip(b"\0")
     context = cast(cl.Context, program.get_info(cl.program_info.CONTEXT))
-    found = parse_log(_verbose_log(context, device, ptx, assembler_options), name)
+    found = parse_log(_verbose_log(context, device, ptx, options), name)
     return found or Resources(reason="NVIDIA's assembler did not report on this kernel")
 
 

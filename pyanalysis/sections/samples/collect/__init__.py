@@ -2,8 +2,9 @@
 
 import pyopencl as cl
 
+from pyanalysis.cuda.driver import drives
 from pyanalysis.device.launch import Launch
-from pyanalysis.sections.samples.collect import cpu
+from pyanalysis.sections.samples.collect import cpu, nvidia
 from pyanalysis.sections.section import Collected
 from pyanalysis.worker.errors import ReplaySkipped
 
@@ -11,4 +12,6 @@ from pyanalysis.worker.errors import ReplaySkipped
 def collect(launch: Launch) -> Collected:
     if launch.device.type & cl.device_type.CPU:
         return cpu.collect(launch)
+    if drives(launch.device):
+        return nvidia.collect(launch)
     raise ReplaySkipped(f"clprof can sample only CPUs and NVIDIA's GPUs, not {launch.device.name.strip()}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from pyanalysis import pocl
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
-from pyanalysis.device.runner import Outcome as Outcome
+from pyanalysis.device.restored import Outcome as Outcome
 from pyanalysis.sections.samples.collect.cpu.attribution import Attribution
 from pyanalysis.sections.samples.collect.cpu.build import times_ns, with_lines
 from pyanalysis.sections.samples.collect.cpu.library import INSTRUCTION_SETS, KernelLibrary

@@ -7,7 +7,7 @@ import pyopencl as cl
 
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
-from pyanalysis.device.runner import Outcome
+from pyanalysis.device.restored import Outcome
 from pyanalysis.sections.samples.collect.cpu.sampler import Sampler
 from pyanalysis.text import duration
 from pyanalysis.worker.errors import BuildFailed

@@ -8,9 +8,7 @@ import pyarrow as pa
 
 from pyanalysis.fastpath.accesses import NO_REGION, I64s, Requests
 from pyanalysis.profile.accesses import Place
-from pyanalysis.sections.accesses.tables import ACCESSES, REGIONS, SITES
 from pyanalysis.trace.storage import arrays
-from pyanalysis.trace.storage.streams import TableFolder
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,19 +23,19 @@ class Site:
     function: str
     text: str
     executions: int
-    space: str | None
-    variable: str | None
-    bytes: int | None
-    width: int | None
-    offset: int | None
-    alignment: int | None
-    block: int | None
-    epoch: int | None
-    is_out_of_bounds: bool | None
-    taken: int | None
-    is_short: bool | None
-    precision: str | None
-    reason: str | None
+    space: str | None = None
+    variable: str | None = None
+    bytes: int | None = None
+    width: int | None = None
+    offset: int | None = None
+    alignment: int | None = None
+    block: int | None = None
+    epoch: int | None = None
+    is_out_of_bounds: bool | None = None
+    taken: int | None = None
+    is_short: bool | None = None
+    precision: str | None = None
+    reason: str | None = None
 
     @property
     def place(self) -> dict[str, Any]:
@@ -59,12 +57,6 @@ class Sample:
         everything = np.arange(len(requests.site), dtype=np.int64)
         self._rows = {site: everything[rows] for site, rows in arrays.groups(requests.site)}
 
-    @classmethod
-    def read(cls, replay: TableFolder) -> "Sample":
-        sites = [Site(**row) for row in replay.rows(SITES) if row["executions"] > 0]
-        regions = {row["id"]: Region(row["name"], row["argument"]) for row in replay.rows(REGIONS)}
-        return cls(sites, regions, _requests(replay.table(ACCESSES)))
-
     def rows(self, site: Site) -> I64s:
         return self._rows.get(site.id, np.empty(0, np.int64))
 
@@ -76,7 +68,9 @@ class Sample:
         return int(self.requests.addresses[self.requests.offsets[self.rows(site)[0]]])
 
 
-def _requests(table: pa.Table) -> Requests:
+def requests_of(table: pa.Table) -> Requests:
+    """From the columns of `accesses`."""
+
     def numbers(column: pa.Array, dtype: type[np.integer[Any]], null: int = 0) -> Any:
         return np.ascontiguousarray(arrays.ints(column, null) if len(column) else [], dtype)
 

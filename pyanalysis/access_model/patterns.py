@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
+from pyanalysis.access_model.address_sample import Region, Sample
+from pyanalysis.access_model.transactions import Traffic
 from pyanalysis.fastpath.accesses import PATTERNS, Requests
 from pyanalysis.profile.accesses import WaveExample
-from pyanalysis.sections.accesses.address_sample import Region, Sample
-from pyanalysis.sections.accesses.transactions import Traffic
 from pyanalysis.text import count
 
 _NOTABLE_EXCESS = 0.05

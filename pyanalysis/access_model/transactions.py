@@ -5,10 +5,10 @@ from math import gcd
 
 import numpy as np
 
+from pyanalysis.access_model.address_sample import Sample, Site
+from pyanalysis.access_model.merging import WIDEST_REQUEST, Merged
 from pyanalysis.architectures.memory_model import MemoryModel
 from pyanalysis.fastpath.accesses import RuleKind, Rules, WaveCosts
-from pyanalysis.sections.accesses.address_sample import Sample, Site
-from pyanalysis.sections.accesses.merging import WIDEST_REQUEST, Merged
 
 _WORD_BYTES = 4
 _MAX_MODELLED_BYTES = 256

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from pyanalysis.access_model import transactions as traffic
+from pyanalysis.access_model.address_sample import Sample, Site
+from pyanalysis.access_model.merging import Merged, Merger
+from pyanalysis.access_model.patterns import regions_reached, span_bytes, typical_pattern
+from pyanalysis.access_model.transactions import Traffic
 from pyanalysis.architectures.memory_model import MemoryModel
 from pyanalysis.profile.accesses import BankFigures, CoalescingFigures, LineFigures
-from pyanalysis.sections.accesses import transactions as traffic
-from pyanalysis.sections.accesses.address_sample import Sample, Site
-from pyanalysis.sections.accesses.merging import Merged, Merger
-from pyanalysis.sections.accesses.patterns import regions_reached, span_bytes, typical_pattern
-from pyanalysis.sections.accesses.transactions import Traffic
 
 _TrafficBySite = dict[Site, tuple[Traffic, bool]]
 """For each site, the traffic that it is part of, and whether it is the one to be charged with it."""
@@ -48,7 +48,10 @@ class AccessModel:
             return issued(merged) if is_same else traffic.footprint(sample, merged, model)
 
         self._issued = _by_site(merger.by_compiler(), issued)
-        self._footprints = _by_site(merger.by_adjacency(), footprint)
+        adjacent = merger.by_adjacency()
+        self._footprints = _by_site(adjacent, footprint)
+        self.with_neighbours = {site for merged in adjacent if len(merged.sites) > 1 for site in merged.sites}
+        """The sites whose waste is told from their bytes and their neighbours' together."""
         wanted = [site for site in sites if site.width and site.space == "global"]
         self.covers_global_memory = not wanted or any(site in self._issued for site in wanted)
         """False if the sample is lost, when a count of 0 transactions would be untrue."""
@@ -96,6 +99,8 @@ class AccessModel:
 
     def coalescing(self) -> CoalescingFigures:
         loads, stores = self._charged("global", "load"), self._charged("global", "store")
+        others = self._charged("global", "atomic")
+        others += self._charged("constant", "load") * self._model.coalescing.serves_constant_memory
         return CoalescingFigures(
             arch=self._arch,
             load_efficiency=_efficiency(loads),
@@ -107,6 +112,8 @@ class AccessModel:
             transaction_name=self._model.coalescing.unit,
             wave_size=self._model.wave_size,
             is_approximate=self._model.approximate,
+            other_transactions=round(sum(one.total("transactions") for one in others)),
+            other_efficiency=_efficiency(others),
         )
 
     def banks(self) -> BankFigures:

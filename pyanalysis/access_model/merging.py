@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pyanalysis.sections.accesses.address_sample import Sample, Site
+from pyanalysis.access_model.address_sample import Sample, Site
 
 WIDEST_REQUEST = 16
 """No GPU moves more bytes for one lane in one instruction."""

@@ -1,18 +1,25 @@
-"""The few calls of the CUDA driver that have no OpenCL equivalent."""
+"""CUDA's driver, bound at run time."""
 
 import ctypes
-from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
+from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from functools import cache
+from typing import Any
 
 import pyopencl as cl
+
+from pyanalysis.worker.errors import ReplayFailed
 
 _GET_DEVICE_INFO_SLOT = 3
 _DEVICE_UUID_KHR, _UUID_BYTES = 0x106A, 16
 _L2_CACHE_SIZE = 38
 
 
-class CudaError(Exception):
+class CudaError(ReplayFailed):
     """The driver is missing or refused a call."""
+
+
+def structure(**fields: Any) -> Any:
+    return type("Fields", (ctypes.Structure,), {"_fields_": list(fields.items())})
 
 
 @cache
@@ -37,6 +44,21 @@ def call(function: str, *arguments: object) -> None:
     if not hasattr(library, function):
         raise CudaError(f"NVIDIA's driver is too old to have {function}")
     _check(library, function, getattr(library, function)(*arguments))
+
+
+def create(function: str, *arguments: object) -> int:
+    """Call a function whose first parameter receives a handle or a device address."""
+    made = c_uint64()
+    call(function, byref(made), *arguments)
+    return made.value
+
+
+@cache
+def context_on(device: cl.Device) -> int:
+    """The GPU's primary context, which it also makes this thread's current one."""
+    context = create("cuDevicePrimaryCtxRetain", ordinal(device))
+    call("cuCtxSetCurrent", c_void_p(context))
+    return context
 
 
 def drives(device: cl.Device) -> bool:

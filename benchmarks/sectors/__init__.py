@@ -1,1 +1,0 @@
-"""The modelled memory transactions of many kernels beside an NVIDIA GPU's counters."""

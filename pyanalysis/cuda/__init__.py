@@ -1,0 +1,1 @@
+"""Launch a checkpoint through CUDA's driver. NVIDIA's tools see only kernels that are launched so."""

@@ -1,0 +1,16 @@
+"""How many instructions of the compiled code ran. Field names are keys of the JSON report."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class InstructionCounts:
+    """Exact, for one line or for the whole kernel. An instruction counts once for a wave."""
+
+    by_kind: dict[str, int]
+    """Keys: integer, single, double, special, private, memory, control."""
+    active_lanes: float
+    """The mean number of a wave's work-items that reached them."""
+    file: str | None = None
+    line: int | None = None
+    origin: str = "replay"

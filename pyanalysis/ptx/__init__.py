@@ -1,0 +1,1 @@
+"""Read and edit PTX, which NVIDIA's driver gives as an OpenCL program's binary."""

@@ -1,0 +1,168 @@
+"""A GPU kernel's bottleneck, from what its waves wait for."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.samples import Bottleneck, Instruction, Sampling
+from pyanalysis.sections.samples import sass
+from pyanalysis.sections.samples.bottleneck import totals
+from pyanalysis.text import place, share
+
+_ISSUING = ("issuing", "ready", "busy-arithmetic")
+_REASONS = {
+    "memory-latency": (
+        "global-memory",
+        "busy-global-memory",
+        "private-memory",
+        "image",
+        "constant-memory",
+        "fence",
+    ),
+    "local-memory": ("local-memory", "busy-local-memory"),
+    "atomics": ("atomic",),
+    "barrier": ("barrier",),
+    "pipe": (*_ISSUING, "dependency", "branch"),
+    "instruction-fetch": ("instruction-fetch",),
+}
+_ACCESSES = {
+    "global-memory": "the {}",
+    "private-memory": "the {} of a private array or a spilled register",
+    "image": "the image {}",
+    "constant-memory": "constant memory",
+    "local-memory": "the local-memory {}",
+    "atomic": "the atomic",
+}
+_PIPES = {
+    "integer": "Integer",
+    "single": "Single-precision",
+    "double": "Double-precision",
+    "special": "Special-function",
+}
+_PIPE_CYCLES = {"special": 4, "double": 2}
+"""How long an instruction keeps its pipe at the least, beside an integer or a `float` one."""
+_ONE_LANE = 1.05
+
+
+@dataclass(frozen=True)
+class _Hottest:
+    """The line with most of some stalls, and its instruction with most of them."""
+
+    instruction: Instruction
+    fraction: float
+    whole_fraction: float
+    """That of all lines."""
+
+    @property
+    def at(self) -> str:
+        return f" at {place(self.instruction.file, self.instruction.line)}" if self.instruction.line else ""
+
+    @property
+    def shares(self) -> str:
+        here, whole = share(self.fraction, 1), share(self.whole_fraction, 1)
+        return f"{here} of the time" + f", and {whole} with other lines" * (here != whole)
+
+    def bottleneck(self, cause: str, message: str) -> Bottleneck:
+        one = self.instruction
+        return Bottleneck(cause, message, "hardware", one.file, one.line, self.whole_fraction)
+
+
+def _stalled(one: Instruction, reasons: Collection[str]) -> float:
+    return one.fraction * sum(one.stalls.get(reason, 0) for reason in reasons)
+
+
+def _hottest(code: Sequence[Instruction], reasons: Collection[str]) -> _Hottest:
+    by_line: dict[tuple[str | None, int | None], list[Instruction]] = {}
+    for one in code:
+        by_line.setdefault((one.file, one.line), []).append(one)
+    sums = {where: sum(_stalled(one, reasons) for one in same) for where, same in by_line.items()}
+    where = max(sums, key=sums.__getitem__)
+    return _Hottest(
+        max(by_line[where], key=lambda one: _stalled(one, reasons)), sums[where], sum(sums.values())
+    )
+
+
+def find(profile: Profile, sampling: Sampling) -> Bottleneck:
+    code = profile.machine_code
+    shares = {
+        cause: sum(sampling.stalls.get(one, 0) for one in reasons) for cause, reasons in _REASONS.items()
+    }
+    if totals.is_mostly_launching(profile) and (whole := totals.too_little_work(profile)):
+        return totals.with_hottest_line(whole, profile)
+    if sampling.kernel_fraction < totals.MOST or not any(shares.values()):
+        return Bottleneck("unknown", "Unknown, since most samples fell in the driver's own code.", None)
+    # With a busy pipe there is always a wave to run, so what the others wait for does not matter.
+    cause = "pipe" if totals.busy_share(profile) else max(shares, key=shares.__getitem__)
+    hottest = _hottest(code, _REASONS[cause])
+    if cause == "barrier":
+        found = _barrier(profile, hottest)
+    elif cause == "pipe":
+        found = _arithmetic(profile, sampling, hottest)
+    elif cause == "instruction-fetch":
+        found = hottest.bottleneck(
+            cause, f"Waiting for instructions to be fetched{hottest.at}: {hottest.shares}."
+        )
+    else:
+        found = hottest.bottleneck(
+            cause, f"Waiting for {_access(hottest.instruction)}{hottest.at}: {hottest.shares}."
+        )
+    if found.cause not in ("barrier", "atomics"):
+        whole = totals.too_little_work(profile) or totals.bandwidth(
+            profile, totals.SATURATED * (cause != "memory-latency")
+        )
+        if whole:
+            return replace(
+                whole, message=f"{whole.message} {found.message}", file=found.file, line=found.line
+            )
+    return found
+
+
+def _access(one: Instruction) -> str:
+    verb = "store" if sass.is_store(one.text) else "load"
+    access = _ACCESSES.get(sass.unit(one.text), "memory").format(verb)
+    is_queued = next(iter(one.stalls), "").startswith("busy")
+    return f"room in the queue for {access}" if is_queued else access
+
+
+def _arithmetic(profile: Profile, sampling: Sampling, hottest: _Hottest) -> Bottleneck:
+    busy = totals.busy_share(profile)
+    if not busy and 2 * sum(sampling.stalls.get(one, 0) for one in _ISSUING) < hottest.whole_fraction:
+        return hottest.bottleneck(
+            "dependency", f"Waiting for earlier arithmetic{hottest.at}: {hottest.shares}."
+        )
+    load: Counter[str] = Counter()
+    for one in profile.machine_code:
+        if (unit := sass.unit(one.text)) in _PIPES:
+            cycles = _stalled(one, ["issuing"]) * _PIPE_CYCLES.get(unit, 1) + _stalled(
+                one, ["busy-arithmetic"]
+            )
+            load[unit] += round(cycles * sampling.samples)
+    pipe = _PIPES[load.most_common(1)[0][0]] + " arithmetic" if load else "Arithmetic"
+    usage = f"the pipes are {share(busy, 1)} busy" if busy else hottest.shares
+    return hottest.bottleneck("pipe", f"{pipe}{', most of it' * bool(hottest.at)}{hottest.at}: {usage}.")
+
+
+def _barrier(profile: Profile, hottest: _Hottest) -> Bottleneck:
+    """The waves that do not stand at the barrier show what the others wait for."""
+    code = profile.machine_code
+    end = start = code.index(hottest.instruction)
+    while start and sass.opcode(code[start - 1].text) != "BAR":
+        start -= 1
+    working = [reason for reason in {one for each in code for one in each.stalls} if reason != "barrier"]
+    late = _hottest(code[start:end], working) if start < end else None
+    reason = ""
+    if late and late.at and late.fraction:
+        one = late.instruction
+        in_loop = any(
+            code[start].address <= (sass.target(each.text) or -1) <= one.address <= each.address
+            for each in code[start:end]
+        )
+        lanes = (
+            each.active_lanes
+            for each in profile.instructions_by_line
+            if (each.file, each.line) == (one.file, one.line)
+        )
+        whose = "one work-item's" if next(lanes, 2) < _ONE_LANE else "other waves'"
+        reason = f" for {whose} {'loop' if in_loop else 'work'}{late.at}"
+    return hottest.bottleneck("barrier", f"Waiting at the barrier{hottest.at}{reason}: {hottest.shares}.")

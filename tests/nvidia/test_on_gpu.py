@@ -1,0 +1,79 @@
+"""PTX with probes, and PTX under CUDA, on real hardware."""
+
+import csv
+import json
+import shutil
+import sys
+from collections import Counter
+
+import pytest
+
+from tests.nvidia.recording import HERE
+from tests.support import clprof, python, record, run
+
+pytestmark = pytest.mark.gpu
+
+FROM_BINARY = """
+import numpy as np, pyopencl as cl
+context = cl.create_some_context(interactive=False)
+queue = cl.CommandQueue(context)
+program = cl.Program(context, context.devices, [open("{}", "rb").read()]).build()
+program.twice(queue, (1 << 22,), (256,), cl.Buffer(context, 0, 4 << 22)).wait()
+"""
+
+
+def profiles(trace, sections, **options):
+    clprof("replay", trace, "--all", "--sections", sections, **options)
+    return json.loads(clprof("report", trace, "--format", "json").stdout)["profiles"]
+
+
+def section(profile, name):
+    return next(one for one in profile["sections"] if one["name"] == name)
+
+
+def test_every_kind_of_argument_and_range_gives_the_same_output_with_probes_and_through_cuda(tmp_path):
+    record(tmp_path / "trace", python(HERE / "features.py"), "--checkpoint", "--launch-count", "100")
+    found = profiles(tmp_path / "trace", "timing,compiled,samples")
+    statuses = [(one["kernel"], section(one, name)) for one in found for name in ("compiled", "samples")]
+    assert [one for one in statuses if one[1]["status"] != "identical"] == []
+    assert Counter(one["kernel"] for one in found)["image_floats"] == 8
+    assert all(one["instructions_by_line"] and one["time_by_line"] for one in found)
+
+
+@pytest.fixture
+def from_binary(tmp_path, device):
+    import pyopencl as cl
+
+    source = "kernel void twice(global float *a) { a[get_global_id(0)] *= 2; }"
+    (binary,) = cl.Program(cl.Context([device]), source).build(cache_dir=False).binaries
+    (tmp_path / "twice.ptx").write_bytes(binary)
+    record(tmp_path / "trace", python(FROM_BINARY.format(tmp_path / "twice.ptx")), "--checkpoint")
+    return tmp_path / "trace"
+
+
+def test_a_program_that_came_as_a_binary_gets_totals_and_instructions(from_binary):
+    (profile,) = profiles(from_binary, "occupancy,timing,compiled,samples")
+    coalescing = profile["coalescing"]
+    assert (coalescing["basis"], coalescing["load_transactions"]) == ("compiled", 2**19)
+    assert profile["instructions"]["by_kind"]["single"] == 2**17
+    assert "binary" in profile["sampling"]["why_no_lines"]
+    assert profile["bottleneck"]["cause"] != "unknown"
+
+
+def test_without_cupti_only_the_samples_are_missing(from_binary):
+    (profile,) = profiles(from_binary, "timing,compiled,samples", env={"CLPROF_CUPTI": "/absent.so"})
+    assert section(profile, "compiled")["status"] == "identical"
+    assert section(profile, "samples")["status"] == "skipped"
+    assert "CLPROF_CUPTI" in profile["bottleneck"]["message"]
+
+
+def test_nsight_compute_sees_a_launch_through_cuda(from_binary):
+    if not shutil.which("ncu"):
+        pytest.skip("needs Nsight Compute")
+    launch = [sys.executable, "-m", "pyanalysis", "launch", from_binary, "-k", "twice", "--cuda"]
+    shown = run(
+        ["ncu", "--clock-control", "none", "--csv", "--metrics", "l1tex__t_sectors.sum", *launch]
+    ).stdout
+    (row,) = csv.DictReader(line for line in shown.splitlines() if line.startswith('"'))
+    assert (row["Kernel Name"], int(row["Metric Value"].replace(",", ""))) == ("twice", 2**20)
+    assert "its output is the application's" in shown
