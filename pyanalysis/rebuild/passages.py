@@ -14,7 +14,11 @@ _PYTHON_STRING = re.compile(
     rb"""(?P<text>(?:\\.|(?!(?P=mark))[^\\])*+)(?P=mark)""",
     re.DOTALL,
 )
-_BETWEEN_PARTS = re.compile(rb"(?:[\s\\]|/\*.*?\*/|//[^\n]*|#[^\n]*)*+", re.DOTALL)
+_JOINTS = tuple(
+    re.compile(rb"(?:[\s\\%s]|/\*.*?\*/|//[^\n]*|#[^\n]*)*+" % operators, re.DOTALL)
+    for operators in (b"", b",+<")
+)
+"""What may stand between the literals of one string: nothing, or what makes a list, a sum or a stream."""
 _ESCAPE = re.compile(rb"\\(.|$)")
 _SPACES = (b"n", b"t", b"r", b"0", b"\r")
 HOLE = b"\0"
@@ -47,7 +51,8 @@ def squeezed(text: bytes) -> bytes:
 def passages(name: str, content: bytes, source: bytes) -> Iterator[Passage]:
     """Each as it stands, and then as each kind of template that it could be. `source` has no white space."""
     pattern = _PYTHON_STRING if name.endswith(".py") else _C_STRING if name.endswith(C_SUFFIXES) else None
-    strings = _strings(content, pattern) if pattern else []
+    found = (tuple(one) for joint in _JOINTS for one in _strings(content, pattern, joint)) if pattern else ()
+    strings = dict.fromkeys(found)
     for passage in (_lines(content, 1), *strings):
         yield _squeezed(passage)
         for template in _TEMPLATES:
@@ -76,8 +81,7 @@ def _lines(text: bytes, first: int, *, has_escapes: bool = False) -> Passage:
     return [Line(*line) for line in enumerate(lines, first)]
 
 
-def _strings(content: bytes, pattern: re.Pattern[bytes]) -> list[Passage]:
-    """Literals that follow each other are one string."""
+def _strings(content: bytes, pattern: re.Pattern[bytes], joint: re.Pattern[bytes]) -> list[Passage]:
     strings: list[Passage] = []
     line, counted, end = 1, 0, 0
     for found in pattern.finditer(content):
@@ -85,7 +89,7 @@ def _strings(content: bytes, pattern: re.Pattern[bytes]) -> list[Passage]:
         group = "text" if parts.get("raw") is None else "raw"
         if parts[group] is None:
             continue
-        if not strings or not _BETWEEN_PARTS.fullmatch(content, end, found.start()):
+        if not strings or not joint.fullmatch(content, end, found.start()):
             strings.append([])
         line += content.count(b"\n", counted, found.start(group))
         counted, end = found.start(group), found.end()

@@ -76,6 +76,8 @@ class Rebuilt:
         units = []
         for number, recorded in enumerate(self._recorded, 1):
             name, unit = readable(recorded, files, number if len(self._recorded) > 1 else None)
+            # A file's text is taken from one unit, which has only its own strings of it.
+            files = [one for one in files if quoted(one[0]) not in unit.source or unit is recorded]
             originals = dict([(None, unit.source), *unit.files.items()])
             units.append(
                 TranslationUnit(*self._laid_out(unit, f"readable-{number}"), name, Path.cwd(), originals)

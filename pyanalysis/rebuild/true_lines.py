@@ -47,7 +47,9 @@ class _Source:
         start = -1
         while len(fits) < 2 and (start := self.text.find(next(filter(None, parts)), start + 1)) >= 0:
             fits += filter(None, [self._offsets(parts, start)])
-        return self._lines(passage, fits[0]) if len(fits) == 1 else {}
+        lines = self._lines(passage, fits[0]) if len(fits) == 1 else {}
+        # Single lines, picked out of a source that a program pieced together, would tear its listing apart.
+        return lines if len(passage) > 1 or len(lines) == len(self._tokens) else {}
 
     def _offsets(self, parts: Sequence[bytes], start: int) -> list[int]:
         """Where each part starts, if they follow each other from `start`."""

@@ -77,6 +77,7 @@ def literals(text, end="\\n"):
         (KERNEL, {"app.py": f"x = 1\nSOURCE = (\n{literals(KERNEL)}\n)\n"}),
         (KERNEL, {"app.c": f"char quote = '\"';\nconst char *source =\n{literals(KERNEL)};\n"}),
         (PLAIN.replace("\n", " "), {"app.c": f"\n\nconst char *source =\n{literals(PLAIN, ' ')};\n"}),
+        (KERNEL, {"app.c": "const char *lines[] = {\n" + literals(KERNEL).replace("\n", ",\n") + "};"}),
         (KERNEL, {"app.cpp": f'// "\nauto source = R"cl({KERNEL})cl";\n'}),
         (KERNEL, {"app.py": '\n"""' + KERNEL.replace("%", "%%").replace("4", "%(n)d") + '""" % sizes'}),
         (KERNEL, {"app.py": '\nf"""' + re.sub("[{}]", r"\g<0>\g<0>", KERNEL).replace("4", "{n}") + '"""'}),
