@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from pyanalysis.profile.accesses import BranchFigures, LineFigures, Uncounted
+from pyanalysis.profile.instructions import InstructionCounts
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Instruction, LineTime, LoopTime
 
@@ -30,10 +31,15 @@ class SourceLine:
     loop: LoopTime | None = None
     """The outermost that starts here."""
     code: list[Instruction] = field(default_factory=list)
+    instructions: InstructionCounts | None = None
+
+    @property
+    def instruction_count(self) -> int | None:
+        return sum(self.instructions.by_kind.values()) if self.instructions else None
 
     @property
     def has_figures(self) -> bool:
-        return bool(self.fraction or self.loop or self.flops or self.executions)
+        return bool(self.fraction or self.loop or self.flops or self.executions or self.instructions)
 
     @property
     def fraction(self) -> float | None:
@@ -90,6 +96,8 @@ def source_lines(profile: Profile) -> dict[tuple[str, int], SourceLine]:
     for sums in profile.arithmetic:
         line = lines[sums.file, sums.line]
         line.flops = (line.flops or 0) + sums.flops
+    for counts in profile.instructions_by_line:
+        lines[counts.file or "", counts.line or 0].instructions = counts
     for time in profile.time_by_line:
         lines[time.file, time.line].time = time
     for loop in sorted(profile.time_by_loop, key=lambda one: one.last_line):
@@ -104,4 +112,4 @@ def source_lines(profile: Profile) -> dict[tuple[str, int], SourceLine]:
 
 def has_listing(profile: Profile) -> bool:
     """Whether anything is known of its lines or its instructions."""
-    return profile.totals is not None or bool(profile.machine_code)
+    return bool(profile.totals or profile.instructions or profile.machine_code)

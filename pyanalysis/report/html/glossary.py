@@ -86,6 +86,7 @@ _LINES = _terms(
     ),
     loop=("Loop", "percent", "The time of the loop that starts here, with all that it contains and calls."),
     vector=("Vector", "percent", "The share of the line's time that goes to vector instructions."),
+    instructions=("Instructions", "number", "Those of the compiled PTX that the line ran, once for a wave."),
     executions=("Runs", "number", "How often the line's busiest access or branch ran, over all work-items."),
     line_bytes=("Bytes", "bytes", "What the line's accesses ask for, in every address space."),
     line_flops=("Flops", "number", "Floating-point operations on the line."),
@@ -97,6 +98,7 @@ _LINES = _terms(
 )
 _LINES |= {
     "line_time:hardware": replace(_LINES["line_time"], origin="hardware"),
+    "efficiency:compiled": replace(_LINES["efficiency"], origin="replay"),
     "stall": Term("Stall", "words", "hardware", "What most of the line's time goes to waiting for."),
 }
 

@@ -11,6 +11,7 @@ from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Instruction
 from pyanalysis.profile.source_lines import SourceLine, source_lines
 from pyanalysis.report import excerpts, heat
+from pyanalysis.report.figures import has_compiled_lines
 from pyanalysis.report.html.contents import anchor
 
 _MIN_LINES, _MAX_LINES, _LINES_A_PAGE = 40, 500, 4000
@@ -33,6 +34,7 @@ _COLUMNS = {
     "stall": "main_stall",
     "loop": "loop",
     "vector": "vector_fraction",
+    "instructions": "instruction_count",
     "executions": "executions",
     "line_bytes": "bytes",
     "line_flops": "flops",
@@ -79,7 +81,8 @@ def columns(profile: Profile) -> dict[str, str]:
     """Those that have a value, each with the term that says where this profile's come from."""
     lines = source_lines(profile).values()
     variants = {
-        "line_time": ":hardware" * (profile.sampling is not None and profile.sampling.origin == "hardware")
+        "line_time": ":hardware" * (profile.sampling is not None and profile.sampling.origin == "hardware"),
+        "efficiency": ":compiled" * has_compiled_lines(profile),
     }
     return {
         key: key + variants.get(key, "")

@@ -33,10 +33,10 @@ def of_trace(report: Report) -> dict[str, Reading]:
 
 
 def of_profile(profile: Profile, *, from_hardware: bool) -> dict[str, Reading]:
-    """The counters have a heading of their own, and the status is in the profile's title."""
+    """The counters and the bottleneck have places of their own, and the status is in the profile's title."""
     keys = (
         key
         for key in profile.figures
-        if key != "status" and (FIGURES[key].origin == "hardware") == from_hardware
+        if key not in ("status", "bottleneck") and (FIGURES[key].origin == "hardware") == from_hardware
     )
     return {f"figure:{key}": profile.figures[key] for key in keys}

@@ -82,6 +82,10 @@ def _profile(page: Page, report: Report, profile: Profile, *, everything: bool, 
 def _summary(profile: Profile, *, asm: bool) -> Iterator[tuple[str, str]]:
     if profile.totals:
         yield from _counts(profile, profile.totals)
+    if profile.instructions:
+        yield "compiled", figures.instruction_words(profile.instructions)
+    if origins := [words for words, _ in figures.line_origins(profile)]:
+        yield "origin", "; ".join(origins)
     if sampled := heat.basis(profile):
         yield "time", sampled
     elif asm:
@@ -108,7 +112,6 @@ def _counts(profile: Profile, totals: Totals) -> Iterator[tuple[str, str]]:
             f"{percent(active)} active"
             + (f"; {percent(divergent)} of branches diverge" if divergent else ""),
         )
-    yield "origin", "; ".join(words for words, _ in figures.line_origins(profile))
 
 
 def _bytes(by_space: dict[str, int], distinct: int | None) -> str:

@@ -10,7 +10,7 @@ from pyanalysis.profile.figure import SPELLINGS
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Instruction
 from pyanalysis.profile.source_lines import SourceLine, source_lines
-from pyanalysis.report import excerpts, heat
+from pyanalysis.report import excerpts, figures, heat
 from pyanalysis.report.terminal import Cell, Page, bar, styled
 from pyanalysis.report.text.profiles import access_note
 from pyanalysis.text import percent, printable, share, size
@@ -48,6 +48,7 @@ _COLUMNS: dict[str, Callable[[SourceLine], Cell]] = {
     "stall": lambda line: (line.main_stall or "") if (line.fraction or 0) >= heat.NOTABLE else "",
     "loop": lambda line: share(line.loop.fraction, 1) if line.loop else "",
     "vector": _vector,
+    "instr.": lambda line: _short(line.instruction_count),
     "bytes": lambda line: size(line.bytes) if line.bytes else "",
     "eff.": lambda line: percent(line.efficiency) if line.efficiency else "",
     "flops": lambda line: _short(line.flops),
@@ -59,7 +60,9 @@ def write_source(page: Page, profile: Profile, instructions: Collection[int] | N
     """`instructions` are the addresses of those to show under their lines."""
     lines = source_lines(profile)
     marked = [
-        where for where, line in lines.items() if line.fraction or line.flops or any(_notes(profile, line))
+        where
+        for where, line in lines.items()
+        if line.fraction or line.flops or line.instructions or any(_notes(profile, line))
     ]
     if instructions is not None:
         marked += [
@@ -133,6 +136,10 @@ def _notes(profile: Profile, line: SourceLine) -> Iterator[tuple[str, str]]:
         yield heat.line_words(line.time), ""
     if line.loop and line.loop.fraction >= heat.HOT:
         yield heat.loop_words(line.loop), ""
+    if line.instructions and profile.instructions:
+        part = (line.instruction_count or 0) / sum(profile.instructions.by_kind.values())
+        if max(part, line.fraction or 0) >= _VERY_HOT:
+            yield figures.instruction_words(line.instructions), "dim"
     for access in sorted(line.accesses, key=lambda one: one.column):
         yield access_note(profile, access), "yellow" if access.is_wasteful else "dim"
     for branch in (one for one in line.branches if one.is_costly):

@@ -67,6 +67,8 @@ def access_note(profile: Profile, access: LineFigures) -> str:
     space = "" if access.space == "global" else f"{access.space} "
     subject = f"{space}{access.kind}" + (f" of {access.argument}" if access.argument else "")
     facts = [access.pattern_text or size(access.bytes), *figures.access_faults(profile, access)]
+    if access.basis == "compiled" and (reason := figures.why_no_request(access)):
+        facts = [reason]
     return f"{subject}: {', '.join(facts)}"
 
 
