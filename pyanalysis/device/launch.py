@@ -45,19 +45,16 @@ class Launch:
 
     def kernel_with_lines(self, options: str, *, on_disk: bool = False) -> cl.Kernel:
         """The kernel of `Rebuilt.with_line_tables`, with its arguments set."""
-        if pocl.drives(self.device):
-            # PoCL 3 drops the line tables of a program that it reads from its cache, so whatever it compiles
-            # from that has none. Each kernel and specialisation therefore gets a cache entry of its own.
-            shape = self.checkpoint.shape
-            is_small = max(shape.global_size) < pocl.SMALL_GRID_WIDTH
-            key = (
-                self.checkpoint.kernel.name,
-                self.local_size or shape.global_size,
-                any(shape.global_offset),
-                is_small,
-            )
-            options += f" -DCLPROF_LAUNCH_{xxhash.xxh3_64_hexdigest(repr(key).encode())}"
-        return self.kernel_of(self.rebuilt.with_line_tables(options, on_disk=on_disk))
+        if not pocl.drives(self.device):
+            return self.kernel_of(self.rebuilt.with_line_tables(options, on_disk=on_disk))
+        # PoCL 3 drops the line tables of a program that it reads from its cache, so whatever it compiles
+        # from that has none. Each kernel and specialisation therefore gets a cache entry of its own.
+        name, shape = self.checkpoint.kernel.name, self.checkpoint.shape
+        is_small = max(shape.global_size) < pocl.SMALL_GRID_WIDTH
+        key = name, self.local_size or shape.global_size, any(shape.global_offset), is_small
+        options += f" -DCLPROF_LAUNCH_{xxhash.xxh3_64_hexdigest(repr(key).encode())}"
+        # PoCL 7 drops them when it links, unless it is told again.
+        return self.kernel_of(self.rebuilt.with_line_tables(options, on_disk=on_disk, link_options="-g"))
 
     @cached_property
     def pinned_size(self) -> tuple[Size, str]:

@@ -101,7 +101,7 @@ class Rebuilt:
                 return self._from_code()
         return self._from_source(self._prepared)
 
-    def with_line_tables(self, options: str, *, on_disk: bool = False) -> Program:
+    def with_line_tables(self, options: str, *, on_disk: bool = False, link_options: str = "") -> Program:
         """Another build from source, with `options` added.
 
         Its line tables use the names of `files`, or `on_disk` their `path_of`, which other tools can open.
@@ -115,7 +115,7 @@ class Rebuilt:
         # would get the line table of its earlier self.
         digest = blob_name(repr((self.files, on_disk and Path.cwd())).encode()).partition("-")[0]
         return self._from_source(
-            [(source, f"{options} -DCLPROF_LINES_{digest}") for source, options in units]
+            [(source, f"{options} -DCLPROF_LINES_{digest}") for source, options in units], link_options
         )
 
     def path_of(self, name: str) -> Path:
@@ -135,10 +135,11 @@ class Rebuilt:
         }
         return {os.path.normpath(name): b"\n".join(lines) for name, lines in numbered_lines(contents).items()}
 
-    def _from_source(self, units: Sequence[tuple[bytes, str]]) -> Program:
-        linking = self.sources.link_options if self.sources else None
+    def _from_source(self, units: Sequence[tuple[bytes, str]], link_options: str = "") -> Program:
+        recorded = self.sources.link_options if self.sources else None
+        linking = None if recorded is None else f"{os.fsdecode(recorded)} {link_options}".strip()
         try:
-            return from_units(self._queue.context, units, None if linking is None else os.fsdecode(linking))
+            return from_units(self._queue.context, units, linking)
         except BuildError as error:
             raise BuildFailed(f"the program did not build: {error}", error.log) from None
 

@@ -18,8 +18,13 @@ from tests.support import CLPROF, clprof, compile_c, drivers, run
 SOURCE = Path(__file__).with_name("planted.cl")
 PLANTED = ["chain", "gather", "built_in", "helper", "between_barriers"]
 HOST = f"""
-    program = build(open({str(SOURCE)!r}).read())
-    for name in sys.argv[1:]:
+    program = cl._cl._Program(context, open({str(SOURCE)!r}).read())
+    if "--link" in sys.argv:
+        program.compile(b"")
+        program = program.link(context, [program], b"")
+    else:
+        program.build(b"")
+    for name in [word for word in sys.argv[1:] if word != "--link"]:
         size = 65536 if name == "built_in" else 2048
         launch(program, name, (size,), (64,), buffer(np.linspace(0, 1, 65536, dtype=np.float32)))
 """
@@ -128,6 +133,11 @@ def test_system_that_refuses_every_clock_costs_only_this_section(unsampled):
     status, reason = status_of(profile)
     assert (status, profile["time_by_line"], profile["replay"]["status"]) == ("skipped", [], "identical")
     assert "allow perf_event_open or timer_create" in reason
+
+
+def test_program_that_was_linked_has_lines(trace, current_pocl):
+    profile = sampled(trace, [*script(HOST), "--link", "chain"], current_pocl)["chain"]
+    assert share_of_loop(profile, line_marked("chain")) >= 0.8
 
 
 def test_other_driver_is_skipped_with_a_sentence(unsampled):

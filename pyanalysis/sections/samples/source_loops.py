@@ -1,7 +1,7 @@
 """Where the loops of an OpenCL C file begin and end, from its text alone."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 
 _TOKEN = re.compile(
     r"""(?P<skipped>//(?:\\\n|[^\n])*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
@@ -72,11 +72,14 @@ def _statement_ends(words: list[str]) -> list[int]:
     return ends
 
 
-def loops_in(text: str) -> Iterator[tuple[int, int]]:
+@lru_cache(maxsize=32)
+def loops_in(text: str) -> tuple[tuple[int, int], ...]:
     """The first and the last line of each loop. One that a macro makes is not seen."""
     tokens = _tokens(text)
     ends = _statement_ends([word for word, _ in tokens])
     tails = {ends[index + 1] for index, (word, _) in enumerate(tokens) if word == "do"}
-    for index, (word, line) in enumerate(tokens):
-        if word in ("for", "do") or (word == "while" and index not in tails):
-            yield line, tokens[ends[index] - 1][1]
+    return tuple(
+        (line, tokens[ends[index] - 1][1])
+        for index, (word, line) in enumerate(tokens)
+        if word in ("for", "do") or (word == "while" and index not in tails)
+    )

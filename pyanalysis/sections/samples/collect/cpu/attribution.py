@@ -2,7 +2,7 @@
 
 import ctypes
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -41,31 +41,32 @@ class Attribution:
     def _is_users(self, function: Function) -> bool:
         return function.name == self._library.entry_name or self._lines.describes(function)
 
-    def _calls(self, returns: Iterable[int]) -> list[Instruction]:
-        """Those among the words of a stack that are the user's calls, out to the work-group function."""
-        calls = []
+    def _calls(self, returns: Iterable[int]) -> Iterator[tuple[Function, Instruction]]:
+        """The calls that the words of a stack return to, out to the work-group function's."""
         for address in (word - self._library.base for word in returns):
             function = self._library.function_at(address - 1)
-            if function and self._is_users(function) and (call := function.call_returning_to(address)):
-                calls.append(call)
+            if function and (call := function.call_returning_to(address)):
+                yield function, call
                 if function.name == self._library.entry_name:
-                    break
-        return calls
+                    return
 
     def _stack(self, sample: Sample) -> Stack:
         address = sample.address - self._library.base
         function = self._library.function_at(address)
-        calls = [] if function and function.name == self._library.entry_name else self._calls(sample.returns)
-        callers = tuple(call.address for call in calls)
+        if function and function.name == self._library.entry_name:
+            return Stack((function.running_at(address).address,))
+        calls = list(self._calls(sample.returns))
+        callers = tuple(call.address for caller, call in calls if self._is_users(caller))
         if function and self._is_users(function):
             return Stack((function.running_at(address).address, *callers))
-        if function:
-            return Stack(callers, str(function.running_at(address))) if callers else Stack()
-        # PoCL's own frames may hold a return address that the latest work-group left behind.
-        mapping = next((one for one in self._code if sample.address in one), None)
-        if not mapping or "/libpocl" in mapping.path or not calls:
+        if not callers:
             return Stack()
-        if self._library.function_at(calls[0].target or 0) and "/libc." in mapping.path:
+        if function:
+            return Stack(callers, str(function.running_at(address)))
+        # PoCL's own frames may hold a return address that the latest work-group left behind.
+        leaves_library = any(not self._library.function_at(call.target or 0) for _, call in calls)
+        mapping = next((one for one in self._code if sample.address in one), None)
+        if not leaves_library or not mapping or "/libpocl" in mapping.path:
             return Stack()
         code = ctypes.string_at(sample.address, min(MAX_INSTRUCTION_BYTES, mapping.end - sample.address))
         return Stack(callers, next(map(str, disassemble(code, sample.address)), None))

@@ -16,7 +16,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-enum { MAX_RETURNS = 6, SCANNED_BYTES = 8192, NS_PER_S = 1000000000 };
+enum { MAX_RETURNS = 14, SCANNED_BYTES = 8192, NS_PER_S = 1000000000 };
 
 struct mapping {
     uint64_t start, end, is_kernel;

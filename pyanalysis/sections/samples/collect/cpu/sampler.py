@@ -16,7 +16,8 @@ from pyanalysis.sections.samples.collect.cpu.mappings import Mapping
 from pyanalysis.worker.errors import ReplaySkipped
 
 _CAPACITY = 1 << 17
-_WORDS_PER_SAMPLE = 8
+_WORDS_PER_SAMPLE = 16
+"""The size of `struct sample`."""
 _METHODS = ("perf", "timer")
 """Containers and some distributions refuse perf events. A timer needs no permission, but is coarser."""
 _THREAD_HAS_ENDED = (errno.ESRCH, errno.EINVAL)
