@@ -26,8 +26,7 @@ int64_t clock_system_ns(void) {
 
 /* The kernel keeps its own time by the counter only if that is steady and equal on all cores. */
 void clock_start(void) {
-    size_t size = 0;
-    char *source = file_read("/sys/devices/system/clocksource/clocksource0/current_clocksource", &size);
+    char *source = file_read("/sys/devices/system/clocksource/clocksource0/current_clocksource", NULL);
     counter_is_usable = clock_ticks() && source && strcmp(source, "tsc\n") == 0;
     free(source);
 }

@@ -48,13 +48,8 @@ char *environment_original(const char *name) {
     return whole;
 }
 
-static void restore(const char *name) {
+void environment_restore(const char *name) {
     char *value = (char *)option_text(name);
     if (value)
         join(value, uncut_bytes(name, value));
-}
-
-void environment_restore(void) {
-    restore("OPENCL_LAYERS");
-    restore("OCL_ICD_FILENAMES");
 }

@@ -6,4 +6,4 @@
 char *environment_original(const char *name);
 
 /* Puts the colons back, once the loader has read them. */
-void environment_restore(void);
+void environment_restore(const char *name);

@@ -101,7 +101,8 @@ char *file_read(const char *path, size_t *size) {
     if (!file)
         return NULL;
     char *content = NULL;
-    FILE *sink = open_memstream(&content, size);
+    size_t ignored = 0;
+    FILE *sink = open_memstream(&content, size ? size : &ignored);
     char piece[1024];
     for (size_t got; sink && (got = fread(piece, 1, sizeof piece, file)) > 0;)
         fwrite(piece, 1, got, sink);

@@ -19,7 +19,7 @@ bool file_write_zeros(int descriptor, size_t from, size_t to);
 /* Leaves errno as it was. */
 void file_close(int descriptor);
 
-/* The whole content with a NUL after it, to be freed; NULL on failure. */
+/* The whole content with a NUL after it, to be freed; NULL on failure. `size` may be NULL. */
 char *file_read(const char *path, size_t *size);
 
 /* Copies as much of `from` as is readable, without faulting; returns how much that was. */

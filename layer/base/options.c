@@ -33,37 +33,30 @@ bool option_flag(const char *name) {
     return false;
 }
 
-/* Returns what follows the digits; NULL if there are none, or too many. */
-static const char *parse_count(const char *text, uint64_t *count) {
-    char *end = NULL;
+/* A whole number, and for a size its unit. */
+static uint64_t option_number(const char *name, uint64_t fallback, bool is_size) {
+    static const char units[] = "KMGT";
+    const char *text = option_text(name);
+    if (!text)
+        return fallback;
+    char *rest = NULL;
     errno = 0;
-    *count = strtoull(text, &end, 10);
-    return isdigit((unsigned char)*text) && !errno ? end : NULL;
+    uint64_t count = strtoull(text, &rest, 10);
+    const char *unit = is_size && *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+    bool ends_well = is_size ? is_one_of(rest + !!unit, (const char *[]){"", "B", "i", "iB"}) : !*rest;
+    if (isdigit((unsigned char)*text) && !errno && ends_well && count <= UINT64_MAX >> shift)
+        return count << shift;
+    print_warning("%s is ignored: it must be %s.", name, is_size ? "a size such as 500M" : "a whole number");
+    return fallback;
 }
 
 uint64_t option_count(const char *name, uint64_t fallback) {
-    uint64_t count = fallback;
-    const char *text = option_text(name);
-    const char *rest = text ? parse_count(text, &count) : "";
-    if (rest && !*rest)
-        return count;
-    print_warning("%s is ignored: it must be a whole number.", name);
-    return fallback;
+    return option_number(name, fallback, false);
 }
 
 uint64_t option_size(const char *name, uint64_t fallback) {
-    static const char units[] = "KMGT";
-    uint64_t count = fallback;
-    const char *text = option_text(name);
-    const char *rest = text ? parse_count(text, &count) : "";
-    const char *unit = rest && *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
-    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
-    if (unit)
-        rest++;
-    if (rest && is_one_of(rest, (const char *[]){"", "B", "i", "iB"}) && count <= UINT64_MAX >> shift)
-        return count << shift;
-    print_warning("%s is ignored: it must be a size such as 500M.", name);
-    return fallback;
+    return option_number(name, fallback, true);
 }
 
 /* Resolved now, since the application may change its folder. */

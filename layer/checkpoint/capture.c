@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 bool capture_skip(struct capture *capture, const char *format, ...) {
     if (!capture_is_skipped(capture)) {

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 
 #include "checkpoint/budget.h"
+#include "track/events.h"
+
+typedef __typeof__(((union dispatch *)0)->clEnqueueSVMMemcpy) block_copier;
 
 static bool find_usm(struct capture *capture) {
     static const enum function needed[] = {FUNCTION_clDeviceMemAllocINTEL, FUNCTION_clEnqueueMemcpyINTEL,
@@ -35,16 +38,12 @@ static void *new_shadow(struct capture *capture, const struct region *region) {
 }
 
 static void release_shadow(const struct capture *capture, const struct region *region, void *shadow) {
-    switch (region->kind) {
-    case CHECKPOINT_MEMORIES_KIND_SVM:
+    if (region->kind == CHECKPOINT_MEMORIES_KIND_SVM)
         capture->route->cl.clSVMFree(capture->context, shadow);
-        break;
-    case CHECKPOINT_MEMORIES_KIND_USM:
+    else if (region->kind == CHECKPOINT_MEMORIES_KIND_USM)
         capture->usm.clMemFreeINTEL(capture->context, shadow);
-        break;
-    default:
+    else
         capture->route->cl.clReleaseMemObject(shadow);
-    }
 }
 
 bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
@@ -73,6 +72,13 @@ bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
     return true;
 }
 
+/* The function that copies a region of SVM or USM; NULL for a memory object. */
+static block_copier copier_of(const struct capture *capture, const struct region *region) {
+    if (region->kind == CHECKPOINT_MEMORIES_KIND_USM)
+        return capture->usm.clEnqueueMemcpyINTEL;
+    return region->kind == CHECKPOINT_MEMORIES_KIND_SVM ? capture->route->cl.clEnqueueSVMMemcpy : NULL;
+}
+
 /* NVIDIA's driver reads a 1-D image array to the host, but copies none to a buffer. */
 static cl_int enqueue_image_copy(const struct capture *capture, cl_command_queue queue, struct region *region,
                                  enum phase phase, cl_uint count, const cl_event *list, cl_event *done) {
@@ -96,18 +102,13 @@ static cl_int enqueue_copy(struct capture *capture, cl_command_queue queue, cons
     const struct region *span = &argument->span;
     struct region *region = &capture->regions[argument->row.memory.value];
     void *shadow = region->shadows[phase];
-    switch (region->kind) {
-    case CHECKPOINT_MEMORIES_KIND_SVM:
-        return cl->clEnqueueSVMMemcpy(queue, CL_FALSE, shadow, span->source, span->bytes, count, list, done);
-    case CHECKPOINT_MEMORIES_KIND_USM:
-        return capture->usm.clEnqueueMemcpyINTEL(queue, CL_FALSE, shadow, span->source, span->bytes, count,
-                                                 list, done);
-    case CHECKPOINT_MEMORIES_KIND_IMAGE:
+    block_copier copy = copier_of(capture, region);
+    if (copy)
+        return copy(queue, CL_FALSE, shadow, span->source, span->bytes, count, list, done);
+    if (region->kind == CHECKPOINT_MEMORIES_KIND_IMAGE)
         return enqueue_image_copy(capture, queue, region, phase, count, list, done);
-    default:
-        return cl->clEnqueueCopyBuffer(queue, span->source, shadow, 0, span->origin - region->origin,
-                                       span->bytes, count, list, done);
-    }
+    return cl->clEnqueueCopyBuffer(queue, span->source, shadow, 0, span->origin - region->origin, span->bytes,
+                                   count, list, done);
 }
 
 static bool is_repeat(const struct capture *capture, cl_uint index) {
@@ -134,23 +135,13 @@ bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enu
     return true;
 }
 
-static cl_int read_shadow(const struct capture *capture, cl_command_queue queue, int8_t kind, void *shadow,
-                          size_t offset, size_t bytes, void *into) {
-    const union dispatch *cl = &capture->route->cl;
-    switch (kind) {
-    case CHECKPOINT_MEMORIES_KIND_SVM:
-        return cl->clEnqueueSVMMemcpy(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0, NULL, NULL);
-    case CHECKPOINT_MEMORIES_KIND_USM:
-        return capture->usm.clEnqueueMemcpyINTEL(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0,
-                                                 NULL, NULL);
-    default:
-        return cl->clEnqueueReadBuffer(queue, shadow, CL_TRUE, offset, bytes, into, 0, NULL, NULL);
-    }
-}
-
 bool shadows_read(struct capture *capture, cl_command_queue queue, const struct region *region,
                   enum phase phase, size_t offset, size_t bytes, void *into) {
-    cl_int error = read_shadow(capture, queue, region->kind, region->shadows[phase], offset, bytes, into);
+    void *shadow = region->shadows[phase];
+    block_copier copy = copier_of(capture, region);
+    cl_int error = copy ? copy(queue, CL_TRUE, into, (char *)shadow + offset, bytes, 0, NULL, NULL)
+                        : capture->route->cl.clEnqueueReadBuffer(queue, shadow, CL_TRUE, offset, bytes, into,
+                                                                 0, NULL, NULL);
     return !error || capture_skip(capture, "the driver refused to read a snapshot (error %d)", error);
 }
 
@@ -176,12 +167,9 @@ void shadows_unmap(const struct capture *capture, cl_command_queue queue, const 
 }
 
 int64_t event_device_ns(const struct route *route, cl_event event) {
-    cl_ulong start = 0;
-    cl_ulong end = 0;
-    if (route->cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) ||
-        route->cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL))
-        return 0;
-    return end > start ? (int64_t)(end - start) : 0;
+    struct maybe_i64 start = event_time(route, event, CL_PROFILING_COMMAND_START);
+    int64_t end = event_time(route, event, CL_PROFILING_COMMAND_END).value;
+    return start.known && end > start.value ? (int64_t)((uint64_t)end - (uint64_t)start.value) : 0;
 }
 
 int64_t shadows_copy_ns(const struct capture *capture) {

@@ -26,7 +26,7 @@ void clprof_range_push(const char *name) {
         .start_ns = clock_now_ns(&thread->clock),
         .name = {name, name ? strnlen(name, MAX_NAME_BYTES) : 0},
     };
-    thread->open_ranges[depth] = !muted && ranges_append(&thread->logs[LOG_RANGES], &row) ? row.id : 0;
+    thread->open_ranges[depth] = !muted && ranges_append(&thread->logs[TABLE_ranges], &row) ? row.id : 0;
 }
 
 void clprof_range_pop(void) {
@@ -35,7 +35,7 @@ void clprof_range_pop(void) {
         return;
     struct range_ends_row row = {thread->open_ranges[thread->range_depth], clock_now_ns(&thread->clock)};
     if (row.range)
-        range_ends_append(&thread->logs[LOG_RANGE_ENDS], &row);
+        range_ends_append(&thread->logs[TABLE_range_ends], &row);
 }
 
 static void set_paused(bool paused) {

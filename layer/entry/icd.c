@@ -4,7 +4,6 @@
 #include <execinfo.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -57,9 +56,8 @@ static int protection_of(const char *maps, uintptr_t address) {
 
 /* Pages that were read-only are made so again. */
 static bool overwrite(any_function *table, const any_function *wrapped, size_t count) {
-    size_t size = 0;
     uintptr_t page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
-    char *maps = file_read("/proc/self/maps", &size);
+    char *maps = file_read("/proc/self/maps", NULL);
     bool done = true;
     for (size_t index = 0; done && index < count;) {
         uintptr_t page = (uintptr_t)&table[index] / page_bytes * page_bytes;

@@ -14,10 +14,6 @@ EXPORT cl_int clGetLayerInfo(cl_uint name, size_t size, void *value, size_t *siz
                               : CL_INVALID_VALUE;
 }
 
-static bool is_already_wrapped(const any_function *next) {
-    return route_is_wrapper(next[FUNCTION_clFinish], FUNCTION_clFinish);
-}
-
 /* Each loader in the process calls this with a table of its own. An idle layer hands that table back. */
 EXPORT cl_int clInitLayer(cl_uint count, const any_function *next, cl_uint *count_out,
                           const any_function **table_out) {
@@ -26,7 +22,8 @@ EXPORT cl_int clInitLayer(cl_uint count, const any_function *next, cl_uint *coun
         return CL_INVALID_VALUE;
     *count_out = count;
     *table_out = next;
-    if (!startup() || count <= FUNCTION_clFinish || is_already_wrapped(next))
+    if (!startup() || count <= FUNCTION_clFinish ||
+        route_is_wrapper(next[FUNCTION_clFinish], FUNCTION_clFinish))
         return CL_SUCCESS;
     const struct route *route = route_open(INJECTION_LAYER, next, count);
     if (!route)

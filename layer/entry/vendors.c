@@ -17,9 +17,8 @@ static bool is_icd_file(const char *name) {
 
 static bool visit_file(const char *folder, const char *name, visitor visit) {
     char path[PATH_MAX];
-    size_t size = 0;
     char *library =
-        path_format(path, "%s%s%s", folder, *folder ? "/" : "", name) ? file_read(path, &size) : NULL;
+        path_format(path, "%s%s%s", folder, *folder ? "/" : "", name) ? file_read(path, NULL) : NULL;
     if (!library)
         return false;
     library[strcspn(library, "\r\n")] = '\0';

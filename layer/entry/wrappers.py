@@ -60,7 +60,8 @@ def _pack_value(parameter: Parameter, extent: str | None) -> str:
         case Form.ARRAY:
             return f"pack_array(at, &call, {name}, {extent}, {_element(parameter)})"
         case Form.PAIRS | Form.PARTITION:
-            return f"pack_{parameter.form.name.lower()}(at, &call, {name}, {_element(parameter)})"
+            step = 2 if parameter.form is Form.PAIRS else 1
+            return f"pack_properties(at, &call, {name}, {step}, {_element(parameter)})"
         case Form.REFERENCE:
             return f"pack_element(at, {name}, {_element(parameter)})"
 

@@ -1,6 +1,5 @@
 #include "log/blobs.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>

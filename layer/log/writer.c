@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "log/process.h"
 #include "log/quota.h"
 
 #ifndef MADV_POPULATE_WRITE

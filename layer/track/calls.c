@@ -13,14 +13,14 @@ static void measure_logging(const struct call *call) {
 
 void call_log(const struct call *call, const uint8_t *packed, const uint8_t *end) {
     struct thread *thread = call->thread;
-    calls_append(&thread->logs[LOG_CALLS], &(struct calls_row){
-                                               .function = (int16_t)call->function,
-                                               .thread = thread->id,
-                                               .start_ns = call->start_ns,
-                                               .duration_ns = call->end_ns - call->start_ns,
-                                               .result = call->result,
-                                               .arguments = {packed, (size_t)(end - packed)},
-                                           });
+    calls_append(&thread->logs[TABLE_calls], &(struct calls_row){
+                                                 .function = (int16_t)call->function,
+                                                 .thread = thread->id,
+                                                 .start_ns = call->start_ns,
+                                                 .duration_ns = call->end_ns - call->start_ns,
+                                                 .result = call->result,
+                                                 .arguments = {packed, (size_t)(end - packed)},
+                                             });
     atomic_signal_fence(memory_order_seq_cst);
     thread->is_logging = false;
     if (UNLIKELY(++thread->unmeasured_calls == MEASURE_EVERY))

@@ -82,7 +82,7 @@ ALWAYS_INLINE void call_returned(struct call *call, cl_int result) {
 
 /* Where to pack the arguments: their place in the file, if the longest would fit there. */
 ALWAYS_INLINE uint8_t *call_packing_room(const struct call *call) {
-    struct writer *writer = &call->thread->logs[LOG_CALLS];
+    struct writer *writer = &call->thread->logs[TABLE_calls];
     const struct column *column = &writer->columns[CALLS_COLUMN_ARGUMENTS];
     call->thread->is_logging = true;
     atomic_signal_fence(memory_order_seq_cst);

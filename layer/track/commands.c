@@ -24,7 +24,7 @@ ALWAYS_INLINE void begin(struct command *command, int8_t kind, uint32_t shape, s
         .bytes = SOME_IF(bytes <= INT64_MAX, (int64_t)bytes),
         .timed = wants_times && can_time,
     };
-    command->logged = call->logged && commands_append(&call->thread->logs[LOG_COMMANDS], &row);
+    command->logged = call->logged && commands_append(&call->thread->logs[TABLE_commands], &row);
     command->timed = (command->logged || command->totals) && row.timed;
     command->bytes = bytes;
     command->event_at = command->timed || command->application_event ? &command->event : NULL;
@@ -134,20 +134,20 @@ static bool same_range(const struct range *a, const struct range *b) {
 
 static void write_shape(struct thread *thread, const struct cached_shape *shape) {
     const struct range *range = &shape->range;
-    shapes_append(&thread->logs[LOG_SHAPES], &(struct shapes_row){
-                                                 .id = shape->id,
-                                                 .kernel = shape->kernel,
-                                                 .dimensions = (uint8_t)range->dimensions,
-                                                 .global_x = range->global[0],
-                                                 .global_y = range->global[1],
-                                                 .global_z = range->global[2],
-                                                 .local_x = SOME_IF(range->has_local, range->local[0]),
-                                                 .local_y = SOME_IF(range->has_local, range->local[1]),
-                                                 .local_z = SOME_IF(range->has_local, range->local[2]),
-                                                 .offset_x = range->offset[0],
-                                                 .offset_y = range->offset[1],
-                                                 .offset_z = range->offset[2],
-                                             });
+    shapes_append(&thread->logs[TABLE_shapes], &(struct shapes_row){
+                                                   .id = shape->id,
+                                                   .kernel = shape->kernel,
+                                                   .dimensions = (uint8_t)range->dimensions,
+                                                   .global_x = range->global[0],
+                                                   .global_y = range->global[1],
+                                                   .global_z = range->global[2],
+                                                   .local_x = SOME_IF(range->has_local, range->local[0]),
+                                                   .local_y = SOME_IF(range->has_local, range->local[1]),
+                                                   .local_z = SOME_IF(range->has_local, range->local[2]),
+                                                   .offset_x = range->offset[0],
+                                                   .offset_y = range->offset[1],
+                                                   .offset_z = range->offset[2],
+                                               });
 }
 
 static uint32_t shape_of(struct thread *thread, uint32_t kernel, const struct range *range) {

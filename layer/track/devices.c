@@ -137,7 +137,8 @@ static struct object *find_or_list(const struct call *call, int kind, void *hand
         object = object_new(call, kind, handle, NULL);
         object_publish(object);
         /* A loader has just finished starting. */
-        environment_restore();
+        environment_restore("OPENCL_LAYERS");
+        environment_restore("OCL_ICD_FILENAMES");
     }
     pthread_mutex_unlock(&listing);
     return object;

@@ -20,7 +20,7 @@ static void *last_cell(const struct writer *writer, size_t column) {
 }
 
 void dropped_call(const struct call *call, bool is_blocking) {
-    struct writer *writer = &call->thread->logs[LOG_DROPPED_CALLS];
+    struct writer *writer = &call->thread->logs[TABLE_dropped_calls];
     struct call_totals *totals = &call->thread->call_totals[call->function];
     if (UNLIKELY(!totals->count || writer->abandoned)) {
         writer->keeps_mappings = true;

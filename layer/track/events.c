@@ -68,6 +68,12 @@ static void observe_end(const struct call *call, cl_int status) {
     watch_after_status(call->thread, queue_of(call->subject));
 }
 
+struct maybe_i64 event_time(const struct route *route, cl_event event, cl_profiling_info name) {
+    cl_ulong time = 0;
+    bool known = route->cl.clGetEventProfilingInfo(event, name, sizeof time, &time, NULL) == CL_SUCCESS;
+    return (struct maybe_i64)SOME_IF(known, (int64_t)time);
+}
+
 cl_int event_status(const struct route *route, cl_event event) {
     cl_int status = CL_QUEUED;
     cl_int result =

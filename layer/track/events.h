@@ -16,6 +16,7 @@ void event_unshare(struct object *event);
 
 /* The event's execution status, or the query's error. */
 cl_int event_status(const struct route *route, cl_event event);
+struct maybe_i64 event_time(const struct route *route, cl_event event, cl_profiling_info name);
 
 cl_int event_retain(const struct call *call, cl_event event);
 cl_int event_release(const struct call *call, cl_event event);

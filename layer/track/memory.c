@@ -32,7 +32,6 @@ void track_sized(const struct call *call, int kind, void *handle, cl_mem_flags f
 void track_sub_buffer(const struct call *call, cl_mem buffer, cl_mem_flags flags,
                       const cl_buffer_region *region) {
     struct memory memory = {.flags = flags, .bytes = region->size, .origin = region->origin};
-    memory.foreign = call->subject && call->subject->memory.foreign;
     track_memory(call, OBJECTS_KIND_BUFFER, buffer, call->subject, memory);
 }
 
@@ -55,7 +54,6 @@ void track_image(const struct call *call, cl_mem image, cl_mem_flags flags,
 void track_foreign_memory(const struct call *call, cl_mem handle, cl_mem_flags flags) {
     bool is_image = call->function != FUNCTION_clCreateFromGLBuffer;
     struct memory memory = measure(call, handle, flags, is_image);
-    memory.foreign = true;
     track_memory(call, is_image ? OBJECTS_KIND_IMAGE : OBJECTS_KIND_BUFFER, handle, call->subject, memory);
 }
 

@@ -132,12 +132,6 @@ void object_drop(struct object *object) {
     }
 }
 
-struct object *object_context(struct object *object) {
-    while (object && object->kind != OBJECTS_KIND_CONTEXT)
-        object = object->parent;
-    return object;
-}
-
 /* The application may get a reference back: from a kernel to its released program, for one. */
 void object_retained(struct object *object) {
     if (object && atomic_fetch_add(&object->references, 1) == 0)

@@ -20,8 +20,6 @@ struct memory {
     size_t bytes;
     /* A sub-buffer's place in its parent. */
     size_t origin;
-    /* Shared with OpenGL or EGL, or imported. */
-    bool foreign;
     /* USM that lives on the host. */
     bool on_host;
     size_t pixel_bytes;
@@ -155,9 +153,6 @@ uint64_t objects_memory_bytes(void);
 /* Both accept NULL. */
 struct object *object_hold(struct object *object);
 void object_drop(struct object *object);
-
-/* The context that an object belongs to; NULL if that is not known. */
-struct object *object_context(struct object *object);
 
 /* Making an object takes two steps, so that no other thread sees it half filled. NULL if memory ran out. */
 struct object *object_new(const struct call *call, int kind, void *handle, struct object *parent);

@@ -150,9 +150,8 @@ uint8_t *pack_array(uint8_t *at, const struct call *call, const void *items, siz
     return kept ? put_array(at, copy, kept, count, type) : pack_address(at, items);
 }
 
-/* `step` is 2 for keys and values. The 0 that ends the list is left out. */
-static uint8_t *put_properties(uint8_t *at, const struct call *call, const void *list, size_t step,
-                               enum element type) {
+uint8_t *pack_properties(uint8_t *at, const struct call *call, const void *list, size_t step,
+                         enum element type) {
     uint64_t copy[MAX_PROPERTIES];
     const uint64_t *words = list;
     size_t readable = COUNT_OF(copy);
@@ -167,14 +166,6 @@ static uint8_t *put_properties(uint8_t *at, const struct call *call, const void 
         count += step;
     return readable ? put_array(at, words, count, count < readable ? count : 0, type)
                     : pack_address(at, list);
-}
-
-uint8_t *pack_pairs(uint8_t *at, const struct call *call, const void *list, enum element type) {
-    return put_properties(at, call, list, 2, type);
-}
-
-uint8_t *pack_partition(uint8_t *at, const struct call *call, const void *list, enum element type) {
-    return put_properties(at, call, list, 1, type);
 }
 
 static bool read_struct(void *to, const struct call *call, const void *from, size_t size) {

@@ -87,7 +87,8 @@ uint8_t *pack_bytes(uint8_t *at, const struct call *call, const void *data, size
 uint8_t *pack_answer(uint8_t *at, const struct call *call, const void *data, size_t size);
 uint8_t *pack_kernel_argument(uint8_t *at, const struct call *call, const void *value, size_t size);
 uint8_t *pack_array(uint8_t *at, const struct call *call, const void *items, size_t count, enum element type);
-uint8_t *pack_pairs(uint8_t *at, const struct call *call, const void *list, enum element type);
-uint8_t *pack_partition(uint8_t *at, const struct call *call, const void *list, enum element type);
+/* `step` is 2 for keys and values. The 0 that ends the list is left out. */
+uint8_t *pack_properties(uint8_t *at, const struct call *call, const void *list, size_t step,
+                         enum element type);
 uint8_t *pack_image_format(uint8_t *at, const struct call *call, const cl_image_format *format);
 uint8_t *pack_image_desc(uint8_t *at, const struct call *call, const cl_image_desc *description);

@@ -118,7 +118,7 @@ uint32_t stack_capture(struct thread *thread) {
 }
 
 void stack_log(struct thread *thread, uint32_t stack, int64_t start_ns) {
-    call_stacks_append(&thread->logs[LOG_CALL_STACKS],
+    call_stacks_append(&thread->logs[TABLE_call_stacks],
                        &(struct call_stacks_row){.thread = thread->id, .start_ns = start_ns, .stack = stack});
 }
 

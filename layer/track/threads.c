@@ -1,13 +1,11 @@
 #include "track/threads.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/files.h"
-#include "log/process.h"
 #include "track/lifetime.h"
 
 enum { IDS_AT_A_TIME = 1024 };
@@ -35,17 +33,16 @@ static struct thread *thread_new(void) {
     if (!thread)
         return NULL;
     thread_count++;
-    for (size_t log = 0; log < LOG_COUNT; log++)
+    for (size_t log = 0; log < TABLE_COUNT; log++)
         thread->logs[log].number = thread_count;
-    thread->logs[LOG_IN_FLIGHT].keeps_mappings = true;
+    struct writer *in_flight = &thread->logs[TABLE_in_flight];
+    in_flight->keeps_mappings = true;
     unpublish(thread);
     for (size_t slot = 0; slot < IN_FLIGHT_SLOTS; slot++)
-        if (!in_flight_append(&thread->logs[LOG_IN_FLIGHT], &(struct in_flight_row){0}))
+        if (!in_flight_append(in_flight, &(struct in_flight_row){0}))
             return thread;
-    thread->in_flight_function =
-        (_Atomic int16_t *)thread->logs[LOG_IN_FLIGHT].columns[IN_FLIGHT_COLUMN_FUNCTION].values;
-    thread->in_flight_start_ns =
-        (_Atomic int64_t *)thread->logs[LOG_IN_FLIGHT].columns[IN_FLIGHT_COLUMN_START_NS].values;
+    thread->in_flight_function = (_Atomic int16_t *)in_flight->columns[IN_FLIGHT_COLUMN_FUNCTION].values;
+    thread->in_flight_start_ns = (_Atomic int64_t *)in_flight->columns[IN_FLIGHT_COLUMN_START_NS].values;
     return thread;
 }
 
@@ -54,9 +51,10 @@ static void adopt(struct thread *thread) {
     thread->depth = thread->callbacks = thread->range_depth = 0;
     thread->is_logging = thread->is_polling = false;
     thread->fetched = FUNCTION_COUNT;
-    for (size_t slot = 0; slot < thread->logs[LOG_IN_FLIGHT].rows; slot++) {
+    const struct writer *in_flight = &thread->logs[TABLE_in_flight];
+    for (size_t slot = 0; slot < in_flight->rows; slot++) {
         atomic_store(&thread->in_flight_start_ns[slot], 0);
-        ((uint32_t *)thread->logs[LOG_IN_FLIGHT].columns[IN_FLIGHT_COLUMN_THREAD].values)[slot] = thread->id;
+        ((uint32_t *)in_flight->columns[IN_FLIGHT_COLUMN_THREAD].values)[slot] = thread->id;
     }
     thread_state.thread = thread;
     if (has_key)
@@ -100,7 +98,7 @@ void thread_take_ids(struct thread *thread) {
 }
 
 static void each_log(struct thread *thread, void (*action)(struct writer *)) {
-    for (size_t log = 0; log < LOG_COUNT; log++)
+    for (size_t log = 0; log < TABLE_COUNT; log++)
         action(&thread->logs[log]);
 }
 

@@ -12,19 +12,6 @@ enum {
     MAX_OPEN_RANGES = 256
 };
 
-enum log {
-    LOG_CALLS,
-    LOG_COMMANDS,
-    LOG_COMPLETIONS,
-    LOG_SHAPES,
-    LOG_IN_FLIGHT,
-    LOG_RANGES,
-    LOG_RANGE_ENDS,
-    LOG_CALL_STACKS,
-    LOG_DROPPED_CALLS,
-    LOG_COUNT
-};
-
 struct cached_stack {
     uint64_t hash;
     uint32_t id;
@@ -66,7 +53,8 @@ struct thread {
     /* Not yet added to process_own_ns. */
     int64_t own_ns;
     unsigned unmeasured_calls;
-    struct writer logs[LOG_COUNT];
+    /* By table. Those that get a row only now and then stay unused: see log/shared.h. */
+    struct writer logs[TABLE_COUNT];
     /* The ids of the ranges that have not ended; 0 for one that has no row. */
     unsigned range_depth;
     uint64_t open_ranges[MAX_OPEN_RANGES];

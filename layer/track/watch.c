@@ -113,16 +113,6 @@ static bool list_append(struct list *list, const struct watched *items, size_t c
     return true;
 }
 
-static struct maybe_i64 read_time(const struct route *route, cl_event event, cl_profiling_info name) {
-    cl_ulong time = 0;
-    bool known = route->cl.clGetEventProfilingInfo(event, name, sizeof time, &time, NULL) == CL_SUCCESS;
-    return (struct maybe_i64)SOME_IF(known, (int64_t)time);
-}
-
-static void write_completion(struct thread *thread, const struct completions_row *row) {
-    completions_append(&thread->logs[LOG_COMPLETIONS], row);
-}
-
 void report_end(struct thread *thread, const struct route *route, struct report_target target, cl_event event,
                 cl_int status, int64_t observed_ns) {
     struct completions_row row = {
@@ -132,16 +122,16 @@ void report_end(struct thread *thread, const struct route *route, struct report_
         .observed_ns = observed_ns,
     };
     if (status == CL_COMPLETE)
-        row.end_ns = read_time(route, event, CL_PROFILING_COMMAND_END);
+        row.end_ns = event_time(route, event, CL_PROFILING_COMMAND_END);
     if (row.end_ns.known) {
-        row.queued_ns = read_time(route, event, CL_PROFILING_COMMAND_QUEUED);
-        row.submit_ns = read_time(route, event, CL_PROFILING_COMMAND_SUBMIT);
-        row.start_ns = read_time(route, event, CL_PROFILING_COMMAND_START);
+        row.queued_ns = event_time(route, event, CL_PROFILING_COMMAND_QUEUED);
+        row.submit_ns = event_time(route, event, CL_PROFILING_COMMAND_SUBMIT);
+        row.start_ns = event_time(route, event, CL_PROFILING_COMMAND_START);
     }
     if (target.totals)
         dropped_completion(target.totals, &row);
     else
-        write_completion(thread, &row);
+        completions_append(&thread->logs[TABLE_completions], &row);
 }
 
 void report_shared_end(struct thread *thread, struct object *event, cl_int status, int64_t observed_ns) {
@@ -153,10 +143,11 @@ void report_shared_end(struct thread *thread, struct object *event, cl_int statu
 }
 
 void report_rejection(const struct call *call, uint64_t command) {
-    write_completion(call->thread, &(struct completions_row){.command = command,
-                                                             .outcome = COMPLETIONS_OUTCOME_REJECTED,
-                                                             .status = call->result,
-                                                             .observed_ns = call->end_ns});
+    struct completions_row row = {.command = command,
+                                  .outcome = COMPLETIONS_OUTCOME_REJECTED,
+                                  .status = call->result,
+                                  .observed_ns = call->end_ns};
+    completions_append(&call->thread->logs[TABLE_completions], &row);
 }
 
 /* A driver may hold an event's lock while it runs the application's callback, and that callback may be
@@ -164,7 +155,7 @@ void report_rejection(const struct call *call, uint64_t command) {
 static cl_int status_of(const struct route *route, const struct watched *watched, bool is_full_poll) {
     const struct event *shared = watched->shared ? &watched->shared->event : NULL;
     if (shared && shared->callbacks) {
-        if (read_time(route, watched->event, CL_PROFILING_COMMAND_END).value)
+        if (event_time(route, watched->event, CL_PROFILING_COMMAND_END).value)
             return CL_COMPLETE;
         if (!is_full_poll || shared->running_callbacks)
             return CL_RUNNING;
@@ -331,20 +322,15 @@ static bool may_await_checkpoints(const struct thread *thread) {
     return hooks && thread->depth <= 1 && !thread->callbacks;
 }
 
-static void drain_checkpoints(const struct thread *thread) {
-    if (may_await_checkpoints(thread))
-        hooks->after_wait();
-}
-
 void watch_before_freeing(const struct thread *thread) {
     if (may_await_checkpoints(thread))
         hooks->before_freeing();
 }
 
 static void after_wait(const struct object *queue, struct poll poll) {
-    struct thread *thread = poll.wait->thread;
-    poll_from(thread, queue, poll);
-    drain_checkpoints(thread);
+    poll_from(poll.wait->thread, queue, poll);
+    if (may_await_checkpoints(poll.wait->thread))
+        hooks->after_wait();
 }
 
 void watch_after_wait(const struct call *call, const struct object *queue, int64_t enqueue_ns) {
@@ -377,7 +363,7 @@ void watch_in_callback(struct thread *thread, const struct object *queue, const 
             continue;
         /* Behind a proxy event, the launch itself has an entry. */
         bool is_ahead = watched->enqueued_ns < event->created_ns || watched->target.command == event->id;
-        if (!is_ahead || !read_time(watch->route, watched->event, CL_PROFILING_COMMAND_END).value)
+        if (!is_ahead || !event_time(watch->route, watched->event, CL_PROFILING_COMMAND_END).value)
             break;
         report(watch->route, thread, watched, CL_COMPLETE, clock_now_ns(&thread->clock));
         watched->is_reported = true;
@@ -390,9 +376,13 @@ void watch_poll_all(struct thread *thread) {
     poll_others(NULL, thread, (struct poll){.blocking = true});
 }
 
-void watch_before_count(struct thread *thread) {
-    watch_poll_all(thread);
-    drain_checkpoints(thread);
+void watch_before_query(const struct call *call, cl_uint name) {
+    if (name == CL_CONTEXT_REFERENCE_COUNT || name == CL_QUEUE_REFERENCE_COUNT ||
+        name == CL_MEM_REFERENCE_COUNT || name == CL_KERNEL_REFERENCE_COUNT) {
+        watch_poll_all(call->thread);
+        if (may_await_checkpoints(call->thread))
+            hooks->after_wait();
+    }
 }
 
 void watch_poll_at_exit(struct thread *thread) {
@@ -409,11 +399,11 @@ void watch_mark_unfinished(struct thread *thread) {
             bool is_due = watched->shared ? atomic_exchange(&watched->shared->event.unreported, false)
                                           : !watched->is_reported;
             if (is_due && !watched->target.totals)
-                write_completion(thread,
-                                 &(struct completions_row){.command = watched->target.command,
-                                                           .outcome = COMPLETIONS_OUTCOME_UNFINISHED,
-                                                           .status = CL_QUEUED,
-                                                           .observed_ns = clock_now_ns(&thread->clock)});
+                completions_append(&thread->logs[TABLE_completions],
+                                   &(struct completions_row){.command = watched->target.command,
+                                                             .outcome = COMPLETIONS_OUTCOME_UNFINISHED,
+                                                             .status = CL_QUEUED,
+                                                             .observed_ns = clock_now_ns(&thread->clock)});
         }
         pthread_mutex_unlock(&watch->polling);
     }

@@ -42,15 +42,9 @@ void watch_in_callback(struct thread *thread, const struct object *queue, const 
 void watch_after_finish(const struct call *call);
 /* Releases ended events, which hold references to their queue and context. */
 void watch_poll_all(struct thread *thread);
-/* Also drains the checkpoints of ended launches, which hold further references. */
-void watch_before_count(struct thread *thread);
+/* Before a reference count is read, also drains the checkpoints of ended launches, which hold references. */
+void watch_before_query(const struct call *call, cl_uint name);
 void watch_before_freeing(const struct thread *thread);
-
-ALWAYS_INLINE void watch_before_query(const struct call *call, cl_uint name) {
-    if (UNLIKELY(name == CL_CONTEXT_REFERENCE_COUNT || name == CL_QUEUE_REFERENCE_COUNT ||
-                 name == CL_MEM_REFERENCE_COUNT || name == CL_KERNEL_REFERENCE_COUNT))
-        watch_before_count(call->thread);
-}
 
 void watch_poll_at_exit(struct thread *thread);
 /* Marks what remains as unfinished, without a call to the driver. */

@@ -1,6 +1,5 @@
 /* The loops that run over every address record. library.py gives this file to cffi, less its directives. */
-#ifndef CLPROF_ANALYSIS_H
-#define CLPROF_ANALYSIS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -73,5 +72,3 @@ int64_t clprof_evaluate(const struct sample *sample, const int64_t *rows, int64_
 uint64_t clprof_signature(const struct sample *sample, const int64_t *rows, int64_t count);
 
 #pragma GCC visibility pop
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef CLPROF_BITS_H
-#define CLPROF_BITS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -14,5 +13,3 @@ static inline uint64_t mix(uint64_t hash, uint64_t value) {
     hash = (hash ^ value) * 0x9E3779B97F4A7C15U;
     return hash ^ (hash >> 32);
 }
-
-#endif

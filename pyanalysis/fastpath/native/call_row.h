@@ -1,6 +1,5 @@
 /* What both loops over calls ask of a row. */
-#ifndef CLPROF_CALL_ROW_H
-#define CLPROF_CALL_ROW_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -38,5 +37,3 @@ static inline enum depth depth_of(const struct calls *calls, int64_t row) {
     struct packed packed = arguments_of(calls, row);
     return take_after(&packed, (uint64_t)described->blocking_at).number ? DEPTH_BLOCKED : DEPTH_INSIDE;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The loops that run over every call. library.py gives this file to cffi, less its directives. */
-#ifndef CLPROF_CALLS_H
-#define CLPROF_CALLS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -96,5 +95,3 @@ struct cover {
 int clprof_cover_calls(struct cover *cover, const struct calls *batches, int64_t count);
 
 #pragma GCC visibility pop
-
-#endif

@@ -1,6 +1,5 @@
 /* Steps through a call's MessagePack arguments. They come from a file, so nothing is read past their end. */
-#ifndef CLPROF_PACKED_H
-#define CLPROF_PACKED_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -71,5 +70,3 @@ static inline bool may_end_with(struct packed packed, unsigned tag) {
     }
     return false;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* One wave's request, and what can be said of it. */
-#ifndef CLPROF_WAVE_H
-#define CLPROF_WAVE_H
+#pragma once
 
 #include "analysis.h"
 
@@ -30,5 +29,3 @@ void add_bank_cycles(const struct part *part, const struct rules *rules, struct 
 
 /* Needs the rest of `cost`. */
 void find_pattern(const struct wave *wave, const struct rules *rules, struct wave_cost *cost);
-
-#endif
