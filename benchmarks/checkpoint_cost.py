@@ -23,6 +23,7 @@ import pyanalysis
 from benchmarks.running import CLPROF, BenchmarkError, compile_host, run
 from pyanalysis import demo
 from pyanalysis.trace.checkpoints import checkpoints
+from pyanalysis.trace.schema.checkpoint import CHECKPOINT_ENDS
 
 HOST_SOURCE = Path(__file__).with_suffix(".c")
 MEBIBYTES = 256
@@ -56,7 +57,8 @@ def snapshot(scratch: Path) -> bool:
         touch_free_memory()
         total_s = float(run([*CLPROF, "record", "-o", trace, *SELECTION, "--", host, str(MEBIBYTES)]))
         (checkpoint,) = checkpoints(pyanalysis.open(trace).processes[0])
-        if checkpoint.cost.stored_bytes != SNAPSHOTS * MEBIBYTES << 20:
+        stored_bytes = sum(end["stored_bytes"] for end in checkpoint.process.rows(CHECKPOINT_ENDS))
+        if stored_bytes != SNAPSHOTS * MEBIBYTES << 20:
             raise BenchmarkError(f"the checkpoint was not stored whole: {checkpoint.skipped}")
         snapshots_s.append((total_s - launch_s) / SNAPSHOTS)
         reads_s.append(read_s)

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from pyanalysis import sections
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.schema import checkpoint as checkpoint_tables
-from pyanalysis.trace.schema import log
+from pyanalysis.trace.schema import PROCESS_TABLES, log
+from pyanalysis.trace.schema.checkpoint import CHECKPOINTS
 from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.sources import records_of, records_of_binary, save_binary_records
 from pyanalysis.trace.storage import folder
@@ -18,30 +18,14 @@ from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.trace.storage.writer import table_of, write_table
 
 _EXTRACTED = "This trace holds one launch of a longer run."
-_OWN_ROWS = (
-    checkpoint_tables.CHECKPOINT_ENDS,
-    checkpoint_tables.CHECKPOINT_ARGUMENTS,
-    checkpoint_tables.CHECKPOINT_MEMORIES,
-    checkpoint_tables.SNAPSHOTS,
-)
 
 
-class _Copier:
-    def __init__(self, process: Process, target: Path) -> None:
-        self._process = process
-        self._target = target
-
-    def where(self, spec: Table, column: str, values: Collection[object]) -> pa.Table:
-        """The rows whose `column` is among `values`."""
-        kind = spec.schema.field(column).type
-        wanted = pa.array(list(values), kind.value_type if pa.types.is_dictionary(kind) else kind)
-        batches = (batch.filter(pc.is_in(batch[column], wanted)) for batch in self._process.batches(spec))
-        return pa.Table.from_batches([batch for batch in batches if batch.num_rows], spec.schema)
-
-    def copy(self, spec: Table, column: str, values: Collection[object]) -> pa.Table:
-        rows = self.where(spec, column, values)
-        write_table(self._target, spec, rows)
-        return rows
+def _where(process: Process, spec: Table, column: str, values: Collection[object]) -> pa.Table:
+    """The rows whose `column` is among `values`."""
+    kind = spec.schema.field(column).type
+    wanted = pa.array(list(values), kind.value_type if pa.types.is_dictionary(kind) else kind)
+    batches = (batch.filter(pc.is_in(batch[column], wanted)) for batch in process.batches(spec))
+    return pa.Table.from_batches([batch for batch in batches if batch.num_rows], spec.schema)
 
 
 def extract(checkpoint: Checkpoint, path: Path) -> None:
@@ -49,7 +33,7 @@ def extract(checkpoint: Checkpoint, path: Path) -> None:
     process = checkpoint.process
     target = folder.make_private(folder.create(path) / process.path.name)
     write_table(target, log.PROCESS, process.table(log.PROCESS))
-    _copy_rows(checkpoint, _Copier(process, target), target)
+    _copy_rows(checkpoint, target)
     _copy_program(checkpoint, target)
     source, blobs = BlobStore(process.path.parent), BlobStore(path)
     pieces = [piece for memory in checkpoint.memories for piece in memory.pieces]
@@ -61,22 +45,28 @@ def extract(checkpoint: Checkpoint, path: Path) -> None:
             write_table(results, spec, checkpoint.replay.table(spec))
 
 
-def _copy_rows(checkpoint: Checkpoint, copier: _Copier, target: Path) -> None:
-    row = copier.copy(checkpoint_tables.CHECKPOINTS, "id", [checkpoint.id])
-    for spec in _OWN_ROWS:
-        copier.copy(spec, "checkpoint", [checkpoint.id])
-    command = copier.copy(log.COMMANDS, "id", [checkpoint.command])
-    copier.copy(log.COMPLETIONS, "command", [checkpoint.command])
-    copier.copy(log.CALLS, "start_ns", command["enqueue_ns"].to_pylist())
-    copier.copy(log.SHAPES, "id", row["shape"].to_pylist())
-    copier.copy(log.DEVICES, "id", row["device"].to_pylist())
+def _copy_rows(checkpoint: Checkpoint, target: Path) -> None:
+    def copy(spec: Table, column: str, values: Collection[object]) -> pa.Table:
+        rows = _where(checkpoint.process, spec, column, values)
+        write_table(target, spec, rows)
+        return rows
+
+    row = copy(CHECKPOINTS, "id", [checkpoint.id])
+    for spec in PROCESS_TABLES.values():
+        if "checkpoint" in spec.schema.names:
+            copy(spec, "checkpoint", [checkpoint.id])
+    command = copy(log.COMMANDS, "id", [checkpoint.command])
+    copy(log.COMPLETIONS, "command", [checkpoint.command])
+    copy(log.CALLS, "start_ns", command["enqueue_ns"].to_pylist())
+    copy(log.SHAPES, "id", row["shape"].to_pylist())
+    copy(log.DEVICES, "id", row["device"].to_pylist())
     note = {"time_ns": checkpoint.process.start_ns, "code": "extracted", "message": _EXTRACTED}
-    notes = copier.where(log.NOTES, "code", ["exit"]).to_pylist()
+    notes = _where(checkpoint.process, log.NOTES, "code", ["exit"]).to_pylist()
     write_table(target, log.NOTES, table_of(log.NOTES, [*notes, note]))
     # Replay needs the addresses of all blocks, to know a pointer to one when it sees it.
-    blocks = copier.where(log.OBJECTS, "kind", ["svm", "usm"])["id"]
+    blocks = _where(checkpoint.process, log.OBJECTS, "kind", ["svm", "usm"])["id"]
     used = [checkpoint.shape.kernel, *row["device"].to_pylist(), *command["queue"].to_pylist()]
-    copier.copy(log.OBJECTS, "id", [*used, *blocks.to_pylist()])
+    copy(log.OBJECTS, "id", [*used, *blocks.to_pylist()])
 
 
 def _copy_program(checkpoint: Checkpoint, target: Path) -> None:

@@ -112,16 +112,6 @@ class Memory:
         return is_inside and (self.kind != "image" or argument.image is not None)
 
 
-@dataclass(frozen=True)
-class Cost:
-    """What a checkpoint cost the application's run."""
-
-    host_ns: int
-    """How long the application's own threads were held up."""
-    store_ns: int
-    stored_bytes: int
-
-
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     process: Process
@@ -132,7 +122,6 @@ class Checkpoint:
     launch_index: int
     skipped: str | None
     """Why it cannot be replayed."""
-    cost: Cost
     arguments: tuple[Argument, ...]
     memories: tuple[Memory, ...]
     results: Path | None = None
@@ -205,7 +194,6 @@ def checkpoints(process: Process) -> list[Checkpoint]:
                 shape=shape,
                 launch_index=row["launch_index"],
                 skipped=None if end["outcome"] == "stored" else end["reason"] or _NOT_STORED,
-                cost=_cost(row, end),
                 arguments=tuple(map(Argument.from_row, _in_order(arguments[number], "index"))),
                 memories=tuple(_memory(one, pieces[number]) for one in _in_order(memories[number], "index")),
             )
@@ -229,14 +217,6 @@ def _by_checkpoint(process: Process, spec: Table) -> defaultdict[int, list[Row]]
 
 def _in_order(rows: Iterable[Row], column: str) -> list[Row]:
     return sorted(rows, key=lambda row: row[column])
-
-
-def _cost(row: Row, end: Row) -> Cost:
-    return Cost(
-        host_ns=row["enqueue_ns"] + end.get("wait_ns", 0),
-        store_ns=end.get("store_ns", 0),
-        stored_bytes=end.get("stored_bytes", 0),
-    )
 
 
 def _memory(row: Row, pieces: Iterable[Row]) -> Memory:

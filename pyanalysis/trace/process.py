@@ -114,7 +114,9 @@ class Process(TableFolder):
         """Only the shapes with these `ids`: a program may have one for every launch."""
         shapes, wanted = {}, np.array(list(ids), np.int64)
         for batch in self.batches(SHAPES):
-            for shape_id, row in _rows_of(ints(batch.column("id")), wanted).items():
+            listed = ints(batch.column("id"))
+            rows = np.flatnonzero(np.isin(listed, wanted))
+            for shape_id, row in dict(zip(listed[rows].tolist(), rows.tolist(), strict=True)).items():
                 shapes[shape_id] = Shape.from_row(batch.slice(row, 1).to_pylist()[0])
         return shapes
 
@@ -198,9 +200,3 @@ class Process(TableFolder):
         for batch in self.batches(OBJECTS, ["kind", *columns]):
             chosen = batch.filter(pc.equal(batch["kind"].cast(pa.string()), kind))
             yield from zip(*(chosen[name].to_pylist() for name in columns), strict=True)
-
-
-def _rows_of(ids: Ints, wanted: Ints) -> dict[int, int]:
-    """A row for each wanted id that is there."""
-    rows = np.flatnonzero(np.isin(ids, wanted))
-    return dict(zip(ids[rows].tolist(), rows.tolist(), strict=True))

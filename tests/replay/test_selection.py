@@ -7,6 +7,7 @@ import pytest
 
 import pyanalysis
 from pyanalysis.replay import selection
+from pyanalysis.trace.schema.checkpoint import CHECKPOINT_ENDS, CHECKPOINTS
 from tests import icd
 from tests.replay.helper import all_checkpoints, checkpointed, replay_plainly, script
 from tests.support import clprof, compile_c, record
@@ -144,8 +145,11 @@ def test_thirty_launches_over_the_same_memory_store_it_once(taken, tmp_path):
     chosen = taken([launches("alpha", size=48 * MIB, times=30)], "--launch-count", "30")
     assert [one.skipped for one in chosen] == [None] * 30
     assert 48 * MIB < stored_bytes(tmp_path / "trace") < 53 * MIB
-    assert sum(one.cost.stored_bytes for one in chosen) == 52 * MIB
-    assert all(one.cost.host_ns > 0 and one.cost.store_ns > 0 for one in chosen)
+    starts, ends = (chosen[0].process.rows(table) for table in (CHECKPOINTS, CHECKPOINT_ENDS))
+    assert sum(end["stored_bytes"] for end in ends) == 52 * MIB
+    assert (
+        [start["enqueue_ns"] > 0 for start in starts] == [end["store_ns"] > 0 for end in ends] == [True] * 30
+    )
 
 
 def test_launch_that_reaches_more_than_the_budget_is_skipped_with_the_flag(taken, tmp_path):

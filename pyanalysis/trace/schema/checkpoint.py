@@ -116,13 +116,3 @@ BINARIES = Table(
         Column("code", TEXT, "The name that its blob would have; the content is not stored"),
     ),
 )
-
-PROCESS_TABLES = (
-    CHECKPOINTS,
-    CHECKPOINT_ENDS,
-    CHECKPOINT_ARGUMENTS,
-    CHECKPOINT_MEMORIES,
-    SNAPSHOTS,
-    INCLUDES,
-    BINARIES,
-)

@@ -311,25 +311,3 @@ DROPPED_COMMANDS = Table(
         Column("device_ns", I64, "The time of these, from start to end"),
     ),
 )
-
-PROCESS_TABLES = (
-    PROCESS,
-    NOTES,
-    CALLS,
-    IN_FLIGHT,
-    COMMANDS,
-    COMPLETIONS,
-    SHAPES,
-    OBJECTS,
-    DEVICES,
-    BUILDS,
-    BUILD_INPUTS,
-    RANGES,
-    RANGE_ENDS,
-    PAUSES,
-    CALL_STACKS,
-    STACKS,
-    MODULES,
-    DROPPED_CALLS,
-    DROPPED_COMMANDS,
-)

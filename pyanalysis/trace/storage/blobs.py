@@ -1,5 +1,6 @@
 """Sources, binaries and snapshots: side files named after their content, so each is stored once."""
 
+import hashlib
 import re
 from pathlib import Path
 
@@ -51,10 +52,8 @@ class BlobStore:
     def verify(self, name: str) -> Path:
         """The blob's file, checked in full without holding it in memory."""
         path = self.path(name)
-        digest = xxhash.xxh64()
         with path.open("rb") as file:
-            while chunk := file.read(1 << 20):
-                digest.update(chunk)
+            digest = hashlib.file_digest(file, xxhash.xxh64)
         if not name.startswith(digest.hexdigest()):
             raise self._refusal(name, "was altered: its content does not match its name")
         return path

@@ -83,10 +83,23 @@ class TableFolder:
         return rows
 
     def read_file(self, path: Path, spec: Table) -> Iterator[pa.RecordBatch]:
-        stream = _Stream(path, spec)
-        yield from stream.batches()
-        if stream.fault:
-            self.problems.add(path, f"{path} {stream.fault}; {_kept(stream.rows, stream.has_gaps)}.")
+        """A damaged batch is left out, and those after it are still read."""
+        try:
+            content, frames = _framed(path)
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else _first_line(error)
+            self.problems.add(path, f"{path} cannot be opened ({cause}); {_kept(0)}.")
+            return
+        rows, has_gaps, skipped = 0, len(frames.spans) > 1, False
+        for batch in _validated(spec, frames, content) if frames.batches else ():
+            if isinstance(batch, Exception):
+                frames.set_fault(f"is damaged ({_first_line(batch)})")
+                skipped = True
+            elif batch.num_rows:
+                rows, has_gaps = rows + batch.num_rows, has_gaps or skipped
+                yield batch
+        if frames.fault:
+            self.problems.add(path, f"{path} {frames.fault}; {_kept(rows, has_gaps)}.")
 
 
 def _kept(rows: int, has_gaps: bool = False) -> str:
@@ -95,54 +108,20 @@ def _kept(rows: int, has_gaps: bool = False) -> str:
     return f"the other {rows:,} rows were read" if has_gaps else f"its first {rows:,} rows were read"
 
 
-class _Stream:
-    """One file. A damaged batch is left out, and those after it are still read."""
-
-    def __init__(self, path: Path, spec: Table) -> None:
-        self._path, self._spec = path, spec
-        self.rows = 0
-        self.fault: str | None = None
-        self.has_gaps = False
-
-    def batches(self) -> Iterator[pa.RecordBatch]:
+def _validated(spec: Table, frames: Frames, content: pa.Buffer) -> Iterator[pa.RecordBatch | Exception]:
+    """Each batch of a file, or in its place what is wrong with it."""
+    try:
+        reader = pa.ipc.open_stream(frames.source(content), options=_READ_OPTIONS)
+        validator = Validator(reader.schema, spec, content.size)
+    except _FAULTS as error:
+        yield error
+        return
+    for left in reversed(range(frames.batches)):
         try:
-            content, frames = _framed(self._path)
-        except OSError as error:
-            self.fault = (
-                f"cannot be opened ({os.strerror(error.errno) if error.errno else _first_line(error)})"
-            )
-            return
-        self.fault, self.has_gaps = frames.fault, len(frames.spans) > 1
-        if not frames.batches:
-            return
-        try:
-            reader = pa.ipc.open_stream(frames.source(content), options=_READ_OPTIONS)
-            validator = Validator(reader.schema, self._spec, content.size)
-        except _FAULTS as error:
-            self._set_fault(error)
-            return
-        yield from self._valid_batches(reader, validator, frames, content)
-
-    def _valid_batches(
-        self, reader: pa.RecordBatchReader, validator: Validator, frames: Frames, content: pa.Buffer
-    ) -> Iterator[pa.RecordBatch]:
-        skipped = False
-        for left in reversed(range(frames.batches)):
-            try:
-                batch = validator.validated(reader.read_next_batch())
-            except (*_FAULTS, StopIteration) as error:
-                batch = None if left else _last_batch(validator, frames, content)
-                if batch is None:
-                    self._set_fault(error)
-                    skipped = True
-                    continue
-            if batch.num_rows:
-                self.rows += batch.num_rows
-                self.has_gaps |= skipped
-                yield batch
-
-    def _set_fault(self, error: Exception) -> None:
-        self.fault = self.fault or f"is damaged ({_first_line(error)})"
+            yield validator.validated(reader.read_next_batch())
+        except (*_FAULTS, StopIteration) as error:
+            batch = None if left else _last_batch(validator, frames, content)
+            yield error if batch is None else batch
 
 
 def _framed(path: Path) -> tuple[pa.Buffer, Frames]:
