@@ -29,10 +29,6 @@ LIBRARIES = ["dl", "m"]
 EXPORTS = "{ global: cl*; local: *; };"
 
 
-class BuildError(Exception):
-    pass
-
-
 @dataclass(frozen=True)
 class Toolchain:
     scratch: Path
@@ -41,10 +37,6 @@ class Toolchain:
     @property
     def compiler(self) -> list[str]:
         return shlex.split(os.environ.get("CC") or "cc")
-
-    @property
-    def link_flags(self) -> list[str]:
-        return [*LINK_FLAGS, *self.extra_flags, *shlex.split(os.environ.get("LDFLAGS", ""))]
 
     def object_of(self, source: Path) -> Path:
         return self.scratch / "objects" / f"{source.parent.name}-{source.stem}.o"
@@ -65,10 +57,12 @@ def _run(command: Sequence[str]) -> None:
     try:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     except FileNotFoundError:
-        raise BuildError(f"{command[0]} was not found. Install a C compiler, or name one in CC.") from None
+        raise SystemExit(
+            f"build.py: {command[0]} was not found. Install a C compiler, or name one in CC."
+        ) from None
     sys.stderr.write(done.stdout + done.stderr)
     if done.returncode:
-        raise BuildError(f"this failed: {shlex.join(command)}")
+        raise SystemExit(f"build.py: this failed: {shlex.join(command)}")
 
 
 def _update(path: Path, text: str) -> Path:
@@ -134,12 +128,13 @@ def _link_by_cffi(toolchain: Toolchain, objects: Sequence[str], flags: Sequence[
     try:
         Path(builder.compile(tmpdir=str(toolchain.scratch / "cffi"), target=target.name)).replace(target)
     except cffi.VerificationError as error:
-        raise BuildError(f"{target.name} could not be linked: {error}") from None
+        raise SystemExit(f"build.py: {target.name} could not be linked: {error}") from None
 
 
 def _link(toolchain: Toolchain, sources: Sequence[Path], target: Path, exports: str | None) -> None:
     objects = [str(toolchain.object_of(source)) for source in sources]
-    flags = [*toolchain.link_flags, f"-Wl,-soname,{target.name}"]
+    given = [*toolchain.extra_flags, *shlex.split(os.environ.get("LDFLAGS", ""))]
+    flags = [*LINK_FLAGS, *given, f"-Wl,-soname,{target.name}"]
     if exports:
         flags.append(f"-Wl,--version-script={_update(toolchain.scratch / 'exports.map', exports)}")
     recipe = _update(toolchain.scratch / f"{target.name}.command", shlex.join([*objects, *flags]))
@@ -165,10 +160,10 @@ def _write_commands(toolchain: Toolchain, sources: Iterable[Path]) -> None:
     _update(toolchain.scratch / "compile_commands.json", json.dumps(entries, indent=1))
 
 
-def build(output: Path | None = None, flags: Sequence[str] = (), scratch: Path | None = None) -> None:
+def build(output: Path | None = None, flags: Sequence[str] = ()) -> None:
     """Build into `output`. `flags` go to both the compiler and the linker."""
     output = (output or ROOT / "pyanalysis/_native").absolute()
-    toolchain = Toolchain((scratch or (output / "_build" if flags else ROOT / "_build")).absolute(), flags)
+    toolchain = Toolchain((output if flags else ROOT) / "_build", flags)
     generated = toolchain.scratch / "generated"
     preload = [LAYER / "entry/preload.c", generated / "entry/exports.c", generated / "api/names.c"]
     layer = [
@@ -206,10 +201,7 @@ def main() -> None:
     if args.sanitize and not args.output:
         parser.error("--sanitize needs -o, since ordinary programs cannot load such a build")
     sanitizing = [f"-fsanitize={args.sanitize}", "-fno-sanitize-recover=all", "-O0"]
-    try:
-        build(args.output, sanitizing if args.sanitize else ())
-    except BuildError as error:
-        sys.exit(f"build.py: {error}")
+    build(args.output, sanitizing if args.sanitize else ())
 
 
 if __name__ == "__main__":

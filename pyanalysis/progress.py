@@ -3,34 +3,32 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from pyanalysis.text import printable
 
 if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
+    from rich.progress import Progress
 
 _Item = TypeVar("_Item")
 _displays: list[Progress] = []
 
 
+@dataclass
 class ProgressLine:
     """One line of progress. Off a terminal it does nothing."""
 
-    def __init__(self, shown: tuple[Progress, TaskID] | None = None) -> None:
-        self._shown = shown
+    update: Callable[..., None] = lambda **_: None
 
-    def advance(self, amount: int = 1) -> None:
-        if self._shown:
-            display, task = self._shown
-            display.advance(task, amount)
+    def advance(self) -> None:
+        self.update(advance=1)
 
     def describe(self, description: str) -> None:
-        if self._shown:
-            display, task = self._shown
-            display.update(task, description=printable(description))
+        self.update(description=printable(description))
 
 
 def _new_display() -> Progress:
@@ -52,31 +50,19 @@ def _new_display() -> Progress:
 
 
 @contextmanager
-def _display() -> Iterator[Progress]:
-    """A terminal has room for one live display, so a step inside a step shares the outer one's."""
-    if _displays:
-        yield _displays[0]
-        return
-    with _new_display() as display:
-        _displays.append(display)
-        try:
-            yield display
-        finally:
-            _displays.clear()
-
-
-@contextmanager
 def step(description: str, total: int | None = None) -> Iterator[ProgressLine]:
     """Show `description` while the block runs, with a bar that fills at `total`. Steps may nest."""
     if sys.stderr is None or not sys.stderr.isatty():
         yield ProgressLine()
         return
-    with _display() as display:
-        task = display.add_task(printable(description), total=total)
-        try:
-            yield ProgressLine((display, task))
-        finally:
-            display.remove_task(task)
+    with ExitStack() as stack:
+        # A terminal has room for one live display, so a step inside a step shares the outer one's.
+        if not _displays:
+            _displays.append(stack.enter_context(_new_display()))
+            stack.callback(_displays.clear)
+        task = _displays[0].add_task(printable(description), total=total)
+        stack.callback(_displays[0].remove_task, task)
+        yield ProgressLine(partial(_displays[0].update, task))
 
 
 def track(items: Sequence[_Item], description: str) -> Iterator[_Item]:

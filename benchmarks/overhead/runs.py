@@ -66,7 +66,7 @@ class Bench:
         confine = None if core is None else partial(_confine, core)
         printed = run([*prefix, self.host, *map(str, words)], variables, preexec_fn=confine)
         if environment.OUTPUT in variables and not any(self.output.glob("*/calls*.arrows")):
-            raise BenchmarkError(f"{native.layer_library()} recorded nothing.")
+            raise BenchmarkError(f"{native.library(native.LAYER)} recorded nothing.")
         return next(line for line in printed.splitlines() if line.startswith("turn ")).split(maxsplit=3)
 
     def turn_ns(self, tool: Tool, *words: object, core: Core | None = None) -> float:

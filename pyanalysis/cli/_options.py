@@ -50,6 +50,10 @@ def add_trace(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_output(parser: argparse.ArgumentParser, metavar: str, meaning: str, required: bool = False) -> None:
+    parser.add_argument("-o", "--output", metavar=metavar, type=Path, required=required, help=meaning)
+
+
 def add_kernel(parser: argparse._ActionsContainer, *, required: bool = False) -> None:
     """`args.kernel`: a shell pattern, or None."""
     parser.add_argument(

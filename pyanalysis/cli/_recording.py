@@ -22,9 +22,7 @@ _LAYER_OPTIONS = (*_SELECTION, "checkpoint_budget", "time_every", "max_size", "s
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-o", "--output", metavar="DIR", type=Path, help="the trace's folder (default: clprof-APP-DATE-TIME)"
-    )
+    _options.add_output(parser, "DIR", "the trace's folder (default: clprof-APP-DATE-TIME)")
     parser.add_argument("--overwrite", action="store_true", help="replace the trace that DIR holds")
 
 

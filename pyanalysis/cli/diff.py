@@ -48,15 +48,10 @@ def execute(args: argparse.Namespace) -> int:
     if failing:
         kernels = wording.some_of([f"{one.label} by {text.spell_change(one.change)}" for one in failing])
         raise ClprofError(f"slower than --fail-above {args.fail_above:g} allows: {kernels}.")
-    if failing is not None:
-        _require_a_comparison(found)
-    return 0
-
-
-def _require_a_comparison(found: model.Diff) -> None:
-    """A gate that compared nothing must not pass."""
-    if not any(one.change is not None for one in found.kernels):
+    # A gate that compared nothing must not pass.
+    if failing is not None and all(one.change is None for one in found.kernels):
         raise ClprofError(
             "no kernel has valid times in both traces, so --fail-above has nothing to judge. "
             "Record the same program in both."
         )
+    return 0

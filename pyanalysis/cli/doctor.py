@@ -6,12 +6,13 @@ Everything is tried for real. The exit status is 1 if no device can be recorded.
 import argparse
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 from pyanalysis import native, progress
 from pyanalysis.doctor import trials
 from pyanalysis.errors import ClprofError
-from pyanalysis.record import environment, registration
+from pyanalysis.record import environment, probe, registration
 from pyanalysis.text import printable
 
 
@@ -24,14 +25,16 @@ def execute(_args: argparse.Namespace) -> int:
     _show(_installation())
     for path, under in trials.find_loaders(variables).items():
         with progress.step(f"Trying {path.name}"):
-            loader = trials.try_loader(path, under)
-        _show(_loader_lines(loader))
+            lines = list(_loader_lines(path, under))
+        _show(lines)
     devices, usable = trials.find_devices(variables), False
     for device in devices:
         with progress.step(f"Trying {device.name}"):
-            trial = trials.try_device(device, variables)
-        _show(_device_lines(device, trial))
-        usable = usable or trial.recording is None
+            problems = trials.try_device(device, variables)
+        rows = [_row(step, f"no: {problem}" if problem else "works") for step, problem in problems.items()]
+        title = f"Device {device.key} {device.name} ({device.platform})"
+        _show([title, *rows, _row("counters", device.counters)])
+        usable = usable or problems["recording"] is None
     if not devices:
         raise ClprofError(
             "there is no OpenCL device. Install your GPU's driver, or for the CPU the extra clprof[cpu]."
@@ -42,7 +45,7 @@ def execute(_args: argparse.Namespace) -> int:
     return 0
 
 
-def _show(lines: Iterator[str]) -> None:
+def _show(lines: Iterable[str]) -> None:
     sys.stdout.write("".join(f"{printable(line)}\n" for line in lines) + "\n")
     sys.stdout.flush()
 
@@ -52,7 +55,7 @@ def _row(label: str, text: str) -> str:
 
 
 def _installation() -> Iterator[str]:
-    yield f"Layer {native.layer_library()}"
+    yield f"Layer {native.library(native.LAYER)}"
     vendors = registration.default_folder(os.environ)
     library = registration.registered_library(vendors)
     if library is None:
@@ -63,31 +66,15 @@ def _installation() -> Iterator[str]:
         yield _row("registered", f"in {vendors}, but from another build. Run `clprof register` again.")
 
 
-def _loader_lines(loader: trials.LoaderTrial) -> Iterator[str]:
-    yield f"Loader {loader.path}"
-    if not loader.platforms:
-        yield _row(
-            "platforms", "none" if loader.platforms == [] else "it crashed or hung when asked for them"
-        )
+def _loader_lines(loader: Path, variables: Mapping[str, str]) -> Iterator[str]:
+    yield f"Loader {loader}"
+    if not (platforms := probe.platforms(str(loader), variables)):
+        yield _row("platforms", "none" if platforms == [] else "it crashed or hung when asked for them")
         return
-    for platform in loader.platforms:
+    for platform in platforms:
         yield _row("platform", f"{platform.name}: {', '.join(platform.devices) or 'no device'}")
-    yield _row(
-        "injection",
-        ", ".join(
-            f"{method} {'works' if works else 'does not'}"
-            for method, works in loader.injection_methods.items()
-        ),
+    outcomes = (
+        f"{method} {'works' if trials.injection_works(method, loader, variables, platforms) else 'does not'}"
+        for method in environment.INJECTION_METHODS
     )
-
-
-def _device_lines(device: trials.FoundDevice, trial: trials.DeviceTrial) -> Iterator[str]:
-    yield f"Device {device.key} {device.name} ({device.platform})"
-    steps = [("recording", trial.recording)]
-    if not trial.recording:
-        steps += [("timing", trial.timing), ("replay", trial.replay)]
-    if not (trial.recording or trial.replay):
-        steps.append(("per line", trial.lines))
-    for label, problem in steps:
-        yield _row(label, f"no: {problem}" if problem else "works")
-    yield _row("counters", device.counters)
+    yield _row("injection", ", ".join(outcomes))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pyanalysis import native
 from pyanalysis.cache import cache_folder
-from pyanalysis.cli import _recording
+from pyanalysis.cli import _options, _recording
 from pyanalysis.cli._output import say
 from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, output
@@ -34,13 +34,7 @@ _FORMATS: dict[str, Callable[[str, str], str]] = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="DIR",
-        type=Path,
-        help="the trace's folder (default: CLPROF_OUTPUT, else a new name)",
-    )
+    _options.add_output(parser, "DIR", "the trace's folder (default: CLPROF_OUTPUT, else a new name)")
     _recording.add_layer_options(parser)
     parser.add_argument(
         "--format", choices=_FORMATS, default="shell", help="how to write them (default: shell)"
@@ -55,7 +49,7 @@ def execute(args: argparse.Namespace) -> int:
         _write([str(_HEADER)])
         return 0
     if args.library:
-        _write([str(native.preload_library() if args.inject == "preload" else native.layer_library())])
+        _write([str(native.library(native.PRELOAD if args.inject == "preload" else native.LAYER))])
         return 0
     trace = args.output or Path(os.environ.get(environment.OUTPUT) or output.dated_name("trace"))
     options = _recording.layer_options(args, checkpoint=args.checkpoint)

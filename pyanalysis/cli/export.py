@@ -6,7 +6,6 @@ every table, for data-frame and SQL tools.
 
 import argparse
 import sys
-from pathlib import Path
 
 from pyanalysis import progress
 from pyanalysis.cli import _options
@@ -19,14 +18,7 @@ from pyanalysis.trace.reader import TraceReader
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_trace(parser)
     parser.add_argument("--format", choices=("perfetto", "parquet"), required=True, help="what to write")
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="PATH",
-        type=Path,
-        required=True,
-        help="the file, or for Parquet a new folder",
-    )
+    _options.add_output(parser, "PATH", "the file, or for Parquet a new folder", required=True)
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -37,12 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=list(csv.TABLES),
         help=f"for CSV: {', '.join(csv.TABLES)} (default: kernels)",
     )
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="FILE",
-        type=Path,
-        help="write to FILE, not to stdout (default for HTML on a terminal: TRACE.html)",
+    _options.add_output(
+        parser, "FILE", "write to FILE, not to stdout (default for HTML on a terminal: TRACE.html)"
     )
 
 

@@ -25,30 +25,11 @@ _TIMEOUT_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class LoaderTrial:
-    path: Path
-    platforms: list[probe.Platform] | None
-    """None if the loader crashed or hung."""
-    injection_methods: dict[str, bool]
-    """Whether each method works. It is empty if there is no platform to try them on."""
-
-
-@dataclass(frozen=True)
 class FoundDevice:
     key: str
     name: str
     platform: str
     counters: str
-
-
-@dataclass(frozen=True)
-class DeviceTrial:
-    """Each field says why that step does not work, or is None if it does."""
-
-    recording: str | None = None
-    timing: str | None = None
-    replay: str | None = None
-    lines: str | None = None
 
 
 def find_loaders(variables: Mapping[str, str]) -> dict[Path, Mapping[str, str]]:
@@ -72,18 +53,14 @@ def _layered(
         yield trace, {**variables, **added, **environment.option_variables(trace, options)}
 
 
-def try_loader(path: Path, variables: Mapping[str, str]) -> LoaderTrial:
-    platforms = probe.platforms(str(path), variables)
-
-    def works(method: str) -> bool:
-        with _layered(method, variables) as (trace, layered):
-            if probe.platforms(str(path), layered) != platforms or not watch.has_process(trace):
-                return False
-            return "clGetDeviceIDs" in Trace(trace).calls["function"].to_pylist()
-
-    return LoaderTrial(
-        path, platforms, {method: works(method) for method in environment.INJECTION_METHODS if platforms}
-    )
+def injection_works(
+    method: str, loader: Path, variables: Mapping[str, str], platforms: list[probe.Platform]
+) -> bool:
+    """Whether the loader's calls are recorded, while it offers the same `platforms` as without clprof."""
+    with _layered(method, variables) as (trace, layered):
+        if probe.platforms(str(loader), layered) != platforms or not watch.has_process(trace):
+            return False
+        return "clGetDeviceIDs" in Trace(trace).calls["function"].to_pylist()
 
 
 def find_devices(variables: Mapping[str, str]) -> list[FoundDevice]:
@@ -91,17 +68,18 @@ def find_devices(variables: Mapping[str, str]) -> list[FoundDevice]:
     return [FoundDevice(*fields) for fields in probe.answer(_HOST, variables) or []]
 
 
-def try_device(device: FoundDevice, variables: Mapping[str, str]) -> DeviceTrial:
+def try_device(device: FoundDevice, variables: Mapping[str, str]) -> dict[str, str | None]:
+    """For each step that could be tried, why it does not work, or None if it does."""
     with _layered("auto", variables, checkpoint=True) as (trace, layered):
         problem = _run_host(device, layered | FROM_SOURCE) or (
             None if watch.has_process(trace) else "the layer was not loaded"
         )
         if problem:
-            return DeviceTrial(recording=problem)
+            return {"recording": problem}
         times = kernel_times([scan_launches(process) for process in Trace(trace).processes])
         timed = any(time.total_ns for time in times.values())
-        replay, lines = _replay(trace, device)
-        return DeviceTrial(None, None if timed else "its driver gives no believable times", replay, lines)
+        timing = None if timed else "its driver gives no believable times"
+        return {"recording": None, "timing": timing} | _replay(trace, device)
 
 
 def _run_host(device: FoundDevice, variables: Mapping[str, str]) -> str | None:
@@ -123,15 +101,15 @@ def _run_host(device: FoundDevice, variables: Mapping[str, str]) -> str | None:
     )
 
 
-def _replay(trace: Path, device: FoundDevice) -> tuple[str | None, str | None]:
-    """Why replay does not work and why per-line figures do not, each None if it does."""
+def _replay(trace: Path, device: FoundDevice) -> dict[str, str | None]:
     try:
         replayed = replay_trace(trace, Settings(device=device.key), "trial")
     except ClprofError as error:
-        return str(error), None
+        return {"replay": str(error)}
     if not replayed:
-        return "no checkpoint was taken", None
+        return {"replay": "no checkpoint was taken"}
     timing, accesses = map(replayed[0].checkpoint.status, (TIMING, ACCESSES))
     if timing.status != "identical":
-        return timing.reason or timing.status, None
-    return None, None if accesses.status == "identical" else accesses.reason or accesses.status
+        return {"replay": timing.reason or timing.status}
+    lines = None if accesses.status == "identical" else accesses.reason or accesses.status
+    return {"replay": None, "per line": lines}

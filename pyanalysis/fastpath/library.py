@@ -15,7 +15,7 @@ def bound(header: str) -> tuple[Any, Any]:
     lines = (Path(__file__).parent / "native" / header).read_text().splitlines()
     ffi = cffi.FFI()
     ffi.cdef("\n".join(line for line in lines if not line.startswith("#")))
-    return ffi, ffi.dlopen(str(native.analysis_library()))
+    return ffi, ffi.dlopen(str(native.library(native.ANALYSIS)))
 
 
 _plain = cache(cffi.FFI)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from pyanalysis.analysis.trace import Analysis
 from pyanalysis.profile.finding import Finding
@@ -22,14 +23,11 @@ _MIN_TRANSFER_NS = 1_000_000
 _MANY_WAITS = 20
 _MANY_ARGUMENTS = 250
 _MANY_OBJECTS = 8
+_finding = partial(Finding, origin="application")
 
 
 def _calls(analysis: Analysis, *beginnings: str) -> list[CallFigures]:
     return [call for call in analysis.calls if call.function.startswith(beginnings)]
-
-
-def _launch_count(analysis: Analysis) -> int:
-    return sum(kernel.launches for kernel in analysis.kernels)
 
 
 def _usual_gap_ns(analysis: Analysis) -> int:
@@ -59,7 +57,7 @@ def _at(finding: Finding, site: CallSite | None) -> Finding:
 
 
 def launch_bound(analysis: Analysis) -> Iterator[Finding]:
-    launches = _launch_count(analysis)
+    launches = sum(kernel.launches for kernel in analysis.kernels)
     if launches < _MANY_LAUNCHES:
         return
     calls = _calls(analysis, "clEnqueueNDRange", "clEnqueueTask", "clSetKernelArg")
@@ -74,7 +72,7 @@ def launch_bound(analysis: Analysis) -> Iterator[Finding]:
     if many < _MANY_LAUNCHES or many * max(cost_ns, _TINY_NS // 3) < _MIN_SHARE * analysis.device_ns:
         return
     kernel, median_ns = max(short, key=lambda pair: pair[0].launches)
-    yield Finding(
+    yield _finding(
         id="launch-bound",
         kernel=kernel.name,
         kernel_id=kernel.id,
@@ -85,7 +83,6 @@ def launch_bound(analysis: Analysis) -> Iterator[Finding]:
         ),
         change="Do more in each launch: use a larger range, batch problems, or loop inside the kernel.",
         estimated_saving_ns=many * cost_ns,
-        origin="application",
     )
 
 
@@ -99,7 +96,7 @@ def transfer_bound(analysis: Analysis) -> Iterator[Finding]:
     if not 0 < analysis.kernel_ns < total_ns or saving_ns < max(_MIN_TRANSFER_NS, total_ns / 3):
         return
     moved = size(sum(one.bytes or 0 for one in crossing))
-    yield Finding(
+    yield _finding(
         id="transfer-bound",
         function={"host-to-device": "clEnqueueWrite", "device-to-host": "clEnqueueRead"}.get(
             repeated[0].kind, "clEnqueueMap"
@@ -110,7 +107,6 @@ def transfer_bound(analysis: Analysis) -> Iterator[Finding]:
         ),
         change="Keep the data on the device between launches, and read back only what the host needs.",
         estimated_saving_ns=saving_ns,
-        origin="application",
     )
 
 
@@ -118,7 +114,7 @@ def needless_wait(analysis: Analysis) -> Iterator[Finding]:
     waits = [one.needless_waits for one in analysis.api_usage if not one.shares_memory]
     if (between := sum(one.between_launches for one in waits)) >= _MANY_WAITS:
         function = max(waits, key=lambda one: one.between_launches).function
-        yield Finding(
+        yield _finding(
             id="needless-wait",
             function=function,
             evidence=(
@@ -127,16 +123,14 @@ def needless_wait(analysis: Analysis) -> Iterator[Finding]:
             ),
             change="Unless the host times them, wait once, at the end: queues and events keep the order.",
             estimated_saving_ns=between * _usual_gap_ns(analysis) or None,
-            origin="application",
         )
     elif (empty := sum(one.needless_waits.on_nothing for one in analysis.api_usage)) >= _MANY_WAITS:
-        yield Finding(
+        yield _finding(
             id="needless-wait",
             function="clFinish",
             evidence=f"clFinish is called {count(empty, 'time')} on a queue that was known to be empty.",
             change="Remove it: a blocking transfer or an earlier clFinish has already waited.",
             estimated_saving_ns=sum(one.needless_waits.on_nothing_ns for one in analysis.api_usage),
-            origin="application",
         )
 
 
@@ -151,7 +145,7 @@ def redundant_set_arg(analysis: Analysis) -> Iterator[Finding]:
     which = (
         f"{listed if len(worst.indices) <= 6 else count(len(worst.indices), 'argument')} of {worst.kernel}"
     )
-    yield Finding(
+    yield _finding(
         id="redundant-set-arg",
         kernel=worst.kernel,
         function="clSetKernelArg",
@@ -161,7 +155,6 @@ def redundant_set_arg(analysis: Analysis) -> Iterator[Finding]:
         ),
         change="A kernel keeps its arguments between launches: set them once, before the loop.",
         estimated_saving_ns=sum(one.total_ns for one in repeats),
-        origin="application",
     )
 
 
@@ -171,7 +164,7 @@ def repeated_build(analysis: Analysis) -> Iterator[Finding]:
         return
     worst, total_ns = max(repeats, key=lambda one: one.repeated_ns), sum(one.repeated_ns for one in repeats)
     others = f", as is that of {count(len(repeats) - 1, 'other program')}" if len(repeats) > 1 else ""
-    yield Finding(
+    yield _finding(
         id="repeated-build",
         function=worst.function,
         evidence=(
@@ -180,7 +173,6 @@ def repeated_build(analysis: Analysis) -> Iterator[Finding]:
         ),
         change="Build it once, and keep the program and its context.",
         estimated_saving_ns=total_ns,
-        origin="application",
     )
 
 
@@ -199,13 +191,12 @@ def failed_call(analysis: Analysis) -> Iterator[Finding]:
             else ""
         )
         failed = f"{call.failed:,} of {count(call.count, 'call')}"
-        yield Finding(
+        yield _finding(
             id="failed-call",
             function=call.function,
             evidence=f"{failed} of {call.function} failed: {codes}.{said}",
             change="Check the result of each call; `clprof calls --errors` shows the arguments.",
             is_error=True,
-            origin="application",
         )
 
 
@@ -240,11 +231,10 @@ def _leak(same: Sequence[Unreleased]) -> Finding:
     change = "Release each when it is no longer needed."
     if first.kind == "event":
         change = "Call clReleaseEvent on each, or pass NULL where the event is not needed."
-    return Finding(
+    return _finding(
         id="leak",
         function=first.function,
         evidence=evidence,
         change=change,
         is_error=True,
-        origin="application",
     )

@@ -7,9 +7,9 @@ import re
 import stat
 import subprocess
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from pyanalysis.errors import TraceError
 from pyanalysis.record import environment, loaders, probe, program, watch
@@ -22,8 +22,9 @@ _LOADER = re.compile(r"libOpenCL[^/]*\.so[^/]*$")
 _INSTALL_DRIVER = "Install your device's OpenCL driver, or PoCL for the CPU; `clprof doctor` checks it."
 
 
-class _EmptyRun(NamedTuple):
-    """An application that has run and enqueued nothing."""
+@dataclass
+class Evidence:
+    """An application that has run and enqueued nothing. What is slow is looked up only if a rule asks."""
 
     trace: Path
     name: str
@@ -33,10 +34,6 @@ class _EmptyRun(NamedTuple):
     """The application's environment, without the layer."""
     injection: str
     seen: watch.Seen
-
-
-class Evidence(_EmptyRun):
-    """The same, with what is looked up only if a rule asks for it."""
 
     @cached_property
     def linked(self) -> dict[str, str | None]:
@@ -75,20 +72,11 @@ def find(evidence: Evidence) -> Cause | None:
     """Why the recording holds no command, or None if the trace is too damaged to tell."""
     if watch.has_process(evidence.trace):
         return _never_enqueued(evidence)
-    rules = (
-        _missing_library,
-        _32_bit_program,
-        _privileged,
-        _unwritable,
-        _redirected,
-        _bypassed,
-        _crashed,
-        _no_platform,
-    )
-    for rule in rules:
-        if cause := rule(evidence):
-            return cause
-    return _no_call(evidence)
+    cause = _unloadable(evidence) or _unwritable(evidence) or _redirected(evidence) or _bypassed(evidence)
+    if not cause and evidence.returncode < 0:
+        ending = describe_end(evidence.returncode)
+        return Cause("crashed", f"{evidence.name} {ending} before its first OpenCL call.")
+    return cause or _no_platform(evidence) or _no_call(evidence)
 
 
 def _no_call(evidence: Evidence) -> Cause:
@@ -96,38 +84,22 @@ def _no_call(evidence: Evidence) -> Cause:
     return Cause("no-opencl-call", f"{evidence.name} made no OpenCL call{ending}.")
 
 
-def _missing_library(evidence: Evidence) -> Cause | None:
-    if evidence.returncode != _DYNAMIC_LINKER_FAILED:
-        return None
-    missing = next((name for name, found in evidence.linked.items() if not found), None)
-    if not missing:
-        return None
-    return Cause(
-        "missing-library",
-        f"{evidence.name} did not start: {missing} was not found. "
-        "Install it, or add its folder to LD_LIBRARY_PATH.",
-    )
-
-
-def _32_bit_program(evidence: Evidence) -> Cause | None:
-    if not program.is_32_bit(evidence.path):
-        return None
-    return Cause(
-        "32-bit", f"{evidence.name} is a 32-bit program, and clprof's layer is 64-bit. Use a 64-bit build."
-    )
-
-
-def _privileged(evidence: Evidence) -> Cause | None:
+def _unloadable(evidence: Evidence) -> Cause | None:
+    """Whether the program's own file kept it from starting, or from loading the layer."""
+    name = evidence.name
+    linked = evidence.linked if evidence.returncode == _DYNAMIC_LINKER_FAILED else {}
+    if missing := next((library for library, found in linked.items() if not found), None):
+        way_out = "Install it, or add its folder to LD_LIBRARY_PATH."
+        return Cause("missing-library", f"{name} did not start: {missing} was not found. {way_out}")
+    if program.is_32_bit(evidence.path):
+        way_out = "Use a 64-bit build."
+        return Cause("32-bit", f"{name} is a 32-bit program, and clprof's layer is 64-bit. {way_out}")
     file = evidence.path.stat()
     changes_user = file.st_mode & stat.S_ISUID and file.st_uid != os.getuid()
-    changes_group = file.st_mode & stat.S_ISGID and file.st_gid != os.getgid()
-    if not (changes_user or changes_group):
-        return None
-    return Cause(
-        "privileged",
-        f"{evidence.name} is setuid or setgid, so it ignores clprof's variables. "
-        "Run clprof as its owner, or on a copy without that bit.",
-    )
+    if changes_user or (file.st_mode & stat.S_ISGID and file.st_gid != os.getgid()):
+        way_out = "Run clprof as its owner, or on a copy without that bit."
+        return Cause("privileged", f"{name} is setuid or setgid, so it ignores clprof's variables. {way_out}")
+    return None
 
 
 def _unwritable(evidence: Evidence) -> Cause | None:
@@ -145,15 +117,11 @@ def _unwritable(evidence: Evidence) -> Cause | None:
 
 
 def _redirected(evidence: Evidence) -> Cause | None:
-    others = (
-        Path(output) for output in sorted(evidence.seen.outputs) if Path(output) != evidence.trace.absolute()
-    )
-    other = next(filter(watch.has_process, others), None)
-    if not other:
-        return None
-    return Cause(
-        "redirected", f"{evidence.name} ran a clprof of its own, which recorded the calls into {other}."
-    )
+    for other in map(Path, sorted(evidence.seen.outputs)):
+        if other != evidence.trace.absolute() and watch.has_process(other):
+            message = f"{evidence.name} ran a clprof of its own, which recorded the calls into {other}."
+            return Cause("redirected", message)
+    return None
 
 
 def _bypassed(evidence: Evidence) -> Cause | None:
@@ -179,11 +147,7 @@ def _bypassed(evidence: Evidence) -> Cause | None:
 
 def _is_driver(library: Path) -> bool:
     """Whether it defines OpenCL's functions itself, without being a loader."""
-    if (
-        _LOADER.match(library.name)
-        or environment.is_ours(library.name)
-        or not _contains(library, b"clGetPlatformIDs\0")
-    ):
+    if _LOADER.match(library.name) or not _contains(library, b"clGetPlatformIDs\0"):
         return False
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
@@ -195,14 +159,6 @@ def _is_driver(library: Path) -> bool:
                 symbols = table.get_symbol_by_name("clGetPlatformIDs") or []
                 return any(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols)
     return False
-
-
-def _crashed(evidence: Evidence) -> Cause | None:
-    if evidence.returncode >= 0:
-        return None
-    return Cause(
-        "crashed", f"{evidence.name} {describe_end(evidence.returncode)} before its first OpenCL call."
-    )
 
 
 def _no_platform(evidence: Evidence) -> Cause | None:

@@ -65,7 +65,7 @@ def injection_variables(
     method: str, environment: Mapping[str, str], scratch: Callable[[], Path]
 ) -> dict[str, str]:
     """What to set on top of `environment`. `scratch` gives a folder that outlasts the program, if needed."""
-    library = _listable(native.preload_library() if method == "preload" else native.layer_library(), scratch)
+    library = _listable(native.library(native.PRELOAD if method == "preload" else native.LAYER), scratch)
 
     def joined(*entries: str | None) -> str:
         return ":".join(filter(None, entries))

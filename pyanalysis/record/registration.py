@@ -21,7 +21,7 @@ def registered_library(vendors: Path) -> Path | None:
 
 
 def is_current(library: Path) -> bool:
-    return library.is_file() and library.read_bytes() == native.layer_library().read_bytes()
+    return library.is_file() and library.read_bytes() == native.library(native.LAYER).read_bytes()
 
 
 def register(vendors: Path) -> Path:
@@ -36,7 +36,7 @@ def register(vendors: Path) -> Path:
     try:
         vendors.mkdir(parents=True, exist_ok=True)
         # Running programs have the old library mapped, so it is replaced and not rewritten.
-        atomic.write_file(library, native.layer_library().read_bytes(), 0o644)
+        atomic.write_file(library, native.library(native.LAYER).read_bytes(), 0o644)
         atomic.write_file(entry, os.fsencode(library) + b"\n", 0o644)
     except OSError as error:
         raise _write_error(vendors, error) from None

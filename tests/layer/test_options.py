@@ -152,7 +152,7 @@ def test_stacks_lead_to_the_caller(trace):
 def test_bad_variable_is_named_and_ignored(trace):
     variables = {
         "CLPROF_OUTPUT": trace,
-        "OPENCL_LAYERS": native.layer_library(),
+        "OPENCL_LAYERS": native.library(native.LAYER),
         "CLPROF_MAX_SIZE": "5 apples",
     }
     result = run(case("stacks", 1), env=variables)
