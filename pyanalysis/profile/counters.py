@@ -61,3 +61,5 @@ class Comparison:
     agrees: bool
     message: str | None
     """The likely cause, if they disagree."""
+    basis: str = "source"
+    """`compiled` if `model` was counted in the compiled code."""

@@ -76,7 +76,12 @@ def _metrics(page: Page, original: Entry, best: Entry) -> None:
             rows.append([figure.label, before, after])
     if rows:
         model = best.occupancy or best.coalescing
-        heads = (f"({model.arch} model)" if model else "", original.label, best.label)
+        is_counted = best.coalescing and best.coalescing.basis == "compiled"
+        heads = (
+            f"({model.arch}{'' if is_counted else ' model'})" if model else "",
+            original.label,
+            best.label,
+        )
         page.blank()
         page.table([[styled((head, "dim")) for head in heads], *rows], "<>>", flexible=2)
 

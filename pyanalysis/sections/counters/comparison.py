@@ -33,12 +33,12 @@ def _compare_sectors(hardware: HardwareFigures, profile: Profile) -> tuple[Compa
     used = sum(sectors * (efficiency or 0) for sectors, efficiency in parts)
     agrees = abs(modelled - measured) <= _SECTOR_TOLERANCE * measured
     message = None if agrees else _why_sectors_differ(modelled, measured, profile)
-    sectors = Comparison("sectors", modelled, measured, agrees, message)
+    sectors = Comparison("sectors", modelled, measured, agrees, message, model.basis)
     # Above 100%, it would be the efficiency of requests that the hardware never saw.
     if not modelled or used > (1 + _SECTOR_TOLERANCE) * measured:
         return (sectors,)
     return sectors, Comparison(
-        "coalescing_efficiency", used / modelled, min(used / measured, 1), agrees, None
+        "coalescing_efficiency", used / modelled, min(used / measured, 1), agrees, None, model.basis
     )
 
 

@@ -22,8 +22,8 @@ def _figure(
     def compute(profile: Profile) -> Reading | float | None:
         for one in profile.comparisons:
             if one.figure == compared_as:
-                model = f"model {SPELLINGS[unit](one.model)}"
-                return Reading(one.hardware, after=f" ({model})", caption=model)
+                ours = f"{'counted in the code' if one.basis == 'compiled' else 'model'} {SPELLINGS[unit](one.model)}"
+                return Reading(one.hardware, after=f" ({ours})", caption=ours)
         return value(profile.hardware) if profile.hardware else None
 
     return Figure(label, unit, "hardware", meaning, compute, "hardware", is_detail, is_noisy=True)

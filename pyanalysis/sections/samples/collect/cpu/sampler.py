@@ -35,7 +35,7 @@ class Sampler:
     """The clocks run as long as it is entered, so a launch shorter than their period gets its share too."""
 
     def __init__(self, mappings: Sequence[Mapping], period_ns: int) -> None:
-        self._library = ctypes.CDLL(str(native.analysis_library()))
+        self._library = ctypes.CDLL(str(native.library(native.ANALYSIS)))
         self._mappings = np.array([(one.start, one.end, one.is_kernel) for one in mappings], np.uint64)
         self._buffer = np.zeros((_CAPACITY, _WORDS_PER_SAMPLE), np.uint64)
         self._period_ns = period_ns
