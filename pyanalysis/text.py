@@ -67,6 +67,11 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {plural or noun + ('es' if noun.endswith(('ch', 's')) else 's')}"
 
 
+def listed(words: Sequence[str]) -> str:
+    """`a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def share(part: float | None, whole: float) -> str:
     """A whole percentage."""
     if part is None or not whole:

@@ -16,9 +16,20 @@ from typing import NoReturn
 from pyanalysis.cli._output import say
 from pyanalysis.errors import ClprofError, UsageError
 
-_FIRST_VERBS = ("demo", "run", "record", "replay", "report")
+_FIRST_VERBS = ("demo", "run", "record", "replay", "report", "tune")
 _VERBS_WITHOUT_STDOUT = ("run", "record")
-_READING_VERBS = ("report", "annotate", "calls", "diff", "export", "extract", "launch", "replay", "try")
+_READING_VERBS = (
+    "report",
+    "annotate",
+    "calls",
+    "diff",
+    "export",
+    "extract",
+    "launch",
+    "replay",
+    "try",
+    "tune",
+)
 """They start no application, which would inherit their environment."""
 _FRUGAL_LIBRARIES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 """Arrow's own allocator reserves 1 GiB and OpenBLAS a buffer a core, which a `ulimit` counts as used."""

@@ -1,6 +1,7 @@
 """Options of the verbs that work on checkpoints. `try` starts through here, so imports stay light."""
 
 import argparse
+import math
 import re
 
 from pyanalysis.cli import _options
@@ -9,11 +10,29 @@ _LONGEST_LIMIT_S = 1e6
 _BUILD_OPTION = re.compile(r"-([DUIOWwg]|cl-|nv-|f[a-z-]{3})")
 
 
-def _seconds(text: str) -> float:
-    seconds = _options.real(text)
-    if not 0 < seconds <= _LONGEST_LIMIT_S:
+def seconds(text: str) -> float:
+    value = _options.real(text)
+    if not 0 < value <= _LONGEST_LIMIT_S:
         raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0 and up to a million")
-    return seconds
+    return value
+
+
+def _tolerance(word: str) -> float:
+    value = _options.real(word)
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"'{word}' is not a tolerance such as 1e-5")
+    return value
+
+
+def add_tolerance(parser: argparse.ArgumentParser) -> None:
+    for flag, kind in (("--rtol", "relative"), ("--atol", "absolute")):
+        parser.add_argument(
+            flag,
+            metavar="X",
+            type=_tolerance,
+            default=0.0,
+            help=f"{kind} error to allow in floating-point output",
+        )
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
@@ -33,14 +52,18 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_settings(parser: argparse.ArgumentParser) -> None:
-    add_device(parser)
+def add_time_limit(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument(
         "--time-limit",
         metavar="SECONDS",
-        type=_seconds,
-        help="give up on a kernel that runs this long (default: 50 times its own time, at least 10 s)",
+        type=seconds,
+        help=f"give up on a kernel that runs this long (default: {default})",
     )
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    add_device(parser)
+    add_time_limit(parser, "50 times its own time, at least 10 s")
     parser.add_argument(
         "--no-instrument",
         action="store_true",

@@ -152,7 +152,7 @@ def _notes(checkpoint: Checkpoint, original: Result, edit: Edit) -> Iterator[str
         yield from idle_definitions(sources, edit, checkpoint.kernel.name)
     if not original.check.is_right:
         yield "The original does not give the application's output either, so this needs a tolerance."
-    if all(piece.before == piece.after for memory in checkpoint.memories for piece in memory.pieces):
+    if not checkpoint.changes_memory:
         yield "This launch leaves its memory as it found it, so a matching output proves little."
 
 

@@ -5,7 +5,6 @@ It exits with 1 if an output is wrong. This runs the code in the trace, so try o
 
 import argparse
 import gc
-import math
 import re
 from pathlib import Path
 
@@ -25,13 +24,6 @@ def _local_size(word: str) -> tuple[int, ...] | str:
     return tuple(map(int, re.findall("[0-9]+", word)))
 
 
-def _tolerance(word: str) -> float:
-    value = _options.real(word)
-    if not 0 <= value < math.inf:
-        raise argparse.ArgumentTypeError(f"'{word}' is not a tolerance such as 1e-5")
-    return value
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_trace(parser)
     _replay_options.add_launch(parser)
@@ -41,14 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--local-size", metavar="SIZE", type=_local_size, help="such as 16x16; `all` tries each legal one"
     )
-    for flag, kind in (("--rtol", "relative"), ("--atol", "absolute")):
-        parser.add_argument(
-            flag,
-            metavar="X",
-            type=_tolerance,
-            default=0.0,
-            help=f"{kind} error to allow in floating-point output",
-        )
+    _replay_options.add_tolerance(parser)
     _options.add_arch(parser)
     _replay_options.add_settings(parser)
     _options.add_text_or_json(parser)

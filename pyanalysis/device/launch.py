@@ -24,8 +24,10 @@ class Launch:
     def __init__(self, request: Request, runner: Runner, rebuilt: Rebuilt) -> None:
         self.request, self.runner, self.rebuilt = request, runner, rebuilt
         self.checkpoint, self.queue, self.device = runner.checkpoint, runner.queue, runner.device
-        self.local_size = (request.variant or ORIGINAL).local_size or self.checkpoint.shape.local_size
+        self.variant = request.variant or ORIGINAL
+        self.local_size = self.variant.local_size or self.checkpoint.shape.local_size
         """None if it is left to the driver."""
+        self.global_size = self.variant.global_size or self.checkpoint.shape.global_size
         self.outcomes: list[Outcome] = []
         """Those of its plain kernel."""
 
@@ -41,7 +43,7 @@ class Launch:
             kernel = cl.Kernel(program, name)
         except cl.Error as error:
             raise ReplayFailed(f"the program has no kernel {name} ({describe(error)})") from None
-        self.runner.bind(kernel)
+        self.runner.bind(kernel, changed=self.variant.arguments)
         return kernel
 
     def kernel_with_lines(self, options: str, *, on_disk: bool = False) -> cl.Kernel:
@@ -62,7 +64,7 @@ class Launch:
         """The local size, even where it is left to the driver, and its `local_size_source`."""
         if self.local_size:
             return self.local_size, "application"
-        return local_size.find(self.queue, self.kernel, self.checkpoint.shape.global_size)
+        return local_size.find(self.queue, self.kernel, self.global_size)
 
     def warm_up(self) -> Outcome:
         """The first run of the plain kernel, which pays for compiling and loading. It happens once."""
@@ -72,15 +74,18 @@ class Launch:
         self, kind: str, *, thorough: bool = True, window: AbstractContextManager[object] | None = None
     ) -> Outcome:
         """One pass of the plain kernel, as `Runner.run` makes it."""
-        self.outcomes.append(
-            self.runner.run(self.kernel, kind, self.local_size, thorough=thorough, window=window)
+        outcome = self.runner.run(
+            self.kernel, kind, self.local_size, self.global_size, thorough=thorough, window=window
         )
-        return self.outcomes[-1]
+        self.outcomes.append(outcome)
+        return outcome
 
     def time(self, *, thorough: bool = False) -> Outcome:
         """One timing pass of the plain kernel, as `Runner.time` makes it."""
         self.warm_up()
-        self.outcomes.append(self.runner.time(self.kernel, self.local_size, thorough=thorough))
+        self.outcomes.append(
+            self.runner.time(self.kernel, self.local_size, self.global_size, thorough=thorough)
+        )
         return self.outcomes[-1]
 
 

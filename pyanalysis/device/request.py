@@ -26,6 +26,9 @@ class Variant:
     edit: Edit = field(default_factory=Edit)
     local_size: Size | None = None
     """None for the application's."""
+    global_size: Size | None = None
+    arguments: tuple[tuple[int, bytes | int], ...] = ()
+    """Other values for some arguments, by index. A number is the size of a `__local` array."""
     is_original: bool = False
     """Tells the original from a variant that changes nothing, which shows how steady the machine is."""
 

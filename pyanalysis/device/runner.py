@@ -43,8 +43,15 @@ class Runner(RestoredCheckpoint):
         self._values = [self._value(argument) for argument in checkpoint.arguments]
         self._launched: list[tuple[cl.Kernel, Size | None]] = []
 
-    def bind(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer] = ()) -> None:
+    def bind(
+        self,
+        kernel: cl.Kernel,
+        extra_arguments: Sequence[cl.Buffer] = (),
+        changed: Sequence[tuple[int, bytes | int]] = (),
+    ) -> None:
         values = [*self._values, *extra_arguments]
+        for index, other in changed:
+            values[index] = cl.LocalMemory(other) if isinstance(other, int) else other
         if kernel.num_args != len(values):
             raise ReplayFailed(
                 f"the kernel takes {kernel.num_args} arguments, and the launch gave {len(values)}"
@@ -60,6 +67,7 @@ class Runner(RestoredCheckpoint):
         kernel: cl.Kernel,
         kind: str,
         local_size: Size | None,
+        global_size: Size | None = None,
         *,
         thorough: bool = True,
         window: AbstractContextManager[object] | None = None,
@@ -71,10 +79,17 @@ class Runner(RestoredCheckpoint):
         restored_bytes = self._restore()
         self.queue.finish()
         with window or nullcontext():
-            device_ns = self._launch(kernel, kind, local_size)
+            device_ns = self._launch(kernel, kind, local_size, global_size)
         return self._checked(kind, device_ns, restored_bytes, thorough)
 
-    def time(self, kernel: cl.Kernel, local_size: Size | None, *, thorough: bool = False) -> Outcome:
+    def time(
+        self,
+        kernel: cl.Kernel,
+        local_size: Size | None,
+        global_size: Size | None = None,
+        *,
+        thorough: bool = False,
+    ) -> Outcome:
         """A timing pass of a kernel that has run before, as warm as a launch in a loop of the application's.
 
         Checking a pass leaves the device idle and its caches cold, which can double a short kernel's time.
@@ -82,12 +97,12 @@ class Runner(RestoredCheckpoint):
         """
         is_short = any(one.device_ns and one.device_ns <= _SHORT_NS for one in self.outcomes)
         if not (is_short and self._can_restore_on_device()):
-            return self.run(kernel, "plain", local_size, thorough=thorough)
+            return self.run(kernel, "plain", local_size, global_size, thorough=thorough)
         heartbeat.stage("the kernel", self._limit_s("plain"))
         with self._gated():
             for _ in range(_RUNS_IN_A_WARMED_PASS):
                 restored_bytes = sum(memory.restore_from_backup() for memory in self.memories.values())
-                event = self._enqueue(kernel, local_size)
+                event = self._enqueue(kernel, local_size, global_size)
         event.wait()
         return self._checked("plain", _device_ns(event), restored_bytes, thorough)
 
@@ -101,7 +116,9 @@ class Runner(RestoredCheckpoint):
         finally:
             gate.set_status(cl.command_execution_status.COMPLETE)
 
-    def _launch(self, kernel: cl.Kernel, kind: str, local_size: Size | None) -> int | None:
+    def _launch(
+        self, kernel: cl.Kernel, kind: str, local_size: Size | None, global_size: Size | None
+    ) -> int | None:
         what = "the instrumented kernel" if kind == "instrumented" else "the kernel"
         # CPU drivers compile for each local size at its first launch, which may take far longer than it runs.
         compiles = bool(self.device.type & cl.device_type.CPU) and (kernel, local_size) not in self._launched
@@ -110,18 +127,20 @@ class Runner(RestoredCheckpoint):
             heartbeat.stage(f"the first launch of {what}")
         else:
             heartbeat.stage(what, self._limit_s(kind))
-        event = self._enqueue(kernel, local_size)
+        event = self._enqueue(kernel, local_size, global_size)
         if compiles:
             self._await_start(event)
             heartbeat.stage(what, self._limit_s(kind))
         event.wait()
         return _device_ns(event)
 
-    def _enqueue(self, kernel: cl.Kernel, local_size: Size | None) -> cl.Event:
+    def _enqueue(self, kernel: cl.Kernel, local_size: Size | None, global_size: Size | None) -> cl.Event:
         shape = self.checkpoint.shape
         offset = shape.global_offset if any(shape.global_offset) else None
         try:
-            return cl.enqueue_nd_range_kernel(self.queue, kernel, shape.global_size, local_size, offset)
+            return cl.enqueue_nd_range_kernel(
+                self.queue, kernel, global_size or shape.global_size, local_size, offset
+            )
         except cl.Error as error:
             groups = f" in groups of {'x'.join(map(str, local_size))}" if local_size else ""
             raise LaunchRejected(f"the device would not launch it{groups}: {describe(error)}") from None

@@ -1,6 +1,6 @@
 """Whether a variant's output counts as the application's."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 RIGHT_OUTPUTS = ("identical", "within-tolerance")
 
@@ -11,6 +11,21 @@ class Tolerance:
 
     relative: float = 0.0
     absolute: float = 0.0
+    unchecked: frozenset[int] = frozenset()
+    """The memories that may hold anything, because the original leaves something else in them each time."""
+
+
+@dataclass(frozen=True)
+class Error:
+    """The largest differences among an output's floating-point values. Field names are keys of JSON."""
+
+    relative: float = 0.0
+    absolute: float = 0.0
+    magnitude: float = 0.0
+    """The largest expected value among those that differ."""
+
+    def joined(self, other: "Error") -> "Error":
+        return Error(*map(max, astuple(self), astuple(other)))
 
 
 @dataclass(frozen=True)
@@ -18,6 +33,7 @@ class Check:
     output: str
     """`identical`, `within-tolerance`, `wrong`, `failed`, or `rejected` by the driver."""
     reason: str | None = None
+    error: Error = Error()
 
     @property
     def is_right(self) -> bool:

@@ -1,20 +1,28 @@
-"""What `try` asks of the worker. Each job imports its own device code, so the caller need not load it."""
+"""What a bench asks of the worker. Each job imports its own device code, so the caller need not load it."""
 
 import itertools
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import median
 
 from pyanalysis.device.request import Request
 from pyanalysis.experiment.check import Check, Tolerance
 from pyanalysis.trace.launches import Size
 
-_ENOUGH_S = 0.3
-_MAX_ROUNDS = 31
-_MIN_ROUNDS = 3
-_ROUNDS_IF_CLOSE = 9
 _CLEAR_RATIO = 1.5
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """How often each variant is timed."""
+
+    fewest: int = 3
+    if_close: int = 9
+    """Once `enough_s` have passed, only those near the fastest go on, up to this many."""
+    most: int = 31
+    enough_s: float = 0.3
 
 
 def legal_sizes(request: Request) -> list[Size]:
@@ -34,6 +42,17 @@ def legal_sizes(request: Request) -> list[Size]:
     return [size for size in itertools.product(*axes) if math.prod(size) <= device.max_work_group_size]
 
 
+def build(request: Request) -> None:
+    """Leave the variant in the driver's cache. A CPU's driver compiles the rest at the first launch."""
+    import pyopencl as cl
+
+    from pyanalysis.device.launch import launch_for
+
+    launch = launch_for(request)
+    if launch.kernel and launch.device.type & cl.device_type.CPU:
+        launch.warm_up()
+
+
 def check(request: Request, tolerance: Tolerance) -> Check:
     """Build the request's variant, run it once, and check its output."""
     from pyanalysis.device.launch import launch_for
@@ -42,13 +61,15 @@ def check(request: Request, tolerance: Tolerance) -> Check:
 
     launch = launch_for(request)
     try:
-        launch.warm_up()
+        launch.run("other" if launch.outcomes else "warm-up")
     except LaunchRejected as error:
         return Check("rejected", str(error))
     return check_latest(launch, tolerance)
 
 
-def benchmark(requests: Sequence[Request], tolerance: Tolerance) -> list[tuple[Check, list[int]]]:
+def benchmark(
+    requests: Sequence[Request], tolerance: Tolerance, rounds: Rounds
+) -> list[tuple[Check, list[int]]]:
     """Time the variants interleaved, so that a drift in the machine's speed falls on all alike.
 
     Each gets the worst check of its passes, since a race in an edited kernel may show only now and then.
@@ -62,17 +83,17 @@ def benchmark(requests: Sequence[Request], tolerance: Tolerance) -> list[tuple[C
     order = list(range(len(requests)))
     for launch in launches:
         launch.warm_up()
-    deadline = time.monotonic() + _ENOUGH_S
-    for rounds in range(1, _MAX_ROUNDS + 1):
+    deadline = time.monotonic() + rounds.enough_s
+    for done in range(1, rounds.most + 1):
         for index in order:
             times[index] += filter(None, [launches[index].time().device_ns])
             latest = check_latest(launches[index], tolerance)
             if checks[index].is_right and latest.output != "identical":
                 checks[index] = latest
         order.reverse()
-        if rounds >= _MIN_ROUNDS and time.monotonic() > deadline:
+        if done >= rounds.fewest and time.monotonic() > deadline:
             order = _contenders(order, times)
-            if len(order) < 2 or rounds >= _ROUNDS_IF_CLOSE:
+            if len(order) < 2 or done >= rounds.if_close:
                 break
     return list(zip(checks, times, strict=True))
 

@@ -1,8 +1,8 @@
 """Compare what a pass left with what the application got, allowing for rounding where asked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from pyanalysis.device.launch import Launch, launch_for
 from pyanalysis.device.memory import Bytes
 from pyanalysis.device.request import ORIGINAL, Request
 from pyanalysis.device.runner import argument_at
-from pyanalysis.experiment.check import Check, Tolerance
+from pyanalysis.experiment.check import Check, Error, Tolerance
 from pyanalysis.experiment.floats import Layout, image_layout, pointer_layouts
 from pyanalysis.text import count
 
@@ -27,8 +27,8 @@ class _Differences:
     values: int = 0
     """Numbers beyond the tolerance."""
     first_byte: int | None = None
-    largest_error: float = 0.0
-    """Relative, among all numbers that differ."""
+    error: Error = field(default_factory=Error)
+    """Among all numbers that differ."""
 
     def note_first(self, places: np.typing.NDArray[np.intp], offset: int) -> None:
         if places.size and (self.first_byte is None or offset + places[0] < self.first_byte):
@@ -43,18 +43,21 @@ def check_latest(launch: Launch, tolerance: Tolerance) -> Check:
     return _compare(replace(launch.request, variant=ORIGINAL), latest.state, tolerance)
 
 
-@cache
-def _layouts(original: Launch) -> Mapping[int, Layout]:
+@lru_cache(maxsize=1)
+def _layouts(request: Request) -> Mapping[int, Layout]:
     """They come from the recorded source, so that an edit cannot turn integers into floats."""
+    original = launch_for(request)
     return pointer_layouts(original.queue, original.rebuilt.units, original.checkpoint.kernel.name)
 
 
 @cache
 def _compare(original: Request, _state: tuple[str | None, ...], tolerance: Tolerance) -> Check:
     """`_state` names what the memory holds now, so equal outputs are compared only once."""
-    runner, layouts = launch_for(original).runner, _layouts(launch_for(original))
-    largest_error = 0.0
+    runner, layouts = launch_for(original).runner, _layouts(original)
+    error = Error()
     for index, memory in runner.memories.items():
+        if index in tolerance.unchecked:
+            continue
         users = [argument for argument in runner.checkpoint.arguments if argument.memory == index]
         found = {user.index: _Differences() for user in users}
         for piece, content in memory.contents(memory.wrong_pieces()):
@@ -77,9 +80,9 @@ def _compare(original: Request, _state: tuple[str | None, ...], tolerance: Toler
                 found[user.index].note_first(places, piece.offset - user.offset)
         for argument, differences in found.items():
             if differences.values or differences.other_bytes:
-                return Check("wrong", _complaint(argument, differences))
-            largest_error = max(largest_error, differences.largest_error)
-    return Check("within-tolerance", f"the largest relative error is {largest_error:.2g}")
+                return Check("wrong", _complaint(argument, differences), differences.error)
+            error = error.joined(differences.error)
+    return Check("within-tolerance", f"the largest relative error is {error.relative:.2g}", error)
 
 
 def _compare_floats(
@@ -103,12 +106,14 @@ def _compare_floats(
                 side[:whole].view(_FLOATS[width])[places].astype(float) for side in (content, expected)
             )
             close = np.isclose(got, wanted, tolerance.relative, tolerance.absolute, equal_nan=True)
-            errors = np.abs(got - wanted) / np.abs(wanted)
-        errors = np.where(np.isnan(errors), np.where(close, 0.0, np.inf), errors)
+            gaps = np.abs(got - wanted)
+            parts = gaps / np.abs(wanted), gaps, np.abs(wanted)
+        parts_or_worst = (np.where(np.isnan(one), np.where(close, 0.0, np.inf), one) for one in parts)
+        error = Error(*(float(one.max(initial=0.0)) for one in parts_or_worst))
         # With no tolerance, "exactly" means the same bits.
-        beyond = places if tolerance == Tolerance() else places[~close]
+        beyond = places[~close] if tolerance.relative or tolerance.absolute else places
         differences.values += beyond.size
-        differences.largest_error = max(differences.largest_error, float(errors.max(initial=0.0)))
+        differences.error = differences.error.joined(error)
         differences.note_first(beyond * width, offset)
 
 
@@ -117,6 +122,6 @@ def _complaint(argument: int, differences: _Differences) -> str:
     if differences.other_bytes:
         return f"argument {argument} differs in {count(differences.other_bytes, 'byte')}, {first}"
     values = f"argument {argument} differs in {count(differences.values, 'value')}, {first}"
-    if differences.largest_error >= _WORTH_A_TOLERANCE:
+    if differences.error.relative >= _WORTH_A_TOLERANCE:
         return values
-    return f"{values}; the largest relative error is {differences.largest_error:.2g}, which --rtol can allow"
+    return f"{values}; the largest relative error is {differences.error.relative:.2g}, which --rtol can allow"

@@ -11,6 +11,7 @@ from pyanalysis import progress
 from pyanalysis.device.request import ORIGINAL, Request, Settings, Variant
 from pyanalysis.errors import ClprofError
 from pyanalysis.experiment import jobs
+from pyanalysis.experiment.bench import Bench
 from pyanalysis.experiment.check import Check, Tolerance
 from pyanalysis.rebuild.edits import Edit
 from pyanalysis.replay.jobs import identify, prepare
@@ -23,7 +24,6 @@ from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.launches import Size
 from pyanalysis.trace.results import TIMING, KernelRun, SectionStatus
 from pyanalysis.worker.client import Worker
-from pyanalysis.worker.errors import BuildFailed, ReplayFailed
 
 _ROOM_FOR_TWO_BYTES = 512 << 20
 """Up to this reach, a second worker may hold its own copy of the launch."""
@@ -55,6 +55,7 @@ class Trial:
         self._tolerance = tolerance
         self._scratch = scratch
         self._worker, self._helper = worker, helper
+        self._bench = Bench(worker)
         # The interleaved benchmark takes the place of the timing section's pass.
         self._sections = [one for one in chosen_sections(settings) if one.name != TIMING]
         self._collected: dict[tuple[Variant, str], Collected] = {}
@@ -67,7 +68,10 @@ class Trial:
         """The original's result, then one for each variant."""
         variants = [ORIGINAL, *variants]
         with self._collecting_meanwhile(variants):
-            checks = [self._check(variant) for variant in progress.track(variants, "Checking outputs")]
+            checks = [
+                self._bench.check(self._for(one), self._tolerance)
+                for one in progress.track(variants, "Checking outputs")
+            ]
         if checks[0].output in ("failed", "rejected"):
             raise ClprofError(f"the original launch does not replay: {checks[0].reason}.")
         results = self._benchmark([Result(*pair) for pair in zip(variants, checks, strict=True)])
@@ -79,24 +83,14 @@ class Trial:
     def _for(self, variant: Variant) -> Request:
         return replace(self._request, variant=variant)
 
-    def _check(self, variant: Variant) -> Check:
-        try:
-            return self._worker.call(jobs.check, self._for(variant), self._tolerance)
-        except BuildFailed:
-            raise
-        except ReplayFailed as error:
-            return Check("failed", str(error))
-
     def _benchmark(self, results: list[Result]) -> list[Result]:
         """A wrong variant is not timed: it may write out of bounds, and its time would only tempt."""
         running = [index for index, one in enumerate(results) if index == 0 or one.check.is_right]
         if len(running) == 1:
             return results
-        if any(one.check.output == "wrong" for one in results[1:]):
-            self._worker.stop()
         with progress.step("Timing"):
             requests = [self._for(results[index].variant) for index in running]
-            timed = self._worker.call(jobs.benchmark, requests, self._tolerance)
+            timed = self._bench.time(requests, self._tolerance, jobs.Rounds())
         for index, (check, times_ns) in zip(running, timed, strict=True):
             worst = results[index].check if check.output == "identical" else check
             results[index] = Result(results[index].variant, worst, tuple(times_ns))

@@ -14,7 +14,6 @@ from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.preprocess import MAIN
 from pyanalysis.instrument.frontend.source_map import Places
-from pyanalysis.instrument.frontend.syntax import Dialect
 from pyanalysis.instrument.rewriter.plan import Plan
 from pyanalysis.instrument.rewriter.rewrite import Input, dialects, rewrite
 from pyanalysis.opencl.build_options import BuildOptions
@@ -61,13 +60,10 @@ def _prepare(compiler: Compiler, unit: TranslationUnit, options: BuildOptions) -
         raise RewriteError(error.reason, error.file and name(error.file), error.line) from None
     except cl.Error as error:
         raise RewriteError(f"the driver would not say which macros it defines: {error}") from None
-    first = Dialect(
-        options.standard,
-        target="spir64" if compiler.address_bits == 64 else "spir",
-        single_precision_constants="-cl-single-precision-constant" in options.compiler,
-    )
     has_generic_pointers = partial(compiler.has_generic_pointers, options.compiler)
-    return Input(source, Places(source, name), partial(dialects, first, has_generic_pointers))
+    return Input(
+        source, Places(source, name), partial(dialects, compiler.dialect(options), has_generic_pointers)
+    )
 
 
 def _build_failure(cause: str, places: Sequence[Places]) -> RewriteError:

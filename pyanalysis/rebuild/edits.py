@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pyanalysis.errors import UsageError
 from pyanalysis.opencl import build_options
+from pyanalysis.rebuild.splices import Splice, spliced_units
 from pyanalysis.text import decode
 from pyanalysis.trace.sources import LINE_END, RecordedUnit, Sources
 
@@ -20,6 +21,7 @@ class Edit:
     """The absolute path of the file that `source` was read from."""
     options: str | None = None
     replace_options: bool = False
+    splices: tuple[Splice, ...] = ()
 
 
 def _edited_options(options: bytes, edit: Edit) -> bytes:
@@ -32,7 +34,8 @@ def _edited_options(options: bytes, edit: Edit) -> bytes:
 
 def edited(sources: Sources, edit: Edit, kernel_name: str) -> Sources:
     """The edit's source takes the place of the file that defines the kernel, or of an include of its name."""
-    units = [replace(unit, options=_edited_options(unit.options, edit)) for unit in sources.units]
+    units = spliced_units(sources.units, edit.splices)
+    units = [replace(unit, options=_edited_options(unit.options, edit)) for unit in units]
     if edit.source is not None and edit.source_path is not None:
         index, file = _replaced_file(units, edit.source_path.name, kernel_name)
         units[index] = _with_file(units[index], file, edit.source, edit.source_path.parent)

@@ -48,9 +48,38 @@ def squeezed(text: bytes) -> bytes:
     return b"".join(text.split())
 
 
+class StringLiteral(NamedTuple):
+    """The bytes between its quotes."""
+
+    start: int
+    end: int
+    has_escapes: bool
+    may_break_lines: bool
+
+
+def string_literals(name: str, content: bytes) -> list[StringLiteral] | None:
+    """None for a file that is no host's source."""
+    pattern = _string_pattern(name)
+    return [one for _, one in _literals(content, pattern)] if pattern else None
+
+
+def _string_pattern(name: str) -> re.Pattern[bytes] | None:
+    return _PYTHON_STRING if name.endswith(".py") else _C_STRING if name.endswith(C_SUFFIXES) else None
+
+
+def _literals(content: bytes, pattern: re.Pattern[bytes]) -> Iterator[tuple[re.Match[bytes], StringLiteral]]:
+    for found in pattern.finditer(content):
+        parts = found.groupdict()
+        group = "text" if parts.get("raw") is None else "raw"
+        if parts[group] is not None:
+            has_escapes = group == "text" and not parts.get("is_raw")
+            may_break_lines = group == "raw" or len(parts["mark"] or b"") == 3
+            yield found, StringLiteral(*found.span(group), has_escapes, may_break_lines)
+
+
 def passages(name: str, content: bytes, source: bytes) -> Iterator[Passage]:
     """Each as it stands, and then as each kind of template that it could be. `source` has no white space."""
-    pattern = _PYTHON_STRING if name.endswith(".py") else _C_STRING if name.endswith(C_SUFFIXES) else None
+    pattern = _string_pattern(name)
     found = (tuple(one) for joint in _JOINTS for one in _strings(content, pattern, joint)) if pattern else ()
     strings = dict.fromkeys(found)
     for passage in (_lines(content, 1), *strings):
@@ -84,14 +113,10 @@ def _lines(text: bytes, first: int, *, has_escapes: bool = False) -> Passage:
 def _strings(content: bytes, pattern: re.Pattern[bytes], joint: re.Pattern[bytes]) -> list[Passage]:
     strings: list[Passage] = []
     line, counted, end = 1, 0, 0
-    for found in pattern.finditer(content):
-        parts = found.groupdict()
-        group = "text" if parts.get("raw") is None else "raw"
-        if parts[group] is None:
-            continue
+    for found, literal in _literals(content, pattern):
         if not strings or not joint.fullmatch(content, end, found.start()):
             strings.append([])
-        line += content.count(b"\n", counted, found.start(group))
-        counted, end = found.start(group), found.end()
-        strings[-1] += _lines(parts[group], line, has_escapes=group == "text" and not parts.get("is_raw"))
+        line += content.count(b"\n", counted, literal.start)
+        counted, end = literal.start, found.end()
+        strings[-1] += _lines(content[literal.start : literal.end], line, has_escapes=literal.has_escapes)
     return strings

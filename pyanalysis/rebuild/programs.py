@@ -26,10 +26,15 @@ _CHOOSER = b"""#define __clprof_quote(x) #x
 _LINE_DIRECTIVE = re.compile(rb'^(#line \d+ )(".*")', re.MULTILINE)
 
 
+def header_paths(unit: RecordedUnit, folder: Path) -> dict[str, Path]:
+    """Where `lay_out` puts each included file. It has one more line there, at its top."""
+    return {name: folder / f"{number}.h" for number, name in enumerate(unit.files)}
+
+
 def lay_out(unit: RecordedUnit, folder: Path) -> bytes:
     """Write a unit's includes into `folder`, under names of our own, and give a source that names them."""
     folder.mkdir()
-    places = {name: folder / f"{number}.h" for number, name in enumerate(unit.files)}
+    places = header_paths(unit, folder)
 
     def redirected(parent: str | None, content: bytes) -> bytes:
         lines = LINE_END.split(content.removeprefix(BOM_UTF8))

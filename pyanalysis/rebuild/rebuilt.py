@@ -54,10 +54,11 @@ class Rebuilt:
         self._prepared = [self._laid_out(unit, str(number)) for number, unit in enumerate(self._recorded)]
 
     def _laid_out(self, unit: RecordedUnit, folder: str) -> tuple[bytes, str]:
-        return programs.lay_out(unit, self._scratch / folder), self._accepted(os.fsdecode(unit.options))
+        return programs.lay_out(unit, self._scratch / folder), self.options_of(unit)
 
-    def _accepted(self, options: str) -> str:
-        is_nvidia = self._queue.device.vendor_id == nvidia.VENDOR_ID
+    def options_of(self, unit: RecordedUnit) -> str:
+        """Those of its options that this device accepts."""
+        options, is_nvidia = os.fsdecode(unit.options), self._queue.device.vendor_id == nvidia.VENDOR_ID
         return options if is_nvidia else build_options.without_nvidia(options)
 
     def _edited(self, sources: Sources | None) -> Sources:

@@ -31,11 +31,6 @@ def some_of(words: Sequence[str], most: int = _MAX_NAMED) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
-def listed(words: Sequence[str]) -> str:
-    """`a, b and c`."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
 def counts(overview: Overview) -> str:
     return counted(
         sum(call.count for call in overview.calls),

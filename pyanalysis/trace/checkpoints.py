@@ -132,6 +132,10 @@ class Checkpoint:
         return TableFolder(self.results) if self.results else self.process.replay(self.id)
 
     @property
+    def changes_memory(self) -> bool:
+        return any(piece.before != piece.after for memory in self.memories for piece in memory.pieces)
+
+    @property
     def host_interference(self) -> str | None:
         """Why no replay may be able to give the application's output."""
         is_shared = any(memory.host_visible for memory in self.memories)

@@ -154,6 +154,10 @@ class Process(TableFolder):
             self._kernels[key] = Kernel(kernel_id(name, build, device), name, device, options, build, blobs)
         return self._kernels[key]
 
+    def kernel_names(self, build_id: int) -> set[str]:
+        """Those of the kernel objects that were made from a build."""
+        return {name for name, build in self._kernel_objects.values() if build == build_id}
+
     def first_alike(self, kernel_object: int) -> int:
         """One kernel object for all those of the same name and build."""
         return self._alike.setdefault(self._kernel_objects.get(kernel_object), kernel_object)

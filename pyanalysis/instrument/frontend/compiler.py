@@ -11,6 +11,7 @@ import pyopencl as cl
 from pyanalysis.architectures import nvidia
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.preprocess import Preprocessed, preprocess
+from pyanalysis.instrument.frontend.syntax import Dialect
 from pyanalysis.opencl.build_options import BuildOptions
 from pyanalysis.opencl.program import BuildError, Program, from_units
 
@@ -77,15 +78,23 @@ class Compiler:
             return options
         return (*options, f"-cl-nv-maxrregcount={registers}")
 
+    def dialect(self, options: BuildOptions) -> Dialect:
+        """The likeliest language of a source that this device builds with those options."""
+        return Dialect(
+            options.standard,
+            target="spir64" if self.address_bits == 64 else "spir",
+            single_precision_constants="-cl-single-precision-constant" in options.compiler,
+        )
+
     def preprocess(self, unit: TranslationUnit, options: BuildOptions) -> Preprocessed:
         """The unit's text under the macros that this device defines."""
-        unquoted = replace(
-            options, preprocessor=tuple(self._unquoted(*pair) for pair in options.preprocessor)
-        )
-        return preprocess(unit, unquoted, partial(self.macros, options=options.compiler))
+        return preprocess(unit, self.unquoted(options), partial(self.macros, options=options.compiler))
+
+    def unquoted(self, options: BuildOptions) -> BuildOptions:
+        """Drivers differ on what quotes in a `-D` mean, so the driver is asked."""
+        return replace(options, preprocessor=tuple(self._unquoted(*pair) for pair in options.preprocessor))
 
     def _unquoted(self, flag: str, value: str) -> tuple[str, str]:
-        """Drivers differ on what quotes in a `-D` mean, so the driver is asked."""
         if flag == "-D" and (quoted := _QUOTED_DEFINITION.match(value)):
             meaning = self.macros([quoted[1]], (f"-D {value}",))[quoted[1]]
             return flag, value if meaning is None else f"{quoted[1]}={meaning}"

@@ -44,6 +44,8 @@ class Preprocessed:
     """The content of each file that was read."""
     takes_arguments: dict[str, bool] = field(default_factory=dict)
     """Whether each macro that was defined is function-like."""
+    flags: list[str] = field(default_factory=list)
+    """The `-D` and `-U` that stood for the device's own macros."""
 
 
 def preprocess(unit: TranslationUnit, options: BuildOptions, probe: MacroProbe) -> Preprocessed:
@@ -65,6 +67,7 @@ def preprocess(unit: TranslationUnit, options: BuildOptions, probe: MacroProbe) 
         macros = probe(tested | macros.keys())
     if finished.returncode:
         raise _failure(decode(finished.stderr))
+    result.flags = _flags(macros)
     if unit.originals is not None:
         result.files |= {name or MAIN: content for name, content in unit.originals.items()}
     return result

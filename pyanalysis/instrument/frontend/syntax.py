@@ -17,6 +17,8 @@ Kind = cindex.CursorKind
 TypeKind = cindex.TypeKind
 
 _SCALARS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double")
+_SCALAR_KINDS = "CHAR_S UCHAR SHORT USHORT INT UINT LONG ULONG HALF FLOAT DOUBLE"
+_SCALAR_NAMES = {TypeKind[kind]: name for kind, name in zip(_SCALAR_KINDS.split(), _SCALARS, strict=True)}
 _VECTOR_KINDS = (TypeKind.EXTVECTOR, TypeKind.VECTOR)
 _ARRAY_KINDS = (TypeKind.CONSTANTARRAY, TypeKind.INCOMPLETEARRAY, TypeKind.VARIABLEARRAY)
 _NAMING_OBJECTS = (
@@ -34,9 +36,15 @@ _PRECISIONS = {
     TypeKind.DOUBLE: "double",
 }
 _UNARY_OPERATORS = {1: "++", 2: "--", 3: "++", 4: "--", 5: "&", 6: "*", 13: "__extension__"}
-_EVALUATED_TO_INTEGER = 1
+_RESULT_GETTERS = {
+    1: ("clang_EvalResult_getAsLongLong", ctypes.c_longlong),
+    2: ("clang_EvalResult_getAsDouble", ctypes.c_double),
+}
 _WITHOUT_GENERIC = "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_pipes,-__opencl_c_device_enqueue"
 _HEADER = "/clprof/header.h"
+_INCLUDES = Path(clang.native.__file__).parent / "resource" / "include"
+OWN_HEADERS = (_HEADER, str(_INCLUDES))
+"""How the names begin of the files that the parser adds to a program."""
 # Drivers' compilers are older than libclang, which has turned these warnings into errors.
 _LENIENT_FLAGS = (
     "-Wno-everything",
@@ -135,6 +143,12 @@ class Type:
     @property
     def precision(self) -> str | None:
         return _PRECISIONS.get(self.element._kind)
+
+    @property
+    def builtin_name(self) -> str | None:
+        """Such as `uint` or `float4`; None for any but a scalar or a vector."""
+        scalar = _SCALAR_NAMES.get(self.element._kind)
+        return f"{scalar}{self.components}" if scalar and self.is_vector else scalar
 
     def offset_of(self, member: str) -> int:
         return int(self._type.get_offset(member)) // 8
@@ -251,15 +265,21 @@ class Node:
         return self.kind == Kind.CXX_UNARY_EXPR or all(child.is_literal for child in self.children)
 
     @property
-    def integer(self) -> int | None:
+    def number(self) -> int | float | None:
         """Its value, if the compiler can work that out."""
         result = _function("clang_Cursor_Evaluate", ctypes.c_void_p, cindex.Cursor)(self.cursor)
         if not result:
             return None
-        kind = _function("clang_EvalResult_getKind", ctypes.c_int, ctypes.c_void_p)(result)
-        value = _function("clang_EvalResult_getAsLongLong", ctypes.c_longlong, ctypes.c_void_p)(result)
+        getter = _RESULT_GETTERS.get(
+            _function("clang_EvalResult_getKind", ctypes.c_int, ctypes.c_void_p)(result)
+        )
+        value = _function(*getter, ctypes.c_void_p)(result) if getter else None
         _function("clang_EvalResult_dispose", None, ctypes.c_void_p)(result)
-        return int(value) if kind == _EVALUATED_TO_INTEGER else None
+        return value
+
+    @property
+    def integer(self) -> int | None:
+        return value if isinstance(value := self.number, int) else None
 
     @property
     def literal(self) -> int | None:
@@ -274,7 +294,7 @@ class Node:
     def is_static(self) -> bool:
         return bool(self.cursor.storage_class == cindex.StorageClass.STATIC)
 
-    @property
+    @cached_property
     def parameters(self) -> list["Node"]:
         return [Node(parameter) for parameter in self.cursor.get_arguments()]
 
@@ -317,16 +337,31 @@ def _header() -> str:
     return "\n".join([*lines, ""])
 
 
+def parse(
+    files: Sequence[tuple[str, bytes]], dialect: Dialect, more_flags: Sequence[str] = (), options: int = 0
+) -> cindex.TranslationUnit:
+    """Parse the first of `files`, which are names with their contents."""
+    flags = [*dialect.flags, "-I", str(_INCLUDES), "-include", _HEADER, "-ferror-limit=0", *_LENIENT_FLAGS]
+    flags += ["-fbracket-depth=2048", *more_flags]
+    try:
+        return cindex.Index.create().parse(files[0][0], flags, [*files, (_HEADER, _header())], options)
+    except cindex.TranslationUnitLoadError:
+        raise RewriteError(f"libclang cannot parse the language {dialect.standard}") from None
+
+
+def errors_of(unit: cindex.TranslationUnit) -> list[cindex.Diagnostic]:
+    # Only `_header` makes `as_float(1)` no constant.
+    return [
+        error
+        for error in unit.diagnostics
+        if error.severity >= cindex.Diagnostic.Error and "compile-time constant" not in error.spelling
+    ]
+
+
 class Tree:
     def __init__(self, text: bytes, dialect: Dialect, number: int) -> None:
-        headers = Path(clang.native.__file__).parent / "resource" / "include"
-        flags = [*dialect.flags, "-I", str(headers), "-include", _HEADER, "-ferror-limit=0", *_LENIENT_FLAGS]
         self._path = f"/clprof/unit{number}.cl"
-        files = [(self._path, text), (_HEADER, _header())]
-        try:
-            self._unit = cindex.Index.create().parse(self._path, [*flags, "-fbracket-depth=2048"], files)
-        except cindex.TranslationUnitLoadError:
-            raise RewriteError(f"libclang cannot parse the language {dialect.standard}") from None
+        self._unit = parse([(self._path, text)], dialect)
         self._file = self._unit.get_file(self._path)
         self._text = text
         declarations = [
@@ -342,9 +377,7 @@ class Tree:
         """The offset and message of each parse error."""
         return [
             (error.location.offset if self._is_ours(error.location) else 0, error.spelling)
-            for error in self._unit.diagnostics
-            # Only `_header` makes `as_float(1)` no constant.
-            if error.severity >= cindex.Diagnostic.Error and "compile-time constant" not in error.spelling
+            for error in errors_of(self._unit)
         ]
 
     def tokens(self, start: int, end: int) -> list[SourceToken]:

@@ -8,6 +8,7 @@ from pyanalysis.compare.traces import KernelChange, TimedTrace, compare
 from pyanalysis.findings import Finding
 from pyanalysis.report import model, wording
 from pyanalysis.report.model import Report
+from pyanalysis.text import listed
 from pyanalysis.trace.reader import TraceReader
 
 
@@ -90,6 +91,6 @@ def _doubts(kernels: Sequence[KernelChange]) -> Iterator[str]:
         kernel_names, sections = (list(dict.fromkeys(column)) for column in zip(*moved, strict=True))
         was, now = (device or "an unknown device" for device in pair)
         yield (
-            f"The {wording.listed(sections)} figures of {wording.some_of(kernel_names)} are from {was} "
+            f"The {listed(sections)} figures of {wording.some_of(kernel_names)} are from {was} "
             f"in the old trace and {now} in the new."
         )

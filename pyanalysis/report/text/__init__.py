@@ -13,7 +13,7 @@ from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Page, styled
 from pyanalysis.report.text import profiles, ranks, times
-from pyanalysis.text import duration, place, signal_name
+from pyanalysis.text import duration, listed, place, signal_name
 
 SCREEN_LINES = 50
 _SLIGHT_SHARE = 0.01
@@ -209,5 +209,5 @@ def _footer(page: Page, report: Report, hidden: list[str]) -> None:
     page.blank()
     if hidden:
         command = Commands(report.trace, ()).on_trace("report", "--all")
-        page.whole((f"For all {wording.listed(hidden)}: ", "dim"), (command, "cyan"))
+        page.whole((f"For all {listed(hidden)}: ", "dim"), (command, "cyan"))
     page.whole(("Next", "bold"), f", to {report.next.message}: ", (report.next.command, "bold cyan"))

@@ -14,6 +14,7 @@ MANIFEST = "trace.json"
 BLOBS = "blobs"
 ORIGINS = "origins"
 REPLAYS = "replays"
+TUNING = "tuning"
 TABLE_SUFFIX = ".arrows"
 
 _MAX_MANIFEST_BYTES = 1 << 16

@@ -1,0 +1,105 @@
+"""The work of `clprof tune`, and of the experiments at the end of `clprof run`."""
+
+import argparse
+import json
+import shlex
+import sys
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from pyanalysis import atomic
+from pyanalysis.analysis.trace import Analysis, analyse
+from pyanalysis.cli import _replaying
+from pyanalysis.cli._output import say
+from pyanalysis.device.request import Settings
+from pyanalysis.errors import UsageError
+from pyanalysis.experiment.check import Tolerance
+from pyanalysis.report.json import plain
+from pyanalysis.report.tuning import folder, text
+from pyanalysis.report.tuning.model import tuning_of
+from pyanalysis.sections.section import Modelling
+from pyanalysis.summary.parallel.local import summarise_all
+from pyanalysis.text import count
+from pyanalysis.trace.reader import TraceReader
+from pyanalysis.tuning import session, store
+from pyanalysis.tuning.result import TunedKernel
+from pyanalysis.tuning.space.definition import Space
+from pyanalysis.tuning.space.expressions import Expression
+from pyanalysis.tuning.subject import Subject, subjects
+from pyanalysis.tuning.tuner import Plan
+
+
+def run(args: argparse.Namespace) -> int:
+    plan = Plan(Settings(args.device, args.time_limit), Tolerance(args.rtol, args.atol), _space(args))
+    trace = TraceReader(args.trace)
+    analysis = _analysis(trace)
+    if not (chosen := subjects(trace, analysis, args.kernel)):
+        raise _replaying.nothing_to_replay(trace, args.kernel)
+    if plan.space and not args.kernel:
+        chosen = chosen[:1]
+    if args.output:
+        args.output.mkdir(parents=True, exist_ok=True)
+    patches, results = args.output or store.patches_folder(trace.path), []
+    try:
+        with closing(_tuned(trace, analysis, chosen, plan, args.time)) as tuned:
+            for result in tuned:
+                results.append(result)
+                if args.output:
+                    folder.write(tuning_of(results, analysis, patches), trace.blobs, patches)
+                if args.format == "text":
+                    text.write_kernel(store.in_folder(result, patches), sys.stdout)
+    except KeyboardInterrupt:
+        say(f"what was measured is kept in {shlex.quote(str(trace.path))}.")
+        raise
+    tuning = tuning_of(results, analysis, patches)
+    if args.format == "json":
+        print(json.dumps(plain(tuning), indent=1))
+    else:
+        text.write_total(tuning, sys.stdout)
+    if left := len(chosen) - len(results):
+        say(
+            f"--time ran out before {count(left, 'kernel')}, the hottest of them {chosen[-left].figures.name}."
+        )
+    return 0 if any(one.speed_up for one in results) else 1
+
+
+def briefly(path: Path, seconds: float) -> None:
+    """Try the most promising experiments, for the report to tell of."""
+    trace = TraceReader(path)
+    analysis = _analysis(trace)
+    replayed = {one.kernel_id for one in analysis.profiles if one.is_replayed}
+    chosen = [one for one in subjects(trace, analysis, None) if one.figures.id in replayed]
+    if chosen := session.affordable(chosen, seconds):
+        list(_tuned(trace, analysis, chosen, Plan(), seconds))
+
+
+def _analysis(trace: TraceReader) -> Analysis:
+    return analyse(trace, summarise_all(trace, None), Modelling())
+
+
+def _tuned(
+    trace: TraceReader, analysis: Analysis, chosen: Sequence[Subject], plan: Plan, seconds: float | None
+) -> Generator[TunedKernel, None, None]:
+    """The trace's own folder of patches follows each result."""
+    patches = store.patches_folder(trace.path)
+    with closing(session.tune(trace, analysis, chosen, plan, seconds)) as results:
+        for result in results:
+            if kept := store.hottest_first(trace, analysis):
+                with atomic.replacing_folder(patches) as draft:
+                    folder.write(tuning_of(kept, analysis, patches), trace.blobs, draft)
+            yield result
+
+
+def _space(args: argparse.Namespace) -> Space | None:
+    names = [name for name, _ in args.parameters]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise UsageError(f"-D {twice[0]} is given twice. Give all its values at once: -D {twice[0]}=8,16,32.")
+    space = Space(
+        tuple(args.parameters),
+        tuple(map(Expression, args.where)),
+        None if args.local_size is None else Expression(args.local_size),
+        None if args.global_size is None else Expression(args.global_size),
+        tuple((index, Expression(size)) for index, size in args.local_bytes),
+    )
+    return space if space.parameters or space.expressions else None

@@ -1,0 +1,1 @@
+"""What `clprof tune` prints, and the folder of patches that it leaves."""

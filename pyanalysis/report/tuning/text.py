@@ -1,0 +1,120 @@
+"""What `clprof tune` prints."""
+
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from pyanalysis.report.terminal import Cell, Page, styled
+from pyanalysis.report.tuning import wording
+from pyanalysis.report.tuning.model import Tuning
+from pyanalysis.text import count, duration, share
+from pyanalysis.tuning.result import Attempt, TunedKernel
+
+_MAX_DIFF_LINES = 24
+_MAX_TRIED = 10
+_OUTCOMES = {"wrong": "wrong", "failed": "failed", "rejected": "refused"}
+
+
+def write_kernel(kernel: TunedKernel, stream: TextIO) -> None:
+    page = Page(stream)
+    _heading(page, kernel)
+    for step in kernel.changes:
+        page.paragraph(styled((f"{wording.times(step.speed_up):>8}  ", "green")), step.description)
+    _labelled(page, "assumes", wording.assumptions(kernel))
+    _labelled(page, "host", wording.host_changes(kernel), "yellow")
+    _diff(page, kernel)
+    for offer in kernel.offers:
+        page.paragraph(
+            _label("inexact"),
+            f"{offer.description}: ",
+            (wording.times(offer.speed_up), "green"),
+            f"{' more' * bool(kernel.changes)}, {wording.error(offer.error)}. ",
+            (offer.tolerance, "cyan"),
+            " takes it.",
+        )
+    _tried(page, kernel)
+    _labelled(page, "note", kernel.notes)
+    page.blank()
+    page.flush()
+
+
+def _label(word: str) -> Cell:
+    return styled((f"{word:>8}  ", "dim"))
+
+
+def _labelled(page: Page, label: str, sentences: Iterable[str], style: str = "") -> None:
+    for index, sentence in enumerate(sentences):
+        page.paragraph(_label("" if index else label), (sentence, style))
+
+
+def _heading(page: Page, kernel: TunedKernel) -> None:
+    name = (kernel.kernel, "bold")
+    if not kernel.changes:
+        page.line(name, "  ", "not tuned" if kernel.speed_up is None else "nothing gained")
+        return
+    page.paragraph(
+        "",
+        name,
+        "  ",
+        (f"{wording.times(kernel.speed_up)} as fast", "bold green"),
+        f", {wording.output(kernel)}",
+    )
+    change = f"{duration(kernel.original_ns or 0)} to {duration(kernel.tuned_ns or 0)}"
+    page.paragraph("  ", (f"launch {kernel.launch_index:,}, from {change}, on {kernel.device}", "dim"))
+
+
+def _diff(page: Page, kernel: TunedKernel) -> None:
+    if not kernel.diff:
+        return
+    page.whole(_label("patch"), (wording.patch_command(kernel), "cyan"))
+    lines = kernel.diff.split("\n")
+    changed = [line for line in lines if line[:1] in ("-", "+") and not line.startswith(("--- ", "+++ "))]
+    for line in changed[:_MAX_DIFF_LINES]:
+        page.line(
+            _label(""), (f"{line[0]} {' '.join(line[1:].split())}", "red" if line[0] == "-" else "green")
+        )
+    if hidden := len(changed[_MAX_DIFF_LINES:]):
+        page.line(_label(""), (f"and {count(hidden, 'more line')}", "dim"))
+
+
+def _tried(page: Page, kernel: TunedKernel) -> None:
+    if kernel.speed_up is None:
+        return
+    failed = sum(one.output in _OUTCOMES for one in kernel.tried)
+    failures = f", of which {failed:,} failed or gave a wrong output" * bool(failed)
+    more = "" if kernel.is_exhausted else "; more --time would try more"
+    summary = (
+        f"{count(len(kernel.tried), 'variant')}{failures}{more}"
+        if kernel.tried or more
+        else "no experiment fits it"
+    )
+    page.paragraph(_label("tried"), (summary, "dim"))
+    for one in _telling(kernel)[:_MAX_TRIED]:
+        outcome = _OUTCOMES.get(one.output) or f"~{wording.times(one.speed_up)}"
+        page.paragraph(
+            _label(outcome),
+            (one.description + f": {one.reason}" * (one.output in _OUTCOMES), "dim"),
+            max_lines=2,
+        )
+
+
+def _telling(kernel: TunedKernel) -> Sequence[Attempt]:
+    """Of the user's space, the best and the first failures. Else, if nothing gained, the best of each kind."""
+    ranked = sorted(kernel.tried, key=lambda one: -(one.speed_up or 0))
+    if any(one.id == "parameters" for one in ranked):
+        failures = list({one.output: one for one in reversed(ranked) if not one.speed_up}.values())
+        return [*[one for one in ranked if one.speed_up][: _MAX_TRIED - len(failures)], *failures]
+    offered = {one.description for one in kernel.offers}
+    best = {one.id: one for one in reversed(ranked) if one.description not in offered}
+    return [] if kernel.changes else [one for one in ranked if best.get(one.id) is one]
+
+
+def write_total(tuning: Tuning, stream: TextIO) -> None:
+    page = Page(stream)
+    if saving_ns := tuning.saving_ns:
+        page.paragraph(
+            "",
+            (f"The run would save {duration(saving_ns)}", "bold"),
+            f": {share(saving_ns, tuning.kernel_ns)} of its kernels' {duration(tuning.kernel_ns)}, "
+            f"and {share(saving_ns, tuning.wall_ns)} of its {duration(tuning.wall_ns)} if it waits for them.",
+        )
+    page.flush()

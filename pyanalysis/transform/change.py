@@ -1,0 +1,87 @@
+"""What an experiment is told, and what it proposes. These cross to the worker and back."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from pyanalysis.experiment.gain import MIN_GAIN
+from pyanalysis.rebuild.splices import Splice
+from pyanalysis.trace.launch_arguments import ArgumentHistory
+from pyanalysis.trace.launches import Size
+from pyanalysis.transform.geometry import Geometry, Resizing
+
+ALIASING, GROUP_SIZE = "possible-aliasing", "work-group-size"
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What the trace knows of a kernel."""
+
+    geometry: Geometry
+    """Of the launch that is tuned."""
+    geometries: tuple[Geometry, ...]
+    """Of all launches of a kernel of this name."""
+    arguments: ArgumentHistory
+    hot_loops: tuple[str, ...] = ()
+    """The first line of each loop that its profile saw time in, the hottest first."""
+    has_bank_conflicts: bool | None = None
+    """None unless its profile models this device."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the driver says of the device, and of the kernel on it."""
+
+    is_cpu: bool
+    is_nvidia: bool
+    compute_units: int
+    max_group_items: int
+    max_local_size: Size
+    wave_items: int
+    local_size: Size
+    """That of the launch, even where the driver chose it."""
+    required_size: Size | None
+    registers: int | None
+
+
+class Stage(IntEnum):
+    """The order in which changes are tried, the most promising first."""
+
+    URGENT = 0
+    SOURCE = 1
+    LOOPS = 2
+    LAUNCH = 3
+    CONSTANTS = 4
+    OPTIONS = 5
+
+
+@dataclass(frozen=True)
+class Change:
+    id: str
+    """The finding that it cures, where there is one."""
+    description: str
+    """An order to the user, without a full stop."""
+    slot: str
+    """Changes of one slot are alternatives."""
+    stage: Stage = Stage.SOURCE
+    splices: tuple[Splice, ...] = ()
+    options: str = ""
+    resizing: Resizing | None = None
+    assumption: str | None = None
+    """What must stay true in the application, as a sentence."""
+    is_exact: bool = True
+    """If not, it may round differently on other data, even where a checkpoint shows no difference."""
+    needs_no_check: bool = False
+    """OpenCL's execution model makes it right, so it may be tried on a launch whose output proves nothing."""
+    position: tuple[float, ...] = ()
+    """Its place among its slot's values. The neighbours of a winner, at most 1 away, are tried next."""
+    is_probe: bool = True
+    """Whether it is tried before any of its slot has won. Others without a position are tried all at once."""
+    helped_by: str | None = None
+    """The id of changes without which it may gain nothing."""
+    min_gain: float = MIN_GAIN
+    replaces_advice: tuple[str, ...] = ()
+    """The findings that advise this. They are dropped once it has been tried."""
+
+    @property
+    def is_on_host(self) -> bool:
+        return bool(self.options or self.resizing)

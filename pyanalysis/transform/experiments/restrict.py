@@ -1,0 +1,48 @@
+"""Tell the compiler that the buffers do not overlap, so that a load need not wait for a store."""
+
+from collections.abc import Iterator
+
+from pyanalysis.instrument.frontend.syntax import Node, Space, TypeKind
+from pyanalysis.text import count, listed
+from pyanalysis.transform.change import ALIASING, Change
+from pyanalysis.transform.effects import Effect, through_pointer
+from pyanalysis.transform.kernel import KernelSource
+
+
+def changes(kernel: KernelSource) -> Iterator[Change]:
+    if not (kernel.is_editable and kernel.recorded.arguments.is_disjoint) or len(buffers(kernel)) < 2:
+        return
+    places = {one.name: kernel.unit.name_span(one) for one in buffers(kernel) if _may_restrict(kernel, one)}
+    if names := [f"`{name}`" for name, place in places.items() if place]:
+        yield Change(
+            ALIASING,
+            f"Add `restrict` to {listed(names)}",
+            slot="restrict",
+            splices=tuple(place.before(b"restrict ") for place in places.values() if place),
+            assumption=never_overlapping(kernel),
+        )
+
+
+def buffers(kernel: KernelSource) -> list[Node]:
+    return [
+        one
+        for one in kernel.entry.parameters
+        if one.type.is_pointer and one.type.pointee.space != Space.LOCAL
+    ]
+
+
+def never_overlapping(kernel: KernelSource) -> str:
+    launches = kernel.recorded.arguments.launches
+    return (
+        f"Its buffers never overlap, as in {'all ' * (launches > 1)}the {count(launches, 'recorded launch')}."
+    )
+
+
+def _may_restrict(kernel: KernelSource, pointer: Node) -> bool:
+    pointee = pointer.type.pointee
+    is_array = pointer.cursor.type.get_canonical().kind != TypeKind.POINTER
+    if is_array or pointer.type.is_restrict or pointee.is_volatile or pointee.space != Space.GLOBAL:
+        return False
+    effect = through_pointer(kernel, kernel.entry, pointer)
+    # `restrict` also promises that no other work-item writes there: compilers move such loads past barriers.
+    return bool(effect) and not (kernel.synchronises and Effect.WRITE in effect)

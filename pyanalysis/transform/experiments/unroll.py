@@ -1,0 +1,64 @@
+"""Unroll a hot loop, so that the loads of several trips are in flight at once."""
+
+import math
+from collections.abc import Iterator
+
+from pyanalysis.instrument.frontend.syntax import Kind, Node
+from pyanalysis.text import decode
+from pyanalysis.transform.change import ALIASING, Change, Stage
+from pyanalysis.transform.kernel import LOOPS, KernelSource, below
+from pyanalysis.transform.written import Span
+
+_FACTORS = (2, 4, 8, 16, 32, 64, 128)
+_CPU_PROBES, _GPU_PROBES = (8,), (8, 32)
+_MAX_LOOPS = 3
+_MAX_UNROLLED_NODES = 20_000
+"""Compilers take seconds over more."""
+
+
+def changes(kernel: KernelSource) -> Iterator[Change]:
+    loops = [
+        (node, span)
+        for node in kernel.own_nodes
+        if node.kind in LOOPS and _is_plain_innermost(kernel, node) and (span := _keyword(kernel, node))
+    ]
+    loops.sort(key=lambda pair: (_rank_in_profile(kernel, pair[1]), -_depth(kernel, pair[0])))
+    for node, span in loops[:_MAX_LOOPS]:
+        size = len(list(below(node)))
+        header = " ".join(decode(span.line).split()).removesuffix("{").strip()
+        for factor in (one for one in _FACTORS if one * size <= _MAX_UNROLLED_NODES):
+            pragma = (b"" if span.begins_line else span.new_line) + b"#pragma unroll %d" % factor
+            yield Change(
+                "loop-unrolling",
+                f"Unroll `{header}` {factor} times" if span.begins_line else f"Unroll a loop {factor} times",
+                slot=f"unroll {span.file} {span.start}",
+                stage=Stage.LOOPS,
+                splices=(span.before(pragma + span.new_line, order=1),),
+                position=(math.log2(factor),),
+                is_probe=factor in (_CPU_PROBES if kernel.target.is_cpu else _GPU_PROBES),
+                helped_by=ALIASING,
+            )
+
+
+def _keyword(kernel: KernelSource, loop: Node) -> Span | None:
+    tokens = kernel.unit.tokens(loop)
+    return tokens[0].span if tokens and tokens[0].word in ("for", "while", "do") else None
+
+
+def _is_plain_innermost(kernel: KernelSource, loop: Node) -> bool:
+    """A loop with a pragma or an attribute is inside a statement that the parser does not expose."""
+    has_hint = kernel.parent(loop).kind == Kind.UNEXPOSED_STMT
+    return not has_hint and not any(node.kind in LOOPS for node in below(loop) if node is not loop)
+
+
+def _rank_in_profile(kernel: KernelSource, keyword: Span) -> int:
+    hot = ["".join(line.split()) for line in kernel.recorded.hot_loops]
+    line = "".join(decode(keyword.line).split())
+    return hot.index(line) if line in hot else len(hot)
+
+
+def _depth(kernel: KernelSource, node: Node) -> int:
+    depth = 0
+    while node.kind != Kind.FUNCTION_DECL:
+        depth, node = depth + (node.kind in LOOPS), kernel.parent(node)
+    return depth

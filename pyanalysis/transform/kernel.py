@@ -1,0 +1,184 @@
+"""A kernel as the experiments see it: the functions that it reaches, what they call, and how it was run."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from pyanalysis.instrument.frontend.errors import RewriteError
+from pyanalysis.instrument.frontend.syntax import Kind, Node, Space, errors_of
+from pyanalysis.transform.change import Recorded, Target
+from pyanalysis.transform.written import WrittenUnit
+
+LOOPS = (Kind.FOR_STMT, Kind.WHILE_STMT, Kind.DO_STMT)
+
+_SYNCHRONISING = re.compile(
+    r".*(barrier|fence).*|atom(ic)?_.*|async_.*|wait_group_events|.*(sub|work)_group_.*|.*_pipe.*|enqueue_.*|__(?!builtin_(expect|assume|astype)).*"
+)
+_OF_GROUPS = re.compile(
+    r".*(group|barrier|local|sub_?group|shuffle|_pipe).*|enqueue_.*|__(?!builtin_(expect|assume|astype)).*"
+)
+"""Built-in functions whose answer depends on the work-groups. A vendor's own may do anything."""
+
+
+class KernelSource:
+    def __init__(
+        self, unit: WrittenUnit, name: str, recorded: Recorded, target: Target, is_linked: bool
+    ) -> None:
+        """Raises `RewriteError` unless the unit defines the kernel, and all that it reaches can be parsed."""
+        self.unit, self.recorded, self.target, self._is_linked = unit, recorded, target, is_linked
+        self._parents: dict[int, Node] = {}
+        self._definitions = {
+            node.symbol: node
+            for node in unit.top_level
+            if node.kind == Kind.FUNCTION_DECL and node.cursor.is_definition()
+        }
+        self._nodes: dict[str, list[Node]] = {}
+        named = [node for node in self._definitions.values() if node.name == name]
+        if not named:
+            raise RewriteError(f"its source, once preprocessed, defines no kernel {name}")
+        self.entry = named[0]
+        self.functions = self._reached_from([self.entry])
+        """The kernel first."""
+        self._refuse_errors()
+
+    def _refuse_errors(self) -> None:
+        others = [node for node in self._definitions.values() if node not in self.functions]
+        for error in errors_of(self.unit.tree):
+            file, offset = error.location.file, error.location.offset
+            if not any(
+                file and node.cursor.location.file.name == file.name and node.start <= offset < node.end
+                for node in others
+            ):
+                raise RewriteError(f"libclang cannot parse it: {error.spelling}")
+
+    def _reached_from(self, roots: Iterable[Node]) -> list[Node]:
+        found = {node.symbol: node for node in roots}
+        pending = list(found.values())
+        while pending:
+            for node in self.nodes(pending.pop()):
+                if (callee := self.definition_called(node)) and callee.symbol not in found:
+                    found[callee.symbol] = callee
+                    pending.append(callee)
+        return list(found.values())
+
+    def nodes(self, function: Node) -> list[Node]:
+        """All that a function consists of, in the order of its text."""
+        if function.symbol not in self._nodes:
+            self._nodes[function.symbol] = list(below(function))
+            self._parents |= {
+                id(child): node for node in self._nodes[function.symbol] for child in node.children
+            }
+        return self._nodes[function.symbol]
+
+    def parent(self, node: Node) -> Node:
+        """Of a node inside a function."""
+        return self._parents[id(node)]
+
+    def user(self, node: Node) -> tuple[Node, Node]:
+        """What uses an expression, past parentheses and implicit conversions, and its child that does so."""
+        while (parent := self.parent(node)).kind == Kind.PAREN_EXPR or parent.is_implicit:
+            node = parent
+        return parent, node
+
+    def uses(self, function: Node, declaration: Node) -> list[Node]:
+        return [node for node in self.nodes(function) if names(node, declaration)]
+
+    def definition_called(self, node: Node) -> Node | None:
+        callee = node.referenced if node.kind == Kind.CALL_EXPR else None
+        return self._definitions.get(callee.symbol) if callee else None
+
+    def builtin_called(self, node: Node) -> str | None:
+        callee = node.referenced if node.kind == Kind.CALL_EXPR else None
+        return callee.name if callee and self.unit.is_builtin(callee) else None
+
+    @cached_property
+    def own_functions(self) -> list[Node]:
+        """Those that may be edited: nothing else in the program calls them, so no other kernel changes."""
+        foreign = (node for node in self._definitions.values() if node not in self.functions)
+        shared = self._reached_from(foreign)
+        return [
+            node
+            for node in self.functions
+            if node not in shared and (node is self.entry or node.is_static or not self._is_linked)
+        ]
+
+    @property
+    def is_editable(self) -> bool:
+        return self.entry in self.own_functions
+
+    @cached_property
+    def all_nodes(self) -> list[Node]:
+        return [node for function in self.functions for node in self.nodes(function)]
+
+    @cached_property
+    def own_nodes(self) -> list[Node]:
+        return [node for function in self.own_functions for node in self.nodes(function)]
+
+    def calls_of(self, *builtins: str) -> list[Node]:
+        return [node for node in self.all_nodes if self.builtin_called(node) in builtins]
+
+    @cached_property
+    def builtins(self) -> set[str]:
+        return set(filter(None, map(self.builtin_called, self.all_nodes)))
+
+    @cached_property
+    def is_opaque(self) -> bool:
+        """Whether it has assembly, or calls what this unit does not define."""
+        return any(
+            node.kind in (Kind.ASM_STMT, Kind.BLOCK_EXPR)
+            or (
+                node.kind == Kind.CALL_EXPR
+                and not (self.builtin_called(node) or self.definition_called(node))
+            )
+            for node in self.all_nodes
+        )
+
+    @cached_property
+    def variables(self) -> list[Node]:
+        return [node for node in self.all_nodes if node.kind in (Kind.VAR_DECL, Kind.PARM_DECL)]
+
+    @cached_property
+    def synchronises(self) -> bool:
+        """Whether a work-item may be meant to see what another writes."""
+        casts = (node for node in self.all_nodes if node.kind == Kind.CSTYLE_CAST_EXPR)
+        return (
+            self.is_opaque
+            or any(map(_SYNCHRONISING.fullmatch, self.builtins))
+            or any(
+                node.type.is_pointer and node.type.pointee.is_volatile for node in (*self.variables, *casts)
+            )
+        )
+
+    @cached_property
+    def local_variables(self) -> list[Node]:
+        """Its `__local` arrays and scalars, and the pointers to such."""
+        return [
+            node
+            for node in self.variables
+            if Space.LOCAL in (node.type.space, node.type.is_pointer and node.type.pointee.space)
+        ]
+
+    @cached_property
+    def ignores_groups(self) -> bool:
+        """Whether no work-item can tell how the range is cut into work-groups."""
+        return not (self.is_opaque or self.local_variables or any(map(_OF_GROUPS.fullmatch, self.builtins)))
+
+    def has_one_local_size(self) -> bool:
+        return all(one.local_size == self.target.local_size for one in self.recorded.geometries)
+
+
+def below(root: Node) -> Iterator[Node]:
+    """A node and all inside it. Generated kernels nest too deeply for recursion."""
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.children)
+
+
+def names(node: Node, declaration: Node) -> bool:
+    referenced = node.referenced if node.kind == Kind.DECL_REF_EXPR else None
+    return referenced is not None and bool(referenced.cursor == declaration.cursor)
+
+
+def arguments_of(call: Node) -> Sequence[Node]:
+    return call.children[1:]

@@ -1,0 +1,145 @@
+"""A proof as the user is told it: the gain for the whole run, the patch, and what to change on the host."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pyanalysis.patches.patch import Patch, patch_for
+from pyanalysis.rebuild.splices import Splice, text_of
+from pyanalysis.text import count, listed, percent, sizes
+from pyanalysis.trace.sources import Sources, sources_of
+from pyanalysis.trace.storage.blobs import blob_name
+from pyanalysis.transform.change import Change
+from pyanalysis.transform.geometry import Geometry
+from pyanalysis.tuning.choice import Choice
+from pyanalysis.tuning.proof import Proof, Timing
+from pyanalysis.tuning.result import KeptSplice, LaunchChange, Step, TunedKernel
+from pyanalysis.tuning.subject import Subject
+
+_MOST_OF_IT = 0.95
+
+
+def whole_run(subject: Subject, timings: Sequence[Timing]) -> tuple[float, float, float]:
+    """The speed-up of the shapes that were timed, the time that it saves, and their share of the kernel's.
+
+    A launch saves no more than it did in replay, and no greater a part of its time.
+    """
+    before_ns = after_ns = saving_ns = 0.0
+    for shape in subject.figures.shapes:
+        if own := [
+            one for one in timings if one.rig.geometry == Geometry(shape.global_size, shape.local_size)
+        ]:
+            replayed_ns = sum(one.original_ns for one in own) / len(own) * shape.launches
+            left = sum(one.original_ns / one.speed_up for one in own) / sum(one.original_ns for one in own)
+            shape_ns = shape.device_ns or replayed_ns
+            before_ns, after_ns = before_ns + shape_ns, after_ns + shape_ns * left
+            saving_ns += min(shape.steady_ns or shape_ns, replayed_ns) * (1 - left)
+    if not before_ns:
+        return timings[0].speed_up, 0, 0
+    return before_ns / after_ns, saving_ns, before_ns / (subject.figures.device_ns or before_ns)
+
+
+def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Splice | None) -> TunedKernel:
+    """`kernel` covers the kernel's definition."""
+    checkpoint, choice, first = subject.checkpoint, proof.choice, proof.timings[0]
+    speed_up, saving_ns, share = whole_run(subject, proof.timings)
+    geometry, launches = choice.resized(first.rig.geometry), tuple(_launches(subject, choice))
+    build = checkpoint.kernel.build
+    sources = sources_of(checkpoint.process, build) if build and choice.splices else None
+    patch = patch_for(sources, choice.splices, kernel, checkpoint.process.command) if sources else None
+    output = _output(proof)
+    return replace(
+        result,
+        global_size=geometry.global_size,
+        local_size=geometry.local_size,
+        speed_up=speed_up,
+        output=output,
+        error=proof.error if output == "within-tolerance" else None,
+        checkpoints=len(proof.checks),
+        original_ns=round(first.original_ns),
+        tuned_ns=round(first.original_ns / first.speed_up),
+        saving_ns=round(saving_ns) if result.device == subject.figures.device else None,
+        changes=tuple(
+            _step(one, gained, patch) for one, gained in zip(choice.changes, proof.steps, strict=True)
+        ),
+        patch_folder=str(patch.folder) if patch and patch.folder else None,
+        patch_needs_host=any(one.splices and one.is_on_host for one in choice.changes),
+        diff=os.fsdecode(patch.diff) if patch else None,
+        options=choice.options or None,
+        launches=launches,
+        host_changes=tuple(_host_changes(subject, choice, launches)),
+        notes=(*result.notes, *_notes(subject, proof, patch, share)),
+        splices=tuple(_kept(sources, one) for one in choice.splices) if sources else (),
+    )
+
+
+def _output(proof: Proof) -> str:
+    if not all(rig.is_comparable for rig, _ in proof.checks):
+        return "not-repeatable"
+    return (
+        "identical" if all(check.output == "identical" for _, check in proof.checks) else "within-tolerance"
+    )
+
+
+def _step(change: Change, speed_up: float | None, patch: Patch | None) -> Step:
+    places = [patch.lines[one] for one in change.splices if one in patch.lines] if patch else []
+    file, line = min(places, default=(None, None))
+    return Step(change.id, change.description, speed_up, change.assumption, change.is_on_host, file, line)
+
+
+def _kept(sources: Sources, splice: Splice) -> KeptSplice:
+    blob = blob_name(text_of(sources.units, splice.target))
+    return KeptSplice(
+        blob, splice.file is not None, splice.start, splice.end, os.fsdecode(splice.text), splice.order
+    )
+
+
+def _launches(subject: Subject, choice: Choice) -> Iterator[LaunchChange]:
+    for old in subject.geometries:
+        if old.global_size and (new := choice.resized(old)) != old:
+            local_bytes = {str(index): size for index, size in new.local_bytes}
+            yield LaunchChange(old.global_size, old.local_size, new.global_size, new.local_size, local_bytes)
+
+
+def _host_changes(subject: Subject, choice: Choice, launches: Sequence[LaunchChange]) -> Iterator[str]:
+    if choice.options:
+        apart = " Build it apart from its program's other kernels: they were not tried with that."
+        yield f"Add `{choice.options}` to its build options.{apart * subject.shares_program}"
+    for one in launches[:1]:
+        parts = [
+            f"{what} of {sizes(new)} in place of {sizes(old) if old else 'NULL'}"
+            for what, old, new in (
+                ("a global size", one.global_size, one.new_global_size),
+                ("a local size", one.local_size, one.new_local_size),
+            )
+            if new and new != old
+        ]
+        parts += [f"{size:,} bytes for argument {index}" for index, size in one.new_local_bytes.items()]
+        others, left = len(launches) - 1, len(subject.geometries) - len(launches)
+        likewise = f" Do likewise for {count(others, 'other shape')}." * bool(others)
+        leave = f" Leave {count(left, 'shape')} that this does not fit." * bool(left)
+        where = f"Where its range is {sizes(one.global_size)}, pass" if others or left else "Pass"
+        yield f"{where} {listed(parts)}.{likewise}{leave}"
+
+
+def _notes(subject: Subject, proof: Proof, patch: Patch | None, share: float) -> Iterator[str]:
+    if share < _MOST_OF_IT:
+        yield f"It was timed on shapes that take {percent(share)} of its time. Nothing is claimed for the others."
+    for rig, _ in proof.checks:
+        if not rig.is_comparable:
+            unchecked = rig.tolerance.unchecked
+            arguments = [str(one.index) for one in rig.checkpoint.arguments if one.memory in unchecked]
+            yield (
+                f"On launch {rig.checkpoint.launch_index:,} the original does not repeat the application's output, "
+                f"so all its memory was compared except that of argument{'s' * (len(arguments) > 1)} {listed(arguments)}."
+            )
+            break
+    for rig, reason in proof.unrun[:1]:
+        yield f"{count(len(proof.unrun), 'checkpoint')} could not be compared. Launch {rig.checkpoint.launch_index:,}: {reason}."
+    if patch and patch.folder is None:
+        yield "No file of the application's holds this kernel word for word, so the patch is against the text that OpenCL was given."
+    if patch and patch.copies:
+        yield f"{listed(patch.copies)} holds the same text as the patched file."
+    checked = {rig.checkpoint.kernel.id for rig, _ in proof.checks}
+    if patch and (unchecked_builds := [one for one in subject.namesakes if one.id not in checked]):
+        yield f"The application has {count(len(unchecked_builds), 'other build')} of a kernel of this name, on which the patch was not tried."

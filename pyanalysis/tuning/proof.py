@@ -1,0 +1,104 @@
+"""Confirm a choice on fresh runs, and hold it against every checkpoint of its kernel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import median
+
+from pyanalysis.experiment.check import Check, Error
+from pyanalysis.experiment.gain import MIN_ROUNDS_TO_CONFIRM, gain, is_confirmed
+from pyanalysis.tuning.choice import Choice
+from pyanalysis.tuning.rig import Rig
+from pyanalysis.worker.errors import ReplayFailed
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The original and the choice on one checkpoint."""
+
+    rig: Rig
+    original_ns: float
+    speed_up: float
+    """1 where a gain could be luck. A loss always counts."""
+
+
+@dataclass
+class Proof:
+    choice: Choice
+    """With the changes to the source first."""
+    steps: list[float | None] = field(default_factory=list)
+    """What each change gained over those before it."""
+    timings: list[Timing] = field(default_factory=list)
+    checks: list[tuple[Rig, Check]] = field(default_factory=list)
+    unrun: list[tuple[Rig, str]] = field(default_factory=list)
+    """The checkpoints on which the original itself fails, and why."""
+
+    @property
+    def error(self) -> Error:
+        error = Error()
+        for _, check in self.checks:
+            error = error.joined(check.error)
+        return error
+
+
+@dataclass(frozen=True)
+class Refuted:
+    rig: Rig
+    check: Check | None
+    """None if it is right, and its gain did not show again."""
+
+
+def confirm(rig: Rig, choice: Choice, seconds: float) -> Proof | Refuted:
+    """On the checkpoint that chose it. Each change is timed on top of those before it."""
+    ordered = sorted(choice.changes, key=lambda one: one.is_on_host)
+    ladder = [Choice(tuple(ordered[:count])) for count in range(len(ordered) + 1)]
+    rig.build(ladder)
+    checks = [rig.check(one) for one in ladder[1:]]
+    if not checks[-1].is_right:
+        return Refuted(rig, checks[-1])
+    running = [ladder[0], *(one for one, check in zip(ladder[1:], checks, strict=True) if check.is_right)]
+    timed = dict(zip(running, rig.confirm(running, seconds), strict=True))
+    times = [timed[one][1] if one in timed else [] for one in ladder]
+    if not (check := timed[ladder[-1]][0]).is_right:
+        return Refuted(rig, check)
+    if not is_confirmed(times[0], times[-1]):
+        return Refuted(rig, None)
+    return Proof(
+        ladder[-1],
+        [gain(before, after) for before, after in pairwise(times)],
+        [Timing(rig, median(times[0]), gain(times[0], times[-1]) or 1)],
+        [(rig, checks[-1] if check.output == "identical" else check)],
+    )
+
+
+def extend(proof: Proof, rigs: Sequence[Rig], timed: Sequence[Rig], seconds: float) -> Proof | Refuted:
+    """Check it on each of `rigs`, and time it on those that are also in `timed`, each for about so long."""
+    for rig in rigs:
+        try:
+            pass_s = rig.baseline.pass_s
+        except ReplayFailed as error:
+            proof.unrun.append((rig, str(error)))
+            continue
+        if not (check := rig.check(proof.choice)).is_right:
+            return Refuted(rig, check)
+        proof.checks.append((rig, check))
+        if rig in timed and pass_s * MIN_ROUNDS_TO_CONFIRM <= seconds * len(timed):
+            (_, before), (check, after) = rig.confirm([Choice(), proof.choice], seconds)
+            if not check.is_right:
+                return Refuted(rig, check)
+            if speed_up := gain(before, after):
+                # The estimate of a gain leans low, so a loss is estimated from the other side.
+                loss = max(gain(after, before) or 1, 1)
+                proof.timings.append(
+                    Timing(rig, median(before), speed_up if is_confirmed(before, after) else 1 / loss)
+                )
+    return proof
+
+
+def part_that_holds(rig: Rig, choice: Choice) -> Choice:
+    """Fewer changes, which give the right output on a checkpoint where all of them do not."""
+    kept = Choice()
+    for change in choice.changes:
+        if (more := kept.plus(change)) != choice and rig.check(more).is_right:
+            kept = more
+    return kept

@@ -1,0 +1,113 @@
+"""What tuning found. Field names are keys of `clprof tune --format json`."""
+
+from dataclasses import dataclass, field
+
+from pyanalysis.experiment.check import Error
+from pyanalysis.json_fields import NOT_IN_JSON
+from pyanalysis.trace.launches import Size
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change that was taken."""
+
+    id: str
+    description: str
+    speed_up: float | None
+    """Over the kernel with the changes before it. None if it does not run without a later one."""
+    assumption: str | None
+    is_on_host: bool
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A change that is faster, and was not taken because it needs a tolerance, or a wider one."""
+
+    id: str
+    description: str
+    speed_up: float
+    """Over the tuned kernel."""
+    error: Error
+    tolerance: str
+    """The options that allow that error."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A variant that the search tried."""
+
+    id: str
+    description: str
+    output: str
+    reason: str | None
+    speed_up: float | None
+    """Over the best variant until then, from too few runs to be sure of."""
+
+
+@dataclass(frozen=True)
+class LaunchChange:
+    """A shape that was recorded, and what the host is to launch in its place."""
+
+    global_size: Size
+    local_size: Size | None
+    new_global_size: Size
+    new_local_size: Size | None
+    new_local_bytes: dict[str, int]
+    """By the index of a `__local` argument."""
+
+
+@dataclass(frozen=True)
+class KeptSplice:
+    """A splice of a text that is named by its blob."""
+
+    blob: str
+    is_include: bool
+    start: int
+    end: int
+    text: str
+    order: int
+
+
+@dataclass(frozen=True)
+class TunedKernel:
+    kernel: str
+    kernel_id: str
+    global_size: Size
+    """Of the launch that was tuned, with its changes."""
+    local_size: Size | None
+    device: str | None = None
+    launch_index: int = 0
+    speed_up: float | None = None
+    """Over the shapes that were timed, by their share of the run. 1 if nothing gained, None if not tried."""
+    output: str | None = None
+    """identical, within-tolerance, or not-repeatable."""
+    error: Error | None = None
+    checkpoints: int = 0
+    """Those on which the output was compared."""
+    original_ns: int | None = None
+    tuned_ns: int | None = None
+    saving_ns: int | None = None
+    """Of the application's whole run; None on another device than the application's."""
+    changes: tuple[Step, ...] = ()
+    patch: str | None = None
+    """The path of its file."""
+    patch_folder: str | None = None
+    """Where `patch -p1` applies it."""
+    patch_needs_host: bool = False
+    """Whether the patched kernel is wrong without the changes to the host."""
+    diff: str | None = None
+    options: str | None = None
+    """To add to its build options."""
+    launches: tuple[LaunchChange, ...] = ()
+    host_changes: tuple[str, ...] = ()
+    offers: tuple[Offer, ...] = ()
+    tried: tuple[Attempt, ...] = ()
+    is_exhausted: bool = False
+    """Whether the search ended before its time did."""
+    notes: tuple[str, ...] = ()
+    file_stem: str = field(default="kernel", metadata=NOT_IN_JSON)
+    splices: tuple[KeptSplice, ...] = field(default=(), metadata=NOT_IN_JSON)
+    settled_advice: tuple[str, ...] = field(default=(), metadata=NOT_IN_JSON)
+    """The findings whose advice was tried."""

@@ -1,0 +1,117 @@
+"""One checkpoint on the bench, on which choices are checked and timed."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from pyanalysis.device.request import ORIGINAL, Request, Settings, Variant
+from pyanalysis.experiment.bench import Bench, Timed
+from pyanalysis.experiment.check import Check, Tolerance
+from pyanalysis.experiment.gain import MIN_ROUNDS_TO_CONFIRM, gain
+from pyanalysis.experiment.jobs import Rounds
+from pyanalysis.replay.selection import Candidate
+from pyanalysis.replay.session import request_for
+from pyanalysis.transform.geometry import Geometry
+from pyanalysis.tuning import jobs
+from pyanalysis.tuning.choice import Choice
+from pyanalysis.worker.errors import BuildFailed
+
+_BUILDERS_BYTES = 4 << 30
+"""Each builder has its own copy of the launch's memory."""
+_HEAT_SIZE = 12
+_LONG_PASS_S = 0.1
+_MAX_ROUNDS_TO_CONFIRM = 61
+
+
+@dataclass(frozen=True)
+class Outcome:
+    choice: Choice
+    check: Check
+    gain: float | None = None
+    """Over the choice that it was timed against."""
+
+
+class Rig:
+    def __init__(self, bench: Bench, candidate: Candidate, settings: Settings, tolerance: Tolerance) -> None:
+        self.bench, self.checkpoint = bench, candidate.checkpoint
+        self.geometry = Geometry(self.checkpoint.shape.global_size, self.checkpoint.shape.local_size)
+        self.request = replace(request_for(candidate, settings), variant=ORIGINAL)
+        self.on_progress: Callable[[Choice], None] = lambda _: None
+        self._asked = tolerance
+        self._built: set[object] = {self._build_key(ORIGINAL, True), self._build_key(ORIGINAL, False)}
+
+    @cached_property
+    def baseline(self) -> jobs.Baseline:
+        """Raises `ReplayFailed` if the original does not run."""
+        return self.bench.call(jobs.baseline, self.request, self._asked)
+
+    @property
+    def is_comparable(self) -> bool:
+        """Whether the original gives the application's output, so that a variant's can be held against it."""
+        return self.baseline.check.is_right
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return self._asked if self.is_comparable else replace(self._asked, unchecked=self.baseline.unsteady)
+
+    def variant(self, choice: Choice) -> Variant:
+        return choice.variant(self.geometry)
+
+    def _for(self, choice: Choice) -> Request:
+        return replace(self.request, variant=self.variant(choice))
+
+    @staticmethod
+    def _build_key(variant: Variant, is_cpu: bool) -> object:
+        return variant if is_cpu else variant.edit
+
+    def build(self, choices: Sequence[Choice]) -> None:
+        """Only a head start for `check`."""
+        new = {self._build_key(self.variant(one), self.baseline.is_cpu): self._for(one) for one in choices}
+        reach_bytes = sum(memory.size_bytes for memory in self.checkpoint.memories)
+        requests = [request for key, request in new.items() if key not in self._built]
+        self._built.update(new)
+        self.bench.build(requests, _BUILDERS_BYTES // max(reach_bytes, 1))
+
+    def check(self, choice: Choice, tolerance: Tolerance | None = None) -> Check:
+        self.on_progress(choice)
+        try:
+            return self.bench.check(self._for(choice), tolerance or self.tolerance)
+        except BuildFailed as error:
+            return Check("failed", str(error))
+
+    def race(
+        self, base: Choice, choices: Sequence[Choice], deadline: float, tolerance: Tolerance | None = None
+    ) -> Iterator[Outcome]:
+        """A first look at each, against `base`. Those whose turn comes after the deadline get no outcome."""
+        is_long = self.baseline.pass_s > _LONG_PASS_S
+        rounds = Rounds(1, 3) if is_long else Rounds(3, 9, 15)
+        size = len(self.bench.builders) + 2 if self.baseline.is_cpu else _HEAT_SIZE
+        for start in range(0, len(choices), size):
+            if time.monotonic() > deadline:
+                return
+            self.build(heat := choices[start : start + size])
+            running = []
+            for choice in heat:
+                if not (check := self.check(choice, tolerance)).is_right:
+                    yield Outcome(choice, check)
+                    continue
+                running.append(Outcome(choice, check))
+                if is_long and time.monotonic() > deadline:
+                    break
+            if running:
+                (_, base_ns), *timed = self._time([base, *(one.choice for one in running)], rounds, tolerance)
+                for first, (check, times_ns) in zip(running, timed, strict=True):
+                    worst = first.check if check.output == "identical" else check
+                    yield Outcome(first.choice, worst, gain(base_ns, times_ns) if worst.is_right else None)
+
+    def confirm(
+        self, choices: Sequence[Choice], seconds: float, tolerance: Tolerance | None = None
+    ) -> list[Timed]:
+        """Fresh passes of each, by turns. Their number is fixed beforehand, as the test of them assumes."""
+        affordable = int(seconds / (self.baseline.pass_s * len(choices)))
+        rounds = min(max(affordable, MIN_ROUNDS_TO_CONFIRM), _MAX_ROUNDS_TO_CONFIRM)
+        return self._time(choices, Rounds(rounds, rounds, rounds), tolerance)
+
+    def _time(self, choices: Sequence[Choice], rounds: Rounds, tolerance: Tolerance | None) -> list[Timed]:
+        return self.bench.time(list(map(self._for, choices)), tolerance or self.tolerance, rounds)

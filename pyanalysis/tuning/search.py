@@ -1,0 +1,138 @@
+"""Combine the experiments' changes: one stage at a time, keeping what wins, until nothing more does.
+
+The times that choose a winner are few, and its gain is the luckiest of many. Only `proof` measures a gain.
+"""
+
+import math
+import time
+from collections.abc import Sequence
+from itertools import groupby
+
+from pyanalysis.experiment.check import Tolerance
+from pyanalysis.transform.change import Change, Stage
+from pyanalysis.tuning.choice import Choice
+from pyanalysis.tuning.result import Attempt
+from pyanalysis.tuning.rig import Outcome, Rig
+
+ANY_ERROR = Tolerance(absolute=1e300)
+"""Under it, a check only measures how far off the floating-point values are."""
+
+_MAX_SWEEPS = 3
+
+
+class Search:
+    def __init__(self, rig: Rig, changes: Sequence[Change], deadline: float) -> None:
+        self._rig, self._changes, self._deadline = rig, changes, deadline
+        self._allows_rounding = bool(rig.tolerance.relative or rig.tolerance.absolute)
+        self._seen = {rig.variant(Choice())}
+        self.best = Choice()
+        self.attempts: list[Attempt] = []
+        self.settled: set[str] = set()
+        """The findings whose advice has been tried."""
+        self.inexact: dict[str, tuple[float, Change]] = {}
+        """By slot, the best change that gained and needs more tolerance than there is."""
+        self.is_exhausted = False
+
+    def run(self) -> None:
+        """It may be interrupted at any point: `best` is always a choice that has passed its check."""
+        for sweep in range(_MAX_SWEEPS):
+            before = self.best
+            for stage in Stage:
+                own = [one for one in self._changes if one.stage == stage]
+                self._stage([one for one in own if one.is_exact or self._allows_rounding])
+                if sweep == 0:
+                    self._look_at_inexact([one for one in own if not one.is_exact])
+            if self.best == before:
+                break
+        self.is_exhausted = time.monotonic() < self._deadline
+
+    def _stage(self, changes: Sequence[Change]) -> None:
+        open_ = [one for one in changes if self.best.in_slot(one.slot) != one]
+        probes = [one for one in open_ if one.is_probe]
+        moves: list[tuple[Change, ...]] = [(one,) for one in probes]
+        moves += [(*helpers, one) for one in probes if (helpers := self._helpers_of(one))]
+        moves.append(tuple(one for one in open_ if not (one.is_probe or one.position)))
+        self._take_best(moves)
+        while self._take_best([(one,) for one in changes if self._is_neighbour(one)]):
+            pass
+
+    def _helpers_of(self, change: Change) -> list[Change]:
+        return [
+            one for one in self._changes if one.id == change.helped_by and not self.best.in_slot(one.slot)
+        ]
+
+    def _is_neighbour(self, change: Change) -> bool:
+        taken = self.best.in_slot(change.slot)
+        if taken is None or not change.position or len(taken.position) != len(change.position):
+            return False
+        steps = [ours - theirs for ours, theirs in zip(change.position, taken.position, strict=True)]
+        return max(map(abs, steps)) <= 1 and abs(sum(steps)) <= 1
+
+    def _take_best(self, moves: Sequence[tuple[Change, ...]]) -> bool:
+        """Try each move from the best choice, take the best one, and then the other winners on top of it."""
+        winners = [
+            (outcome.gain, move)
+            for move, outcome in self._try(moves)
+            if outcome.gain and outcome.gain >= max(one.min_gain for one in move)
+        ]
+        if not winners:
+            return False
+        first, *others = (move for _, move in sorted(winners, key=lambda pair: -pair[0]))
+        self.best = self.best.plus(*first)
+        rest = sorted(
+            (move for move in others if move[-1].slot != first[-1].slot), key=lambda move: move[-1].slot
+        )
+        self._take_best([next(same) for _, same in groupby(rest, key=lambda move: move[-1].slot)])
+        return True
+
+    def _try(
+        self, moves: Sequence[tuple[Change, ...]], tolerance: Tolerance | None = None
+    ) -> list[tuple[tuple[Change, ...], Outcome]]:
+        fresh: dict[Choice, tuple[Change, ...]] = {}
+        for move in filter(None, moves):
+            choice = self.best.plus(*move)
+            if tolerance or (variant := self._rig.variant(choice)) not in self._seen:
+                self._seen.add(self._rig.variant(choice) if tolerance else variant)
+                fresh[choice] = move
+        found = []
+        for outcome in self._rig.race(self.best, list(fresh), self._deadline, tolerance):
+            move = fresh[outcome.choice]
+            found.append((move, outcome))
+            self._note(move, outcome)
+        return found
+
+    def _note(self, move: Sequence[Change], outcome: Outcome) -> None:
+        description = "; ".join(one.description for one in move)
+        self.attempts.append(
+            Attempt(move[-1].id, description, outcome.check.output, outcome.check.reason, outcome.gain)
+        )
+        # A wrong output says that this way of following the advice fails, not that the advice gains nothing.
+        if outcome.gain:
+            self.settled.update(move[-1].replaces_advice)
+
+    def _look_at_inexact(self, changes: Sequence[Change]) -> None:
+        refused = {one.description for one in self.attempts if one.output == "wrong"}
+        moves = [(one,) for one in changes if not self._allows_rounding or one.description in refused]
+        for (change,), outcome in self._try(moves, ANY_ERROR):
+            if outcome.gain and outcome.gain >= self.inexact.get(change.slot, (change.min_gain,))[0]:
+                self.inexact[change.slot] = outcome.gain, change
+
+    def prune(self) -> None:
+        """Drop each change that the best choice is as fast without: a later one may have made it needless."""
+        while len(self.best.changes) > 1:
+            without = {self.best.minus([one]): one for one in self.best.changes}
+            outcomes = self._rig.race(self.best, list(without), math.inf)
+            worths = {without[one.choice]: 1 / one.gain for one in outcomes if one.gain}
+            idle = sorted(
+                (one for one in worths if worths[one] < one.min_gain),
+                key=lambda one: worths[one] / one.min_gain,
+            )
+            if not idle:
+                return
+            # Two changes may each be idle only because the other does the same.
+            leaner = self.best.minus(idle)
+            together = list(self._rig.race(self.best, [leaner], math.inf)) if leaner and idle[1:] else []
+            is_as_fast = any(
+                one.gain and 1 / one.gain < max(one.min_gain for one in idle) for one in together
+            )
+            self.best = leaner if is_as_fast else self.best.minus(idle[:1])

@@ -1,0 +1,63 @@
+"""Tune a trace's hottest kernels, and keep each result in it as soon as it is known."""
+
+import os
+import time
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack
+
+from pyanalysis.analysis.trace import Analysis
+from pyanalysis.experiment.bench import Bench
+from pyanalysis.experiment.gain import MIN_ROUNDS_TO_CONFIRM
+from pyanalysis.replay import load
+from pyanalysis.replay.session import verify_snapshots
+from pyanalysis.trace.reader import TraceReader
+from pyanalysis.trace.sources import remember_binary_sources
+from pyanalysis.tuning import store
+from pyanalysis.tuning.result import TunedKernel
+from pyanalysis.tuning.subject import Subject, recorded
+from pyanalysis.tuning.tuner import Plan, Tuner
+from pyanalysis.worker.client import Worker
+
+DEFAULT_S = 45.0
+"""For each kernel."""
+
+_MAX_BUILDERS = 6
+_MIN_KERNEL_S = 3.0
+_MIN_LAUNCHES = 3 * MIN_ROUNDS_TO_CONFIRM
+
+
+def affordable(subjects: Sequence[Subject], seconds: float) -> list[Subject]:
+    """Those of which a gain could be found and confirmed in that time."""
+    return [
+        one for one in subjects if (one.checkpoints[0].application_ns or 0) / 1e9 * _MIN_LAUNCHES <= seconds
+    ]
+
+
+def tune(
+    trace: TraceReader, analysis: Analysis, subjects: Sequence[Subject], plan: Plan, seconds: float | None
+) -> Generator[TunedKernel, None, None]:
+    """`seconds` is for all of them, by their shares of the run. Those that find none left are not tried."""
+    deadline = time.monotonic() + (seconds or 0)
+    with ExitStack() as stack:
+        builders = min(len(os.sched_getaffinity(0)) - 1, _MAX_BUILDERS)
+        workers = [stack.enter_context(Worker(load)) for _ in range(builders + 1)]
+        bench = Bench(workers[0], workers[1:])
+        stack.callback(bench.close)
+        for worker in workers:
+            worker.start()
+        remember_binary_sources(trace.path)
+        for index, subject in enumerate(subjects):
+            left_s = deadline - time.monotonic()
+            if seconds and index and left_s < _MIN_KERNEL_S / 2:
+                return
+            weights = [one.figures.device_ns or 1 for one in subjects[index:]]
+            own_s = (
+                min(max(left_s * weights[0] / sum(weights), _MIN_KERNEL_S), left_s) if seconds else DEFAULT_S
+            )
+            tuner = Tuner(trace.path, bench, subject, plan, own_s)
+            verify_snapshots(trace, [one.checkpoint for one in (*subject.checkpoints, *subject.other_builds)])
+            result = tuner.run(recorded(trace, analysis, subject))
+            # An earlier result is worth more than the news that this run could not try.
+            if result.speed_up is not None:
+                store.save(trace.path, result)
+            yield result

@@ -1,0 +1,106 @@
+"""Tuning's results in a trace: a JSON file for each kernel, and a log of the variants of the user's space."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+from pyanalysis import atomic
+from pyanalysis.summary.overview import Overview
+from pyanalysis.trace.reader import TraceReader
+from pyanalysis.trace.storage import folder
+from pyanalysis.tuning.result import Attempt, TunedKernel
+
+_FILE_STEM = re.compile(r"\w[\w-]{0,199}")
+_DAMAGE = (ValueError, TypeError, RecursionError)
+
+
+def _folder(trace: Path) -> Path:
+    return folder.own(folder.make_private(trace / folder.TUNING))
+
+
+def patches_folder(trace: Path) -> Path:
+    return trace / folder.TUNING / "patches"
+
+
+def in_folder(result: TunedKernel, patches: Path) -> TunedKernel:
+    """The result with the paths that it has once its files are there."""
+    if result.diff is None:
+        return result
+    return replace(
+        result,
+        patch=str(patches / f"{result.file_stem}.patch"),
+        patch_folder=result.patch_folder or str(patches),
+    )
+
+
+def save(trace: Path, result: TunedKernel) -> None:
+    atomic.write_file(_folder(trace) / f"{result.kernel_id}.json", json.dumps(asdict(result)).encode())
+
+
+def hottest_first(trace: TraceReader, overview: Overview) -> list[TunedKernel]:
+    found = {one.kernel_id: one for one in _load(trace)}
+    return [found[kernel.id] for kernel in overview.kernels if kernel.id in found]
+
+
+def _load(trace: TraceReader) -> Iterator[TunedKernel]:
+    """A file that is damaged is left out, and listed among the trace's problems."""
+    root = trace.path / folder.TUNING
+    for path in sorted(folder.own(root).glob("*.json")) if root.exists() else ():
+        try:
+            result: TunedKernel = _typed(TunedKernel, json.loads(folder.own(path).read_bytes()))
+            if not _FILE_STEM.fullmatch(result.file_stem):
+                raise ValueError
+            yield result
+        except _DAMAGE:
+            trace.problems.add(path, f"{path} is damaged, so that kernel's tuning is left out.")
+
+
+@dataclass(frozen=True)
+class Logged:
+    settings: dict[str, str]
+    attempt: Attempt
+
+
+class AttemptLog:
+    """Each line is written as soon as it is known. One that a kill cut short is ignored."""
+
+    def __init__(self, trace: Path, kernel_id: str) -> None:
+        self._path = _folder(trace) / f"{kernel_id}.jsonl"
+        self.known: dict[str, Logged] = {}
+        for line in folder.own(self._path).read_bytes().splitlines() if os.path.lexists(self._path) else ():
+            with suppress(*_DAMAGE):
+                self.known |= _typed(dict[str, Logged], json.loads(line))
+
+    def add(self, key: str, settings: dict[str, str], attempt: Attempt) -> None:
+        self.known[key] = Logged(settings, attempt)
+        with self._path.open("a") as log:
+            log.write(f"\n{json.dumps({key: asdict(self.known[key])})}")
+
+
+def _typed(kind: Any, value: Any) -> Any:
+    """A value from JSON as the type that was written. Keys of a later release are left out."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return None if value is None else _typed(next(one for one in arguments if one is not NoneType), value)
+    if origin is tuple and isinstance(value, list):
+        return tuple(_typed(arguments[0], item) for item in value)
+    if origin is dict and isinstance(value, dict):
+        return {key: _typed(arguments[1], item) for key, item in value.items()}
+    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
+        hints = get_type_hints(kind)
+        return kind(
+            **{
+                one.name: _typed(hints[one.name], value[one.name])
+                for one in fields(kind)
+                if one.name in value
+            }
+        )
+    if type(value) is kind or (kind is float and type(value) is int):
+        return value
+    raise TypeError(kind)
