@@ -58,9 +58,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         text.write_total(tuning, sys.stdout)
     if left := len(chosen) - len(results):
-        say(
-            f"--time ran out before {count(left, 'kernel')}, the hottest of them {chosen[-left].figures.name}."
-        )
+        say(f"--time ran out before {count(left, 'kernel')}; the next is {chosen[-left].figures.name}.")
     return 0 if any(one.speed_up for one in results) else 1
 
 

@@ -44,8 +44,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _replay_options.add_time_limit(parser, "10 times its own time, at least 3 s")
     space = parser.add_argument_group(
         "your own space",
-        "Search these in place of the experiments. An expression may use the names of -D, and the recorded sizes "
-        "global0, local0 and so on.",
+        "Search these in place of the experiments. An expression may use the names of -D, and the recorded "
+        "sizes global0, local0 and so on.",
     )
     space.add_argument(
         "-D",

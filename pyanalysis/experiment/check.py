@@ -34,6 +34,8 @@ class Check:
     """`identical`, `within-tolerance`, `wrong`, `failed`, or `rejected` by the driver."""
     reason: str | None = None
     error: Error = Error()
+    device_ns: int | None = None
+    """The time of the pass that was checked, which may have been a cold one."""
 
     @property
     def is_right(self) -> bool:

@@ -4,7 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from pyanalysis.device.request import Request
@@ -61,10 +61,10 @@ def check(request: Request, tolerance: Tolerance) -> Check:
 
     launch = launch_for(request)
     try:
-        launch.run("other" if launch.outcomes else "warm-up")
+        outcome = launch.run("other" if launch.outcomes else "warm-up")
     except LaunchRejected as error:
         return Check("rejected", str(error))
-    return check_latest(launch, tolerance)
+    return replace(check_latest(launch, tolerance), device_ns=outcome.device_ns)
 
 
 def benchmark(

@@ -26,6 +26,14 @@ class Recorded:
     has_bank_conflicts: bool | None = None
     """None unless its profile models this device."""
 
+    @property
+    def as_recorded(self) -> str:
+        """How an assumption ends."""
+        launches = self.arguments.launches
+        return (
+            "as in its one recorded launch" if launches == 1 else f"as in all {launches:,} recorded launches"
+        )
+
 
 @dataclass(frozen=True)
 class Target:

@@ -125,9 +125,9 @@ class WrittenUnit:
         return file is not None and not file.name.startswith(OWN_HEADERS)
 
     def is_builtin(self, declaration: Node) -> bool:
-        """The parser declares most built-in functions where they are first used, with no text."""
-        extent = declaration.cursor.extent
-        return not self._is_ours(declaration.cursor.location) or extent.start == extent.end
+        """The parser declares most built-in functions where they are first used, as just their name."""
+        is_bare = declaration.cursor.extent.start == declaration.cursor.location
+        return is_bare or not self._is_ours(declaration.cursor.location)
 
     def span(self, node: Node) -> Span | None:
         """None if it lies in no recorded text. Where a macro gave an end of it, all of that use counts."""

@@ -68,7 +68,7 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         options=choice.options or None,
         launches=launches,
         host_changes=tuple(_host_changes(subject, choice, launches)),
-        notes=(*result.notes, *_notes(subject, proof, patch, share)),
+        notes=(*result.notes, *_on_proof(proof, share), *(_on_patch(subject, proof, patch) if patch else ())),
         splices=tuple(_kept(sources, one) for one in choice.splices) if sources else (),
     )
 
@@ -122,24 +122,33 @@ def _host_changes(subject: Subject, choice: Choice, launches: Sequence[LaunchCha
         yield f"{where} {listed(parts)}.{likewise}{leave}"
 
 
-def _notes(subject: Subject, proof: Proof, patch: Patch | None, share: float) -> Iterator[str]:
+def _on_proof(proof: Proof, share: float) -> Iterator[str]:
     if share < _MOST_OF_IT:
-        yield f"It was timed on shapes that take {percent(share)} of its time. Nothing is claimed for the others."
-    for rig, _ in proof.checks:
-        if not rig.is_comparable:
-            unchecked = rig.tolerance.unchecked
-            arguments = [str(one.index) for one in rig.checkpoint.arguments if one.memory in unchecked]
-            yield (
-                f"On launch {rig.checkpoint.launch_index:,} the original does not repeat the application's output, "
-                f"so all its memory was compared except that of argument{'s' * (len(arguments) > 1)} {listed(arguments)}."
-            )
-            break
+        yield f"It was timed on shapes that take {percent(share)} of its time. The others claim no saving."
+    if rig := next((rig for rig, _ in proof.checks if not rig.is_comparable), None):
+        unchecked = [
+            str(one.index) for one in rig.checkpoint.arguments if one.memory in rig.tolerance.unchecked
+        ]
+        yield (
+            f"On launch {rig.checkpoint.launch_index:,} the original does not repeat the application's "
+            f"output. All its memory was compared, except that of argument{'s' * (len(unchecked) > 1)} "
+            f"{listed(unchecked)}."
+        )
     for rig, reason in proof.unrun[:1]:
-        yield f"{count(len(proof.unrun), 'checkpoint')} could not be compared. Launch {rig.checkpoint.launch_index:,}: {reason}."
-    if patch and patch.folder is None:
-        yield "No file of the application's holds this kernel word for word, so the patch is against the text that OpenCL was given."
-    if patch and patch.copies:
-        yield f"{listed(patch.copies)} holds the same text as the patched file."
+        yield (
+            f"The original does not replay on {count(len(proof.unrun), 'checkpoint')}, where nothing could "
+            f"be compared. On launch {rig.checkpoint.launch_index:,}, {reason}."
+        )
+
+
+def _on_patch(subject: Subject, proof: Proof, patch: Patch) -> Iterator[str]:
+    if patch.folder is None:
+        yield (
+            "No file of the application's holds this kernel word for word, "
+            "so the patch is against the text that OpenCL was given."
+        )
+    if patch.copies:
+        yield f"The same text is in {listed(patch.copies)}, which the patch leaves alone."
     checked = {rig.checkpoint.kernel.id for rig, _ in proof.checks}
-    if patch and (unchecked_builds := [one for one in subject.namesakes if one.id not in checked]):
-        yield f"The application has {count(len(unchecked_builds), 'other build')} of a kernel of this name, on which the patch was not tried."
+    if others := sum(one.id not in checked for one in subject.namesakes):
+        yield f"The patch was not tried on the application's {count(others, 'other build')} of this kernel."

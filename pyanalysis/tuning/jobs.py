@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import median_low
 from typing import TYPE_CHECKING
 
 from pyanalysis.device.request import Request
@@ -62,11 +63,12 @@ def baseline(request: Request, tolerance: Tolerance) -> Baseline:
     status, _ = output_check.status_of(launch)
     pieces = [(memory.index, piece.after) for memory in launch.checkpoint.memories for piece in memory.pieces]
     states = (zip(pieces, outcome.state, strict=True) for outcome in launch.outcomes)
+    times_ns = [outcome.device_ns for outcome in launch.outcomes if outcome.device_ns]
     return Baseline(
         status,
         max(checks, key=lambda one: (not one.is_right, one.output != "identical")),
         frozenset(index for state in states for (index, wanted), held in state if held != wanted),
-        min(filter(None, (outcome.device_ns for outcome in launch.outcomes)), default=None),
+        median_low(times_ns) if times_ns else None,
         min(seconds),
         bool(launch.device.type & cl.device_type.CPU),
     )

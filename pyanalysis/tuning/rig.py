@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
 
 from pyanalysis.device.request import ORIGINAL, Request, Settings, Variant
 from pyanalysis.experiment.bench import Bench, Timed
@@ -21,6 +22,9 @@ _BUILDERS_BYTES = 4 << 30
 """Each builder has its own copy of the launch's memory."""
 _HEAT_SIZE = 12
 _LONG_PASS_S = 0.1
+_LONG_LAUNCH_NS = 50_000_000
+"""From here on, a cold pass takes as long as a warm one."""
+_WORTH_TIMING = 0.9
 _MAX_ROUNDS_TO_CONFIRM = 61
 
 
@@ -39,6 +43,7 @@ class Rig:
         self.request = replace(request_for(candidate, settings), variant=ORIGINAL)
         self.on_progress: Callable[[Choice], None] = lambda _: None
         self._asked = tolerance
+        self._times_ns: dict[Variant, list[int]] = {}
         self._built: set[object] = {self._build_key(ORIGINAL, True), self._build_key(ORIGINAL, False)}
 
     @cached_property
@@ -67,6 +72,9 @@ class Rig:
 
     def build(self, choices: Sequence[Choice]) -> None:
         """Only a head start for `check`."""
+        if self.baseline.is_cpu and self.baseline.pass_s > _LONG_PASS_S:
+            # There a build includes a launch, which would cost more than it saves.
+            return
         new = {self._build_key(self.variant(one), self.baseline.is_cpu): self._for(one) for one in choices}
         reach_bytes = sum(memory.size_bytes for memory in self.checkpoint.memories)
         requests = [request for key, request in new.items() if key not in self._built]
@@ -85,7 +93,7 @@ class Rig:
     ) -> Iterator[Outcome]:
         """A first look at each, against `base`. Those whose turn comes after the deadline get no outcome."""
         is_long = self.baseline.pass_s > _LONG_PASS_S
-        rounds = Rounds(1, 3) if is_long else Rounds(3, 9, 15)
+        rounds = Rounds(1, 2) if is_long else Rounds(3, 9, 15)
         size = len(self.bench.builders) + 2 if self.baseline.is_cpu else _HEAT_SIZE
         for start in range(0, len(choices), size):
             if time.monotonic() > deadline:
@@ -93,17 +101,27 @@ class Rig:
             self.build(heat := choices[start : start + size])
             running = []
             for choice in heat:
-                if not (check := self.check(choice, tolerance)).is_right:
+                started, check = time.monotonic(), self.check(choice, tolerance)
+                if not check.is_right:
                     yield Outcome(choice, check)
-                    continue
-                running.append(Outcome(choice, check))
-                if is_long and time.monotonic() > deadline:
+                elif (first_look := self._first_look(base, check)) and first_look < _WORTH_TIMING:
+                    yield Outcome(choice, check, first_look)
+                else:
+                    running.append(Outcome(choice, check))
+                if time.monotonic() > max(deadline, started + _LONG_PASS_S):
                     break
             if running:
                 (_, base_ns), *timed = self._time([base, *(one.choice for one in running)], rounds, tolerance)
                 for first, (check, times_ns) in zip(running, timed, strict=True):
                     worst = first.check if check.output == "identical" else check
                     yield Outcome(first.choice, worst, gain(base_ns, times_ns) if worst.is_right else None)
+
+    def _first_look(self, base: Choice, check: Check) -> float | None:
+        """The gain that a long launch's check alone shows."""
+        known = self._times_ns.get(self.variant(base)) or ([] if base else [self.baseline.device_ns or 0])
+        if check.device_ns and check.device_ns >= _LONG_LAUNCH_NS and known:
+            return median(known) / check.device_ns
+        return None
 
     def confirm(
         self, choices: Sequence[Choice], seconds: float, tolerance: Tolerance | None = None
@@ -114,4 +132,7 @@ class Rig:
         return self._time(choices, Rounds(rounds, rounds, rounds), tolerance)
 
     def _time(self, choices: Sequence[Choice], rounds: Rounds, tolerance: Tolerance | None) -> list[Timed]:
-        return self.bench.time(list(map(self._for, choices)), tolerance or self.tolerance, rounds)
+        timed = self.bench.time(list(map(self._for, choices)), tolerance or self.tolerance, rounds)
+        for choice, (_, times_ns) in zip(choices, timed, strict=True):
+            self._times_ns.setdefault(self.variant(choice), []).extend(times_ns)
+        return timed

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from pyanalysis.experiment.check import Tolerance
+from pyanalysis.experiment.gain import MIN_GAIN
 from pyanalysis.transform.change import Change, Stage
 from pyanalysis.tuning.choice import Choice
 from pyanalysis.tuning.result import Attempt
@@ -132,7 +133,5 @@ class Search:
             # Two changes may each be idle only because the other does the same.
             leaner = self.best.minus(idle)
             together = list(self._rig.race(self.best, [leaner], math.inf)) if leaner and idle[1:] else []
-            is_as_fast = any(
-                one.gain and 1 / one.gain < max(one.min_gain for one in idle) for one in together
-            )
+            is_as_fast = any(one.gain and 1 / one.gain < MIN_GAIN for one in together)
             self.best = leaner if is_as_fast else self.best.minus(idle[:1])

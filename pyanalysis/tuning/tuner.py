@@ -141,8 +141,8 @@ class Tuner:
         self._kernel = proposals.kernel
         if weakness:
             self._notes.append(
-                f"{weakness[0].upper()}{weakness[1:]}, so no edit can be proved. Only other local sizes were tried, "
-                "and only if the kernel cannot tell them apart."
+                f"{weakness[0].upper()}{weakness[1:]}, so no edit can be proved. "
+                "Only other local sizes were tried, and only if the kernel cannot tell them apart."
             )
         else:
             self._notes += _unproposed(recorded)
@@ -179,7 +179,7 @@ class Tuner:
             return again and self._on_all_checkpoints(first, again)
         if account.whole_run(subject, whole.timings)[0] < MIN_GAIN:
             self._notes.append(
-                f"The best variant gains {whole.timings[0].speed_up:.2f}× on this launch, and loses that on others."
+                f"The best variant gains {whole.timings[0].speed_up:.2f}× here, but not on its other launches."
             )
             return None
         return whole
@@ -188,9 +188,7 @@ class Tuner:
 def _weakness(rig: Rig) -> str | None:
     """Why a matching output would prove nothing."""
     if not rig.checkpoint.changes_memory:
-        return (
-            "every checkpoint of it leaves its memory as it found it (--launch-skip records another launch)"
-        )
+        return "each checkpoint leaves its memory as it found it (--launch-skip records another launch)"
     if not rig.is_comparable:
         return "its output differs from run to run (--rtol allows for rounding)"
     return None
@@ -199,7 +197,7 @@ def _weakness(rig: Rig) -> str | None:
 def _unproposed(recorded: Recorded) -> Iterator[str]:
     history = recorded.arguments
     if history.gap:
-        yield f"Nothing was assumed of its arguments, so `restrict` and constants were not tried: {history.gap}."
+        yield f"`restrict` and constants were not tried, since its arguments are not known: {history.gap}."
     elif history.overlap:
         first, second = history.overlap
         yield f"Arguments {first} and {second} overlap in a recorded launch, so `restrict` was not tried."

@@ -51,7 +51,8 @@ def _text(blobs: BlobStore, name: str) -> bytes:
 
 
 def _head(kernel: TunedKernel) -> Iterator[str]:
-    yield f"{kernel.kernel}: {wording.times(kernel.speed_up)} as fast on {kernel.device}, {wording.output(kernel)}."
+    gain = wording.times(kernel.speed_up)
+    yield f"{kernel.kernel}: {gain} as fast on {kernel.device}, {wording.output(kernel)}."
     yield from (f"{wording.times(one.speed_up):>7}  {one.description}." for one in kernel.changes)
     yield from (f"Assumes: {one}" for one in wording.assumptions(kernel))
     yield from (f"On the host: {one}" for one in wording.host_changes(kernel))

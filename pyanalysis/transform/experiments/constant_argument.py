@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pyanalysis.text import count
 from pyanalysis.transform.change import Change, Stage
 from pyanalysis.transform.effects import is_changed
 from pyanalysis.transform.kernel import KernelSource
@@ -54,7 +53,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
                     declaration + (first.new_line if first.begins_line else b" "), index - len(history.values)
                 ),
             ),
-            assumption=f"`{parameter.name}` is always {value}, as in the {count(history.launches, 'recorded launch')}.",
+            assumption=f"`{parameter.name}` is always {value}, {kernel.recorded.as_recorded}.",
             is_probe=False,
             min_gain=_MIN_GAIN,
         )

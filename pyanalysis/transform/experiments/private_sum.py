@@ -30,9 +30,10 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         if sums := list(filter(None, (_sum_in(kernel, loop, pointer, taken) for pointer in buffers(kernel)))):
             taken += [one.name for one in sums]
             elements = listed([f"`{decode(one.places[0].text)}`" for one in sums])
+            kept = "private variables" if sums[1:] else "a private variable"
             yield Change(
                 ALIASING,
-                f"Keep {elements} in {'private variables' if sums[1:] else 'a private variable'} during the loop",
+                f"Keep {elements} in {kept} during the loop",
                 slot=f"sum {loop.span.start}",
                 splices=tuple(_splices(loop, sums)),
                 assumption=never_overlapping(kernel),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pyanalysis.instrument.frontend.syntax import Node, Space, TypeKind
-from pyanalysis.text import count, listed
+from pyanalysis.text import listed
 from pyanalysis.transform.change import ALIASING, Change
 from pyanalysis.transform.effects import Effect, through_pointer
 from pyanalysis.transform.kernel import KernelSource
@@ -32,10 +32,7 @@ def buffers(kernel: KernelSource) -> list[Node]:
 
 
 def never_overlapping(kernel: KernelSource) -> str:
-    launches = kernel.recorded.arguments.launches
-    return (
-        f"Its buffers never overlap, as in {'all ' * (launches > 1)}the {count(launches, 'recorded launch')}."
-    )
+    return f"Its buffers never overlap, {kernel.recorded.as_recorded}."
 
 
 def _may_restrict(kernel: KernelSource, pointer: Node) -> bool:

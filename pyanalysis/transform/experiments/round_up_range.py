@@ -34,7 +34,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
                 slot=GROUP_SIZE,
                 stage=work_groups.stage(kernel.target),
                 resizing=RoundedUp(size),
-                assumption=f"`{limit.name}` is never more than the range, as in every recorded launch.",
+                assumption=f"`{limit.name}` is never more than the range, {recorded.as_recorded}.",
                 position=(math.log2(size[0]),),
                 is_probe=size[0] == _PROBE,
                 replaces_advice=work_groups.ADVICE,

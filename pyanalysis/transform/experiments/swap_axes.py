@@ -31,7 +31,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
                 slot="axes",
                 splices=splices,
                 resizing=None if is_square else Swapped(axis),
-                assumption=f"The range is as long in axis 0 as in axis {axis}, as in every recorded launch."
+                assumption=f"The range is as long in axis 0 as in axis {axis}, {recorded.as_recorded}."
                 if is_square
                 else None,
             )

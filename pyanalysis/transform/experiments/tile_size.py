@@ -19,6 +19,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
     found = {name: macros.Macro(name, tuple(macros.values_of(kernel.unit, name))) for name in tied}
     if any(one.values and macros.is_shared(kernel, name) for name, one in found.items()):
         return
+    names = listed([f"`{name}`" for name in tied])
     for factor in _FACTORS:
         size = tuple(int(items * factor) if items in tied.values() else items for items in old)
         is_even = all(Geometry(one.global_size, size).is_even for one in kernel.recorded.geometries)
@@ -38,7 +39,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
                 splices=tuple(one for splices, _ in settings for one in splices),
                 options=" ".join(option for _, option in settings if option),
                 resizing=InGroups(size),
-                assumption=f"The host uses {listed([f'`{name}`' for name in tied])} for nothing but this local size.",
+                assumption=f"The host uses {names} for nothing but this local size.",
                 position=work_groups.position(size),
                 is_probe=abs(math.log2(factor)) == 1,
                 replaces_advice=work_groups.ADVICE,

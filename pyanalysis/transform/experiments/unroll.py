@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from pyanalysis.instrument.frontend.syntax import Kind, Node
+from pyanalysis.instrument.rewriter.trip_counts import fixed_trips
 from pyanalysis.text import decode
 from pyanalysis.transform.change import ALIASING, Change, Stage
 from pyanalysis.transform.kernel import LOOPS, KernelSource, below
@@ -25,19 +26,33 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
     loops.sort(key=lambda pair: (_rank_in_profile(kernel, pair[1]), -_depth(kernel, pair[0])))
     for node, span in loops[:_MAX_LOOPS]:
         size = len(list(below(node)))
-        header = " ".join(decode(span.line).split()).removesuffix("{").strip()
-        for factor in (one for one in _FACTORS if one * size <= _MAX_UNROLLED_NODES):
+        factors = [one for one in _FACTORS if one * size <= _MAX_UNROLLED_NODES and one < 2 * _trips(node)]
+        probes = {min([one, *factors[-1:]]) for one in (_CPU_PROBES if kernel.target.is_cpu else _GPU_PROBES)}
+        for factor in factors:
             pragma = (b"" if span.begins_line else span.new_line) + b"#pragma unroll %d" % factor
             yield Change(
                 "loop-unrolling",
-                f"Unroll `{header}` {factor} times" if span.begins_line else f"Unroll a loop {factor} times",
+                f"Unroll `{_header(kernel, node, span)}` {factor} times",
                 slot=f"unroll {span.file} {span.start}",
                 stage=Stage.LOOPS,
                 splices=(span.before(pragma + span.new_line, order=1),),
                 position=(math.log2(factor),),
-                is_probe=factor in (_CPU_PROBES if kernel.target.is_cpu else _GPU_PROBES),
+                is_probe=factor in probes,
                 helped_by=ALIASING,
             )
+
+
+def _trips(loop: Node) -> float:
+    known = (
+        fixed_trips(*loop.children[:3]) if loop.kind == Kind.FOR_STMT and len(loop.children) == 4 else None
+    )
+    return known[1] if known else math.inf
+
+
+def _header(kernel: KernelSource, loop: Node, keyword: Span) -> str:
+    body = kernel.unit.span(loop.children[-1]) if loop.kind != Kind.DO_STMT else None
+    before = [one.span for one in kernel.unit.tokens(loop) if body and one.span.end <= body.start]
+    return " ".join(decode(keyword.through([keyword, *before][-1]).text).split())
 
 
 def _keyword(kernel: KernelSource, loop: Node) -> Span | None:

@@ -1,1 +1,1 @@
-"""The user's own space of variants: macros with their values, constraints, and sizes that follow from them."""
+"""The user's own space: macros with their values, constraints, and sizes that follow from them."""

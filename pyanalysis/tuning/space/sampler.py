@@ -12,7 +12,7 @@ _FAILED_SCORE = 0.0
 
 
 class Sampler:
-    """Optuna's tree-structured Parzen estimator, which never gives a point twice or one that is not allowed."""
+    """Optuna's tree-structured Parzen estimator, kept from giving a point twice or one not allowed."""
 
     def __init__(self, space: Space, listed: Sequence[Point], allows: Callable[[Point], bool]) -> None:
         self._allows, self._given = allows, set[Point]()

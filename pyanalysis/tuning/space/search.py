@@ -171,7 +171,7 @@ def _macro_names(space: Space, rig: Rig) -> list[str]:
             # Pasting can make any name.
             if not any(b"##" in text for text in texts):
                 raise UsageError(
-                    f"-D {name} would change nothing: neither the source of {kernel.name} nor a size mentions it."
+                    f"-D {name} would change nothing: neither the program nor a size mentions it."
                 )
             names.append(name)
     return names
