@@ -1,0 +1,1 @@
+"""Whether the patches of `clprof tune` hold in the application."""
