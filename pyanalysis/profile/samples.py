@@ -61,6 +61,8 @@ class Sampling:
     vector_fraction: float | None
     why_no_lines: str | None
     origin: str
+    cpu_ns: int | None = None
+    """On a CPU, the processor time of all threads in one launch."""
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,9 @@ def _paragraphs(profile: Profile, *, everything: bool) -> dict[str, list[Text]]:
     """By the label of their row: its figures, then the remarks."""
     keys_by_row: defaultdict[str, list[str]] = defaultdict(list)
     for key in _shown(profile, everything=everything):
-        keys_by_row[FIGURES[key].row or FIGURES[key].label.lower()].append(key)
+        # The bottleneck has a sentence of its own, and "latency" says only that neither roof is near.
+        if key != "bottleneck" and (everything or (key, profile.figures[key].value) != ("bound", "latency")):
+            keys_by_row[FIGURES[key].row or FIGURES[key].label.lower()].append(key)
     rows: dict[str, list[Text]] = {label: [] for label in _FIRST_ROWS}
     for label, keys in keys_by_row.items():
         bases = dict.fromkeys(filter(None, (profile.figures[key].basis for key in keys)))

@@ -22,7 +22,8 @@ def _figure(
     def compute(profile: Profile) -> Reading | float | None:
         for one in profile.comparisons:
             if one.figure == compared_as:
-                ours = f"{'counted in the code' if one.basis == 'compiled' else 'model'} {SPELLINGS[unit](one.model)}"
+                basis = "counted in the code" if one.basis == "compiled" else "model"
+                ours = f"{basis} {SPELLINGS[unit](one.model)}"
                 return Reading(one.hardware, after=f" ({ours})", caption=ours)
         return value(profile.hardware) if profile.hardware else None
 

@@ -17,9 +17,7 @@ from pyanalysis.trace.checkpoints import Checkpoint
 def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
     profile, device = with_samples(profile), checkpoint.kernel.device
     is_own = profile.replay.same_device and profile.section("samples").same_device
-    return replace(
-        profile, bottleneck=bottleneck.find(profile, device.compute_units if device and is_own else None)
-    )
+    return replace(profile, bottleneck=bottleneck.find(profile, device if is_own else None))
 
 
 def with_samples(profile: Profile) -> Profile:
@@ -61,6 +59,7 @@ def with_samples(profile: Profile) -> Profile:
         vector_fraction=_vector_fraction(ordered),
         why_no_lines=how["why_no_lines"],
         origin=origin,
+        cpu_ns=how["cpu_ns"],
     )
     sources = {row["file"]: decode(row["text"]).split("\n") for row in profile.tables.rows(SAMPLED_SOURCES)}
     return replace(

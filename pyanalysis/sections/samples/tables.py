@@ -11,6 +11,7 @@ SAMPLING = Table(
         Column("launches", U32, "The samples are summed over so many"),
         Column("device_ns", I64, "The median time of the code that was sampled", nullable=True),
         Column("why_no_lines", TEXT, "Why no instruction has a line", nullable=True),
+        Column("cpu_ns", I64, "On a CPU, the processor time of all threads in one launch", nullable=True),
     ),
 )
 

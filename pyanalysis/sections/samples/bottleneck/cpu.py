@@ -1,67 +1,177 @@
 """A CPU kernel's bottleneck. Its samples give no reasons, so the instructions under them must tell."""
 
+import math
 import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.samples import Bottleneck, Sampling
+from pyanalysis.profile.samples import Bottleneck, Instruction, Sampling
 from pyanalysis.sections.samples.bottleneck import totals
-from pyanalysis.text import duration, place, share
+from pyanalysis.text import count, duration, place, share
+from pyanalysis.trace.kernels import Device
 
-_ATOMIC = re.compile(r"lock |xchg .*\[|cas|ldadd|swp|(ld|st)[al]?xr")
-_ACCESS = re.compile(r"(?!lea|\w*(div|sqrt)).*\[(?!r[sbi]p|sp|x29)")
-"""An instruction that reaches memory other than the stack and the constants, and is not slow by itself."""
-_MISS_NS = 5
-"""An access that hits a core's own caches costs less, even if the next one has to wait for it."""
+_KINDS = {
+    "atomic": r"lock |xchg .*\[|cas|ldadd|swp|(ld|st)[al]?xr|(call|bl) \w*atom",
+    "call": r"(call|blr?) ",
+    "division": r"\w*div",
+    "square root": r"v?f?sqrt",
+    "stack": r"push|pop |(?!lea).*\[(rsp|rbp -|sp|x29)",
+    "access": r"(?!lea|nop).*\[(?!rip)",
+}
+"""An instruction is of the first kind that it matches."""
+_BUILT_IN = re.compile(r"(?:call|bl) _cl_(\w+)")
+_MISS_NS = 3
+"""Twice the latency of a first-level cache, which is 4 or 5 cycles at about 3 GHz."""
+
+_Where = tuple[str | None, int | None]
 
 
-def find(profile: Profile, sampling: Sampling, compute_units: int | None) -> Bottleneck:
-    if sampling.kernel_fraction < totals.MOST:
-        driver = 1 - sampling.kernel_fraction
+@dataclass(frozen=True)
+class _Part:
+    """Some of a kernel's instructions."""
+
+    code: Sequence[Instruction]
+
+    @property
+    def fraction(self) -> float:
+        return sum(one.fraction for one in self.code)
+
+    @property
+    def is_most(self) -> bool:
+        return self.fraction >= totals.MOST
+
+    def by_line(self) -> dict[_Where, "_Part"]:
+        lines = defaultdict(list)
+        for one in self.code:
+            lines[one.file, one.line].append(one)
+        return {where: _Part(same) for where, same in lines.items()}
+
+    def bottleneck(self, cause: str, subject: Callable[[Instruction], str], detail: str = "") -> Bottleneck:
+        """It names the line that has most of the part, and `subject` that line's hottest instruction."""
+        line = max(self.by_line().values(), key=lambda part: part.fraction)
+        one = max(line.code, key=lambda each: each.fraction)
+        at = f" at {place(one.file, one.line)}" if one.line else ""
+        shares = totals.shares(line.fraction, self.fraction)
+        message = f"{subject(one)}{at}: {shares}{detail}."
+        return Bottleneck(cause, message, "replay", one.file, one.line, self.fraction)
+
+
+def _kind(one: Instruction) -> str | None:
+    return next((kind for kind, pattern in _KINDS.items() if re.match(pattern, one.text or "")), None)
+
+
+def find(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck:
+    """`device` is None if the launch was timed or sampled on another than the application's."""
+    found = _too_little_work(profile, sampling, device) or _by_instructions(profile, sampling, device)
+    if found.line or sampling.kernel_fraction < totals.MOST:
+        return found
+    unlocated = sampling.kernel_fraction - sampling.located_fraction
+    if profile.time_by_line and profile.time_by_line[0].fraction >= unlocated:
+        return totals.with_hottest_line(found, profile)
+    return _with_hottest_loop(found, profile)
+
+
+def _with_hottest_loop(found: Bottleneck, profile: Profile) -> Bottleneck:
+    """For code that has lost its line, and still lies between those of a loop."""
+    loops = [one for one in profile.time_by_loop if one.fraction >= totals.MOST]
+    if (loop := min(loops, key=lambda one: one.last_line - one.first_line, default=None)) is None:
+        return found
+    message = (
+        f"{found.message} The loop at {place(loop.file, loop.first_line)} takes {share(loop.fraction, 1)}."
+    )
+    return replace(found, message=message, file=loop.file, line=loop.first_line)
+
+
+def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck:
+    kinds = [(_kind(one), one) for one in profile.machine_code if one.fraction]
+
+    def part(*wanted: str) -> _Part:
+        return _Part([one for kind, one in kinds if kind in wanted])
+
+    if (atomics := part("atomic")).is_most:
+        return atomics.bottleneck("atomics", lambda _: "Waiting for the atomic")
+    if (costly := part("call", "division", "square root")).is_most:
+        return costly.bottleneck("costly-operation", _operation)
+    if (stack := part("stack")).is_most:
+        return stack.bottleneck("private-memory", lambda _: "Private arrays and spilled registers")
+    accesses = part("access")
+    memory = _memory(profile, sampling, accesses, device) if accesses.is_most else None
+    return memory or _arithmetic(sampling)
+
+
+def _too_little_work(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck | None:
+    if (driver := 1 - sampling.kernel_fraction) > totals.MOST:
         message = (
             f"Too little work in a work-group or a launch: {share(driver, 1)} of the time is the driver's."
         )
         return Bottleneck("too-little-work", message, "replay", fraction=driver)
-    found = (
-        _atomics(profile) or totals.bandwidth(profile) or _misses(profile, compute_units) or _code(sampling)
-    )
-    return totals.with_hottest_line(found, profile)
-
-
-def _atomics(profile: Profile) -> Bottleneck | None:
-    atomics = [one for one in profile.machine_code if _ATOMIC.match(one.text or "")]
-    if (fraction := sum(one.fraction for one in atomics)) < totals.MOST:
+    if not (device and device.compute_units and profile.local_size):
         return None
-    one = max(atomics, key=lambda each: each.fraction)
-    at = f" at {place(one.file, one.line)}" if one.line else ""
-    message = f"Waiting for the atomic{at}: atomics take {share(fraction, 1)} of the time."
-    return Bottleneck("atomics", message, "replay", one.file, one.line, fraction)
-
-
-def _misses(profile: Profile, compute_units: int | None) -> Bottleneck | None:
-    """A line whose accesses take most of the time, and each of them longer than a cache hit can."""
-    if not (compute_units and profile.device_ns and profile.time_by_line):
-        return None
-    where = file, line = profile.time_by_line[0].file, profile.time_by_line[0].line
-    code = (one for one in profile.machine_code if (one.file, one.line) == where)
-    fraction = sum(one.fraction for one in code if _ACCESS.match(one.text or ""))
-    accesses = sum(one.executions for one in profile.lines if (one.file, one.line) == where)
-    if fraction < totals.MOST or not accesses:
-        return None
-    if (each_ns := fraction * profile.device_ns * compute_units / accesses) < _MISS_NS:
+    groups = math.ceil(math.prod(profile.global_size) / math.prod(profile.local_size))
+    if (idle := 1 - groups / device.compute_units) < totals.MOST:
         return None
     message = (
-        f"Waiting for memory at {place(file, line)}: {share(fraction, 1)} of the time, "
-        f"about {duration(each_ns)} an access."
+        f"Too little work: it has {count(groups, 'work-group')}, "
+        f"and the device runs {device.compute_units:,} at once."
     )
-    return Bottleneck("memory-latency", message, "replay", file, line, fraction)
+    return Bottleneck("too-little-work", message, "replay", fraction=idle)
 
 
-def _code(sampling: Sampling) -> Bottleneck:
+def _operation(one: Instruction) -> str:
+    if (kind := _kind(one)) != "call":
+        return f"The {kind}"
+    name = _BUILT_IN.match(one.text or "")
+    return f"The built-in function `{name[1]}`" if name else "The call of a built-in function"
+
+
+def _memory(
+    profile: Profile, sampling: Sampling, accesses: _Part, device: Device | None
+) -> Bottleneck | None:
+    """None for scalar accesses that are no slower than cache hits: there are just too many of them."""
+    exceeds_cache = device and (profile.throughput.memory_bytes or 0) > (device.cache_bytes or math.inf)
+    if exceeds_cache and (found := totals.bandwidth(profile)):
+        return found
+    lines = accesses.by_line()
+    runs: defaultdict[_Where, list[int]] = defaultdict(list)
+    for one in profile.lines:
+        runs[one.file, one.line].append(one.executions)
+    # An access that has lost its line, or got a neighbour's, is still one of the kernel's.
+    everywhere = [one.executions for one in profile.lines]
+    times_ns = {
+        where: _least_ns(line, runs.get(where, everywhere), sampling) for where, line in lines.items()
+    }
+    slow = [where for where in lines if times_ns[where] >= _MISS_NS]
+    if (misses := _joined(lines[where] for where in slow)).is_most:
+        hottest = max(slow, key=lambda where: lines[where].fraction)
+        detail = f"; an access there takes {duration(times_ns[hottest])} or more"
+        return misses.bottleneck("memory-latency", lambda _: "Waiting for memory", detail)
+    hits = _joined(line for where, line in lines.items() if where in runs and 0 < times_ns[where] < _MISS_NS)
+    is_scalar = (sampling.vector_fraction or 0) < totals.MOST
+    if is_scalar and accesses.fraction - hits.fraction < totals.MOST:
+        return None
+    return accesses.bottleneck("loads-and-stores", lambda _: "Loads and stores")
+
+
+def _joined(parts: Iterable[_Part]) -> _Part:
+    return _Part([one for part in parts for one in part.code])
+
+
+def _least_ns(accesses: _Part, runs: Sequence[int], sampling: Sampling) -> float:
+    """A lower bound on the time of the slowest of them. `runs` has the count of each in the source."""
+    if not (any(runs) and sampling.cpu_ns):
+        return 0
+    # No instruction runs more often than the busiest access.
+    hottest = max(one.fraction for one in accesses.code)
+    return sampling.cpu_ns * max(accesses.fraction / sum(runs), hottest / max(runs))
+
+
+def _arithmetic(sampling: Sampling) -> Bottleneck:
     if (vector := sampling.vector_fraction) is None:
         return Bottleneck("unknown", "Unknown, since its machine code could not be read.", None)
-    if vector < totals.MOST:
-        message = f"Scalar code: vector instructions take only {share(vector, 1)} of the time."
-        return Bottleneck("scalar-code", message, "replay", fraction=1 - vector)
-    return Bottleneck(
-        "pipe", f"Vector instructions take {share(vector, 1)} of the time.", "replay", fraction=vector
-    )
+    if vector >= totals.MOST:
+        message = f"Vector code: {share(vector, 1)} of the kernel's time goes to vector instructions."
+        return Bottleneck("pipe", message, "replay", fraction=vector * sampling.kernel_fraction)
+    message = f"Scalar code: {share(1 - vector, 1)} of the kernel's time goes to one value at a time."
+    return Bottleneck("scalar-code", message, "replay", fraction=(1 - vector) * sampling.kernel_fraction)

@@ -60,8 +60,7 @@ class _Hottest:
 
     @property
     def shares(self) -> str:
-        here, whole = share(self.fraction, 1), share(self.whole_fraction, 1)
-        return f"{here} of the time" + f", and {whole} with other lines" * (here != whole)
+        return totals.shares(self.fraction, self.whole_fraction)
 
     def bottleneck(self, cause: str, message: str) -> Bottleneck:
         one = self.instruction

@@ -58,6 +58,11 @@ def without_samples(profile: Profile) -> Bottleneck:
     return Bottleneck("unknown", f"Unknown, since it was not sampled{why}.", None)
 
 
+def shares(of_line: float, of_all_lines: float) -> str:
+    here, whole = share(of_line, 1), share(of_all_lines, 1)
+    return f"{here} of the time" + f", and {whole} with other lines" * (here != whole)
+
+
 def with_hottest_line(found: Bottleneck, profile: Profile) -> Bottleneck:
     if found.line or not profile.time_by_line:
         return found

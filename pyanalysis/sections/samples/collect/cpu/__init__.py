@@ -10,7 +10,6 @@ from pathlib import Path
 from pyanalysis import pocl
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
-from pyanalysis.device.restored import Outcome as Outcome
 from pyanalysis.sections.samples.collect.cpu.attribution import Attribution
 from pyanalysis.sections.samples.collect.cpu.build import times_ns, with_lines
 from pyanalysis.sections.samples.collect.cpu.library import INSTRUCTION_SETS, KernelLibrary
@@ -21,11 +20,10 @@ from pyanalysis.sections.section import Collected
 from pyanalysis.text import count, duration
 from pyanalysis.trace.storage.writer import table_of
 from pyanalysis.worker import heartbeat
-from pyanalysis.worker.errors import BuildFailed as BuildFailed
 from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
 
 _MIN_LAUNCH_NS = 100_000
-"""A shorter launch is mostly PoCL waking its threads, and is not worth another build unless that is asked."""
+"""A shorter launch gives under one sample a thread, and is not worth another build unless that is asked."""
 _MIN_PERIOD_NS = 197_000
 _ENOUGH_SAMPLES = 2000
 """A share is then right to about 2 points, 19 times in 20."""
@@ -61,6 +59,7 @@ def collect(launch: Launch) -> Collected:
         "instruction_set": platform.machine(),
         "launches": len(outcomes),
         "device_ns": statistics.median_low(times) if (times := times_ns(outcomes)) else None,
+        "cpu_ns": statistics.median_low(sampler.cpu_times_ns),
         "why_no_lines": None if has_lines else build.why_plain or "PoCL wrote no line table for it",
     }
     tables[SAMPLING] = table_of(SAMPLING, [how])
@@ -87,8 +86,8 @@ def _refuse_unsuitable(launch: Launch) -> None:
     device_ns = min(times_ns(launch.outcomes), default=_MIN_LAUNCH_NS)
     if device_ns < _MIN_LAUNCH_NS and launch.request.settings.sections != ("samples",):
         raise ReplaySkipped(
-            f"a launch of {duration(device_ns)} is mostly the driver's own work; "
-            "`clprof replay --sections samples` samples it all the same"
+            f"a launch of {duration(device_ns)} gives few samples; "
+            "`clprof replay --sections samples` tries all the same"
         )
 
 

@@ -24,6 +24,7 @@ MAX_INSTRUCTION_BYTES = 15
 
 _CALLS = ("call", "bl", "blr")
 _BRANCH = re.compile(r"j\w+|call|bl?|b\.\w+|[ct]bn?z")
+_SEVERAL_STEPS = re.compile(r"i?div$|vp?(gather|scatter)|rep")
 _TARGET = re.compile(r"(?:^|, )#?(0x[0-9a-f]+)$")
 _ENTRY = re.compile(r"_pocl_kernel_.*_workgroup")
 
@@ -73,10 +74,14 @@ class Function:
         """The instruction to blame for an interrupt there.
 
         A processor finishes the instruction that holds it up, and reports the next. Which came before a
-        branch's target is not known, so that keeps its own samples.
+        branch's target is not known, so that keeps its own samples. So does one that runs in several steps,
+        between which it can be interrupted, unless the one before it may be slow too.
         """
         index = self.index_of(address)
-        return self.instructions[index if index == 0 or address in self._targets else index - 1]
+        reported, before = self.instructions[index], self.instructions[max(index - 1, 0)]
+        may_be_slow = "[" in before.operands or _SEVERAL_STEPS.match(before.mnemonic)
+        is_unfinished = _SEVERAL_STEPS.match(reported.mnemonic) and not may_be_slow
+        return reported if is_unfinished or address in self._targets else before
 
     def call_returning_to(self, address: int) -> Instruction | None:
         one = self.instructions[max(0, self.index_of(address - 1))]

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -42,6 +43,8 @@ class Sampler:
         self._clocks = ExitStack()
         self.method = ""
         self.count = 0
+        self.cpu_times_ns: list[int] = []
+        """For each recording. Unlike the device's time, other work on the machine does not add to it."""
 
     def __enter__(self) -> Self:
         self._library.sampler_prepare(*_array(self._mappings), *_array(self._buffer))
@@ -74,11 +77,13 @@ class Sampler:
 
     @contextmanager
     def recording(self) -> Iterator[None]:
+        start_ns = time.process_time_ns()
         self._library.sampler_resume()
         try:
             yield
         finally:
             self.count = self._library.sampler_pause()
+            self.cpu_times_ns.append(time.process_time_ns() - start_ns)
 
     def samples(self) -> Iterator[Sample]:
         for address, on_calling_thread, *returns in self._buffer[: self.count].tolist():

@@ -1,0 +1,142 @@
+"""The one cause that a CPU kernel's samples give, on kernels that were written to have it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import pyanalysis
+from pyanalysis.profile.accesses import LineFigures
+from pyanalysis.profile.roofline import Roofline, Throughput
+from pyanalysis.profile.samples import Instruction, LineTime, Sampling
+from pyanalysis.sections.samples.bottleneck import cpu
+from pyanalysis.sections.samples.cpu_code import is_vector
+from pyanalysis.trace.kernels import Device
+from pyanalysis.trace.results import SectionStatus
+from tests.replay.helper import checkpointed, script
+from tests.support import clprof
+from tests.support.profiles import blank_profile
+
+SOURCE = Path(__file__).with_name("held_back.cl")
+CAUSES = {
+    "counting": "atomics",
+    "chasing": "memory-latency",
+    "cached": "scalar-code",
+    "dividing": "costly-operation",
+    "vectors": "pipe",
+}
+HOST = f"""
+    program = build(open({str(SOURCE)!r}).read())
+    for name in {list(CAUSES)}:
+        words = 4096 + (1 << 21 if name == "chasing" else 32768)
+        launch(program, name, (4096,), (8,), buffer(np.arange(words, dtype=np.uint32)))
+"""
+DEVICE = Device(1, "cpu", compute_units=8, cache_bytes=32 << 20)
+
+
+@pytest.fixture(scope="module")
+def held_back(tmp_path_factory):
+    trace = tmp_path_factory.mktemp("held_back") / "trace"
+    checkpointed(trace, script(HOST))
+    clprof("replay", trace, "--sections", "accesses,samples")
+    return pyanalysis.analyse(trace)
+
+
+@pytest.mark.parametrize(("kernel", "cause"), CAUSES.items())
+def test_kernel_gets_its_cause_and_its_line(held_back, kernel, cause):
+    (profile,) = (one for one in held_back.profiles if one.kernel == kernel)
+    found = profile.bottleneck
+    assert found.cause == cause, found.message
+    assert profile.source_line(found.file, found.line).endswith(f"// {kernel}")
+    assert f":{found.line}" in found.message
+
+
+def test_report_gives_the_bottleneck_once_and_in_words(held_back):
+    page = pyanalysis.to_text(held_back, everything=True)
+    assert page.count("bottleneck") == len(CAUSES)
+    assert "scalar-code" not in page
+
+
+def found_in(code, *, groups=64, device=DEVICE, runs=None, **fields):
+    """`code` has each instruction's share, line and text. The launch takes a second of processor time."""
+    instructions = [
+        Instruction(at, text, "k.cl", line, part, {}) for at, (part, line, text) in enumerate(code)
+    ]
+    whole = sum(one.fraction for one in instructions)
+    vector = sum(one.fraction for one in instructions if is_vector(one.text, "x86_64")) / whole
+    sampling = Sampling("perf", "x86_64", 1000, 1, whole, whole, {}, vector, None, "replay", 10**9)
+    top = max(instructions, key=lambda one: one.fraction)
+    profile = replace(
+        blank_profile(
+            sampling=sampling,
+            machine_code=tuple(instructions),
+            time_by_line=(LineTime("k.cl", top.line, top.fraction, {}, top.fraction, vector, "replay"),),
+            lines=tuple(
+                LineFigures("k.cl", line, 1, "k", "a[i]", "load", "global", "a", (0,), times, 4 * times, 4)
+                for line, times in runs or ()
+            ),
+            sections=(SectionStatus("samples", "measured"),),
+            **fields,
+        ),
+        global_size=(groups * 64,),
+        local_size=(64,),
+    )
+    return cpu.find(profile, sampling, device)
+
+
+LOAD, WIDE_LOAD = "vmovss xmm0, dword ptr [rdi + rbp*4]", "vmovups zmm0, zmmword ptr [rdi]"
+ADD = "vaddss xmm0, xmm0, xmm1"
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        (
+            [(0.6, 3, "call _cl_pow"), (0.2, 4, "vdivss xmm0, xmm0, dword ptr [rdi]"), (0.2, 5, ADD)],
+            "The built-in function `pow` at k.cl:3: 60% of the time, and 80% with other lines.",
+        ),
+        ([(1, 3, "vsqrtsd xmm0, xmm1, xmm1")], "The square root at k.cl:3: 100% of the time."),
+        ([(1, 3, "call _cl_atomic_add")], "Waiting for the atomic at k.cl:3: 100% of the time."),
+        (
+            [(0.7, 3, "vmovss dword ptr [rsp + rax*4 + 0x40], xmm0"), (0.3, 4, LOAD)],
+            "Private arrays and spilled registers at k.cl:3: 70% of the time.",
+        ),
+        (
+            [(0.3, 3, ADD)],
+            "Too little work in a work-group or a launch: 70% of the time is the driver's.",
+        ),
+    ],
+)
+def test_instructions_that_take_most_of_the_time_name_the_cause(code, message):
+    assert found_in(code).message == message
+
+
+def test_launch_that_leaves_half_of_the_cores_idle_has_too_little_work():
+    assert "it has 4 work-groups, and the device runs 8 at once" in found_in([(1, 3, ADD)], groups=4).message
+    assert found_in([(1, 3, ADD)], groups=5).cause == "scalar-code"
+    assert found_in([(1, 3, ADD)], groups=4, device=None).cause == "scalar-code"
+
+
+def test_misses_add_up_over_lines():
+    found = found_in([(0.4, 3, LOAD), (0.3, 4, LOAD), (0.3, 5, ADD)], runs=[(3, 10**7), (4, 10**7)])
+    assert found.message == (
+        "Waiting for memory at k.cl:3: 40% of the time, and 70% with other lines; "
+        "an access there takes 40 ns or more."
+    )
+
+
+def test_one_slow_access_is_seen_among_a_lines_fast_ones_and_many_fast_ones_are_not_slow():
+    runs = [(3, 10**8)] * 10
+    assert found_in([(0.91, 3, LOAD), *[(0.01, 3, LOAD)] * 9], runs=runs).cause == "memory-latency"
+    assert found_in([(0.1, 3, LOAD)] * 10, runs=runs).cause == "scalar-code"
+
+
+def test_accesses_that_were_not_counted_are_called_neither_hits_nor_misses():
+    assert found_in([(1, 3, LOAD)]).message == "Loads and stores at k.cl:3: 100% of the time."
+
+
+@pytest.mark.parametrize(("mebibytes", "cause"), [(256, "dram-bandwidth"), (8, "loads-and-stores")])
+def test_only_data_that_exceed_the_cache_can_be_held_back_by_dram(mebibytes, cause):
+    near_peak = Roofline("memory", "memory", 0.8, None, None, None, 1e10, None, "", "replay")
+    fields = {"roofline": near_peak, "throughput": Throughput(memory_bytes=mebibytes << 20)}
+    assert found_in([(1, 3, WIDE_LOAD)], runs=[(3, 10**9)], **fields).cause == cause
