@@ -39,10 +39,15 @@ class Row:
     candidate: selection.Candidate
     device: str = ""
     times_s: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    cpu_times_s: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """The worker's, over all its threads. Other work on the machine does not add to them."""
     results: dict[str, Collected] = field(default_factory=dict)
 
     def seconds(self, section: str) -> float:
         return statistics.median(self.times_s[section][1:] or [0.0])
+
+    def cpu_seconds(self, section: str) -> float:
+        return statistics.median(self.cpu_times_s[section][1:] or [0.0])
 
     @property
     def device_ns(self) -> float | None:
@@ -71,9 +76,10 @@ def _measure(worker: Worker, row: Row, settings: Settings) -> None:
         row.results = {TIMING: Collected(status=error.status, reason=str(error))}
         return
     for section in passes.chosen_sections(settings, [TIMING]):
-        start = time.perf_counter()
+        cpu_start, start = worker.call(time.process_time), time.perf_counter()
         row.results[section.name] = passes.run_pass(worker, request, section)
         row.times_s[section.name].append(time.perf_counter() - start)
+        row.cpu_times_s[section.name].append(max(worker.call(time.process_time) - cpu_start, 0))
 
 
 def _print(rows: Sequence[Row], sections: Sequence[str]) -> None:
@@ -134,12 +140,15 @@ def main(words: list[str] | None = None) -> int:
         names = [one.name for one in passes.chosen_sections(settings, [TIMING])]
         _print(rows, names)
     limited = [name for name in names if name in LIMITED_SECTIONS]
-    costs_s = [sum(map(row.seconds, limited)) for row in rows if row.device_ns and row.device_ns < SHORT_NS]
+    short = [row for row in rows if row.device_ns and row.device_ns < SHORT_NS]
+    costs_s = [sum(map(row.seconds, limited)) for row in short]
+    cpu_costs_s = [sum(map(row.cpu_seconds, limited)) for row in short]
     if limited and costs_s:
         print(
             f"{' and '.join(limited)}, for {text.count(len(costs_s), 'launch')} under 10 ms: "
             f"a median of {statistics.median(costs_s):.2f} s, and at most {max(costs_s):.2f} s "
-            f"(wanted: {LIMIT_S:g} s)"
+            f"(wanted: {LIMIT_S:g} s); in processor time, {statistics.median(cpu_costs_s):.2f} s "
+            f"and {max(cpu_costs_s):.2f} s"
         )
     return int(max(costs_s, default=0) > LIMIT_S)
 

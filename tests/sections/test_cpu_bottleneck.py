@@ -1,17 +1,15 @@
 """The one cause that a CPU kernel's samples give, on kernels that were written to have it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import pyanalysis
 from pyanalysis.profile.accesses import LineFigures
-from pyanalysis.profile.roofline import Roofline, Throughput
-from pyanalysis.profile.samples import Instruction, LineTime, Sampling
+from pyanalysis.profile.roofline import Roofline, SizeWarning, Throughput
+from pyanalysis.profile.samples import Instruction, LineTime, LoopTime, Sampling
 from pyanalysis.sections.samples.bottleneck import cpu
 from pyanalysis.sections.samples.cpu_code import is_vector
-from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.results import SectionStatus
 from tests.replay.helper import checkpointed, script
 from tests.support import clprof
@@ -31,7 +29,6 @@ HOST = f"""
         words = 4096 + (1 << 21 if name == "chasing" else 32768)
         launch(program, name, (4096,), (8,), buffer(np.arange(words, dtype=np.uint32)))
 """
-DEVICE = Device(1, "cpu", compute_units=8, cache_bytes=32 << 20)
 
 
 @pytest.fixture(scope="module")
@@ -57,31 +54,29 @@ def test_report_gives_the_bottleneck_once_and_in_words(held_back):
     assert "scalar-code" not in page
 
 
-def found_in(code, *, groups=64, device=DEVICE, runs=None, **fields):
+def found_in(code, *, runs=(), **fields):
     """`code` has each instruction's share, line and text. The launch takes a second of processor time."""
     instructions = [
         Instruction(at, text, "k.cl", line, part, {}) for at, (part, line, text) in enumerate(code)
     ]
     whole = sum(one.fraction for one in instructions)
+    located = [one for one in instructions if one.line]
     vector = sum(one.fraction for one in instructions if is_vector(one.text, "x86_64")) / whole
-    sampling = Sampling("perf", "x86_64", 1000, 1, whole, whole, {}, vector, None, "replay", 10**9)
-    top = max(instructions, key=lambda one: one.fraction)
-    profile = replace(
-        blank_profile(
-            sampling=sampling,
-            machine_code=tuple(instructions),
-            time_by_line=(LineTime("k.cl", top.line, top.fraction, {}, top.fraction, vector, "replay"),),
-            lines=tuple(
-                LineFigures("k.cl", line, 1, "k", "a[i]", "load", "global", "a", (0,), times, 4 * times, 4)
-                for line, times in runs or ()
-            ),
-            sections=(SectionStatus("samples", "measured"),),
-            **fields,
+    on_lines = sum(one.fraction for one in located)
+    sampling = Sampling("perf", "x86_64", 1000, 1, whole, on_lines, {}, vector, None, "replay", 10**9)
+    top = max(located, key=lambda one: one.fraction)
+    profile = blank_profile(
+        sampling=sampling,
+        machine_code=tuple(instructions),
+        time_by_line=(LineTime("k.cl", top.line, top.fraction, {}, top.fraction, vector, "replay"),),
+        lines=tuple(
+            LineFigures("k.cl", line, 1, "k", "a[i]", "load", "global", "a", (0,), times, 4 * times, 4)
+            for line, times in runs
         ),
-        global_size=(groups * 64,),
-        local_size=(64,),
+        sections=(SectionStatus("samples", "measured"),),
+        **fields,
     )
-    return cpu.find(profile, sampling, device)
+    return cpu.find(profile, sampling, cache_bytes=32 << 20)
 
 
 LOAD, WIDE_LOAD = "vmovss xmm0, dword ptr [rdi + rbp*4]", "vmovups zmm0, zmmword ptr [rdi]"
@@ -99,7 +94,12 @@ ADD = "vaddss xmm0, xmm0, xmm1"
         ([(1, 3, "call _cl_atomic_add")], "Waiting for the atomic at k.cl:3: 100% of the time."),
         (
             [(0.7, 3, "vmovss dword ptr [rsp + rax*4 + 0x40], xmm0"), (0.3, 4, LOAD)],
-            "Private arrays and spilled registers at k.cl:3: 70% of the time.",
+            "Private memory at k.cl:3: 70% of the time; "
+            "it holds arrays, spilled registers, and variables that outlive a barrier.",
+        ),
+        (
+            [(0.8, 3, "vgatherqps xmm5 {k2}, xmmword ptr [ymm3]"), (0.2, 3, LOAD)],
+            "Loads and stores at k.cl:3: 100% of the time; most are gathers and scatters.",
         ),
         (
             [(0.3, 3, ADD)],
@@ -111,10 +111,20 @@ def test_instructions_that_take_most_of_the_time_name_the_cause(code, message):
     assert found_in(code).message == message
 
 
-def test_launch_that_leaves_half_of_the_cores_idle_has_too_little_work():
-    assert "it has 4 work-groups, and the device runs 8 at once" in found_in([(1, 3, ADD)], groups=4).message
-    assert found_in([(1, 3, ADD)], groups=5).cause == "scalar-code"
-    assert found_in([(1, 3, ADD)], groups=4, device=None).cause == "scalar-code"
+def test_launch_that_leaves_cores_idle_has_too_little_work_whatever_it_runs():
+    size = SizeWarning("too-small", 4096, "", cause="it has 1 work-group")
+    assert found_in([(1, 3, "call _cl_pow")], size=size).message == (
+        "Too little work: it has 1 work-group. The hottest line is k.cl:3, with 100%."
+    )
+
+
+def test_code_that_has_lost_its_line_is_placed_in_its_loop_and_not_on_a_cold_line():
+    loops = (LoopTime("k.cl", 1, 9, 1.0, 0, "replay"), LoopTime("k.cl", 2, 5, 0.99, 0, "replay"))
+    found = found_in([(0.98, None, LOAD), (0.02, 3, ADD)], runs=[(4, 10**7)], time_by_loop=loops)
+    assert found.message == (
+        "Waiting for memory: 98% of the time; an access there takes 98 ns or more. "
+        "The loop at k.cl:2 takes 99%."
+    )
 
 
 def test_misses_add_up_over_lines():

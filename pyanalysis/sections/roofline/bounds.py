@@ -72,7 +72,7 @@ def roofline(
 
 def _describe(roof: str, share: float) -> str:
     if share < NEAR_ROOF:
-        return f"Latency-bound: it reaches only {percent(share)} of the nearer roof ({roof})."
+        return f"Neither roof holds it back: it reaches only {percent(share)} of the nearer one ({roof})."
     if roof == "compute":
         return (
             f"Compute-bound, at {percent(share)} of the device's peak. Only less arithmetic will gain much."

@@ -62,7 +62,7 @@ FIGURES = {
         "Bound by",
         "words",
         "replay",
-        "The nearer roof, or latency if it reaches under half of that roof.",
+        "The nearer roof, or latency if it reaches under half of that. The bottleneck says why.",
         _bound,
         "throughput",
         is_noisy=True,

@@ -1,6 +1,5 @@
 """A CPU kernel's bottleneck. Its samples give no reasons, so the instructions under them must tell."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -9,8 +8,7 @@ from dataclasses import dataclass, replace
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Bottleneck, Instruction, Sampling
 from pyanalysis.sections.samples.bottleneck import totals
-from pyanalysis.text import count, duration, place, share
-from pyanalysis.trace.kernels import Device
+from pyanalysis.text import duration, place, share
 
 _KINDS = {
     "atomic": r"lock |xchg .*\[|cas|ldadd|swp|(ld|st)[al]?xr|(call|bl) \w*atom",
@@ -22,6 +20,7 @@ _KINDS = {
 }
 """An instruction is of the first kind that it matches."""
 _BUILT_IN = re.compile(r"(?:call|bl) _cl_(\w+)")
+_GATHER = re.compile(r"vp?(gather|scatter)")
 _MISS_NS = 3
 """Twice the latency of a first-level cache, which is 4 or 5 cycles at about 3 GHz."""
 
@@ -62,10 +61,15 @@ def _kind(one: Instruction) -> str | None:
     return next((kind for kind, pattern in _KINDS.items() if re.match(pattern, one.text or "")), None)
 
 
-def find(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck:
-    """`device` is None if the launch was timed or sampled on another than the application's."""
-    found = _too_little_work(profile, sampling, device) or _by_instructions(profile, sampling, device)
-    if found.line or sampling.kernel_fraction < totals.MOST:
+def find(profile: Profile, sampling: Sampling, cache_bytes: int | None) -> Bottleneck:
+    """`cache_bytes` is the size of the device's last cache, if that is known."""
+    if (driver := 1 - sampling.kernel_fraction) > totals.MOST:
+        message = (
+            f"Too little work in a work-group or a launch: {share(driver, 1)} of the time is the driver's."
+        )
+        return Bottleneck("too-little-work", message, "replay", fraction=driver)
+    found = totals.too_little_work(profile) or _by_instructions(profile, sampling, cache_bytes)
+    if found.line:
         return found
     unlocated = sampling.kernel_fraction - sampling.located_fraction
     if profile.time_by_line and profile.time_by_line[0].fraction >= unlocated:
@@ -84,7 +88,7 @@ def _with_hottest_loop(found: Bottleneck, profile: Profile) -> Bottleneck:
     return replace(found, message=message, file=loop.file, line=loop.first_line)
 
 
-def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck:
+def _by_instructions(profile: Profile, sampling: Sampling, cache_bytes: int | None) -> Bottleneck:
     kinds = [(_kind(one), one) for one in profile.machine_code if one.fraction]
 
     def part(*wanted: str) -> _Part:
@@ -95,28 +99,11 @@ def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None
     if (costly := part("call", "division", "square root")).is_most:
         return costly.bottleneck("costly-operation", _operation)
     if (stack := part("stack")).is_most:
-        return stack.bottleneck("private-memory", lambda _: "Private arrays and spilled registers")
+        detail = "; it holds arrays, spilled registers, and variables that outlive a barrier"
+        return stack.bottleneck("private-memory", lambda _: "Private memory", detail)
     accesses = part("access")
-    memory = _memory(profile, sampling, accesses, device) if accesses.is_most else None
+    memory = _memory(profile, sampling, accesses, cache_bytes) if accesses.is_most else None
     return memory or _arithmetic(sampling)
-
-
-def _too_little_work(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck | None:
-    if (driver := 1 - sampling.kernel_fraction) > totals.MOST:
-        message = (
-            f"Too little work in a work-group or a launch: {share(driver, 1)} of the time is the driver's."
-        )
-        return Bottleneck("too-little-work", message, "replay", fraction=driver)
-    if not (device and device.compute_units and profile.local_size):
-        return None
-    groups = math.ceil(math.prod(profile.global_size) / math.prod(profile.local_size))
-    if (idle := 1 - groups / device.compute_units) < totals.MOST:
-        return None
-    message = (
-        f"Too little work: it has {count(groups, 'work-group')}, "
-        f"and the device runs {device.compute_units:,} at once."
-    )
-    return Bottleneck("too-little-work", message, "replay", fraction=idle)
 
 
 def _operation(one: Instruction) -> str:
@@ -127,10 +114,10 @@ def _operation(one: Instruction) -> str:
 
 
 def _memory(
-    profile: Profile, sampling: Sampling, accesses: _Part, device: Device | None
+    profile: Profile, sampling: Sampling, accesses: _Part, cache_bytes: int | None
 ) -> Bottleneck | None:
     """None for scalar accesses that are no slower than cache hits: there are just too many of them."""
-    exceeds_cache = device and (profile.throughput.memory_bytes or 0) > (device.cache_bytes or math.inf)
+    exceeds_cache = cache_bytes and (profile.throughput.memory_bytes or 0) > cache_bytes
     if exceeds_cache and (found := totals.bandwidth(profile)):
         return found
     lines = accesses.by_line()
@@ -151,7 +138,9 @@ def _memory(
     is_scalar = (sampling.vector_fraction or 0) < totals.MOST
     if is_scalar and accesses.fraction - hits.fraction < totals.MOST:
         return None
-    return accesses.bottleneck("loads-and-stores", lambda _: "Loads and stores")
+    gathers = _Part([one for one in accesses.code if _GATHER.match(one.text or "")])
+    detail = "; most are gathers and scatters" * (gathers.fraction >= totals.MOST * accesses.fraction)
+    return accesses.bottleneck("loads-and-stores", lambda _: "Loads and stores", detail)
 
 
 def _joined(parts: Iterable[_Part]) -> _Part:
