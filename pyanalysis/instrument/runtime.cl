@@ -1,7 +1,7 @@
 /* Goes before each rewritten unit, after the sizes that runtime.py defines. It is plain OpenCL C 1.1.
  *
  * The kernel runs twice. The counting pass adds up counters and marks each global byte in a bitmap.
- * The sampling pass appends records of addresses. Neither uses a barrier or local memory. */
+ * The sampling pass appends records of addresses. Recording uses no barrier or local memory. */
 
 #if __OPENCL_C_VERSION__ >= 120
 #define __clprof_static static
@@ -39,12 +39,20 @@ struct __clprof_state {
 #if __clprof_PRIVATE_COUNTERS
     ulong counts[__clprof_COUNTERS];
 #endif
+#if __clprof_UNGUARDS_BARRIERS
+    volatile __local uint *votes;
+    /* Volatile, or PoCL would find loops that all work-items enter, and put guarded barriers into them. */
+    volatile uint skip;
+    uint round;
+#endif
     uint sampling, group, item, salt;
 };
 typedef __private struct __clprof_state *__clprof_context;
 
-/* settings: whether to sample, the seed, room for records, each region's size and first bit, then for each
- * site the share of 2^32 to sample. */
+/* settings: whether to count (0), sample (1) or do both (2), the seed, room for records, each region's size
+ * and first bit, then for each site the share of 2^32 to sample. */
+#define __clprof_only_samples(c) ((c)->sampling == 1)
+#define __clprof_zero (size_t)(__clprof->settings[0] >> 2)
 #define __clprof_region_size(c, region) (c)->settings[3 + 2 * (region)]
 #define __clprof_region_bit(c, region) (c)->settings[4 + 2 * (region)]
 #define __clprof_share(c, site) (c)->settings[3 + 2 * __clprof_REGIONS + (site)]
@@ -57,7 +65,7 @@ __clprof_inline uint __clprof_mix(uint x) {
 
 /* Not every device has 64-bit atomics. */
 __clprof_apart void __clprof_add(__clprof_context c, uint counter, ulong amount) {
-    if (c->sampling || !amount)
+    if (__clprof_only_samples(c) || !amount)
         return;
     volatile __global uint *total = c->totals + 2 * (c->group % __clprof_STRIPES * __clprof_STRIPE + counter);
     uint low = (uint)amount, before = atomic_add(total, low);
@@ -85,11 +93,40 @@ __clprof_apart void __clprof_enter(__clprof_context c, uint group, uint item) {
 
 __clprof_apart void __clprof_leave(__clprof_context c) {
 #if __clprof_PRIVATE_COUNTERS
-    for (uint i = 0; !c->sampling && i < __clprof_COUNTERS; i++)
+    for (uint i = 0; !__clprof_only_samples(c) && i < __clprof_COUNTERS; i++)
         if (c->counts[i])
             __clprof_add(c, i, c->counts[i]);
 #endif
 }
+
+/* These serve barriers.py. */
+#if __clprof_UNGUARDS_BARRIERS
+#define __clprof_prepare_skipping                                                                            \
+    __local uint __clprof_votes[2];                                                                          \
+    __clprof->votes = __clprof_votes;                                                                        \
+    __clprof->skip = __clprof->round = 0
+
+/* Whether any work-item of the group is not skipping. Rounds alternate between two words, so that one barrier
+ * is enough. What an earlier group left there can at worst cause a trip that all skip. */
+#define __clprof_any_runs                                                                                    \
+    ({                                                                                                       \
+        __clprof->round++;                                                                                   \
+        if (!__clprof->skip)                                                                                 \
+            __clprof->votes[__clprof->round % 2] = __clprof->round;                                          \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                                        \
+        __clprof->votes[__clprof->round % 2] == __clprof->round;                                             \
+    })
+
+/* No one initialiser suits scalars, vectors and structs. The comma drops qualifiers. */
+#define __clprof_zeroed(name, like)                                                                          \
+    typedef __typeof__(0, like) name##_type;                                                                 \
+    union {                                                                                                  \
+        char bytes[sizeof(name##_type)];                                                                     \
+        name##_type value;                                                                                   \
+    } name = {{0}}
+#else
+#define __clprof_prepare_skipping
+#endif
 
 #define __clprof_kernel_parameters                                                                           \
     __global const ulong *__clprof_settings, __global uint *__clprof_totals, __global uint *__clprof_out
@@ -103,6 +140,7 @@ __clprof_apart void __clprof_leave(__clprof_context c) {
     __clprof->settings = __clprof_settings;                                                                  \
     __clprof->totals = __clprof_totals;                                                                      \
     __clprof->out = __clprof_out;                                                                            \
+    __clprof_prepare_skipping;                                                                               \
     __clprof_enter(__clprof, __clprof_linear(get_group_id, get_num_groups),                                  \
                    __clprof_linear(get_local_id, get_local_size))
 

@@ -40,6 +40,7 @@ def prelude(plan: Plan, group_items: int) -> bytes:
         "INLINE": len(sampled) <= _MAX_INLINED_SITES,
         "INLINE_MARKS": sampled.count("global") <= _MAX_INLINED_GLOBAL_SITES,
         "POCL": plan.for_pocl,
+        "UNGUARDS_BARRIERS": plan.unguards_barriers,
         "GENERIC": plan.uses_generic_pointers,
         "IMAGES": any(site.space == "image" for site in plan.sites),
     }
@@ -48,9 +49,13 @@ def prelude(plan: Plan, group_items: int) -> bytes:
 
 
 def settings(
-    regions: Sequence[tuple[int, int]], seed: int = 0, room: int = 0, shares: Sequence[int] = ()
+    regions: Sequence[tuple[int, int]],
+    seed: int = 0,
+    room: int = 0,
+    shares: Sequence[int] = (),
+    *,
+    also_counts: bool = False,
 ) -> npt.NDArray[np.uint64]:
-    """`regions` has each one's size and first bit. With no `room` for records, the pass counts."""
-    return np.array(
-        [room > 0, seed, room, *(value for pair in regions for value in pair), *shares], np.uint64
-    )
+    """`regions` has each one's size and first bit. With no `room` for records, the pass only counts."""
+    mode = 1 + also_counts if room else 0
+    return np.array([mode, seed, room, *(value for pair in regions for value in pair), *shares], np.uint64)

@@ -1,5 +1,6 @@
 """Measure a kernel straight from source and arrays, with no application and no checkpoint."""
 
+import sys
 import tempfile
 from dataclasses import dataclass
 from functools import cache
@@ -15,7 +16,7 @@ from pyanalysis.sections.accesses.analysis import from_tables
 from pyanalysis.sections.accesses.collect.measurement import measure
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import write_table
-from tests.support import opencl_device
+from tests.support import opencl_device, run
 from tests.support.profiles import blank_profile
 
 
@@ -122,6 +123,12 @@ def measured(*arguments, compare=False, **more):
             "instrumenting changed the output"
         )
     return figures
+
+
+def in_another_process(check, environment):
+    """`check` is given the only device that `environment` offers."""
+    imports = f"import pyopencl as cl; from {check.__module__} import {check.__name__} as check"
+    run([sys.executable, "-c", f"{imports}; check(cl.get_platforms()[0].get_devices()[0])"], env=environment)
 
 
 def line(figures, text, kind=None):

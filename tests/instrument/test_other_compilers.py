@@ -1,13 +1,10 @@
 """The generated code under compilers other than Debian's PoCL, and what only they accept."""
 
-import sys
-
 import numpy as np
-import pyopencl as cl
 import pytest
 
-from tests.instrument.launches import floats, line, measured
-from tests.support import drivers, run
+from tests.instrument.launches import floats, in_another_process, line, measured
+from tests.support import drivers
 
 N = 256
 
@@ -39,15 +36,6 @@ def follows_a_loop(device):
     }"""
     found = line(measured(source, [floats(N), floats(2 * N)], N, 32, compare=True, device=device), "a[2 * i]")
     assert (found.executions, found.efficiency) == (N * 6 // 4, 0.25)
-
-
-def on_the_only_device(check):
-    check(cl.get_platforms()[0].get_devices()[0])
-
-
-def in_another_process(check, environment):
-    script = f"from {__name__} import *; on_the_only_device({check.__name__})"
-    run([sys.executable, "-c", script], env=environment)
 
 
 def test_generic_pointers_are_counted_in_the_space_that_they_point_to():

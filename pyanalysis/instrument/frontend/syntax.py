@@ -111,6 +111,15 @@ class Type:
         return self._kind in _VECTOR_KINDS
 
     @property
+    def is_void(self) -> bool:
+        return bool(self._kind == TypeKind.VOID)
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it is an image, a sampler, an event or the like, which no struct may hold."""
+        return bool(self._kind.name.startswith(("OCL", "PIPE")))
+
+    @property
     def is_restrict(self) -> bool:
         return bool(self._type.is_restrict_qualified())
 
@@ -275,6 +284,15 @@ class Node:
         return bool(self.cursor.storage_class == cindex.StorageClass.STATIC)
 
     @property
+    def is_attributed(self) -> bool:
+        """Whether this is an attribute, such as `opencl_unroll_hint`, and the statement that follows it."""
+        return bool(self.kind == Kind.UNEXPOSED_STMT and self.children)
+
+    @property
+    def returns_value(self) -> bool:
+        return not Type(self.cursor.result_type).is_void
+
+    @property
     def parameters(self) -> list["Node"]:
         return [Node(parameter) for parameter in self.cursor.get_arguments()]
 
@@ -358,6 +376,9 @@ class Tree:
             for left, right in spans
             if left < end
         ]
+
+    def after_semicolon(self, offset: int) -> int:
+        return self._text.index(b";", offset) + 1
 
     def _is_ours(self, location: cindex.SourceLocation) -> bool:
         return location.file is not None and bool(location.file.name == self._path)

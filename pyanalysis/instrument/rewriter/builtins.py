@@ -10,6 +10,7 @@ _ATOMIC_KINDS = {"load": "load", "store": "store", "init": "store", "flag_clear"
 
 GROUP_COPIES = frozenset({"async_work_group_copy", "async_work_group_strided_copy"})
 BARRIERS = frozenset({"barrier", "work_group_barrier", "sub_group_barrier", "wait_group_events"})
+WAIT_FOR_THE_GROUP = re.compile(r"barrier|wait_group_events|(work|sub)_group_\w+")
 WRITE_THROUGH_LAST = frozenset({"fract", "frexp", "lgamma_r", "modf", "remquo", "sincos"})
 LEAVE_MEMORY_ALONE = re.compile(
     r"printf|prefetch|to_(global|local|private)|get_fence|wait_group_events|as_\w+"

@@ -32,14 +32,14 @@ def record_builtin(recorder: Recorder, call: Node) -> None:
 
 
 def points_to_memory(argument: Node) -> bool:
-    return argument.type.is_pointer and _as_written(argument).type.pointee.space in MEMORY_SPACES
+    return argument.type.is_pointer and as_written(argument).type.pointee.space in MEMORY_SPACES
 
 
 def _may_move_bytes(argument: Node) -> bool:
     return points_to_memory(argument) or "pipe " in argument.type.spelling
 
 
-def _as_written(pointer: Node) -> Node:
+def as_written(pointer: Node) -> Node:
     """The pointer before it was made generic or volatile for the call."""
     while pointer.is_implicit and pointer.children[0].type.is_pointer and pointer.children[0].is_implicit:
         pointer = pointer.children[0]
@@ -49,7 +49,7 @@ def _as_written(pointer: Node) -> Node:
 
 def _through(recorder: Recorder, call: Node, argument: Node, kind: str) -> None:
     if points_to_memory(argument):
-        recorder.access(call, pointed_to(_as_written(argument)), [kind])
+        recorder.access(call, pointed_to(as_written(argument)), [kind])
 
 
 def _vector_access(recorder: Recorder, call: Node, access: builtins.VectorAccess) -> None:
@@ -57,7 +57,7 @@ def _vector_access(recorder: Recorder, call: Node, access: builtins.VectorAccess
     offset, argument = call.children[-2:]
     if not points_to_memory(argument):
         return
-    pointer = _as_written(argument)
+    pointer = as_written(argument)
     size = pointer.type.pointee.size
     alignment = access.stride * size if access.is_aligned else size
     lvalue = Lvalue(pointer, True, ((0, access.elements * size),), promised_alignment=alignment)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from pyanalysis.instrument.frontend.syntax import Kind, Node, Space
 from pyanalysis.instrument.rewriter import lvalues
-from pyanalysis.instrument.rewriter.calls import record_builtin
+from pyanalysis.instrument.rewriter.calls import as_written, record_builtin
 from pyanalysis.instrument.rewriter.plan import Counter, Flow
 from pyanalysis.instrument.rewriter.predication import are_short
 from pyanalysis.instrument.rewriter.probes import Recorder
@@ -214,5 +214,16 @@ class Expressions:
         if (context := self._extra_arguments(node)) is not None:
             extra = f"{', ' if arguments else ''}{context}, {recorder.path_into(node)}"
             recorder.edits.insert(node.end - 1, extra, essential=True)
+            for argument in arguments if recorder.plan.for_pocl else ():
+                self._hide_local_address(argument)
         elif recorder.flow:
             record_builtin(recorder, node)
+
+    def _hide_local_address(self, argument: Node) -> None:
+        """PoCL crashes if the optimiser carries a local variable's address into a function, as a constant."""
+        pointer = as_written(argument)
+        if pointer.type.is_pointer and pointer.type.pointee.space in (Space.LOCAL, Space.GENERIC):
+            name = f"__clprof_p{self._recorder.plan.serial()}"
+            hidden = f"(__typeof__({name}))((size_t){name} + __clprof_zero)"
+            if not pointer.is_literal:
+                self._recorder.edits.wrap(argument.span, f"({{ __auto_type {name} = (", f"); {hidden}; }})")

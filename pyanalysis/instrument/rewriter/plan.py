@@ -95,6 +95,10 @@ class Plan:
     functions: list[FunctionLines] = field(default_factory=list)
     counters: int = 1
     """The number of counters. The first one counts global accesses outside every region."""
+    entered: Counter = field(default_factory=Counter)
+    """The work-items that ran the kernel."""
+    unguards_barriers: bool = False
+    """Whether work-items skip from barrier to barrier, as barriers.py has them do."""
     uses_generic_pointers: bool = False
     has_global_variables: bool = False
     """Whether the program has global memory of its own, which lies in no region."""

@@ -12,6 +12,7 @@ from pyanalysis.instrument.rewriter.plan import Counter, Flow, Plan, PlannedSite
 
 CONTEXT = "__clprof"
 PATH = "__clprof_path"
+SKIP = f"{CONTEXT}->skip"
 
 _PLANES = {"load": 1, "store": 2, "atomic": 3}
 _LOOP_FACTOR = "0x9E3779B1u"
@@ -76,6 +77,10 @@ class Recorder:
 
     def count(self, counter: Counter, amount: str = "1") -> str:
         return f"__clprof_count({self.plan.index(counter)}, {amount})"
+
+    def count_arrival(self, counter: Counter) -> str:
+        """A count at a label or at a function's start, which a skipping work-item may come by."""
+        return self.count(counter, f"!{SKIP}" if self.plan.unguards_barriers else "1")
 
     def cast_to_type_of(self, pointer: Node) -> str:
         """Adding 0 turns an array into a pointer."""

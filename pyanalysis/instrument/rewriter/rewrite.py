@@ -9,6 +9,8 @@ from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.preprocess import Preprocessed
 from pyanalysis.instrument.frontend.source_map import BRACKET_DEPTH, Places
 from pyanalysis.instrument.frontend.syntax import Dialect, Kind, Node, Space, Tree
+from pyanalysis.instrument.rewriter.barriers import Unguarder, calls_in
+from pyanalysis.instrument.rewriter.builtins import WAIT_FOR_THE_GROUP
 from pyanalysis.instrument.rewriter.edits import Edits
 from pyanalysis.instrument.rewriter.plan import Plan, PlannedRegion
 from pyanalysis.instrument.rewriter.probes import CONTEXT, PATH, ParsedUnit, Recorder
@@ -101,8 +103,10 @@ class _Program:
         self._kernel = kernels[0]
         self._reached = {self._kernel.node.symbol}
         self._pending = [self._kernel]
+        self._waiting: dict[str, bool] = {}
 
     def rewrite(self) -> list[bytes]:
+        self._plan.unguards_barriers = self._plan.for_pocl and any(self._waiting_calls(self._kernel))
         while self._pending:
             self._rewrite_body(self._pending.pop())
         for source, node in self._prototypes:
@@ -132,6 +136,17 @@ class _Program:
             self._pending += self._by_symbol[symbol]
         return f"(size_t){CONTEXT}" if _is_kernel(callee) else CONTEXT
 
+    def _waiting_calls(self, function: _Function) -> Iterator[Node]:
+        """Its calls that may reach a barrier."""
+        for call in calls_in(function.body):
+            symbol = call.referenced.symbol if call.referenced else ""
+            if symbol in self._by_symbol and symbol not in self._waiting:
+                # This ends the search in a function that calls itself.
+                self._waiting[symbol] = False
+                self._waiting[symbol] = any(any(self._waiting_calls(one)) for one in self._by_symbol[symbol])
+            if self._waiting.get(symbol, WAIT_FOR_THE_GROUP.fullmatch(call.name)):
+                yield call
+
     def _rewrite_body(self, function: _Function) -> None:
         source, body = function.source, function.body
         self._refuse_errors(lambda other, offset: other is source and body.start <= offset < body.end)
@@ -144,18 +159,27 @@ class _Program:
         regions = self._find_regions() if is_entry else {}
         recorder = Recorder(self._plan, source, function.node.name, regions)
         leave = f"__clprof_leave({CONTEXT})" if is_entry else None
+        waiting_calls = list(self._waiting_calls(function)) if self._plan.unguards_barriers else []
         statements = Statements(
-            recorder, self._extra_arguments, lambda node: self._prototypes.append((source, node)), leave
+            recorder,
+            self._extra_arguments,
+            lambda node: self._prototypes.append((source, node)),
+            # A `return` that could go around a barrier skips to the function's end instead.
+            None if waiting_calls else leave,
         )
         first_site = len(self._plan.sites)
         statements.walk(body)
+        if waiting_calls:
+            Unguarder(recorder, waiting_calls).rewrite(function.node, body)
 
         opening = self._enter_kernel(regions) if is_entry else []
         if not is_entry and _is_kernel(function.node):
             opening = ["__clprof_enter_called_kernel;"]
         opening += recorder.declarations
-        if len(self._plan.sites) > first_site:
-            opening.append(f"{recorder.count(recorder.entry)};")
+        if is_entry:
+            self._plan.entered = recorder.entry
+        if is_entry or len(self._plan.sites) > first_site:
+            opening.append(f"{recorder.count_arrival(recorder.entry)};")
         # A pragma such as FP_CONTRACT must stay first in the body.
         source.edits.insert(body.children[0].start if body.children else body.end - 1, " ".join(opening))
         if leave is not None:
@@ -213,9 +237,6 @@ class _Program:
             source.edits.insert(tokens[closing].start, f", {extra}")
         else:
             source.edits.replace((tokens[opening].end, tokens[closing].start), extra)
-        pointees = (one.type.pointee.space for one in node.parameters if one.type.is_pointer)
-        if node.body and node.is_static and {Space.LOCAL, Space.GENERIC}.intersection(pointees):
-            source.edits.insert(node.start, "__clprof_opaque ")
         for child in node.children:
             if child.kind in (Kind.PURE_ATTR, Kind.CONST_ATTR) and node.start <= child.start < node.end:
                 # It now writes its counts.

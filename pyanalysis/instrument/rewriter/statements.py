@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.source_map import BRACKET_DEPTH
-from pyanalysis.instrument.frontend.syntax import Kind, Node, Space
+from pyanalysis.instrument.frontend.syntax import Kind, Node, Space, Tree
 from pyanalysis.instrument.rewriter.calls import points_to_memory
 from pyanalysis.instrument.rewriter.expressions import Expressions
 from pyanalysis.instrument.rewriter.lvalues import in_memory
@@ -42,6 +42,17 @@ def _statements(node: Node) -> Iterator[Node]:
 
 def _block(statement: Node) -> Sequence[Node]:
     return statement.children if statement.kind == Kind.COMPOUND_STMT else [statement]
+
+
+def for_header(tree: Tree, loop: Node) -> tuple[dict[int, Node], list[int]]:
+    """Its parts by their place, and the offsets of its semicolons. libclang leaves out the empty parts."""
+    *header, body = loop.children
+    depth, semicolons = 0, []
+    for token in tree.tokens(loop.start, body.start):
+        depth += BRACKET_DEPTH.get(token.word, 0)
+        if token.word == ";" and depth == 1:
+            semicolons.append(token.start)
+    return {sum(part.start > semicolon for semicolon in semicolons): part for part in header}, semicolons
 
 
 class Statements:
@@ -144,14 +155,8 @@ class Statements:
         return self._recorder.flow
 
     def _for(self, node: Node) -> None:
-        """libclang leaves out the empty parts of the header, so the semicolons must tell them apart."""
-        *header, body = node.children
-        depth, semicolons = 0, []
-        for token in self._recorder.source.tree.tokens(node.start, body.start):
-            depth += BRACKET_DEPTH.get(token.word, 0)
-            if token.word == ";" and depth == 1:
-                semicolons.append(token.start)
-        parts = {sum(part.start > semicolon for semicolon in semicolons): part for part in header}
+        parts, semicolons = for_header(self._recorder.source.tree, node)
+        body = node.children[-1]
         if 0 in parts:
             self.visit(parts[0])
         self._loop(
@@ -250,7 +255,7 @@ class Statements:
         """Count a statement that is jumped to."""
         counter = Counter()
         self._under(Flow.of(counter), statement)
-        self._before(statement, self._recorder.count(counter))
+        self._before(statement, self._recorder.count_arrival(counter))
         return Flow.of(counter)
 
     def _find_jumps(self, body: Node) -> None:
