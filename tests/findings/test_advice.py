@@ -40,6 +40,20 @@ kernel void breaks(FLOATS) {
     }
     out[I] = x;
 }
+kernel void trees(FLOATS) {
+    local float part[64];
+    int t = get_local_id(0), lane = t % 16;
+    if (I / 64 < get_num_groups(0)) {
+        part[t] = in[I];
+        for (int reach = 8; reach; reach /= 2) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (lane < reach) part[t] += part[t + reach];
+        }
+        if (lane == 0) out[I / 16] = part[t];
+        if (lane % 4 == 1) out[4096 + I] = sin(in[I]);
+    }
+}
+kernel void most_lanes(FLOATS) { if (I % 16) out[I] = sin(in[I]); else out[I] = cos(in[I]); }
 """
 RANGES = {"tall_groups": ((64, 64), (1, 32)), "odd_groups": ((80, 64), (10, 16))}
 STARTS = "np.cumsum(np.random.default_rng(1).integers(1, 24, 4097), dtype=np.int32)"
@@ -108,6 +122,11 @@ def test_lanes_that_break_out_of_a_loop_are_idle_until_the_last_one_does(report)
     (test,) = (one for one in profile(report, "breaks").branches if one.text.startswith("j =="))
     assert (test.kind, test.idle_lane_fraction) == ("loop", 1 - np.mean(range(1, 33)) / 32)
     assert "equal numbers of trips" in messages(report, "breaks", "divergent-branch")[test.text]
+
+
+def test_several_trees_in_a_work_group_and_their_leaders_are_no_divergent_branches(report):
+    assert list(messages(report, "trees", "divergent-branch")) == ["lane % 4 == 1"]
+    assert list(messages(report, "most_lanes", "divergent-branch")) == ["I % 16"]
 
 
 def test_one_read_past_the_end_is_an_error_at_its_expression(report):

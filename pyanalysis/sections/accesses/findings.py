@@ -19,6 +19,8 @@ _ONE_SWEEP, _DENSE = 1.5, 0.9
 _DIVERGENT_FRACTION = 0.25
 _IDLE_FRACTION = 0.2
 _BRANCH_GAIN = 0.5
+_MIN_TEAM = 5
+"""Among fewer work-items, one that goes its own way is no leader but an ordinary share."""
 
 
 def _memory_work(profile: Profile) -> float:
@@ -254,19 +256,36 @@ def _is_inherent(profile: Profile, branch: BranchFigures) -> bool:
     """Branches whose work-items already agree as far as they can."""
     if branch.kind != "if" or branch.taken is None or not (profile.local_size and profile.coalescing):
         return False
-    size = math.prod(profile.local_size)
-    groups = math.prod(profile.global_size) / max(size, 1)
-    disagreements = (branch.wave_executions or 0) * (branch.divergent_fraction or 0)
-    guards_the_end = disagreements <= 1 and branch.executions > profile.coalescing.wave_size
-    picks_a_leader = (
-        size > 4 and min(branch.taken, branch.executions - branch.taken) * size <= branch.executions
-    )
-    # A tree over a work-group takes `size - 1` steps, and only its last levels lie within one wave.
-    ends_a_tree = (
-        branch.taken == groups * (size - 1)
-        and disagreements < groups * profile.coalescing.wave_size.bit_length()
-    )
-    return guards_the_end or picks_a_leader or ends_a_tree
+    guards_the_end = _disagreements(branch) <= 1 and branch.executions > profile.coalescing.wave_size
+    trees = [width for one in profile.branches if (width := _tree_width(profile, one))]
+    team = min(trees, default=math.prod(profile.local_size))
+    few = min(branch.taken, branch.executions - branch.taken)
+    picks_a_leader = team >= _MIN_TEAM and few * team <= branch.executions
+    return guards_the_end or picks_a_leader or _tree_width(profile, branch) is not None
+
+
+def _tree_width(profile: Profile, branch: BranchFigures) -> int | None:
+    """How many work-items share each tree, if the branch is the test of a tree reduction.
+
+    A tree takes one step fewer than it is wide, and only its last levels lie within one wave.
+    """
+    if branch.kind != "if" or not (branch.taken and profile.local_size and profile.coalescing):
+        return None
+    size, items = math.prod(profile.local_size), math.prod(profile.global_size)
+    trees = items - branch.taken
+    if (
+        trees <= 0
+        or items % trees
+        or _disagreements(branch) >= trees * profile.coalescing.wave_size.bit_length()
+    ):
+        return None
+    width = items // trees
+    has_its_levels = branch.executions >= items * (width.bit_length() - 1)
+    return width if width == size or (width >= _MIN_TEAM and size % width == 0 and has_its_levels) else None
+
+
+def _disagreements(branch: BranchFigures) -> float:
+    return (branch.wave_executions or 0) * (branch.divergent_fraction or 0)
 
 
 def write_to_read_only(profile: Profile) -> Iterator[Finding]:
