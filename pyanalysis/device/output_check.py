@@ -9,6 +9,7 @@ from pyanalysis.device.launch import Launch
 from pyanalysis.device.restored import Outcome, RestoredCheckpoint
 from pyanalysis.device.runner import argument_at
 from pyanalysis.text import count
+from pyanalysis.trace.results import SAME_AS_PLAIN
 from pyanalysis.worker.errors import ReplayFailed
 
 _RACE_CHECK_S = 2.0
@@ -50,29 +51,17 @@ def status_of(launch: Launch) -> tuple[str, str | None]:
     return "differs", difference(launch.runner) + elsewhere
 
 
-def wrong_output(launch: Launch, outcomes: Sequence[Outcome]) -> str | None:
-    """How the latest passes, of another build, went wrong; None if the plain kernel is no better."""
-    states = {outcome.state for outcome in outcomes if not outcome.matches}
-    if not states:
-        return None
-    where = difference(launch.runner)
-    for _ in repeats(2, _MAX_RACE_CHECKS, _RACE_CHECK_S):
-        if distinct_outputs(launch) > 1 or states <= {outcome.state for outcome in launch.outcomes}:
-            return None
-        launch.run("race-check", thorough=False)
-    return None if distinct_outputs(launch) > 1 else where
-
-
 def status_beside_plain(
     launch: Launch, runner: RestoredCheckpoint, outcomes: Sequence[Outcome], what: str
 ) -> tuple[str, str | None]:
     """The status of another form of the kernel, the last to run on `runner`. Raises if only that is wrong."""
-    if all(outcome.matches for outcome in outcomes):
+    states = {outcome.state for outcome in outcomes if not outcome.matches}
+    if not states:
         return "identical", None
     where = difference(runner)
     launch.warm_up()
-    if {outcome.state for outcome in outcomes} == {launch.outcomes[0].state}:
-        return "differs", "it gives the same output as the plain kernel"
+    if len(states | {outcome.state for outcome in launch.outcomes}) == 1:
+        return "differs", SAME_AS_PLAIN
     if _varies(launch):
         return "not-repeatable", "the plain kernel's output varies too"
     raise ReplayFailed(f"{what} gave a wrong output: {where}")

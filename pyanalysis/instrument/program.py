@@ -31,7 +31,12 @@ class Instrumented:
 
 
 def instrument(
-    compiler: Compiler, units: Sequence[TranslationUnit], kernel_name: str, group_items: int
+    compiler: Compiler,
+    units: Sequence[TranslationUnit],
+    kernel_name: str,
+    group_items: int,
+    *,
+    strictly: bool = False,
 ) -> Instrumented:
     """Rewrite and build the kernel, or raise a RewriteError that says where and why it cannot be."""
     options = [BuildOptions.of(unit.options) for unit in units]
@@ -45,7 +50,8 @@ def instrument(
     ]
     try:
         limited = [compiler.with_register_limit(given.compiler, group_items) for given in options]
-        program = compiler.build(list(zip(texts, limited, strict=True)))
+        build = compiler.build_strictly if strictly else compiler.build
+        program = build(list(zip(texts, limited, strict=True)))
         return Instrumented(cl.Kernel(program, kernel_name), plan)
     except cl.Error as error:
         raise _build_failure(str(error), [given.places for given in inputs]) from None

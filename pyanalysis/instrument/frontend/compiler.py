@@ -1,6 +1,7 @@
 """The device's own compiler: building with it, and asking it what it defines and accepts."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,14 @@ _ANSWER_BYTES = 1 << 18
 _NVIDIA_GROUP_REGISTERS = 1 << 16
 _QUOTED_DEFINITION = re.compile(r"""["']?(\w+)=.*["'\\]""")
 _FEATURE_TEST = re.compile(r"(\w+)\((\w+)\)")
+_NO_CONTRACTION = b"#pragma OPENCL FP_CONTRACT OFF\n#line 1\n"
+_LOOSE_ROUNDING = (
+    "-cl-fast-relaxed-math",
+    "-cl-unsafe-math-optimizations",
+    "-cl-mad-enable",
+    "-cl-no-signed-zeros",
+    "-cl-finite-math-only",
+)
 
 _PROBE = """
 #define __clprof_quote(x) #x
@@ -65,6 +74,18 @@ class Compiler:
         """A program from each unit's source and options."""
         quiet = [(source, " ".join([*options, "-w"])) for source, options in units]
         return from_units(self._queue.context, quiet, "" if len(units) > 1 else None)
+
+    def build_strictly(self, units: Sequence[tuple[bytes, Sequence[str]]]) -> Program:
+        """The same, with each floating-point operation rounded as it is written."""
+        return self.build(
+            [
+                (
+                    _NO_CONTRACTION + source.removeprefix(BOM_UTF8),
+                    [one for one in options if one not in _LOOSE_ROUNDING],
+                )
+                for source, options in units
+            ]
+        )
 
     def with_register_limit(self, options: tuple[str, ...], group_items: int) -> tuple[str, ...]:
         """Options under which a kernel that has grown still launches in work-groups of that size."""

@@ -30,7 +30,7 @@ from pyanalysis.sections.accesses.tables import (
 from pyanalysis.sections.section import Modelling
 from pyanalysis.text import decode
 from pyanalysis.trace.checkpoints import Checkpoint
-from pyanalysis.trace.results import ACCESSES
+from pyanalysis.trace.results import ACCESSES, SAME_AS_PLAIN
 from pyanalysis.trace.storage.streams import TableFolder
 
 _CL_MEM_READ_ONLY = 1 << 2
@@ -42,8 +42,19 @@ def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
     status = profile.section(ACCESSES)
     if status.reason and not status.has_results:
         profile = replace(profile, failure=Failure(status.reason))
+    if status.status == "differs" and not _matches_plain(profile, status.reason):
+        # Released traces hold the tables of such a pass.
+        return replace(
+            profile, failure=Failure(f"the instrumented kernel gave a wrong output: {status.reason}")
+        )
     arch = profile.architecture
     return from_tables(profile, arch.name if arch else None, arch.memory if arch else None)
+
+
+def _matches_plain(profile: Profile, reason: str | None) -> bool:
+    return reason == SAME_AS_PLAIN or any(
+        row["matches_plain"] for row in profile.tables.rows(INSTRUMENTATION)
+    )
 
 
 def from_tables(profile: Profile, arch: str | None, model: MemoryModel | None) -> Profile:

@@ -100,8 +100,8 @@ def why_no_lines(profile: Profile) -> str:
 
 def remarks(profile: Profile) -> Iterator[Remark]:
     replay = profile.replay
-    if replay.status == "identical" and replay.instrumented_status in ("differs", "not-repeatable"):
-        yield Remark("replay", "The instrumented run gave other output, so counts may be off.", "warning")
+    if replay.status == "identical" and replay.instrumented_status == "not-repeatable":
+        yield Remark("replay", "Its output varies between passes, so its counts may too.", "warning")
     if profile.is_replayed and profile.totals is None:
         yield Remark("no counts" if profile.time_by_line else "no lines", why_no_lines(profile))
     for first in profile.uncounted[:1]:

@@ -43,7 +43,7 @@ VERDICTS = Table(
     ),
 )
 
-PASS_KINDS = ("warm-up", "plain", "race-check", "instrumented", "counters", "samples", "other")
+PASS_KINDS = ("warm-up", "plain", "race-check", "strict", "instrumented", "counters", "samples", "other")
 
 PASSES = Table(
     "passes",

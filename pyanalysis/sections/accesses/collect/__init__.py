@@ -2,21 +2,27 @@
 
 from collections.abc import Sequence
 
+import pyarrow as pa
 import pyopencl as cl
 
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
 from pyanalysis.device.restored import Outcome
+from pyanalysis.instrument.frontend.compiler import Compiler
 from pyanalysis.instrument.frontend.launch import Extent, TranslationUnit
+from pyanalysis.opencl import build_options
 from pyanalysis.sections.accesses.collect.measurement import measure
-from pyanalysis.sections.accesses.tables import INSTRUMENTATION
+from pyanalysis.sections.accesses.tables import INSTRUMENTATION, SITES
 from pyanalysis.sections.section import Collected
 from pyanalysis.trace.checkpoints import Argument
+from pyanalysis.trace.schema.table import Table
+from pyanalysis.trace.storage.writer import table_of
 from pyanalysis.worker import heartbeat
-from pyanalysis.worker.errors import ReplaySkipped
+from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
 
-_MIN_PLAIN_RUNS = 2
-"""It takes two to see whether the plain kernel is repeatable."""
+_ONLY_ROUNDING = "only in rounding: built with strict rounding, it gives the same output as the plain kernel"
+
+_Tables = dict[Table, pa.Table]
 
 
 class _LaunchAdapter:
@@ -48,22 +54,47 @@ class _LaunchAdapter:
 def collect(launch: Launch) -> Collected:
     if not launch.rebuilt.units:
         raise ReplaySkipped(launch.rebuilt.why_no_source)
+    tables, outcomes = _measure(launch)
+    if failure := _failure(tables):
+        return Collected(tables, "failed", failure)
+    try:
+        status, reason = output_check.status_beside_plain(
+            launch, launch.runner, outcomes, "the instrumented kernel"
+        )
+    except ReplayFailed:
+        strict = _measure_strictly(launch) if "flops" in tables[SITES]["kind"].to_pylist() else None
+        if strict is None:
+            raise
+        tables, status, reason = strict, "differs", _ONLY_ROUNDING
+    return Collected(_matching_plain(tables) if status == "differs" else tables, status, reason)
+
+
+def _measure(launch: Launch, *, strictly: bool = False) -> tuple[_Tables, list[Outcome]]:
     instrumented = _LaunchAdapter(launch)
     heartbeat.stage("instrumenting it")
-    tables = measure(instrumented)
-    if failure := tables[INSTRUMENTATION]["failure"][0].as_py():
-        return Collected(tables, "failed", failure)
-    return Collected(tables, *_status(launch, instrumented.outcomes))
+    return measure(instrumented, strictly=strictly), instrumented.outcomes
 
 
-def _status(launch: Launch, outcomes: Sequence[Outcome]) -> tuple[str, str | None]:
-    if all(outcome.matches for outcome in outcomes):
-        return "identical", None
-    difference = output_check.difference(launch.runner)
-    while len(launch.outcomes) < _MIN_PLAIN_RUNS:
-        launch.run("race-check")
-    if output_check.distinct_outputs(launch) > 1:
-        return "not-repeatable", "the plain kernel's output varies too"
-    if {outcome.state for outcome in outcomes} == {launch.outcomes[0].state}:
-        return "differs", "it gives the same output as the plain kernel"
-    return "differs", difference
+def _measure_strictly(launch: Launch) -> _Tables | None:
+    """Probes change which operations a compiler fuses or reorders. Where it may do neither, the outputs of
+    the two kernels must agree to the bit, which no tolerance could tell from a small fault."""
+    heartbeat.stage("the build with strict rounding")
+    units = [(unit.source, build_options.split(unit.options)) for unit in launch.rebuilt.units]
+    try:
+        plain = cl.Kernel(Compiler(launch.queue).build_strictly(units), launch.checkpoint.kernel.name)
+    except cl.Error:
+        return None
+    launch.runner.bind(plain)
+    expected = launch.runner.run(plain, "strict", launch.pinned_size[0]).state
+    tables, outcomes = _measure(launch, strictly=True)
+    return None if _failure(tables) or any(outcome.state != expected for outcome in outcomes) else tables
+
+
+def _failure(tables: _Tables) -> str | None:
+    failure: str | None = tables[INSTRUMENTATION]["failure"][0].as_py()
+    return failure
+
+
+def _matching_plain(tables: _Tables) -> _Tables:
+    row = tables[INSTRUMENTATION].to_pylist()[0] | {"matches_plain": True}
+    return tables | {INSTRUMENTATION: table_of(INSTRUMENTATION, [row])}

@@ -16,7 +16,7 @@ from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.launch import LaunchToInstrument
 from pyanalysis.instrument.program import Instrumented, instrument
 from pyanalysis.instrument.rewriter.plan import PlannedSite
-from pyanalysis.sections.accesses.collect import sampling
+from pyanalysis.sections.accesses.collect import consistency, sampling
 from pyanalysis.sections.accesses.collect.bitmap import Bitmap, Marks
 from pyanalysis.sections.accesses.tables import ACCESSES, FUNCTIONS, INSTRUMENTATION, REGIONS, SITES, SOURCES
 from pyanalysis.trace.schema.table import Table
@@ -24,7 +24,7 @@ from pyanalysis.trace.storage.writer import table_of
 
 SEED = 0x5EED
 
-_SAMPLING_TRIES = 3
+_SAMPLING_TRIES = 4
 _EXTRA_RECORDS = 1 << 16
 _ADDRESS_SHIFT = 48
 _STATIC_COLUMNS = (
@@ -44,16 +44,16 @@ _STATIC_COLUMNS = (
 )
 
 
-def measure(target: LaunchToInstrument) -> dict[Table, pa.Table]:
-    """The tables to write. A kernel that cannot be rewritten gives only the cause, in `instrumentation`."""
+def measure(target: LaunchToInstrument, *, strictly: bool = False) -> dict[Table, pa.Table]:
+    """The tables to write. A kernel that cannot be rewritten, or whose counts contradict each other, gives
+    only the cause, in `instrumentation`. `strictly` builds it as `Compiler.build_strictly` does."""
+    compiler, group_items = Compiler(target.queue), prod(target.local_size)
     try:
-        program = instrument(
-            Compiler(target.queue), target.units, target.kernel_name, prod(target.local_size)
-        )
+        program = instrument(compiler, target.units, target.kernel_name, group_items, strictly=strictly)
+        return _Passes(target, program).tables()
     except RewriteError as error:
         row = {"failure": error.reason, "file": error.file, "line": error.line}
         return {INSTRUMENTATION: table_of(INSTRUMENTATION, [row])}
-    return _Passes(target, program).tables()
 
 
 def _site_row(site: PlannedSite, counts: Sequence[int]) -> dict[str, Any]:
@@ -80,6 +80,7 @@ class _Passes:
 
     def tables(self) -> dict[Table, pa.Table]:
         counts, outside, marks = self._count()
+        consistency.check_counts(self._plan, counts, marks, prod(self._target.global_size))
         bases = self._bases()
         outcome = {
             "seed": SEED,
@@ -127,10 +128,13 @@ class _Passes:
         queue = self._target.queue
         marks = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, self._bitmap.size)
         cl.enqueue_fill_buffer(queue, marks, np.zeros(1, np.uint32), 0, self._bitmap.size).wait()
-        words = self._run(runtime.settings(self._layout), marks).astype(np.uint64)
-        halves, flags = np.split(words, [len(words) - len(self._plan.sites)])
+        counts, outside = self._read_totals(self._run(runtime.settings(self._layout), marks))
+        return counts, outside, self._bitmap.count(queue, marks)
+
+    def _read_totals(self, words: npt.NDArray[np.uint32]) -> tuple[list[int], list[bool]]:
+        halves, flags = np.split(words.astype(np.uint64), [len(words) - len(self._plan.sites)])
         totals = (halves[::2] | halves[1::2] << np.uint64(32)).reshape(runtime.STRIPES, -1).sum(axis=0)
-        return totals.tolist(), flags.astype(bool).tolist(), self._bitmap.count(queue, marks)
+        return totals.tolist(), flags.astype(bool).tolist()
 
     def _sample(self, counts: Sequence[int]) -> npt.NDArray[np.uint8]:
         queue = self._target.queue
@@ -140,14 +144,25 @@ class _Passes:
         room = expected + expected // 2 + _EXTRA_RECORDS
         out = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, room * runtime.RECORD_BYTES)
         shares = [sampling.share(count, quota) for count in executions]
+        recounts = False
         for _ in range(_SAMPLING_TRIES if expected else 0):
-            made = int(self._run(runtime.settings(self._layout, SEED, room, shares), out)[0])
-            if 0 < made <= room:
-                records = np.empty(made * runtime.RECORD_BYTES, np.uint8)
+            words = self._run(runtime.settings(self._layout, SEED, room, shares, also_counts=recounts), out)
+            if (made := int(words[0])) > room:
+                # A racing kernel may do far more than when counted, and a cut sample has partial requests.
+                shares = [share // 8 for share in shares]
+                continue
+            records = np.empty(made * runtime.RECORD_BYTES, np.uint8)
+            if made:
                 cl.enqueue_copy(queue, records, out)
+            latest = self._read_totals(words)[0] if recounts else counts
+            try:
+                consistency.check_sample(self._plan, latest, records, shares)
                 return records
-            # A racing kernel may do far more than it did when counted, and a cut sample has partial requests.
-            shares = [share // 8 for share in shares]
+            except RewriteError:
+                if recounts:
+                    raise
+            # Races and atomics change counts from pass to pass, so compare with those of the same pass.
+            recounts = True
         return np.empty(0, np.uint8)
 
     def _run(self, settings: npt.NDArray[np.uint64], out: cl.Buffer) -> npt.NDArray[np.uint32]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from pyanalysis.fastpath.accesses import NO_REGION, SLICE_LANES, group_records
 from pyanalysis.instrument.rewriter.plan import PlannedSite
+from pyanalysis.instrument.runtime import RECORD_BYTES
 from pyanalysis.sections.accesses.tables import ACCESSES
 
 WHOLE = 1 << 32
@@ -16,6 +17,8 @@ WHOLE = 1 << 32
 _BUDGET_RECORDS = 1 << 20
 _MAX_SITE_RECORDS = 1 << 17
 _MIN_SITE_RECORDS = 16 * SLICE_LANES
+_SITE_WORD, _SITE_MASK = 2, (1 << 20) - 1
+"""Where a record of runtime.cl has its site."""
 
 
 def quota(executions: Sequence[int]) -> int:
@@ -30,6 +33,12 @@ def quota(executions: Sequence[int]) -> int:
 
 def share(executions: int, records: int) -> int:
     return min(WHOLE, -(-WHOLE * records // executions)) if executions else 0
+
+
+def records_by_site(records: npt.NDArray[np.uint8], sites: int) -> list[int]:
+    ids = records.view(np.uint32).reshape(-1, RECORD_BYTES // 4)[:, _SITE_WORD] & _SITE_MASK
+    counts: list[int] = np.bincount(ids, minlength=sites).tolist()
+    return counts
 
 
 def accesses_table(

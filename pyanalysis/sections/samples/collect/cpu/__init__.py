@@ -20,7 +20,7 @@ from pyanalysis.sections.section import Collected
 from pyanalysis.text import count, duration
 from pyanalysis.trace.storage.writer import table_of
 from pyanalysis.worker import heartbeat
-from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
+from pyanalysis.worker.errors import ReplaySkipped
 
 _MIN_LAUNCH_NS = 100_000
 """A shorter launch gives under one sample a thread, and is not worth another build unless that is asked."""
@@ -46,8 +46,8 @@ def collect(launch: Launch) -> Collected:
             outcomes.append(build.run(sampler))
             if sampler.count >= _ENOUGH_SAMPLES:
                 break
-    if not build.why_plain and (wrong := output_check.wrong_output(launch, build.outcomes)):
-        raise ReplayFailed(f"built with -g, {wrong}")
+    if not build.why_plain:
+        output_check.status_beside_plain(launch, launch.runner, build.outcomes, "built with -g, it")
     heartbeat.stage("reading its samples")
     samples = list(sampler.samples())
     mapping = _sampled_kernel(memory, samples, len(outcomes))
