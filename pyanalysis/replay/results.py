@@ -30,8 +30,9 @@ def save(
     new = {name: status_of(name, one, where) for name, one in collected.items()}
     fewer = [name for name in new if settings.counters is None and _drops_counters(replay, collected[name])]
     again = [name for name in new if name in statuses]
-    kept = [name for name in again if _is_better(statuses[name], new[name], settings, name in fewer)]
-    if not (taken := [name for name in new if name not in kept]):
+    standing = [name for name in again if _is_better(statuses[name], new[name], settings, name in fewer)]
+    kept = [name for name in standing if statuses[name].has_results]
+    if not (taken := [name for name in new if name not in standing]):
         return kept
     outdated = [*REPLAY_TABLES, *(table for name in taken for table in BY_NAME[name].tables)]
     # The rest may include the tables of a later release's sections.
@@ -52,7 +53,8 @@ def save(
 
 def _is_better(old: SectionStatus, new: SectionStatus, settings: Settings, has_more: bool) -> bool:
     """What the application's device measured gives way to another device's results only on request."""
-    if settings.device is None and old.has_results and old.same_device is not False and not new.same_device:
+    is_elsewhere = settings.device is None and old.same_device is not False and not new.same_device
+    if is_elsewhere and (old.has_results or (old.same_device and not new.has_results)):
         return True
     # Another device that was asked for may round differently, so its output need not match.
     is_moved = settings.device is not None and old.device != new.device

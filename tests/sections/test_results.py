@@ -28,7 +28,7 @@ HOST = """
     }''')
     launch(program, "spread", (4096,), (64,), buffer(np.zeros(8192, np.float32)))
 """
-ALL = ["occupancy", "timing", "accesses", "counters", "roofline", "samples"]
+ALL = ["occupancy", "timing", "accesses", "compiled", "counters", "roofline", "samples"]
 DRAM = {"dram__bytes_read.sum": 32768, "dram__bytes_write.sum": 32768}
 
 

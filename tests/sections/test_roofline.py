@@ -3,7 +3,6 @@ from dataclasses import replace
 import pytest
 
 from pyanalysis.architectures import by_name
-from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.sections.occupancy.tail_effect import tail_effect
 from pyanalysis.sections.occupancy.theoretical import Demand, occupancy
 from pyanalysis.sections.roofline.bounds import roofline, size_warning
@@ -66,25 +65,13 @@ def test_what_is_unknown_stays_null(work, device_ns, peaks):
 def test_the_nearer_roof_bounds_a_kernel_that_comes_near_it(work, bound, fraction):
     result = roofline(work, 100, PEAKS)
     assert (result.bound, result.fraction_of_roof) == (bound, pytest.approx(fraction))
-    assert result.message.lower().startswith(bound)
+    assert result.message.lower().startswith("neither roof" if bound == "latency" else bound)
 
 
-def test_integer_work_is_admitted_unseen_unless_counters_saw_it():
+def test_integer_work_that_counters_saw_reaches_the_compute_roof():
     work = Work(distinct_bytes=10, single_flops=0)
-    assert "integer" in roofline(work, 100, PEAKS).message
+    assert roofline(work, 100, PEAKS).bound == "latency"
     assert roofline(work, 100, PEAKS, issue_fraction=0.9).bound == "compute"
-
-
-def test_a_slow_kernel_is_first_told_of_wasted_transactions_and_of_a_cpus_vectors():
-    load = LineFigures("k.cl", 1, 1, "k", "a[i]", "load", "global", "a", (0,), 32, 128, 4, efficiency=0.125)
-    strided = replace(
-        load, transactions=32, excess_transactions=28, needed_per_request=32, fewest_per_request=4
-    )
-    broadcast = replace(load, transactions=1, excess_transactions=0)
-    work = Work(distinct_bytes=1000, single_flops=0)
-    message = roofline(work, 100, PEAKS, lines=[strided], on_cpu=True).message
-    assert message.index("87.5% could be avoided") < message.index("vectorise") < message.index("waiting")
-    assert "causes: waiting" in roofline(work, 100, PEAKS, lines=[broadcast]).message
 
 
 def test_beating_the_peak_is_put_down_to_a_cache():

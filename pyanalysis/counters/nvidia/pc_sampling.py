@@ -3,7 +3,7 @@
 import ctypes
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ctypes import (
     POINTER,
     addressof,
@@ -22,6 +22,7 @@ import numpy as np
 
 from pyanalysis.counters.nvidia import cupti
 from pyanalysis.counters.nvidia.refusals import explained
+from pyanalysis.counters.source import CountersUnavailable
 from pyanalysis.cuda import driver
 from pyanalysis.cuda.driver import structure
 from pyanalysis.text import decode
@@ -96,8 +97,12 @@ class PcSampler:
                 }
             )
             yield
-        finally:
-            self._call("Disable")
+        except BaseException:
+            # After a fault in the kernel this fails too, and the first failure is the one to report.
+            with suppress(CountersUnavailable):
+                self._call("Disable")
+            raise
+        self._call("Disable")
         if data.remainingNumPcs or data.hardwareBufferFull:
             raise ReplayFailed("CUPTI lost some of its samples")
         for record in records[: data.totalNumPcs]:
