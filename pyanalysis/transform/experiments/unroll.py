@@ -61,8 +61,7 @@ def _keyword(kernel: KernelSource, loop: Node) -> Span | None:
 
 
 def _is_plain_innermost(kernel: KernelSource, loop: Node) -> bool:
-    """A loop with a pragma or an attribute is inside a statement that the parser does not expose."""
-    has_hint = kernel.parent(loop).kind == Kind.UNEXPOSED_STMT
+    has_hint = kernel.parent(loop).is_attributed
     return not has_hint and not any(node.kind in LOOPS for node in below(loop) if node is not loop)
 
 
