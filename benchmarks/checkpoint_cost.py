@@ -94,7 +94,7 @@ def memory(scratch: Path) -> bool:
 
 def try_demo(scratch: Path) -> bool:
     trace, edited = scratch / "demo", scratch / "edited.cl"
-    run([*CLPROF, "run", "-o", trace, "--", *demo.COMMAND])
+    run([*CLPROF, "run", "--tune-time", "0", "-o", trace, "--", *demo.COMMAND])
     fixed = demo.KERNELS.read_text().replace("x * side + y", "y * side + x")
     times_s = []
     for _ in range(REPEATS):

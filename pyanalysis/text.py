@@ -45,6 +45,12 @@ def rate(bytes_per_second: float) -> str:
     return _scaled(bytes_per_second, 1000, ("B/s", "kB/s", "MB/s", "GB/s", "TB/s"))
 
 
+def times(speed_up: float | None) -> str:
+    if speed_up is None:
+        return UNKNOWN
+    return f"{speed_up:,.{2 if speed_up < 9.995 else 1 if speed_up < 99.95 else 0}f}×"
+
+
 def percent(fraction: float) -> str:
     return f"{fraction * 100:.1f}".removesuffix(".0") + "%"
 

@@ -15,6 +15,6 @@ EXAMPLE = ROOT / "examples/transpose"
 )
 def test_findings_lead_from_the_naive_transpose_to_the_padded_one(trace, kernel, expected):
     program = [*python(EXAMPLE / "transpose.py"), EXAMPLE / kernel, "--side", "1024", "--launches", "3"]
-    assert "Transposed correctly" in clprof("run", "-o", trace, "--", *program).stdout
+    assert "Transposed correctly" in clprof("run", "--tune-time", "0", "-o", trace, "--", *program).stdout
     findings = json.loads(clprof("report", trace, "--format", "json").stdout)["findings"]
     assert [(finding["id"], finding["line"]) for finding in findings if finding["line"]] == expected

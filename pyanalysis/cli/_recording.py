@@ -143,16 +143,28 @@ def check_arch(name: str | None) -> None:
         architectures.by_name(name)
 
 
-def replay(trace: Path, *, everything: bool = False, counters: str | None = None) -> None:
-    """However this ends, there is still something to report."""
+def replay(trace: Path, *, everything: bool = False, counters: str | None = None) -> bool:
+    """Whether it ran to its end. However it ends, there is still something to report."""
     from pyanalysis.cli._replaying import settings
     from pyanalysis.replay.session import replay_trace
 
     with only_reported():
         try:
             replay_trace(trace, settings(counters=counters), everything=everything)
+            return True
         except KeyboardInterrupt:
             say(f"replay was interrupted. `clprof replay {shlex.quote(str(trace))}` takes it up again.")
+    return False
+
+
+def tune(trace: Path, seconds: float) -> None:
+    from pyanalysis.cli._tuning import briefly
+
+    with only_reported():
+        try:
+            briefly(trace, seconds)
+        except KeyboardInterrupt:
+            say(f"the experiments were interrupted. `clprof tune {shlex.quote(str(trace))}` runs them.")
 
 
 def report(trace: Path, stream: TextIO, arch: str | None) -> None:

@@ -83,7 +83,7 @@ def _tuned(
     patches = store.patches_folder(trace.path)
     with closing(session.tune(trace, analysis, chosen, plan, seconds)) as results:
         for result in results:
-            if kept := store.hottest_first(trace, analysis):
+            if kept := store.hottest_first(store.load(trace), analysis):
                 with atomic.replacing_folder(patches) as draft:
                     folder.write(tuning_of(kept, analysis, patches), trace.blobs, draft)
             yield result

@@ -1,4 +1,4 @@
-"""Profile a program: record it, replay its hottest kernels, and report.
+"""Profile a program: record it, replay its hottest kernels, try changes, and report.
 
 The program keeps stdin, stdout and its exit status; the report goes to stderr.
 """
@@ -6,14 +6,27 @@ The program keeps stdin, stdout and its exit status; the report goes to stderr.
 import argparse
 import sys
 
-from pyanalysis.cli import _options, _recording
+from pyanalysis.cli import _options, _recording, _replay_options
 from pyanalysis.record.child import end_like
+
+_TUNE_S = 5.0
+
+
+def _seconds_or_none(text: str) -> float:
+    return 0 if _options.real(text) == 0 else _replay_options.seconds(text)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _recording.add_output(parser)
     _options.add_arch(parser)
     _options.add_counters(parser)
+    parser.add_argument(
+        "--tune-time",
+        metavar="SECONDS",
+        type=_seconds_or_none,
+        default=_TUNE_S,
+        help=f"for trying the most promising changes; 0 tries none (default: {_TUNE_S:g})",
+    )
     _recording.add_layer_options(parser, always_checkpoints=True)
     _recording.add_command(parser)
 
@@ -24,7 +37,11 @@ def execute(args: argparse.Namespace) -> int:
     recording = _recording.record(request)
     if recording.trace and sys.stderr and not (recording.cause or recording.job or recording.told_to_stop):
         with _recording.only_reported():
-            _recording.replay(recording.trace, everything=_recording.selects(args), counters=args.counters)
+            is_whole = _recording.replay(
+                recording.trace, everything=_recording.selects(args), counters=args.counters
+            )
+            if is_whole and args.tune_time:
+                _recording.tune(recording.trace, args.tune_time)
             _recording.report(recording.trace, sys.stderr, args.arch)
     else:
         _recording.print_summary(recording)

@@ -1,12 +1,13 @@
 """Rules that turn figures into advice. Each rule has a section in docs/findings.md."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pyanalysis.analysis.trace import Analysis
-from pyanalysis.findings import host
+from pyanalysis.findings import host, measured
 from pyanalysis.profile.finding import Finding
 from pyanalysis.sections import SECTIONS
+from pyanalysis.tuning.result import TunedKernel
 
 __all__ = ["Finding", "find"]
 
@@ -22,10 +23,10 @@ HOST_RULES = (
 )
 
 
-def find(analysis: Analysis) -> tuple[Finding, ...]:
+def find(analysis: Analysis, tuned: Sequence[TunedKernel] = ()) -> tuple[Finding, ...]:
     """Ranked by the time that they could save; those that save none come last, errors first among them."""
     found = [
-        *_about_kernels(analysis),
+        *measured.with_trials(_about_kernels(analysis), analysis, tuned),
         *(host.placed(one, analysis) for rule in HOST_RULES for one in rule(analysis)),
     ]
     return tuple(sorted(found, key=lambda one: (-(one.estimated_saving_ns or 0), not one.is_error)))

@@ -29,6 +29,12 @@ class Finding:
     change: str
     estimated_saving_ns: int | None = None
     """A rough estimate of the time that the change could save over the whole run."""
+    measured_saving_ns: int | None = None
+    """What the change saved in replay, over the whole run. The estimate is then the same."""
+    speed_up: float | None = None
+    """Of the kernel, measured in replay."""
+    patch: str | None = None
+    """The path of a patch that makes the change, along with the kernel's other changes."""
     is_error: bool = False
     """Whether the program may be wrong, not just slow."""
     origin: str

@@ -18,6 +18,8 @@ from pyanalysis.summary.ranks import Job, job
 from pyanalysis.text import count
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage import runs
+from pyanalysis.tuning import store
+from pyanalysis.tuning.result import TunedKernel
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,6 +28,8 @@ class Report(Analysis):
 
     findings: tuple[Finding, ...]
     """Ranked by the time that they could save."""
+    tuned: tuple[TunedKernel, ...]
+    """What `tune`, or `run` in its time for that, found for each kernel."""
     job: Job | None
     """The figures by rank, if the trace is of a parallel job."""
     trace: Path
@@ -58,11 +62,12 @@ class Report(Analysis):
             kernels=kernels,
             profiles=tuple(one for one in self.profiles if one.kernel_id in ids),
             findings=tuple(one for one in self.findings if one.kernel_id in ids),
+            tuned=tuple(one for one in self.tuned if one.kernel_id in ids),
             suggestions=tuple(one for one in self.suggestions if one.kernel_id in ids),
             only_kernels=pattern,
         )
         commands = Commands(self.trace, self.command, self.arch)
-        return replace(chosen, next=suggestions.next_step(chosen, chosen.findings, commands))
+        return replace(chosen, next=suggestions.next_step(chosen, chosen.findings, chosen.tuned, commands))
 
 
 def build(
@@ -76,24 +81,28 @@ def build(
     if arch is not None:
         architectures.by_name(arch)
     launched = runs.read(trace.path, trace.problems.add)
+    stored = store.load(trace)
     summaries = summarise_all(trace, scheduler)
     analysis = analyse(trace, summaries, Modelling(arch, registers))
     run = next((one for one in launched if one.signal or one.exit_status), launched[0] if launched else None)
     command = tuple(run.command if run else trace.processes[0].command if trace.processes else ())
-    commands, findings = Commands(trace.path, command, arch), find(analysis)
+    patches = store.patches_folder(trace.path)
+    tuned = tuple(store.in_folder(one, patches) for one in store.hottest_first(stored, analysis))
+    commands, findings = Commands(trace.path, command, arch), find(analysis, tuned)
     by_rank = job(summaries, launched, analysis.kernels)
     notes = (*_why_empty(analysis, run), *ranks.notes(by_rank, launched), *analysis.notes)
     return Report(
         **vars(replace(analysis, notes=notes)),
         job=by_rank,
         findings=findings,
+        tuned=tuned,
         trace=trace.path,
         arch=arch,
         command=command,
         exit_status=run.exit_status if run else None,
         signal=run.signal if run else None,
         suggestions=tuple(suggestions.for_the_rest(analysis, commands)),
-        next=suggestions.next_step(analysis, findings, commands),
+        next=suggestions.next_step(analysis, findings, tuned, commands),
     )
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pyanalysis.analysis.trace import Analysis
     from pyanalysis.findings import Finding
     from pyanalysis.summary.totals import KernelFigures, ShapeFigures
+    from pyanalysis.tuning.result import TunedKernel
 
 _MAX_COMMAND_LENGTH = 400
 _RAISED_BUDGET = re.compile(r"(--checkpoint-budget) (\d+M)")
@@ -61,7 +62,9 @@ def _selecting(kernel: str | None) -> list[str]:
     return [] if kernel is None else ["-k", glob.escape(kernel)]
 
 
-def next_step(analysis: Analysis, findings: Sequence[Finding], commands: Commands) -> Suggestion:
+def next_step(
+    analysis: Analysis, findings: Sequence[Finding], tuned: Sequence[TunedKernel], commands: Commands
+) -> Suggestion:
     """The one command that is most likely to be useful."""
     if not analysis.processes:
         return Suggestion("check this machine", "clprof doctor")
@@ -69,6 +72,8 @@ def next_step(analysis: Analysis, findings: Sequence[Finding], commands: Command
         return Suggestion("see every call", commands.on_trace("calls"))
     if not analysis.profiles:
         return Suggestion("profile the kernels", commands.run())
+    if any(one.tried and not one.is_exhausted for one in tuned):
+        return Suggestion("try more changes", commands.on_trace("tune"))
     if annotated := [one for one in analysis.profiles if one.lines]:
         at_fault = (one.kernel for one in findings if one.source)
         kernel = next(at_fault, None) or annotated[0].kernel

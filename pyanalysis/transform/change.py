@@ -68,6 +68,8 @@ class Change:
     """The finding that it cures, where there is one."""
     description: str
     """An order to the user, without a full stop."""
+    cause: str
+    """Why the kernel is slow if this gains, as a sentence."""
     slot: str
     """Changes of one slot are alternatives."""
     stage: Stage = Stage.SOURCE

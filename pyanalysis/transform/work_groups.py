@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from pyanalysis.instrument.frontend.syntax import Node
+from pyanalysis.text import sizes
 from pyanalysis.trace.launches import Size
 from pyanalysis.transform.change import Stage, Target
 from pyanalysis.transform.kernel import KernelSource
@@ -46,9 +47,9 @@ def position(size: Size) -> tuple[float, ...]:
     return tuple(round(math.log2(one)) for one in size)
 
 
-def probes(target: Target, sizes: Iterable[Size]) -> set[Size]:
+def probes(target: Target, legal: Iterable[Size]) -> set[Size]:
     """A CPU's driver compiles for each size, so only a few are tried at first. On a GPU they are cheap."""
-    known = list(sizes)
+    known = list(legal)
     if not known or (not target.is_cpu and len(known[0]) < 3):
         return set(known)
     shapes = [(256, 1, 1), (32, 1, 1), (16, 16, 1), (4, 16, 1), (1, 32, 1)]
@@ -56,6 +57,10 @@ def probes(target: Target, sizes: Iterable[Size]) -> set[Size]:
     # In one dimension, the shapes that would be tall are small instead.
     wanted = (shape[: len(known[0])] for shape in shapes)
     return {min(known, key=lambda size: math.dist(position(size), position(one))) for one in wanted}
+
+
+def cause(target: Target) -> str:
+    return f"Groups of {sizes(target.local_size)} do not suit it on this device."
 
 
 def stage(target: Target) -> Stage:
@@ -71,6 +76,6 @@ def required_size_attribute(kernel: KernelSource) -> tuple[Node, list[list[Token
         )
         if tokens and tokens[0].word == "reqd_work_group_size":
             runs = itertools.groupby(tokens[2:-1], key=lambda token: token.word == ",")
-            sizes = [list(run) for is_comma, run in runs if not is_comma]
-            return (child, sizes) if len(sizes) == 3 else None
+            given = [list(run) for is_comma, run in runs if not is_comma]
+            return (child, given) if len(given) == 3 else None
     return None

@@ -84,7 +84,17 @@ def _output(proof: Proof) -> str:
 def _step(change: Change, speed_up: float | None, patch: Patch | None) -> Step:
     places = [patch.lines[one] for one in change.splices if one in patch.lines] if patch else []
     file, line = min(places, default=(None, None))
-    return Step(change.id, change.description, speed_up, change.assumption, change.is_on_host, file, line)
+    return Step(
+        change.id,
+        change.description,
+        speed_up,
+        change.cause,
+        change.assumption,
+        bool(change.splices),
+        change.is_on_host,
+        file,
+        line,
+    )
 
 
 def _kept(sources: Sources, splice: Splice) -> KeptSplice:

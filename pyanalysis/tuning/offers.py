@@ -29,7 +29,14 @@ def offers(rig: Rig, tuned: Choice, changes: Iterable[Change], seconds: float) -
         )
         for (change, error), (check, after) in zip(errors.items(), timed, strict=True):
             if check.is_right and is_confirmed(before, after):
-                yield Offer(change.id, change.description, gain(before, after) or 1, error, _allowing(error))
+                yield Offer(
+                    change.id,
+                    change.description,
+                    gain(before, after) or 1,
+                    change.cause,
+                    error,
+                    _allowing(error),
+                )
 
 
 def _is_rounding(error: Error) -> bool:

@@ -15,7 +15,9 @@ class Step:
     description: str
     speed_up: float | None
     """Over the kernel with the changes before it. None if it does not run without a later one."""
+    cause: str
     assumption: str | None
+    edits_source: bool
     is_on_host: bool
     file: str | None
     line: int | None
@@ -29,6 +31,7 @@ class Offer:
     description: str
     speed_up: float
     """Over the tuned kernel."""
+    cause: str
     error: Error
     tolerance: str
     """The options that allow that error."""
@@ -111,3 +114,9 @@ class TunedKernel:
     splices: tuple[KeptSplice, ...] = field(default=(), metadata=NOT_IN_JSON)
     settled_advice: tuple[str, ...] = field(default=(), metadata=NOT_IN_JSON)
     """The findings whose advice was tried."""
+
+    @property
+    def compared(self) -> str:
+        """`output` as a phrase."""
+        phrases = {"identical": "identical output", "within-tolerance": "output within tolerance"}
+        return phrases.get(self.output or "", "output compared in part")

@@ -26,13 +26,21 @@ class Search:
         self._rig, self._changes, self._deadline = rig, changes, deadline
         self._allows_rounding = bool(rig.tolerance.relative or rig.tolerance.absolute)
         self._seen = {rig.variant(Choice())}
+        self._gains: dict[Change, float | None] = {}
         self.best = Choice()
         self.attempts: list[Attempt] = []
-        self.settled: set[str] = set()
-        """The findings whose advice has been tried."""
         self.inexact: dict[str, tuple[float, Change]] = {}
         """By slot, the best change that gained and needs more tolerance than there is."""
         self.is_exhausted = False
+
+    @property
+    def settled(self) -> set[str]:
+        """The findings whose advice has been tried in each first way, and timed in at least one."""
+        taken = self._rig.variant(self.best)
+        probes = (one for one in self._changes if one.is_probe and one not in self._gains)
+        open_ = (one for one in probes if self._rig.variant(self.best.plus(one)) != taken)
+        timed = {rule for one, gain in self._gains.items() if gain for rule in one.replaces_advice}
+        return timed - {rule for one in open_ for rule in one.replaces_advice}
 
     def run(self) -> None:
         """It may be interrupted at any point: `best` is always a choice that has passed its check."""
@@ -107,9 +115,7 @@ class Search:
         self.attempts.append(
             Attempt(move[-1].id, description, outcome.check.output, outcome.check.reason, outcome.gain)
         )
-        # A wrong output says that this way of following the advice fails, not that the advice gains nothing.
-        if outcome.gain:
-            self.settled.update(move[-1].replaces_advice)
+        self._gains[move[-1]] = outcome.gain
 
     def _look_at_inexact(self, changes: Sequence[Change]) -> None:
         refused = {one.description for one in self.attempts if one.output == "wrong"}

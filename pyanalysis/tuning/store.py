@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage import folder
 from pyanalysis.tuning.result import Attempt, TunedKernel
 
-_FILE_STEM = re.compile(r"\w[\w-]{0,199}")
+_NAME = re.compile(r"\w[\w-]{0,199}")
 _DAMAGE = (ValueError, TypeError, RecursionError)
 
 
@@ -43,22 +43,34 @@ def save(trace: Path, result: TunedKernel) -> None:
     atomic.write_file(_folder(trace) / f"{result.kernel_id}.json", json.dumps(asdict(result)).encode())
 
 
-def hottest_first(trace: TraceReader, overview: Overview) -> list[TunedKernel]:
-    found = {one.kernel_id: one for one in _load(trace)}
+def hottest_first(results: Iterable[TunedKernel], overview: Overview) -> list[TunedKernel]:
+    found = {one.kernel_id: one for one in results}
     return [found[kernel.id] for kernel in overview.kernels if kernel.id in found]
 
 
-def _load(trace: TraceReader) -> Iterator[TunedKernel]:
+def load(trace: TraceReader) -> list[TunedKernel]:
     """A file that is damaged is left out, and listed among the trace's problems."""
-    root = trace.path / folder.TUNING
+    root, results = trace.path / folder.TUNING, []
     for path in sorted(folder.own(root).glob("*.json")) if root.exists() else ():
         try:
             result: TunedKernel = _typed(TunedKernel, json.loads(folder.own(path).read_bytes()))
-            if not _FILE_STEM.fullmatch(result.file_stem):
-                raise ValueError
-            yield result
+            _check(result)
+            results.append(result)
         except _DAMAGE:
             trace.problems.add(path, f"{path} is damaged, so that kernel's tuning is left out.")
+    return results
+
+
+def _check(result: TunedKernel) -> None:
+    """Its names become paths, and its ratios divide."""
+    gains = [
+        result.speed_up,
+        *(one.speed_up for one in result.changes),
+        *(one.speed_up for one in result.offers),
+    ]
+    names = (result.file_stem, *(one.blob for one in result.splices))
+    if not (all(map(_NAME.fullmatch, names)) and all(gain is None or 1e-9 < gain < 1e12 for gain in gains)):
+        raise ValueError
 
 
 @dataclass(frozen=True)

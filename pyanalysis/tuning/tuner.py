@@ -188,7 +188,7 @@ class Tuner:
 def _weakness(rig: Rig) -> str | None:
     """Why a matching output would prove nothing."""
     if not rig.checkpoint.changes_memory:
-        return "each checkpoint leaves its memory as it found it (--launch-skip records another launch)"
+        return "each checkpoint leaves its memory as it found it (--launch-skip takes another launch)"
     if not rig.is_comparable:
         return "its output differs from run to run (--rtol allows for rounding)"
     return None

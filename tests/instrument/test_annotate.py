@@ -39,7 +39,7 @@ KERNELS = (
 def trace(tmp_path_factory):
     folder = tmp_path_factory.mktemp("annotate")
     (folder / "kernels.cl").write_bytes(KERNELS)
-    clprof("run", "-o", "trace", "--", *python(HOST), cwd=folder)
+    clprof("run", "--tune-time", "0", "-o", "trace", "--", *python(HOST), cwd=folder)
     return folder / "trace"
 
 

@@ -37,7 +37,7 @@ print(y.get()[3])
 
 
 def profile(folder, *command):
-    result = clprof("run", "-o", "trace", "--", *command, cwd=folder)
+    result = clprof("run", "--tune-time", "0", "-o", "trace", "--", *command, cwd=folder)
     return result, json.loads(clprof("report", folder / "trace", "--format", "json").stdout)
 
 

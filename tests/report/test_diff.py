@@ -159,7 +159,7 @@ def test_a_gate_with_nothing_to_compare_fails(made, capsys):
 
 def test_mending_a_real_kernel_shows_its_figures_and_the_finding_that_went(tmp_path, capsys):
     for name, index in (("old", "x * 256 + y"), ("new", "y * 256 + x")):
-        clprof("run", "-o", tmp_path / name, "--", *python(SCALE), index)
+        clprof("run", "--tune-time", "0", "-o", tmp_path / name, "--", *python(SCALE), index)
     assert main(["diff", str(tmp_path / "old"), str(tmp_path / "new")]) == 0
     text = " ".join(capsys.readouterr().out.split())
     assert "; timed in replay; load efficiency 12.5% -> 100%; store efficiency 12.5% -> 100%" in text

@@ -41,7 +41,7 @@ sys.exit(main())
 def traces(tmp_path_factory):
     folder = tmp_path_factory.mktemp("figures")
     for step in ("1", "2"):
-        clprof("run", "-o", folder / step, "--", *python(HOST), step)
+        clprof("run", "--tune-time", "0", "-o", folder / step, "--", *python(HOST), step)
     return folder / "1", folder / "2"
 
 

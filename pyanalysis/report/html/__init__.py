@@ -17,6 +17,7 @@ from pyanalysis.report import figures, heat, ranks, wording
 from pyanalysis.report.html import charts, contents, glossary, listing, packing, tiles
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
+from pyanalysis.report.tuning import wording as tuning
 from pyanalysis.trace.reader import TraceReader
 
 _MAX_BYTES = 14_500_000
@@ -82,6 +83,8 @@ def _environment() -> jinja2.Environment:
         "listing": listing,
         "tiles": tiles,
         "wording": wording,
+        "tuning": tuning,
+        "times": text.times,
         "figures": figures,
         "heat": heat,
         "has_listing": has_listing,

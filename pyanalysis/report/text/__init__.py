@@ -13,6 +13,7 @@ from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Page, styled
 from pyanalysis.report.text import profiles, ranks, times
+from pyanalysis.report.tuning.wording import patch_command
 from pyanalysis.text import duration, listed, place, signal_name
 
 SCREEN_LINES = 50
@@ -152,18 +153,23 @@ def _with_an_error(findings: Sequence[Finding], most: int) -> Sequence[Finding]:
 def _findings(page: Page, report: Report, findings: Sequence[Finding], in_full: int) -> None:
     if findings:
         page.blank()
-        page.line(("Findings", "bold"), ("  the most valuable first; savings are estimates", "dim"))
+        is_measured = any(one.measured_saving_ns for one in findings)
+        savings = "~ marks an estimate" if is_measured else "savings are estimates"
+        page.line(("Findings", "bold"), (f"  the most valuable first; {savings}", "dim"))
+    patches = {one.patch: one for one in report.tuned}
     for number, finding in enumerate(findings, 1):
         saving = finding.estimated_saving_ns
         page.line(
             f"{number:>2} ",
             (finding.id, "bold red" if finding.is_error else "bold yellow"),
-            (f"  ~{duration(saving)}" if saving else "", "yellow"),
+            (f"  {'' if finding.measured_saving_ns else '~'}{duration(saving)}" if saving else "", "yellow"),
             "  ",
             _place(report, finding),
         )
         if number <= in_full:
             page.paragraph("   ", finding.evidence, " ", (finding.change, "green"))
+            if kernel := patches.pop(finding.patch or "", None):
+                page.whole("   ", (patch_command(kernel), "cyan"))
 
 
 def _place(report: Report, finding: Finding) -> str:

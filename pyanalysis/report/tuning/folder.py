@@ -11,7 +11,7 @@ from pyanalysis.rebuild.splices import Splice, spliced
 from pyanalysis.report.json import plain
 from pyanalysis.report.tuning import wording
 from pyanalysis.report.tuning.model import Tuning
-from pyanalysis.text import printable
+from pyanalysis.text import printable, times
 from pyanalysis.trace.storage.blobs import BlobStore, blob_name
 from pyanalysis.tuning.result import TunedKernel
 
@@ -51,9 +51,9 @@ def _text(blobs: BlobStore, name: str) -> bytes:
 
 
 def _head(kernel: TunedKernel) -> Iterator[str]:
-    gain = wording.times(kernel.speed_up)
+    gain = times(kernel.speed_up)
     yield f"{kernel.kernel}: {gain} as fast on {kernel.device}, {wording.output(kernel)}."
-    yield from (f"{wording.times(one.speed_up):>7}  {one.description}." for one in kernel.changes)
+    yield from (f"{times(one.speed_up):>7}  {one.description}." for one in kernel.changes)
     yield from (f"Assumes: {one}" for one in wording.assumptions(kernel))
     yield from (f"On the host: {one}" for one in wording.host_changes(kernel))
 

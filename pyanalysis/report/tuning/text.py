@@ -6,19 +6,18 @@ from typing import TextIO
 from pyanalysis.report.terminal import Cell, Page, styled
 from pyanalysis.report.tuning import wording
 from pyanalysis.report.tuning.model import Tuning
-from pyanalysis.text import count, duration, share
+from pyanalysis.text import count, duration, share, times
 from pyanalysis.tuning.result import Attempt, TunedKernel
 
 _MAX_DIFF_LINES = 24
 _MAX_TRIED = 10
-_OUTCOMES = {"wrong": "wrong", "failed": "failed", "rejected": "refused"}
 
 
 def write_kernel(kernel: TunedKernel, stream: TextIO) -> None:
     page = Page(stream)
     _heading(page, kernel)
     for step in kernel.changes:
-        page.paragraph(styled((f"{wording.times(step.speed_up):>8}  ", "green")), step.description)
+        page.paragraph(styled((f"{times(step.speed_up):>8}  ", "green")), step.description)
     _labelled(page, "assumes", wording.assumptions(kernel))
     _labelled(page, "host", wording.host_changes(kernel), "yellow")
     _diff(page, kernel)
@@ -26,7 +25,7 @@ def write_kernel(kernel: TunedKernel, stream: TextIO) -> None:
         page.paragraph(
             _label("inexact"),
             f"{offer.description}: ",
-            (wording.times(offer.speed_up), "green"),
+            (times(offer.speed_up), "green"),
             f"{' more' * bool(kernel.changes)}, {wording.error(offer.error)}. ",
             (offer.tolerance, "cyan"),
             " takes it.",
@@ -55,7 +54,7 @@ def _heading(page: Page, kernel: TunedKernel) -> None:
         "",
         name,
         "  ",
-        (f"{wording.times(kernel.speed_up)} as fast", "bold green"),
+        (f"{times(kernel.speed_up)} as fast", "bold green"),
         f", {wording.output(kernel)}",
     )
     change = f"{duration(kernel.original_ns or 0)} to {duration(kernel.tuned_ns or 0)}"
@@ -66,8 +65,7 @@ def _diff(page: Page, kernel: TunedKernel) -> None:
     if not kernel.diff:
         return
     page.whole(_label("patch"), (wording.patch_command(kernel), "cyan"))
-    lines = kernel.diff.split("\n")
-    changed = [line for line in lines if line[:1] in ("-", "+") and not line.startswith(("--- ", "+++ "))]
+    changed = [line for kind, line in wording.diff_lines(kernel) if kind in ("added", "removed")]
     for line in changed[:_MAX_DIFF_LINES]:
         page.line(
             _label(""), (f"{line[0]} {' '.join(line[1:].split())}", "red" if line[0] == "-" else "green")
@@ -79,20 +77,12 @@ def _diff(page: Page, kernel: TunedKernel) -> None:
 def _tried(page: Page, kernel: TunedKernel) -> None:
     if kernel.speed_up is None:
         return
-    failed = sum(one.output in _OUTCOMES for one in kernel.tried)
-    failures = f", of which {failed:,} failed or gave a wrong output" * bool(failed)
-    more = "" if kernel.is_exhausted else "; more --time would try more"
-    summary = (
-        f"{count(len(kernel.tried), 'variant')}{failures}{more}"
-        if kernel.tried or more
-        else "no experiment fits it"
-    )
-    page.paragraph(_label("tried"), (summary, "dim"))
+    page.paragraph(_label("tried"), (wording.tried(kernel), "dim"))
     for one in _telling(kernel)[:_MAX_TRIED]:
-        outcome = _OUTCOMES.get(one.output) or f"~{wording.times(one.speed_up)}"
+        outcome = wording.FAILURES.get(one.output) or f"~{times(one.speed_up)}"
         page.paragraph(
             _label(outcome),
-            (one.description + f": {one.reason}" * (one.output in _OUTCOMES), "dim"),
+            (one.description + f": {one.reason}" * (one.output in wording.FAILURES), "dim"),
             max_lines=2,
         )
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pyanalysis.experiment.check import Error
-from pyanalysis.text import UNKNOWN, count
+from pyanalysis.text import count, decode
 from pyanalysis.tuning.result import TunedKernel
 
-
-def times(speed_up: float | None) -> str:
-    return UNKNOWN if speed_up is None else f"{speed_up:.{2 if speed_up < 9.995 else 1}f}×"
+FAILURES = {"wrong": "wrong", "failed": "failed", "rejected": "refused"}
+"""The outputs of a variant that was not timed, as they are shown."""
+_DIFF_STYLES = {"+": "added", "-": "removed", "@": "place"}
 
 
 def error(found: Error) -> str:
@@ -21,10 +21,8 @@ def error(found: Error) -> str:
 
 
 def output(kernel: TunedKernel) -> str:
-    where = f"on {count(kernel.checkpoints, 'checkpoint')}"
-    if kernel.error:
-        return f"output within tolerance {where} ({error(kernel.error)})"
-    return f"identical output {where}" if kernel.output == "identical" else f"output compared in part {where}"
+    errors = f" ({error(kernel.error)})" if kernel.error else ""
+    return f"{kernel.compared} on {count(kernel.checkpoints, 'checkpoint')}{errors}"
 
 
 def assumptions(kernel: TunedKernel) -> list[str]:
@@ -35,6 +33,29 @@ def host_changes(kernel: TunedKernel) -> Iterator[str]:
     yield from kernel.host_changes
     if kernel.patch_needs_host:
         yield "The patched kernel is wrong without this."
+
+
+def tried(kernel: TunedKernel) -> str:
+    if kernel.is_exhausted and not kernel.tried:
+        return "no experiment fits it"
+    failed = sum(one.output in FAILURES for one in kernel.tried)
+    failures = f", of which {failed:,} failed or gave a wrong output" * bool(failed)
+    ending = "" if kernel.is_exhausted else ", until its time ran out"
+    return f"{count(len(kernel.tried), 'variant')}{failures}{ending}"
+
+
+def diff_lines(kernel: TunedKernel) -> list[tuple[str, str]]:
+    """Each line with its kind: place, added, removed or same."""
+    lines = decode(os.fsencode(kernel.diff or "")).removesuffix("\n").split("\n")
+    return [
+        (
+            "place"
+            if line.startswith(("--- a/", "+++ b/", '--- "a/', '+++ "b/'))
+            else _DIFF_STYLES.get(line[:1], "same"),
+            line.removesuffix("\r").expandtabs(4),
+        )
+        for line in lines
+    ]
 
 
 def patch_command(kernel: TunedKernel) -> str:

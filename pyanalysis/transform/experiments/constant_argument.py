@@ -45,6 +45,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         yield Change(
             "constant-argument",
             f"Make `{parameter.name}` the constant {value}",
+            cause="The compiler cannot fold an argument that never changes.",
             slot=f"constant {index}",
             stage=Stage.CONSTANTS,
             splices=(

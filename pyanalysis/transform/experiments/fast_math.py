@@ -20,6 +20,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             yield Change(
                 "fast-math",
                 f"Build it with `{option}`",
+                cause="The compiler may not reorder its floating-point arithmetic.",
                 slot="fast-math",
                 stage=Stage.OPTIONS,
                 options=option,

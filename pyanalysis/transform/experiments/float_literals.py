@@ -23,6 +23,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         yield Change(
             "double-precision",
             f"Write {count(len(splices), 'double literal')} as float",
+            cause="Literals without an `f` make it compute in double precision.",
             slot="literals",
             splices=splices,
             is_exact=False,

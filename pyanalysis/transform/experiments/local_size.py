@@ -25,6 +25,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             yield Change(
                 GROUP_SIZE,
                 f"Launch it in groups of {sizes(size)}",
+                cause=work_groups.cause(kernel.target),
                 slot=GROUP_SIZE,
                 stage=work_groups.stage(target),
                 splices=splices,

@@ -20,6 +20,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         yield Change(
             "costly-operation",
             f"Call {listed(list(used))}",
+            cause="It calls exact mathematical functions, of which the device has faster forms.",
             slot="native",
             splices=tuple(name.before(b"native_", order=2) for name in names),
             is_exact=False,

@@ -19,8 +19,9 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             and (splices := _padding(kernel, array))
         ):
             yield Change(
-                "bank-conflict",
+                "cache-stride" if kernel.target.is_cpu else "bank-conflict",
                 f"Pad the rows of `{array.name}` by one element",
+                cause="The elements of a column of a __local array share a bank or a cache set.",
                 slot=f"pad {array.name}",
                 splices=splices,
                 assumption=f"No index of `{array.name}` runs past the end of its row.",

@@ -19,6 +19,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         yield Change(
             "costly-operation",
             f"Multiply in place of {count(len(splices), 'call')} of `pow`",
+            cause="`pow` costs far more than a few multiplications.",
             slot="pow",
             splices=splices,
             is_exact=False,

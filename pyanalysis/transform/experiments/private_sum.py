@@ -34,6 +34,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             yield Change(
                 ALIASING,
                 f"Keep {elements} in {kept} during the loop",
+                cause="A sum is stored to global memory on every trip.",
                 slot=f"sum {loop.span.start}",
                 splices=tuple(_splices(loop, sums)),
                 assumption=never_overlapping(kernel),

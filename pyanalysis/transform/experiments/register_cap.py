@@ -21,6 +21,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         yield Change(
             "register-limited",
             f"Let it use at most {cap} registers",
+            cause=f"The compiler gives it {registers} registers, which is not the best number.",
             slot="registers",
             stage=Stage.OPTIONS,
             options=f"-cl-nv-maxrregcount={cap}",

@@ -17,6 +17,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         yield Change(
             GROUP_SIZE,
             f"Declare its local size, {sizes(target.local_size)}, with `reqd_work_group_size`",
+            cause="The compiler does not know the local size.",
             slot=GROUP_SIZE,
             stage=Stage.CONSTANTS,
             splices=(name.before(attribute),),

@@ -17,6 +17,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         yield Change(
             ALIASING,
             f"Add `restrict` to {listed(names)}",
+            cause="The compiler must assume that the buffers overlap, so loads wait for earlier stores.",
             slot="restrict",
             splices=tuple(place.before(b"restrict ") for place in places.values() if place),
             assumption=never_overlapping(kernel),

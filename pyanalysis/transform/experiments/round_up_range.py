@@ -31,6 +31,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             yield Change(
                 GROUP_SIZE,
                 f"Round the range up to a multiple of {sizes(size)}, and launch it in groups of that size",
+                cause=work_groups.cause(kernel.target),
                 slot=GROUP_SIZE,
                 stage=work_groups.stage(kernel.target),
                 resizing=RoundedUp(size),

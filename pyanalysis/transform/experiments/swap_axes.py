@@ -28,6 +28,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             yield Change(
                 "cache-stride" if kernel.target.is_cpu else "uncoalesced-access",
                 f"Swap axes 0 and {axis} of the range",
+                cause="Neighbouring work-items reach memory that is far apart.",
                 slot="axes",
                 splices=splices,
                 resizing=None if is_square else Swapped(axis),

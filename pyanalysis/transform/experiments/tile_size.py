@@ -34,6 +34,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             yield Change(
                 GROUP_SIZE,
                 f"Set {named}, and launch it in groups of {sizes(size)}",
+                cause=work_groups.cause(kernel.target),
                 slot=GROUP_SIZE,
                 stage=work_groups.stage(kernel.target),
                 splices=tuple(one for splices, _ in settings for one in splices),

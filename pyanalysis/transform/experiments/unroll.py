@@ -33,6 +33,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             yield Change(
                 "loop-unrolling",
                 f"Unroll `{_header(kernel, node, span)}` {factor} times",
+                cause="The compiler overlaps too few trips of a loop.",
                 slot=f"unroll {span.file} {span.start}",
                 stage=Stage.LOOPS,
                 splices=(span.before(pragma + span.new_line, order=1),),

@@ -77,6 +77,7 @@ class SpaceSearch:
             f"Set {', '.join(f'{name}={value}' for name, value in settings.items())}"
             if settings
             else "Change its sizes",
+            cause="Its parameters are not the best of those that you gave.",
             slot="space",
             splices=tuple(one for splices, _ in parts for one in splices),
             options=" ".join(option for _, option in parts if option),
