@@ -87,17 +87,18 @@ def placed(
     ]
     edges = [*(kernel or (0, len(source))), *(edge for one in splices for edge in (one.start, one.end))]
     first, last = own.count_before(min(edges)), own.count_before(max(edges))
+    word = max(re.findall(rb"\w+", source[min(edges) : max(edges)]), key=len, default=b"")
+    likely = [(name, file.content) for name, file in wholes if word in file.content]
     found = []
     for splice in splices:
         is_after = splice.start == splice.end and not _VISIBLE.match(source, splice.start)
         start, end = own.count_before(splice.start), own.count_before(splice.end)
-        # A file that the kernel is only partly in could be anything that happens to be short.
         covering = [
             one for one in parts if 0 <= start - is_after + one.shift < len(one.file.text) >= end + one.shift
         ]
         covering.sort(key=lambda one: -len(one.file.text))
         matches = [one for one in covering if one.file.text == covering[0].file.text]
-        matches = matches or _holding(own.text[first:last], first, wholes)
+        matches = matches or _holding(own.text[first:last], first, likely)
         if not matches or (moved := _moved(splice, own, matches[0], start, end, is_after)) is None:
             return None
         found.append(
@@ -106,10 +107,8 @@ def placed(
     return found
 
 
-def _holding(passage: bytes, first: int, wholes: Sequence[tuple[str, _Characters]]) -> list[_Match]:
+def _holding(passage: bytes, first: int, likely: Sequence[tuple[str, bytes]]) -> list[_Match]:
     """The files that hold a passage once, in their strings if they are a host's. They must be copies."""
-    word = max(re.findall(rb"\w+", passage[:200]), key=len, default=b"")[-4:]
-    likely = ((name, file.content) for name, file in wholes if word in file.content)
     views = ((name, _Characters(content, string_literals(name, content))) for name, content in likely)
     matches = [
         _Match(name, one, one.text.index(passage) - first)

@@ -1,6 +1,7 @@
 """A kernel as the experiments see it: the functions that it reaches, what they call, and how it was run."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -93,13 +94,20 @@ class KernelSource:
 
     @cached_property
     def own_functions(self) -> list[Node]:
-        """Those that may be edited: nothing else in the program calls them, so no other kernel changes."""
+        """Those that may be edited, because no other kernel would change.
+
+        Nothing else calls them. They are in the kernel's own file, since other programs may include the
+        rest. And their names are written out: where a macro gives the name, one text can make many.
+        """
         foreign = (node for node in self._definitions.values() if node not in self.functions)
         shared = self._reached_from(foreign)
+        places = Counter(map(self.unit.name_span, self._definitions.values()))
+        home = self.unit.name_span(self.entry)
         return [
             node
             for node in self.functions
             if node not in shared and (node is self.entry or node.is_static or not self._is_linked)
+            if home and (name := self.unit.name_span(node)) and name.file == home.file and places[name] == 1
         ]
 
     @property

@@ -56,10 +56,13 @@ def _is_inside(inner: Node, outer: Node) -> bool:
     return bool(outer_file and inner_file.name == outer_file.name and outer.start <= inner.start < outer.end)
 
 
-def is_shared(kernel: KernelSource, name: str) -> bool:
-    """Whether anything but the kernel's own functions depends on a macro, directly or through others."""
+def is_shared(kernel: KernelSource, macro: Macro) -> bool:
+    """Whether editing its definition could change more than the kernel's own functions."""
+    home = kernel.unit.span(kernel.entry)
+    if not macro.values or home is None or any(one.file != home.file for one in macro.values):
+        return bool(macro.values)
     bodies = [(node.name, set(_words(node))) for node in _definitions(kernel.unit)]
-    depending = {name}
+    depending = {macro.name}
     while more := {other for other, words in bodies if words & depending} - depending:
         depending |= more
     uses = (

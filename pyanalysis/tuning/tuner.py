@@ -179,7 +179,7 @@ class Tuner:
             return again and self._on_all_checkpoints(first, again)
         if account.whole_run(subject, whole.timings)[0] < MIN_GAIN:
             self._notes.append(
-                f"The best variant gains {whole.timings[0].speed_up:.2f}× here, but not on its other launches."
+                f"The best variant gains {whole.timings[0].speed_up:.2f}× here, but not on other launches."
             )
             return None
         return whole
@@ -188,7 +188,7 @@ class Tuner:
 def _weakness(rig: Rig) -> str | None:
     """Why a matching output would prove nothing."""
     if not rig.checkpoint.changes_memory:
-        return "each checkpoint leaves its memory as it found it (--launch-skip takes another launch)"
+        return "each checkpoint leaves its memory as it found it (--launch-skip takes another)"
     if not rig.is_comparable:
         return "its output differs from run to run (--rtol allows for rounding)"
     return None

@@ -44,7 +44,6 @@ def _padding(kernel: KernelSource, array: Node) -> tuple[Splice, ...]:
     length = after[len(words) - words[::-1].index("[") : -1]
     span = length[0].span.through(length[-1].span)
     # A macro may be an expression without parentheses.
-    is_sum = all(token.word.isdecimal() or token.word in "+-*" for token in length)
-    if is_sum or (len(length) == 1 and array.children[-1].bare.kind == Kind.INTEGER_LITERAL):
+    if all(one.bare.kind == Kind.INTEGER_LITERAL for one in array.children if one.kind.is_expression()):
         return (span.after(b" + 1"),)
     return span.before(b"("), span.after(b") + 1")

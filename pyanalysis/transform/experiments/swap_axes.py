@@ -39,8 +39,8 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
 
 
 def _swapped(kernel: KernelSource, axis: int) -> tuple[Splice, ...]:
-    """Nothing, unless every call can be changed."""
-    splices, own = [], set(map(id, kernel.own_nodes))
+    """Nothing, unless every call is in the kernel itself: a helper's text may be another program's too."""
+    splices, own = [], set(map(id, kernel.nodes(kernel.entry) if kernel.is_editable else ()))
     for call in kernel.calls_of(*_BY_AXIS):
         given = arguments_of(call)[0]
         if (asked := given.literal) is None:

@@ -17,7 +17,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
     if not (tied and kernel.is_editable and kernel.has_one_local_size()):
         return
     found = {name: macros.Macro(name, tuple(macros.values_of(kernel.unit, name))) for name in tied}
-    if any(one.values and macros.is_shared(kernel, name) for name, one in found.items()):
+    if any(macros.is_shared(kernel, one) for one in found.values()):
         return
     names = listed([f"`{name}`" for name in tied])
     for factor in _FACTORS:

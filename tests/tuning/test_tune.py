@@ -1,0 +1,163 @@
+"""`clprof tune`, and the experiments of `clprof run`, on kernels whose gains are far beyond any noise."""
+
+import io
+import json
+import shutil
+
+import pytest
+
+import pyanalysis
+from pyanalysis.report import html
+from tests.replay.helper import checkpointed, script
+from tests.support import clprof, run
+
+SOURCE = """kernel void sums(global int *y, global const int *a, int n, int unused) {
+\tint i = get_global_id(0);
+\tfor (int j = 0; j < n; j++)
+\t\ty[i] += a[j] + (a[0] * 7 + 1) / (a[1] + 3) % (a[2] + 5) / (a[3] + 1); // <b>\u00e9
+}
+
+kernel void cubes(global float *y, global const float *a) {
+\ty[get_global_id(0)] = pow(a[get_global_id(0)], 3.0f);
+}
+
+kernel void lonely(global int *y) { y[get_global_id(0)] += 1; }
+
+kernel void idle(global int *y, global int *a) { if (*a) y[get_global_id(0)] += 1; }
+
+kernel void late(global int *y, int uses_groups) {
+\ty[get_global_id(0)] += uses_groups ? get_local_size(0) : 1;
+}""".replace("\n", "\r\n")
+HOST = """
+    program = build(open("k.cl", encoding="utf-8").read())
+    y, a = buffer(np.zeros(1 << 18, np.int32)), buffer(np.arange(1 << 18, dtype=np.int32))
+    for step in range(3):
+        second = y if sys.argv[1] == "overlapping" and step == 1 else a
+        launch(program, "sums", (64,), (8,), y, second, np.int32(4096), np.int32(step))
+    if sys.argv[1] == "all":
+        floats = np.linspace(1, 2, 1 << 14, dtype=np.float32)
+        launch(program, "cubes", floats.shape, (256,), buffer(floats), buffer(floats))
+        launch(program, "lonely", (1 << 18,), (1,), y)
+        launch(program, "lonely", (1 << 10,), (1,), y)
+        launch(program, "idle", (1 << 18,), (1,), y, a)
+        launch(program, "late", (1 << 18,), (1,), y, np.int32(0))
+        launch(program, "late", (1 << 10,), (1,), y, np.int32(1))
+    result = np.empty(64, np.int32)
+    cl.enqueue_copy(queue, result, y)
+    print(result.tolist())
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tune") / "a folder"
+    path.mkdir()
+    (path / "k.cl").write_bytes(SOURCE.encode())
+    checkpointed("trace", [*script(HOST), "all"], cwd=path)
+    return path
+
+
+def tuned(folder, kernel, *flags, trace="trace"):
+    [found] = json.loads(clprof("tune", trace, "-k", kernel, "--format", "json", *flags, cwd=folder).stdout)[
+        "kernels"
+    ]
+    return found
+
+
+def ids(changes):
+    return {one["id"] for one in changes}
+
+
+@pytest.fixture(scope="module")
+def sums(folder):
+    return tuned(folder, "sums", "-o", "out")
+
+
+def test_the_patch_applies_to_the_users_file_and_the_application_gives_the_same(folder, sums, tmp_path):
+    assert "possible-aliasing" in ids(sums["changes"])
+    assert (sums["output"], sums["patch"]) == ("identical", "out/sums.patch")
+    assert "never overlap, as in all 3 recorded launches" in (folder / sums["patch"]).read_text()
+    shutil.copy(folder / "k.cl", tmp_path)
+    run(["patch", "-p1", "-i", folder / sums["patch"]], cwd=tmp_path)
+    patched = (tmp_path / "k.cl").read_bytes()
+    assert patched.count(b"\n") == patched.count(b"\r\n")
+    assert patched.partition(b"kernel void cubes")[2] == SOURCE.encode().partition(b"kernel void cubes")[2]
+    [whole] = (folder / "out").glob("sources/*/tuned.cl")
+    assert whole.read_bytes() == patched.replace(b"\r", b"") != whole.with_name("original.cl").read_bytes()
+    assert (
+        run([*script(HOST), "sums"], cwd=tmp_path).stdout == run([*script(HOST), "sums"], cwd=folder).stdout
+    )
+
+
+def test_reports_carry_the_gain_and_the_patch_without_a_device(folder, sums):
+    printed = clprof(
+        "report", "trace", "--format", "json", cwd=folder, env={"OCL_ICD_VENDORS": "/nonexistent"}
+    )
+    [finding] = [one for one in json.loads(printed.stdout)["findings"] if one["id"] == "possible-aliasing"]
+    assert (finding["file"], finding["kernel"]) == ("k.cl", "sums")
+    assert finding["speed_up"] > 1
+    assert finding["measured_saving_ns"] > 0
+    assert (folder / finding["patch"]).read_bytes() == (folder / sums["patch"]).read_bytes()
+    html.write(pyanalysis.analyse(folder / "trace"), page := io.StringIO())
+    assert '<span class="added">+' in page.getvalue()
+    assert "// &lt;b&gt;&#233;" in page.getvalue()
+
+
+def test_one_overlapping_launch_without_a_checkpoint_rules_out_restrict(folder):
+    checkpointed("overlap", [*script(HOST), "overlapping"], "--launch-count", "1", cwd=folder)
+    found = tuned(folder, "sums", trace="overlap")
+    assert found["tried"]
+    assert "possible-aliasing" not in ids(found["tried"])
+    assert "Arguments 0 and 1 overlap in a recorded launch" in found["notes"][0]
+
+
+def test_pow_is_offered_with_its_error_and_taken_only_under_a_tolerance(folder):
+    exact = tuned(folder, "cubes")
+    assert exact["output"] == "identical"
+    assert "costly-operation" not in ids(exact["changes"])
+    [offer] = [one for one in exact["offers"] if one["id"] == "costly-operation"]
+    assert 0 < offer["error"]["relative"] < 1e-6
+    rounded = tuned(folder, "cubes", *offer["tolerance"].split())
+    assert rounded["output"] == "within-tolerance"
+    assert "a[get_global_id(0)] * a[get_global_id(0)] * a[get_global_id(0)]" in rounded["diff"]
+
+
+def test_a_local_size_of_one_is_cured_on_the_host_for_every_shape(folder):
+    found = tuned(folder, "lonely")
+    assert (ids(found["changes"]), found["patch"], found["checkpoints"]) == ({"work-group-size"}, None, 2)
+    assert found["local_size"][0] >= 8
+    assert found["launches"][0]["new_local_size"] == found["local_size"]
+
+
+def test_a_launch_that_leaves_memory_unchanged_proves_no_edit(folder):
+    found = tuned(folder, "idle")
+    assert ids(found["tried"]) == {"work-group-size"}
+    assert "leaves its memory as it found it" in found["notes"][0]
+
+
+def test_a_winner_that_fails_on_another_checkpoint_is_dropped(folder):
+    found = tuned(folder, "late")
+    assert (found["changes"], found["speed_up"], found["local_size"]) == ([], 1, [1])
+    assert any(note.startswith("Dropped, since it fails on launch 1") for note in found["notes"])
+
+
+def test_run_tries_changes_and_drops_the_advice_that_they_answer(tmp_path):
+    host = script("""
+        program = build("kernel void few(global int *y) { y[get_global_id(0)] += 1; }")
+        launch(program, "few", (1 << 18,), (1,), buffer(np.zeros(1 << 18, np.int32)))
+    """)
+    report = clprof("run", "-o", "trace", "--tune-time", "60", "--", *host, cwd=tmp_path).stderr
+    assert "as fast, identical output" in " ".join(report.split())
+    [finding] = [one for one in pyanalysis.analyse(tmp_path / "trace").findings if one.speed_up]
+    assert finding.id == "work-group-size"
+
+
+def test_a_damaged_result_is_left_out_with_a_note(folder, sums, tmp_path):
+    trace = shutil.copytree(folder / "trace", tmp_path / "trace")
+    path = trace / "tuning" / f"{sums['kernel_id']}.json"
+    stored = json.loads(path.read_text())
+    for damage in ({"file_stem": "../x"}, {"speed_up": 0}, {"changes": [{}]}, {"notes": 3}):
+        path.write_text(json.dumps(stored | damage))
+        report = pyanalysis.analyse(trace)
+        assert "sums" not in {one.kernel for one in report.tuned}
+        assert any(path.name in note.message for note in report.notes)
