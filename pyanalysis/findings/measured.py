@@ -17,7 +17,7 @@ def with_trials(
     estimates: Iterable[Finding], analysis: Analysis, tuned: Sequence[TunedKernel]
 ) -> list[Finding]:
     """Only trials on the application's own device count."""
-    own = [one for one in tuned if (kernel := analysis.kernel(one.kernel_id)) and kernel.device == one.device]
+    own = [one for one in tuned if (kernel := analysis.kernel(one.kernel_id)) and one.is_on(kernel.device)]
     settled = {
         (one.kernel_id, rule)
         for one in own

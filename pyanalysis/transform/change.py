@@ -21,8 +21,8 @@ class Recorded:
     geometries: tuple[Geometry, ...]
     """Of all launches of a kernel of this name."""
     arguments: ArgumentHistory
-    hot_loops: tuple[str, ...] = ()
-    """The first line of each loop that its profile saw time in, the hottest first."""
+    hot_lines: tuple[tuple[str, float], ...] = ()
+    """The text of each line that its profile saw time in, with its share."""
     has_bank_conflicts: bool | None = None
     """None unless its profile models this device."""
 

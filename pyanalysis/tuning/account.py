@@ -8,7 +8,7 @@ from pyanalysis.patches.patch import Patch, patch_for
 from pyanalysis.rebuild.splices import Splice, text_of
 from pyanalysis.text import count, listed, percent, sizes
 from pyanalysis.trace.sources import Sources, sources_of
-from pyanalysis.trace.storage.blobs import blob_name
+from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.transform.change import Change
 from pyanalysis.transform.geometry import Geometry
 from pyanalysis.tuning.choice import Choice
@@ -58,7 +58,7 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         checkpoints=len(proof.checks),
         original_ns=round(first.original_ns),
         tuned_ns=round(first.original_ns / first.speed_up),
-        saving_ns=round(saving_ns) if result.device == subject.figures.device else None,
+        saving_ns=round(saving_ns) if result.is_on(subject.figures.device) else None,
         changes=tuple(
             _step(one, gained, patch) for one, gained in zip(choice.changes, proof.steps, strict=True)
         ),
@@ -69,7 +69,11 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         launches=launches,
         host_changes=tuple(_host_changes(subject, choice, launches)),
         notes=(*result.notes, *_on_proof(proof, share), *(_on_patch(subject, proof, patch) if patch else ())),
-        splices=tuple(_kept(sources, one) for one in choice.splices) if sources else (),
+        splices=tuple(
+            _kept(sources, one, BlobStore(checkpoint.process.path.parent)) for one in choice.splices
+        )
+        if sources
+        else (),
     )
 
 
@@ -97,8 +101,9 @@ def _step(change: Change, speed_up: float | None, patch: Patch | None) -> Step:
     )
 
 
-def _kept(sources: Sources, splice: Splice) -> KeptSplice:
-    blob = blob_name(text_of(sources.units, splice.target))
+def _kept(sources: Sources, splice: Splice, blobs: BlobStore) -> KeptSplice:
+    """A source's recorded blob may end in NULs, which the text lacks."""
+    blob = blobs.add(text_of(sources.units, splice.target))
     return KeptSplice(
         blob, splice.file is not None, splice.start, splice.end, os.fsdecode(splice.text), splice.order
     )

@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median
 
 from pyanalysis.experiment.check import Check, Error
-from pyanalysis.experiment.gain import MIN_ROUNDS_TO_CONFIRM, gain, is_confirmed
+from pyanalysis.experiment.gain import MIN_GAIN, MIN_ROUNDS_TO_CONFIRM, gain, is_confirmed
 from pyanalysis.tuning.choice import Choice
 from pyanalysis.tuning.rig import Rig
 from pyanalysis.worker.errors import ReplayFailed
@@ -69,6 +69,15 @@ def confirm(rig: Rig, choice: Choice, seconds: float) -> Proof | Refuted:
         [Timing(rig, median(times[0]), gain(times[0], times[-1]) or 1)],
         [(rig, checks[-1] if check.output == "identical" else check)],
     )
+
+
+def leanest(rig: Rig, proof: Proof, seconds: float) -> Proof:
+    """Without the changes that fresh runs show no gain for, unless a later change needs them."""
+    steps = zip(proof.choice.changes, proof.steps, strict=True)
+    leaner = proof.choice.minus(change for change, gained in steps if gained and gained < MIN_GAIN)
+    if leaner and leaner != proof.choice and isinstance(again := confirm(rig, leaner, seconds), Proof):
+        return max(again, proof, key=lambda one: one.timings[0].speed_up * (MIN_GAIN if one is again else 1))
+    return proof
 
 
 def extend(proof: Proof, rigs: Sequence[Rig], timed: Sequence[Rig], seconds: float) -> Proof | Refuted:

@@ -115,6 +115,9 @@ class TunedKernel:
     settled_advice: tuple[str, ...] = field(default=(), metadata=NOT_IN_JSON)
     """The findings whose advice was tried."""
 
+    def is_on(self, device: str | None) -> bool:
+        return device is not None and device.strip() == self.device
+
     @property
     def compared(self) -> str:
         """`output` as a phrase."""

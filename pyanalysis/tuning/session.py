@@ -38,6 +38,8 @@ def tune(
 ) -> Generator[TunedKernel, None, None]:
     """`seconds` is for all of them, by their shares of the run. Those that find none left are not tried."""
     deadline = time.monotonic() + (seconds or 0)
+    store.make_folder(trace.path)
+    gaining = {one.kernel_id for one in store.load(trace) if one.changes}
     with ExitStack() as stack:
         builders = min(len(os.sched_getaffinity(0)) - 1, _MAX_BUILDERS)
         workers = [stack.enter_context(Worker(load)) for _ in range(builders + 1)]
@@ -57,7 +59,8 @@ def tune(
             tuner = Tuner(trace.path, bench, subject, plan, own_s)
             verify_snapshots(trace, [one.checkpoint for one in (*subject.checkpoints, *subject.other_builds)])
             result = tuner.run(recorded(trace, analysis, subject))
-            # An earlier result is worth more than the news that this run could not try.
-            if result.speed_up is not None:
+            # An earlier gain gives way only to another, or to a whole search that found none.
+            is_whole = result.is_exhausted and not plan.space
+            if result.changes or is_whole or (result.speed_up and result.kernel_id not in gaining):
                 store.save(trace.path, result)
             yield result

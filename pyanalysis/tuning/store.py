@@ -20,7 +20,7 @@ _NAME = re.compile(r"\w[\w-]{0,199}")
 _DAMAGE = (ValueError, TypeError, RecursionError)
 
 
-def _folder(trace: Path) -> Path:
+def make_folder(trace: Path) -> Path:
     return folder.own(folder.make_private(trace / folder.TUNING))
 
 
@@ -40,7 +40,7 @@ def in_folder(result: TunedKernel, patches: Path) -> TunedKernel:
 
 
 def save(trace: Path, result: TunedKernel) -> None:
-    atomic.write_file(_folder(trace) / f"{result.kernel_id}.json", json.dumps(asdict(result)).encode())
+    atomic.write_file(make_folder(trace) / f"{result.kernel_id}.json", json.dumps(asdict(result)).encode())
 
 
 def hottest_first(results: Iterable[TunedKernel], overview: Overview) -> list[TunedKernel]:
@@ -83,7 +83,7 @@ class AttemptLog:
     """Each line is written as soon as it is known. One that a kill cut short is ignored."""
 
     def __init__(self, trace: Path, kernel_id: str) -> None:
-        self._path = _folder(trace) / f"{kernel_id}.jsonl"
+        self._path = make_folder(trace) / f"{kernel_id}.jsonl"
         self.known: dict[str, Logged] = {}
         for line in folder.own(self._path).read_bytes().splitlines() if os.path.lexists(self._path) else ():
             with suppress(*_DAMAGE):

@@ -76,12 +76,14 @@ def recorded(trace: TraceReader, analysis: Analysis, subject: Subject) -> Record
     checkpoint = subject.checkpoint
     shapes = (shape for one in (subject.figures, *subject.namesakes) for shape in one.shapes)
     profiles = analysis.profiles_of(subject.figures.id)
-    lines = (one.source_line(loop.file, loop.first_line) for one in profiles for loop in one.time_by_loop)
+    lines = (
+        (one.source_line(at.file, at.line), at.fraction) for one in profiles[:1] for at in one.time_by_line
+    )
     banks = [one.banks for one in profiles if one.banks and one.models_own_device]
     return Recorded(
         Geometry(checkpoint.shape.global_size, checkpoint.shape.local_size),
         tuple(Geometry(one.global_size, one.local_size) for one in shapes),
         argument_history(trace.processes, checkpoint.kernel.name, len(checkpoint.arguments)),
-        tuple(filter(None, lines)),
+        tuple((text, fraction) for text, fraction in lines if text),
         any(one.load_conflicts or one.store_conflicts for one in banks) if banks else None,
     )

@@ -101,13 +101,14 @@ class Tuner:
         rig.on_progress = lambda _: None
         search.prune()
         found = self._confirmed(rig, search.best)
+        found = found and proof.leanest(rig, found, self._confirming_s)
         inexact = [change for _, change in search.inexact.values()]
         offered = list(offers(rig, found.choice if found else Choice(), inexact, self._confirming_s))
         found = found and self._on_all_checkpoints(rig, found)
         result = replace(
             self._result,
             speed_up=1.0,
-            output="identical" if rig.baseline.status == "identical" else "not-repeatable",
+            output=rig.baseline.check.output if rig.is_comparable else "not-repeatable",
             original_ns=rig.baseline.device_ns,
             offers=tuple(sorted(offered, key=lambda one: -one.speed_up)),
             tried=tuple(search.attempts),
@@ -130,6 +131,10 @@ class Tuner:
         least, most = (share * self._seconds for share in _PROOF_SHARES)
         deadline = self._deadline - min(max(passes * baseline.pass_s, least), most)
         weakness = _weakness(rig)
+        if baseline.status != "identical" and rig.is_comparable:
+            self._notes.append(
+                "Even the original's output matches the application's only within the tolerance."
+            )
         if self._plan.space:
             if weakness:
                 raise ReplaySkipped(f"{weakness}, so no variant can be proved")

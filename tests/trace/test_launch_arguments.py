@@ -21,8 +21,9 @@ OVERLAPS = {
     "svm_one_block": (0, 1),
     "cloned": (0, 1),
 }
+SOURCE = "".join(f"kernel void {name}(global int *a, global int *b, int n) {{}}" for name in OVERLAPS)
 HOST = f"""
-    program = build("".join(f"kernel void {{name}}(global int *a, global int *b, int n) {{{{}}}}" for name in {list(OVERLAPS)}))
+    program = build({SOURCE!r})
     host = np.zeros(4096, np.int32)
     a, b = buffer(host), buffer(host)
 
@@ -39,7 +40,8 @@ HOST = f"""
     go("halves", a[:8192], a[8192:])
     go("sub_buffers", a[:8192], a[4096:])
     go("parent", a[8192:], a)
-    go("host_pointers", *(cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=one) for one in (host, host[1024:])))
+    wrapped = [cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=one) for one in (host, host[1024:])]
+    go("host_pointers", *wrapped)
     blocks = [cl.csvm_empty(context, 4096, np.int32) for _ in range(2)]
     go("svm_blocks", *map(cl.SVM, blocks))
     go("svm_one_block", cl.SVM(blocks[0][:1024]), cl.SVM(blocks[0][2048:]))

@@ -108,6 +108,12 @@ def test_a_loop_with_a_hint_or_that_is_not_written_out_is_not_unrolled(body):
     assert edited(kernel(body), "unroll") is None
 
 
+def test_the_loops_that_the_profile_saw_time_in_are_unrolled():
+    source = kernel("".join(f"\nfor (int j{k} = 0; j{k} < n; j{k}++)\n  y[j{k}] += {k};" for k in range(5)))
+    changes = of_slot(proposals(source, hot_lines=(("  y[j4] += 4;", 0.9),)), "unroll")
+    assert changes[0].description == "Unroll `for (int j4 = 0; j4 < n; j4++)` 2 times"
+
+
 def test_what_another_kernel_runs_is_never_edited():
     shared = "float f(float x) { for (int j = 0; j < x; j++) x = pow(x, 2.0f) + sin(x); return x; }\n"
     other = "kernel void other(global float *y) { *y = f(*y); }\n"

@@ -12,7 +12,7 @@ from pyanalysis.report.json import plain
 from pyanalysis.report.tuning import wording
 from pyanalysis.report.tuning.model import Tuning
 from pyanalysis.text import printable, times
-from pyanalysis.trace.storage.blobs import BlobStore, blob_name
+from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.tuning.result import TunedKernel
 
 
@@ -25,7 +25,7 @@ def write(tuning: Tuning, blobs: BlobStore, into: Path) -> None:
             files[Path(f"{kernel.file_stem}.patch")] = head.encode() + os.fsencode(kernel.diff)
     for source in tuning.sources:
         blob = source.original.parent.name
-        original = _text(blobs, blob)
+        original = blobs.read(blob)
         files[source.original] = original
         files[source.tuned] = spliced(original, _merged(tuning.kernels, blob))
         if any(one.patch_folder == str(tuning.folder) for one in tuning.kernels):
@@ -34,20 +34,6 @@ def write(tuning: Tuning, blobs: BlobStore, into: Path) -> None:
         (into / name).parent.mkdir(parents=True, exist_ok=True)
         with atomic.replacing_file(into / name, None) as file:
             file.write(content)
-
-
-def _text(blobs: BlobStore, name: str) -> bytes:
-    """A source is stored with any NULs that the application gave at its end, and named here without them."""
-    if name not in (known := blobs.names()):
-        size = int(name.partition("-")[2])
-        longer = sorted(
-            (one for one in known if int(one.partition("-")[2]) > size),
-            key=lambda one: int(one.partition("-")[2]),
-        )
-        for other in longer:
-            if (head := blobs.head(other, size)) and blob_name(head) == name:
-                return head
-    return blobs.read(name)
 
 
 def _head(kernel: TunedKernel) -> Iterator[str]:

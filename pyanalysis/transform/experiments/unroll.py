@@ -23,7 +23,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         for node in kernel.own_nodes
         if node.kind in LOOPS and _is_plain_innermost(kernel, node) and (span := _keyword(kernel, node))
     ]
-    loops.sort(key=lambda pair: (_rank_in_profile(kernel, pair[1]), -_depth(kernel, pair[0])))
+    loops.sort(key=lambda pair: (-_share_of_time(kernel, pair[0]), -_depth(kernel, pair[0])))
     for node, span in loops[:_MAX_LOOPS]:
         size = len(list(below(node)))
         factors = [one for one in _FACTORS if one * size <= _MAX_UNROLLED_NODES and one < 2 * _trips(node)]
@@ -66,10 +66,12 @@ def _is_plain_innermost(kernel: KernelSource, loop: Node) -> bool:
     return not has_hint and not any(node.kind in LOOPS for node in below(loop) if node is not loop)
 
 
-def _rank_in_profile(kernel: KernelSource, keyword: Span) -> int:
-    hot = ["".join(line.split()) for line in kernel.recorded.hot_loops]
-    line = "".join(decode(keyword.line).split())
-    return hot.index(line) if line in hot else len(hot)
+def _share_of_time(kernel: KernelSource, loop: Node) -> float:
+    """Lines go by their text, since a profile numbers those of the user's file or of a reformatted source."""
+    span = kernel.unit.span(loop)
+    text = "".join(decode(span.text).split()) if span else ""
+    lines = (("".join(line.split()), share) for line, share in kernel.recorded.hot_lines)
+    return sum(share for line, share in lines if len(line) > 1 and line in text)
 
 
 def _depth(kernel: KernelSource, node: Node) -> int:
