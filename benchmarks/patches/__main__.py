@@ -120,8 +120,8 @@ def tried(program: Program, kernel: dict[str, Any], scratch: Path, runs: int) ->
         for _ in range(runs)
     ]
     old_ns, new_ns = map(statistics.median, zip(*pairs, strict=True))
-    # The claim is a part of the time that the recording saw, and the machine's speed drifts.
-    claimed = (kernel["saving_ns"] or 0) / kernel_ns(scratch / "trace", kernel["kernel"])
+    # The machine may have become faster since the claim, which is for no more than its speed-up.
+    claimed = min((kernel["saving_ns"] or 0) / old_ns, 1 - 1 / kernel["speed_up"])
     shown = 1 - new_ns / old_ns
     is_good = not result.startswith("DIFFERS") and (claimed <= MIN_CLAIM or shown >= WANTED_SHARE * claimed)
     return (

@@ -68,7 +68,7 @@ def briefly(path: Path, seconds: float) -> None:
     analysis = _analysis(trace)
     replayed = {one.kernel_id for one in analysis.profiles if one.is_replayed}
     chosen = [one for one in subjects(trace, analysis, None) if one.figures.id in replayed]
-    if chosen := session.affordable(chosen, seconds):
+    if chosen := session.affordable(chosen, analysis, seconds):
         list(_tuned(trace, analysis, chosen, Plan(), seconds))
 
 

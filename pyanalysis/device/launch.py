@@ -24,6 +24,7 @@ class Launch:
     def __init__(self, request: Request, runner: Runner, rebuilt: Rebuilt) -> None:
         self.request, self.runner, self.rebuilt = request, runner, rebuilt
         self.checkpoint, self.queue, self.device = runner.checkpoint, runner.queue, runner.device
+        self.is_cpu = bool(self.device.type & cl.device_type.CPU)
         self.variant = request.variant or ORIGINAL
         self.local_size = self.variant.local_size or self.checkpoint.shape.local_size
         """None if it is left to the driver."""

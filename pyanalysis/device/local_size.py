@@ -40,6 +40,12 @@ def required_size(kernel: cl.Kernel, device: cl.Device) -> tuple[int, ...] | Non
     return sizes if all(sizes) else None
 
 
+def preferred_multiple(kernel: cl.Kernel, device: cl.Device) -> int:
+    return int(
+        kernel.get_work_group_info(cl.kernel_work_group_info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device)
+    )
+
+
 @cache
 def _probe(queue: cl.CommandQueue) -> cl.Kernel:
     return cl.Kernel(from_source(queue.context, _PROBE), "probe")

@@ -1,8 +1,10 @@
 """Whether a variant's output counts as the application's."""
 
+import math
 from dataclasses import astuple, dataclass
 
 RIGHT_OUTPUTS = ("identical", "within-tolerance")
+_MAX_ROUNDING = 0.01
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Error:
     absolute: float = 0.0
     magnitude: float = 0.0
     """The largest expected value among those that differ."""
+
+    @property
+    def is_rounding(self) -> bool:
+        return math.isfinite(self.absolute) and self.absolute <= self.magnitude * _MAX_ROUNDING
 
     def joined(self, other: "Error") -> "Error":
         return Error(*map(max, astuple(self), astuple(other)))

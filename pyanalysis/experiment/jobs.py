@@ -44,12 +44,10 @@ def legal_sizes(request: Request) -> list[Size]:
 
 def build(request: Request) -> None:
     """Leave the variant in the driver's cache. A CPU's driver compiles the rest at the first launch."""
-    import pyopencl as cl
-
     from pyanalysis.device.launch import launch_for
 
     launch = launch_for(request)
-    if launch.kernel and launch.device.type & cl.device_type.CPU:
+    if launch.kernel and launch.is_cpu:
         launch.warm_up()
 
 

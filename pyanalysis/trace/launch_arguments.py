@@ -1,22 +1,24 @@
 """What a kernel's arguments were on every recorded launch, from the call log. It needs no checkpoint."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyanalysis.trace.arguments import Address, DamagedArgumentsError, ObjectId, Value, by_name
+from pyanalysis.trace.arguments import Address, DamagedArgumentsError, ObjectId, Value, by_name, unpack
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import CALLS, COMMANDS, OBJECTS, SHAPES
-from pyanalysis.trace.storage.arrays import Ints, Lookup, ints
+from pyanalysis.trace.storage.arrays import Lookup, ints
 
 _SETTERS = ("clSetKernelArg", "clSetKernelArgSVMPointer", "clSetKernelArgMemPointerINTEL")
-_CLONE, _RECORDED_LAUNCH = "clCloneKernel", "clCommandNDRangeKernelKHR"
+_RECORDED_LAUNCH = "clCommandNDRangeKernelKHR"
 _MAKERS = (
     *("clCreateBuffer", "clCreateBufferWithProperties", "clCreateBufferWithPropertiesINTEL"),
     *("clCreateImage", "clCreateImage2D", "clCreateImage3D", "clCreateImageWithProperties"),
@@ -58,6 +60,10 @@ class _Extent(NamedTuple):
         return self.space == other.space and self.start < other.end and other.start < self.end
 
 
+_Binding = tuple[tuple[int, Value], ...]
+"""A launch's arguments that are no plain values, with their indices."""
+
+
 class _Gap(Exception):
     """Its message says why arguments are not known."""
 
@@ -65,24 +71,26 @@ class _Gap(Exception):
 def argument_history(processes: Iterable[Process], name: str, argument_count: int) -> ArgumentHistory:
     """Of all kernels of that name, since builds with other options may share a source file."""
     launches, overlap, has_offsets = 0, None, False
-    values: dict[int, set[bytes | None]] = {}
+    values: dict[int, set[bytes | None]] = defaultdict(set)
     for process in processes:
         kernels = {row["id"] for row in _objects(process, ["kernel"]) if row["name"] == name}
         moments, launched, own_offsets = _launches(process, kernels)
         launches, has_offsets = launches + len(moments), has_offsets or own_offsets
+        if not kernels:
+            continue
+        bindings: set[_Binding] = set()
         try:
-            bindings = _bindings(process, kernels, moments, launched) if kernels else set()
-            if any(len(one) < argument_count for one in bindings):
-                raise _Gap("the calls that set its arguments are not all in the trace")
-            memories = _Memories(process) if bindings else None
+            for arguments in _launched_with(
+                process, kernels, zip(moments, launched, strict=True), argument_count
+            ):
+                bindings.add(tuple(one for one in arguments.items() if not isinstance(one[1], bytes)))
+                for index, value in arguments.items():
+                    values[index].add(value if isinstance(value, bytes) else None)
+            overlap = overlap or next(filter(None, map(_Memories(process).overlap, bindings)), None)
         except (_Gap, DamagedArgumentsError) as error:
             reason = str(error) if isinstance(error, _Gap) else "its calls are damaged"
             return ArgumentHistory(launches, reason, has_offsets=True)
-        for binding in bindings:
-            overlap = overlap or (memories.overlap(binding) if memories else None)
-            for index, value in binding:
-                values.setdefault(index, set()).add(value if isinstance(value, bytes) else None)
-    return ArgumentHistory(launches, None, overlap, values, has_offsets)
+    return ArgumentHistory(launches, None, overlap, dict(values), has_offsets)
 
 
 def _objects(process: Process, kinds: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -111,50 +119,73 @@ def _launches(process: Process, kernels: Collection[int]) -> tuple[list[int], li
     return moments, launched, has_offsets
 
 
-def _calls(process: Process, functions: Sequence[str]) -> Iterator[tuple[str, dict[str, Value], Ints]]:
-    """Equal calls that succeeded, once for each batch, with when they began."""
+def _calls(process: Process, function: str) -> Iterator[tuple[list[bytes], list[int], list[int]]]:
+    """By batch, the distinct arguments of calls that succeeded, and each call's index there and start."""
     for batch in process.batches(CALLS, ["function", "start_ns", "result", "arguments"]):
-        for function in set(functions).intersection(batch["function"].dictionary.to_pylist()):
-            is_wanted = pc.and_(pc.equal(batch["function"], function), pc.equal(batch["result"], 0))
-            own = batch.filter(is_wanted)
-            coded, moments = pc.dictionary_encode(own["arguments"]), ints(own["start_ns"])
-            codes = ints(coded.indices)
-            parts = np.split(moments[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes)))
-            for packed, part in zip(coded.dictionary.to_pylist(), parts, strict=False):
-                yield function, by_name(function, packed), part
+        own = batch.filter(pc.and_(pc.equal(batch["function"], function), pc.equal(batch["result"], 0)))
+        if own.num_rows:
+            coded = pc.dictionary_encode(own["arguments"])
+            yield coded.dictionary.to_pylist(), ints(coded.indices).tolist(), ints(own["start_ns"]).tolist()
 
 
-_Binding = frozenset[tuple[int, Value]]
+def _distinct_calls(process: Process, *functions: str) -> Iterator[dict[str, Value]]:
+    for function in functions:
+        yield from (
+            by_name(function, one) for distinct, _, _ in _calls(process, function) for one in distinct
+        )
 
 
-def _bindings(
-    process: Process, kernels: Collection[int], moments: Sequence[int], launched: Sequence[int]
-) -> set[_Binding]:
-    """The distinct sets of arguments that launches had."""
-    events: list[tuple[int, tuple[str, int, Value, Value]]] = []
-    for function, given, starts in _calls(process, (*_SETTERS, _CLONE, _RECORDED_LAUNCH)):
-        kernel = given["returned" if function == _CLONE else "kernel"]
-        if isinstance(kernel, ObjectId) and kernel.id in kernels:
-            if function == _RECORDED_LAUNCH:
-                raise _Gap("a command buffer launches it, and the trace does not follow those")
-            value = given["source_kernel" if function == _CLONE else "arg_value"]
-            event = function, kernel.id, given.get("arg_index"), value
-            events += ((moment, event) for moment in starts.tolist())
+_Event = tuple[int, int, Value]
+"""A kernel object, an argument's index and its value. The index may also be `_LAUNCH` or `_CLONE`."""
+_LAUNCH, _CLONE = -1, -2
+
+
+def _events(process: Process, kernels: Collection[int]) -> Iterator[tuple[int, _Event]]:
+    """All that gives those kernel objects an argument, each with its moment."""
+    for function in (*_SETTERS, "clCloneKernel"):
+        for distinct, codes, starts in _calls(process, function):
+            known = [_event(function, unpack(packed), kernels) for packed in distinct]
+            yield from (
+                (start, event) for code, start in zip(codes, starts, strict=True) if (event := known[code])
+            )
+
+
+def _event(function: str, given: Sequence[Value], kernels: Collection[int]) -> _Event | None:
+    if len(given) < 3:
+        raise DamagedArgumentsError(f"too few values for {function}")
+    kernel, index, value = (
+        (given[0], given[1], given[-1]) if function in _SETTERS else (given[-1], _CLONE, given[0])
+    )
+    if isinstance(kernel, ObjectId) and kernel.id in kernels and isinstance(index, int):
+        return kernel.id, index, value
+    return None
+
+
+def _launched_with(
+    process: Process, kernels: Collection[int], launches: Iterable[tuple[int, int]], argument_count: int
+) -> Iterator[dict[int, Value]]:
+    """The arguments of each launch that differs from its kernel object's last. Each lasts until the next."""
+    recorded = (given["kernel"] for given in _distinct_calls(process, _RECORDED_LAUNCH))
+    if any(isinstance(one, ObjectId) and one.id in kernels for one in recorded):
+        raise _Gap("a command buffer launches it, and the trace does not follow those")
+    events = [*_events(process, kernels), *((moment, (kernel, _LAUNCH, None)) for moment, kernel in launches)]
     if process.gaps:
         raise _Gap(process.gaps[0].rstrip("."))
-    if any(path.startswith(str(process.path)) for path in process.problems):
+    if any(problem.startswith(str(process.path)) for problem in process.problems):
         raise _Gap("the trace is damaged")
-    events += ((moment, ("launch", one, None, None)) for moment, one in zip(moments, launched, strict=True))
     current: dict[int, dict[int, Value]] = {kernel: {} for kernel in kernels}
-    found = set()
-    for _, (function, kernel_id, index, value) in sorted(events, key=lambda event: event[0]):
-        if function == "launch":
-            found.add(frozenset(current[kernel_id].items()))
-        elif function == _CLONE and isinstance(value, ObjectId):
-            current[kernel_id] = dict(current.get(value.id, {}))
-        elif isinstance(index, int):
-            current[kernel_id][index] = value
-    return found
+    changed = set(kernels)
+    for _, (kernel, index, value) in sorted(events, key=itemgetter(0)):
+        if index == _CLONE:
+            current[kernel] = dict(current.get(value.id, {})) if isinstance(value, ObjectId) else {}
+        elif index != _LAUNCH:
+            current[kernel][index] = value
+            changed.add(kernel)
+        elif kernel in changed:
+            changed.remove(kernel)
+            if len(current[kernel]) < argument_count:
+                raise _Gap("the calls that set its arguments are not all in the trace")
+            yield current[kernel]
 
 
 class _Memories:
@@ -167,7 +198,7 @@ class _Memories:
         ]
         made = {
             given["returned"].id: given
-            for _, given, _ in _calls(process, _MAKERS)
+            for given in _distinct_calls(process, *_MAKERS)
             if isinstance(given["returned"], ObjectId)
         }
         self._extents: dict[int, _Extent] = {}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pyanalysis.patches.patch import Patch, patch_for
 from pyanalysis.rebuild.splices import Splice, text_of
-from pyanalysis.text import count, listed, percent, sizes
+from pyanalysis.text import count, duration, listed, percent, sizes
 from pyanalysis.trace.sources import Sources, sources_of
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.transform.change import Change
@@ -17,6 +17,7 @@ from pyanalysis.tuning.result import KeptSplice, LaunchChange, Step, TunedKernel
 from pyanalysis.tuning.subject import Subject
 
 _MOST_OF_IT = 0.95
+_MUCH_SLOWER = 1.5
 
 
 def whole_run(subject: Subject, timings: Sequence[Timing]) -> tuple[float, float, float]:
@@ -68,7 +69,12 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         options=choice.options or None,
         launches=launches,
         host_changes=tuple(_host_changes(subject, choice, launches)),
-        notes=(*result.notes, *_on_proof(proof, share), *(_on_patch(subject, proof, patch) if patch else ())),
+        notes=(
+            *result.notes,
+            *_on_proof(proof, share),
+            *_on_application(subject, first),
+            *(_on_patch(subject, proof, patch) if patch else ()),
+        ),
         splices=tuple(
             _kept(sources, one, BlobStore(checkpoint.process.path.parent)) for one in choice.splices
         )
@@ -135,6 +141,16 @@ def _host_changes(subject: Subject, choice: Choice, launches: Sequence[LaunchCha
         leave = f" Leave {count(left, 'shape')} that this does not fit." * bool(left)
         where = f"Where its range is {sizes(one.global_size)}, pass" if others or left else "Pass"
         yield f"{where} {listed(parts)}.{likewise}{leave}"
+
+
+def _on_application(subject: Subject, timing: Timing) -> Iterator[str]:
+    shape = subject.figures.shape(timing.rig.geometry.global_size, timing.rig.geometry.local_size)
+    usual_ns = shape.percentiles.median_ns if shape and shape.percentiles else 0
+    if usual_ns > timing.original_ns * _MUCH_SLOWER:
+        yield (
+            f"In the application such a launch took {duration(usual_ns)}, as on cold memory or a busy "
+            "device. It may save as much time there, but a smaller share."
+        )
 
 
 def _on_proof(proof: Proof, share: float) -> Iterator[str]:

@@ -48,8 +48,6 @@ class Proposals:
 
 
 def baseline(request: Request, tolerance: Tolerance) -> Baseline:
-    import pyopencl as cl
-
     from pyanalysis.device import output_check
     from pyanalysis.device.launch import launch_for
     from pyanalysis.experiment.tolerance import check_latest
@@ -70,7 +68,7 @@ def baseline(request: Request, tolerance: Tolerance) -> Baseline:
         frozenset(index for state in states for (index, wanted), held in state if held != wanted),
         median_low(times_ns) if times_ns else None,
         min(seconds),
-        bool(launch.device.type & cl.device_type.CPU),
+        launch.is_cpu,
     )
 
 
@@ -128,21 +126,18 @@ def _written_units(launch: Launch) -> Iterator[WrittenUnit]:
 
 
 def _target(launch: Launch) -> Target:
-    import pyopencl as cl
-
     from pyanalysis.cuda.driver import drives
-    from pyanalysis.device.local_size import required_size
+    from pyanalysis.device.local_size import preferred_multiple, required_size
     from pyanalysis.sections.occupancy import collect
 
     device, kernel = launch.device, launch.kernel
-    wave = kernel.get_work_group_info(cl.kernel_work_group_info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE, device)
     return Target(
-        is_cpu=bool(device.type & cl.device_type.CPU),
+        is_cpu=launch.is_cpu,
         is_nvidia=drives(device),
         compute_units=device.max_compute_units,
         max_group_items=device.max_work_group_size,
         max_local_size=tuple(device.max_work_item_sizes),
-        wave_items=wave,
+        wave_items=preferred_multiple(kernel, device),
         local_size=launch.pinned_size[0],
         required_size=required_size(kernel, device),
         registers=collect.read(launch.rebuilt.program, kernel, device).registers if drives(device) else None,

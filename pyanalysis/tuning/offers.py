@@ -11,8 +11,6 @@ from pyanalysis.tuning.result import Offer
 from pyanalysis.tuning.rig import Rig
 from pyanalysis.tuning.search import ANY_ERROR
 
-_MAX_ERROR = 0.01
-"""A larger part of the values is no rounding error."""
 _SMALL_RELATIVE = 1e-3
 _FLOAT_STEP = 1e-7
 _HEADROOM = 2
@@ -22,7 +20,7 @@ def offers(rig: Rig, tuned: Choice, changes: Iterable[Change], seconds: float) -
     choices = {change: tuned.plus(change) for change in changes}
     rig.build(list(choices.values()))
     checks = {change: rig.check(choice, ANY_ERROR) for change, choice in choices.items()}
-    errors = {change: one.error for change, one in checks.items() if one.is_right and _is_rounding(one.error)}
+    errors = {change: one.error for change, one in checks.items() if one.is_right and one.error.is_rounding}
     if errors:
         (_, before), *timed = rig.confirm(
             [tuned, *(choices[change] for change in errors)], seconds, ANY_ERROR
@@ -37,10 +35,6 @@ def offers(rig: Rig, tuned: Choice, changes: Iterable[Change], seconds: float) -
                     error,
                     _allowing(error),
                 )
-
-
-def _is_rounding(error: Error) -> bool:
-    return math.isfinite(error.absolute) and error.absolute <= error.magnitude * _MAX_ERROR
 
 
 def _allowing(error: Error) -> str:

@@ -27,6 +27,7 @@ class Search:
         self._allows_rounding = bool(rig.tolerance.relative or rig.tolerance.absolute)
         self._seen = {rig.variant(Choice())}
         self._gains: dict[Change, float | None] = {}
+        self._rounding: set[Change] = set()
         self.best = Choice()
         self.attempts: list[Attempt] = []
         self.inexact: dict[str, tuple[float, Change]] = {}
@@ -50,7 +51,7 @@ class Search:
                 own = [one for one in self._changes if one.stage == stage]
                 self._stage([one for one in own if one.is_exact or self._allows_rounding])
                 if sweep == 0:
-                    self._look_at_inexact([one for one in own if not one.is_exact])
+                    self._look_at_inexact(own)
             if self.best == before:
                 break
         self.is_exhausted = time.monotonic() < self._deadline
@@ -115,11 +116,15 @@ class Search:
         self.attempts.append(
             Attempt(move[-1].id, description, outcome.check.output, outcome.check.reason, outcome.gain)
         )
-        self._gains[move[-1]] = outcome.gain
+        self._gains[move[-1]], error = outcome.gain, outcome.check.error
+        if len(move) == 1 and outcome.check.output == "wrong" and error.absolute and error.is_rounding:
+            self._rounding.add(move[0])
 
     def _look_at_inexact(self, changes: Sequence[Change]) -> None:
-        refused = {one.description for one in self.attempts if one.output == "wrong"}
-        moves = [(one,) for one in changes if not self._allows_rounding or one.description in refused]
+        """Also at exact ones after which the compiler has fused or ordered its arithmetic differently."""
+        moves = [
+            (one,) for one in changes if one in self._rounding or not (one.is_exact or self._allows_rounding)
+        ]
         for (change,), outcome in self._try(moves, ANY_ERROR):
             if outcome.gain and outcome.gain >= self.inexact.get(change.slot, (change.min_gain,))[0]:
                 self.inexact[change.slot] = outcome.gain, change

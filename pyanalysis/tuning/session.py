@@ -23,11 +23,14 @@ DEFAULT_S = 45.0
 
 _MAX_BUILDERS = 6
 _MIN_KERNEL_S = 3.0
+_CALL_S = 2e-6
+"""What reading a kernel's arguments takes, for each call in the trace."""
 _MIN_LAUNCHES = 3 * MIN_ROUNDS_TO_CONFIRM
 
 
-def affordable(subjects: Sequence[Subject], seconds: float) -> list[Subject]:
+def affordable(subjects: Sequence[Subject], analysis: Analysis, seconds: float) -> list[Subject]:
     """Those of which a gain could be found and confirmed in that time."""
+    seconds -= sum(one.count for one in analysis.calls) * _CALL_S
     return [
         one for one in subjects if (one.checkpoints[0].application_ns or 0) / 1e9 * _MIN_LAUNCHES <= seconds
     ]

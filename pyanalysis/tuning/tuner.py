@@ -31,6 +31,8 @@ _PROOF_SHARES = (0.2, 0.45)
 _VARIANTS_IN_A_PROOF = 4
 _CONFIRMING_SHARE = 0.06
 _MAX_CONFIRMING_S = 3.0
+_MAX_GAIN_BY_PLACEMENT = 1.2
+"""A smaller gain may come from where code and memory lie in one process, so it must show in another."""
 _MIN_SHARE_TO_TIME = 0.02
 _MIN_LIMIT_S = 3.0
 _LIMIT_FACTOR = 10
@@ -101,7 +103,6 @@ class Tuner:
         rig.on_progress = lambda _: None
         search.prune()
         found = self._confirmed(rig, search.best)
-        found = found and proof.leanest(rig, found, self._confirming_s)
         inexact = [change for _, change in search.inexact.values()]
         offered = list(offers(rig, found.choice if found else Choice(), inexact, self._confirming_s))
         found = found and self._on_all_checkpoints(rig, found)
@@ -155,6 +156,10 @@ class Tuner:
 
     def _confirmed(self, rig: Rig, choice: Choice) -> proof.Proof | None:
         found = proof.confirm(rig, choice, self._confirming_s) if choice else None
+        found = proof.leanest(rig, found, self._confirming_s) if isinstance(found, proof.Proof) else found
+        if isinstance(found, proof.Proof) and found.timings[0].speed_up < _MAX_GAIN_BY_PLACEMENT:
+            self._bench.worker.stop()
+            found = proof.confirm(rig, found.choice, self._confirming_s)
         if isinstance(found, proof.Refuted):
             what = (
                 f"went wrong: {found.check.reason}"

@@ -25,6 +25,11 @@ kernel void lonely(global int *y) { y[get_global_id(0)] += 1; }
 
 kernel void idle(global int *y, global int *a) { if (*a) y[get_global_id(0)] += 1; }
 
+kernel void tickets(global int *y, global int *next, global int *order) {
+\tfor (int j = 0; j < 4; j++) y[get_global_id(0)] += j;
+\tif (get_global_id(0) % 64 == 0) order[atomic_inc(next)] = get_global_id(0);
+}
+
 kernel void late(global int *y, int uses_groups) {
 \ty[get_global_id(0)] += uses_groups ? get_local_size(0) : 1;
 }""".replace("\n", "\r\n")
@@ -40,6 +45,8 @@ HOST = """
         launch(program, "lonely", (1 << 18,), (1,), y)
         launch(program, "lonely", (1 << 10,), (1,), y)
         launch(program, "idle", (1 << 18,), (1,), y, a)
+        counter, order = buffer(np.zeros(1, np.int32)), buffer(np.zeros(1 << 12, np.int32))
+        launch(program, "tickets", (1 << 18,), (1,), y, counter, order)
         launch(program, "late", (1 << 18,), (1,), y, np.int32(0))
         launch(program, "late", (1 << 10,), (1,), y, np.int32(1))
     result = np.empty(64, np.int32)
@@ -133,6 +140,12 @@ def test_a_launch_that_leaves_memory_unchanged_proves_no_edit(folder):
     found = tuned(folder, "idle")
     assert ids(found["tried"]) == {"work-group-size"}
     assert "leaves its memory as it found it" in found["notes"][0]
+
+
+def test_of_a_kernel_that_is_not_repeatable_the_result_says_what_was_compared(folder):
+    found = tuned(folder, "tickets")
+    assert (found["output"], ids(found["tried"])) == ("not-repeatable", {"work-group-size"})
+    assert "All its memory was compared, except that of argument 2." in " ".join(found["notes"])
 
 
 def test_a_winner_that_fails_on_another_checkpoint_is_dropped(folder):
