@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from threading import Event, Timer
 from typing import ParamSpec, TypeVar
 
@@ -30,14 +30,15 @@ class Bench:
     def __init__(self, worker: Worker, builders: Sequence[Worker] = ()) -> None:
         self.worker, self.builders = worker, builders
         # A worker dies with the thread that started it, so the threads last as long as the bench.
-        self._threads = ThreadPoolExecutor(len(builders) + 1)
+        self._threads = {builder: ThreadPoolExecutor(1) for builder in builders}
         self._is_late = Event()
         self._has_run_wrong = False
         self._lost: dict[Request, Check] = {}
 
     def close(self) -> None:
         self._interrupt()
-        self._threads.shutdown(cancel_futures=True)
+        for thread in self._threads.values():
+            thread.shutdown(cancel_futures=True)
 
     @contextmanager
     def within(self, seconds: float) -> Iterator[None]:
@@ -52,8 +53,9 @@ class Bench:
             timer.cancel()
             timer.join()
             if self._is_late.is_set():
-                for worker in (self.worker, *self.builders):
-                    worker.stop()
+                self.worker.stop()
+                for builder, thread in self._threads.items():
+                    thread.submit(builder.stop).result()
                 self._is_late.clear()
 
     def _interrupt(self) -> None:
@@ -76,28 +78,37 @@ class Bench:
         if self._is_late.is_set():
             raise OutOfTime
 
+    def connect_builders(self, request: Request) -> None:
+        """Have them open the device meanwhile. Call it once the worker has: a GPU may admit only one."""
+        for builder, thread in self._threads.items():
+            thread.submit(builder.call, jobs.connect, request)
+
     def build(self, requests: Sequence[Request], max_builders: int) -> None:
-        """In parallel. A failure shows again when the variant is checked."""
-        builders = [self.worker, *self.builders[:max_builders]][: len(requests)]
-        if len(builders) < 2:
+        """In parallel, by whichever workers are free. A failure shows again when the variant is checked."""
+        if not (helping := self.builders[: min(max_builders, len(requests[1:]))]):
             return
-        pending = SimpleQueue[Request]()
+        pending = Queue[Request]()
         for request in requests:
             pending.put(request)
-        for future in [self._threads.submit(self._build_all, one, pending) for one in builders]:
-            future.result()
+        for builder in helping:
+            self._threads[builder].submit(self._build_all, builder, pending)
+        self._build_all(self.worker, pending)
+        pending.join()
         self._leave_if_late()
 
-    def _build_all(self, builder: Worker, pending: SimpleQueue[Request]) -> None:
+    def _build_all(self, builder: Worker, pending: Queue[Request]) -> None:
         with suppress(Empty):
-            while not self._is_late.is_set():
+            while True:
                 request = pending.get_nowait()
                 try:
-                    builder.call(jobs.build, request)
+                    if not self._is_late.is_set():
+                        builder.call(jobs.build, request)
                 except ReplayFailed as error:
                     # Waiting for it a second time would show nothing new.
                     if isinstance(error, WorkerLost) and error.hung:
                         self._lost[request] = Check("failed", str(error))
+                finally:
+                    pending.task_done()
 
     def check(self, request: Request, tolerance: Tolerance) -> Check:
         """Run it once. Only `BuildFailed` is raised, since its log is for the caller to show."""

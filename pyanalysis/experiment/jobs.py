@@ -42,6 +42,14 @@ def legal_sizes(request: Request) -> list[Size]:
     return [size for size in itertools.product(*axes) if math.prod(size) <= device.max_work_group_size]
 
 
+def connect(request: Request) -> None:
+    """Making a context can take a GPU's driver a second."""
+    from pyanalysis.device import devices
+    from pyanalysis.device.runner import queue_on
+
+    queue_on(devices.choose(request.settings.device, request.load().kernel.device))
+
+
 def build(request: Request) -> None:
     """Leave the variant in the driver's cache. A CPU's driver compiles the rest at the first launch."""
     from pyanalysis.device.launch import launch_for

@@ -122,6 +122,7 @@ class Tuner:
 
     def _search(self, rig: Rig, recorded: Recorded) -> Search | SpaceSearch:
         baseline = rig.baseline
+        self._bench.connect_builders(rig.request)
         if baseline.status == "differs" and not rig.is_comparable:
             raise ReplaySkipped(
                 f"the original does not give the application's output here: {baseline.check.reason}"
