@@ -10,6 +10,7 @@ from pyanalysis.profile.roofline import Roofline, SizeWarning, Throughput
 from pyanalysis.profile.samples import Instruction, LineTime, LoopTime, Sampling
 from pyanalysis.sections.samples.bottleneck import cpu
 from pyanalysis.sections.samples.cpu_code import is_vector
+from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.results import SectionStatus
 from tests.replay.helper import checkpointed, script
 from tests.support import clprof
@@ -76,7 +77,7 @@ def found_in(code, *, runs=(), **fields):
         sections=(SectionStatus("samples", "measured"),),
         **fields,
     )
-    return cpu.find(profile, sampling, cache_bytes=32 << 20)
+    return cpu.find(profile, sampling, Device(1, "cpu", compute_units=2, cache_bytes=32 << 20))
 
 
 LOAD, WIDE_LOAD = "vmovss xmm0, dword ptr [rdi + rbp*4]", "vmovups zmm0, zmmword ptr [rdi]"
@@ -139,6 +140,22 @@ def test_one_slow_access_is_seen_among_a_lines_fast_ones_and_many_fast_ones_are_
     runs = [(3, 10**8)] * 10
     assert found_in([(0.91, 3, LOAD), *[(0.01, 3, LOAD)] * 9], runs=runs).cause == "memory-latency"
     assert found_in([(0.1, 3, LOAD)] * 10, runs=runs).cause == "scalar-code"
+
+
+def test_time_that_sampling_adds_to_a_launch_is_not_taken_for_misses():
+    code, runs = [(1, 3, LOAD)], [(3, 10**8)]
+    assert found_in(code, runs=runs).cause == "memory-latency"
+    assert found_in(code, runs=runs, device_ns=10**8).cause == "scalar-code"
+
+
+def test_private_array_behind_a_pointer_is_not_timed_by_the_counts_of_global_accesses():
+    code = [(0, 2, "lea rdi, [rsp + 0x40]"), (1, 3, LOAD)]
+    assert found_in(code, runs=[(5, 1000)]).message == "Loads and stores at k.cl:3: 100% of the time."
+
+
+def test_code_that_is_about_half_vectorised_is_called_neither_scalar_nor_vector():
+    found = found_in([(0.55, 3, "vaddps ymm0, ymm0, ymm1"), (0.45, 4, ADD)])
+    assert found.message.startswith("Partly scalar code: 45% ")
 
 
 def test_accesses_that_were_not_counted_are_called_neither_hits_nor_misses():

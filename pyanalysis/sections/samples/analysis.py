@@ -17,9 +17,7 @@ from pyanalysis.trace.checkpoints import Checkpoint
 def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
     profile, device = with_samples(profile), checkpoint.kernel.device
     is_own = profile.replay.same_device and profile.section("samples").same_device
-    return replace(
-        profile, bottleneck=bottleneck.find(profile, device.cache_bytes if device and is_own else None)
-    )
+    return replace(profile, bottleneck=bottleneck.find(profile, device if is_own else None))
 
 
 def with_samples(profile: Profile) -> Profile:

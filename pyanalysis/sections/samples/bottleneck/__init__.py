@@ -3,9 +3,10 @@
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Bottleneck
 from pyanalysis.sections.samples.bottleneck import cpu, gpu, totals
+from pyanalysis.trace.kernels import Device
 
 
-def find(profile: Profile, cache_bytes: int | None) -> Bottleneck | None:
+def find(profile: Profile, device: Device | None) -> Bottleneck | None:
     """None for a launch that was not replayed."""
     if not profile.is_replayed:
         return None
@@ -13,4 +14,4 @@ def find(profile: Profile, cache_bytes: int | None) -> Bottleneck | None:
         return totals.without_samples(profile)
     if profile.sampling.method == "pc-sampling":
         return gpu.find(profile, profile.sampling)
-    return cpu.find(profile, profile.sampling, cache_bytes)
+    return cpu.find(profile, profile.sampling, device)

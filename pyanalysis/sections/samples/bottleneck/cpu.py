@@ -9,6 +9,7 @@ from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Bottleneck, Instruction, Sampling
 from pyanalysis.sections.samples.bottleneck import totals
 from pyanalysis.text import duration, place, share
+from pyanalysis.trace.kernels import Device
 
 _KINDS = {
     "atomic": r"lock |xchg .*\[|cas|ldadd|swp|(ld|st)[al]?xr|(call|bl) \w*atom",
@@ -21,6 +22,8 @@ _KINDS = {
 """An instruction is of the first kind that it matches."""
 _BUILT_IN = re.compile(r"(?:call|bl) _cl_(\w+)")
 _GATHER = re.compile(r"vp?(gather|scatter)")
+_STACK_ADDRESS = re.compile(r"(lea|mov|add) (?!(rsp|rbp, rsp$|sp|x29))\w+, \[?r?sp\b")
+_CLEAR_MAJORITY = 2 / 3
 _MISS_NS = 3
 """Twice the latency of a first-level cache, which is 4 or 5 cycles at about 3 GHz."""
 
@@ -61,34 +64,32 @@ def _kind(one: Instruction) -> str | None:
     return next((kind for kind, pattern in _KINDS.items() if re.match(pattern, one.text or "")), None)
 
 
-def find(profile: Profile, sampling: Sampling, cache_bytes: int | None) -> Bottleneck:
-    """`cache_bytes` is the size of the device's last cache, if that is known."""
+def find(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck:
+    """`device` is None if the launch was timed or sampled on another than the application's."""
     if (driver := 1 - sampling.kernel_fraction) > totals.MOST:
         message = (
             f"Too little work in a work-group or a launch: {share(driver, 1)} of the time is the driver's."
         )
         return Bottleneck("too-little-work", message, "replay", fraction=driver)
-    found = totals.too_little_work(profile) or _by_instructions(profile, sampling, cache_bytes)
-    if found.line:
-        return found
+    found = totals.too_little_work(profile) or _by_instructions(profile, sampling, device)
+    return found if found.line else _placed(found, profile, sampling)
+
+
+def _placed(found: Bottleneck, profile: Profile, sampling: Sampling) -> Bottleneck:
+    """Where more time has lost its line than the hottest line has, it may still lie within a loop."""
     unlocated = sampling.kernel_fraction - sampling.located_fraction
-    if profile.time_by_line and profile.time_by_line[0].fraction >= unlocated:
+    top = next(iter(profile.time_by_line), None)
+    if top is None or top.fraction >= unlocated:
         return totals.with_hottest_line(found, profile)
-    return _with_hottest_loop(found, profile)
-
-
-def _with_hottest_loop(found: Bottleneck, profile: Profile) -> Bottleneck:
-    """For code that has lost its line, and still lies between those of a loop."""
     loops = [one for one in profile.time_by_loop if one.fraction >= totals.MOST]
-    if (loop := min(loops, key=lambda one: one.last_line - one.first_line, default=None)) is None:
-        return found
-    message = (
-        f"{found.message} The loop at {place(loop.file, loop.first_line)} takes {share(loop.fraction, 1)}."
-    )
-    return replace(found, message=message, file=loop.file, line=loop.first_line)
+    if loop := min(loops, key=lambda one: one.last_line - one.first_line, default=None):
+        words = f"The loop at {place(loop.file, loop.first_line)} takes {share(loop.fraction, 1)}."
+        return replace(found, message=f"{found.message} {words}", file=loop.file, line=loop.first_line)
+    words = f"No line has more than {share(top.fraction, 1)}, and {share(unlocated, 1)} has no line."
+    return replace(found, message=f"{found.message} {words}")
 
 
-def _by_instructions(profile: Profile, sampling: Sampling, cache_bytes: int | None) -> Bottleneck:
+def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck:
     kinds = [(_kind(one), one) for one in profile.machine_code if one.fraction]
 
     def part(*wanted: str) -> _Part:
@@ -102,7 +103,7 @@ def _by_instructions(profile: Profile, sampling: Sampling, cache_bytes: int | No
         detail = "; it holds arrays, spilled registers, and variables that outlive a barrier"
         return stack.bottleneck("private-memory", lambda _: "Private memory", detail)
     accesses = part("access")
-    memory = _memory(profile, sampling, accesses, cache_bytes) if accesses.is_most else None
+    memory = _memory(profile, sampling, accesses, device) if accesses.is_most else None
     return memory or _arithmetic(sampling)
 
 
@@ -114,20 +115,23 @@ def _operation(one: Instruction) -> str:
 
 
 def _memory(
-    profile: Profile, sampling: Sampling, accesses: _Part, cache_bytes: int | None
+    profile: Profile, sampling: Sampling, accesses: _Part, device: Device | None
 ) -> Bottleneck | None:
     """None for scalar accesses that are no slower than cache hits: there are just too many of them."""
-    exceeds_cache = cache_bytes and (profile.throughput.memory_bytes or 0) > cache_bytes
+    exceeds_cache = (
+        device and device.cache_bytes and (profile.throughput.memory_bytes or 0) > device.cache_bytes
+    )
     if exceeds_cache and (found := totals.bandwidth(profile)):
         return found
-    lines = accesses.by_line()
+    lines, cpu_ns = accesses.by_line(), _cpu_ns(profile, sampling, device)
     runs: defaultdict[_Where, list[int]] = defaultdict(list)
     for one in profile.lines:
         runs[one.file, one.line].append(one.executions)
-    # An access that has lost its line, or got a neighbour's, is still one of the kernel's.
-    everywhere = [one.executions for one in profile.lines]
+    # An access on a line without counts has lost its own line, or is to a private array, which has none.
+    points_at_stack = any(_STACK_ADDRESS.match(one.text or "") for one in profile.machine_code)
+    anywhere = [] if points_at_stack else [one.executions for one in profile.lines]
     times_ns = {
-        where: _least_ns(line, runs.get(where, everywhere), sampling) for where, line in lines.items()
+        where: cpu_ns * _least_share(line, runs.get(where, anywhere)) for where, line in lines.items()
     }
     slow = [where for where in lines if times_ns[where] >= _MISS_NS]
     if (misses := _joined(lines[where] for where in slow)).is_most:
@@ -147,20 +151,26 @@ def _joined(parts: Iterable[_Part]) -> _Part:
     return _Part([one for part in parts for one in part.code])
 
 
-def _least_ns(accesses: _Part, runs: Sequence[int], sampling: Sampling) -> float:
-    """A lower bound on the time of the slowest of them. `runs` has the count of each in the source."""
-    if not (any(runs) and sampling.cpu_ns):
+def _cpu_ns(profile: Profile, sampling: Sampling, device: Device | None) -> int:
+    """Sampling adds to a short launch's processor time, and a busy machine to the device's time."""
+    on_all_cores_ns = (profile.device_ns or 0) * (device.compute_units or 0) if device else 0
+    return min(filter(None, (sampling.cpu_ns, on_all_cores_ns)), default=0)
+
+
+def _least_share(accesses: _Part, runs: Sequence[int]) -> float:
+    """A lower bound on what one run of the slowest of them takes. `runs` has the source's count of each."""
+    if not any(runs):
         return 0
     # No instruction runs more often than the busiest access.
-    hottest = max(one.fraction for one in accesses.code)
-    return sampling.cpu_ns * max(accesses.fraction / sum(runs), hottest / max(runs))
+    return max(accesses.fraction / sum(runs), max(one.fraction for one in accesses.code) / max(runs))
 
 
 def _arithmetic(sampling: Sampling) -> Bottleneck:
     if (vector := sampling.vector_fraction) is None:
         return Bottleneck("unknown", "Unknown, since its machine code could not be read.", None)
-    if vector >= totals.MOST:
+    if vector >= _CLEAR_MAJORITY:
         message = f"Vector code: {share(vector, 1)} of the kernel's time goes to vector instructions."
         return Bottleneck("pipe", message, "replay", fraction=vector * sampling.kernel_fraction)
-    message = f"Scalar code: {share(1 - vector, 1)} of the kernel's time goes to one value at a time."
+    subject = "Scalar code" if 1 - vector >= _CLEAR_MAJORITY else "Partly scalar code"
+    message = f"{subject}: {share(1 - vector, 1)} of the kernel's time goes to one value at a time."
     return Bottleneck("scalar-code", message, "replay", fraction=(1 - vector) * sampling.kernel_fraction)
