@@ -32,11 +32,12 @@ HOST = f"""
 """
 
 
-@pytest.fixture(scope="module")
-def held_back(tmp_path_factory):
+@pytest.fixture(scope="module", params=["system", "current"])
+def held_back(request, tmp_path_factory):
+    env = request.getfixturevalue("current_pocl") if request.param == "current" else None
     trace = tmp_path_factory.mktemp("held_back") / "trace"
-    checkpointed(trace, script(HOST))
-    clprof("replay", trace, "--sections", "accesses,samples")
+    checkpointed(trace, script(HOST), env=env)
+    clprof("replay", trace, "--sections", "accesses,samples", env=env)
     return pyanalysis.analyse(trace)
 
 
@@ -90,6 +91,10 @@ ADD = "vaddss xmm0, xmm0, xmm1"
         (
             [(0.6, 3, "call _cl_pow"), (0.2, 4, "vdivss xmm0, xmm0, dword ptr [rdi]"), (0.2, 5, ADD)],
             "The built-in function `pow` at k.cl:3: 60% of the time, and 80% with other lines.",
+        ),
+        (
+            [(0.3, 3, "call _cl_tan"), (0.4, 3, "call _cl_pow"), (0.3, 3, "call _cl_tan")],
+            "Slow operations (`tan`, `pow`) at k.cl:3: 100% of the time.",
         ),
         ([(1, 3, "vsqrtsd xmm0, xmm1, xmm1")], "The square root at k.cl:3: 100% of the time."),
         ([(1, 3, "call _cl_atomic_add")], "Waiting for the atomic at k.cl:3: 100% of the time."),

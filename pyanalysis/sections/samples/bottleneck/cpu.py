@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pyanalysis.profile.profile import Profile
@@ -23,6 +23,7 @@ _KINDS = {
 _BUILT_IN = re.compile(r"(?:call|bl) _cl_(\w+)")
 _GATHER = re.compile(r"vp?(gather|scatter)")
 _STACK_ADDRESS = re.compile(r"(lea|mov|add) (?!(rsp|rbp, rsp$|sp|x29))\w+, \[?r?sp\b")
+_WORTH_NAMING = 0.1
 _CLEAR_MAJORITY = 2 / 3
 _MISS_NS = 3
 """Twice the latency of a first-level cache, which is 4 or 5 cycles at about 3 GHz."""
@@ -50,13 +51,14 @@ class _Part:
             lines[one.file, one.line].append(one)
         return {where: _Part(same) for where, same in lines.items()}
 
-    def bottleneck(self, cause: str, subject: Callable[[Instruction], str], detail: str = "") -> Bottleneck:
-        """It names the line that has most of the part, and `subject` that line's hottest instruction."""
-        line = max(self.by_line().values(), key=lambda part: part.fraction)
-        one = max(line.code, key=lambda each: each.fraction)
+    @property
+    def hottest_line(self) -> "_Part":
+        return max(self.by_line().values(), key=lambda part: part.fraction)
+
+    def bottleneck(self, cause: str, subject: str, detail: str = "") -> Bottleneck:
+        one = (line := self.hottest_line).code[0]
         at = f" at {place(one.file, one.line)}" if one.line else ""
-        shares = totals.shares(line.fraction, self.fraction)
-        message = f"{subject(one)}{at}: {shares}{detail}."
+        message = f"{subject}{at}: {totals.shares(line.fraction, self.fraction)}{detail}."
         return Bottleneck(cause, message, "replay", one.file, one.line, self.fraction)
 
 
@@ -96,22 +98,27 @@ def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None
         return _Part([one for kind, one in kinds if kind in wanted])
 
     if (atomics := part("atomic")).is_most:
-        return atomics.bottleneck("atomics", lambda _: "Waiting for the atomic")
+        return atomics.bottleneck("atomics", "Waiting for the atomic")
     if (costly := part("call", "division", "square root")).is_most:
-        return costly.bottleneck("costly-operation", _operation)
+        return costly.bottleneck("costly-operation", _operations(costly.hottest_line))
     if (stack := part("stack")).is_most:
         detail = "; it holds arrays, spilled registers, and variables that outlive a barrier"
-        return stack.bottleneck("private-memory", lambda _: "Private memory", detail)
+        return stack.bottleneck("private-memory", "Private memory", detail)
     accesses = part("access")
     memory = _memory(profile, sampling, accesses, device) if accesses.is_most else None
     return memory or _arithmetic(sampling)
 
 
-def _operation(one: Instruction) -> str:
-    if (kind := _kind(one)) != "call":
-        return f"The {kind}"
-    name = _BUILT_IN.match(one.text or "")
-    return f"The built-in function `{name[1]}`" if name else "The call of a built-in function"
+def _operations(line: _Part) -> str:
+    fractions: defaultdict[str, float] = defaultdict(float)
+    for one in line.code:
+        name = _BUILT_IN.match(one.text or "")
+        fractions[f"`{name[1]}`" if name else str(_kind(one))] += one.fraction
+    ranked = sorted(fractions, key=lambda name: -fractions[name])
+    first, *others = (name for name in ranked if fractions[name] >= _WORTH_NAMING * fractions[ranked[0]])
+    if others:
+        return f"Slow operations ({', '.join([first, *others])})"
+    return f"The {first}" if first in _KINDS else f"The built-in function {first}"
 
 
 def _memory(
@@ -137,14 +144,14 @@ def _memory(
     if (misses := _joined(lines[where] for where in slow)).is_most:
         hottest = max(slow, key=lambda where: lines[where].fraction)
         detail = f"; an access there takes {duration(times_ns[hottest])} or more"
-        return misses.bottleneck("memory-latency", lambda _: "Waiting for memory", detail)
+        return misses.bottleneck("memory-latency", "Waiting for memory", detail)
     hits = _joined(line for where, line in lines.items() if where in runs and 0 < times_ns[where] < _MISS_NS)
     is_scalar = (sampling.vector_fraction or 0) < totals.MOST
     if is_scalar and accesses.fraction - hits.fraction < totals.MOST:
         return None
     gathers = _Part([one for one in accesses.code if _GATHER.match(one.text or "")])
     detail = "; most are gathers and scatters" * (gathers.fraction >= totals.MOST * accesses.fraction)
-    return accesses.bottleneck("loads-and-stores", lambda _: "Loads and stores", detail)
+    return accesses.bottleneck("loads-and-stores", "Loads and stores", detail)
 
 
 def _joined(parts: Iterable[_Part]) -> _Part:

@@ -3,6 +3,7 @@
 import os
 import platform
 import statistics
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -27,6 +28,7 @@ _MIN_LAUNCH_NS = 100_000
 _MIN_PERIOD_NS = 197_000
 _ENOUGH_SAMPLES = 2000
 """A share is then right to about 2 points, 19 times in 20."""
+_FEW_SAMPLES = 200
 _MIN_SAMPLES = 30
 _MAX_SAMPLES_PER_LAUNCH = 20_000
 _MAX_LAUNCHES = 500
@@ -42,9 +44,12 @@ def collect(launch: Launch) -> Collected:
     period_ns = max(_MIN_PERIOD_NS, (first.device_ns or 0) * threads // _MAX_SAMPLES_PER_LAUNCH)
     memory, outcomes = mappings(), []
     with Sampler(memory, period_ns) as sampler:
-        for _ in output_check.repeats(1, _MAX_LAUNCHES, _ENOUGH_S):
+        start_s, cpu_start_s = time.monotonic(), time.process_time()
+        while len(outcomes) < _MAX_LAUNCHES and sampler.count < _ENOUGH_SAMPLES:
             outcomes.append(build.run(sampler))
-            if sampler.count >= _ENOUGH_SAMPLES:
+            # With few samples it goes by its own processor time, of which a busy machine gives it less.
+            is_few = sampler.count < _FEW_SAMPLES
+            if (time.process_time() - cpu_start_s if is_few else time.monotonic() - start_s) >= _ENOUGH_S:
                 break
     if not build.why_plain and (wrong := output_check.wrong_output(launch, build.outcomes)):
         raise ReplayFailed(f"built with -g, {wrong}")
