@@ -21,7 +21,7 @@ from pyanalysis.sections.section import Collected
 from pyanalysis.text import count, duration
 from pyanalysis.trace.storage.writer import table_of
 from pyanalysis.worker import heartbeat
-from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
+from pyanalysis.worker.errors import ReplaySkipped
 
 _MIN_LAUNCH_NS = 100_000
 """A shorter launch gives under one sample a thread, and is not worth another build unless that is asked."""
@@ -51,8 +51,8 @@ def collect(launch: Launch) -> Collected:
             is_few = sampler.count < _FEW_SAMPLES
             if (time.process_time() - cpu_start_s if is_few else time.monotonic() - start_s) >= _ENOUGH_S:
                 break
-    if not build.why_plain and (wrong := output_check.wrong_output(launch, build.outcomes)):
-        raise ReplayFailed(f"built with -g, {wrong}")
+    if not build.why_plain:
+        output_check.status_beside_plain(launch, launch.runner, build.outcomes, "built with -g, it")
     heartbeat.stage("reading its samples")
     samples = list(sampler.samples())
     mapping = _sampled_kernel(memory, samples, len(outcomes))
