@@ -96,6 +96,7 @@ ADD = "vaddss xmm0, xmm0, xmm1"
             [(0.3, 3, "call _cl_tan"), (0.4, 3, "call _cl_pow"), (0.3, 3, "call _cl_tan")],
             "Slow operations (`tan`, `pow`) at k.cl:3: 100% of the time.",
         ),
+        ([(1, 3, "call 0x1010")], "The library call at k.cl:3: 100% of the time."),
         ([(1, 3, "vsqrtsd xmm0, xmm1, xmm1")], "The square root at k.cl:3: 100% of the time."),
         ([(1, 3, "call _cl_atomic_add")], "Waiting for the atomic at k.cl:3: 100% of the time."),
         (

@@ -177,7 +177,9 @@ UNUSUAL = """
 def unusual(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unusual")
     run([*script(UNUSUAL), "compile", folder / "binary"])
-    return sampled(folder / "trace", [*script(UNUSUAL), "run", folder / "binary"])
+    found = sampled(folder / "trace", [*script(UNUSUAL), "run", folder / "binary"])
+    found["other_time"]["page"] = clprof("report", folder / "trace", "-k", "other_time").stdout
+    return found
 
 
 def test_program_without_source_keeps_its_totals_and_instructions(unusual):
@@ -208,6 +210,7 @@ def test_build_that_does_other_work_gets_a_warning(unusual):
     status, reason = status_of(unusual["other_time"])
     assert status == "measured"
     assert "may not be the plain kernel's" in reason
+    assert "may not be the plain kernel's" in " ".join(unusual["other_time"]["page"].split())
     assert status_of(unusual["large"]) == ("measured", None)
 
 

@@ -51,5 +51,7 @@ def remarks(profile: Profile) -> Iterator[Remark]:
         f"{name} {share(part, 1)}" for name, part in sampling.stalls.items() if part >= _NOTABLE_STALL
     ]:
         yield Remark("samples", ", ".join(stalls), "detail")
+    if doubt := profile.section("samples").reason:
+        yield Remark("samples", doubt, "warning")
     if sampling.why_no_lines:
         yield Remark("samples", f"They have no lines, since {sampling.why_no_lines}.")

@@ -13,14 +13,14 @@ from pyanalysis.trace.kernels import Device
 
 _KINDS = {
     "atomic": r"lock |xchg .*\[|cas|ldadd|swp|(ld|st)[al]?xr|(call|bl) \w*atom",
-    "call": r"(call|blr?) ",
+    "library call": r"(call|blr?) ",
     "division": r"\w*div",
     "square root": r"v?f?sqrt",
     "stack": r"push|pop |(?!lea).*\[(rsp|rbp -|sp|x29)",
     "access": r"(?!lea|nop).*\[(?!rip)",
 }
 """An instruction is of the first kind that it matches."""
-_BUILT_IN = re.compile(r"(?:call|bl) _cl_(\w+)")
+_BUILT_IN = re.compile(r"(?:call|bl) (?!0x|r\w\w?$|qword)(?:_cl_|__pocl_)?(\w+)")
 _GATHER = re.compile(r"vp?(gather|scatter)")
 _STACK_ADDRESS = re.compile(r"(lea|mov|add) (?!(rsp|rbp, rsp$|sp|x29))\w+, \[?r?sp\b")
 _WORTH_NAMING = 0.1
@@ -99,7 +99,7 @@ def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None
 
     if (atomics := part("atomic")).is_most:
         return atomics.bottleneck("atomics", "Waiting for the atomic")
-    if (costly := part("call", "division", "square root")).is_most:
+    if (costly := part("library call", "division", "square root")).is_most:
         return costly.bottleneck("costly-operation", _operations(costly.hottest_line))
     if (stack := part("stack")).is_most:
         detail = "; it holds arrays, spilled registers, and variables that outlive a barrier"
