@@ -11,6 +11,7 @@ from pathlib import Path
 from pyanalysis import pocl
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
+from pyanalysis.device.restored import Outcome
 from pyanalysis.sections.samples.collect.cpu.attribution import Attribution
 from pyanalysis.sections.samples.collect.cpu.build import times_ns, with_lines
 from pyanalysis.sections.samples.collect.cpu.library import INSTRUCTION_SETS, KernelLibrary
@@ -42,7 +43,8 @@ def collect(launch: Launch) -> Collected:
     first = launch.warm_up() if build.why_plain else build.run()
     threads = min(launch.device.max_compute_units, len(os.sched_getaffinity(0)))
     period_ns = max(_MIN_PERIOD_NS, (first.device_ns or 0) * threads // _MAX_SAMPLES_PER_LAUNCH)
-    memory, outcomes = mappings(), []
+    memory = mappings()
+    outcomes: list[Outcome] = []
     with Sampler(memory, period_ns) as sampler:
         start_s, cpu_start_s = time.monotonic(), time.process_time()
         while len(outcomes) < _MAX_LAUNCHES and sampler.count < _ENOUGH_SAMPLES:
