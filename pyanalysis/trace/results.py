@@ -13,7 +13,7 @@ TIMING, ACCESSES = "timing", "accesses"
 RAN = ("identical", "differs", "not-repeatable")
 """The statuses of a pass that ran the kernel to its end and compared its output."""
 SAME_AS_PLAIN = "it gives the same output as the plain kernel"
-"""In a trace without `matches_plain`, only this reason marks a pass that `differs` and is right. Keep it."""
+"""In a trace without `agrees_with`, only this reason marks a pass that `differs` and is right. Keep it."""
 
 # A folder of format 1 need not have `sections`. Its tables and the kinds of its passes then tell them.
 _SECTION_OF_TABLE = {"resources": "occupancy", "peaks": "roofline", "counters": "counters"}

@@ -13,10 +13,14 @@ from tests.released.interface import unpack_format_1
 from tests.replay.helper import by_name, checkpointed, script
 from tests.support import clprof
 
-# The extra parameters make an instrumented kernel's signature longer.
+# The extra parameters make an instrumented kernel's signature longer. Only an optimiser knows `length`.
 HOST = """
     program = build('''
         kernel void notices(global float *a) { a[32 * get_global_id(0)] += sizeof(__PRETTY_FUNCTION__); }
+        kernel void folds(global int *a) {
+            int length = sizeof(__PRETTY_FUNCTION__);
+            a[0] = __builtin_constant_p(length) && length < 60;
+        }
         kernel void sums(global float *out, global const float *a, int n) {
             float sum = 0;
             for (int j = 0; j < n; j++) sum += a[j] * a[j + get_global_id(0)];
@@ -25,6 +29,7 @@ HOST = """
     ''', "-cl-fast-relaxed-math")
     values = np.random.default_rng(0).normal(size=2048).astype(np.float32)
     launch(program, "notices", (64,), (64,), buffer(values))
+    launch(program, "folds", (1,), (1,), buffer(values))
     launch(program, "sums", (64,), (64,), buffer(values[:64]), buffer(values), np.int32(1024))
 """
 COUNTDOWN = "__kernel void k(__global int *a) { int i = get_global_id(0); while (a[i]) a[i]--; }"
@@ -57,6 +62,14 @@ def test_a_pass_that_only_rounds_otherwise_keeps_its_figures(replayed):
     assert profile["totals"]["bytes_read"] == 64 * 1024 * 2 * 4
     if "NVIDIA" not in profile["replay"]["device"]:
         assert profile["replay"]["instrumented_reason"].startswith("only in rounding")
+
+
+def test_a_kernel_whose_output_the_optimiser_changes_keeps_its_figures_with_a_warning(replayed):
+    profile, _ = report_on(replayed, "folds")
+    assert profile["totals"]["bytes_written"] == 4
+    if "NVIDIA" not in profile["replay"]["device"]:
+        assert profile["replay"]["instrumented_reason"].endswith("built with -cl-opt-disable")
+        assert "Check its results" in clprof("report", replayed, "-k", "folds").stdout
 
 
 @pytest.mark.parametrize(

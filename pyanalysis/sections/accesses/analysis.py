@@ -42,7 +42,7 @@ def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
     status = profile.section(ACCESSES)
     if status.reason and not status.has_results:
         profile = replace(profile, failure=Failure(status.reason))
-    if status.status == "differs" and not _matches_plain(profile, status.reason):
+    if status.status == "differs" and status.reason != SAME_AS_PLAIN and not agreeing_build(profile):
         # Released traces hold the tables of such a pass.
         return replace(
             profile, failure=Failure(f"the instrumented kernel gave a wrong output: {status.reason}")
@@ -51,10 +51,9 @@ def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
     return from_tables(profile, arch.name if arch else None, arch.memory if arch else None)
 
 
-def _matches_plain(profile: Profile, reason: str | None) -> bool:
-    return reason == SAME_AS_PLAIN or any(
-        row["matches_plain"] for row in profile.tables.rows(INSTRUMENTATION)
-    )
+def agreeing_build(profile: Profile) -> str | None:
+    """The build without probes that gives the same output as the instrumented one, if that `differs`."""
+    return next((row["agrees_with"] for row in profile.tables.rows(INSTRUMENTATION)), None)
 
 
 def from_tables(profile: Profile, arch: str | None, model: MemoryModel | None) -> Profile:

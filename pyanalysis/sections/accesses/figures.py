@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pyanalysis.profile.figure import Reading, Remark
 from pyanalysis.profile.profile import Profile
+from pyanalysis.sections.accesses.analysis import agreeing_build
 from pyanalysis.sections.section import Figure
 from pyanalysis.text import count, place, share
 
@@ -102,6 +103,13 @@ def remarks(profile: Profile) -> Iterator[Remark]:
     replay = profile.replay
     if replay.status == "identical" and replay.instrumented_status == "not-repeatable":
         yield Remark("replay", "Its output varies between passes, so its counts may too.", "warning")
+    if agreeing_build(profile) == "unoptimised":
+        yield Remark(
+            "replay",
+            "Check its results: built with -cl-opt-disable it gives others, to which the counts belong. "
+            "The driver miscompiles it, or it has a race or undefined behaviour.",
+            "warning",
+        )
     if profile.is_replayed and profile.totals is None:
         yield Remark("no counts" if profile.time_by_line else "no lines", why_no_lines(profile))
     for first in profile.uncounted[:1]:

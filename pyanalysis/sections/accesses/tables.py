@@ -23,7 +23,13 @@ INSTRUMENTATION = Table(
         Column("distinct_bytes_written", I64, "And those that were written", nullable=True),
         Column("distinct_bytes", I64, "And those that were read or written", nullable=True),
         Column("outside_accesses", I64, "Global accesses that lay in no argument's memory", nullable=True),
-        Column("matches_plain", BOOL, "Set if an output that `differs` is also the plain kernel's", True),
+        Column(
+            "agrees_with",
+            CHOICE,
+            "If the output `differs`, the build without probes that gives it too",
+            True,
+            ("plain", "strict", "unoptimised"),
+        ),
     ),
 )
 

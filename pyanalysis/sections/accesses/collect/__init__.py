@@ -21,6 +21,7 @@ from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
 
 _ONLY_ROUNDING = "only in rounding: built with strict rounding, it gives the same output as the plain kernel"
+_AS_UNOPTIMISED = "it gives the same output as the plain kernel built with -cl-opt-disable"
 
 _Tables = dict[Table, pa.Table]
 
@@ -62,11 +63,10 @@ def collect(launch: Launch) -> Collected:
             launch, launch.runner, outcomes, "the instrumented kernel"
         )
     except ReplayFailed:
-        strict = _measure_strictly(launch) if "flops" in tables[SITES]["kind"].to_pylist() else None
-        if strict is None:
-            raise
-        tables, status, reason = strict, "differs", _ONLY_ROUNDING
-    return Collected(_matching_plain(tables) if status == "differs" else tables, status, reason)
+        if explained := _beside_other_builds(launch, tables, outcomes):
+            return explained
+        raise
+    return _agreeing("plain", tables, reason) if status == "differs" else Collected(tables, status, reason)
 
 
 def _measure(launch: Launch, *, strictly: bool = False) -> tuple[_Tables, list[Outcome]]:
@@ -75,19 +75,33 @@ def _measure(launch: Launch, *, strictly: bool = False) -> tuple[_Tables, list[O
     return measure(instrumented, strictly=strictly), instrumented.outcomes
 
 
-def _measure_strictly(launch: Launch) -> _Tables | None:
-    """Probes change which operations a compiler fuses or reorders. Where it may do neither, the outputs of
-    the two kernels must agree to the bit, which no tolerance could tell from a small fault."""
-    heartbeat.stage("the build with strict rounding")
-    units = [(unit.source, build_options.split(unit.options)) for unit in launch.rebuilt.units]
-    try:
-        plain = cl.Kernel(Compiler(launch.queue).build_strictly(units), launch.checkpoint.kernel.name)
-    except cl.Error:
+def _beside_other_builds(launch: Launch, tables: _Tables, outcomes: Sequence[Outcome]) -> Collected | None:
+    """The result of passes whose output is not the plain kernel's, if another build shows that it is right.
+
+    Probes change which operations a compiler fuses or reorders. Where it may do neither, the outputs must
+    agree to the bit, which no tolerance could tell from a small fault. And it may be the plain kernel that
+    the optimiser gets wrong.
+    """
+    if rounds := "flops" in tables[SITES]["kind"].to_pylist():
+        tables, outcomes = _measure(launch, strictly=True)
+    if _failure(tables):
         return None
-    launch.runner.bind(plain)
-    expected = launch.runner.run(plain, "strict", launch.pinned_size[0]).state
-    tables, outcomes = _measure(launch, strictly=True)
-    return None if _failure(tables) or any(outcome.state != expected for outcome in outcomes) else tables
+    if rounds and _strict_build_agrees(launch, outcomes):
+        return _agreeing("strict", tables, _ONLY_ROUNDING)
+    if _strict_build_agrees(launch, outcomes, "-cl-opt-disable"):
+        return _agreeing("unoptimised", tables, _AS_UNOPTIMISED)
+    return None
+
+
+def _strict_build_agrees(launch: Launch, outcomes: Sequence[Outcome], *options: str) -> bool:
+    heartbeat.stage("the build with strict rounding")
+    units = [(unit.source, [*build_options.split(unit.options), *options]) for unit in launch.rebuilt.units]
+    try:
+        program = Compiler(launch.queue).build_strictly(units)
+    except cl.Error:
+        return False
+    expected = launch.runner.run(launch.kernel_of(program), "strict", launch.pinned_size[0]).state
+    return all(outcome.state == expected for outcome in outcomes)
 
 
 def _failure(tables: _Tables) -> str | None:
@@ -95,6 +109,6 @@ def _failure(tables: _Tables) -> str | None:
     return failure
 
 
-def _matching_plain(tables: _Tables) -> _Tables:
-    row = tables[INSTRUMENTATION].to_pylist()[0] | {"matches_plain": True}
-    return tables | {INSTRUMENTATION: table_of(INSTRUMENTATION, [row])}
+def _agreeing(build: str, tables: _Tables, reason: str | None) -> Collected:
+    row = tables[INSTRUMENTATION].to_pylist()[0] | {"agrees_with": build}
+    return Collected(tables | {INSTRUMENTATION: table_of(INSTRUMENTATION, [row])}, "differs", reason)
