@@ -102,7 +102,7 @@ ADD = "vaddss xmm0, xmm0, xmm1"
         (
             [(0.7, 3, "vmovss dword ptr [rsp + rax*4 + 0x40], xmm0"), (0.3, 4, LOAD)],
             "Private memory at k.cl:3: 70% of the time; "
-            "it holds arrays, spilled registers, and variables that outlive a barrier.",
+            "it holds arrays, spilled registers, and what PoCL keeps for each work-item.",
         ),
         (
             [(0.8, 3, "vgatherqps xmm5 {k2}, xmmword ptr [ymm3]"), (0.2, 3, LOAD)],

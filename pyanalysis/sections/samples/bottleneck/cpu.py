@@ -102,7 +102,7 @@ def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None
     if (costly := part("library call", "division", "square root")).is_most:
         return costly.bottleneck("costly-operation", _operations(costly.hottest_line))
     if (stack := part("stack")).is_most:
-        detail = "; it holds arrays, spilled registers, and variables that outlive a barrier"
+        detail = "; it holds arrays, spilled registers, and what PoCL keeps for each work-item"
         return stack.bottleneck("private-memory", "Private memory", detail)
     accesses = part("access")
     memory = _memory(profile, sampling, accesses, device) if accesses.is_most else None
