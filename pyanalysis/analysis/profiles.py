@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from pyanalysis.grouping import grouped
 from pyanalysis.profile.figure import Remark
 from pyanalysis.profile.profile import Profile
 from pyanalysis.sections import FIGURES, SECTIONS
@@ -54,13 +55,11 @@ def with_figures(profile: Profile) -> Profile:
 
 def _provenance(profile: Profile) -> Iterator[Remark]:
     """Which device each section came from, and which of them failed."""
-    by_device: dict[str, list[str]] = {}
     for one in profile.sections:
-        if one.has_results:
-            by_device.setdefault(one.device or "an unknown device", []).append(one.name)
         # These two say so among their own remarks.
-        elif one.status == "failed" and one.name not in (TIMING, ACCESSES):
+        if one.status == "failed" and one.name not in (TIMING, ACCESSES):
             yield Remark("failed", f"The {one.name} section failed: {one.reason}", "warning")
-    if by_device:
+    measured = (one for one in profile.sections if one.has_results)
+    if by_device := grouped((one.device or "an unknown device", one.name) for one in measured):
         places = "; ".join(f"{', '.join(names)} on {device}" for device, names in by_device.items())
         yield Remark("measured", places, "normal" if len(by_device) > 1 else "detail")

@@ -89,8 +89,7 @@ class TimedTrace:
             self.kernels |= sorter.kernels
             for one in checkpoints(process):
                 if (passes := one.timing_passes_ns()) and one.status().same_device is not False:
-                    key = LaunchKey(one.kernel.id, one.shape.global_size, one.shape.local_size)
-                    self.replay_times.setdefault(key, np.array(passes))
+                    self.replay_times.setdefault(one.key, np.array(passes))
         for key, some in parts.items():
             if len(times := np.concatenate(some)):
                 self.times[key.kernel_id][key] = times

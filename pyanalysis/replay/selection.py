@@ -1,13 +1,13 @@
 """Which checkpoints are worth replaying."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from pyanalysis.grouping import grouped
 from pyanalysis.summary.kernel_times import kernel_times
 from pyanalysis.summary.launch_scan import scan_launches
 from pyanalysis.trace.checkpoints import Checkpoint, checkpoints
-from pyanalysis.trace.launches import LaunchKey
 from pyanalysis.trace.reader import TraceReader
 
 HOTTEST_KERNELS = 10
@@ -25,10 +25,6 @@ class Candidate:
     """The share of its kernel's time that launches of its shape took, in every process."""
 
 
-def _key(checkpoint: Checkpoint) -> LaunchKey:
-    return LaunchKey(checkpoint.kernel.id, checkpoint.shape.global_size, checkpoint.shape.local_size)
-
-
 def candidates(trace: TraceReader, pattern: str | None = None) -> list[Candidate]:
     """The checkpoints of the kernels that match, in the report's order of kernels and of their shapes."""
     by_process = [scan_launches(process) for process in trace.processes]
@@ -37,23 +33,16 @@ def candidates(trace: TraceReader, pattern: str | None = None) -> list[Candidate
     }
     places = {key: place for place, key in enumerate(fractions)}
     found = (
-        Candidate(one, launches.checkpointed_ns.get(one.command), fractions.get(_key(one), 0))
+        Candidate(one, launches.checkpointed_ns.get(one.command), fractions.get(one.key, 0))
         for process, launches in zip(trace.processes, by_process, strict=True)
         for one in checkpoints(process)
         if pattern is None or fnmatchcase(one.kernel.name, pattern)
     )
-    return sorted(found, key=lambda one: places.get(_key(one.checkpoint), len(places)))
-
-
-def _grouped(ranked: Iterable[Candidate], key: Callable[[Checkpoint], Hashable]) -> list[list[Candidate]]:
-    groups: dict[Hashable, list[Candidate]] = {}
-    for candidate in ranked:
-        groups.setdefault(key(candidate.checkpoint), []).append(candidate)
-    return list(groups.values())
+    return sorted(found, key=lambda one: places.get(one.checkpoint.key, len(places)))
 
 
 def _hottest_kernels(ranked: Iterable[Candidate]) -> list[list[Candidate]]:
-    return _grouped(ranked, lambda checkpoint: checkpoint.kernel.id)[:HOTTEST_KERNELS]
+    return list(grouped((one.checkpoint.kernel.id, one) for one in ranked).values())[:HOTTEST_KERNELS]
 
 
 def hottest(ranked: list[Candidate]) -> list[Candidate]:
@@ -69,7 +58,7 @@ def skipped_among_hottest(ranked: list[Candidate]) -> list[Candidate]:
 
 def _main_shapes(ranked: list[Candidate]) -> Iterator[Candidate]:
     covered = 0.0
-    for own in _grouped(ranked, _key)[:_MAX_SHAPES]:
+    for own in list(grouped((one.checkpoint.key, one) for one in ranked).values())[:_MAX_SHAPES]:
         yield from _distinct_launches(own)
         covered += own[0].shape_fraction
         if covered >= _MIN_COVERED_SHARE:
@@ -78,6 +67,6 @@ def _main_shapes(ranked: list[Candidate]) -> Iterator[Candidate]:
 
 def _distinct_launches(of_one_shape: list[Candidate]) -> list[Candidate]:
     """The busiest process represents the others, such as a job's ranks. Its longest launches come first."""
-    by_process = _grouped(of_one_shape, lambda checkpoint: checkpoint.process.path)
+    by_process = grouped((one.checkpoint.process.path, one) for one in of_one_shape).values()
     busiest = max(by_process, key=lambda own: sum(one.application_ns or 0 for one in own))
     return sorted(busiest, key=lambda one: -(one.application_ns or 0))[:_MAX_SHAPES]

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from pyanalysis.grouping import grouped
 from pyanalysis.summary.statistics.histogram import Distribution
 from pyanalysis.trace.commands import CommandWindow, State
 from pyanalysis.trace.storage.arrays import Ints, pick
@@ -37,10 +38,7 @@ Stats = TypeVar("Stats", bound=Summable)
 
 
 def merge_by_key(parts: Iterable[Mapping[Key, Stats]]) -> dict[Key, Stats]:
-    by_key: dict[Key, list[Stats]] = {}
-    for part in parts:
-        for key, stats in part.items():
-            by_key.setdefault(key, []).append(stats)
+    by_key = grouped(pair for part in parts for pair in part.items())
     return {key: same[0].merged(same) for key, same in by_key.items()}
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from pyanalysis.grouping import grouped
 from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.summary.accumulators import merge_by_key
 from pyanalysis.summary.process import ProcessSummary
@@ -44,10 +45,8 @@ def call_sites(summaries: Sequence[ProcessSummary]) -> tuple[CallSite, ...]:
     from pyanalysis.summary.stacks.symbols import symbolise
 
     named = symbolise({address for _, stack in by_stack for address in stack})
-    by_site: dict[tuple[str, ...], list[Stack]] = {}
-    for function, stack in by_stack:
-        # An unrolled loop calls from several addresses on one line.
-        by_site.setdefault((function, *map(str, _frames(stack, named))), []).append(stack)
+    # An unrolled loop calls from several addresses on one line.
+    by_site = grouped(((function, *map(str, _frames(stack, named))), stack) for function, stack in by_stack)
     sites = []
     for (function, site, *_), stacks in by_site.items():
         sums = vars(StackStats.merged([by_stack[function, stack] for stack in stacks]))

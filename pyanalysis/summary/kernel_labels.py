@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+from pyanalysis.grouping import grouped
 from pyanalysis.opencl import build_options
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Kernel
@@ -18,9 +19,7 @@ _DEFINE = re.compile(
 
 def variants(kernels: Iterable[Kernel], blobs: BlobStore) -> dict[str, str]:
     """A label by kernel id, for kernels that share a name. Pass the hottest first: few sources are read."""
-    by_name: dict[str, list[Kernel]] = {}
-    for kernel in kernels:
-        by_name.setdefault(kernel.name, []).append(kernel)
+    by_name = grouped((kernel.name, kernel) for kernel in kernels)
     by_blob: dict[str, list[str]] = {}
 
     def defines(kernel: Kernel) -> list[str] | None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
+from pyanalysis.grouping import grouped
 from pyanalysis.summary.kernel_times import kernel_times
 from pyanalysis.summary.process import ProcessSummary
 from pyanalysis.summary.totals import KernelFigures
@@ -112,10 +113,8 @@ def job(
     summaries: Sequence[ProcessSummary], launched: Sequence[Run], kernels: Sequence[KernelFigures]
 ) -> Job | None:
     """None unless the trace is of a job with several ranks."""
-    by_rank: dict[int, list[ProcessSummary]] = {}
-    for summary in summaries:
-        if summary.process.rank is not None and summary.process.rank >= 0:
-            by_rank.setdefault(summary.process.rank, []).append(summary)
+    ranked = ((summary.process.rank, summary) for summary in summaries)
+    by_rank = grouped((rank, summary) for rank, summary in ranked if rank is not None and rank >= 0)
     runs = {run.rank: run for run in launched if run.rank is not None}
     announced = (summary.process.ranks or 0 for summary in summaries)
     size = max((*announced, *(rank + 1 for rank in (*by_rank, *runs))), default=0)

@@ -1,6 +1,5 @@
 """Checkpoints and their replays as typed values. Reading them needs no device."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from itertools import accumulate
@@ -8,7 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from pyanalysis.errors import TraceError
+from pyanalysis.grouping import grouped
 from pyanalysis.trace.kernels import Kernel, Shape
+from pyanalysis.trace.launches import LaunchKey
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.results import TIMING, SectionStatus, read_runs, read_statuses
 from pyanalysis.trace.schema.checkpoint import (
@@ -128,6 +129,10 @@ class Checkpoint:
     """Where its replay's tables are, if not in the trace."""
 
     @property
+    def key(self) -> LaunchKey:
+        return LaunchKey(self.kernel.id, self.shape.global_size, self.shape.local_size)
+
+    @property
     def replay(self) -> TableFolder:
         return TableFolder(self.results) if self.results else self.process.replay(self.id)
 
@@ -175,16 +180,16 @@ def checkpoints(process: Process) -> list[Checkpoint]:
     if not rows:
         return []
     shapes = process.shapes({row["shape"] for row in rows})
-    ends, arguments, memories, pieces = (
-        _by_checkpoint(process, spec)
-        for spec in (CHECKPOINT_ENDS, CHECKPOINT_ARGUMENTS, CHECKPOINT_MEMORIES, SNAPSHOTS)
-    )
+    ends = {row["checkpoint"]: row for row in reversed(process.rows(CHECKPOINT_ENDS))}
+    arguments = _by_checkpoint(process, CHECKPOINT_ARGUMENTS, "index")
+    memories = _by_checkpoint(process, CHECKPOINT_MEMORIES, "index")
+    pieces = _by_checkpoint(process, SNAPSHOTS, "offset")
     found = []
     for row in rows:
         number, shape = row["id"], shapes.get(row["shape"])
         if shape is None:
             continue
-        end = next(iter(ends[number]), {"outcome": "skipped", "reason": _NOT_STORED})
+        end = ends.get(number, {"outcome": "skipped", "reason": _NOT_STORED})
         found.append(
             Checkpoint(
                 process=process,
@@ -194,8 +199,8 @@ def checkpoints(process: Process) -> list[Checkpoint]:
                 shape=shape,
                 launch_index=row["launch_index"],
                 skipped=None if end["outcome"] == "stored" else end["reason"] or _NOT_STORED,
-                arguments=tuple(map(Argument.from_row, _in_order(arguments[number], "index"))),
-                memories=tuple(_memory(one, pieces[number]) for one in _in_order(memories[number], "index")),
+                arguments=tuple(map(Argument.from_row, arguments.get(number, ()))),
+                memories=tuple(_memory(one, pieces.get(number, ())) for one in memories.get(number, ())),
             )
         )
     return found
@@ -208,19 +213,12 @@ def checkpoint(process: Process, checkpoint_id: int) -> Checkpoint:
     raise TraceError(f"{process.path} has no checkpoint {checkpoint_id}.")
 
 
-def _by_checkpoint(process: Process, spec: Table) -> defaultdict[int, list[Row]]:
-    grouped: defaultdict[int, list[Row]] = defaultdict(list)
-    for row in process.rows(spec):
-        grouped[row["checkpoint"]].append(row)
-    return grouped
-
-
-def _in_order(rows: Iterable[Row], column: str) -> list[Row]:
-    return sorted(rows, key=lambda row: row[column])
+def _by_checkpoint(process: Process, spec: Table, order: str) -> dict[int, list[Row]]:
+    return grouped((row["checkpoint"], row) for row in sorted(process.rows(spec), key=lambda row: row[order]))
 
 
 def _memory(row: Row, pieces: Iterable[Row]) -> Memory:
-    own = _in_order((piece for piece in pieces if piece["memory"] == row["index"]), "offset")
+    own = (piece for piece in pieces if piece["memory"] == row["index"])
     return Memory(
         index=row["index"],
         kind=row["kind"],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyanalysis.grouping import grouped
 from pyanalysis.trace.commands import LAUNCH, CommandWindow, State
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
@@ -52,9 +53,7 @@ class LaunchSorter:
         return by_key, self._launch_indices(commands, by_key)
 
     def _launch_indices(self, commands: CommandWindow, launches: Sequence[tuple[LaunchKey, Ints]]) -> Ints:
-        by_name: dict[str, list[Ints]] = {}
-        for key, rows in launches:
-            by_name.setdefault(self.kernels[key.kernel_id].name, []).append(rows)
+        by_name = grouped((self.kernels[key.kernel_id].name, rows) for key, rows in launches)
         indices = np.zeros(len(commands), np.int64)
         for name, parts in by_name.items():
             rows = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")

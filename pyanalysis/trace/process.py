@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyanalysis.errors import TraceError, UsageError
+from pyanalysis.grouping import grouped
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Build, Device, Kernel, Shape, kernel_id
 from pyanalysis.trace.schema import PROCESS_TABLES
@@ -89,10 +90,7 @@ class Process(TableFolder):
     @cached_property
     def builds(self) -> dict[int, list[Build]]:
         """Each build's rows, one for each device."""
-        builds: dict[int, list[Build]] = {}
-        for row in self.rows(BUILDS):
-            builds.setdefault(row["id"], []).append(Build(**row))
-        return builds
+        return grouped((row["id"], Build(**row)) for row in self.rows(BUILDS))
 
     @cached_property
     def queue_devices(self) -> dict[int, int | None]:
@@ -172,10 +170,7 @@ class Process(TableFolder):
 
     @cached_property
     def _program_builds(self) -> dict[int, list[Build]]:
-        history: dict[int, list[Build]] = {}
-        for _, rows in sorted(self.builds.items()):
-            history.setdefault(rows[0].program, []).extend(rows)
-        return history
+        return grouped((rows[0].program, row) for _, rows in sorted(self.builds.items()) for row in rows)
 
     @cached_property
     def _source_blobs(self) -> dict[int, list[str]]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from pyanalysis.grouping import grouped
 from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.opencl.build_options import BuildOptions
@@ -74,9 +75,7 @@ def _tested_names(files: Iterable[bytes], definitions: Iterable[str]) -> set[str
     """The names in conditions, and those that they can expand to."""
     joined = b"\n".join(b"\n".join(file.splitlines()) for file in files).replace(BOM_UTF8, b"")
     text = _COMMENT_OR_STRING.sub(" ", joined.decode("latin-1").replace("\\\n", ""))
-    bodies: dict[str, list[str]] = {}
-    for name, body in [*_DEFINITION.findall(text), *(given.partition("=")[::2] for given in definitions)]:
-        bodies.setdefault(name, []).append(body)
+    bodies = grouped([*_DEFINITION.findall(text), *(given.partition("=")[::2] for given in definitions)])
     pending = _CONDITION.findall(text)
     found: set[str] = set()
     while pending:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from pyanalysis.grouping import grouped
 from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.preprocess import Preprocessed
 from pyanalysis.instrument.frontend.source_map import BRACKET_DEPTH, Places
@@ -90,9 +91,7 @@ class _Program:
             for node in source.tree.functions
             if (body := node.body) is not None
         ]
-        self._by_symbol: dict[str, list[_Function]] = {}
-        for function in self._definitions:
-            self._by_symbol.setdefault(function.node.symbol, []).append(function)
+        self._by_symbol = grouped((function.node.symbol, function) for function in self._definitions)
         self._prototypes = [(source, node) for source in sources for node in source.tree.functions]
         kernels = [function for function in self._definitions if function.node.name == kernel_name]
         self._refuse_errors(lambda source, offset: not kernels or self._is_outside_bodies(source, offset))

@@ -3,6 +3,7 @@
 import textwrap
 
 from pyanalysis.architectures import ALL, Architecture
+from pyanalysis.grouping import grouped
 from pyanalysis.profile.occupancy import Advice, Curve, Occupancy
 from pyanalysis.text import count, percent
 
@@ -57,9 +58,7 @@ def _curve(curve: Curve) -> list[str]:
 
 
 def architectures_text() -> str:
-    families: dict[str, list[str]] = {}
-    for arch in ALL.values():
-        families.setdefault(f"{arch.vendor} {arch.family}", []).append(arch.name)
+    families = grouped((f"{arch.vendor} {arch.family}", arch.name) for arch in ALL.values())
     lines = [_paragraph(" ".join(names), f"{family:<18}", " " * 18) for family, names in families.items()]
     return "\n".join([*lines, "", "Next: `clprof occupancy --arch A --work-group-size N --registers N`."])
 
