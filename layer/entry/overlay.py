@@ -4,19 +4,14 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Command:
-    kind: str
-    bytes: str = "NO_BYTES"
-
-
-@dataclass(frozen=True)
 class Overlay:
     before: str | None = None
     instead: str | None = None
     """A function that takes the call and its arguments, and forwards them itself."""
     on_success: str | None = None
     after: str | None = None
-    command: Command | None = None
+    command: str | None = None
+    """A command's kind and bytes."""
     launch: str | None = None
     """A launch's dimensions, offset, global size and local size."""
 
@@ -41,7 +36,7 @@ def _enqueue(
     names: str, kind: str, size: str = "NO_BYTES", on_success: str | None = None
 ) -> dict[str, Overlay]:
     kind = kind if "(" in kind else f"COMMANDS_KIND_{kind}"
-    overlay = Overlay(command=Command(kind, size), on_success=on_success)
+    overlay = Overlay(command=f"{kind}, {size}", on_success=on_success)
     return {f"clEnqueue{name}": overlay for name in names.split()}
 
 
@@ -208,5 +203,5 @@ _OVERLAYS = _DEVICES | _REFERENCES | _QUEUES | _EVENTS | _MEMORY | _PROGRAMS | _
 
 
 def overlay_of(name: str) -> Overlay:
-    other = Command("COMMANDS_KIND_OTHER") if name.startswith("clEnqueue") else None
+    other = "COMMANDS_KIND_OTHER, NO_BYTES" if name.startswith("clEnqueue") else None
     return _OVERLAYS.get(name, Overlay(command=other))

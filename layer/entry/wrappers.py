@@ -46,7 +46,8 @@ def _pack_value(parameter: Parameter, extent: str | None) -> str:
     name = parameter.name
     match parameter.form:
         case Form.NUMBER:
-            return f"pack_{'signed' if NUMBERS[parameter.c_type].is_signed else 'unsigned'}(at, {name})"
+            is_signed = NUMBERS[parameter.c_type].c_type.startswith("int")
+            return f"pack_{'signed' if is_signed else 'unsigned'}(at, {name})"
         case Form.HANDLE:
             return f"pack_handle(at, {name})"
         case Form.ADDRESS:
@@ -105,7 +106,7 @@ def _begin_command(function: Function, overlay: Overlay) -> Iterator[str]:
         yield "struct launch launch = {.wait_count = num_events_in_wait_list, .wait_list = event_wait_list};"
         yield f"launch_begin(&launch, &command, kernel, {overlay.launch});"
     elif overlay.command:
-        yield f"command_begin(&command, {overlay.command.kind}, {overlay.command.bytes});"
+        yield f"command_begin(&command, {overlay.command});"
 
 
 def _forward(function: Function, overlay: Overlay, substitutes: dict[str, str]) -> Iterator[str]:

@@ -73,18 +73,15 @@ static void follow(const struct command *command, struct object *event) {
     watch_add(command->queue->queue.watch, call->thread, watched);
 }
 
-/* A blocking enqueue that returns this has enqueued its command, which failed. */
-static bool has_failed_in_queue(const struct call *call, bool is_blocking) {
-    return is_blocking && call->result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-}
-
 void command_end(struct command *command, bool is_blocking) {
     const struct call *call = command->call;
     if (UNLIKELY(call->result != CL_SUCCESS)) {
-        if (command->logged && has_failed_in_queue(call, is_blocking))
+        /* A blocking enqueue that returns this has enqueued its command, which failed. */
+        if (command->logged && is_blocking && call->result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
             report_end(call->thread, call->route, target_of(command), NULL, call->result, call->end_ns);
         else if (command->logged)
-            report_rejection(call, command->id);
+            report_untimed(call->thread, command->id, COMPLETIONS_OUTCOME_REJECTED, call->result,
+                           call->end_ns);
         return;
     }
     if (UNLIKELY(!command->queue) && (call->logged || call->dropped))

@@ -96,14 +96,8 @@ struct event {
     atomic_uint running_callbacks;
 };
 
-struct device {
-    /* Whether the driver gives event times on a queue without profiling. */
-    _Atomic enum {
-        UNPROFILED_TIMES_UNKNOWN,
-        UNPROFILED_TIMES_REFUSED,
-        UNPROFILED_TIMES_GIVEN
-    } unprofiled_times;
-};
+/* Whether a device's driver gives event times on a queue without profiling. */
+enum unprofiled_times { UNPROFILED_TIMES_UNKNOWN, UNPROFILED_TIMES_REFUSED, UNPROFILED_TIMES_GIVEN };
 
 struct object {
     /* The address, for SVM and USM. */
@@ -120,8 +114,8 @@ struct object {
     /* Belongs to the hooks; starts as NULL. */
     void *hook_data;
     union {
-        struct memory memory; /* buffers, images, pipes, SVM and USM */
-        struct device device;
+        struct memory memory;                           /* buffers, images, pipes, SVM and USM */
+        _Atomic enum unprofiled_times unprofiled_times; /* devices */
         struct queue queue;
         struct program program;
         struct kernel kernel;

@@ -198,12 +198,11 @@ bool queue_has_unprofiled_times(const struct call *call, struct object *queue) {
     struct object *device = queue ? queue->queue.device : NULL;
     if (!device || !queue->parent)
         return false;
-    if (device->device.unprofiled_times == UNPROFILED_TIMES_UNKNOWN && !call->thread->callbacks)
-        device->device.unprofiled_times =
-            probe_unprofiled_times(call->route, queue->parent->handle, device->handle)
-                ? UNPROFILED_TIMES_GIVEN
-                : UNPROFILED_TIMES_REFUSED;
-    return device->device.unprofiled_times == UNPROFILED_TIMES_GIVEN;
+    if (device->unprofiled_times == UNPROFILED_TIMES_UNKNOWN && !call->thread->callbacks)
+        device->unprofiled_times = probe_unprofiled_times(call->route, queue->parent->handle, device->handle)
+                                       ? UNPROFILED_TIMES_GIVEN
+                                       : UNPROFILED_TIMES_REFUSED;
+    return device->unprofiled_times == UNPROFILED_TIMES_GIVEN;
 }
 
 void track_command_buffer(const struct call *call, cl_command_buffer_khr buffer,

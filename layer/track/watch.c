@@ -142,12 +142,10 @@ void report_shared_end(struct thread *thread, struct object *event, cl_int statu
     internal_calls_end(previous);
 }
 
-void report_rejection(const struct call *call, uint64_t command) {
-    struct completions_row row = {.command = command,
-                                  .outcome = COMPLETIONS_OUTCOME_REJECTED,
-                                  .status = call->result,
-                                  .observed_ns = call->end_ns};
-    completions_append(&call->thread->logs[TABLE_completions], &row);
+void report_untimed(struct thread *thread, uint64_t command, int8_t outcome, cl_int status, int64_t now_ns) {
+    struct completions_row row = {
+        .command = command, .outcome = outcome, .status = status, .observed_ns = now_ns};
+    completions_append(&thread->logs[TABLE_completions], &row);
 }
 
 /* A driver may hold an event's lock while it runs the application's callback, and that callback may be
@@ -399,11 +397,8 @@ void watch_mark_unfinished(struct thread *thread) {
             bool is_due = watched->shared ? atomic_exchange(&watched->shared->event.unreported, false)
                                           : !watched->is_reported;
             if (is_due && !watched->target.totals)
-                completions_append(&thread->logs[TABLE_completions],
-                                   &(struct completions_row){.command = watched->target.command,
-                                                             .outcome = COMPLETIONS_OUTCOME_UNFINISHED,
-                                                             .status = CL_QUEUED,
-                                                             .observed_ns = clock_now_ns(&thread->clock)});
+                report_untimed(thread, watched->target.command, COMPLETIONS_OUTCOME_UNFINISHED, CL_QUEUED,
+                               clock_now_ns(&thread->clock));
         }
         pthread_mutex_unlock(&watch->polling);
     }

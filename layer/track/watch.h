@@ -30,7 +30,7 @@ void report_end(struct thread *thread, const struct route *route, struct report_
                 cl_int status, int64_t observed_ns);
 /* Writes the row of an event that the application shares, unless it was reported before. */
 void report_shared_end(struct thread *thread, struct object *event, cl_int status, int64_t observed_ns);
-void report_rejection(const struct call *call, uint64_t command);
+void report_untimed(struct thread *thread, uint64_t command, int8_t outcome, cl_int status, int64_t now_ns);
 
 /* Once the application knows that a command of `queue`, which may be NULL, has ended, all earlier ones go to
  * disk. `enqueue_ns` is when that command's enqueue began; 0 if it has not completed. */
