@@ -162,6 +162,10 @@ def test_mending_a_real_kernel_shows_its_figures_and_the_finding_that_went(tmp_p
         clprof("run", "-o", tmp_path / name, "--", *python(SCALE), index)
     assert main(["diff", str(tmp_path / "old"), str(tmp_path / "new")]) == 0
     text = " ".join(capsys.readouterr().out.split())
-    assert "; timed in replay; load efficiency 12.5% -> 100%; store efficiency 12.5% -> 100%" in text
+    # A changed source is mentioned unless the time stayed the same, which is for the machine to decide.
+    (change,) = model.build(*(pyanalysis.open(tmp_path / name) for name in ("old", "new"))).kernels
+    assert change.differences == ("source",)
+    opening = "twice: " if change.verdict == "same" else "twice: source changed; "
+    assert f"{opening}timed in replay; load efficiency 12.5% -> 100%; store efficiency 12.5% -> 100%" in text
     assert "; time " not in text
     assert "uncoalesced-access in twice" in text.partition("Findings gone:")[2]
