@@ -1,8 +1,8 @@
 """Lines and tables for a terminal or a pipe. Every string is shown as text, never as markup or an escape."""
 
 import io
-from collections.abc import Iterable, Sequence
-from typing import TextIO
+from collections.abc import Callable, Iterable, Sequence
+from typing import TextIO, TypeVar
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -11,6 +11,7 @@ from rich.text import Text
 from pyanalysis.text import printable
 
 Cell = Text | str
+_Item = TypeVar("_Item")
 
 PIPE_WIDTH = 80
 _WIDTHS = (60, 110)
@@ -40,6 +41,12 @@ def header(title: str, *columns: str) -> list[Cell]:
 def bar(fraction: float, width: int, style: str) -> Text:
     whole, eighths = divmod(round(min(max(fraction, 0), 1) * width * 8), 8)
     return Text(("█" * whole + _EIGHTHS[eighths]).rstrip(), style)
+
+
+def first_with(items: Sequence[_Item], most: int, wanted: Callable[[_Item], bool]) -> Sequence[_Item]:
+    """The first `most` items. If none of those is `wanted`, the last gives way to the first that is."""
+    place = next((index for index, item in enumerate(items) if wanted(item)), 0)
+    return items[:most] if place < most else [*items[: most - 1], items[place]]
 
 
 class Page:
@@ -85,6 +92,12 @@ class Page:
                 padding = width - cell.cell_len
                 cell.pad_left(padding) if alignment == ">" else cell.pad_right(padding)
             self.line(Text(" " * _GAP).join(row))
+
+    def headed_table(self, rows: Sequence[Sequence[Cell]], alignments: str, flexible: int = 0) -> None:
+        """A table after a blank line, or nothing if it has only its header."""
+        if len(rows) > 1:
+            self.blank()
+            self.table(rows, alignments, flexible)
 
     def flush(self) -> None:
         """Write the lines, in colour on a terminal and in ASCII where the stream cannot take more."""

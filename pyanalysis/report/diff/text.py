@@ -23,9 +23,8 @@ def write(diff: Diff, stream: TextIO, *, everything: bool = False) -> None:
     page.paragraph("", (f"{diff.old.trace} -> {diff.new.trace}", "bold"))
     page.blank()
     shown = diff.kernels if everything else diff.kernels[:_MAX_ROWS]
-    if shown:
-        heads = header("Time of a launch", "old", "new", "change", "noise", "")
-        page.table([heads, *map(_row, shown)], "<>>>><")
+    heads = header("Time of a launch", "old", "new", "change", "noise", "")
+    page.headed_table([heads, *map(_row, shown)], "<>>>><")
     if rest := Counter(one.verdict for one in diff.kernels[len(shown) :]):
         verdicts = ", ".join(f"{number:,} {verdict}" for verdict, number in rest.items())
         page.paragraph("  ", (f"and {count(rest.total(), 'more kernel')}, shown by --all: {verdicts}", "dim"))

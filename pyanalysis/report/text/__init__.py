@@ -11,7 +11,7 @@ from pyanalysis.profile.profile import Profile
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
-from pyanalysis.report.terminal import Page, styled
+from pyanalysis.report.terminal import Page, first_with, styled
 from pyanalysis.report.text import profiles, ranks, times
 from pyanalysis.text import duration, place, signal_name
 
@@ -88,7 +88,9 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
         profiles.block(page, report, profile, everything=everything)
     profiles.rows(page, report, shown[room.profiles :][: room.profile_rows])
     findings = report.findings if everything else _distinct(report)
-    _findings(page, report, _with_an_error(findings, room.findings + room.finding_rows), room.findings)
+    # Errors save no time and so rank last, but the user must hear of one.
+    first = first_with(findings, room.findings + room.finding_rows, lambda one: one.is_error)
+    _findings(page, report, first, room.findings)
     notes = list(_notes(report, shown))
     _remarks(page, report, notes[: room.notes], room)
     hidden = {
@@ -141,12 +143,6 @@ def _distinct(report: Report) -> Sequence[Finding]:
     return sorted(
         first.values(), key=lambda one: not (one.is_error or (one.estimated_saving_ns or 0) > slight_ns)
     )
-
-
-def _with_an_error(findings: Sequence[Finding], most: int) -> Sequence[Finding]:
-    """The first few. Errors save no time and so rank last, but the user must hear of one."""
-    error = next((index for index, one in enumerate(findings) if one.is_error), 0)
-    return findings[:most] if error < most else [*findings[: most - 1], findings[error]]
 
 
 def _findings(page: Page, report: Report, findings: Sequence[Finding], in_full: int) -> None:

@@ -21,8 +21,7 @@ def imbalance_table(page: Page, job: Job, kernel_labels: dict[str, str], max_row
         return
     heads = (styled((head, "dim")) for head in ("least", "median", "most", "on rank", "most/mean"))
     title = styled(("Imbalance", "bold"), (f" of {count(max(one.ranks for one in shown), 'rank')}", "dim"))
-    page.blank()
-    page.table([[title, *heads], *(_imbalance_row(one, kernel_labels) for one in shown)], "<>>>>>")
+    page.headed_table([[title, *heads], *(_imbalance_row(one, kernel_labels) for one in shown)], "<>>>>>")
 
 
 def _imbalance_row(one: Imbalance, kernel_labels: dict[str, str]) -> list[Cell]:
@@ -41,6 +40,4 @@ def rank_table(page: Page, job: Job) -> None:
         ending = "" if one.complete else signal_name(one.signal) if one.signal else "incomplete"
         figures = f"{one.calls:,}", f"{one.launches:,}", duration(one.wall_ns), wording.total_time(one)
         rows.append([str(one.rank), one.host, *figures, styled((ending, "red"))])
-    if job.ranks:
-        page.blank()
-        page.table(rows, "><>>>><", flexible=1)
+    page.headed_table(rows, "><>>>><", flexible=1)

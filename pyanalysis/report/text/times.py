@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pyanalysis.fastpath.call_batches import BUILDING
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
-from pyanalysis.report.terminal import Cell, Page, bar, header, styled
+from pyanalysis.report.terminal import Cell, Page, bar, first_with, header, styled
 from pyanalysis.summary.totals import CommandFigures, KernelFigures, Percentiles
 from pyanalysis.text import duration, rate, share, size
 
@@ -80,7 +80,9 @@ def device(page: Page, report: Report, max_rows: int) -> None:
         return
     rows.sort(key=lambda row: -(row.figures.device_ns or 0))
     lines = len(report.kernels) + len(report.work)
-    shown = rows if lines <= max_rows else _with_a_kernel(rows, max_rows - 1)
+    # The hottest kernel is shown even if transfers took longer.
+    room = max_rows if lines <= max_rows else max_rows - 1
+    shown = first_with(rows, room, lambda row: isinstance(row.figures, KernelFigures))
     total_ns = report.device_ns
     table = [header("Device time", "count", "median", "total", "", "")]
     for row in shown:
@@ -105,19 +107,8 @@ def device(page: Page, report: Report, max_rows: int) -> None:
         label = styled((f"  {lines - len(shown):,} more", "dim"))
         rest = wording.time(rest_ns or None), share(rest_ns or None, total_ns)
         table.append([label, f"{commands:,}", "", *rest, bar(rest_ns / (total_ns or 1), _BAR, "dim")])
-    page.blank()
-    page.table(table, "<>>>><")
+    page.headed_table(table, "<>>>><")
     _idle(page, report)
-
-
-def _with_a_kernel(rows: list[_Row], max_rows: int) -> list[_Row]:
-    """The first rows, with the hottest kernel among them even if transfers took longer."""
-    hottest = next((row for row in rows if isinstance(row.figures, KernelFigures)), rows[0])
-    return (
-        rows[:max_rows]
-        if any(row is hottest for row in rows[:max_rows])
-        else [*rows[: max_rows - 1], hottest]
-    )
 
 
 def _idle(page: Page, report: Report) -> None:
@@ -134,31 +125,23 @@ def _median(percentiles: Percentiles | None) -> str:
 
 
 def ranges(page: Page, report: Report, max_rows: int) -> None:
-    if not report.ranges:
-        return
     table = [header("Ranges", "count", "wall", "launches", "device")]
     for one in report.ranges[:max_rows]:
         times = duration(one.total_ns), f"{one.launches:,}", wording.time(one.device_ns)
         table.append([f"  {one.name}", f"{one.count:,}", *times])
-    page.blank()
-    page.table(table, "<>>>>")
+    page.headed_table(table, "<>>>>")
 
 
 def call_sites(page: Page, report: Report, max_rows: int) -> None:
-    if not report.call_sites:
-        return
     table = [header("Call sites", "count", "total", "from")]
     for site in report.call_sites[:max_rows]:
         callers = "".join(f" < {frame}" for frame in site.frames[1:3])
         where = styled((site.site, "cyan"), (callers, "dim"))
         table.append([f"  {site.function}", f"{site.count:,}", duration(site.total_ns), where])
-    page.blank()
-    page.table(table, "<>><", flexible=3)
+    page.headed_table(table, "<>><", flexible=3)
 
 
 def calls(page: Page, report: Report) -> None:
-    if not report.calls:
-        return
     table = [header("Calls", "count", "failed", "median", "total")]
     for call in report.calls:
         failed = styled((f"{call.failed:,}", "red")) if call.failed else ""
@@ -171,5 +154,4 @@ def calls(page: Page, report: Report) -> None:
                 duration(call.total_ns),
             ]
         )
-    page.blank()
-    page.table(table, "<>>>>")
+    page.headed_table(table, "<>>>>")

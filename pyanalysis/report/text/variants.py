@@ -74,11 +74,9 @@ def _metrics(page: Page, original: Entry, best: Entry) -> None:
         is_telling = before != after if figure.is_detail else (before, after) != (UNKNOWN, UNKNOWN)
         if is_telling and key not in BY_NAME[TIMING].figures:
             rows.append([figure.label, before, after])
-    if rows:
-        model = best.occupancy or best.coalescing
-        heads = (f"({model.arch} model)" if model else "", original.label, best.label)
-        page.blank()
-        page.table([[styled((head, "dim")) for head in heads], *rows], "<>>", flexible=2)
+    model = best.occupancy or best.coalescing
+    heads = (f"({model.arch} model)" if model else "", original.label, best.label)
+    page.headed_table([[styled((head, "dim")) for head in heads], *rows], "<>>", flexible=2)
 
 
 def _reasons(comparison: VariantComparison) -> Iterator[str]:
