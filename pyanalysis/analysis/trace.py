@@ -37,7 +37,8 @@ def analyse(trace: TraceReader, summaries: Sequence[ProcessSummary], modelling: 
     """`summaries` has one entry for each of the trace's processes, in their order."""
     merged = overview(trace, summaries)
     by_kernel: dict[str, list[Profile]] = {kernel.id: [] for kernel in merged.kernels}
-    for one in sorted(_profiles(trace, summaries, merged, modelling), key=_importance):
+    found = _profiles(trace, summaries, merged, modelling)
+    for one in sorted(found, key=lambda p: (not p.is_replayed, -(p.weight_ns or 0), -(p.device_ns or 0))):
         by_kernel.setdefault(one.kernel_id, []).append(one)
     ordered = sorted(by_kernel.values(), key=lambda same: -sum(_weights(same)))
     damage = (Note("damaged", problem) for problem in trace.problems)
@@ -65,10 +66,6 @@ def _profiles(
             yield profile_of(
                 checkpoint, modelling, shape, summary.launches.checkpointed_ns.get(checkpoint.command)
             )
-
-
-def _importance(one: Profile) -> tuple[bool, int, int]:
-    return not one.is_replayed, -(one.weight_ns or 0), -(one.device_ns or 0)
 
 
 def _weights(profiles: Sequence[Profile]) -> Iterable[int]:

@@ -73,7 +73,7 @@ _VLIW4_CHIPS = "cayman aruba devastator scrapper"
 
 def _vliw(name: str, family: str) -> Architecture:
     wave_size = 32 if name == "cedar" else 64
-    memory = memory_model.AMD_VLIW.with_wave_size(wave_size)
+    memory = replace(memory_model.AMD_VLIW, wave_size=wave_size)
     caveat = "The chip may also cap its waves as a whole, which is not modelled."
     return Architecture(name, "AMD", family, name, wave_size, memory, _VLIW, caveat=caveat)
 

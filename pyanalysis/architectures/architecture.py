@@ -82,7 +82,7 @@ class Architecture:
             size = unit.registers.size * self.wave_size // wave_size
             step = unit.registers.step * self.wave_size // wave_size
             unit = replace(unit, registers=replace(unit.registers, size=size, step=step))
-        return replace(self, wave_size=wave_size, unit=unit, memory=self.memory.with_wave_size(wave_size))
+        return replace(self, wave_size=wave_size, unit=unit, memory=replace(self.memory, wave_size=wave_size))
 
     def in_cu_mode(self) -> Self:
         """RDNA as a kernel built with `-mcumode` sees it: each half of a WGP on its own."""

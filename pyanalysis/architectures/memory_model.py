@@ -59,9 +59,6 @@ class MemoryModel:
     approximate: bool = False
     """Whether the rules rest on less than the vendor's own documents."""
 
-    def with_wave_size(self, wave_size: int) -> "MemoryModel":
-        return replace(self, wave_size=wave_size)
-
 
 _NVIDIA = Coalescing(32, 32, "transaction", needs_alignment=True)
 _SECTORS = replace(_NVIDIA, unit="sector", serves_constant_memory=True)

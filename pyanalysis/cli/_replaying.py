@@ -18,7 +18,6 @@ _MAX_NAMES = 8
 def settings(
     sections: str | None = None,
     counters: str | None = None,
-    *,
     device: str | None = None,
     time_limit_s: float | None = None,
     instrument: bool = True,
@@ -34,6 +33,11 @@ def settings(
     if not (chosen := tuple(name for name in names if not without.get(name))):
         raise UsageError(f"the other options leave out all of --sections {sections}.")
     return Settings(device, time_limit_s, chosen, counters)
+
+
+def settings_of(args: argparse.Namespace, counters: str | None) -> Settings:
+    """From the options that `_replay_options.add_settings` adds."""
+    return settings(args.sections, counters, args.device, args.time_limit, not args.no_instrument)
 
 
 def chosen_launch(trace: TraceReader, args: argparse.Namespace) -> selection.Candidate:

@@ -39,13 +39,7 @@ def run(args: argparse.Namespace, worker: Worker, helper: Worker) -> int:
         architectures.by_name(args.arch)
     # Counters take seconds to set up, so an experiment reads them only on request.
     counters = None if args.sections else "none"
-    settings = _replaying.settings(
-        args.sections,
-        counters,
-        device=args.device,
-        time_limit_s=args.time_limit,
-        instrument=not args.no_instrument,
-    )
+    settings = _replaying.settings_of(args, counters)
     edit, trace = _edit(args), TraceReader(args.trace)
     candidate = _replaying.chosen_launch(trace, args)
     checkpoint = candidate.checkpoint

@@ -37,13 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     if args.list_counters:
         return _list_counters(args.device)
-    settings = _replaying.settings(
-        args.sections,
-        args.counters,
-        device=args.device,
-        time_limit_s=args.time_limit,
-        instrument=not args.no_instrument,
-    )
+    settings = _replaying.settings_of(args, args.counters)
     trace = TraceReader(args.trace)
     replayed = replay_trace(trace.path, settings, args.kernel, args.all)
     if not replayed:

@@ -28,10 +28,6 @@ def _devices_of(platform: cl.Platform) -> list[cl.Device]:
         return []
 
 
-def _listing(devices: dict[str, cl.Device]) -> str:
-    return ", ".join(f"{key} ({device.name.strip()})" for key, device in devices.items())
-
-
 def named(wanted: str) -> cl.Device:
     """The first device that `wanted` means: a position, a type, or part of its or its platform's name."""
     devices = available()
@@ -50,18 +46,18 @@ def named(wanted: str) -> cl.Device:
             not word.isdecimal() and word in f"{device.name} {device.platform.name}".lower()
         ):
             return device
-    raise UsageError(f"no device matches '{wanted}'. Choose from {_listing(devices)}.")
+    listing = ", ".join(f"{key} ({device.name.strip()})" for key, device in devices.items())
+    raise UsageError(f"no device matches '{wanted}'. Choose from {listing}.")
 
 
 def is_same(device: cl.Device, recorded: Device | None) -> bool:
     return recorded is not None and device.name.strip() == recorded.name.strip()
 
 
-def _like(recorded: Device | None) -> cl.Device:
-    """The application's device, or else the nearest that this machine has."""
-    devices = available()
-    if recorded is None or not devices:
-        return named("")
+def choose(wanted: str | None, recorded: Device | None) -> cl.Device:
+    """What `--device wanted` means, else the application's device, else the nearest that this machine has."""
+    if wanted is not None or recorded is None or not (devices := available()):
+        return named(wanted or "")
 
     def likeness(device: cl.Device) -> tuple[bool, ...]:
         same_platform = device.platform.name.strip() == (recorded.platform or "").strip()
@@ -74,11 +70,6 @@ def _like(recorded: Device | None) -> cl.Device:
         )
 
     return max(devices.values(), key=likeness)
-
-
-def choose(wanted: str | None, recorded: Device | None) -> cl.Device:
-    """`wanted` is the value of `--device`."""
-    return _like(recorded) if wanted is None else named(wanted)
 
 
 def _pci_bus(device: cl.Device) -> str | None:

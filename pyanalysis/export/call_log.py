@@ -35,8 +35,9 @@ class Filter:
     def apply(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if self.functions:
             column = batch["function"]
-            wanted = pa.array(map(self._matches, column.dictionary.to_pylist()), pa.bool_())
-            batch = batch.filter(wanted.take(column.indices))
+            names = [name.lower() for name in column.dictionary.to_pylist()]
+            wanted = [any(fnmatch.fnmatchcase(name, one.lower()) for one in self.functions) for name in names]
+            batch = batch.filter(pa.array(wanted, pa.bool_()).take(column.indices))
         if self.threads:
             batch = batch.filter(
                 pc.is_in(batch["thread"].cast(pa.int64()), pa.array(self.threads, pa.int64()))
@@ -45,9 +46,6 @@ class Filter:
             failed = pc.not_equal(batch["result"], 0) if "result" in batch.schema.names else None
             batch = batch.slice(0, 0) if failed is None else batch.filter(failed)
         return batch
-
-    def _matches(self, name: str) -> bool:
-        return any(fnmatch.fnmatchcase(name.lower(), pattern.lower()) for pattern in self.functions)
 
 
 def _in_order(batches: Iterable[pa.RecordBatch], wanted: Filter) -> Iterator[Row]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from pyanalysis.analysis.trace import Analysis
+from pyanalysis.grouping import grouped
 from pyanalysis.profile.finding import Finding
 from pyanalysis.summary.call_sites import CallSite
 from pyanalysis.summary.host.api_misuse import Unreleased
@@ -207,12 +208,9 @@ def _without_folders(log: str) -> str:
 
 def leak(analysis: Analysis) -> Iterator[Finding]:
     """A few objects left to the exit, by a program that releases nothing, are no leak."""
-    by_call: dict[tuple[str, str], list[Unreleased]] = {}
-    for process in analysis.api_usage:
-        for one in process.unreleased:
-            if process.releases_contexts or one.count >= _MANY_OBJECTS:
-                by_call.setdefault((one.kind, one.function), []).append(one)
-    for same in by_call.values():
+    held = ((one, process.releases_contexts) for process in analysis.api_usage for one in process.unreleased)
+    leaked = (one for one, is_tidy in held if is_tidy or one.count >= _MANY_OBJECTS)
+    for same in grouped(((one.kind, one.function), one) for one in leaked).values():
         sites = (site for site in analysis.call_sites if same[0].stack in site.stacks)
         yield _at(_leak(same), next(sites, None))
 

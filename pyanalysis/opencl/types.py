@@ -37,10 +37,6 @@ class Number:
     family: str | None = None
     """The constants that name its values."""
 
-    @property
-    def is_signed(self) -> bool:
-        return self.c_type.startswith("int")
-
 
 def _all(names: str, number: Number) -> dict[str, Number]:
     return {f"cl_{name}": number for name in names.split()}

@@ -38,7 +38,7 @@ class Evidence:
     @cached_property
     def linked(self) -> dict[str, str | None]:
         """Where each shared library that the program needs is found, if it is."""
-        if not program.is_native(self.path):
+        if not program.word_bits(self.path):
             return {}
         try:
             listing = subprocess.run(
@@ -91,7 +91,7 @@ def _unloadable(evidence: Evidence) -> Cause | None:
     if missing := next((library for library, found in linked.items() if not found), None):
         way_out = "Install it, or add its folder to LD_LIBRARY_PATH."
         return Cause("missing-library", f"{name} did not start: {missing} was not found. {way_out}")
-    if program.is_32_bit(evidence.path):
+    if program.word_bits(evidence.path) == 32:
         way_out = "Use a 64-bit build."
         return Cause("32-bit", f"{name} is a 32-bit program, and clprof's layer is 64-bit. {way_out}")
     file = evidence.path.stat()

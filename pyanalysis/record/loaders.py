@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyanalysis.record.files import read_or_empty
-from pyanalysis.record.program import is_64_bit
+from pyanalysis.record.program import word_bits
 
 LOADER_NAME = "libOpenCL.so.1"
 SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
@@ -40,7 +40,7 @@ def installed(environment: Mapping[str, str]) -> list[Loader]:
     """The loaders for programs of our word size, in the order in which the dynamic linker tries them."""
     folders = filter(None, environment.get("LD_LIBRARY_PATH", "").split(":"))
     paths = [*(Path(folder, LOADER_NAME) for folder in folders), *_cached_paths()]
-    return [inspect(path) for path in dict.fromkeys(path.resolve() for path in paths if is_64_bit(path))]
+    return list(map(inspect, dict.fromkeys(path.resolve() for path in paths if word_bits(path) == 64)))
 
 
 def _cached_paths() -> list[Path]:

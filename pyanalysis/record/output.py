@@ -18,7 +18,9 @@ _JOB_FILE = "job.json"
 def claim(asked: Path | None, name: str, run: runs.Run, job: JobRank | None, *, overwrite: bool) -> Path:
     """A new trace that holds `run`: the folder that was asked for, or one here that is named after `name`."""
     if job:
-        trace = asked or _job_folder(name, job)
+        if not (asked or job.name):
+            raise UsageError("the ranks of this job need one folder to share. Name it with -o DIR.")
+        trace = asked or Path(f"clprof-{_label(name)}-{_label(job.name or '')}")
         if overwrite:
             raise UsageError(
                 f"ranks cannot overwrite a folder that they share. Remove {trace} before the job."
@@ -51,12 +53,6 @@ def _new_folder(name: str) -> Path:
             path.mkdir(mode=0o700)
             break
     return path
-
-
-def _job_folder(name: str, job: JobRank) -> Path:
-    if not job.name:
-        raise UsageError("the ranks of this job need one folder to share. Name it with -o DIR.")
-    return Path(f"clprof-{_label(name)}-{_label(job.name)}")
 
 
 def _taken(trace: Path, job: JobRank | None) -> ClprofError:

@@ -9,7 +9,7 @@ from pathlib import Path
 from pyanalysis.errors import ClprofError
 from pyanalysis.record.files import read_or_empty
 
-_ELF_MAGIC = b"\x7fELF"
+_ELF_BITS = {b"\x7fELF\x01": 32, b"\x7fELF\x02": 64}
 
 
 class ProgramNotFoundError(ClprofError):
@@ -51,16 +51,9 @@ def _head(path: Path) -> bytes:
     return read_or_empty(path, 256)
 
 
-def is_native(path: Path) -> bool:
-    return _head(path).startswith(_ELF_MAGIC)
-
-
-def is_32_bit(path: Path) -> bool:
-    return _head(path).startswith(_ELF_MAGIC + b"\x01")
-
-
-def is_64_bit(path: Path) -> bool:
-    return _head(path).startswith(_ELF_MAGIC + b"\x02")
+def word_bits(path: Path) -> int | None:
+    """32 or 64; None unless it is a native program or library."""
+    return _ELF_BITS.get(_head(path)[:5])
 
 
 def is_bare_script(path: Path) -> bool:
@@ -76,7 +69,7 @@ def start_error(name: str, path: Path, error: OSError) -> ClprofError:
         interpreter = os.fsdecode(head[2:].split(b"\n")[0].strip(b" \t").split(b" ")[0])
         return ProgramNotFoundError(f"{name} did not start: its interpreter, {interpreter}, was not found.")
     if error.errno == errno.ENOENT:
-        kind = "32-bit " if is_32_bit(path) else ""
+        kind = "32-bit " if word_bits(path) == 32 else ""
         return ProgramNotFoundError(f"{name} did not start: this machine lacks its {kind}dynamic linker.")
     if error.errno == errno.ENOEXEC:
         return ProgramNotRunnableError(f"{name} did not start: it is not a program for this machine.")

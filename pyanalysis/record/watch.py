@@ -38,7 +38,8 @@ def until_first_call(process: subprocess.Popen[bytes], trace: Path) -> Seen:
     pause = _FIRST_PAUSE_SECONDS
     while process.poll() is None and not has_process(trace):
         for pid in _family(process.pid):
-            seen.libraries.update(_mapped_libraries(pid))
+            mapped = re.findall(rb" r-xp [^/\n]*(/[^\n]*\.so[^/\n]*)\n", read_or_empty(f"/proc/{pid}/maps"))
+            seen.libraries.update(map(os.fsdecode, mapped))
             outputs = re.findall(rb"(?:^|\0)CLPROF_OUTPUT=([^\0]+)", read_or_empty(f"/proc/{pid}/environ"))
             seen.outputs.update(map(os.fsdecode, outputs))
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -51,8 +52,3 @@ def _family(pid: int) -> Iterator[int]:
     yield pid
     for child in read_or_empty(f"/proc/{pid}/task/{pid}/children").split():
         yield from _family(int(child))
-
-
-def _mapped_libraries(pid: int) -> set[str]:
-    paths = re.findall(rb" r-xp [^/\n]*(/[^\n]*\.so[^/\n]*)\n", read_or_empty(f"/proc/{pid}/maps"))
-    return set(map(os.fsdecode, paths))

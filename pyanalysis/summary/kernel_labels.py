@@ -49,10 +49,6 @@ def _defines(source: bytes) -> list[str]:
     return [decode(name + b"=" + value) for name, value in values.items()]
 
 
-def _options(kernel: Kernel) -> list[str]:
-    return [option.removeprefix("-D") for option in build_options.split(kernel.build_options)]
-
-
 def _uncommon(word_lists: Sequence[list[str] | None]) -> list[list[str]]:
     known = [set(words) for words in word_lists if words is not None]
     common = set.intersection(*known) if known else set()
@@ -61,8 +57,9 @@ def _uncommon(word_lists: Sequence[list[str] | None]) -> list[list[str]]:
 
 def _told_apart(kernels: Sequence[Kernel], defines: Callable[[Kernel], list[str] | None]) -> list[str]:
     """Each aspect is added only while some kernels still look alike."""
+    options = (build_options.split(kernel.build_options) for kernel in kernels)
     aspects: tuple[Callable[[], list[list[str]]], ...] = (
-        lambda: _uncommon([_options(kernel) for kernel in kernels]),
+        lambda: _uncommon([[word.removeprefix("-D") for word in words] for words in options]),
         lambda: _uncommon([defines(kernel) for kernel in kernels]),
         lambda: _uncommon([[kernel.device.name] if kernel.device else [] for kernel in kernels]),
         lambda: _uncommon([[_code(kernel)] for kernel in kernels]),

@@ -105,6 +105,7 @@ def summarise(process: Process) -> ProcessSummary:
         launches_in_flight=tuple(launches.in_flight.values()),
     )
     stacks = Stacks(process)
+    said = (Note(row["code"], row["message"], process.pid) for row in process.notes if row["code"] != "exit")
     return ProcessSummary(
         process=figures,
         calls=merge_by_key([calls.by_function, dropped]),
@@ -114,7 +115,7 @@ def summarise(process: Process) -> ProcessSummary:
         stacks=stacks.by_stack(),
         api_usage=api_usage(process, calls, stacks),
         dropped_marks=dropped_marks(process),
-        notes=_notes(process),
+        notes=tuple(dict.fromkeys(note for note in said if note.message)),
     )
 
 
@@ -134,8 +135,3 @@ def _checkpoint_time(process: Process) -> CheckpointTime:
         copy_ns=sum(copies) if copies else None,
         stored_bytes=sum(end["stored_bytes"] for end in ends),
     )
-
-
-def _notes(process: Process) -> tuple[Note, ...]:
-    said = (Note(row["code"], row["message"], process.pid) for row in process.notes if row["code"] != "exit")
-    return tuple(dict.fromkeys(note for note in said if note.message))

@@ -32,11 +32,6 @@ class Samples:
     interval_ns: int
     overflowed: bool
 
-    def without_first(self) -> "Samples":
-        """The first sample holds all that happened between configuring the sampler and starting it."""
-        values = {name: series[1:] for name, series in self.values.items()}
-        return replace(self, start_ns=self.start_ns[1:], end_ns=self.end_ns[1:], values=values)
-
 
 def interval_for(device_ns: int) -> int:
     """A sampling interval short enough to isolate the launch, and long enough to keep the samples few."""
@@ -51,10 +46,6 @@ def _is_count(metric: str) -> bool:
     return metric.endswith((".sum", ".avg"))
 
 
-def _is_rate(metric: str) -> bool:
-    return bool(re.search(r"\.(sum|avg)\.(per_second|\w+_elapsed)$", metric))
-
-
 def denominator(metric: str) -> str | None:
     """What a ratio divides by. Weighting by it gives the ratio of the sums, not a mean of ratios."""
     if re.search(r"\.(sum|avg)\.\w+_active$", metric):
@@ -65,7 +56,8 @@ def denominator(metric: str) -> str | None:
 
 
 def can_total(metric: str) -> bool:
-    return _is_count(metric) or _is_rate(metric) or denominator(metric) is not None
+    is_rate = bool(re.search(r"\.(sum|avg)\.(per_second|\w+_elapsed)$", metric))
+    return _is_count(metric) or is_rate or denominator(metric) is not None
 
 
 def with_dependencies(metrics: Sequence[str]) -> list[str]:
@@ -98,7 +90,9 @@ def _is_disturbed(samples: Samples, window: slice, device_ns: int | None) -> boo
 
 def total(samples: Samples, metrics: Sequence[str], device_ns: int | None) -> CounterReading:
     """Cut the launch out of the samples, and sum it."""
-    samples = samples.without_first()
+    # The first sample holds all that happened between configuring the sampler and starting it.
+    later = {name: series[1:] for name, series in samples.values.items()}
+    samples = replace(samples, start_ns=samples.start_ns[1:], end_ns=samples.end_ns[1:], values=later)
     busy = samples.values[BUSY] > _IDLE_PERCENT
     window = _launch_window(busy, samples.values[DISPATCHES])
     if window is None:

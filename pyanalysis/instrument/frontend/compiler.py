@@ -49,17 +49,11 @@ def _question(name: str) -> str:
 
 class Compiler:
     def __init__(self, queue: cl.CommandQueue) -> None:
+        self.address_bits = int(queue.device.address_bits)
+        self.is_pocl = "Portable Computing Language" in queue.device.platform.name
         self._queue = queue
         self._macros: dict[tuple[str, ...], dict[str, str | None]] = {}
         self._has_generic: dict[tuple[str, ...], bool] = {}
-
-    @property
-    def address_bits(self) -> int:
-        return int(self._queue.device.address_bits)
-
-    @property
-    def is_pocl(self) -> bool:
-        return "Portable Computing Language" in self._queue.device.platform.name
 
     def build(self, units: Sequence[tuple[bytes, Sequence[str]]]) -> Program:
         """A program from each unit's source and options."""

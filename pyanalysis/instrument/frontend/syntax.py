@@ -78,6 +78,9 @@ class Type:
         self._declared = declared
         self._type = declared.get_canonical()
         self._kind = self._type.kind
+        self.is_pointer = bool(self._kind == TypeKind.POINTER)
+        self.is_array = self._kind in _ARRAY_KINDS
+        self.is_vector = self._kind in _VECTOR_KINDS
 
     @property
     def space(self) -> Space:
@@ -97,18 +100,6 @@ class Type:
     @property
     def alignment(self) -> int:
         return max(int(self._declared.get_align()), 1)
-
-    @property
-    def is_pointer(self) -> bool:
-        return bool(self._kind == TypeKind.POINTER)
-
-    @property
-    def is_array(self) -> bool:
-        return self._kind in _ARRAY_KINDS
-
-    @property
-    def is_vector(self) -> bool:
-        return self._kind in _VECTOR_KINDS
 
     @property
     def is_restrict(self) -> bool:
@@ -143,13 +134,9 @@ class Type:
 class _ArrayParameter(Type):
     """libclang shows the type of `float a[]` as it was written, though it is a pointer."""
 
-    @property
-    def is_pointer(self) -> bool:
-        return True
-
-    @property
-    def is_array(self) -> bool:
-        return False
+    def __init__(self, declared: cindex.Type) -> None:
+        super().__init__(declared, Space.NONE)
+        self.is_pointer, self.is_array = True, False
 
     @property
     def pointee(self) -> Type:
@@ -170,9 +157,7 @@ class Node:
     @cached_property
     def type(self) -> Type:
         shown = Type(self.cursor.type)
-        return (
-            _ArrayParameter(self.cursor.type, Space.NONE) if shown.is_array and self._has_decayed else shown
-        )
+        return _ArrayParameter(self.cursor.type) if shown.is_array and self._has_decayed else shown
 
     @property
     def _has_decayed(self) -> bool:

@@ -100,11 +100,6 @@ class Plan:
     """Whether the program has global memory of its own, which lies in no region."""
     _serial: int = 0
 
-    def add(self, site: PlannedSite) -> PlannedSite:
-        site.id = len(self.sites)
-        self.sites.append(site)
-        return site
-
     def index(self, counter: Counter) -> int:
         if counter.index is None:
             counter.index = self.counters

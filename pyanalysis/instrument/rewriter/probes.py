@@ -84,7 +84,9 @@ class Recorder:
     def site(self, kind: str, node: Node, executions: Flow | None = None) -> PlannedSite:
         self.work += 1
         flow = self.flow if executions is None else executions
-        return self.plan.add(PlannedSite(kind, self.source.places, node.span, self._function, flow))
+        site = PlannedSite(kind, self.source.places, node.span, self._function, flow, id=len(self.plan.sites))
+        self.plan.sites.append(site)
+        return site
 
     @contextmanager
     def unevaluated(self) -> Iterator[None]:

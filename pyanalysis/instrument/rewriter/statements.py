@@ -62,7 +62,7 @@ class Statements:
         """Each loop's offset, depth and iteration variable."""
         self._labels: dict[str, tuple[Jump, str]] = {}
         """The labels that start a loop, each with the variable in which a `goto` passes the iteration."""
-        self._handlers: dict[object, Callable[[Node], None]] = {
+        self._handlers: dict[object, Callable[[Node], object]] = {
             Kind.VAR_DECL: self._variable,
             Kind.FUNCTION_DECL: declare,
             Kind.IF_STMT: self._if,
@@ -72,7 +72,7 @@ class Statements:
             Kind.SWITCH_STMT: self._switch,
             Kind.CASE_STMT: self._case,
             Kind.DEFAULT_STMT: self._case,
-            Kind.LABEL_STMT: self._label,
+            Kind.LABEL_STMT: lambda node: self._arrive(node.children[0]),
             Kind.GOTO_STMT: self._goto,
             Kind.BREAK_STMT: self._break,
             Kind.CONTINUE_STMT: self._continue,
@@ -262,9 +262,6 @@ class Statements:
                 jump = Jump((label.start, max(ends)), self._recorder.variable("uint", "0"))
                 self._labels[label.name] = jump, self._recorder.variable("uint", "0")
                 self._recorder.jumps.append(jump)
-
-    def _label(self, node: Node) -> None:
-        self._arrive(node.children[0])
 
     def _goto(self, node: Node) -> None:
         jump, following = self._labels.get(node.children[0].name, (None, ""))

@@ -62,7 +62,10 @@ def measure(queue: cl.CommandQueue) -> Peaks:
         peaks = _Benchmark(queue.context, queue.device).peaks()
     except cl.Error:
         return known or Peaks(queue.device.name.strip(), steady=False, measured_unix_ns=time.time_ns())
-    _store(path, peaks)
+    # A cache that cannot be written only costs the next run a measurement.
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        atomic.write_file(path, json.dumps(asdict(peaks), indent=1).encode())
     return peaks
 
 
@@ -83,17 +86,6 @@ def _load(path: Path) -> Peaks | None:
     return Peaks(**row) if complete else None
 
 
-def _store(path: Path, peaks: Peaks) -> None:
-    """A cache that cannot be written only costs the next run a measurement."""
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        atomic.write_file(path, json.dumps(asdict(peaks), indent=1).encode())
-
-
-def _vector(scalar: str, width: int) -> str:
-    return f"{scalar}{width}" if width > 1 else scalar
-
-
 def _width(native: int, least: int) -> int:
     return max(least, min(16, 1 << max(native, 1).bit_length() - 1))
 
@@ -110,7 +102,7 @@ class _Benchmark:
             self._widths["double"] = _width(device.native_vector_width_double, 1)
         if "cl_khr_fp16" in device.extensions:
             self._widths["half"] = _width(device.native_vector_width_half, 2)
-        types = {scalar.upper(): _vector(scalar, width) for scalar, width in self._widths.items()}
+        types = {one.upper(): f"{one}{width}" if width > 1 else one for one, width in self._widths.items()}
         options = [f"-D{name}={value}" for name, value in (types | {"CHUNK": f"uint{self._chunk}"}).items()]
         program = from_source(context, _SOURCE.read_bytes(), " ".join([*options, "-w"]))
         self._kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}

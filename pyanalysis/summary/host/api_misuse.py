@@ -50,7 +50,6 @@ class Unreleased:
 
 @dataclass(frozen=True)
 class ApiUsage:
-    pid: int
     repeated_arguments: RepeatedArguments
     needless_waits: NeedlessWaits
     repeated_builds: tuple[RepeatedBuild, ...]
@@ -73,7 +72,6 @@ def api_usage(process: Process, scan: CallScan, stacks: Stacks) -> ApiUsage:
         likeliest = min(scan.events_made, key=lambda function: abs(scan.events_made[function] - events))
         unreleased.append(Unreleased("event", likeliest, events))
     return ApiUsage(
-        pid=process.pid,
         repeated_arguments=scan.repeated_arguments,
         needless_waits=scan.needless_waits,
         repeated_builds=tuple(_repeated_builds(process, scan)),

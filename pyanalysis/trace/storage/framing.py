@@ -75,9 +75,6 @@ class Mapped(NamedTuple):
         mapping there is fatal."""
         return os.pread(self.descriptor, min(size, self.content.size - at), at)
 
-    def has_grown(self) -> bool:
-        return os.fstat(self.descriptor).st_size > len(self.content)
-
 
 def find_frames(file: Mapped) -> Frames:
     content = file.content
@@ -151,7 +148,7 @@ def _check_ending(frames: Frames, file: Mapped, at: int) -> None:
         # A kill may leave a batch's metadata without its prefix, but never its rows.
         if _words(file, at)[_UNPUBLISHED_WORDS:].any():
             frames.set_fault(f"is damaged from byte {at:,} on")
-    elif not file.has_grown():
+    elif os.fstat(file.descriptor).st_size <= file.content.size:
         frames.set_fault(f"is damaged or cut short after byte {at:,}")
 
 

@@ -1,7 +1,7 @@
 """Run a rewritten kernel twice: once to count everything, once to sample addresses."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from math import prod
 from typing import Any
 
@@ -15,7 +15,7 @@ from pyanalysis.instrument.frontend.compiler import Compiler
 from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.launch import LaunchToInstrument
 from pyanalysis.instrument.program import Instrumented, instrument
-from pyanalysis.instrument.rewriter.plan import PlannedSite
+from pyanalysis.instrument.rewriter.plan import Flow, PlannedSite
 from pyanalysis.sections.accesses.collect import sampling
 from pyanalysis.sections.accesses.collect.bitmap import Bitmap, Marks
 from pyanalysis.sections.accesses.tables import ACCESSES, FUNCTIONS, INSTRUMENTATION, REGIONS, SITES, SOURCES
@@ -27,21 +27,7 @@ SEED = 0x5EED
 _SAMPLING_TRIES = 3
 _EXTRA_RECORDS = 1 << 16
 _ADDRESS_SHIFT = 48
-_STATIC_COLUMNS = (
-    "id",
-    "kind",
-    "function",
-    "space",
-    "variable",
-    "width",
-    "offset",
-    "alignment",
-    "block",
-    "epoch",
-    "is_short",
-    "precision",
-    "reason",
-)
+_PLANNED_COLUMNS = [field.name for field in fields(PlannedSite) if field.name in SITES.schema.names]
 
 
 def measure(target: LaunchToInstrument) -> dict[Table, pa.Table]:
@@ -57,12 +43,9 @@ def measure(target: LaunchToInstrument) -> dict[Table, pa.Table]:
 
 
 def _site_row(site: PlannedSite, counts: Sequence[int]) -> dict[str, Any]:
-    flows = {"executions": site.executions, "bytes": site.bytes, "taken": site.taken}
-    return (
-        {name: getattr(site, name) for name in _STATIC_COLUMNS}
-        | {name: flow.total(counts) for name, flow in flows.items() if flow is not None}
-        | asdict(site.places.place(*site.span))
-    )
+    row = {name: getattr(site, name) for name in _PLANNED_COLUMNS}
+    totals = {name: flow.total(counts) for name, flow in row.items() if isinstance(flow, Flow)}
+    return row | totals | asdict(site.places.place(*site.span))
 
 
 class _Passes:
