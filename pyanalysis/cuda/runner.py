@@ -15,7 +15,7 @@ from pyanalysis.device.launch import Launch
 from pyanalysis.device.memory import largest_piece_bytes
 from pyanalysis.device.restored import Outcome, RestoredCheckpoint
 from pyanalysis.ptx.for_cuda import RANGE_SETTINGS, SETTINGS, CudaKernel, ImageHandle
-from pyanalysis.rebuild.ptx import kernel_ptx, with_paths_on_disk
+from pyanalysis.rebuild.ptx import kernel_ptx, with_encoded_paths, with_paths_on_disk
 from pyanalysis.trace.checkpoints import Argument, Image, Memory
 from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
@@ -50,7 +50,8 @@ class CudaRunner(RestoredCheckpoint):
         self._kernel = CudaKernel(module, name, self.checkpoint.arguments)
         self.context = driver.context_on(launch.device)
         heartbeat.stage("assembling its PTX")
-        ptx = with_paths_on_disk(launch.rebuilt, self._kernel.ptx) if on_disk else self._kernel.ptx
+        ptx = self._kernel.ptx
+        ptx = with_paths_on_disk(launch.rebuilt, ptx) if on_disk else with_encoded_paths(ptx)
         self.cubin = _assemble(ptx, launch.rebuilt.assembler_options)
         self._cleanup = ExitStack()
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
+from pyanalysis.instrument.frontend.preprocess import unescape
 from pyanalysis.worker.errors import ReplayFailed
 
 _COMMENT_OR_STRING = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -72,7 +73,7 @@ class Module:
     def parse(cls, ptx: str, file_name: Callable[[str], str] = str) -> Self:
         """`file_name` gives the name for each path that the line tables have."""
         ptx = _COMMENT_OR_STRING.sub(lambda found: found[0] if found[0][0] == '"' else " ", ptx.rstrip("\0"))
-        files = {number: file_name(path) for number, path in _FILE.findall(ptx)}
+        files = {number: file_name(_unescaped(path)) for number, path in _FILE.findall(ptx)}
         parts: list[Function | str] = []
         position = 0
         while header := _HEADER.search(ptx, position):
@@ -142,7 +143,12 @@ def without_contraction(ptx: str) -> str:
 
 
 def renamed_files(ptx: str, new_path: Callable[[str], str]) -> str:
-    return _FILE.sub(lambda found: f'\n.file {found[1]} "{new_path(found[2])}"', ptx)
+    """Each new path must be plain ASCII: the assembler refuses other bytes, and garbles their escapes."""
+    return _FILE.sub(lambda found: f'\n.file {found[1]} "{new_path(_unescaped(found[2]))}"', ptx)
+
+
+def _unescaped(path: str) -> str:
+    return unescape(path.encode())
 
 
 def _body(ptx: str, position: int, files: dict[str, str]) -> tuple[tuple[Statement, ...], int]:

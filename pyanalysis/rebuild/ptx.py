@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, cast
+from urllib.parse import quote, unquote_to_bytes
 
 import pyopencl as cl
 
@@ -15,6 +16,7 @@ from pyanalysis.text import decode
 from pyanalysis.worker.errors import BuildFailed, ReplaySkipped
 
 _NO_DEBUG = "__attribute__((nodebug))"
+_PLAIN = "/ <>+,=@()[]"
 
 
 class KernelPtx(NamedTuple):
@@ -75,11 +77,28 @@ def file_name(rebuilt: Rebuilt, path: str) -> str:
 
 
 def with_paths_on_disk(rebuilt: Rebuilt, ptx: str) -> str:
+    """A file whose path the assembler would garble is named by a copy."""
+
     def on_disk(path: str) -> str:
-        name = file_name(rebuilt, path)
-        return str(rebuilt.path_of(name)) if name in rebuilt.files else path
+        if (name := file_name(rebuilt, path)) not in rebuilt.files:
+            return _encoded(path)
+        own = str(rebuilt.path_of(name))
+        return own if _encoded(own) == own else _encoded(str(rebuilt.copy_of(name)))
 
     return renamed_files(ptx, on_disk)
+
+
+def with_encoded_paths(ptx: str) -> str:
+    """Its paths then come through the assembler whole, and `decoded` gives them back."""
+    return renamed_files(ptx, _encoded)
+
+
+def _encoded(path: str) -> str:
+    return quote(os.fsencode(path), safe=_PLAIN)
+
+
+def decoded(path: str) -> str:
+    return os.fsdecode(unquote_to_bytes(path))
 
 
 def _code(module: Module, kernel: str) -> list[tuple[str, str]]:

@@ -130,8 +130,9 @@ class Rebuilt:
 
     def path_of(self, name: str) -> Path:
         """Where one of `files` is. One that is no file of the user's is written to clprof's cache."""
-        if os.path.isfile(name):  # noqa: PTH113 (never raises)
-            return Path(name).absolute()
+        return Path(name).absolute() if os.path.isfile(name) else self.copy_of(name)  # noqa: PTH113 (never raises)
+
+    def copy_of(self, name: str) -> Path:
         cache_folder().parent.mkdir(parents=True, exist_ok=True)
         path = make_private(make_private(cache_folder()) / "sources") / f"{blob_name(self.files[name])}.cl"
         atomic.write_file(path, self.files[name] + b"\n")

@@ -2,7 +2,7 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache
 
 import pyarrow as pa
 
@@ -12,7 +12,7 @@ from pyanalysis.cuda.disassembly import Listing, disassemble, disassembler
 from pyanalysis.cuda.runner import CudaRunner
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
-from pyanalysis.rebuild.ptx import file_name, require_volta
+from pyanalysis.rebuild.ptx import decoded, file_name, require_volta
 from pyanalysis.sections.samples.tables import MACHINE_CODE, SAMPLED_SOURCES, SAMPLES, SAMPLING
 from pyanalysis.sections.section import Collected
 from pyanalysis.text import count
@@ -75,7 +75,7 @@ def _tables(launch: Launch, listing: Listing, sampler: PcSampler) -> dict[Table,
     ]
     sampled = {row["address"] for row in samples}
     sections = {one.section for one in listing.instructions if one.address in sampled}
-    files, name_of = launch.rebuilt.files, cache(partial(file_name, launch.rebuilt))
+    files, name_of = launch.rebuilt.files, cache(lambda path: file_name(launch.rebuilt, decoded(path)))
     code = []
     for one in listing.instructions:
         if one.section in sections:
