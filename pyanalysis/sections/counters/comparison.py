@@ -47,6 +47,8 @@ def _why_sectors_differ(modelled: int, measured: int, profile: Profile) -> str:
         return (
             f"The hardware moved {measured:,} sectors, and {modelled:,} were counted in the code. "
             "The assembler may keep a loaded value in a register, and a race changes the work each time."
+            + " The per-line figures are scaled down to match."
+            * (modelled > measured)
         )
     if modelled > measured:
         return (

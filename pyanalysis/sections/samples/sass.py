@@ -41,6 +41,10 @@ def is_store(text: str | None) -> bool:
     return opcode(text).startswith(("ST", "SUST", "RED", "SURED")) and unit(text) != "integer"
 
 
+def is_barrier(text: str | None) -> bool:
+    return opcode(text) == "BAR"
+
+
 def target(text: str | None) -> int | None:
     """The address that it may jump to."""
     found = re.search(r"\b0x[0-9a-f]+$", _part(text, "operands"))

@@ -8,6 +8,7 @@ from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Bottleneck, Instruction, Sampling
 from pyanalysis.sections.samples import sass
 from pyanalysis.sections.samples.bottleneck import totals
+from pyanalysis.sections.samples.flow import Flow
 from pyanalysis.text import place, share
 
 _ISSUING = ("issuing", "ready", "busy-arithmetic")
@@ -144,19 +145,17 @@ def _arithmetic(profile: Profile, sampling: Sampling, hottest: _Hottest) -> Bott
 
 def _barrier(profile: Profile, hottest: _Hottest) -> Bottleneck:
     """The waves that do not stand at the barrier show what the others wait for."""
-    code = profile.machine_code
-    end = start = code.index(hottest.instruction)
-    while start and sass.opcode(code[start - 1].text) != "BAR":
-        start -= 1
-    working = [reason for reason in {one for each in code for one in each.stalls} if reason != "barrier"]
-    late = _hottest(code[start:end], working) if start < end else None
+    flow = Flow(profile.machine_code)
+
+    def since_barrier(one: Instruction) -> list[Instruction]:
+        return flow.back_to(one, lambda each: sass.is_barrier(each.text))
+
+    code = [one for one in since_barrier(hottest.instruction) if not sass.is_barrier(one.text)]
+    late = _hottest(code, {reason for one in code for reason in one.stalls} - {"barrier"}) if code else None
     reason = ""
     if late and late.at and late.fraction:
         one = late.instruction
-        in_loop = any(
-            code[start].address <= (sass.target(each.text) or -1) <= one.address <= each.address
-            for each in code[start:end]
-        )
+        in_loop = one in since_barrier(one)
         lanes = (
             each.active_lanes
             for each in profile.instructions_by_line
