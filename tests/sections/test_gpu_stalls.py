@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Instruction, Sampling
 from pyanalysis.sections.samples import stalls
 from pyanalysis.sections.samples.bottleneck import gpu
 from pyanalysis.sections.samples.sampled import Sampled
+from tests.support.profiles import blank_profile
 
 NO_SCOREBOARDS = 7 << 5 | 7 << 8
 
@@ -37,7 +37,7 @@ def bottleneck(code):
         for one in code
     )
     whole = shares(sum((one.charged for one in code), Counter()))
-    profile = Profile("k", "k", 1, 0, 0, (64,), (64,), None, tables=None)
+    profile = blank_profile()
     sampling = Sampling("pc-sampling", "sass", total, 1, 1, 1, whole, None, None, "hardware")
     return gpu.find(replace(profile, machine_code=listed), sampling)
 

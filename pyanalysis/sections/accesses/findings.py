@@ -88,6 +88,8 @@ def uncoalesced_access(profile: Profile) -> Iterator[Finding]:
 def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
     """The pattern in words, and the change that suits it."""
     apart = abs(line.pattern_bytes or 0)
+    if line.pattern is None:
+        return "in a pattern that was not sampled", "Let neighbouring work-items use neighbouring elements."
     if line.pattern == "contiguous":
         narrow = (
             profile.local_size and profile.coalescing and profile.local_size[0] < profile.coalescing.wave_size

@@ -1,7 +1,7 @@
 """Instructions by kind, and exact sectors in place of those that were modelled from the source."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pyanalysis.profile.instructions import InstructionCounts
@@ -25,6 +25,7 @@ def analyse(profile: Profile, *_: Checkpoint | Modelling) -> Profile:
             by_line[row["file"], row["line"]].append(row)
     lines = (replace(_counts(same), file=file, line=line) for (file, line), same in by_line.items())
     sources = {row["file"]: decode(row["text"]).split("\n") for row in profile.tables.rows(SOURCES)}
+    has_same_lines = _has_same_lines(profile, sources)
     profile = replace(
         profile,
         instructions=_counts(rows),
@@ -33,9 +34,14 @@ def analyse(profile: Profile, *_: Checkpoint | Modelling) -> Profile:
     )
     arch = profile.architecture
     # Another GPU can only be modelled.
-    return (
-        sectors.in_place_of_model(profile, arch) if arch and arch.target == compilation["target"] else profile
-    )
+    if not (arch and arch.target == compilation["target"]):
+        return profile
+    return sectors.in_place_of_model(profile, arch, by_line=bool(by_line) and has_same_lines)
+
+
+def _has_same_lines(profile: Profile, sources: Mapping[str, list[str]]) -> bool:
+    """The source's accesses may be of another replay, which found other files for the same text."""
+    return profile.sources.keys() >= sources.keys() or sources.keys() >= {one.file for one in profile.lines}
 
 
 def _counts(rows: Sequence[Row]) -> InstructionCounts:

@@ -20,10 +20,11 @@ _WAVE_SIZE = 32
 _COUNTED_SPACES = ("global", "constant")
 
 
-def in_place_of_model(profile: Profile, arch: Architecture) -> Profile:
+def in_place_of_model(profile: Profile, arch: Architecture, *, by_line: bool) -> Profile:
+    """Unless `by_line`, only the totals are replaced."""
     instructions = _instructions(profile, arch)
     coalescing = _coalescing(instructions, arch)
-    if not profile.instructions_by_line:
+    if not by_line:
         return replace(profile, coalescing=coalescing)
     written = [one for one in profile.lines if one.space in _COUNTED_SPACES]
     on_line = defaultdict(list)
