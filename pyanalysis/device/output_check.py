@@ -64,7 +64,7 @@ def status_beside_plain(
         return "differs", SAME_AS_PLAIN
     if _varies(launch):
         return "not-repeatable", "the plain kernel's output varies too"
-    raise ReplayFailed(f"{what} gave a wrong output: {where}")
+    raise ReplayFailed(f"{what} gave another output: {where}")
 
 
 def difference(runner: RestoredCheckpoint) -> str:

@@ -17,6 +17,10 @@ from tests.support import clprof
 HOST = """
     program = build('''
         kernel void notices(global float *a) { a[32 * get_global_id(0)] += sizeof(__PRETTY_FUNCTION__); }
+        kernel void waits(global float *a) {
+            if (a[1] != 9) barrier(CLK_GLOBAL_MEM_FENCE);
+            a[32 * get_global_id(0)] += sizeof(__PRETTY_FUNCTION__);
+        }
         kernel void folds(global int *a) {
             int length = sizeof(__PRETTY_FUNCTION__);
             a[0] = __builtin_constant_p(length) && length < 60;
@@ -29,6 +33,7 @@ HOST = """
     ''', "-cl-fast-relaxed-math")
     values = np.random.default_rng(0).normal(size=2048).astype(np.float32)
     launch(program, "notices", (64,), (64,), buffer(values))
+    launch(program, "waits", (64,), (64,), buffer(values))
     launch(program, "folds", (1,), (1,), buffer(values))
     launch(program, "sums", (64,), (64,), buffer(values[:64]), buffer(values), np.int32(1024))
 """
@@ -55,6 +60,14 @@ def test_a_pass_whose_output_is_wrong_gives_only_its_reason(replayed):
     assert "argument 0 differs" in profile["failure"]["reason"]
     assert (profile["lines"], profile["totals"], profile["coalescing"]["load_efficiency"]) == ([], None, None)
     assert not [one for one in findings if one["kernel"] == "notices" and one["line"]]
+
+
+def test_only_with_barriers_on_pocl_may_the_application_be_the_one_that_is_wrong(replayed):
+    waits, notices = (report_on(replayed, name)[0] for name in ("waits", "notices"))
+    assert (waits["totals"], "PoCL can miscompile" in notices["failure"]["reason"]) == (None, False)
+    assert ("PoCL can miscompile" in waits["failure"]["reason"]) == (
+        "NVIDIA" not in waits["replay"]["device"]
+    )
 
 
 def test_a_pass_that_only_rounds_otherwise_keeps_its_figures(replayed):

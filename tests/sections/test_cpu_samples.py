@@ -202,7 +202,7 @@ def test_build_whose_output_is_wrong_gives_no_figure(unusual):
     profile = unusual["other_output"]
     status, reason = status_of(profile)
     assert (status, profile["sampling"], profile["time_by_line"]) == ("failed", None, [])
-    assert reason.startswith("built with -g, it gave a wrong output: argument 0 differs")
+    assert reason.startswith("built with -g, it gave another output: argument 0 differs")
     assert profile["replay"]["status"] == "identical"
 
 

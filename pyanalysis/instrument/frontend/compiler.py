@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pyopencl as cl
 
+from pyanalysis import pocl
 from pyanalysis.architectures import nvidia
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.preprocess import Preprocessed, preprocess
@@ -59,7 +60,7 @@ def _question(name: str) -> str:
 class Compiler:
     def __init__(self, queue: cl.CommandQueue) -> None:
         self.address_bits = int(queue.device.address_bits)
-        self.is_pocl = "Portable Computing Language" in queue.device.platform.name
+        self.is_pocl = pocl.drives(queue.device)
         self._queue = queue
         self._macros: dict[tuple[str, ...], dict[str, str | None]] = {}
         self._has_generic: dict[tuple[str, ...], bool] = {}

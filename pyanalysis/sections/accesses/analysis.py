@@ -45,7 +45,7 @@ def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
     if status.status == "differs" and status.reason != SAME_AS_PLAIN and not agreeing_build(profile):
         # Released traces hold the tables of such a pass.
         return replace(
-            profile, failure=Failure(f"the instrumented kernel gave a wrong output: {status.reason}")
+            profile, failure=Failure(f"the instrumented kernel gave another output: {status.reason}")
         )
     arch = profile.architecture
     return from_tables(profile, arch.name if arch else None, arch.memory if arch else None)

@@ -30,6 +30,7 @@ INSTRUMENTATION = Table(
             True,
             ("plain", "strict", "unoptimised"),
         ),
+        Column("unguards_barriers", BOOL, "Whether barriers were taken out from under their guards", True),
     ),
 )
 

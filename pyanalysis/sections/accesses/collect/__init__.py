@@ -22,6 +22,10 @@ from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
 
 _ONLY_ROUNDING = "only in rounding: built with strict rounding, it gives the same output as the plain kernel"
 _AS_UNOPTIMISED = "it gives the same output as the plain kernel built with -cl-opt-disable"
+_EITHER_IS_WRONG = (
+    "The application's may be the wrong one, since PoCL can miscompile a barrier that a path goes around: "
+    "compare it on another driver"
+)
 
 _Tables = dict[Table, pa.Table]
 
@@ -62,9 +66,11 @@ def collect(launch: Launch) -> Collected:
         status, reason = output_check.status_beside_plain(
             launch, launch.runner, outcomes, "the instrumented kernel"
         )
-    except ReplayFailed:
+    except ReplayFailed as error:
         if explained := _beside_other_builds(launch, tables, outcomes):
             return explained
+        if tables[INSTRUMENTATION]["unguards_barriers"][0].as_py():
+            raise ReplayFailed(f"{error}. {_EITHER_IS_WRONG}") from None
         raise
     return _agreeing("plain", tables, reason) if status == "differs" else Collected(tables, status, reason)
 

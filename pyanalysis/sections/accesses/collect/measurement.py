@@ -71,6 +71,7 @@ class _Passes:
             "distinct_bytes_written": marks.written,
             "distinct_bytes": marks.either,
             "outside_accesses": counts[0],
+            "unguards_barriers": self._plan.unguards_barriers,
         }
         regions = [
             {"name": region.name, "argument": region.argument, "space": region.space}
