@@ -71,6 +71,7 @@ def literals(text, end="\\n"):
         (KERNEL.rstrip(), {"k.cl": KERNEL}),
         (KERNEL, {"k.cl": KERNEL.replace("\n", "\r\n")}),
         ("#define N 4\n#define M 5\n" + KERNEL, {"k.cl": KERNEL}),
+        ("#define N 4\n" + KERNEL, {"k.cl": "\ufeff" + KERNEL}),
         (HELPERS.rstrip() + KERNEL, {"k.cl": KERNEL, "common.h": HELPERS}),
         (f"#if 0\n{HELPERS.replace('mark_', '')}#endif\n{KERNEL}", {"k.cl": KERNEL, "common.h": HELPERS}),
         (KERNEL, {"app.py": f'import os  # "\n\nSOURCE = """\\\n{KERNEL}"""\n'}),
@@ -88,6 +89,21 @@ def literals(text, end="\\n"):
 def test_each_part_has_the_line_at_which_its_file_has_it(source, files):
     found = marks(source, files)
     assert found == {mark: written(files, mark) for mark in ("mark_store", "mark_twice") if mark in source}
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "line_end", "read_as"),
+    [
+        ("utf-8-sig", "\r\n", "utf-8-sig"),
+        ("utf-8-sig", "\r\n", "utf-8"),
+        ("latin-1", "\n", "latin-1"),
+        ("utf-8", "\r", "utf-8"),
+    ],
+)
+def test_a_file_that_the_host_read_as_text_is_still_found(saved_as, line_end, read_as, tmp_path):
+    (path := tmp_path / "k.cl").write_text(f"// Größe\n{KERNEL}", saved_as, newline=line_end)
+    unit = RecordedUnit(path.read_text(read_as).encode(), b"", {}, {})
+    assert readable(unit, [("k.cl", path.read_bytes())], None) == ("k.cl", unit)
 
 
 def test_what_no_file_holds_keeps_its_line_in_the_recorded_text():
