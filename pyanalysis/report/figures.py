@@ -13,6 +13,11 @@ from pyanalysis.text import UNKNOWN, count, share
 _GOOD, _FAIR = 0.8, 0.5
 
 
+def is_telling(profile: Profile, key: str) -> bool:
+    """`latency` says only that neither roof is near, and beside the bottleneck it would read as a cause."""
+    return (key, profile.figures[key].value) != ("bound", "latency")
+
+
 def grade(score: float | None) -> str:
     """`good`, `fair` or `poor`, for a fraction of which more is better."""
     return "" if score is None else "good" if score >= _GOOD else "fair" if score >= _FAIR else "poor"

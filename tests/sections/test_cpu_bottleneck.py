@@ -118,6 +118,12 @@ def test_instructions_that_take_most_of_the_time_name_the_cause(code, message):
     assert found_in(code).message == message
 
 
+def test_only_a_function_that_the_source_calls_is_named():
+    code = [(0.6, 1, "call __pocl_argReductionS"), (0.4, 1, "call _cl_pow")]
+    found = found_in(code, sources={"k.cl": ["x = sin(x) + pow(x, y);"]})
+    assert found.message.startswith("Slow operations (library call, `pow`) at k.cl:1")
+
+
 def test_launch_that_leaves_cores_idle_has_too_little_work_whatever_it_runs():
     size = SizeWarning("too-small", 4096, "", cause="it has 1 work-group")
     assert found_in([(1, 3, "call _cl_pow")], size=size).message == (

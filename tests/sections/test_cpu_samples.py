@@ -179,6 +179,7 @@ def unusual(tmp_path_factory):
     run([*script(UNUSUAL), "compile", folder / "binary"])
     found = sampled(folder / "trace", [*script(UNUSUAL), "run", folder / "binary"])
     found["other_time"]["page"] = clprof("report", folder / "trace", "-k", "other_time").stdout
+    found["binary"]["page"] = clprof("report", folder / "trace", "-k", "binary").stdout
     return found
 
 
@@ -188,6 +189,7 @@ def test_program_without_source_keeps_its_totals_and_instructions(unusual):
     assert (profile["time_by_line"], profile["time_by_loop"]) == ([], [])
     assert profile["sampling"]["kernel_fraction"] >= 0.8
     assert "div" in profile["hottest_instruction"]
+    assert " ".join(profile["page"].split()).count("came as a binary") == 1
 
 
 def test_source_whose_lines_only_moved_gets_its_own_lines(unusual):

@@ -2,6 +2,7 @@
 
 from pyanalysis.profile.figure import Reading
 from pyanalysis.profile.profile import Profile
+from pyanalysis.report.figures import is_telling
 from pyanalysis.report.model import Report
 from pyanalysis.sections import FIGURES
 from pyanalysis.text import count, duration, share
@@ -39,4 +40,4 @@ def of_profile(profile: Profile, *, from_hardware: bool) -> dict[str, Reading]:
         for key in profile.figures
         if key not in ("status", "bottleneck") and (FIGURES[key].origin == "hardware") == from_hardware
     )
-    return {f"figure:{key}": profile.figures[key] for key in keys}
+    return {f"figure:{key}": profile.figures[key] for key in keys if is_telling(profile, key)}

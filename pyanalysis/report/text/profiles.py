@@ -76,8 +76,8 @@ def _paragraphs(profile: Profile, *, everything: bool) -> dict[str, list[Text]]:
     """By the label of their row: its figures, then the remarks."""
     keys_by_row: defaultdict[str, list[str]] = defaultdict(list)
     for key in _shown(profile, everything=everything):
-        # The bottleneck has a sentence of its own, and "latency" says only that neither roof is near.
-        if key != "bottleneck" and (everything or (key, profile.figures[key].value) != ("bound", "latency")):
+        # The bottleneck has a sentence of its own.
+        if key != "bottleneck" and (everything or figures.is_telling(profile, key)):
             keys_by_row[FIGURES[key].row or FIGURES[key].label.lower()].append(key)
     rows: dict[str, list[Text]] = {label: [] for label in _FIRST_ROWS}
     for label, keys in keys_by_row.items():

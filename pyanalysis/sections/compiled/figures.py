@@ -6,9 +6,9 @@ from pyanalysis.sections.section import Figure
 
 _KINDS = {
     "integer": "Integer and logical instructions, address arithmetic among them",
-    "single": "Instructions on `float` and `half`",
-    "double": "Instructions on `double`",
-    "special": "Divisions, roots and transcendental functions on `float`",
+    "single": "Instructions on float and half",
+    "double": "Instructions on double",
+    "special": "Divisions, roots and transcendental functions on float",
     "private": "Loads and stores of private arrays that are not kept in registers",
 }
 

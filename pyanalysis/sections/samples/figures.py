@@ -53,5 +53,5 @@ def remarks(profile: Profile) -> Iterator[Remark]:
         yield Remark("samples", ", ".join(stalls), "detail")
     if doubt := profile.section("samples").reason:
         yield Remark("samples", doubt, "warning")
-    if sampling.why_no_lines:
+    if sampling.why_no_lines not in (None, profile.failure and profile.failure.reason):
         yield Remark("samples", f"They have no lines, since {sampling.why_no_lines}.")

@@ -2,8 +2,11 @@
 
 import pytest
 
+from pyanalysis.profile.figure import Reading
 from pyanalysis.report import html
+from pyanalysis.report.html import tiles
 from tests.report.timed import timed
+from tests.support.profiles import blank_profile
 
 
 @pytest.fixture
@@ -60,3 +63,11 @@ def test_code_with_no_lines_is_shown_in_order_without_scripts(show, pipeline):
     opcodes = [word for text in rows for word in ("LDG", "998 instructions", "BAR", "STG") if word in text]
     assert opcodes == ["LDG", "998 instructions", "BAR", "STG"]
     assert page.locator(".whole-code tr").first.is_visible()
+
+
+@pytest.mark.parametrize(("bound", "has_tile"), [("memory", True), ("latency", False)])
+def test_no_tile_offers_latency_as_a_cause(bound, has_tile):
+    assert (
+        bool(tiles.of_profile(blank_profile(figures={"bound": Reading(bound)}), from_hardware=False))
+        == has_tile
+    )

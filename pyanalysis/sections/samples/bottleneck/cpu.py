@@ -100,7 +100,7 @@ def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None
     if (atomics := part("atomic")).is_most:
         return atomics.bottleneck("atomics", "Waiting for the atomic")
     if (costly := part("library call", "division", "square root")).is_most:
-        return costly.bottleneck("costly-operation", _operations(costly.hottest_line))
+        return costly.bottleneck("costly-operation", _operations(profile, costly.hottest_line))
     if (stack := part("stack")).is_most:
         detail = "; it holds arrays, spilled registers, and what PoCL keeps for each work-item"
         return stack.bottleneck("private-memory", "Private memory", detail)
@@ -109,11 +109,15 @@ def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None
     return memory or _arithmetic(sampling)
 
 
-def _operations(line: _Part) -> str:
+def _operations(profile: Profile, line: _Part) -> str:
+    """A function that the source never names is a part of another, such as the range reduction of `sin`."""
+    words = {word for lines in profile.sources.values() for word in re.findall(r"\w+", "\n".join(lines))}
     fractions: defaultdict[str, float] = defaultdict(float)
     for one in line.code:
         name = _BUILT_IN.match(one.text or "")
-        fractions[f"`{name[1]}`" if name else str(_kind(one))] += one.fraction
+        fractions[f"`{name[1]}`" if name and (name[1] in words or not words) else str(_kind(one))] += (
+            one.fraction
+        )
     ranked = sorted(fractions, key=lambda name: -fractions[name])
     first, *others = (name for name in ranked if fractions[name] >= _WORTH_NAMING * fractions[ranked[0]])
     if others:
