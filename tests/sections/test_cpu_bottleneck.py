@@ -10,6 +10,7 @@ from pyanalysis.profile.roofline import Roofline, SizeWarning, Throughput
 from pyanalysis.profile.samples import Instruction, LineTime, LoopTime, Sampling
 from pyanalysis.sections.samples.bottleneck import cpu
 from pyanalysis.sections.samples.cpu_code import is_vector
+from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.results import SectionStatus
 from tests.replay.helper import checkpointed, script
 from tests.support import clprof
@@ -31,11 +32,12 @@ HOST = f"""
 """
 
 
-@pytest.fixture(scope="module")
-def held_back(tmp_path_factory):
+@pytest.fixture(scope="module", params=["system", "current"])
+def held_back(request, tmp_path_factory):
+    env = request.getfixturevalue("current_pocl") if request.param == "current" else None
     trace = tmp_path_factory.mktemp("held_back") / "trace"
-    checkpointed(trace, script(HOST))
-    clprof("replay", trace, "--sections", "accesses,samples")
+    checkpointed(trace, script(HOST), env=env)
+    clprof("replay", trace, "--sections", "accesses,samples", env=env)
     return pyanalysis.analyse(trace)
 
 
@@ -76,7 +78,7 @@ def found_in(code, *, runs=(), **fields):
         sections=(SectionStatus("samples", "measured"),),
         **fields,
     )
-    return cpu.find(profile, sampling, cache_bytes=32 << 20)
+    return cpu.find(profile, sampling, Device(1, "cpu", compute_units=2, cache_bytes=32 << 20))
 
 
 LOAD, WIDE_LOAD = "vmovss xmm0, dword ptr [rdi + rbp*4]", "vmovups zmm0, zmmword ptr [rdi]"
@@ -90,12 +92,17 @@ ADD = "vaddss xmm0, xmm0, xmm1"
             [(0.6, 3, "call _cl_pow"), (0.2, 4, "vdivss xmm0, xmm0, dword ptr [rdi]"), (0.2, 5, ADD)],
             "The built-in function `pow` at k.cl:3: 60% of the time, and 80% with other lines.",
         ),
+        (
+            [(0.3, 3, "call _cl_tan"), (0.4, 3, "call _cl_pow"), (0.3, 3, "call _cl_tan")],
+            "Slow operations (`tan`, `pow`) at k.cl:3: 100% of the time.",
+        ),
+        ([(1, 3, "call 0x1010")], "The library call at k.cl:3: 100% of the time."),
         ([(1, 3, "vsqrtsd xmm0, xmm1, xmm1")], "The square root at k.cl:3: 100% of the time."),
         ([(1, 3, "call _cl_atomic_add")], "Waiting for the atomic at k.cl:3: 100% of the time."),
         (
             [(0.7, 3, "vmovss dword ptr [rsp + rax*4 + 0x40], xmm0"), (0.3, 4, LOAD)],
             "Private memory at k.cl:3: 70% of the time; "
-            "it holds arrays, spilled registers, and variables that outlive a barrier.",
+            "it holds arrays, spilled registers, and what PoCL keeps for each work-item.",
         ),
         (
             [(0.8, 3, "vgatherqps xmm5 {k2}, xmmword ptr [ymm3]"), (0.2, 3, LOAD)],
@@ -109,6 +116,12 @@ ADD = "vaddss xmm0, xmm0, xmm1"
 )
 def test_instructions_that_take_most_of_the_time_name_the_cause(code, message):
     assert found_in(code).message == message
+
+
+def test_only_a_function_that_the_source_calls_is_named():
+    code = [(0.6, 1, "call __pocl_argReductionS"), (0.4, 1, "call _cl_pow")]
+    found = found_in(code, sources={"k.cl": ["x = sin(x) + pow(x, y);"]})
+    assert found.message.startswith("Slow operations (library call, `pow`) at k.cl:1")
 
 
 def test_launch_that_leaves_cores_idle_has_too_little_work_whatever_it_runs():
@@ -139,6 +152,22 @@ def test_one_slow_access_is_seen_among_a_lines_fast_ones_and_many_fast_ones_are_
     runs = [(3, 10**8)] * 10
     assert found_in([(0.91, 3, LOAD), *[(0.01, 3, LOAD)] * 9], runs=runs).cause == "memory-latency"
     assert found_in([(0.1, 3, LOAD)] * 10, runs=runs).cause == "scalar-code"
+
+
+def test_time_that_sampling_adds_to_a_launch_is_not_taken_for_misses():
+    code, runs = [(1, 3, LOAD)], [(3, 10**8)]
+    assert found_in(code, runs=runs).cause == "memory-latency"
+    assert found_in(code, runs=runs, device_ns=10**8).cause == "scalar-code"
+
+
+def test_private_array_behind_a_pointer_is_not_timed_by_the_counts_of_global_accesses():
+    code = [(0, 2, "lea rdi, [rsp + 0x40]"), (1, 3, LOAD)]
+    assert found_in(code, runs=[(5, 1000)]).message == "Loads and stores at k.cl:3: 100% of the time."
+
+
+def test_code_that_is_about_half_vectorised_is_called_neither_scalar_nor_vector():
+    found = found_in([(0.55, 3, "vaddps ymm0, ymm0, ymm1"), (0.45, 4, ADD)])
+    assert found.message.startswith("Partly scalar code: 45% ")
 
 
 def test_accesses_that_were_not_counted_are_called_neither_hits_nor_misses():

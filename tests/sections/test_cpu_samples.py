@@ -177,7 +177,10 @@ UNUSUAL = """
 def unusual(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unusual")
     run([*script(UNUSUAL), "compile", folder / "binary"])
-    return sampled(folder / "trace", [*script(UNUSUAL), "run", folder / "binary"])
+    found = sampled(folder / "trace", [*script(UNUSUAL), "run", folder / "binary"])
+    found["other_time"]["page"] = clprof("report", folder / "trace", "-k", "other_time").stdout
+    found["binary"]["page"] = clprof("report", folder / "trace", "-k", "binary").stdout
+    return found
 
 
 def test_program_without_source_keeps_its_totals_and_instructions(unusual):
@@ -186,6 +189,7 @@ def test_program_without_source_keeps_its_totals_and_instructions(unusual):
     assert (profile["time_by_line"], profile["time_by_loop"]) == ([], [])
     assert profile["sampling"]["kernel_fraction"] >= 0.8
     assert "div" in profile["hottest_instruction"]
+    assert " ".join(profile["page"].split()).count("came as a binary") == 1
 
 
 def test_source_whose_lines_only_moved_gets_its_own_lines(unusual):
@@ -200,7 +204,7 @@ def test_build_whose_output_is_wrong_gives_no_figure(unusual):
     profile = unusual["other_output"]
     status, reason = status_of(profile)
     assert (status, profile["sampling"], profile["time_by_line"]) == ("failed", None, [])
-    assert reason.startswith("built with -g, it gave a wrong output: argument 0 differs")
+    assert reason.startswith("built with -g, it gave another output: argument 0 differs")
     assert profile["replay"]["status"] == "identical"
 
 
@@ -208,6 +212,7 @@ def test_build_that_does_other_work_gets_a_warning(unusual):
     status, reason = status_of(unusual["other_time"])
     assert status == "measured"
     assert "may not be the plain kernel's" in reason
+    assert "may not be the plain kernel's" in " ".join(unusual["other_time"]["page"].split())
     assert status_of(unusual["large"]) == ("measured", None)
 
 
