@@ -87,11 +87,13 @@ class Search:
         ]
         if not winners:
             return False
-        first, *others = (move for _, move in sorted(winners, key=lambda pair: -pair[0]))
+        ranked = [move for _, move in sorted(winners, key=lambda pair: -pair[0])]
+        # Of two kinds of change that gain alike, the one that is listed first is the simpler.
+        close = (move for gain, move in winners if gain * MIN_GAIN >= max(gain for gain, _ in winners))
+        slot = next(close)[-1].slot
+        first = next(move for move in ranked if move[-1].slot == slot)
         self.best = self.best.plus(*first)
-        rest = sorted(
-            (move for move in others if move[-1].slot != first[-1].slot), key=lambda move: move[-1].slot
-        )
+        rest = sorted((move for move in ranked if move[-1].slot != slot), key=lambda move: move[-1].slot)
         self._take_best([next(same) for _, same in groupby(rest, key=lambda move: move[-1].slot)])
         return True
 
@@ -129,9 +131,9 @@ class Search:
             if outcome.gain and outcome.gain >= self.inexact.get(change.slot, (change.min_gain,))[0]:
                 self.inexact[change.slot] = outcome.gain, change
 
-    def prune(self) -> None:
+    def prune(self, deadline: float) -> None:
         """Drop each change that the best choice is as fast without: a later one may have made it needless."""
-        while len(self.best.changes) > 1:
+        while len(self.best.changes) > 1 and time.monotonic() < deadline:
             without = {self.best.minus([one]): one for one in self.best.changes}
             outcomes = self._rig.race(self.best, list(without), math.inf)
             worths = {without[one.choice]: 1 / one.gain for one in outcomes if one.gain}

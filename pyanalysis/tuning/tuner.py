@@ -75,6 +75,10 @@ class Tuner:
                     self._result, speed_up=None, output=None, notes=(f"It was not tuned: {error}.",)
                 )
 
+    def _has_time(self) -> bool:
+        """For what a result can do without. Its proof is never cut short."""
+        return time.monotonic() < self._deadline
+
     def _rig(self, candidate: Candidate) -> Rig:
         """A variant that runs many times as long as the original is not waited for."""
         settings = self._plan.settings
@@ -101,9 +105,9 @@ class Tuner:
             raise ReplaySkipped("its time ran out before the first experiment (see --time)")
         self._progress.describe(f"Confirming {self._result.kernel}")
         rig.on_progress = lambda _: None
-        search.prune()
+        search.prune(self._deadline)
         found = self._confirmed(rig, search.best)
-        inexact = [change for _, change in search.inexact.values()]
+        inexact = [change for _, change in search.inexact.values() if self._has_time()]
         offered = list(offers(rig, found.choice if found else Choice(), inexact, self._confirming_s))
         found = found and self._on_all_checkpoints(rig, found)
         result = replace(
@@ -157,7 +161,8 @@ class Tuner:
 
     def _confirmed(self, rig: Rig, choice: Choice) -> proof.Proof | None:
         found = proof.confirm(rig, choice, self._confirming_s) if choice else None
-        found = proof.leanest(rig, found, self._confirming_s) if isinstance(found, proof.Proof) else found
+        if isinstance(found, proof.Proof) and self._has_time():
+            found = proof.leanest(rig, found, self._confirming_s)
         if isinstance(found, proof.Proof) and found.timings[0].speed_up < _MAX_GAIN_BY_PLACEMENT:
             self._bench.worker.stop()
             found = proof.confirm(rig, found.choice, self._confirming_s)

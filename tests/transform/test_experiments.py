@@ -4,12 +4,13 @@ import struct
 
 import pytest
 
+from pyanalysis.opencl.program import from_source
 from pyanalysis.rebuild.splices import spliced_units
 from pyanalysis.trace.launch_arguments import ArgumentHistory
 from pyanalysis.trace.sources import RecordedUnit
 from pyanalysis.transform.geometry import Geometry
 from pyanalysis.tuning.choice import Choice
-from tests.transform.proposing import edited, of_slot, proposals, with_changes
+from tests.transform.proposing import edited, of_slot, proposals, queue, with_changes
 
 HEAD = "kernel void k(global float *y, global float *a, int n) { int i = get_global_id(0); "
 SQUARE = ((64, 64), (16, 16))
@@ -33,6 +34,7 @@ def local_sizes(source, **given):
     ("body", "before", "restricted"),
     [
         ("y[i] += a[i];", "", "ya"),
+        ("a += n; if (i) y = a; *y = a[1];", "", "a"),
         ("y[i] = a[i]; barrier(CLK_GLOBAL_MEM_FENCE); y[i] = y[i ^ 1];", "", "a"),
         ("global float *p = y + i; *p = a[i]; mem_fence(CLK_GLOBAL_MEM_FENCE);", "", "a"),
         ("put(y, a);", "void put(global float *p, global float *q) { *p = *q; barrier(0); }", "a"),
@@ -55,10 +57,21 @@ def test_nothing_is_assumed_of_buffers_that_overlapped_or_are_unknown(history):
 def test_a_private_sum_touches_its_element_only_if_the_loop_makes_a_trip():
     source = kernel("\n\tfor (uint j = 0; j < n; j++)\n\t\ty[i] += a[j];\n")
     assert edited(source, "sum") == kernel(
-        "\n\tfloat y_sum = (uint)0 < n ? y[i] : (float)0;"
-        "\n\tfor (uint j = 0; j < n; j++)\n\t\ty_sum += a[j];"
-        "\n\tif ((uint)0 < n) y[i] = y_sum;\n"
+        "\n\tfloat y_private = (uint)0 < n ? y[i] : 0;"
+        "\n\tfor (uint j = 0; j < n; j++)\n\t\ty_private += a[j];"
+        "\n\tif ((uint)0 < n) y[i] = y_private;\n"
     )
+
+
+def test_sums_of_vectors_and_of_named_types_still_build():
+    source = """typedef short real; typedef global uchar *bytes;
+    #define T float4
+    kernel void k(global T *y, real global *const z, bytes w, global unsigned int *v, int n) {
+        for (int j = 0; j < n; j++) { y[n] += 1; z[0] += j; w[n + 1]++; v[0] /= 2; }
+    }"""
+    result = edited(source, "sum")
+    assert all(f"{name}_private =" in result for name in ("T y", "real z", "uchar w", "uint v"))
+    from_source(queue().context, result.encode())
 
 
 @pytest.mark.parametrize(
@@ -91,8 +104,8 @@ def test_a_sum_and_an_unrolling_of_one_loop_leave_the_pragma_next_to_it():
     source = kernel("if (n) for (int j = 0; j < 8; j++) y[i] += a[j]; else y[i] = 0;")
     changes = proposals(source)
     assert with_changes(source, [of_slot(changes, "unroll")[0], *of_slot(changes, "sum")]) == kernel(
-        "if (n) { float y_sum = y[i]; \n#pragma unroll 2\n"
-        "for (int j = 0; j < 8; j++) y_sum += a[j]; y[i] = y_sum; } else y[i] = 0;"
+        "if (n) { float y_private = y[i]; \n#pragma unroll 2\n"
+        "for (int j = 0; j < 8; j++) y_private += a[j]; y[i] = y_private; } else y[i] = 0;"
     )
 
 

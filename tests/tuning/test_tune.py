@@ -3,11 +3,15 @@
 import io
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import pyanalysis
+from pyanalysis.findings.measured import with_trials
+from pyanalysis.profile.finding import Finding
 from pyanalysis.report import html
+from pyanalysis.tuning.result import TunedKernel
 from tests.replay.helper import checkpointed, script
 from tests.support import clprof, run
 
@@ -140,6 +144,8 @@ def test_a_launch_that_leaves_memory_unchanged_proves_no_edit(folder):
     found = tuned(folder, "idle")
     assert ids(found["tried"]) == {"work-group-size"}
     assert "leaves its memory as it found it" in found["notes"][0]
+    [stored] = [one for one in pyanalysis.analyse(folder / "trace").tuned if one.kernel == "idle"]
+    assert "too-few-work-groups" in stored.settled_advice
 
 
 def test_of_a_kernel_that_is_not_repeatable_the_result_says_what_was_compared(folder):
@@ -154,7 +160,7 @@ def test_a_winner_that_fails_on_another_checkpoint_is_dropped(folder):
     assert any(note.startswith("Dropped, since it fails on launch 1") for note in found["notes"])
 
 
-def test_run_tries_changes_and_drops_the_advice_that_they_answer(tmp_path):
+def test_run_tries_changes_unless_it_is_given_no_time_for_them(tmp_path):
     host = script("""
         program = build("kernel void few(global int *y) { y[get_global_id(0)] += 1; }")
         launch(program, "few", (1 << 18,), (1,), buffer(np.zeros(1 << 18, np.int32)))
@@ -163,6 +169,30 @@ def test_run_tries_changes_and_drops_the_advice_that_they_answer(tmp_path):
     assert "as fast, identical output" in " ".join(report.split())
     [finding] = [one for one in pyanalysis.analyse(tmp_path / "trace").findings if one.speed_up]
     assert finding.id == "work-group-size"
+    clprof("run", "-o", "untuned", "--tune-time", "0", "--", *host, cwd=tmp_path)
+    assert not (tmp_path / "untuned/tuning").exists()
+    assert "work-group-size" not in clprof("diff", "trace", "untuned", cwd=tmp_path).stdout
+
+
+def test_advice_that_was_tried_is_dropped_if_it_is_about_this_device(folder):
+    report = pyanalysis.analyse(folder / "trace")
+    kernel = report.kernels[0]
+    advice = [
+        Finding(id=rule, kernel_id=kernel.id, evidence="", change="", origin="model")
+        for rule in ("too-few-work-groups", "register-limited", "divergent-branch")
+    ]
+    tried = TunedKernel(
+        kernel.name,
+        kernel.id,
+        (1,),
+        None,
+        kernel.device,
+        settled_advice=("too-few-work-groups", "register-limited"),
+    )
+    on_gpu = replace(report, profiles=tuple(replace(one, models_own_device=True) for one in report.profiles))
+    assert with_trials(advice, on_gpu, [tried]) == advice[2:]
+    assert with_trials(advice, report, [tried]) == advice[1:]
+    assert with_trials(advice, on_gpu, [replace(tried, device="another")]) == advice
 
 
 def test_a_damaged_result_is_left_out_with_a_note(folder, sums, tmp_path):

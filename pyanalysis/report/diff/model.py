@@ -64,8 +64,12 @@ def _only_in(one: Report, other: Report, partners: Mapping[str, str]) -> Iterato
     """Lines move, so findings go by rule and kernel. One is absent only if its rule could have fired."""
     present = {(finding.id, finding.kernel_id) for finding in other.findings}
     profiled = {profile.kernel_id for profile in other.profiles if profile.lines}
+    searched = {kernel.kernel_id for kernel in other.tuned if kernel.is_exhausted}
+    present |= {(rule, kernel.kernel_id) for kernel in other.tuned for rule in kernel.settled_advice}
     for finding in one.findings:
         partner = partners.get(finding.kernel_id or "")
+        if finding.speed_up and partner and partner not in searched:
+            continue
         needs_profile = partner is not None and finding.origin != "application"
         if (finding.id, partner) not in present and not (needs_profile and partner not in profiled):
             yield finding

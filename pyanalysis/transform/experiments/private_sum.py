@@ -13,6 +13,9 @@ from pyanalysis.transform.kernel import KernelSource, below, names
 from pyanalysis.transform.loops import CountedLoop, counted_loop, is_invariant
 from pyanalysis.transform.written import Span
 
+_QUALIFIERS = ("global", "__global", "const", "restrict", "__restrict", "__restrict__")
+_PARTS_OF_TYPES = ("signed", "unsigned", "char", "short", "int", "long")
+
 
 @dataclass(frozen=True)
 class _Sum:
@@ -60,12 +63,18 @@ def _sum_in(kernel: KernelSource, loop: CountedLoop, pointer: Node, taken: list[
     type_name = pointer.type.pointee.builtin_name
     if type_name is None or type_name.startswith("half"):
         return None
-    declared = next((one.name for one in pointer.children if one.kind == Kind.TYPE_REF), type_name)
-    is_of_element = pointer.cursor.type.get_pointee().spelling.endswith(f" {declared}")
-    name = f"{pointer.name}_sum".encode()
+    name = f"{pointer.name}_private".encode()
     while name in taken or name in loop.span.content:
         name += b"_"
-    return _Sum((declared if is_of_element else type_name).encode(), name, places)
+    return _Sum((_written_type(kernel, pointer) or type_name).encode(), name, places)
+
+
+def _written_type(kernel: KernelSource, pointer: Node) -> str | None:
+    """A macro or a typedef must stay one, or the sum would not follow when it is changed."""
+    words = [one.word for one in kernel.unit.tokens(pointer) if one.word not in _QUALIFIERS]
+    if len(words) > 2 and words[-2:] == ["*", pointer.name]:
+        return words[-3] if words[-3].isidentifier() and words[-3] not in _PARTS_OF_TYPES else None
+    return None
 
 
 def _splices(loop: CountedLoop, sums: list[_Sum]) -> Iterator[Splice]:
@@ -74,7 +83,7 @@ def _splices(loop: CountedLoop, sums: list[_Sum]) -> Iterator[Splice]:
     loads, stores = [], []
     for one in sums:
         element = one.places[0].text
-        first = b"%s ? %s : (%s)0" % (loop.runs, element, one.type_name) if loop.runs else element
+        first = b"%s ? %s : 0" % (loop.runs, element) if loop.runs else element
         loads.append(b"%s %s = %s;" % (one.type_name, one.name, first))
         stores.append((b"if (%s) " % loop.runs if loop.runs else b"") + b"%s = %s;" % (element, one.name))
         yield from (place.replaced(one.name) for place in one.places)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pyanalysis.instrument.frontend.syntax import Node, Space, TypeKind
+from pyanalysis.instrument.frontend.syntax import Kind, Node, Space, TypeKind
 from pyanalysis.text import listed
 from pyanalysis.transform.change import ALIASING, Change
 from pyanalysis.transform.effects import Effect, through_pointer
@@ -40,6 +40,13 @@ def _may_restrict(kernel: KernelSource, pointer: Node) -> bool:
     pointee = pointer.type.pointee
     is_array = pointer.cursor.type.get_canonical().kind != TypeKind.POINTER
     if is_array or pointer.type.is_restrict or pointee.is_volatile or pointee.space != Space.GLOBAL:
+        return False
+    # To assign one restricted pointer to another is undefined.
+    users = (kernel.user(use) for use in kernel.uses(kernel.entry, pointer))
+    if any(
+        user.kind == Kind.BINARY_OPERATOR and user.operator == "=" and use is user.children[0]
+        for user, use in users
+    ):
         return False
     effect = through_pointer(kernel, kernel.entry, pointer)
     # `restrict` also promises that no other work-item writes there: compilers move such loads past barriers.

@@ -70,7 +70,10 @@ def _share_of_time(kernel: KernelSource, loop: Node) -> float:
     """Lines go by their text, since a profile numbers those of the user's file or of a reformatted source."""
     span = kernel.unit.span(loop)
     text = "".join(decode(span.text).split()) if span else ""
-    lines = (("".join(line.split()), share) for line, share in kernel.recorded.hot_lines)
+    lines = (
+        ("".join(line.partition("//")[0].split()).rstrip(";"), share)
+        for line, share in kernel.recorded.hot_lines
+    )
     return sum(share for line, share in lines if len(line) > 1 and line in text)
 
 

@@ -134,14 +134,17 @@ class SpaceSearch:
             if one is not None and self._allows(one) and self._key(one) in self._log.known
         ]
 
-    def prune(self) -> None:
+    def prune(self, deadline: float) -> None:
         """The best few were timed at different moments, so they are timed once more, side by side."""
         ranked = sorted(self._results, key=lambda point: -(self._results[point].speed_up or 0))
         finalists = [
             self._choice(one) for one in ranked[:_FINALISTS] if (self._results[one].speed_up or 0) >= MIN_GAIN
         ]
-        outcomes = [one for one in self._rig.race(Choice(), finalists, math.inf) if one.gain]
-        self.best = max(outcomes, key=lambda one: one.gain or 0).choice if outcomes else Choice()
+        outcomes = list(self._rig.race(Choice(), finalists, deadline))
+        if timed := [one for one in outcomes if one.gain]:
+            self.best = max(timed, key=lambda one: one.gain or 0).choice
+        elif finalists and not outcomes:
+            self.best = finalists[0]
 
 
 def _check_local_arguments(space: Space, rig: Rig) -> None:
