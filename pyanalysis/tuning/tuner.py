@@ -145,9 +145,7 @@ class Tuner:
             if weakness:
                 raise ReplaySkipped(f"{weakness}, so no variant can be proved")
             log = AttemptLog(self._trace, self._result.kernel_id)
-            return SpaceSearch(
-                rig, self._plan.space, self._subject, log, self._result.device or "", deadline, self._notes
-            )
+            return SpaceSearch(rig, self._plan.space, log, self._result.device or "", deadline, self._notes)
         proposals = self._bench.call(jobs.propose, rig.request, recorded)
         self._kernel = proposals.kernel
         if weakness:

@@ -20,7 +20,6 @@ from pyanalysis.tuning.rig import Rig
 from pyanalysis.tuning.space.definition import AtPoint, Point, Space
 from pyanalysis.tuning.space.sampler import Sampler
 from pyanalysis.tuning.store import AttemptLog
-from pyanalysis.tuning.subject import Subject
 
 _FINALISTS = 4
 
@@ -32,7 +31,6 @@ class SpaceSearch:
         self,
         rig: Rig,
         space: Space,
-        subject: Subject,
         log: AttemptLog,
         device: str,
         deadline: float,
@@ -44,10 +42,6 @@ class SpaceSearch:
         _check_local_arguments(space, rig)
         names = _macro_names(space, rig)
         self._macros = rig.bench.call(jobs.macros, rig.request, names) if names else []
-        if subject.shares_program and (defined := [f"`{one.name}`" for one in self._macros if one.values]):
-            notes.append(
-                f"Its program's other kernels were not tried with other values of {listed(defined)}."
-            )
         self._points = [point for point in space.points() if self._allows(point)]
         if not self._points:
             raise UsageError(
@@ -72,6 +66,9 @@ class SpaceSearch:
     def _choice(self, point: Point) -> Choice:
         settings, space = self._space.settings(point), self._space
         parts = [one.set_to(settings[one.name]) for one in self._macros]
+        edited = listed(
+            [f"`{one.name}`" for one, (splices, _) in zip(self._macros, parts, strict=True) if splices]
+        )
         change = Change(
             "parameters",
             f"Set {', '.join(f'{name}={value}' for name, value in settings.items())}"
@@ -79,6 +76,7 @@ class SpaceSearch:
             else "Change its sizes",
             cause="Its parameters are not the best of those that you gave.",
             slot="space",
+            assumption=f"No other kernel depends on {edited}: none was tried." if edited else None,
             splices=tuple(one for splices, _ in parts for one in splices),
             options=" ".join(option for _, option in parts if option),
             resizing=AtPoint(space, point)
