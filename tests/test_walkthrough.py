@@ -1,12 +1,22 @@
 """Each step of docs/walkthrough.md gets the finding that leads to the next."""
 
 import json
+import shutil
 
 import pytest
 
-from tests.support import ROOT, clprof, python
+from tests.support import ROOT, clprof, python, run
 
 EXAMPLE = ROOT / "examples/transpose"
+
+
+def test_the_first_example_gets_a_patch_that_leaves_its_digest_as_it_was(tmp_path):
+    folder = shutil.copytree(ROOT / "examples/moments", tmp_path / "moments")
+    program = [*python(folder / "moments.py"), "--side", "512", "--launches", "3"]
+    ran = clprof("run", "--tune-time", "60", "-o", "slow", "--", *program, cwd=folder)
+    assert "patch -p1 < slow/tuning/patches/moments.patch" in ran.stderr
+    run(["patch", "-p1", "-i", "slow/tuning/patches/moments.patch"], cwd=folder)
+    assert run(program).stdout == ran.stdout
 
 
 @pytest.mark.parametrize(

@@ -119,10 +119,10 @@ def tried(program: Program, kernel: dict[str, Any], scratch: Path, runs: int) ->
         ]
         for _ in range(runs)
     ]
-    old_ns, new_ns = map(statistics.median, zip(*pairs, strict=True))
+    old_ns = statistics.median(old for old, _ in pairs)
     # The machine may have become faster since the claim, which is for no more than its speed-up.
     claimed = min((kernel["saving_ns"] or 0) / old_ns, 1 - 1 / kernel["speed_up"])
-    shown = 1 - new_ns / old_ns
+    shown = 1 - statistics.median(new / old for old, new in pairs)
     is_good = not result.startswith("DIFFERS") and (claimed <= MIN_CLAIM or shown >= WANTED_SHARE * claimed)
     return (
         f"{result} | {duration(old_ns)} | {claimed:.0%} | {shown:.0%} | {'' if is_good else 'MISS'}",
