@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 FIXTURES := $(VENV)/fixtures
 
 TEST_PACKAGES := \
-	chromium clang clblast-utils clpeak ffmpeg g++ gdb gfortran git hashcat libopenmpi-dev lld openmpi-bin \
+	chromium clang clblast-utils clpeak ffmpeg g++ gdb gfortran git hashcat libopenmpi-dev lld openmpi-bin patch \
 	mesa-opencl-icd ocl-icd-opencl-dev oclgrind opencl-headers pocl-opencl-icd
 LINT_PACKAGES := clang-format-14 clang-tidy-14 ocl-icd-opencl-dev
 CLANG_FORMAT ?= clang-format-14

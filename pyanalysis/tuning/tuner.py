@@ -1,5 +1,6 @@
 """Tune one kernel within its time: search, prove, and account for it."""
 
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -9,14 +10,15 @@ from pyanalysis import progress
 from pyanalysis.device.request import Settings
 from pyanalysis.experiment.bench import Bench
 from pyanalysis.experiment.check import Tolerance
-from pyanalysis.experiment.gain import MIN_GAIN, MIN_ROUNDS_TO_CONFIRM
+from pyanalysis.experiment.gain import MIN_ROUNDS_TO_CONFIRM
 from pyanalysis.rebuild.splices import Splice
 from pyanalysis.replay.jobs import identify
 from pyanalysis.replay.selection import Candidate
 from pyanalysis.transform.change import Recorded
-from pyanalysis.tuning import account, jobs, proof
+from pyanalysis.tuning import account, jobs
 from pyanalysis.tuning.choice import Choice
 from pyanalysis.tuning.offers import offers
+from pyanalysis.tuning.prover import Prover
 from pyanalysis.tuning.result import TunedKernel
 from pyanalysis.tuning.rig import Rig
 from pyanalysis.tuning.search import Search
@@ -31,9 +33,6 @@ _PROOF_SHARES = (0.2, 0.45)
 _VARIANTS_IN_A_PROOF = 4
 _CONFIRMING_SHARE = 0.06
 _MAX_CONFIRMING_S = 3.0
-_MAX_GAIN_BY_PLACEMENT = 1.2
-"""A smaller gain may come from where code and memory lie in one process, so it must show in another."""
-_MIN_SHARE_TO_TIME = 0.02
 _MIN_LIMIT_S = 3.0
 _LIMIT_FACTOR = 10
 
@@ -63,7 +62,8 @@ class Tuner:
             checkpoint.shape.global_size,
             checkpoint.shape.local_size,
             launch_index=checkpoint.launch_index,
-            file_stem=checkpoint.kernel.name[:150] + f"-{checkpoint.kernel.id}" * bool(subject.namesakes),
+            file_stem=re.sub(r"\W", "_", checkpoint.kernel.name[:150], flags=re.ASCII)
+            + f"-{checkpoint.kernel.id}" * bool(subject.namesakes),
         )
 
     def run(self, recorded: Recorded) -> TunedKernel:
@@ -74,10 +74,6 @@ class Tuner:
                 return replace(
                     self._result, speed_up=None, output=None, notes=(f"It was not tuned: {error}.",)
                 )
-
-    def _has_time(self) -> bool:
-        """For what a result can do without. Its proof is never cut short."""
-        return time.monotonic() < self._deadline
 
     def _rig(self, candidate: Candidate) -> Rig:
         """A variant that runs many times as long as the original is not waited for."""
@@ -106,10 +102,13 @@ class Tuner:
         self._progress.describe(f"Confirming {self._result.kernel}")
         rig.on_progress = lambda _: None
         search.prune(self._deadline)
-        found = self._confirmed(rig, search.best)
-        inexact = [change for _, change in search.inexact.values() if self._has_time()]
+        prover = Prover(rig, self._confirming_s, self._deadline)
+        found = prover.confirmed(search.best)
+        inexact = [change for _, change in search.inexact.values() if time.monotonic() < self._deadline]
         offered = list(offers(rig, found.choice if found else Choice(), inexact, self._confirming_s))
-        found = found and self._on_all_checkpoints(rig, found)
+        found = found and prover.on_all_checkpoints(found, self._subject, self._rig)
+        # Where a first look saw a gain that the proof did not, the advice may still be good.
+        doubtful = {rule for one in search.best.changes if not found for rule in one.replaces_advice}
         result = replace(
             self._result,
             speed_up=1.0,
@@ -118,9 +117,8 @@ class Tuner:
             offers=tuple(sorted(offered, key=lambda one: -one.speed_up)),
             tried=tuple(search.attempts),
             is_exhausted=search.is_exhausted,
-            notes=tuple(self._notes),
-            # Where a first look saw a gain that the proof did not, the advice may still be good.
-            settled_advice=tuple(sorted(search.settled)) if found or not search.best else (),
+            notes=(*self._notes, *prover.notes),
+            settled_advice=tuple(sorted(search.settled - doubtful)),
         )
         return account.with_proof(result, self._subject, found, self._kernel) if found else result
 
@@ -156,47 +154,6 @@ class Tuner:
         else:
             self._notes += _unproposed(recorded)
         return Search(rig, [one for one in proposals.changes if one.needs_no_check or not weakness], deadline)
-
-    def _confirmed(self, rig: Rig, choice: Choice) -> proof.Proof | None:
-        found = proof.confirm(rig, choice, self._confirming_s) if choice else None
-        if isinstance(found, proof.Proof) and self._has_time():
-            found = proof.leanest(rig, found, self._confirming_s)
-        if isinstance(found, proof.Proof) and found.timings[0].speed_up < _MAX_GAIN_BY_PLACEMENT:
-            self._bench.worker.stop()
-            found = proof.confirm(rig, found.choice, self._confirming_s)
-        if isinstance(found, proof.Refuted):
-            what = (
-                f"went wrong: {found.check.reason}"
-                if found.check
-                else "showed no gain that luck could not explain"
-            )
-            self._notes.append(f"On fresh runs, the best variant {what}.")
-            return None
-        return found
-
-    def _on_all_checkpoints(self, first: Rig, found: proof.Proof) -> proof.Proof | None:
-        """Changes that fail on any are dropped, and the rest is proved anew."""
-        subject = self._subject
-        rigs = [self._rig(one) for one in subject.checkpoints[1:]]
-        pairs = zip(rigs, subject.checkpoints[1:], strict=True)
-        timed = [rig for rig, one in pairs if one.shape_fraction >= _MIN_SHARE_TO_TIME]
-        rigs += [self._rig(one) for one in subject.other_builds if found.choice.splices]
-        whole = proof.extend(found, rigs, timed, self._confirming_s / max(len(timed), 1) ** 0.5)
-        if isinstance(whole, proof.Refuted):
-            kept = proof.part_that_holds(whole.rig, found.choice)
-            launch, reason = whole.rig.checkpoint.launch_index, whole.check and whole.check.reason
-            self._notes += [
-                f"Dropped, since it fails on launch {launch:,} ({reason}): {one.description}."
-                for one in found.choice.minus(kept.changes).changes
-            ]
-            again = self._confirmed(first, kept)
-            return again and self._on_all_checkpoints(first, again)
-        if account.whole_run(subject, whole.timings)[0] < MIN_GAIN:
-            self._notes.append(
-                f"The best variant gains {whole.timings[0].speed_up:.2f}× here, but not on other launches."
-            )
-            return None
-        return whole
 
 
 def _weakness(rig: Rig) -> str | None:

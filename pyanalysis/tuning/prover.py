@@ -1,0 +1,65 @@
+"""From the choice that a search liked best to one that holds on every checkpoint, or to none."""
+
+import time
+from collections.abc import Callable
+
+from pyanalysis.experiment.gain import MIN_GAIN
+from pyanalysis.replay.selection import Candidate
+from pyanalysis.text import times
+from pyanalysis.tuning import account, proof
+from pyanalysis.tuning.choice import Choice
+from pyanalysis.tuning.proof import Proof, Refuted
+from pyanalysis.tuning.rig import Rig
+from pyanalysis.tuning.subject import Subject
+
+_MAX_GAIN_BY_PLACEMENT = 1.2
+"""A smaller gain may come from where code and memory lie in one process, so it must show in another."""
+_MIN_SHARE_TO_TIME = 0.02
+
+
+class Prover:
+    """Past the deadline it leaves out what only makes a patch smaller. A proof is never cut short."""
+
+    def __init__(self, rig: Rig, confirming_s: float, deadline: float) -> None:
+        """`rig` has the checkpoint that was searched on."""
+        self._rig, self._confirming_s, self._deadline = rig, confirming_s, deadline
+        self.notes: list[str] = []
+
+    def confirmed(self, choice: Choice) -> Proof | None:
+        if not choice:
+            return None
+        found = proof.confirm(self._rig, choice, self._confirming_s)
+        if isinstance(found, Proof) and time.monotonic() < self._deadline:
+            found = proof.leanest(self._rig, found, self._confirming_s)
+        if isinstance(found, Proof) and found.timings[0].speed_up < _MAX_GAIN_BY_PLACEMENT:
+            self._rig.bench.worker.stop()
+            found = proof.confirm(self._rig, found.choice, self._confirming_s)
+        if isinstance(found, Proof):
+            return found
+        what = f"went wrong: {found.check.reason}" if found.check else "gained no more than luck could"
+        self.notes.append(f"On fresh runs, the best variant {what}.")
+        return None
+
+    def on_all_checkpoints(
+        self, found: Proof, subject: Subject, rig_for: Callable[[Candidate], Rig]
+    ) -> Proof | None:
+        """Changes that fail on any are dropped, and the rest is proved anew."""
+        rigs = [rig_for(one) for one in subject.checkpoints[1:]]
+        pairs = zip(rigs, subject.checkpoints[1:], strict=True)
+        timed = [rig for rig, one in pairs if one.shape_fraction >= _MIN_SHARE_TO_TIME]
+        rigs += [rig_for(one) for one in subject.other_builds if found.choice.splices]
+        whole = proof.extend(found, rigs, timed, self._confirming_s / max(len(timed), 1) ** 0.5)
+        if isinstance(whole, Refuted):
+            kept = proof.part_that_holds(whole.rig, found.choice)
+            launch, reason = whole.rig.checkpoint.launch_index, whole.check and whole.check.reason
+            self.notes += [
+                f"Dropped, since it fails on launch {launch:,} ({reason}): {one.description}."
+                for one in found.choice.minus(kept.changes).changes
+            ]
+            again = self.confirmed(kept)
+            return again and self.on_all_checkpoints(again, subject, rig_for)
+        if account.whole_run(subject, whole.timings)[0] < MIN_GAIN:
+            gain = times(whole.timings[0].speed_up)
+            self.notes.append(f"The best variant gains {gain} here, but not on other launches.")
+            return None
+        return whole
