@@ -54,16 +54,23 @@ def programs(listing: Path) -> Iterator[Program]:
         yield Program(line[0], (listing.parent / line[1]).absolute(), line[2:])
 
 
-def outputs(trace: Path) -> dict[tuple[str, int], list[str]]:
-    """What each checkpointed launch left in its memory."""
+def outputs(trace: Path) -> dict[tuple[str, int, int], list[str]]:
+    """What each checkpointed launch left in each of its memories."""
     found = (one for process in pyanalysis.open(trace).processes for one in checkpoints(process))
     return {
-        (one.kernel.name, one.launch_index): [
-            piece.after for memory in one.memories for piece in memory.pieces
-        ]
+        (one.kernel.name, one.launch_index, memory.index): [piece.after for piece in memory.pieces]
         for one in found
-        if one.skipped is None
+        for memory in one.memories
     }
+
+
+def is_launched_as_asked(trace: Path, kernel: dict[str, Any]) -> bool:
+    own = (one for one in pyanalysis.analyse(trace).kernels if one.name == kernel["kernel"])
+    shapes = {(shape.global_size, shape.local_size or ()) for one in own for shape in one.shapes}
+    return all(
+        (tuple(one["new_global_size"]), tuple(one["new_local_size"] or ())) in shapes
+        for one in kernel["launches"]
+    )
 
 
 def kernel_ns(trace: Path, name: str) -> int:
@@ -105,13 +112,15 @@ def tried(program: Program, kernel: dict[str, Any], scratch: Path, runs: int) ->
         outputs(scratch / "trace"),
         outputs(program.record(copy, trace, variables, "--checkpoint")),
     )
-    shared = before.keys() & after.keys()
-    if differing := {launch for launch in shared if before[launch] != after[launch]}:
+    if not is_launched_as_asked(trace, kernel):
+        return "not judged: the preloaded library did not reach it | | | | ", True
+    shared = steady = before.keys() & after.keys()
+    if any(before[one] != after[one] for one in shared):
         again = outputs(program.record(original, trace, {}, "--checkpoint"))
-        is_steady = all(again.get(launch) == before[launch] for launch in shared)
-        result = f"DIFFERS in {len(differing)}" if is_steady else "not repeatable"
-    else:
-        result = f"same in {len(shared)}"
+        steady = {one for one in shared if again.get(one) == before[one]}
+    differing = sum(before[one] != after[one] for one in steady)
+    result = f"DIFFERS in {differing}" if differing else f"same in {len(steady)}"
+    result += f"; {len(shared - steady)} vary anyway" * (shared != steady)
     pairs = [
         [
             kernel_ns(program.record(folder, trace, own), kernel["kernel"])
@@ -156,7 +165,7 @@ def main() -> int:
     )
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the traces and the patches here")
     args, results = parser.parse_args(), []
-    print("| Program | Kernel | Speed-up | Changes | Launches' output | Time | Claimed | Shown | |")
+    print("| Program | Kernel | Speed-up | Changes | Memories after launches | Time | Claimed | Shown | |")
     print("|---|---|--:|---|---|--:|--:|--:|---|", flush=True)
     with tempfile.TemporaryDirectory() as temporary:
         root = (args.keep or Path(temporary)).resolve()
