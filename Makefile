@@ -76,7 +76,8 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	@touch $@ $(VENV)/.installed
 
 $(FIXTURES)/.wheels: | $(BIN)/pip
-	$(PIP) install --no-deps --upgrade --target $(FIXTURES)/wheels nvidia-cuda-opencl pocl-binary-distribution
+	$(PIP) install --no-deps --upgrade --target $(FIXTURES)/wheels 'nvidia-cuda-nvcc==13.0.*' nvidia-cuda-opencl \
+		pocl-binary-distribution
 	@touch $@
 
 $(FIXTURES)/.conda: | $(FIXTURES)/.wheels

@@ -1,6 +1,6 @@
 """Profiles bottlenecks.py on an NVIDIA GPU, and keeps the results for the tests that have none.
 
-python -m tests.nvidia.recording
+It also keeps the PTX of this folder's sources. Run it as `python -m tests.nvidia.recording`.
 """
 
 import os
@@ -17,24 +17,41 @@ WITH_SOURCE_MODEL = ("kept_in_registers", "fields", "widened", "one_bank")
 _LARGEST_BLOB_BYTES = 16_384
 
 
+def line_with(text):
+    lines = (HERE / "bottlenecks.cl").read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if text in line)
+    return number
+
+
 def profile(trace):
     record(trace, python(HERE / "bottlenecks.py"), "--checkpoint")
     clprof("replay", trace, "--all", "--sections", "occupancy,timing,compiled,counters,roofline,samples")
     for kernel in WITH_SOURCE_MODEL:
         clprof("replay", trace, "-k", kernel, "--sections", "accesses")
-    return trace
+
+
+def save_ptx(source, folder):
+    import pyopencl as cl
+
+    context = cl.create_some_context(interactive=False)
+    (binary,) = cl.Program(context, source.read_text()).build("-nv-line-info", cache_dir=False).binaries
+    (folder / source.with_suffix(".ptx").name).write_bytes(binary)
 
 
 def unpack(folder):
+    """Leaves `trace` there, and the PTX of each of the sources."""
     shutil.unpack_archive(RECORDED, folder, filter="data")
-    return folder / "trace"
+    return folder
 
 
 if __name__ == "__main__":
     os.environ |= drivers.choosing(drivers.NVIDIA)
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(RECORDED, "w:xz") as archive:
+        for source in HERE.glob("*.cl"):
+            save_ptx(source, Path(scratch))
+        profile(Path(scratch, "trace"))
         archive.add(
-            profile(Path(scratch, "trace")),
-            "trace",
+            scratch,
+            ".",
             filter=lambda one: None if "/blobs/" in one.name and one.size > _LARGEST_BLOB_BYTES else one,
         )

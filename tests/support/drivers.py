@@ -58,6 +58,10 @@ def _fixture(pattern, needs):
     return found
 
 
+def ptxas():
+    return _fixture("wheels/nvidia/*/bin/ptxas", "the wheel nvidia-cuda-nvcc")
+
+
 def nvidia_loader():
     """The CUDA toolkit's libOpenCL.so.1, which knows no layers."""
     return _fixture("wheels/nvidia/*/lib/libOpenCL.so.1", "the wheel nvidia-cuda-opencl")
