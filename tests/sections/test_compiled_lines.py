@@ -23,25 +23,38 @@ ROWS = {
 }
 
 
-def analysed(file, folder):
+def analysed(file, folder, text=(TEXT,)):
     """`file` is where the source's own access was placed."""
     for spec, rows in ROWS.items():
         write_table(folder, spec, table_of(spec, rows))
-    store = LineFigures(file, 1, 1, "k", TEXT, "store", "global", "a", (0,), 64, 256, 4, transactions=99)
+    store = LineFigures(
+        file, len(text), 1, "k", TEXT, "store", "global", "a", (0,), 64, 256, 4, transactions=99
+    )
     modelled = replace(
         blank_profile(),
         lines=(store,),
-        sources={file: [TEXT]},
+        sources={file: list(text)},
         architecture=architectures.by_name("sm_90"),
         tables=TableFolder(folder),
     )
     return analysis.analyse(modelled)
 
 
-@pytest.mark.parametrize(("file", "sectors", "basis"), [("k.cl", 64, "compiled"), ("<source>", 99, "source")])
-def test_an_access_that_another_replay_placed_elsewhere_is_not_called_removed(file, sectors, basis, tmp_path):
-    profile = analysed(file, tmp_path)
+@pytest.mark.parametrize(
+    ("file", "text", "sectors", "basis"),
+    [
+        ("k.cl", [TEXT], 64, "compiled"),
+        ("<source>", ["", TEXT], 64, "compiled"),
+        ("<source>", ["#define N 1", TEXT], 99, "source"),
+        ("k.cl", ["int more;", TEXT], 99, "source"),
+    ],
+)
+def test_an_access_that_another_replay_placed_elsewhere_is_not_called_removed(
+    file, text, sectors, basis, tmp_path
+):
+    profile = analysed(file, tmp_path, text)
     assert [(one.file, one.transactions, one.basis) for one in profile.lines] == [(file, sectors, basis)]
+    assert [profile.source_line(one.file, one.line) for one in profile.instructions_by_line] == [TEXT]
     assert profile.coalescing.store_transactions == 64
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import pyanalysis
 from pyanalysis.sections.samples.collect.cpu.library import Instruction
 from pyanalysis.sections.samples.collect.cpu.twin import counterparts
 from pyanalysis.sections.samples.cpu_code import is_vector
@@ -194,6 +195,25 @@ def test_program_without_source_keeps_its_totals_and_instructions(unusual):
 
 def test_source_whose_lines_only_moved_gets_its_own_lines(unusual):
     assert {unusual[name]["time_by_line"][0]["line"] for name in ("moved", "moved again")} == {3, 13}
+
+
+def test_samples_of_a_later_replay_keep_their_lines_after_the_host_was_edited(tmp_path):
+    source = """
+kernel void k(global float *a) {
+    float x = a[get_global_id(0)];
+    for (int j = 0; j < 999; j++) x = x / (x + 3);
+    a[get_global_id(0)] = x;
+}"""
+    (holder := tmp_path / "kernels.py").write_text(f"SOURCE = '''{source}'''\n")
+    host = f"launch(build({source!r}), 'k', (4096,), (64,), buffer(np.ones(4096, np.float32)))"
+    checkpointed(tmp_path / "trace", [*script(host), holder])
+    clprof("replay", tmp_path / "trace", "--sections", "accesses")
+    holder.write_text(f"import os\n{holder.read_text()}")
+    clprof("replay", tmp_path / "trace", "--sections", "samples")
+    (profile,) = pyanalysis.analyse(tmp_path / "trace").profiles
+    top, loop = profile.time_by_line[0], profile.time_by_loop[0]
+    assert (top.file, top.line, loop.first_line) == (str(holder), 4, 4)
+    assert "x / (x + 3)" in profile.source_line(top.file, top.line)
 
 
 def test_restores_and_checks_between_launches_give_no_samples(unusual):

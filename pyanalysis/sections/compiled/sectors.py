@@ -12,7 +12,7 @@ from pyanalysis.architectures import Architecture
 from pyanalysis.profile.accesses import CoalescingFigures, LineFigures
 from pyanalysis.profile.profile import Profile
 from pyanalysis.ptx.opcodes import access_of
-from pyanalysis.sections.compiled.tables import ACCESSES, EXAMPLES
+from pyanalysis.sections.compiled.tables import EXAMPLES
 from pyanalysis.trace.checkpoints import Row
 
 _SECTOR_BYTES = 32
@@ -20,9 +20,11 @@ _WAVE_SIZE = 32
 _COUNTED_SPACES = ("global", "constant")
 
 
-def in_place_of_model(profile: Profile, arch: Architecture, *, by_line: bool) -> Profile:
+def in_place_of_model(
+    profile: Profile, arch: Architecture, accesses: Sequence[Row], *, by_line: bool
+) -> Profile:
     """Unless `by_line`, only the totals are replaced."""
-    instructions = _instructions(profile, arch)
+    instructions = _instructions(profile, arch, accesses)
     coalescing = _coalescing(instructions, arch)
     if not by_line:
         return replace(profile, coalescing=coalescing)
@@ -43,11 +45,9 @@ def in_place_of_model(profile: Profile, arch: Architecture, *, by_line: bool) ->
     return replace(profile, coalescing=coalescing, lines=tuple(lines))
 
 
-def _instructions(profile: Profile, arch: Architecture) -> list[LineFigures]:
+def _instructions(profile: Profile, arch: Architecture, accesses: Sequence[Row]) -> list[LineFigures]:
     """Each instruction's exact counts, with the pattern that its examples show."""
-    rows = (
-        row for row in profile.tables.rows(ACCESSES) if min(row["requests"], row["lanes"], row["sectors"]) > 0
-    )
+    rows = (row for row in accesses if min(row["requests"], row["lanes"], row["sectors"]) > 0)
     sites = {site: row for row in rows if (site := _site(profile, row))}
     examples = profile.tables.table(EXAMPLES).rename_columns({"access": "site", "wave": "group"})
     for name, column in (("slice", examples["group"]), ("step", examples["group"])):

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.relocation import Relocation
 from pyanalysis.profile.samples import Instruction, LineTime, Sampling
 from pyanalysis.sections.samples import bottleneck, cpu_code, stalls
 from pyanalysis.sections.samples.sampled import Sampled
 from pyanalysis.sections.samples.tables import MACHINE_CODE, SAMPLED_SOURCES, SAMPLES, SAMPLING
 from pyanalysis.sections.section import Modelling
-from pyanalysis.text import decode
 from pyanalysis.trace.checkpoints import Checkpoint
 
 
@@ -22,7 +22,8 @@ def analyse(profile: Profile, checkpoint: Checkpoint, _: Modelling) -> Profile:
 
 def with_samples(profile: Profile) -> Profile:
     how = next(iter(profile.tables.rows(SAMPLING)), None)
-    code = {row["address"]: Sampled(**row) for row in profile.tables.rows(MACHINE_CODE)}
+    moved = Relocation(profile.sources, profile.tables.rows(SAMPLED_SOURCES))
+    code = {row["address"]: Sampled(**moved.row(row)) for row in profile.tables.rows(MACHINE_CODE)}
     total = 0
     for row in profile.tables.rows(SAMPLES):
         total += row["count"]
@@ -61,17 +62,16 @@ def with_samples(profile: Profile) -> Profile:
         origin=origin,
         cpu_ns=how["cpu_ns"],
     )
-    sources = {row["file"]: decode(row["text"]).split("\n") for row in profile.tables.rows(SAMPLED_SOURCES)}
     return replace(
         profile,
         sampling=sampling,
         time_by_line=tuple(sorted(lines, key=lambda line: -line.fraction)),
-        time_by_loop=cpu_code.time_by_loop(profile, sources, vector, total) if origin == "replay" else (),
+        time_by_loop=cpu_code.time_by_loop(profile, moved, vector, total) if origin == "replay" else (),
         machine_code=tuple(
             Instruction(one.address, one.text, one.file, one.line, _charged([one]) / total, _stalls([one]))
             for one in ordered
         ),
-        sources=sources | dict(profile.sources),
+        sources=moved.sources,
     )
 
 

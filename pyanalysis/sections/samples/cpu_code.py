@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.relocation import Relocation
 from pyanalysis.profile.samples import LoopTime
 from pyanalysis.sections.samples.source_loops import loops_in
 from pyanalysis.sections.samples.tables import CALL_STACKS, MACHINE_CODE, SAMPLES
@@ -83,17 +84,18 @@ def _nearest_lines(rows: Iterable[Mapping[str, object]]) -> dict[object, tuple[o
 
 
 def time_by_loop(
-    profile: Profile, sources: Mapping[str, Sequence[str]], vector: Mapping[int, bool | None], total: int
+    profile: Profile, moved: Relocation, vector: Mapping[int, bool | None], total: int
 ) -> tuple[LoopTime, ...]:
     """The loops that have samples, the hottest first, and of equals the innermost.
 
     An instruction with no line, such as a spill, is in a loop if its neighbours on both sides are.
     """
     around: defaultdict[object, set[tuple[str, int, int]]] = defaultdict(set)
-    for file, lines in sources.items():
+    for file, lines in moved.own.items():
         for first, last in loops_in("\n".join(lines)):
+            loop = moved.file(file), moved.line(file, first), moved.line(file, last)
             for line in range(first, last + 1):
-                around[file, line].add((file, first, last))
+                around[file, line].add(loop)
     code = sorted(profile.tables.rows(MACHINE_CODE), key=lambda row: row["address"])
     before, after = _nearest_lines(code), _nearest_lines(reversed(code))
     counts: defaultdict[tuple[str, int, int], Counter[bool | None]] = defaultdict(Counter)
