@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import pyanalysis
 from pyanalysis.sections.samples.collect.cpu.library import Instruction
 from pyanalysis.sections.samples.collect.cpu.twin import counterparts
 from pyanalysis.sections.samples.cpu_code import is_vector
@@ -179,6 +180,7 @@ def unusual(tmp_path_factory):
     run([*script(UNUSUAL), "compile", folder / "binary"])
     found = sampled(folder / "trace", [*script(UNUSUAL), "run", folder / "binary"])
     found["other_time"]["page"] = clprof("report", folder / "trace", "-k", "other_time").stdout
+    found["binary"]["page"] = clprof("report", folder / "trace", "-k", "binary").stdout
     return found
 
 
@@ -188,10 +190,30 @@ def test_program_without_source_keeps_its_totals_and_instructions(unusual):
     assert (profile["time_by_line"], profile["time_by_loop"]) == ([], [])
     assert profile["sampling"]["kernel_fraction"] >= 0.8
     assert "div" in profile["hottest_instruction"]
+    assert " ".join(profile["page"].split()).count("came as a binary") == 1
 
 
 def test_source_whose_lines_only_moved_gets_its_own_lines(unusual):
     assert {unusual[name]["time_by_line"][0]["line"] for name in ("moved", "moved again")} == {3, 13}
+
+
+def test_samples_of_a_later_replay_keep_their_lines_after_the_host_was_edited(tmp_path):
+    source = """
+kernel void k(global float *a) {
+    float x = a[get_global_id(0)];
+    for (int j = 0; j < 999; j++) x = x / (x + 3);
+    a[get_global_id(0)] = x;
+}"""
+    (holder := tmp_path / "kernels.py").write_text(f"SOURCE = '''{source}'''\n")
+    host = f"launch(build({source!r}), 'k', (4096,), (64,), buffer(np.ones(4096, np.float32)))"
+    checkpointed(tmp_path / "trace", [*script(host), holder])
+    clprof("replay", tmp_path / "trace", "--sections", "accesses")
+    holder.write_text(f"import os\n{holder.read_text()}")
+    clprof("replay", tmp_path / "trace", "--sections", "samples")
+    (profile,) = pyanalysis.analyse(tmp_path / "trace").profiles
+    top, loop = profile.time_by_line[0], profile.time_by_loop[0]
+    assert (top.file, top.line, loop.first_line) == (str(holder), 4, 4)
+    assert "x / (x + 3)" in profile.source_line(top.file, top.line)
 
 
 def test_restores_and_checks_between_launches_give_no_samples(unusual):
@@ -202,7 +224,7 @@ def test_build_whose_output_is_wrong_gives_no_figure(unusual):
     profile = unusual["other_output"]
     status, reason = status_of(profile)
     assert (status, profile["sampling"], profile["time_by_line"]) == ("failed", None, [])
-    assert reason.startswith("built with -g, it gave a wrong output: argument 0 differs")
+    assert reason.startswith("built with -g, it gave another output: argument 0 differs")
     assert profile["replay"]["status"] == "identical"
 
 

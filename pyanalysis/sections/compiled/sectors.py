@@ -12,7 +12,7 @@ from pyanalysis.architectures import Architecture
 from pyanalysis.profile.accesses import CoalescingFigures, LineFigures
 from pyanalysis.profile.profile import Profile
 from pyanalysis.ptx.opcodes import access_of
-from pyanalysis.sections.compiled.tables import ACCESSES, EXAMPLES
+from pyanalysis.sections.compiled.tables import EXAMPLES
 from pyanalysis.trace.checkpoints import Row
 
 _SECTOR_BYTES = 32
@@ -20,10 +20,13 @@ _WAVE_SIZE = 32
 _COUNTED_SPACES = ("global", "constant")
 
 
-def in_place_of_model(profile: Profile, arch: Architecture) -> Profile:
-    instructions = _instructions(profile, arch)
+def in_place_of_model(
+    profile: Profile, arch: Architecture, accesses: Sequence[Row], *, by_line: bool
+) -> Profile:
+    """Unless `by_line`, only the totals are replaced."""
+    instructions = _instructions(profile, arch, accesses)
     coalescing = _coalescing(instructions, arch)
-    if not profile.instructions_by_line:
+    if not by_line:
         return replace(profile, coalescing=coalescing)
     written = [one for one in profile.lines if one.space in _COUNTED_SPACES]
     on_line = defaultdict(list)
@@ -42,11 +45,9 @@ def in_place_of_model(profile: Profile, arch: Architecture) -> Profile:
     return replace(profile, coalescing=coalescing, lines=tuple(lines))
 
 
-def _instructions(profile: Profile, arch: Architecture) -> list[LineFigures]:
+def _instructions(profile: Profile, arch: Architecture, accesses: Sequence[Row]) -> list[LineFigures]:
     """Each instruction's exact counts, with the pattern that its examples show."""
-    rows = (
-        row for row in profile.tables.rows(ACCESSES) if min(row["requests"], row["lanes"], row["sectors"]) > 0
-    )
+    rows = (row for row in accesses if min(row["requests"], row["lanes"], row["sectors"]) > 0)
     sites = {site: row for row in rows if (site := _site(profile, row))}
     examples = profile.tables.table(EXAMPLES).rename_columns({"access": "site", "wave": "group"})
     for name, column in (("slice", examples["group"]), ("step", examples["group"])):
