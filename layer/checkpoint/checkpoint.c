@@ -157,6 +157,7 @@ void checkpoint_register_hooks(void) {
         .start = start,
         .forked = forked,
         .exit = store_exit,
+        .argument_set = bindings_set_argument,
         .kernel_cloned = bindings_clone,
         .object_freed = bindings_free,
         .before_launch = before_launch,

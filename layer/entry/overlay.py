@@ -12,6 +12,8 @@ class Command:
 @dataclass(frozen=True)
 class Overlay:
     before: str | None = None
+    replacing: str | None = None
+    """With `--replace`, it may change the parameters. If it gives an error, the call is not forwarded."""
     instead: str | None = None
     """A function that takes the call and its arguments, and forwards them itself."""
     on_success: str | None = None
@@ -47,6 +49,8 @@ def _enqueue(
 
 _COUNTED = "MemObject Sampler Program Kernel CommandBufferKHR SemaphoreKHR"
 _FREEING = "watch_before_freeing(call.thread)"
+_QUERYING = "watch_before_query(&call, param_name)"
+_RESIZING = "replace_launch(kernel, work_dim, global_work_offset, &global_work_size, &local_work_size)"
 
 _DEVICES = {
     **_then("GetPlatformIDs", "track_platforms(&call, platforms, written)"),
@@ -72,9 +76,10 @@ _REFERENCES = {
         "ReleaseContext ReleaseCommandQueue",
         Overlay(before="watch_poll_all(call.thread); object_releasing(call.subject)"),
     ),
-    **_each(
-        "GetContextInfo GetMemObjectInfo GetKernelInfo",
-        Overlay(before="watch_before_query(&call, param_name)"),
+    **_each("GetContextInfo GetMemObjectInfo", Overlay(before=_QUERYING)),
+    "clGetKernelInfo": Overlay(
+        before=_QUERYING,
+        on_success="if (param_name == CL_KERNEL_PROGRAM) replace_kernel_program(call.subject, param_value)",
     ),
 }
 
@@ -163,9 +168,10 @@ _KERNELS = {
     **_bind("SetKernelArgSVMPointer SetKernelArgMemPointerINTEL", "pointer_argument", "arg_index, arg_value"),
     **_bind("SetKernelExecInfo", "exec_info", "param_name, param_value_size, param_value"),
     "clEnqueueNDRangeKernel": Overlay(
-        launch="work_dim, global_work_offset, global_work_size, local_work_size"
+        replacing=_RESIZING, launch="work_dim, global_work_offset, global_work_size, local_work_size"
     ),
-    "clEnqueueTask": Overlay(launch="1, NULL, &(size_t){1}, &(size_t){1}"),
+    "clEnqueueTask": Overlay(replacing="replace_task(kernel)", launch="1, NULL, &(size_t){1}, &(size_t){1}"),
+    "clCommandNDRangeKernelKHR": Overlay(replacing=_RESIZING),
 }
 
 _COMMANDS = {

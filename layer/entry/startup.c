@@ -12,6 +12,7 @@
 #include "entry/control.h"
 #include "entry/routes.h"
 #include "log/process.h"
+#include "track/plan.h"
 
 static void *open_named(const char *variable, const char *file) {
     char path[PATH_MAX];
@@ -39,6 +40,8 @@ static void set_up(void) {
     if (!output || other_recording_copy())
         return;
     options_load(output);
+    if (options.output)
+        plan_load();
     process_muted = option_flag("CLPROF_PAUSED") ? MUTED_BY_PAUSE : 0;
     if (option_flag("CLPROF_CHECKPOINT"))
         checkpoint_register_hooks();

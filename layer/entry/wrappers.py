@@ -112,6 +112,7 @@ def _forward(function: Function, overlay: Overlay, substitutes: dict[str, str]) 
     passed = [substitutes.get(name, name) for name in arguments(function)]
     callee = overlay.instead or f"route->cl.{function.name}"
     call = f"{callee}({', '.join(['&call', *passed] if overlay.instead else passed)});"
+    call = f"UNLIKELY(refusal) ? refusal : {call}" if overlay.replacing else call
     yield call if function.returns == "void" else f"{function.returns} returned = {call}"
     result = "*error_at" if "errcode_ret" in substitutes else _RESULTS.get(function.returns, "CL_SUCCESS")
     yield f"call_returned(&call, {result});"
@@ -132,6 +133,8 @@ def _body(function: Function) -> Iterator[str]:
         substitutes[count.name] = "total_at"
     if overlay.before:
         yield f"{overlay.before};"
+    if overlay.replacing:
+        yield f"cl_int refusal = UNLIKELY(plan) ? {overlay.replacing} : CL_SUCCESS;"
     if overlay.command or overlay.launch:
         yield from _begin_command(function, overlay)
         substitutes["event"] = "command.event_at"

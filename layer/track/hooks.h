@@ -10,6 +10,8 @@ struct hooks {
     void (*forked)(void);
     /* From an exit handler, while the driver still works. The application may call OpenCL afterwards. */
     void (*exit)(void);
+    /* After the layer itself has set an argument. */
+    void (*argument_set)(struct object *kernel, cl_uint index, size_t size, const void *value);
     /* After clCloneKernel, before other threads can find the clone. */
     void (*kernel_cloned)(struct object *clone, struct object *original);
     /* On any thread, before the record of an object whose `hook_data` is set is reused. */

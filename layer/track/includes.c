@@ -249,6 +249,22 @@ uint64_t includes_resolve(struct includes *includes) {
     return includes ? includes->hash : 0;
 }
 
+static bool is_matched(const struct includes *includes, const struct file *file) {
+    for (const struct directive *one = includes->directives; one; one = one->next)
+        for (const struct match *match = one->matches; match; match = match->next)
+            if (match->file == file)
+                return true;
+    return false;
+}
+
+uint64_t includes_content(const struct includes *includes) {
+    uint64_t sum = 0;
+    for (const struct file *file = includes ? includes->files : NULL; file; file = file->next)
+        if (file->path && (!file->status.st_ino || is_matched(includes, file)))
+            sum += strtoull(file->blob.text, NULL, 16);
+    return sum;
+}
+
 void includes_record(const struct includes *includes, uint32_t build) {
     int64_t conditional_misses = 0;
     for (const struct directive *one = includes ? includes->directives : NULL; one; one = one->next) {

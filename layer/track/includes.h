@@ -10,6 +10,8 @@ struct includes *includes_new(const char *build_options);
 void includes_add(struct includes *includes, const char *name, const struct blob_name *blob);
 /* Finds and stores the included files. Returns a hash of their contents; 0 if there are none. */
 uint64_t includes_resolve(struct includes *includes);
+/* The sum of the hashes of the embedded headers, and of the files that get rows. */
+uint64_t includes_content(const struct includes *includes);
 /* Writes the rows of `includes` for a build that succeeded, and notes what could not be kept. */
 void includes_record(const struct includes *includes, uint32_t build);
 void includes_free(struct includes *includes);

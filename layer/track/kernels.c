@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "track/hooks.h"
+#include "track/replace.h"
 
 struct sampling {
     uint64_t identity;
@@ -45,29 +46,45 @@ static char *query_name(const struct route *route, cl_kernel kernel) {
     return name;
 }
 
-static struct object *kernel_new(const struct call *call, cl_kernel handle, struct object *program) {
-    char *name = query_name(call->route, handle);
+/* Takes over `name`. */
+static struct object *kernel_new(const struct call *call, cl_kernel handle, struct object *program,
+                                 char *name, const struct build *build) {
     struct object *object = name ? object_new(call, OBJECTS_KIND_KERNEL, handle, program) : NULL;
     if (!object) {
         free(name);
         return NULL;
     }
-    struct build build = program ? program->program.build : (struct build){0};
     object->kernel =
-        (struct kernel){.name = name, .build = build.id, .identity = hash_chain(build.key, name)};
+        (struct kernel){.name = name, .build = build->id, .identity = hash_chain(build->key, name)};
     if (options.time_every > 1)
         object->kernel.sampling = sampling_of(object->kernel.identity);
     return object;
 }
 
-void track_kernels(const struct call *call, const cl_kernel *kernels, size_t count) {
-    for (size_t index = 0; index < count; index++)
-        object_publish(kernel_new(call, kernels[index], call->subject));
+void track_kernels(struct call *call, cl_kernel *kernels, size_t count) {
+    struct object *program = call->subject;
+    for (size_t index = 0; index < count; index++) {
+        struct build build = program ? program->program.build : (struct build){0};
+        char *name = query_name(call->route, kernels[index]);
+        struct rule *rule =
+            plan && program && name ? replace_kernel(call, &kernels[index], name, &build) : NULL;
+        struct object *object = kernel_new(call, kernels[index], program, name, &build);
+        if (object)
+            object->kernel.rule = rule;
+        object_publish(object);
+    }
 }
 
 void track_clone(const struct call *call, cl_kernel clone) {
-    struct object *object = kernel_new(call, clone, call->subject ? call->subject->parent : NULL);
-    if (hooks && object && call->subject)
-        hooks->kernel_cloned(object, call->subject);
+    struct object *original = call->subject;
+    struct object *object = kernel_new(call, clone, original ? original->parent : NULL,
+                                       query_name(call->route, clone), &(struct build){0});
+    if (object && original) {
+        char *name = object->kernel.name;
+        object->kernel = original->kernel;
+        object->kernel.name = name;
+        if (hooks)
+            hooks->kernel_cloned(object, original);
+    }
     object_publish(object);
 }

@@ -3,7 +3,8 @@
 
 #include "track/calls.h"
 
-void track_kernels(const struct call *call, const cl_kernel *kernels, size_t count);
+/* --replace may exchange the handles. */
+void track_kernels(struct call *call, cl_kernel *kernels, size_t count);
 void track_clone(const struct call *call, cl_kernel clone);
 
 /* With --time-every N: a kernel's first launch, then one at random from each N that follow. */

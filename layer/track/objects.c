@@ -7,6 +7,7 @@
 #include "track/handles.h"
 #include "track/hooks.h"
 #include "track/memory.h"
+#include "track/replace.h"
 #include "track/watch.h"
 
 static atomic_uint last_id;
@@ -116,6 +117,8 @@ static void clear(struct object *object) {
         watch_close(object->queue.watch);
     } else if (object->kind == OBJECTS_KIND_PROGRAM) {
         free(object->program.codes);
+        if (plan)
+            replace_release(object);
     } else if (object->kind == OBJECTS_KIND_KERNEL) {
         free(object->kernel.name);
     } else if (object->kind == OBJECTS_KIND_EVENT && object->event.timed) {

@@ -59,6 +59,10 @@ struct build {
     uint64_t key;
     /* The first device that it was for; NULL for all. */
     cl_device_id device;
+    /* For --replace, as pyanalysis/replacing/keys.py has them: hashes of all its texts, and of those with its
+     * options. */
+    uint64_t content;
+    uint64_t content_and_options;
 };
 
 struct program {
@@ -66,6 +70,10 @@ struct program {
     size_t code_count;
     struct code *codes;
     struct build build;
+    /* For --replace: a hash of its own source or first binary, and the programs that its kernels come from.
+     */
+    uint64_t code_hash;
+    _Atomic(struct substitute *) substitutes;
 };
 
 struct kernel {
@@ -75,6 +83,8 @@ struct kernel {
     uint64_t identity;
     /* Shared by the kernels of one identity; NULL unless --time-every was given. */
     struct sampling *sampling;
+    /* NULL unless --replace has changed it. */
+    struct rule *rule;
 };
 
 /* Where the end of a command is to be reported: in a row of `completions`, or else in totals. */

@@ -11,6 +11,7 @@
 #include "track/devices.h"
 #include "track/includes.h"
 #include "track/lifetime.h"
+#include "track/plan.h"
 
 /* One build, compile or link, as the application asked for it. */
 struct step {
@@ -44,10 +45,18 @@ static void store(const void *data, size_t size, struct code *code) {
     errno_guard_end(errno_guard);
 }
 
+static uint64_t hash_code(int8_t form, const char *code, size_t size) {
+    const char *suffix = plan_at(plan->suffix);
+    const char *end = form == BUILDS_FORM_SOURCE ? memmem(code, size, suffix, strlen(suffix)) : NULL;
+    return hash_of(code, end ? (size_t)(end - code) : size);
+}
+
 void track_code(const struct call *call, cl_program program, int8_t form, const void *code, size_t size) {
     struct object *object = program_new(call, program, form, code != NULL);
     if (object && object->program.code_count)
         store(code, size, &object->program.codes[0]);
+    if (object && code && plan)
+        object->program.code_hash = hash_code(form, code, size);
     object_publish(object);
 }
 
@@ -82,6 +91,8 @@ void track_binaries(const struct call *call, cl_program program, cl_uint count, 
         object->program.codes[index].device = devices[index];
         store(binaries[index], lengths[index], &object->program.codes[index]);
     }
+    if (object && count && plan)
+        object->program.code_hash = hash_of(binaries[0], lengths[0]);
     object_publish(object);
 }
 
@@ -136,10 +147,24 @@ static uint64_t hash_inputs(struct step *step, const struct program *program) {
     return sum + includes_resolve(step->includes);
 }
 
+static void hash_content(const struct step *step, const struct program *program, struct build *build) {
+    const struct program *part = NULL;
+    build->content = program->code_hash + includes_content(step->includes);
+    for (cl_uint index = 0;
+         step->kind == BUILDS_STEP_LINK && index < step->input_count && (part = input_of(step, index));
+         index++)
+        build->content +=
+            part->form == BUILDS_FORM_LINKED ? part->build.content : part->build.content_and_options;
+    uint64_t both[] = {build->content, hash_stripped(step->flags)};
+    build->content_and_options = hash_of(both, sizeof both);
+}
+
 static struct build plan_build(struct step *step, const struct program *program) {
     static atomic_uint last_id;
     struct errno_guard errno_guard = errno_guard_begin();
     struct build build = {.id = atomic_fetch_add(&last_id, 1) + 1, .inputs = hash_inputs(step, program)};
+    if (plan)
+        hash_content(step, program, &build);
     errno_guard_end(errno_guard);
     uint64_t identity = identity_of(build.inputs, program->codes);
     build.part_hash = hash_chain(identity, step->flags && *step->flags ? step->flags : NULL);
