@@ -18,12 +18,13 @@ struct substitute {
     struct object *program;
 };
 
-enum outcome { REPLACED, NOT_BUILT, OTHER_KERNEL, RESIZED, OTHER_SHAPE, REFUSED };
+enum outcome { REPLACED, NOT_BUILT, OTHER_KERNEL, VARIABLES, RESIZED, OTHER_SHAPE, REFUSED };
 
 /* Notes each outcome once for a rule, and returns whether this was the first time. */
 static bool tell(struct rule *rule, enum outcome outcome, uint64_t object) {
-    static const char *const codes[] = {"replaced",        "replace-not-built",   "replace-other-kernel",
-                                        "replace-resized", "replace-other-shape", "replace-refused"};
+    static const char *const codes[] = {"replaced",          "replace-not-built", "replace-other-kernel",
+                                        "replace-variables", "replace-resized",   "replace-other-shape",
+                                        "replace-refused"};
     if (rule->noted >> outcome & 1 || atomic_fetch_or(&rule->noted, 1U << outcome) >> outcome & 1)
         return false;
     note(codes[outcome], object, (int64_t)rule->number, "%s", "");
@@ -134,6 +135,18 @@ static cl_uint argument_count(const union dispatch *cl, cl_kernel kernel) {
     return count;
 }
 
+/* A kernel that is taken alone would no longer share them with the others. NVIDIA's driver supports none, and
+ * its answers about their size mean nothing. */
+static bool shares_variables(const union dispatch *cl, const struct object *substitute) {
+    cl_device_id device = substitute->program.build.device;
+    size_t limit = 0, bytes = 0, kernels = 0;
+    cl->clGetDeviceInfo(device, CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE, sizeof limit, &limit, NULL);
+    cl->clGetProgramBuildInfo(substitute->handle, device, CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE,
+                              sizeof bytes, &bytes, NULL);
+    cl->clGetProgramInfo(substitute->handle, CL_PROGRAM_NUM_KERNELS, sizeof kernels, &kernels, NULL);
+    return limit && bytes && kernels > 1;
+}
+
 static bool exchange(struct call *call, struct rule *rule, cl_kernel *kernel, const char *name,
                      struct build *build) {
     const union dispatch *cl = &call->route->cl;
@@ -144,6 +157,10 @@ static bool exchange(struct call *call, struct rule *rule, cl_kernel *kernel, co
         tell(rule, NOT_BUILT, 0);
         return false;
     }
+    if (rule->kernel && shares_variables(cl, substitute)) {
+        tell(rule, VARIABLES, 0);
+        return false;
+    }
     cl_int error = CL_SUCCESS;
     cl_kernel other = cl->clCreateKernel(substitute->handle, name, &error);
     bool fits = other && argument_count(cl, other) == argument_count(cl, *kernel);
@@ -152,6 +169,7 @@ static bool exchange(struct call *call, struct rule *rule, cl_kernel *kernel, co
     if (fits) {
         *kernel = other;
         *build = substitute->program.build;
+        tell(rule, REPLACED, substitute->id);
     } else if (tell(rule, OTHER_KERNEL, 0)) {
         print_warning("a replacement has no kernel %s with the original's arguments, so the original runs.",
                       name);
@@ -165,7 +183,7 @@ struct rule *replace_kernel(struct call *call, cl_kernel *kernel, const char *na
         return NULL;
     struct errno_guard errno_guard = errno_guard_begin();
     bool is_replaced = !rule->recipe || exchange(call, rule, kernel, name, build);
-    if (is_replaced)
+    if (!rule->recipe)
         tell(rule, REPLACED, 0);
     errno_guard_end(errno_guard);
     return is_replaced ? rule : NULL;

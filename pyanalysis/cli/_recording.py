@@ -54,6 +54,17 @@ def add_layer_options(parser: argparse.ArgumentParser, *, always_checkpoints: bo
     )
 
 
+def add_replace(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--replace",
+        metavar="DIR",
+        type=Path,
+        action="append",
+        help="run the kernels in DIR in place of the application's: "
+        "from `clprof tune -o`, or from `clprof extract` and then edited; may be repeated",
+    )
+
+
 def add_command(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] -- APP ARGS..."
     parser.add_argument("command", metavar="APP ARGS...", nargs=argparse.REMAINDER, help="the program to run")
@@ -73,7 +84,15 @@ def request(args: argparse.Namespace, verb: str, *, checkpoint: bool) -> session
     if not command:
         raise UsageError(f"name the program to run: `clprof {verb} -- APP ARGS...`.")
     options = layer_options(args, checkpoint=checkpoint)
-    return session.RecordRequest(command, options, args.output, args.overwrite, args.inject)
+    prepare = _replacing(args.replace) if args.replace else None
+    return session.RecordRequest(command, options, args.output, args.overwrite, args.inject, prepare=prepare)
+
+
+def _replacing(named: list[Path]) -> Callable[[Path], None]:
+    from pyanalysis.replacing import folders, plan
+
+    wanted = folders.read(named)
+    return lambda trace: plan.write(wanted, trace)
 
 
 @contextlib.contextmanager

@@ -69,7 +69,7 @@ def _edit(args: argparse.Namespace) -> Edit:
         raise UsageError("--replace-options needs --options.")
     if args.source is None:
         return Edit(options=args.options, replace_options=args.replace_options)
-    return Edit(args.source.read_bytes(), args.source.absolute(), args.options, args.replace_options)
+    return Edit(((args.source.absolute(), args.source.read_bytes()),), args.options, args.replace_options)
 
 
 def _check_local_size(size: Size | str | None, checkpoint: Checkpoint) -> None:

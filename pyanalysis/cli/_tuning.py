@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
             for result in tuned:
                 results.append(result)
                 if args.output:
-                    folder.write(tuning_of(results, analysis, patches), trace.blobs, patches)
+                    folder.write(tuning_of(results, analysis, patches), trace, patches)
                 if args.format == "text":
                     text.write_kernel(store.in_folder(result, patches), sys.stdout)
     except KeyboardInterrupt:
@@ -85,7 +85,7 @@ def _tuned(
         for result in results:
             if kept := store.hottest_first(trace, analysis):
                 with atomic.replacing_folder(patches) as draft:
-                    folder.write(tuning_of(kept, analysis, patches), trace.blobs, draft)
+                    folder.write(tuning_of(kept, analysis, patches), trace, draft)
             yield result
 
 

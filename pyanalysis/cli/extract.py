@@ -10,12 +10,15 @@ from pyanalysis import atomic
 from pyanalysis.cli import _options, _replay_options, _replaying
 from pyanalysis.errors import ClprofError
 from pyanalysis.export.extract import extract
-from pyanalysis.rebuild.reformat import reformatted
+from pyanalysis.rebuild.source_files import editable, file_names
+from pyanalysis.rebuild.splices import text_of
 from pyanalysis.report.suggestions import Commands
+from pyanalysis.report.wording import some_of
 from pyanalysis.text import printable, size
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.sources import remember_binary_sources, sources_of
+from pyanalysis.trace.storage.folder import make_private
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +43,7 @@ def execute(args: argparse.Namespace) -> int:
     total_bytes = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
     print(printable(f"{_replaying.title(checkpoint)} is in {output} ({size(total_bytes)}), data included."))
     if copies:
-        print(printable(f"Its source, to read or to edit for `clprof try --source`: {', '.join(copies)}"))
+        print(printable(f"Its source, to edit for `try --source` or `run --replace`: {some_of(copies)}"))
     print(printable(f"Next: {Commands(output, ()).on_trace('replay')}"))
     return 0
 
@@ -48,8 +51,9 @@ def execute(args: argparse.Namespace) -> int:
 def _write_sources(checkpoint: Checkpoint, trace: Path) -> list[str]:
     build = checkpoint.kernel.build
     sources = sources_of(checkpoint.process, build) if build else None
-    units = sources.units if sources else ()
-    names = ["source.cl"] if len(units) == 1 else [f"source-{index + 1}.cl" for index in range(len(units))]
-    for name, unit in zip(names, units, strict=True):
-        atomic.write_file(trace / name, (reformatted(unit) or unit).source)
-    return names
+    units = editable(sources.units if sources else ())
+    names = file_names(units)
+    for text, name in names.items():
+        make_private((trace / name).parent)
+        atomic.write_file(trace / name, text_of(units, text))
+    return list(dict.fromkeys(map(str, names.values())))

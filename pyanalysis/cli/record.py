@@ -12,6 +12,7 @@ from pyanalysis.record.child import end_like
 def configure(parser: argparse.ArgumentParser) -> None:
     _recording.add_output(parser)
     _recording.add_layer_options(parser)
+    _recording.add_replace(parser)
     _recording.add_command(parser)
 
 

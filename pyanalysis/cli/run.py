@@ -15,6 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_arch(parser)
     _options.add_counters(parser)
     _recording.add_layer_options(parser, always_checkpoints=True)
+    _recording.add_replace(parser)
     _recording.add_command(parser)
 
 

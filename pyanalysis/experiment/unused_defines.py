@@ -20,7 +20,7 @@ def idle_definitions(sources: Sources, edit: Edit, kernel_name: str) -> Iterator
     ]
     everything = b"\n".join([*texts, *map(os.fsencode, values)])
     # Pasting can make any name, and an edited source may include files that the trace does not have.
-    if b"##" in everything or b"include" in (edit.source or b""):
+    if b"##" in everything or any(b"include" in content for _, content in edit.sources):
         return
     for option in build_options.split(edit.options):
         name = build_options.macro_name(option)

@@ -10,7 +10,7 @@ from pyanalysis import sections
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema import PROCESS_TABLES, log
-from pyanalysis.trace.schema.checkpoint import CHECKPOINTS
+from pyanalysis.trace.schema.checkpoint import BINARIES, CHECKPOINTS
 from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.sources import records_of, records_of_binary, save_binary_records
 from pyanalysis.trace.storage import folder
@@ -74,6 +74,9 @@ def _copy_program(checkpoint: Checkpoint, target: Path) -> None:
     if build is None:
         return
     records_of(process).copy(build.id, target, BlobStore(target.parent))
+    # `--replace` knows the program by these, once the application has them in its cache.
+    if (fetched := _where(process, BINARIES, "build", [build.id])).num_rows:
+        write_table(target, BINARIES, fetched)
     if (
         build.form == "binary"
         and build.code

@@ -1,16 +1,15 @@
 """Building a program with the device's compiler, exactly as asked."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 
 import pyopencl as cl
 from pyopencl import _cl
 
+from pyanalysis.opencl.build_log import first_error
+
 # pyopencl's own `Program` adds options, warnings and a cache, so it would not build as the application did.
 Program = _cl._Program
-
-_LOGGED_ERROR = re.compile(r"^.*(?:\berror\b|Cannot find symbol).*$", re.MULTILINE | re.IGNORECASE)
 
 
 class BuildError(cl.Error):
@@ -48,6 +47,4 @@ def _run(program: Program, step: Callable[[bytes], object], options: str) -> Non
         step(os.fsencode(options))
     except cl.Error as error:
         log = "\n".join(text or "" for _, text in program._get_build_logs())
-        found = _LOGGED_ERROR.search(log)
-        cause = found[0].strip() if found else log.strip().partition("\n")[0]
-        raise BuildError(cause or str(error), log) from None
+        raise BuildError(first_error(log) or str(error), log) from None

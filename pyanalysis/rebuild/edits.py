@@ -2,23 +2,28 @@
 
 import os
 import re
+from codecs import BOM_UTF8
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from pyanalysis.errors import UsageError
 from pyanalysis.opencl import build_options
-from pyanalysis.rebuild.splices import Splice, spliced_units
-from pyanalysis.text import decode
+from pyanalysis.rebuild.source_files import file_names
+from pyanalysis.rebuild.splices import Splice, Text, spliced_units
 from pyanalysis.trace.sources import LINE_END, RecordedUnit, Sources
+
+_PLAIN_INCLUDE = re.compile(rb'\s*#\s*include\s*("[^"]+"|<[^>]+>)')
 
 
 @dataclass(frozen=True)
 class Edit:
     """A change to the program. The default changes nothing."""
 
-    source: bytes | None = None
-    source_path: Path | None = None
-    """The absolute path of the file that `source` was read from."""
+    sources: tuple[tuple[Path, bytes], ...] = ()
+    """The absolute path and the content of each edited file."""
     options: str | None = None
     replace_options: bool = False
     splices: tuple[Splice, ...] = ()
@@ -32,45 +37,74 @@ def _edited_options(options: bytes, edit: Edit) -> bytes:
     return os.fsencode(build_options.overridden(os.fsdecode(options), edit.options))
 
 
-def edited(sources: Sources, edit: Edit, kernel_name: str) -> Sources:
-    """The edit's source takes the place of the file that defines the kernel, or of an include of its name."""
+def edited(
+    sources: Sources, edit: Edit, kernel_name: str, searchable: Callable[[Path], Path] = Path
+) -> Sources:
+    """An edited file's includes find today's files, or else the recorded ones."""
     units = spliced_units(sources.units, edit.splices)
     units = [replace(unit, options=_edited_options(unit.options, edit)) for unit in units]
-    if edit.source is not None and edit.source_path is not None:
-        index, file = _replaced_file(units, edit.source_path.name, kernel_name)
-        units[index] = _with_file(units[index], file, edit.source, edit.source_path.parent)
+    given = [(path, content, replaced_texts(units, path, kernel_name)) for path, content in edit.sources]
+    kept = {file for *_, texts in given for _, file in texts if file}
+    for path, content, texts in given:
+        for index, file in texts:
+            unit = with_text(
+                units[index],
+                file,
+                content,
+                lambda name: name in kept or not os.path.isfile(name),  # noqa: PTH113
+            )
+            beside = b" -I" + bytes(searchable(path.parent)) if b"include" in content else b""
+            units[index] = replace(unit, options=unit.options + beside)
     return replace(sources, units=tuple(units))
 
 
-def _replaced_file(units: list[RecordedUnit], name: str, kernel_name: str) -> tuple[int, str | None]:
-    included = [(index, file) for index, unit in enumerate(units) for file in unit.files]
-    if named := [(index, file) for index, file in included if Path(file).name == name]:
-        return named[0]
+def replaced_texts(units: Sequence[RecordedUnit], path: Path, kernel_name: str) -> list[Text]:
+    """What a file takes the place of: an include of its name, or else the source that defines the kernel."""
+    included = [(index, file) for index, unit in enumerate(units) for file in sorted(unit.files)]
+    if named := [(index, file) for index, file in included if Path(file).name == path.name]:
+        best = max((file for _, file in named), key=lambda file: _shared_parts(Path(file), path))
+        return [(index, file) for index, file in named if file == best]
     if len(units) == 1:
-        return 0, None
+        return [(0, None)]
+    if extracted := [text for text, name in file_names(units).items() if name.name == path.name]:
+        return extracted
     definition = re.compile(rb"\b%s\s*\([^;{]*\{" % re.escape(kernel_name.encode()))
     for index, unit in enumerate(units):
         if definition.search(unit.source):
-            return index, None
+            return [(index, None)]
     raise UsageError(
         f"the program was linked from {len(units)} sources, and none plainly defines {kernel_name}."
     )
 
 
-def _with_file(unit: RecordedUnit, file: str | None, content: bytes, folder: Path) -> RecordedUnit:
-    """The unit with one file replaced, whose includes find today's files, or else the recorded ones."""
-    old_lines = LINE_END.split(unit.source if file is None else unit.files[file])
-    recorded = {
-        old_lines[line - 1].strip(): names
-        for (parent, line), names in unit.includes.items()
-        if parent == file and 0 < line <= len(old_lines) and not all(map(os.path.isfile, names.values()))
-    }
+def _shared_parts(first: Path, second: Path) -> int:
+    """How many of their last parts are equal."""
+    return sum(1 for _ in takewhile(bool, map(eq, reversed(first.parts), reversed(second.parts))))
+
+
+def with_text(
+    unit: RecordedUnit, file: str | None, content: bytes, keeps: Callable[[str], bool] = bool
+) -> RecordedUnit:
+    """The unit with one text replaced. An `#include` that it had before still means the recorded file.
+
+    One for none of whose files `keeps` is true is left to the compiler, as a new one is.
+    """
+    old_lines = LINE_END.split((unit.source if file is None else unit.files[file]).removeprefix(BOM_UTF8))
+    recorded: dict[bytes, dict[bytes, str]] = {}
+    for (parent, line), names in unit.includes.items():
+        if parent == file and 0 < line <= len(old_lines) and any(map(keeps, names.values())):
+            recorded.setdefault(_directive(old_lines[line - 1]), {}).update(names)
     includes = {place: names for place, names in unit.includes.items() if place[0] != file}
-    for number, line in enumerate(LINE_END.split(content), 1):
-        if line.strip() in recorded:
-            includes[file, number] = recorded[line.strip()]
-    beside = b" -I" + bytes(folder) if b"include" in content and " " not in decode(bytes(folder)) else b""
-    unit = replace(unit, includes=includes, options=unit.options + beside)
+    for number, text in enumerate(LINE_END.split(content.removeprefix(BOM_UTF8)), 1):
+        if names := recorded.get(_directive(text), {}):
+            includes[file, number] = names
+    unit = replace(unit, includes=includes)
     return (
         replace(unit, source=content) if file is None else replace(unit, files={**unit.files, file: content})
     )
+
+
+def _directive(line: bytes) -> bytes:
+    """A line, less what an edit may change without changing which file it includes."""
+    found = _PLAIN_INCLUDE.match(line)
+    return found[1] if found else line.strip()

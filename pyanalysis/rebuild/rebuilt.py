@@ -1,6 +1,7 @@
 """The program that a checkpoint's kernel belongs to, as the application built it or with an edit."""
 
 import os
+import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from pyanalysis.opencl.program import BuildError, Program, from_units
 from pyanalysis.rebuild import programs
 from pyanalysis.rebuild.edits import Edit, edited
 from pyanalysis.rebuild.file_names import files_near
+from pyanalysis.rebuild.includes import lay_out, named
 from pyanalysis.rebuild.readable import readable
 from pyanalysis.rebuild.true_lines import quoted
 from pyanalysis.trace.checkpoints import Checkpoint
@@ -54,7 +56,7 @@ class Rebuilt:
         self._prepared = [self._laid_out(unit, str(number)) for number, unit in enumerate(self._recorded)]
 
     def _laid_out(self, unit: RecordedUnit, folder: str) -> tuple[bytes, str]:
-        return programs.lay_out(unit, self._scratch / folder), self.options_of(unit)
+        return lay_out(unit, self._scratch / folder), self.options_of(unit)
 
     def options_of(self, unit: RecordedUnit) -> str:
         """Those of its options that this device accepts."""
@@ -62,18 +64,26 @@ class Rebuilt:
         return options if is_nvidia else build_options.without_nvidia(options)
 
     def _edited(self, sources: Sources | None) -> Sources:
-        if sources is None and self.edit.source is None:
+        if sources is None and not self.edit.sources:
             raise ReplaySkipped(
                 f"other options need its source, which --source can give: {self.why_no_source}"
             )
         blank = Sources((RecordedUnit(b"", self._build.options, {}, {}),), None, self._build.directory)
-        return edited(sources or blank, self.edit, self._checkpoint.kernel.name)
+        return edited(sources or blank, self.edit, self._checkpoint.kernel.name, self._searchable)
+
+    def _searchable(self, folder: Path) -> Path:
+        """A name for the folder that `-I` can take. PoCL cuts options at spaces, even inside quotes."""
+        if not re.search(r"""[\s"'\\]""", str(folder)):
+            return folder
+        link = Path(tempfile.mkdtemp(dir=self._scratch), "beside")
+        link.symlink_to(folder)
+        return link
 
     @cached_property
     def units(self) -> list[TranslationUnit]:
         """The sources with the names and lines that reports show. Empty for a program without source."""
-        command, edited_file = self._checkpoint.process.command, self.edit.source_path
-        files = list(files_near([*command, *([str(edited_file)] if edited_file else [])]))
+        edited_files = (str(path) for path, _ in self.edit.sources)
+        files = list(files_near([*self._checkpoint.process.command, *edited_files]))
         units = []
         for number, recorded in enumerate(self._recorded, 1):
             name, unit = readable(recorded, files, number if len(self._recorded) > 1 else None)
@@ -117,7 +127,7 @@ class Rebuilt:
         Its line tables use the names of `files`, or `on_disk` their `path_of`, which other tools can open.
         """
         heartbeat.stage("the build with line tables")
-        units = [(programs.named(one.name, one.source), f"{one.options} {options}") for one in self.units]
+        units = [(named(one.name, one.source), f"{one.options} {options}") for one in self.units]
         if on_disk:
             paths = {quoted(name): quoted(str(self.path_of(name))) for name in self.files}
             units = [(programs.renamed(source, paths), options) for source, options in units]

@@ -22,6 +22,8 @@ class RecordRequest(NamedTuple):
     injection: str = "auto"
     name: str | None = None
     """What a new folder is named after, if not the program."""
+    prepare: Callable[[Path], None] | None = None
+    """Puts into the new trace what the application must not run without."""
 
 
 class Recording(NamedTuple):
@@ -48,7 +50,7 @@ def record(request: RecordRequest, warn: Callable[[str], None], meanwhile: Calla
                 return Recording(child.process.wait(), None)
         layered |= environment.option_variables(trace, request.options)
         began = time.monotonic_ns()
-        with _removed_on_failure(trace, run), Child(path, request.command, layered) as child:
+        with _removed_on_failure(trace, run), _started(path, request, layered, trace) as child:
             seen = watch.until_first_call(child.process, trace)
             if watch.has_process(trace):
                 meanwhile()
@@ -67,6 +69,12 @@ def record(request: RecordRequest, warn: Callable[[str], None], meanwhile: Calla
     return Recording(returncode, trace, run.cause, job_rank, bool(child.signals_received & STOP_REQUESTS))
 
 
+def _started(path: Path, request: RecordRequest, variables: dict[str, str], trace: Path) -> Child:
+    if request.prepare:
+        request.prepare(trace)
+    return Child(path, request.command, variables)
+
+
 def _claim(
     request: RecordRequest, name: str, run: runs.Run, job_rank: JobRank | None, warn: Callable[[str], None]
 ) -> Path | None:
@@ -75,6 +83,10 @@ def _claim(
         return output.claim(request.output, name, run, job_rank, overwrite=request.overwrite)
     except OSError as error:
         where = request.output or "the current folder"
+        if request.prepare:
+            raise ClprofError(
+                f"{where} cannot be written ({error.strerror}). Name another with -o."
+            ) from None
         warn(f"{where} cannot be written ({error.strerror}), so nothing is recorded. Name another with -o.")
         return None
 
@@ -100,6 +112,9 @@ def _removed_on_failure(trace: Path, run: runs.Run) -> Iterator[None]:
         yield
     except ClprofError:
         if run.rank is None:
+            import shutil
+
+            shutil.rmtree(trace / folder.REPLACE, ignore_errors=True)
             runs.path_of(trace, None).unlink()
             (trace / folder.MANIFEST).unlink()
             with contextlib.suppress(OSError):

@@ -50,8 +50,14 @@ class Commands:
         application = shlex.join(self.application)
         if not (application and application.isprintable() and len(application) <= _MAX_COMMAND_LENGTH):
             application = "APP ARGS..."
-        options = [*_selecting(kernel), *launch, *words, *self._arch_words()]
+        options = [*_selecting(kernel), *launch, *words, *self._arch_words(), *self._replace_words()]
         return f"{shlex.join(['clprof', 'run', *options])} -- {application}"
+
+    def _replace_words(self) -> Iterator[str]:
+        from pyanalysis.trace.storage import replacements
+
+        for folder in dict.fromkeys(one.folder for one in replacements.read(self.trace)):
+            yield from ("--replace", f"./{folder}" if folder.startswith("-") else folder)
 
     def _arch_words(self) -> list[str]:
         return ["--arch", self.arch] if self.arch else []

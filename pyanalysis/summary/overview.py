@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pyanalysis.summary.process import Note, ProcessFigures, ProcessSummary
+from pyanalysis.summary.replacements import ReplacementFigures, replacement_figures, replacement_notes
 from pyanalysis.summary.totals import (
     CallFigures,
     CommandFigures,
@@ -35,6 +36,8 @@ class Overview:
     invalid_times: dict[str, int]
     """Commands whose times are left out of every total, by their flaw."""
     notes: tuple[Note, ...]
+    replacements: tuple[ReplacementFigures, ...]
+    """What `--replace` was asked for, and what became of it."""
 
     @property
     def kernel_ns(self) -> int:
@@ -72,8 +75,10 @@ def overview(trace: TraceReader, summaries: Sequence[ProcessSummary]) -> Overvie
     )
     untimed = sum((Counter(one.untimed) for one in work), Counter[str]())
     invalid = {state.label: untimed[state.label] for state in INVALID_STATES if untimed[state.label]}
+    replacements = replacement_figures(trace)
     notes = (
         *(Note("damaged", problem) for problem in trace.problems),
+        *replacement_notes(replacements),
         *(note for summary in summaries for note in summary.notes),
         *_notes_on_gaps(summaries),
         *_notes_on_times(untimed, invalid),
@@ -87,6 +92,7 @@ def overview(trace: TraceReader, summaries: Sequence[ProcessSummary]) -> Overvie
         ranges=range_figures(summaries),
         invalid_times=invalid,
         notes=notes,
+        replacements=replacements,
     )
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import nanoarrow
 
+from pyanalysis.trace.storage.folder import REPLACE
+
 _MAX_BYTES = 4 << 20
 _MAX_CALLS, _MAX_ROWS = 50_000, 5000
 _USUAL_TABLES = {
@@ -26,6 +28,7 @@ class QuickReader:
     """One process, with only the tables of a plain recording."""
 
     def __init__(self, trace: Path) -> None:
+        expect(not (trace / REPLACE).exists())
         files = list(trace.glob("*/*.arrows"))
         expect(len({file.parent for file in files}) == 1)
         expect(sum(file.stat().st_size for file in files) <= _MAX_BYTES)

@@ -10,6 +10,8 @@ from pyanalysis.trace.launches import Size
 from pyanalysis.transform.geometry import Geometry, Resizing
 
 ALIASING, GROUP_SIZE = "possible-aliasing", "work-group-size"
+AXES = "axes"
+"""The slot of a swap of the range's axes."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Change:
     resizing: Resizing | None = None
     assumption: str | None = None
     """What must stay true in the application, as a sentence."""
+    constant: tuple[int, bytes] | None = None
+    """The index and the value of an argument that it takes never to change."""
     is_exact: bool = True
     """If not, it may round differently on other data, even where a checkpoint shows no difference."""
     needs_no_check: bool = False

@@ -22,7 +22,7 @@ from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.syntax import OWN_HEADERS, Kind, Node, errors_of, parse
 from pyanalysis.instrument.rewriter.rewrite import dialects
 from pyanalysis.opencl.build_options import BuildOptions
-from pyanalysis.rebuild.programs import header_paths, lay_out
+from pyanalysis.rebuild.includes import header_paths, lay_out
 from pyanalysis.rebuild.splices import Splice
 from pyanalysis.trace.sources import RecordedUnit
 

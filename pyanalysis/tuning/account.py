@@ -6,14 +6,15 @@ from dataclasses import replace
 
 from pyanalysis.patches.patch import Patch, patch_for
 from pyanalysis.rebuild.splices import Splice, text_of
+from pyanalysis.replacing.replacement import LaunchChange, Launches
 from pyanalysis.text import count, listed, percent, sizes
 from pyanalysis.trace.sources import Sources, sources_of
 from pyanalysis.trace.storage.blobs import blob_name
-from pyanalysis.transform.change import Change
-from pyanalysis.transform.geometry import Geometry
+from pyanalysis.transform.change import ALIASING, AXES, Change
+from pyanalysis.transform.geometry import Geometry, RoundedUp
 from pyanalysis.tuning.choice import Choice
 from pyanalysis.tuning.proof import Proof, Timing
-from pyanalysis.tuning.result import KeptSplice, LaunchChange, Step, TunedKernel
+from pyanalysis.tuning.result import KeptSplice, Step, TunedKernel
 from pyanalysis.tuning.subject import Subject
 
 _MOST_OF_IT = 0.95
@@ -70,7 +71,25 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         host_changes=tuple(_host_changes(subject, choice, launches)),
         notes=(*result.notes, *_on_proof(proof, share), *(_on_patch(subject, proof, patch) if patch else ())),
         splices=tuple(_kept(sources, one) for one in choice.splices) if sources else (),
+        replaced_launches=_replaced_launches(subject, choice, launches),
+        constants={str(one.constant[0]): one.constant[1].hex() for one in choice.changes if one.constant},
     )
+
+
+def _replaced_launches(subject: Subject, choice: Choice, launches: tuple[LaunchChange, ...]) -> Launches:
+    """Code that was changed for certain sizes is right only in the shapes that were recorded."""
+    is_tied = any(
+        (one.splices or one.options)
+        and (one.resizing or (one.assumption and one.id != ALIASING and not one.constant))
+        for one in choice.changes
+    )
+    unchanged = (
+        LaunchChange(one.global_size, one.local_size, one.global_size, one.local_size, {})
+        for one in subject.geometries
+        if one.global_size and choice.resized(one) == one
+    )
+    moves_ids = any(one.slot == AXES or isinstance(one.resizing, RoundedUp) for one in choice.changes)
+    return Launches((*launches, *unchanged) if launches or is_tied else (), is_tied, moves_ids)
 
 
 def _output(proof: Proof) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from pyanalysis.experiment.check import Error
 from pyanalysis.json_fields import NOT_IN_JSON
+from pyanalysis.replacing.replacement import LaunchChange, Launches
 from pyanalysis.trace.launches import Size
 
 
@@ -44,18 +45,6 @@ class Attempt:
     reason: str | None
     speed_up: float | None
     """Over the best variant until then, from too few runs to be sure of."""
-
-
-@dataclass(frozen=True)
-class LaunchChange:
-    """A shape that was recorded, and what the host is to launch in its place."""
-
-    global_size: Size
-    local_size: Size | None
-    new_global_size: Size
-    new_local_size: Size | None
-    new_local_bytes: dict[str, int]
-    """By the index of a `__local` argument."""
 
 
 @dataclass(frozen=True)
@@ -109,5 +98,9 @@ class TunedKernel:
     notes: tuple[str, ...] = ()
     file_stem: str = field(default="kernel", metadata=NOT_IN_JSON)
     splices: tuple[KeptSplice, ...] = field(default=(), metadata=NOT_IN_JSON)
+    replaced_launches: Launches = field(default=Launches(), metadata=NOT_IN_JSON)
+    """What `--replace` does to them."""
+    constants: dict[str, str] = field(default_factory=dict, metadata=NOT_IN_JSON)
+    """As in `Assumptions`."""
     settled_advice: tuple[str, ...] = field(default=(), metadata=NOT_IN_JSON)
     """The findings whose advice was tried."""

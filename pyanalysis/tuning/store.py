@@ -5,19 +5,17 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields, is_dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, get_args, get_origin, get_type_hints
 
 from pyanalysis import atomic
 from pyanalysis.summary.overview import Overview
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage import folder
 from pyanalysis.tuning.result import Attempt, TunedKernel
+from pyanalysis.typed_json import DAMAGE, typed
 
 _FILE_STEM = re.compile(r"\w[\w-]{0,199}")
-_DAMAGE = (ValueError, TypeError, RecursionError)
 
 
 def _folder(trace: Path) -> Path:
@@ -25,7 +23,7 @@ def _folder(trace: Path) -> Path:
 
 
 def patches_folder(trace: Path) -> Path:
-    return trace / folder.TUNING / "patches"
+    return trace / folder.TUNING / folder.PATCHES
 
 
 def in_folder(result: TunedKernel, patches: Path) -> TunedKernel:
@@ -53,11 +51,11 @@ def _load(trace: TraceReader) -> Iterator[TunedKernel]:
     root = trace.path / folder.TUNING
     for path in sorted(folder.own(root).glob("*.json")) if root.exists() else ():
         try:
-            result: TunedKernel = _typed(TunedKernel, json.loads(folder.own(path).read_bytes()))
+            result: TunedKernel = typed(TunedKernel, json.loads(folder.own(path).read_bytes()))
             if not _FILE_STEM.fullmatch(result.file_stem):
                 raise ValueError
             yield result
-        except _DAMAGE:
+        except DAMAGE:
             trace.problems.add(path, f"{path} is damaged, so that kernel's tuning is left out.")
 
 
@@ -74,33 +72,10 @@ class AttemptLog:
         self._path = _folder(trace) / f"{kernel_id}.jsonl"
         self.known: dict[str, Logged] = {}
         for line in folder.own(self._path).read_bytes().splitlines() if os.path.lexists(self._path) else ():
-            with suppress(*_DAMAGE):
-                self.known |= _typed(dict[str, Logged], json.loads(line))
+            with suppress(*DAMAGE):
+                self.known |= typed(dict[str, Logged], json.loads(line))
 
     def add(self, key: str, settings: dict[str, str], attempt: Attempt) -> None:
         self.known[key] = Logged(settings, attempt)
         with self._path.open("a") as log:
             log.write(f"\n{json.dumps({key: asdict(self.known[key])})}")
-
-
-def _typed(kind: Any, value: Any) -> Any:
-    """A value from JSON as the type that was written. Keys of a later release are left out."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin is UnionType:
-        return None if value is None else _typed(next(one for one in arguments if one is not NoneType), value)
-    if origin is tuple and isinstance(value, list):
-        return tuple(_typed(arguments[0], item) for item in value)
-    if origin is dict and isinstance(value, dict):
-        return {key: _typed(arguments[1], item) for key, item in value.items()}
-    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
-        hints = get_type_hints(kind)
-        return kind(
-            **{
-                one.name: _typed(hints[one.name], value[one.name])
-                for one in fields(kind)
-                if one.name in value
-            }
-        )
-    if type(value) is kind or (kind is float and type(value) is int):
-        return value
-    raise TypeError(kind)

@@ -1,10 +1,7 @@
 """Why a checkpoint got no measurements. Each message is a clause, shown after the status."""
 
-import re
-
 from pyanalysis.errors import ClprofError
-
-_DRIVERS_FILE = re.compile(r"(?:<kernel>|<source>|\S*tempfile\S*\.cl)(?=:\d)")
+from pyanalysis.opencl.build_log import DRIVERS_FILE
 
 
 class ReplayFailed(ClprofError):
@@ -28,7 +25,7 @@ class BuildFailed(ReplayFailed):
 
     def log_naming(self, source_name: str) -> str:
         """The compiler's log, with `source_name` for the file under which the driver compiled the source."""
-        return _DRIVERS_FILE.sub(lambda _: source_name, self.log) if source_name else self.log
+        return DRIVERS_FILE.sub(lambda _: source_name, self.log) if source_name else self.log
 
 
 class UnreadableError(Exception):

@@ -15,6 +15,9 @@ BLOBS = "blobs"
 ORIGINS = "origins"
 REPLAYS = "replays"
 TUNING = "tuning"
+PATCHES = "patches"
+"""Inside `TUNING`."""
+REPLACE = "replace"
 TABLE_SUFFIX = ".arrows"
 
 _MAX_MANIFEST_BYTES = 1 << 16

@@ -54,6 +54,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
                 ),
             ),
             assumption=f"`{parameter.name}` is always {value}, {kernel.recorded.as_recorded}.",
+            constant=(index, history.constant(index) or b""),
             is_probe=False,
             min_gain=_MIN_GAIN,
         )

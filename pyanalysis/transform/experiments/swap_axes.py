@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pyanalysis.rebuild.splices import Splice
-from pyanalysis.transform.change import Change
+from pyanalysis.transform.change import AXES, Change
 from pyanalysis.transform.geometry import Swapped
 from pyanalysis.transform.kernel import KernelSource, arguments_of
 
@@ -28,7 +28,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             yield Change(
                 "cache-stride" if kernel.target.is_cpu else "uncoalesced-access",
                 f"Swap axes 0 and {axis} of the range",
-                slot="axes",
+                slot=AXES,
                 splices=splices,
                 resizing=None if is_square else Swapped(axis),
                 assumption=f"The range is as long in axis 0 as in axis {axis}, {recorded.as_recorded}."

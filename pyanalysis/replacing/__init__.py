@@ -1,0 +1,1 @@
+"""`--replace`: reads folders of tuned or edited kernels, and leaves the layer a plan in the trace."""
