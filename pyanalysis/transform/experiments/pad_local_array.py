@@ -19,8 +19,9 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             and (splices := _padding(kernel, array))
         ):
             yield Change(
-                "bank-conflict",
+                "cache-stride" if kernel.target.is_cpu else "bank-conflict",
                 f"Pad the rows of `{array.name}` by one element",
+                cause="The elements of a column of a __local array share a bank or a cache set.",
                 slot=f"pad {array.name}",
                 splices=splices,
                 assumption=f"No index of `{array.name}` runs past the end of its row.",
@@ -43,7 +44,6 @@ def _padding(kernel: KernelSource, array: Node) -> tuple[Splice, ...]:
     length = after[len(words) - words[::-1].index("[") : -1]
     span = length[0].span.through(length[-1].span)
     # A macro may be an expression without parentheses.
-    is_sum = all(token.word.isdecimal() or token.word in "+-*" for token in length)
-    if is_sum or (len(length) == 1 and array.children[-1].bare.kind == Kind.INTEGER_LITERAL):
+    if all(one.bare.kind == Kind.INTEGER_LITERAL for one in array.children if one.kind.is_expression()):
         return (span.after(b" + 1"),)
     return span.before(b"("), span.after(b") + 1")

@@ -28,6 +28,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             yield Change(
                 "cache-stride" if kernel.target.is_cpu else "uncoalesced-access",
                 f"Swap axes 0 and {axis} of the range",
+                cause="Neighbouring work-items reach memory that is far apart.",
                 slot=AXES,
                 splices=splices,
                 resizing=None if is_square else Swapped(axis),
@@ -38,8 +39,8 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
 
 
 def _swapped(kernel: KernelSource, axis: int) -> tuple[Splice, ...]:
-    """Nothing, unless every call can be changed."""
-    splices, own = [], set(map(id, kernel.own_nodes))
+    """Nothing, unless every call is in the kernel itself: a helper's text may be another program's too."""
+    splices, own = [], set(map(id, kernel.nodes(kernel.entry) if kernel.is_editable else ()))
     for call in kernel.calls_of(*_BY_AXIS):
         given = arguments_of(call)[0]
         if (asked := given.literal) is None:
