@@ -77,7 +77,9 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def add_launch(parser: argparse.ArgumentParser) -> None:
-    _options.add_kernel(parser, required=True)
+    parser.add_argument(
+        "-k", "--kernel", metavar="GLOB", help="the kernel (default: the only one that has checkpoints)"
+    )
     parser.add_argument(
         "--launch-index",
         metavar="N",

@@ -43,6 +43,9 @@ def chosen_launch(trace: TraceReader, args: argparse.Namespace) -> selection.Can
     usable = [one for one in matching if one.checkpoint.skipped is None]
     if not usable:
         raise nothing_to_replay(trace, args.kernel)
+    names = list(dict.fromkeys(one.checkpoint.kernel.name for one in usable))
+    if args.kernel is None and len(names) > 1:
+        raise UsageError(f"{trace.path} has {some_of(names, _MAX_NAMES)}. Choose one with -k.")
     if args.launch_index is None:
         return selection.hottest(usable)[0]
     for one in usable:
@@ -50,7 +53,7 @@ def chosen_launch(trace: TraceReader, args: argparse.Namespace) -> selection.Can
             return one
     indices = sorted({one.checkpoint.launch_index for one in usable})
     raise ClprofError(
-        f"launch {args.launch_index} of '{args.kernel}' has no checkpoint. "
+        f"launch {args.launch_index} of '{args.kernel or names[0]}' has no checkpoint. "
         f"Choose from {some_of([str(index) for index in indices], _MAX_NAMES)}."
     )
 

@@ -24,8 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--tune-time",
         metavar="SECONDS",
         type=_seconds_or_none,
-        default=_TUNE_S,
-        help=f"for trying the most promising changes; 0 tries none (default: {_TUNE_S:g})",
+        help=f"for trying the most promising changes; 0 tries none (default: {_TUNE_S:g}, or 0 with --replace)",
     )
     _recording.add_layer_options(parser, always_checkpoints=True)
     _recording.add_replace(parser)
@@ -35,14 +34,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     request = _recording.request(args, "run", checkpoint=True)
     _recording.check_arch(args.arch)
+    tune_s = args.tune_time if args.tune_time is not None else 0 if args.replace else _TUNE_S
     recording = _recording.record(request)
     if recording.trace and sys.stderr and not (recording.cause or recording.job or recording.told_to_stop):
         with _recording.only_reported():
             is_whole = _recording.replay(
                 recording.trace, everything=_recording.selects(args), counters=args.counters
             )
-            if is_whole and args.tune_time:
-                _recording.tune(recording.trace, args.tune_time)
+            if is_whole and tune_s:
+                _recording.tune(recording.trace, tune_s)
             _recording.report(recording.trace, sys.stderr, args.arch)
     else:
         _recording.print_summary(recording)

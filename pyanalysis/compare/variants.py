@@ -38,6 +38,9 @@ class Entry:
     coalescing: CoalescingFigures | None = None
     occupancy: Occupancy | None = None
     figures: dict[str, Reading] = field(default_factory=dict)
+    global_size: tuple[int, ...] = ()
+    sources: tuple[str, ...] = ()
+    """The edited files."""
 
     @property
     def is_right(self) -> bool:

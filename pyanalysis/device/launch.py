@@ -1,5 +1,6 @@
 """A checkpointed launch of one build in one local size. This is what a section's pass is given."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
@@ -23,11 +24,12 @@ from pyanalysis.worker.errors import ReplayFailed, describe
 class Launch:
     def __init__(self, request: Request, runner: Runner, rebuilt: Rebuilt) -> None:
         self.request, self.runner, self.rebuilt = request, runner, rebuilt
-        self.checkpoint, self.queue, self.device = runner.checkpoint, runner.queue, runner.device
+        self.queue, self.device = runner.queue, runner.device
         self.variant = request.variant or ORIGINAL
-        self.local_size = self.variant.local_size or self.checkpoint.shape.local_size
+        self.checkpoint = self.variant.applied(runner.checkpoint)
+        self.local_size = self.checkpoint.shape.local_size
         """None if it is left to the driver."""
-        self.global_size = self.variant.global_size or self.checkpoint.shape.global_size
+        self.global_size = self.checkpoint.shape.global_size
         self.outcomes: list[Outcome] = []
         """Those of its plain kernel."""
 
@@ -43,8 +45,11 @@ class Launch:
             kernel = cl.Kernel(program, name)
         except cl.Error as error:
             raise ReplayFailed(f"the program has no kernel {name} ({describe(error)})") from None
-        self.runner.bind(kernel, changed=self.variant.arguments)
+        self.bind(kernel)
         return kernel
+
+    def bind(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer] = ()) -> None:
+        self.runner.bind(kernel, extra_arguments, self.variant.arguments)
 
     def kernel_with_lines(self, options: str, *, on_disk: bool = False) -> cl.Kernel:
         """The kernel of `Rebuilt.with_line_tables`, with its arguments set."""

@@ -1,6 +1,6 @@
 """What the worker is asked to replay."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pyanalysis.rebuild.edits import Edit
@@ -31,6 +31,19 @@ class Variant:
     """Other values for some arguments, by index. A number is the size of a `__local` array."""
     is_original: bool = False
     """Tells the original from a variant that changes nothing, which shows how steady the machine is."""
+
+    def applied(self, checkpoint: checkpoints.Checkpoint) -> checkpoints.Checkpoint:
+        """The checkpoint as if the application had launched it with these sizes and arguments."""
+        arguments, shape = list(checkpoint.arguments), checkpoint.shape
+        for index, other in self.arguments:
+            size_bytes, value = (other, None) if isinstance(other, int) else (len(other), other)
+            arguments[index] = replace(arguments[index], size_bytes=size_bytes, value=value)
+        shape = replace(
+            shape,
+            global_size=self.global_size or shape.global_size,
+            local_size=self.local_size or shape.local_size,
+        )
+        return replace(checkpoint, shape=shape, arguments=tuple(arguments))
 
 
 ORIGINAL = Variant(is_original=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from pyanalysis.device.request import Request
+from pyanalysis.experiment.arguments import Parameter
 from pyanalysis.experiment.check import Check, Tolerance
 from pyanalysis.trace.launches import Size
 
@@ -40,6 +41,22 @@ def legal_sizes(request: Request) -> list[Size]:
         for items, most in zip(global_size, device.max_work_item_sizes, strict=False)
     ]
     return [size for size in itertools.product(*axes) if math.prod(size) <= device.max_work_group_size]
+
+
+def parameters(request: Request) -> list[Parameter]:
+    """Those of the kernel in the request's source; none if that is unknown."""
+    from pyanalysis.device.launch import launch_for
+    from pyanalysis.experiment.parameters import parameters_of
+
+    launch = launch_for(request)
+    return parameters_of(launch.queue, launch.rebuilt.units, launch.checkpoint.kernel.name)
+
+
+def program(request: Request) -> None:
+    """Only build it."""
+    from pyanalysis.device.launch import launch_for
+
+    _ = launch_for(request).rebuilt.program
 
 
 def build(request: Request) -> None:

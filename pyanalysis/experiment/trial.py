@@ -11,6 +11,7 @@ from pyanalysis import progress
 from pyanalysis.device.request import ORIGINAL, Request, Settings, Variant
 from pyanalysis.errors import ClprofError
 from pyanalysis.experiment import jobs
+from pyanalysis.experiment.arguments import Parameter
 from pyanalysis.experiment.bench import Bench
 from pyanalysis.experiment.check import Check, Tolerance
 from pyanalysis.rebuild.edits import Edit
@@ -61,11 +62,18 @@ class Trial:
         self._collected: dict[tuple[Variant, str], Collected] = {}
         """What the helper has collected so far."""
 
-    def legal_sizes(self, edit: Edit) -> list[Size]:
-        return self._worker.call(jobs.legal_sizes, self._for(Variant(edit)))
+    def legal_sizes(self, variant: Variant) -> list[Size]:
+        return self._worker.call(jobs.legal_sizes, self._for(variant))
+
+    def parameters(self, edit: Edit) -> list[Parameter]:
+        return self._worker.call(jobs.parameters, self._for(Variant(edit)))
+
+    def build(self, edit: Edit) -> None:
+        """Raises `BuildFailed`."""
+        self._worker.call(jobs.program, self._for(Variant(edit)))
 
     def run(self, variants: Sequence[Variant]) -> list[Result]:
-        """The original's result, then one for each variant."""
+        """The original's result, then one for each variant. The fastest of each edit is measured."""
         variants = [ORIGINAL, *variants]
         with self._collecting_meanwhile(variants):
             checks = [
@@ -76,9 +84,10 @@ class Trial:
             raise ClprofError(f"the original launch does not replay: {checks[0].reason}.")
         results = self._benchmark([Result(*pair) for pair in zip(variants, checks, strict=True)])
         timed = [one for one in results[1:] if one.times_ns and one.check.is_right]
-        best = min(timed, key=lambda one: median(one.times_ns), default=None)
+        timed.sort(key=lambda one: -median(one.times_ns))
+        shown = [results[0], *{one.variant.edit: one for one in timed}.values()] if timed else []
         with progress.step("Measuring"):
-            return [self._measured(one) if best and one in (results[0], best) else one for one in results]
+            return [self._measured(one, str(at)) if one in shown else one for at, one in enumerate(results)]
 
     def _for(self, variant: Variant) -> Request:
         return replace(self._request, variant=variant)
@@ -136,8 +145,8 @@ class Trial:
     def _identify(self, worker: Worker) -> SectionStatus:
         return worker.call(identify, self._request.settings.device, self._checkpoint.kernel.device)
 
-    def _measured(self, result: Result) -> Result:
-        variant, recorded = result.variant, self._checkpoint
+    def _measured(self, result: Result, folder: str) -> Result:
+        variant = result.variant
         where = self._worker.call(prepare, self._for(variant), self._identify(self._worker))
         status = "identical" if result.check.output == "identical" else "differs"
         collected = {
@@ -147,9 +156,6 @@ class Trial:
             collected[one.name] = self._collected.get((variant, one.name)) or self._collect(
                 self._worker, variant, one
             )
-        shape = replace(recorded.shape, local_size=variant.local_size or recorded.shape.local_size)
-        measured = replace(
-            recorded, shape=shape, results=self._scratch / ("original" if variant.is_original else "best")
-        )
+        measured = replace(variant.applied(self._checkpoint), results=self._scratch / folder)
         save(measured.replay, where, collected, self._request.settings)
         return replace(result, measured=measured)

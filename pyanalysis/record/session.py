@@ -82,12 +82,10 @@ def _claim(
     try:
         return output.claim(request.output, name, run, job_rank, overwrite=request.overwrite)
     except OSError as error:
-        where = request.output or "the current folder"
+        problem = f"{request.output or 'the current folder'} cannot be written ({error.strerror})"
         if request.prepare:
-            raise ClprofError(
-                f"{where} cannot be written ({error.strerror}). Name another with -o."
-            ) from None
-        warn(f"{where} cannot be written ({error.strerror}), so nothing is recorded. Name another with -o.")
+            raise ClprofError(f"{problem}. Name another with -o.") from None
+        warn(f"{problem}, so nothing is recorded. Name another with -o.")
         return None
 
 

@@ -38,9 +38,7 @@ def _read(folder: Path) -> list[Replacement]:
         if not found and (kept := folder / traces.TUNING / traces.PATCHES).is_dir():
             return _read(kept)
         is_extract = any(folder.glob("source*.cl"))
-        why = (
-            "its source is as it was extracted. Edit it first." if is_extract else f"it is a trace. {_KINDS}"
-        )
+        why = "its source has not been edited." if is_extract else f"it is a trace. {_KINDS}"
     else:
         found = list(edited.of_pairs(folder))
         has_pairs = any(folder.glob(f"*{edited.ORIGINAL_SUFFIX}"))
@@ -53,12 +51,10 @@ def _read(folder: Path) -> list[Replacement]:
 def _clash(one: Replacement, other: Replacement) -> bool:
     """Builds of a kernel with other options may each have been tuned, and then differ in their `keys`."""
     kernels = {one.asked.kernel, other.asked.kernel}
-    shared = set(one.keys) & set(other.keys)
+    is_twice = len(kernels) == 1 and one.asked.folder != other.asked.folder
     if None in kernels and one.any_build is not None and one.any_build == other.any_build:
         return True
-    return bool(shared) and (
-        None in kernels or (len(kernels) == 1 and one.asked.folder != other.asked.folder)
-    )
+    return (None in kernels or is_twice) and not set(one.keys).isdisjoint(other.keys)
 
 
 def _name(replacement: Replacement) -> str:

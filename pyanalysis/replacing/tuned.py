@@ -137,9 +137,8 @@ def _check(launches: Launches) -> None:
         sizes = [size for size in given if size is not None]
         numbers = [*(n for size in sizes for n in size), *one.new_local_bytes.values()]
         numbers += map(int, one.new_local_bytes)
-        if {len(size) for size in sizes} not in ({1}, {2}, {3}) or not all(
-            0 <= n < _MAX_SIZE for n in numbers
-        ):
+        axes = {len(size) for size in sizes}
+        if axes not in ({1}, {2}, {3}) or not all(0 <= n < _MAX_SIZE for n in numbers):
             raise ValueError
 
 

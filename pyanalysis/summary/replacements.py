@@ -98,20 +98,17 @@ def _kernels(process: Process, program: int | None) -> set[str]:
 def _failure(trace: TraceReader, told: _Told) -> str | None:
     if not_built := told.get("replace-not-built"):
         failed = [one for process, program in not_built for one in _builds(process) if one.program == program]
-        errors = [
-            first_error(decode(trace.blobs.head(one.log or "", _MAX_LOG_BYTES) or b""))
-            or error_name(one.result)
-            for one in failed
-            if one.result
-        ]
-        return (
-            f"it did not build ({DRIVERS_FILE.sub('<source>', errors[0])})" if errors else "it did not build"
-        )
+        return "it did not build" + next((f" ({_error(trace, one)})" for one in failed if one.result), "")
     if "replace-other-kernel" in told:
         return "it lacks a kernel of the original's, or gives that another number of arguments"
     if "replace-variables" in told:
         return "its kernels share program-scope variables, so none can be replaced alone. Apply the patch"
     return None
+
+
+def _error(trace: TraceReader, build: Build) -> str:
+    log = decode(trace.blobs.head(build.log or "", _MAX_LOG_BYTES) or b"")
+    return DRIVERS_FILE.sub("<source>", first_error(log)) or error_name(build.result)
 
 
 def _why_unmatched(trace: TraceReader, asked: Asked) -> str:
@@ -156,8 +153,8 @@ def replacement_notes(figures: Sequence[ReplacementFigures]) -> Iterator[Note]:
         if one.has_refused_launches:
             yield Note(
                 "replace-refused",
-                f"Launches of {one.kernel} were refused, so the application's results are incomplete: it was not "
-                "tuned for their sizes. Tune it on a run like this one.",
+                f"Launches of {one.kernel} were refused, so the application's results are incomplete: "
+                "it was not tuned for their sizes. Tune it on a run like this one.",
             )
         if one.broken_assumptions:
             yield Note(

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import pyanalysis
+from pyanalysis.sections import BY_NAME, FIGURES
 from pyanalysis.sections.roofline.tables import PEAKS
 from pyanalysis.trace.storage.writer import table_of, write_table
 from tests.replay.helper import all_checkpoints, by_name, checkpointed, replay_plainly, script
@@ -204,3 +205,89 @@ def test_launch_moves_between_a_cpu_and_a_gpu(tmp_path, recorded_on, replayed_on
     flags = ("--options", "-DDELAY=0", "--device", replayed_on, "--no-instrument")
     (variant,) = tried(tmp_path / "small", "transpose", *flags)["variants"]
     assert (variant["output"], variant["speed_up"] > 0) == ("identical", True)
+
+
+STRIDED = """
+#include "step.h"
+typedef float real;
+kernel void strided(global real *y, local int *unused, real factor, uint items, int2 pair) {
+    for (uint k = 0; k < items; k++) y[get_global_id(0) * items + k] = factor * STEP + pair.x - pair.y;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def one_kernel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("one")
+    (folder / "step.h").write_text("#define STEP 2\n")
+    host = f"""
+        values = np.float32(1.5), np.uint32(1), np.array([7, 7], np.int32)
+        y = buffer(np.zeros(256, np.float32))
+        launch(build({STRIDED!r}), "strided", (256,), (8,), y, cl.LocalMemory(4), *values)
+    """
+    checkpointed(folder / "trace", script(host), cwd=folder)
+    return folder / "trace"
+
+
+def variants(trace, *flags, status=0):
+    return json.loads(clprof("try", trace, "--format", "json", *flags, status=status).stdout)["variants"]
+
+
+def test_range_and_arguments_reach_every_section_and_one_kernel_needs_no_name(one_kernel):
+    changes = ("--global-size", "64", "--arg", "items=4", "--arg", "1=64", "--arg", "pair=-3,-3")
+    (variant,) = variants(one_kernel, *changes, "--arg", "factor=1.5f", "--arch", "sm_90")
+    assert (variant["output"], variant["global_size"]) == ("identical", [64])
+    assert variant["throughput"]["bytes_written"] == 256 * 4
+    assert variant["coalescing"]["store_efficiency"] == 0.25
+
+
+def test_sources_of_one_text_are_compared_and_go_with_an_edited_include(one_kernel, tmp_path):
+    folder = tmp_path / "my edits"
+    folder.mkdir()
+    texts = {
+        "step.h": "#define STEP 4\n",
+        "half.h": "#define HALF 0.5f\n",
+        "halved.cl": '#include "half.h"\n' + STRIDED.replace("* STEP", "* STEP * HALF"),
+        "divided.cl": STRIDED.replace("* STEP", "* STEP / 2"),
+        "same.cl": STRIDED,
+        "broken.cl": STRIDED + "}",
+    }
+    for name, text in texts.items():
+        (folder / name).write_text(text)
+    flags = [f"--source={folder / name}" for name in texts if name != "half.h"]
+    found = variants(one_kernel, *flags, "--sections", "occupancy", status=1)
+    assert {one["label"]: (one["output"], bool(one["figures"])) for one in found} == {
+        "step.h halved.cl": ("identical", True),
+        "step.h divided.cl": ("identical", True),
+        "step.h same.cl": ("wrong", False),
+        "step.h broken.cl": ("failed", False),
+    }
+
+
+def test_table_has_every_figure_that_is_known(one_kernel):
+    flags = ("--local-size", "32", "--arch", "sm_90")
+    (variant,) = variants(one_kernel, *flags)
+    known = {key for key, reading in variant["figures"].items() if reading["value"] is not None}
+    rows = {line.split("  ")[0] for line in clprof("try", one_kernel, *flags).stdout.splitlines()}
+    steady = {FIGURES[key].label for key in known - {*BY_NAME["timing"].figures, *BY_NAME["samples"].figures}}
+    assert {"Occupancy", "Store efficiency", "Throughput"} <= steady <= rows
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--arg", "n=1"], "Its arguments are y, unused, factor, items and pair"),
+        (["--arg", "items=-1"], "no value of type `uint`"),
+        (["--arg", "y=1"], "not memory"),
+        (["--arg", "pair=bytes:00"], "The application's are bytes:0700000007000000"),
+        (["--global-size", "8x8"], "--global-size needs as many numbers"),
+    ],
+)
+def test_bad_range_or_argument_gets_one_sentence(one_kernel, flags, message):
+    stderr = clprof("try", one_kernel, "--no-instrument", *flags, status=2).stderr
+    assert (message in stderr, stderr.count("\n")) == (True, 1)
+
+
+def test_trace_of_several_kernels_names_them(trace):
+    stderr = clprof("try", trace, status=2).stderr
+    assert all(word in stderr for word in ("transpose", "scale", "groups", "Choose one with -k"))

@@ -20,6 +20,9 @@ _OUTPUTS = {
 }
 _MAX_TIMED = 12
 _MAX_REASONS = 3
+_MAX_COLUMNS = 3
+_LABELS_WIDTH = 40
+"""What the figures' labels and the original's column take."""
 
 
 def write(comparison: VariantComparison, stream: TextIO, next_step: str) -> None:
@@ -29,7 +32,7 @@ def write(comparison: VariantComparison, stream: TextIO, next_step: str) -> None
     page.paragraph("", (comparison.kernel, "bold"), (launch, "dim"))
     page.blank()
     _times(page, comparison)
-    _metrics(page, comparison.original, comparison.variants[0])
+    _figures(page, comparison)
     page.blank()
     for note in (*_reasons(comparison), *comparison.notes):
         page.paragraph("", note)
@@ -66,24 +69,30 @@ def _row(entry: Entry) -> list[Cell]:
     ]
 
 
-def _metrics(page: Page, original: Entry, best: Entry) -> None:
+def _figures(page: Page, comparison: VariantComparison) -> None:
+    measured = [one for one in comparison.variants if one.figures]
+    shown = [comparison.original, *measured[:_MAX_COLUMNS]]
     rows: list[list[Cell]] = []
     # The table of times has already shown the timing section's figures.
     for key, figure in FIGURES.items():
-        before, after = spell(original.figures, key), spell(best.figures, key)
-        is_telling = before != after if figure.is_detail else (before, after) != (UNKNOWN, UNKNOWN)
-        if is_telling and key not in BY_NAME[TIMING].figures:
-            rows.append([figure.label, before, after])
+        values = [spell(one.figures, key) for one in shown]
+        if set(values) != {UNKNOWN} and key not in BY_NAME[TIMING].figures:
+            rows.append([figure.label, *values])
     if rows:
+        best = comparison.variants[0]
         model = best.occupancy or best.coalescing
         is_counted = best.coalescing and best.coalescing.basis == "compiled"
-        heads = (
-            f"({model.arch}{'' if is_counted else ' model'})" if model else "",
-            original.label,
-            best.label,
-        )
+        corner = f"({model.arch}{'' if is_counted else ' model'})" if model else ""
+        room = (page.width - _LABELS_WIDTH) // max(len(shown) - 1, 1) - 2
+        heads = [corner, "original", *(_shortened(one.label, room) for one in shown[1:])]
         page.blank()
-        page.table([[styled((head, "dim")) for head in heads], *rows], "<>>", flexible=2)
+        page.table([[styled((head, "dim")) for head in heads], *rows], "<" + ">" * len(shown))
+    if hidden := len(measured[_MAX_COLUMNS:]):
+        page.line((f"--format json has the figures of {count(hidden, 'more source')}", "dim"))
+
+
+def _shortened(label: str, room: int) -> str:
+    return label if len(label) <= room else f"{label[: room - 1]}…"
 
 
 def _reasons(comparison: VariantComparison) -> Iterator[str]:
@@ -110,5 +119,5 @@ def _conclusion(comparison: VariantComparison) -> Text:
     else:
         outcome = styled((f"{best.label} takes {1 / best.speed_up:.2f} times as long.", "yellow"))
     return styled(
-        outcome, (f" {count(bad, 'size')} failed or gave a wrong output." if bad else "", "bold red")
+        outcome, (f" {count(bad, 'variant')} failed or gave a wrong output." if bad else "", "bold red")
     )

@@ -66,8 +66,8 @@ def _run(launch: Launch, ptx: str, word_count: int) -> tuple[Outcome, Words]:
     """PTX without probes takes no words."""
     kernel, words = _build(launch, ptx), np.zeros(max(word_count, 1), np.uint64)
     buffer = cl.Buffer(launch.queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=words)
-    launch.runner.bind(kernel, [buffer] if word_count else [])
-    outcome = launch.runner.run(kernel, "instrumented", launch.pinned_size[0])
+    launch.bind(kernel, [buffer] if word_count else [])
+    outcome = launch.runner.run(kernel, "instrumented", launch.pinned_size[0], launch.global_size)
     cl.enqueue_copy(launch.queue, words, buffer)
     return outcome, words
 

@@ -1,4 +1,4 @@
-"""What `--replace` was asked to do: `replace/asked.json`. The layer's notes refer to these by number, from 1."""
+"""What `--replace` was asked to do. The layer's notes refer to these by number, from 1."""
 
 import json
 from collections.abc import Callable, Sequence

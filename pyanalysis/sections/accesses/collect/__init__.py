@@ -27,7 +27,7 @@ _Tables = dict[Table, pa.Table]
 
 class _LaunchAdapter:
     def __init__(self, launch: Launch) -> None:
-        self._runner = launch.runner
+        self._runner, self._bind = launch.runner, launch.bind
         self.outcomes: list[Outcome] = []
         self.queue = launch.queue
         self.units: Sequence[TranslationUnit] = launch.rebuilt.units
@@ -46,8 +46,8 @@ class _LaunchAdapter:
         return Extent(argument.memory, origin + argument.offset, argument.size_bytes, memory.kind == "buffer")
 
     def run(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer]) -> None:
-        self._runner.bind(kernel, extra_arguments)
-        self.outcomes.append(self._runner.run(kernel, "instrumented", self.local_size))
+        self._bind(kernel, extra_arguments)
+        self.outcomes.append(self._runner.run(kernel, "instrumented", self.local_size, self.global_size))
         heartbeat.stage("reading its accesses")
 
 
@@ -84,8 +84,8 @@ def _measure_strictly(launch: Launch) -> _Tables | None:
         plain = cl.Kernel(Compiler(launch.queue).build_strictly(units), launch.checkpoint.kernel.name)
     except cl.Error:
         return None
-    launch.runner.bind(plain)
-    expected = launch.runner.run(plain, "strict", launch.pinned_size[0]).state
+    launch.bind(plain)
+    expected = launch.runner.run(plain, "strict", launch.pinned_size[0], launch.global_size).state
     tables, outcomes = _measure(launch, strictly=True)
     return None if _failure(tables) or any(outcome.state != expected for outcome in outcomes) else tables
 

@@ -31,10 +31,8 @@ class Build:
 
     def run(self, sampler: Sampler | None = None) -> Outcome:
         window = sampler.recording() if sampler else None
-        runner, local_size = self.launch.runner, self.launch.local_size
-        self.outcomes.append(
-            runner.run(self.kernel, "samples", local_size, thorough=not sampler, window=window)
-        )
+        runner, sizes = self.launch.runner, (self.launch.local_size, self.launch.global_size)
+        self.outcomes.append(runner.run(self.kernel, "samples", *sizes, thorough=not sampler, window=window))
         return self.outcomes[-1]
 
     def _best_times_ns(self) -> tuple[int, int]:
