@@ -84,13 +84,16 @@ def request(args: argparse.Namespace, verb: str, *, checkpoint: bool) -> session
     if not command:
         raise UsageError(f"name the program to run: `clprof {verb} -- APP ARGS...`.")
     options = layer_options(args, checkpoint=checkpoint)
-    prepare = _replacing(args.replace) if args.replace else None
+    prepare = _replacing(args.replace, args.output) if args.replace else None
     return session.RecordRequest(command, options, args.output, args.overwrite, args.inject, prepare=prepare)
 
 
-def _replacing(named: list[Path]) -> Callable[[Path], None]:
+def _replacing(named: list[Path], output: Path | None) -> Callable[[Path], None]:
     from pyanalysis.replacing import folders, plan
 
+    for one in named:
+        if output and one.resolve().is_relative_to(output.resolve()):
+            raise UsageError(f"the new trace would take the place of {one}. Name another folder with -o.")
     wanted = folders.read(named)
     return lambda trace: plan.write(wanted, trace)
 

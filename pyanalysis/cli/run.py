@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--tune-time",
         metavar="SECONDS",
         type=_seconds_or_none,
-        help=f"for trying the most promising changes; 0 tries none (default: {_TUNE_S:g}, or 0 with --replace)",
+        help=f"for the most promising changes; 0 tries none (default: {_TUNE_S:g}, or 0 with --replace)",
     )
     _recording.add_layer_options(parser, always_checkpoints=True)
     _recording.add_replace(parser)

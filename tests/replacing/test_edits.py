@@ -1,4 +1,4 @@
-"""`--replace` with the user's own edits. The kernel gives VALUE + EXTRA + 1, where a header makes VALUE 10."""
+"""`--replace` with the user's own edits. The kernel gives VALUE + EXTRA + 1; a header makes VALUE 10."""
 
 import io
 import json
@@ -49,7 +49,7 @@ def replaced(folder, command, *flags, edits="edits", **options):
 
 
 def outcomes(folder):
-    return pyanalysis.open(folder / "trace").report().replacements
+    return pyanalysis.analyse(folder / "trace").replacements
 
 
 def test_edited_source_and_include_run_and_are_reported_and_replayed(folder):
@@ -65,7 +65,7 @@ def test_edited_source_and_include_run_and_are_reported_and_replayed(folder):
     (figures,) = json.loads(clprof("report", moved, "--format", "json").stdout)["replacements"]
     assert (figures["status"], figures["kernels"], figures["reason"]) == ("replaced", ["fill"], None)
     page = io.StringIO()
-    html.write(pyanalysis.open(moved).report(), pyanalysis.open(moved), page)
+    html.write(pyanalysis.analyse(moved), page)
     assert sentence in page.getvalue()
     replay_plainly(moved)
     assert [one.status().status for one in all_checkpoints(moved)] == ["identical"]
@@ -143,7 +143,7 @@ def test_ranks_share_one_plan_and_one_kernel(folder):
     for rank in range(2):
         job = {"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": 2}
         assert record("trace", host("plain"), "--replace", "edits", cwd=folder, env=job).stdout == "12\n"
-    report = pyanalysis.open(folder / "trace").report()
+    report = pyanalysis.analyse(folder / "trace")
     assert [one.launches for one in report.kernels] == [2]
     assert [one.status for one in report.replacements] == ["replaced"]
     assert "--replace edits --" in report.next.command
@@ -176,6 +176,11 @@ def test_bad_folder_is_refused_before_the_application_starts(folder, files, flag
     result = record("trace", ["echo", "ran"], *(f"--replace={one}" for one in flags), cwd=folder, status=1)
     assert (result.stdout, result.stderr.count("\n"), message in result.stderr) == ("", 1, True)
     assert not (folder / "trace").exists()
+
+
+def test_new_trace_cannot_overwrite_the_edits(folder):
+    record("edits", ["true"], "--overwrite", "--replace", "edits", cwd=folder, status=2)
+    assert replaced(folder, host("plain")).stdout == "12\n"
 
 
 def test_extract_that_was_not_edited_is_refused(original):

@@ -52,7 +52,7 @@ def folder(tmp_path_factory):
 
 def replaced(folder, trace, *words, source="out"):
     result = record(trace, [*script(HOST), *words], "--checkpoint", "--replace", source, cwd=folder)
-    return result, {one.kernel: one for one in pyanalysis.open(trace).report().replacements}
+    return result, {one.kernel: one for one in pyanalysis.analyse(trace).replacements}
 
 
 def test_tuned_kernels_get_their_source_options_and_sizes_and_give_the_same_result(folder, trace):
