@@ -16,7 +16,6 @@ from pyanalysis.report.tuning.model import Tuning
 from pyanalysis.report.tuning.replacements import entries
 from pyanalysis.text import printable, times
 from pyanalysis.trace.reader import TraceReader
-from pyanalysis.trace.storage.blobs import BlobStore, blob_name
 from pyanalysis.tuning.result import TunedKernel
 
 
@@ -30,7 +29,7 @@ def write(tuning: Tuning, trace: TraceReader, into: Path) -> None:
     merged = _merged(tuning.kernels)
     for source in tuning.sources:
         blob = source.original.parent.name
-        original = _text(trace.blobs, blob)
+        original = trace.blobs.read(blob)
         files[source.original] = original
         files[source.tuned] = spliced(original, (one for kernel in merged for one in _own(kernel, blob)))
         for kernel in tuning.kernels:
@@ -46,20 +45,6 @@ def write(tuning: Tuning, trace: TraceReader, into: Path) -> None:
         (into / name).parent.mkdir(parents=True, exist_ok=True)
         with atomic.replacing_file(into / name, None) as file:
             file.write(content)
-
-
-def _text(blobs: BlobStore, name: str) -> bytes:
-    """A source is stored with any NULs that the application gave at its end, and named here without them."""
-    if name not in (known := blobs.names()):
-        size = int(name.partition("-")[2])
-        longer = sorted(
-            (one for one in known if int(one.partition("-")[2]) > size),
-            key=lambda one: int(one.partition("-")[2]),
-        )
-        for other in longer:
-            if (head := blobs.head(other, size)) and blob_name(head) == name:
-                return head
-    return blobs.read(name)
 
 
 def _head(kernel: TunedKernel) -> Iterator[str]:
