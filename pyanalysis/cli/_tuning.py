@@ -16,12 +16,14 @@ from pyanalysis.device.request import Settings
 from pyanalysis.errors import UsageError
 from pyanalysis.experiment.check import Tolerance
 from pyanalysis.report.json import plain
+from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.tuning import folder, text
 from pyanalysis.report.tuning.model import tuning_of
 from pyanalysis.sections.section import Modelling
 from pyanalysis.summary.parallel.local import summarise_all
 from pyanalysis.text import count
 from pyanalysis.trace.reader import TraceReader
+from pyanalysis.trace.storage import runs
 from pyanalysis.tuning import session, store
 from pyanalysis.tuning.result import TunedKernel
 from pyanalysis.tuning.space.definition import Space
@@ -56,7 +58,8 @@ def run(args: argparse.Namespace) -> int:
     if args.format == "json":
         print(json.dumps(plain(tuning), indent=1))
     else:
-        text.write_total(tuning, sys.stdout)
+        application = tuple(next((one.command for one in runs.read(trace.path)), trace.processes[0].command))
+        text.write_total(tuning, sys.stdout, Commands(trace.path, application).replacing(patches))
     if left := len(chosen) - len(results):
         say(f"--time ran out before {count(left, 'kernel')}; the next is {chosen[-left].figures.name}.")
     return 0 if any(one.speed_up for one in results) else 1

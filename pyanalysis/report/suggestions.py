@@ -54,14 +54,22 @@ class Commands:
         options = [*_selecting(kernel), *launch, *words, *self._arch_words(), *self._replace_words()]
         return f"{shlex.join(['clprof', 'run', *options])} -- {application}"
 
+    def replacing(self, folder: Path) -> str | None:
+        """None if the trace is of replaced kernels, which the application does not build."""
+        return None if any(self._replace_words()) else self.run(None, None, *_replacing(str(folder)))
+
     def _replace_words(self) -> Iterator[str]:
         from pyanalysis.trace.storage import replacements
 
         for folder in dict.fromkeys(one.folder for one in replacements.read(self.trace)):
-            yield from ("--replace", f"./{folder}" if folder.startswith("-") else folder)
+            yield from _replacing(folder)
 
     def _arch_words(self) -> list[str]:
         return ["--arch", self.arch] if self.arch else []
+
+
+def _replacing(folder: str) -> list[str]:
+    return ["--replace", f"./{folder}" if folder.startswith("-") else folder]
 
 
 def _selecting(kernel: str | None) -> list[str]:

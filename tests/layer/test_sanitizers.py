@@ -7,7 +7,7 @@ import pytest
 from tests import icd
 from tests.cases.harness import HOSTS, Recorded
 from tests.layer import hosts
-from tests.support import ROOT, compile_c, run
+from tests.support import ROOT, clprof, compile_c, record, run
 from tests.support.compiling import shared_folder
 
 SETTINGS = {
@@ -78,3 +78,19 @@ def test_layer_is_clean(trace, sanitized, words, variables):
     assert not reports_about_the_layer(result.stderr), result.stderr
     assert "runtime error" not in result.stderr
     assert Recorded(trace).processes
+
+
+def test_replacing_is_clean(tmp_path, sanitized):
+    sanitizer, library = sanitized
+    source, words = ROOT / "tests/replacing/host.c", ("link", "-DEXTRA=0")
+    record("first", [compile_c(source), *words], "--checkpoint", cwd=tmp_path)
+    clprof("extract", "first", "-o", "edits", cwd=tmp_path)
+    (tmp_path / "edits/includes/value.h").write_text("#define VALUE 20\n")
+    # This leaves the plan in the trace, where the sanitized layer finds it.
+    record("trace", ["true"], "--replace", "edits", cwd=tmp_path)
+    environment = SETTINGS | CHECKPOINT | {"CLPROF_OUTPUT": tmp_path / "trace", "OPENCL_LAYERS": library}
+    host = compile_c(source, flags=(f"-fsanitize={sanitizer}", "-O0"))
+    result = run(["setarch", "-R", host, *words], env=environment)
+    assert result.stdout == "21\n"
+    assert not reports_about_the_layer(result.stderr), result.stderr
+    assert "runtime error" not in result.stderr

@@ -62,6 +62,7 @@ def test_edited_source_and_include_run_and_are_reported_and_replayed(folder):
     shutil.rmtree(folder)
     text = clprof("report", moved).stdout
     assert sentence in text
+    assert "made by clCreateKernel" not in " ".join(clprof("report", moved, "--all").stdout.split())
     (figures,) = json.loads(clprof("report", moved, "--format", "json").stdout)["replacements"]
     assert (figures["status"], figures["kernels"], figures["reason"]) == ("replaced", ["fill"], None)
     page = io.StringIO()

@@ -85,6 +85,28 @@ def test_run_that_breaks_an_assumption_is_told_so(folder, trace):
     assert "The results may be wrong" in result.stderr
 
 
+def test_kernel_is_not_taken_alone_from_a_program_with_variables(tmp_path, current_pocl):
+    source = """
+        global int shared;
+        kernel void first(global int *y) { for (volatile int i = 0; i < DELAY; i++); *y = shared = 7; }
+        kernel void second(global int *y) { *y = shared + 1; }
+    """
+    command = script(f"""
+        program, result = build({source!r}, "-cl-std=CL3.0 -DDELAY=3000000"), np.zeros(1, np.int32)
+        y = buffer(result)
+        launch(program, "first", (1,), None, y)
+        launch(program, "second", (1,), None, y)
+        cl.enqueue_copy(queue, result, y)
+        print(result[0])
+    """)
+    options = {"cwd": tmp_path, "env": current_pocl}
+    checkpointed("first", command, **options)
+    shown = clprof("tune", "first", "-k", "first", "-D", "DELAY=0", "-o", "out", **options).stdout
+    assert "clprof run --replace out -- " in shown
+    result = record("second", command, "--replace", "out", **options)
+    assert (result.stdout, "share program-scope variables" in result.stderr) == ("8\n", True)
+
+
 def test_sizes_that_no_launch_can_have_are_damage(folder, tmp_path):
     document = json.loads((folder / "out/replace.json").read_text())
     document["kernels"][0]["launches"]["resizes"][0]["new_global_size"] = [-1]

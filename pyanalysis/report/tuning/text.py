@@ -98,7 +98,7 @@ def _telling(kernel: TunedKernel) -> Sequence[Attempt]:
     return [] if kernel.changes else [one for one in ranked if best.get(one.id) is one]
 
 
-def write_total(tuning: Tuning, stream: TextIO) -> None:
+def write_total(tuning: Tuning, stream: TextIO, replacing: str | None) -> None:
     page = Page(stream)
     if saving_ns := tuning.saving_ns:
         page.paragraph(
@@ -107,4 +107,6 @@ def write_total(tuning: Tuning, stream: TextIO) -> None:
             f": {share(saving_ns, tuning.kernel_ns)} of its kernels' {duration(tuning.kernel_ns)}, "
             f"and {share(saving_ns, tuning.wall_ns)} of its {duration(tuning.wall_ns)} if it waits for them.",
         )
+    if replacing and any(one.changes for one in tuning.kernels):
+        page.whole(("Next", "bold"), ", to prove it in the application: ", (replacing, "bold cyan"))
     page.flush()

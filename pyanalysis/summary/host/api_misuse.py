@@ -126,10 +126,14 @@ def _objects(process: Process, scan: CallScan, stacks: Stacks) -> tuple[list[Unr
             )
             total = (before.bytes or 0) + int(sizes[rows].sum())
             held[key] = Unreleased(*key, before.count + len(rows), total or None, before.first, before.stack)
-    counted = [
-        one for one in held.values() if one.kind in _COUNTED_KINDS and not one.function.startswith("clGet")
-    ]
+    counted = [one for one in held.values() if one.kind in _COUNTED_KINDS and _is_applications(one)]
     return [*counted, *_unfreed(list(held.values()), scan)], made
+
+
+def _is_applications(objects: Unreleased) -> bool:
+    """A query only shows an object. A program that came with a kernel is the layer's, for `--replace`."""
+    is_substitute = objects.kind == "program" and objects.function.startswith("clCreateKernel")
+    return not (is_substitute or objects.function.startswith("clGet"))
 
 
 def _unfreed(allocations: list[Unreleased], scan: CallScan) -> Iterator[Unreleased]:
