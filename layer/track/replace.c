@@ -40,12 +40,11 @@ static struct rule *rule_for(const struct program *program, const char *name) {
     return NULL;
 }
 
-/* The original's context, the devices that it is built for, and its options. */
+/* The original's context, and the devices that it is built for. */
 struct target {
     cl_context context;
     cl_uint device_count;
     cl_device_id devices[MAX_DEVICES];
-    char *flags;
 };
 
 static void read_target(const union dispatch *cl, cl_program original, struct target *target) {
@@ -60,11 +59,15 @@ static void read_target(const union dispatch *cl, cl_program original, struct ta
         if (status == CL_BUILD_SUCCESS)
             target->devices[target->device_count++] = target->devices[index];
     }
-    size = 0;
-    cl->clGetProgramBuildInfo(original, target->devices[0], CL_PROGRAM_BUILD_OPTIONS, 0, NULL, &size);
-    if ((target->flags = calloc(size + 1, 1)) && size)
-        cl->clGetProgramBuildInfo(original, target->devices[0], CL_PROGRAM_BUILD_OPTIONS, size, target->flags,
-                                  NULL);
+}
+
+static char *query_flags(const union dispatch *cl, cl_program program, cl_device_id device) {
+    size_t size = 0;
+    cl->clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_OPTIONS, 0, NULL, &size);
+    char *flags = calloc(size + 1, 1);
+    if (flags && size)
+        cl->clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_OPTIONS, size, flags, NULL);
+    return flags;
 }
 
 static void release(const struct route *route, cl_program program) {
@@ -74,7 +77,8 @@ static void release(const struct route *route, cl_program program) {
 }
 
 /* Each step is tracked as if the application had made it, so that the trace holds the code that runs. */
-static struct object *build(const struct call *call, struct rule *rule, const struct target *target) {
+static struct object *build(const struct call *call, struct rule *rule, const struct target *target,
+                            const char *own_flags) {
     const struct recipe *recipe = plan_at(rule->recipe);
     struct call on_context = *call, on_unit = *call;
     on_context.subject = call->subject->parent;
@@ -83,8 +87,7 @@ static struct object *build(const struct call *call, struct rule *rule, const st
     size_t count = 0;
     for (; !error && count < recipe->unit_count; count++) {
         const char *source = plan_at(recipe->units[count].source);
-        const char *flags =
-            recipe->units[count].options ? plan_at(recipe->units[count].options) : target->flags;
+        const char *flags = recipe->units[count].options ? plan_at(recipe->units[count].options) : own_flags;
         made = units[count] =
             call->route->cl.clCreateProgramWithSource(target->context, 1, &source, NULL, &error);
         track_source(&on_context, made, 1, &source, NULL);
@@ -119,9 +122,10 @@ static const struct object *substitute_for(const struct call *call, struct rule 
     if (!one && (one = malloc(sizeof *one))) {
         struct target target = {0};
         read_target(&call->route->cl, call->subject->handle, &target);
-        *one =
-            (struct substitute){NULL, plan_at(rule->recipe), original->build.id, build(call, rule, &target)};
-        free(target.flags);
+        char *flags = query_flags(&call->route->cl, call->subject->handle, target.devices[0]);
+        *one = (struct substitute){NULL, plan_at(rule->recipe), original->build.id,
+                                   build(call, rule, &target, flags)};
+        free(flags);
         call->route->cl.clRetainProgram(call->subject->handle);
         while (!atomic_compare_exchange_weak(&original->substitutes, &one->next, one)) {
         }
