@@ -25,6 +25,7 @@ class Launch:
     def __init__(self, request: Request, runner: Runner, rebuilt: Rebuilt) -> None:
         self.request, self.runner, self.rebuilt = request, runner, rebuilt
         self.queue, self.device = runner.queue, runner.device
+        self.is_cpu = bool(self.device.type & cl.device_type.CPU)
         self.variant = request.variant or ORIGINAL
         self.checkpoint = self.variant.applied(runner.checkpoint)
         self.local_size = self.checkpoint.shape.local_size
