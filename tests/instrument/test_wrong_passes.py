@@ -13,10 +13,18 @@ from tests.released.interface import unpack_format_1
 from tests.replay.helper import by_name, checkpointed, script
 from tests.support import clprof
 
-# The extra parameters make an instrumented kernel's signature longer.
+# The extra parameters make an instrumented kernel's signature longer. Only an optimiser knows `length`.
 HOST = """
     program = build('''
         kernel void notices(global float *a) { a[32 * get_global_id(0)] += sizeof(__PRETTY_FUNCTION__); }
+        kernel void waits(global float *a) {
+            if (a[1] != 9) barrier(CLK_GLOBAL_MEM_FENCE);
+            a[32 * get_global_id(0)] += sizeof(__PRETTY_FUNCTION__);
+        }
+        kernel void folds(global int *a) {
+            int length = sizeof(__PRETTY_FUNCTION__);
+            a[0] = __builtin_constant_p(length) && length < 60;
+        }
         kernel void sums(global float *out, global const float *a, int n) {
             float sum = 0;
             for (int j = 0; j < n; j++) sum += a[j] * a[j + get_global_id(0)];
@@ -25,6 +33,8 @@ HOST = """
     ''', "-cl-fast-relaxed-math")
     values = np.random.default_rng(0).normal(size=2048).astype(np.float32)
     launch(program, "notices", (64,), (64,), buffer(values))
+    launch(program, "waits", (64,), (64,), buffer(values))
+    launch(program, "folds", (1,), (1,), buffer(values))
     launch(program, "sums", (64,), (64,), buffer(values[:64]), buffer(values), np.int32(1024))
 """
 COUNTDOWN = "__kernel void k(__global int *a) { int i = get_global_id(0); while (a[i]) a[i]--; }"
@@ -52,11 +62,27 @@ def test_a_pass_whose_output_is_wrong_gives_only_its_reason(replayed):
     assert not [one for one in findings if one["kernel"] == "notices" and one["line"]]
 
 
+def test_only_with_barriers_on_pocl_may_the_application_be_the_one_that_is_wrong(replayed):
+    waits, notices = (report_on(replayed, name)[0] for name in ("waits", "notices"))
+    assert (waits["totals"], "PoCL can miscompile" in notices["failure"]["reason"]) == (None, False)
+    assert ("PoCL can miscompile" in waits["failure"]["reason"]) == (
+        "NVIDIA" not in waits["replay"]["device"]
+    )
+
+
 def test_a_pass_that_only_rounds_otherwise_keeps_its_figures(replayed):
     profile, _ = report_on(replayed, "sums")
     assert profile["totals"]["bytes_read"] == 64 * 1024 * 2 * 4
     if "NVIDIA" not in profile["replay"]["device"]:
         assert profile["replay"]["instrumented_reason"].startswith("only in rounding")
+
+
+def test_a_kernel_whose_output_the_optimiser_changes_keeps_its_figures_with_a_warning(replayed):
+    profile, _ = report_on(replayed, "folds")
+    assert profile["totals"]["bytes_written"] == 4
+    if "NVIDIA" not in profile["replay"]["device"]:
+        assert profile["replay"]["instrumented_reason"].endswith("built with -cl-opt-disable")
+        assert "Check its results" in clprof("report", replayed, "-k", "folds").stdout
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pyopencl as cl
 
+from pyanalysis import pocl
 from pyanalysis.architectures import nvidia
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.preprocess import Preprocessed, preprocess
@@ -59,17 +60,11 @@ def _question(name: str) -> str:
 
 class Compiler:
     def __init__(self, queue: cl.CommandQueue) -> None:
+        self.address_bits = int(queue.device.address_bits)
+        self.is_pocl = pocl.drives(queue.device)
         self._queue = queue
         self._macros: dict[tuple[str, ...], dict[str, str | None]] = {}
         self._has_generic: dict[tuple[str, ...], bool] = {}
-
-    @property
-    def address_bits(self) -> int:
-        return int(self._queue.device.address_bits)
-
-    @property
-    def is_pocl(self) -> bool:
-        return "Portable Computing Language" in self._queue.device.platform.name
 
     def build(self, units: Sequence[tuple[bytes, Sequence[str]]]) -> Program:
         """A program from each unit's source and options."""

@@ -78,15 +78,13 @@ def _figures(page: Page, comparison: VariantComparison) -> None:
         values = [spell(one.figures, key) for one in shown]
         if set(values) != {UNKNOWN} and key not in BY_NAME[TIMING].figures:
             rows.append([figure.label, *values])
-    if rows:
-        best = comparison.variants[0]
-        model = best.occupancy or best.coalescing
-        is_counted = best.coalescing and best.coalescing.basis == "compiled"
-        corner = f"({model.arch}{'' if is_counted else ' model'})" if model else ""
-        room = (page.width - _LABELS_WIDTH) // max(len(shown) - 1, 1) - 2
-        heads = [corner, "original", *(_shortened(one.label, room) for one in shown[1:])]
-        page.blank()
-        page.table([[styled((head, "dim")) for head in heads], *rows], "<" + ">" * len(shown))
+    best = comparison.variants[0]
+    model = best.occupancy or best.coalescing
+    is_counted = best.coalescing and best.coalescing.basis == "compiled"
+    corner = f"({model.arch}{'' if is_counted else ' model'})" if model else ""
+    room = (page.width - _LABELS_WIDTH) // max(len(shown) - 1, 1) - 2
+    heads = [corner, "original", *(_shortened(one.label, room) for one in shown[1:])]
+    page.headed_table([[styled((head, "dim")) for head in heads], *rows], "<" + ">" * len(shown))
     if hidden := len(measured[_MAX_COLUMNS:]):
         page.line((f"--format json has the figures of {count(hidden, 'more source')}", "dim"))
 
