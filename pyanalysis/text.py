@@ -45,6 +45,12 @@ def rate(bytes_per_second: float) -> str:
     return _scaled(bytes_per_second, 1000, ("B/s", "kB/s", "MB/s", "GB/s", "TB/s"))
 
 
+def times(speed_up: float | None) -> str:
+    if speed_up is None:
+        return UNKNOWN
+    return f"{speed_up:,.{2 if speed_up < 9.995 else 1 if speed_up < 99.95 else 0}f}×"
+
+
 def percent(fraction: float) -> str:
     return f"{fraction * 100:.1f}".removesuffix(".0") + "%"
 
@@ -65,6 +71,11 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     if number == 1:
         return f"1 {noun}"
     return f"{number:,} {plural or noun + ('es' if noun.endswith(('ch', 's')) else 's')}"
+
+
+def listed(words: Sequence[str]) -> str:
+    """`a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def share(part: float | None, whole: float) -> str:

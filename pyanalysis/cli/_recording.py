@@ -54,6 +54,17 @@ def add_layer_options(parser: argparse.ArgumentParser, *, always_checkpoints: bo
     )
 
 
+def add_replace(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--replace",
+        metavar="DIR",
+        type=Path,
+        action="append",
+        help="run the kernels in DIR in place of the application's: "
+        "from `clprof tune -o`, or from `clprof extract` and then edited; may be repeated",
+    )
+
+
 def add_command(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] -- APP ARGS..."
     parser.add_argument("command", metavar="APP ARGS...", nargs=argparse.REMAINDER, help="the program to run")
@@ -73,7 +84,18 @@ def request(args: argparse.Namespace, verb: str, *, checkpoint: bool) -> session
     if not command:
         raise UsageError(f"name the program to run: `clprof {verb} -- APP ARGS...`.")
     options = layer_options(args, checkpoint=checkpoint)
-    return session.RecordRequest(command, options, args.output, args.overwrite, args.inject)
+    prepare = _replacing(args.replace, args.output) if args.replace else None
+    return session.RecordRequest(command, options, args.output, args.overwrite, args.inject, prepare=prepare)
+
+
+def _replacing(named: list[Path], output: Path | None) -> Callable[[Path], None]:
+    from pyanalysis.replacing import folders, plan
+
+    for one in named:
+        if output and one.resolve().is_relative_to(output.resolve()):
+            raise UsageError(f"the new trace would take the place of {one}. Name another folder with -o.")
+    wanted = folders.read(named)
+    return lambda trace: plan.write(wanted, trace)
 
 
 @contextlib.contextmanager
@@ -143,16 +165,28 @@ def check_arch(name: str | None) -> None:
         architectures.by_name(name)
 
 
-def replay(trace: Path, *, everything: bool = False, counters: str | None = None) -> None:
-    """However this ends, there is still something to report."""
+def replay(trace: Path, *, everything: bool = False, counters: str | None = None) -> bool:
+    """Whether it ran to its end. However it ends, there is still something to report."""
     from pyanalysis.cli._replaying import settings
     from pyanalysis.replay.session import replay_trace
 
     with only_reported():
         try:
             replay_trace(trace, settings(counters=counters), everything=everything)
+            return True
         except KeyboardInterrupt:
             say(f"replay was interrupted. `clprof replay {shlex.quote(str(trace))}` takes it up again.")
+    return False
+
+
+def tune(trace: Path, seconds: float) -> None:
+    from pyanalysis.cli._tuning import briefly
+
+    with only_reported():
+        try:
+            briefly(trace, seconds)
+        except KeyboardInterrupt:
+            say(f"the experiments were interrupted. `clprof tune {shlex.quote(str(trace))}` runs them.")
 
 
 def report(trace: Path, stream: TextIO, arch: str | None) -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pyanalysis.analysis.trace import Analysis
     from pyanalysis.findings import Finding
     from pyanalysis.summary.totals import KernelFigures, ShapeFigures
+    from pyanalysis.tuning.result import TunedKernel
 
 _MAX_COMMAND_LENGTH = 400
 _RAISED_BUDGET = re.compile(r"(--checkpoint-budget) (\d+M)")
@@ -50,18 +51,34 @@ class Commands:
         application = shlex.join(self.application)
         if not (application and application.isprintable() and len(application) <= _MAX_COMMAND_LENGTH):
             application = "APP ARGS..."
-        options = [*_selecting(kernel), *launch, *words, *self._arch_words()]
+        options = [*_selecting(kernel), *launch, *words, *self._arch_words(), *self._replace_words()]
         return f"{shlex.join(['clprof', 'run', *options])} -- {application}"
+
+    def replacing(self, folder: Path) -> str | None:
+        """None if the trace is of replaced kernels, which the application does not build."""
+        return None if any(self._replace_words()) else self.run(None, None, *_replacing(str(folder)))
+
+    def _replace_words(self) -> Iterator[str]:
+        from pyanalysis.trace.storage import replacements
+
+        for folder in dict.fromkeys(one.folder for one in replacements.read(self.trace)):
+            yield from _replacing(folder)
 
     def _arch_words(self) -> list[str]:
         return ["--arch", self.arch] if self.arch else []
+
+
+def _replacing(folder: str) -> list[str]:
+    return ["--replace", f"./{folder}" if folder.startswith("-") else folder]
 
 
 def _selecting(kernel: str | None) -> list[str]:
     return [] if kernel is None else ["-k", glob.escape(kernel)]
 
 
-def next_step(analysis: Analysis, findings: Sequence[Finding], commands: Commands) -> Suggestion:
+def next_step(
+    analysis: Analysis, findings: Sequence[Finding], tuned: Sequence[TunedKernel], commands: Commands
+) -> Suggestion:
     """The one command that is most likely to be useful."""
     if not analysis.processes:
         return Suggestion("check this machine", "clprof doctor")
@@ -69,6 +86,8 @@ def next_step(analysis: Analysis, findings: Sequence[Finding], commands: Command
         return Suggestion("see every call", commands.on_trace("calls"))
     if not analysis.profiles:
         return Suggestion("profile the kernels", commands.run())
+    if any(one.tried and not one.is_exhausted for one in tuned):
+        return Suggestion("try more changes", commands.on_trace("tune"))
     if annotated := [one for one in analysis.profiles if one.lines]:
         at_fault = (one.kernel for one in findings if one.source)
         kernel = next(at_fault, None) or annotated[0].kernel

@@ -14,6 +14,10 @@ MANIFEST = "trace.json"
 BLOBS = "blobs"
 ORIGINS = "origins"
 REPLAYS = "replays"
+TUNING = "tuning"
+PATCHES = "patches"
+"""Inside `TUNING`."""
+REPLACE = "replace"
 TABLE_SUFFIX = ".arrows"
 
 _MAX_MANIFEST_BYTES = 1 << 16

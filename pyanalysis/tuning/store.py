@@ -1,0 +1,93 @@
+"""Tuning's results in a trace: a JSON file for each kernel, and a log of the variants of the user's space."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from pyanalysis import atomic
+from pyanalysis.summary.overview import Overview
+from pyanalysis.trace.reader import TraceReader
+from pyanalysis.trace.storage import folder
+from pyanalysis.tuning.result import Attempt, TunedKernel
+from pyanalysis.typed_json import DAMAGE, typed
+
+_NAME = re.compile(r"\w[\w-]{0,199}")
+
+
+def make_folder(trace: Path) -> Path:
+    return folder.own(folder.make_private(trace / folder.TUNING))
+
+
+def patches_folder(trace: Path) -> Path:
+    return trace / folder.TUNING / folder.PATCHES
+
+
+def in_folder(result: TunedKernel, patches: Path) -> TunedKernel:
+    """The result with the paths that it has once its files are there."""
+    if result.diff is None:
+        return result
+    return replace(
+        result,
+        patch=str(patches / f"{result.file_stem}.patch"),
+        patch_folder=result.patch_folder or str(patches),
+    )
+
+
+def save(trace: Path, result: TunedKernel) -> None:
+    atomic.write_file(make_folder(trace) / f"{result.kernel_id}.json", json.dumps(asdict(result)).encode())
+
+
+def hottest_first(results: Iterable[TunedKernel], overview: Overview) -> list[TunedKernel]:
+    found = {one.kernel_id: one for one in results}
+    return [found[kernel.id] for kernel in overview.kernels if kernel.id in found]
+
+
+def load(trace: TraceReader) -> list[TunedKernel]:
+    """A file that is damaged is left out, and listed among the trace's problems."""
+    root, results = trace.path / folder.TUNING, []
+    for path in sorted(folder.own(root).glob("*.json")) if root.exists() else ():
+        try:
+            result: TunedKernel = typed(TunedKernel, json.loads(folder.own(path).read_bytes()))
+            _check(result)
+            results.append(result)
+        except DAMAGE:
+            trace.problems.add(path, f"{path} is damaged, so that kernel's tuning is left out.")
+    return results
+
+
+def _check(result: TunedKernel) -> None:
+    """Its names become paths, and its ratios divide."""
+    gains = [
+        result.speed_up,
+        *(one.speed_up for one in result.changes),
+        *(one.speed_up for one in result.offers),
+    ]
+    names = (result.file_stem, *(one.blob for one in result.splices))
+    if not (all(map(_NAME.fullmatch, names)) and all(gain is None or 1e-9 < gain < 1e12 for gain in gains)):
+        raise ValueError
+
+
+@dataclass(frozen=True)
+class Logged:
+    settings: dict[str, str]
+    attempt: Attempt
+
+
+class AttemptLog:
+    """Each line is written as soon as it is known. One that a kill cut short is ignored."""
+
+    def __init__(self, trace: Path, kernel_id: str) -> None:
+        self._path = make_folder(trace) / f"{kernel_id}.jsonl"
+        self.known: dict[str, Logged] = {}
+        for line in folder.own(self._path).read_bytes().splitlines() if os.path.lexists(self._path) else ():
+            with suppress(*DAMAGE):
+                self.known |= typed(dict[str, Logged], json.loads(line))
+
+    def add(self, key: str, settings: dict[str, str], attempt: Attempt) -> None:
+        self.known[key] = Logged(settings, attempt)
+        with self._path.open("a") as log:
+            log.write(f"\n{json.dumps({key: asdict(self.known[key])})}")
