@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from pyanalysis.cli._output import say
 from pyanalysis.errors import ClprofError, UsageError
+from pyanalysis.startup import importing
 
 _FIRST_VERBS = ("demo", "run", "record", "replay", "report", "tune")
 _VERBS_WITHOUT_STDOUT = ("run", "record")
@@ -81,7 +82,9 @@ def _dispatch(words: Sequence[str]) -> int:
         return 0
     if words[0] in _READING_VERBS and "numpy" not in sys.modules:
         os.environ.update(_FRUGAL_LIBRARIES | dict(os.environ))
-    args = parser_for(words[0]).parse_args(words[1:])
+    with importing():
+        parser = parser_for(words[0])
+    args = parser.parse_args(words[1:])
     if sys.stdout is None and words[0] not in _VERBS_WITHOUT_STDOUT and not getattr(args, "output", None):
         raise ClprofError("stdout is closed, so there is nowhere to print.")
     return int(args.execute(args))

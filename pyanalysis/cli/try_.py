@@ -4,12 +4,12 @@ It exits with 1 if an output is wrong. This runs the code in the trace, so try o
 """
 
 import argparse
-import gc
 import re
 from pathlib import Path
 
 from pyanalysis.cli import _options, _replay_options
 from pyanalysis.replay import load
+from pyanalysis.startup import importing
 from pyanalysis.worker.client import Worker
 
 _ALL = "all"
@@ -74,10 +74,6 @@ def execute(args: argparse.Namespace) -> int:
         worker.start()
         if not args.no_instrument and args.local_size != _ALL:
             helper.start()
-        # Imports leave no garbage, and looking for some takes a tenth of their time.
-        gc.disable()
-        from pyanalysis.cli import _trying
-
-        gc.freeze()
-        gc.enable()
+        with importing():
+            from pyanalysis.cli import _trying
         return _trying.run(args, worker, helper)

@@ -61,11 +61,6 @@ def context_on(device: cl.Device) -> int:
     return context
 
 
-def drives(device: cl.Device) -> bool:
-    """Whether this is NVIDIA's own driver, not Mesa's or PoCL's for the same GPU."""
-    return "cl_nv_compiler_options" in device.extensions
-
-
 def major_version() -> int:
     """The newest generation of CUDA that the driver runs."""
     version = c_int()

@@ -14,6 +14,7 @@ from pyanalysis.cuda.memory import CudaBuffer, CudaImage
 from pyanalysis.device.launch import Launch
 from pyanalysis.device.memory import largest_piece_bytes
 from pyanalysis.device.restored import Outcome, RestoredCheckpoint
+from pyanalysis.opencl import nvidia
 from pyanalysis.ptx.for_cuda import RANGE_SETTINGS, SETTINGS, CudaKernel, ImageHandle
 from pyanalysis.rebuild.ptx import kernel_ptx, with_encoded_paths, with_paths_on_disk
 from pyanalysis.trace.checkpoints import Argument, Image, Memory
@@ -36,7 +37,7 @@ class CudaRunner(RestoredCheckpoint):
 
     def __init__(self, launch: Launch, *, on_disk: bool = False) -> None:
         """With `on_disk`, its line tables name files that other tools can open."""
-        if not driver.drives(launch.device):
+        if not nvidia.drives(launch.device):
             raise ReplaySkipped(f"CUDA needs NVIDIA's own driver, and this is {launch.device.name.strip()}")
         super().__init__(launch.request, launch.checkpoint, launch.device)
         name, shape = self.checkpoint.kernel.name, self.checkpoint.shape

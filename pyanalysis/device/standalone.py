@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from pyanalysis.architectures import nvidia
 from pyanalysis.device.launch import Launch, launch_for
 from pyanalysis.device.request import Request
 from pyanalysis.device.restored import Outcome
+from pyanalysis.opencl import nvidia
 from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped, describe
 
 Run = Callable[[], Outcome]
@@ -49,7 +49,7 @@ def through_opencl(launch: Launch, *, with_lines: bool) -> Run:
 
 
 def _line_option(device: cl.Device) -> str:
-    if device.vendor_id == nvidia.VENDOR_ID:
+    if nvidia.drives(device):
         return "-nv-line-info"
     # Oclgrind always keeps lines, and refuses the option.
     return "" if device.platform.name == "Oclgrind" else "-g"

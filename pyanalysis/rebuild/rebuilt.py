@@ -11,11 +11,10 @@ from pathlib import Path
 import pyopencl as cl
 
 from pyanalysis import atomic
-from pyanalysis.architectures import nvidia
 from pyanalysis.cache import cache_folder
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.source_map import numbered_lines
-from pyanalysis.opencl import build_options
+from pyanalysis.opencl import build_options, nvidia
 from pyanalysis.opencl.program import BuildError, Program, from_units
 from pyanalysis.rebuild import programs
 from pyanalysis.rebuild.edits import Edit, edited
@@ -60,8 +59,8 @@ class Rebuilt:
 
     def options_of(self, unit: RecordedUnit) -> str:
         """Those of its options that this device accepts."""
-        options, is_nvidia = os.fsdecode(unit.options), self._queue.device.vendor_id == nvidia.VENDOR_ID
-        return options if is_nvidia else build_options.without_nvidia(options)
+        options = os.fsdecode(unit.options)
+        return options if nvidia.drives(self._queue.device) else build_options.without_nvidia(options)
 
     def _edited(self, sources: Sources | None) -> Sources:
         if sources is None and not self.edit.sources:

@@ -44,8 +44,8 @@ def collect(request: Request, section: str) -> Collected:
 
 def list_counters(wanted: str | None) -> Sequence[HardwareCounter]:
     """The counters of the device that `--device` names, or of the first that has any."""
-    from pyanalysis.cuda.driver import drives
     from pyanalysis.device import devices
+    from pyanalysis.opencl.nvidia import drives
     from pyanalysis.sections.counters.collect import catalogue
 
     device = next(filter(drives, devices.available().values()), None) if wanted is None else None

@@ -17,7 +17,6 @@ from pyanalysis.sections import FIGURES
 from pyanalysis.summary.call_sites import CallSite
 from pyanalysis.summary.process import Note, ProcessFigures
 from pyanalysis.summary.ranks import RankFigures
-from pyanalysis.summary.stacks.symbols import Frame
 from pyanalysis.summary.totals import CallFigures, CommandFigures, KernelFigures, RangeFigures, ShapeFigures
 from pyanalysis.text import printable
 from pyanalysis.trace.results import SectionStatus
@@ -84,7 +83,7 @@ def write(report: Report, stream: TextIO, *, table: str = "kernels") -> None:
 
 def _columns(figures: type) -> Iterator[tuple[str, ...]]:
     """From the types, so that a table has the same columns whatever is known. Lists of objects have none."""
-    hints = get_type_hints(figures, localns={"Frame": Frame})
+    hints = get_type_hints(figures)
     for field in fields(figures):
         hint = hints[field.name]
         hint = get_args(hint)[0] if isinstance(hint, UnionType) else hint

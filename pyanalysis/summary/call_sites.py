@@ -5,16 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from pyanalysis.grouping import grouped
 from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.summary.accumulators import merge_by_key
 from pyanalysis.summary.process import ProcessSummary
-from pyanalysis.summary.stacks.totals import ReturnAddress, Stack, StackStats
-
-if TYPE_CHECKING:
-    from pyanalysis.summary.stacks.symbols import Frame
+from pyanalysis.summary.stacks.totals import Frame, ReturnAddress, Stack, StackStats
 
 _LIBRARY_HEADERS = re.compile(r"/usr/include/|/usr/lib/gcc/|/CL/")
 

@@ -126,8 +126,8 @@ def _written_units(launch: Launch) -> Iterator[WrittenUnit]:
 
 
 def _target(launch: Launch) -> Target:
-    from pyanalysis.cuda.driver import drives
     from pyanalysis.device.local_size import preferred_multiple, required_size
+    from pyanalysis.opencl.nvidia import drives
     from pyanalysis.sections.occupancy import collect
 
     device, kernel = launch.device, launch.kernel

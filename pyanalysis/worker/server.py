@@ -1,7 +1,6 @@
 """The worker's main loop."""
 
 import ctypes
-import gc
 import os
 import resource
 import signal
@@ -13,6 +12,7 @@ from multiprocessing.connection import Connection
 import pyopencl as cl
 
 from pyanalysis.errors import ClprofError
+from pyanalysis.startup import importing
 from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import ReplayFailed, describe
 
@@ -42,12 +42,9 @@ def main() -> None:
     os.set_inheritable(connection.fileno(), False)
     heartbeat.watchers.append(connection)
     try:
-        # Imports leave no garbage, and looking for some takes a tenth of their time.
-        gc.disable()
         # Whatever fails to load fails again, and is reported, in the first job that needs it.
-        _result(*connection.recv())
-        gc.freeze()
-        gc.enable()
+        with importing():
+            _result(*connection.recv())
         while True:
             connection.send(_result(*connection.recv()))
     except EOFError:

@@ -10,10 +10,10 @@ import numpy as np
 import pyopencl as cl
 
 from pyanalysis import pocl
-from pyanalysis.architectures import nvidia
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.preprocess import Preprocessed, preprocess
 from pyanalysis.instrument.frontend.syntax import Dialect
+from pyanalysis.opencl import nvidia
 from pyanalysis.opencl.build_options import BuildOptions
 from pyanalysis.opencl.program import BuildError, Program, from_units
 
@@ -87,7 +87,7 @@ class Compiler:
         """Options under which a kernel that has grown still launches in work-groups of that size."""
         registers = _NVIDIA_GROUP_REGISTERS // (-(-group_items // 128) * 128) // 8 * 8
         if (
-            self._queue.device.vendor_id != nvidia.VENDOR_ID
+            not nvidia.drives(self._queue.device)
             or registers >= 255
             or any("maxrregcount" in option for option in options)
         ):

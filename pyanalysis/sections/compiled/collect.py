@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from pyanalysis.cuda.driver import drives
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
 from pyanalysis.device.restored import Outcome
+from pyanalysis.opencl.nvidia import drives
 from pyanalysis.opencl.program import Program, built
 from pyanalysis.ptx.counting import ACCESS_COUNTERS, BLOCK_COUNTERS, WAVE_SIZE, CountingKernel, Words
 from pyanalysis.ptx.module import Module, Statement, without_contraction

@@ -13,8 +13,8 @@ import pyopencl as cl
 from pyanalysis.counters.cache import FLUSHED, CacheFlusher, flusher_for
 from pyanalysis.counters.nvidia.sampler import PmSampler
 from pyanalysis.counters.source import CounterReading, CounterSource, CountersUnavailable, HardwareCounter
-from pyanalysis.cuda.driver import drives
 from pyanalysis.device.launch import Launch
+from pyanalysis.opencl.nvidia import drives
 from pyanalysis.sections.counters.tables import COUNTER_PASSES, COUNTERS
 from pyanalysis.sections.section import Collected
 from pyanalysis.trace.results import KernelRun

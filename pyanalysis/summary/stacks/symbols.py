@@ -10,16 +10,16 @@ import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
 
 from pyanalysis.summary.stacks.dwarf import DebugInfo
-from pyanalysis.summary.stacks.totals import Module, ReturnAddress
+from pyanalysis.summary.stacks.totals import Frame, Module, ReturnAddress
 from pyanalysis.text import decode
 
 _DEBUG_FOLDER = Path("/usr/lib/debug/.build-id")
@@ -31,24 +31,6 @@ _SYMBOLS = {
 _FUNCTION_TYPE = 2
 _INTERPRETER = re.compile(rb"/(lib)?python\d[\d.]*[dmt]*(\.so[\d.]*)?$")
 """Its lines of C take seconds to read, and say nothing of the script that it runs."""
-
-
-@dataclass(frozen=True)
-class Frame:
-    """What is not known is None."""
-
-    module: str | None
-    offset: int
-    """The return address in the module's file, as `addr2line` takes it."""
-    function: str | None = None
-    file: str | None = None
-    line: int | None = None
-
-    def __str__(self) -> str:
-        place = f"{PurePosixPath(self.module).name}+{self.offset:#x}" if self.module else f"{self.offset:#x}"
-        if self.file and self.line:
-            place = f"{PurePosixPath(self.file).name}:{self.line}"
-        return f"{place} in {self.function}" if self.function else place
 
 
 def symbolise(addresses: Iterable[ReturnAddress]) -> dict[ReturnAddress, tuple[Frame, ...]]:

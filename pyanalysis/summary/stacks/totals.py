@@ -19,6 +19,24 @@ _C_RUNTIME = ("libc.so", "libpthread.so", "ld-linux")
 """It starts `main`, threads and exit handlers. What lies beyond says nothing of the call."""
 
 
+@dataclass(frozen=True)
+class Frame:
+    """What is not known is None."""
+
+    module: str | None
+    offset: int
+    """The return address in the module's file, as `addr2line` takes it."""
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = f"{PurePosixPath(self.module).name}+{self.offset:#x}" if self.module else f"{self.offset:#x}"
+        if self.file and self.line:
+            place = f"{PurePosixPath(self.file).name}:{self.line}"
+        return f"{place} in {self.function}" if self.function else place
+
+
 class Module(NamedTuple):
     path: bytes
     build_id: str | None

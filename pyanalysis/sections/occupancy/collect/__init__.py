@@ -5,8 +5,8 @@ from typing import cast
 
 import pyopencl as cl
 
-from pyanalysis.cuda.driver import drives
 from pyanalysis.device.launch import Launch
+from pyanalysis.opencl.nvidia import drives
 from pyanalysis.opencl.program import Program
 from pyanalysis.profile.occupancy import Resources
 from pyanalysis.sections.occupancy.collect import nvidia

@@ -2,8 +2,8 @@
 
 import pyopencl as cl
 
-from pyanalysis.cuda.driver import drives
 from pyanalysis.device.launch import Launch
+from pyanalysis.opencl.nvidia import drives
 from pyanalysis.sections.samples.collect import cpu, nvidia
 from pyanalysis.sections.section import Collected
 from pyanalysis.worker.errors import ReplaySkipped
