@@ -4,7 +4,6 @@ from pyanalysis.architectures import memory_model
 from pyanalysis.architectures.architecture import KIB, Architecture, ComputeUnit, LocalMemory, RegisterFile
 from pyanalysis.trace.kernels import Device
 
-_VENDOR_ID = 0x10DE
 _WARP = 32
 
 # fmt: off
