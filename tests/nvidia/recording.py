@@ -3,6 +3,7 @@
 It also keeps the PTX of this folder's sources. Run it as `python -m tests.nvidia.recording`.
 """
 
+import lzma
 import os
 import shutil
 import tarfile
@@ -30,25 +31,28 @@ def profile(trace):
         clprof("replay", trace, "-k", kernel, "--sections", "accesses")
 
 
-def save_ptx(source, folder):
+def save_ptx(source):
     import pyopencl as cl
 
     context = cl.create_some_context(interactive=False)
     (binary,) = cl.Program(context, source.read_text()).build("-nv-line-info", cache_dir=False).binaries
-    (folder / source.with_suffix(".ptx").name).write_bytes(binary)
+    RECORDED.with_name(f"{source.stem}.ptx.xz").write_bytes(lzma.compress(binary))
+
+
+def saved_ptx(name):
+    return lzma.decompress(RECORDED.with_name(f"{name}.ptx.xz").read_bytes()).decode().rstrip("\0")
 
 
 def unpack(folder):
-    """Leaves `trace` there, and the PTX of each of the sources."""
     shutil.unpack_archive(RECORDED, folder, filter="data")
-    return folder
+    return folder / "trace"
 
 
 if __name__ == "__main__":
     os.environ |= drivers.choosing(drivers.NVIDIA)
+    for source in HERE.glob("*.cl"):
+        save_ptx(source)
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(RECORDED, "w:xz") as archive:
-        for source in HERE.glob("*.cl"):
-            save_ptx(source, Path(scratch))
         profile(Path(scratch, "trace"))
         archive.add(
             scratch,

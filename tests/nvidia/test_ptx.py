@@ -13,7 +13,7 @@ from pyanalysis.ptx.opcodes import access_of, kind_of
 from pyanalysis.sections.samples import sass
 from pyanalysis.trace.checkpoints import Argument, Image, Sampler
 from pyanalysis.worker.errors import ReplayFailed
-from tests.nvidia.recording import HERE, line_with
+from tests.nvidia.recording import HERE, line_with, saved_ptx
 from tests.support import drivers, run
 
 FEATURES = re.findall(r"kernel void (\w+)", (HERE / "features.cl").read_text())
@@ -22,13 +22,13 @@ SAMPLER = Sampler(False, cl.addressing_mode.CLAMP, cl.filter_mode.LINEAR)
 
 
 @pytest.fixture(scope="module")
-def features(recorded):
-    return Module.parse((recorded / "features.ptx").read_text())
+def features():
+    return Module.parse(saved_ptx("features"))
 
 
 @pytest.fixture(scope="module")
-def bottlenecks(recorded):
-    return Module.parse((recorded / "bottlenecks.ptx").read_text())
+def bottlenecks():
+    return Module.parse(saved_ptx("bottlenecks"))
 
 
 @pytest.fixture
@@ -48,8 +48,8 @@ def arguments_of(kernel):
         yield Argument(index, "value", 8, None, None, 0, 0, image, SAMPLER if "samplerref" in text else None)
 
 
-def test_ptx_that_is_read_and_written_again_gives_the_same_machine_code(recorded, features, assembled):
-    original = assembled((recorded / "features.ptx").read_text().rstrip("\0"))
+def test_ptx_that_is_read_and_written_again_gives_the_same_machine_code(features, assembled):
+    original = assembled(saved_ptx("features"))
     assert [one.name for one in features.functions if one.is_kernel] == FEATURES
     assert [one.text for one in assembled(str(features))] == [one.text for one in original]
 
@@ -79,8 +79,8 @@ def test_the_listing_gives_instructions_their_lines(bottlenecks, assembled):
     assert {(one.section, one.places[-1][1]) for one in atomics} == {("tickets", line_with("// atomics"))}
 
 
-def test_ptx_that_is_cut_short_is_refused(recorded):
-    text = (recorded / "features.ptx").read_text()
+def test_ptx_that_is_cut_short_is_refused():
+    text = saved_ptx("features")
     with pytest.raises(ReplayFailed, match="ends inside a function"):
         Module.parse(text[: text.index("ret;")])
 

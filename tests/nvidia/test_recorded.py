@@ -4,15 +4,20 @@ import json
 
 import pytest
 
-from tests.nvidia.recording import line_with
+from tests.nvidia.recording import line_with, unpack
 from tests.support import clprof
 
 WAVES = 2**18 // 32
 
 
 @pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    return unpack(tmp_path_factory.mktemp("nvidia"))
+
+
+@pytest.fixture(scope="module")
 def report(recorded):
-    return json.loads(clprof("report", recorded / "trace", "--format", "json").stdout)
+    return json.loads(clprof("report", recorded, "--format", "json").stdout)
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +124,7 @@ def test_bank_conflicts_are_a_finding_only_where_the_hardware_counted_them(repor
 
 
 def test_annotate_sets_stalls_and_machine_code_beside_the_source(recorded):
-    shown = clprof("annotate", recorded / "trace", "-k", "gather", "--asm", env={"COLUMNS": "200"}).stdout
+    shown = clprof("annotate", recorded, "-k", "gather", "--asm", env={"COLUMNS": "200"}).stdout
     after = shown.partition("float value = in[at];")[2].partition("at = (at *")[0]
     assert "LDG" in after
     assert "global-memory" in after
