@@ -32,7 +32,7 @@ _Tables = dict[Table, pa.Table]
 
 class _LaunchAdapter:
     def __init__(self, launch: Launch) -> None:
-        self._runner = launch.runner
+        self._runner, self._bind = launch.runner, launch.bind
         self.outcomes: list[Outcome] = []
         self.queue = launch.queue
         self.units: Sequence[TranslationUnit] = launch.rebuilt.units
@@ -51,8 +51,8 @@ class _LaunchAdapter:
         return Extent(argument.memory, origin + argument.offset, argument.size_bytes, memory.kind == "buffer")
 
     def run(self, kernel: cl.Kernel, extra_arguments: Sequence[cl.Buffer]) -> None:
-        self._runner.bind(kernel, extra_arguments)
-        self.outcomes.append(self._runner.run(kernel, "instrumented", self.local_size))
+        self._bind(kernel, extra_arguments)
+        self.outcomes.append(self._runner.run(kernel, "instrumented", self.local_size, self.global_size))
         heartbeat.stage("reading its accesses")
 
 
@@ -106,7 +106,8 @@ def _strict_build_agrees(launch: Launch, outcomes: Sequence[Outcome], *options: 
         program = Compiler(launch.queue).build_strictly(units)
     except cl.Error:
         return False
-    expected = launch.runner.run(launch.kernel_of(program), "strict", launch.pinned_size[0]).state
+    sizes = launch.pinned_size[0], launch.global_size
+    expected = launch.runner.run(launch.kernel_of(program), "strict", *sizes).state
     return all(outcome.state == expected for outcome in outcomes)
 
 
