@@ -57,7 +57,7 @@ def _taken(kernel: TunedKernel) -> Iterator[Finding]:
                 estimated_saving_ns=saving_ns,
                 measured_saving_ns=saving_ns,
                 speed_up=speed_up,
-                patch=kernel.patch if any(one.edits_source for one in steps) else None,
+                patch=kernel.patch,
                 origin="replay",
             )
 
@@ -65,6 +65,8 @@ def _taken(kernel: TunedKernel) -> Iterator[Finding]:
 def _advice(kernel: TunedKernel, steps: Sequence[Step], speed_up: float) -> Iterator[str]:
     yield from (f"{one.description}." for one in steps[:-1])
     yield f"{steps[-1].description}: {times(speed_up)} as fast, {kernel.compared}."
+    if any(one.is_on_host for one in steps) and kernel.options and not kernel.patch_needs_host:
+        yield from kernel.host_changes[:1]
     if others := len(kernel.changes) - len(steps):
         yield f"It was measured with {count(others, 'other change')}, {times(kernel.speed_up)} in all."
     yield from dict.fromkeys(
@@ -72,7 +74,7 @@ def _advice(kernel: TunedKernel, steps: Sequence[Step], speed_up: float) -> Iter
         for one in steps
         if one.assumption
     )
-    if any(one.edits_source for one in steps) and kernel.patch_needs_host:
+    if kernel.patch_needs_host:
         yield f"The patch needs a change to the host too. {' '.join(kernel.host_changes)}"
 
 

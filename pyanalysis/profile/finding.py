@@ -34,7 +34,7 @@ class Finding:
     speed_up: float | None = None
     """Of the kernel, measured in replay."""
     patch: str | None = None
-    """The path of a patch that makes the change, along with the kernel's other changes."""
+    """The path of the kernel's patch, which makes the change or is what it was measured on top of."""
     is_error: bool = False
     """Whether the program may be wrong, not just slow."""
     origin: str

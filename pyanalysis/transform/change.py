@@ -9,7 +9,7 @@ from pyanalysis.trace.launch_arguments import ArgumentHistory
 from pyanalysis.trace.launches import Size
 from pyanalysis.transform.geometry import Geometry, Resizing
 
-ALIASING, GROUP_SIZE = "possible-aliasing", "work-group-size"
+ALIASING, GROUP_SIZE, MORE_REGISTERS = "possible-aliasing", "work-group-size", "more-registers"
 AXES = "axes"
 """The slot of a swap of the range's axes."""
 
@@ -90,8 +90,8 @@ class Change:
     """Its place among its slot's values. The neighbours of a winner, at most 1 away, are tried next."""
     is_probe: bool = True
     """Whether it is tried before any of its slot has won. Others without a position are tried all at once."""
-    helped_by: str | None = None
-    """The id of changes without which it may gain nothing."""
+    helped_by: tuple[str, ...] = ()
+    """The ids of changes without which it may gain nothing. It is tried with each id, and with all."""
     min_gain: float = MIN_GAIN
     replaces_advice: tuple[str, ...] = ()
     """The findings that advise this. They are dropped once it has been tried."""

@@ -60,16 +60,17 @@ class Search:
         open_ = [one for one in changes if self.best.in_slot(one.slot) != one]
         probes = [one for one in open_ if one.is_probe]
         moves: list[tuple[Change, ...]] = [(one,) for one in probes]
-        moves += [(*helpers, one) for one in probes if (helpers := self._helpers_of(one))]
+        moves += [(*helpers, one) for one in probes for helpers in self._helpers_of(one)]
         moves.append(tuple(one for one in open_ if not (one.is_probe or one.position)))
         self._take_best(moves)
         while self._take_best([(one,) for one in changes if self._is_neighbour(one)]):
             pass
 
-    def _helpers_of(self, change: Change) -> list[Change]:
-        return [
-            one for one in self._changes if one.id == change.helped_by and not self.best.in_slot(one.slot)
-        ]
+    def _helpers_of(self, change: Change) -> list[list[Change]]:
+        """Some may be empty or equal, and no variant is tried twice."""
+        free = [one for one in self._changes if one.is_probe and not self.best.in_slot(one.slot)]
+        kinds = (*((one,) for one in change.helped_by), change.helped_by)
+        return [[one for one in free if one.id in ids] for ids in kinds]
 
     def _is_neighbour(self, change: Change) -> bool:
         taken = self.best.in_slot(change.slot)

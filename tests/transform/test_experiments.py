@@ -262,8 +262,15 @@ def test_changes_that_round_differently_say_so(slot, before, after):
 
 
 def test_register_caps_are_the_steps_around_what_the_kernel_has():
-    caps = [one.options for one in of_slot(proposals(kernel("y[i] = 1;")), "registers") if one.is_probe]
-    assert caps == [f"-cl-nv-maxrregcount={cap}" for cap in (40, 48, 128)]
+    def probes(**given):
+        return [
+            one.options
+            for one in of_slot(proposals(kernel("y[i] = 1;"), **given), "registers")
+            if one.is_probe
+        ]
+
+    assert probes() == [f"-cl-nv-maxrregcount={cap}" for cap in (40, 48, 255)]
+    assert probes(others=[((4096,), (1024,))])[-1] == "-cl-nv-maxrregcount=64"
 
 
 def test_edits_land_in_an_included_file_and_later_includes_keep_their_lines():

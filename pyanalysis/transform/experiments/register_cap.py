@@ -1,31 +1,41 @@
-"""Give NVIDIA's assembler another limit on registers: fewer for more waves, or more for fewer stalls."""
+"""Give NVIDIA's assembler another limit on registers: fewer for more waves, or more for fewer stalls.
 
+With no limit it aims at full occupancy, which a small launch cannot use. For sm_90, a sum that is unrolled
+32 times then gets 32 registers and starts 13 loads at once. Under a limit of 128 it gets 80, and starts 64.
+"""
+
+import math
 from collections.abc import Iterator
 
-from pyanalysis.transform.change import Change, Stage
+from pyanalysis.transform.change import MORE_REGISTERS, Change, Stage
 from pyanalysis.transform.kernel import KernelSource
 
 _CAPS = (32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255)
 """The most registers at each number of waves that a multiprocessor holds."""
 _LOWER_PROBES = 2
-_GENEROUS = 128
+_GROUP_REGISTERS, _ALLOCATED_ITEMS = 1 << 16, 128
 
 
 def changes(kernel: KernelSource) -> Iterator[Change]:
-    registers = kernel.target.registers
-    if not (kernel.target.is_nvidia and registers):
+    target, registers = kernel.target, kernel.target.registers
+    if not (target.is_nvidia and registers):
         return
+    # The largest group must still launch, and it may have no checkpoint.
+    items = max(math.prod(one.local_size or target.local_size) for one in kernel.recorded.geometries)
+    most = _GROUP_REGISTERS // (-(-items // _ALLOCATED_ITEMS) * _ALLOCATED_ITEMS)
     lower = [cap for cap in _CAPS if cap < registers]
-    higher = [cap for cap in _CAPS if cap >= max(_GENEROUS, registers + 1)][:1]
+    higher = [cap for cap in _CAPS if registers < cap <= most]
     for cap in (*lower, *higher):
         yield Change(
-            "register-limited",
-            f"Let it use at most {cap} registers",
-            cause=f"The compiler gives it {registers} registers, which is not the best number.",
+            "register-limited" if cap in lower else MORE_REGISTERS,
+            f"Let it use {'at most' if cap in lower else 'up to'} {cap} registers",
+            cause=f"With {registers} registers, too few waves are resident."
+            if cap in lower
+            else f"The compiler holds it to {registers} registers, too few to start its loads early.",
             slot="registers",
             stage=Stage.OPTIONS,
             options=f"-cl-nv-maxrregcount={cap}",
             position=(_CAPS.index(cap),),
-            is_probe=cap in (*lower[-_LOWER_PROBES:], *higher),
+            is_probe=cap in (*lower[-_LOWER_PROBES:], *higher[-1:]),
             replaces_advice=("register-limited",) * (cap in lower),
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pyanalysis.instrument.frontend.syntax import Kind, Node
 from pyanalysis.instrument.rewriter.trip_counts import fixed_trips
 from pyanalysis.text import decode
-from pyanalysis.transform.change import ALIASING, Change, Stage
+from pyanalysis.transform.change import ALIASING, MORE_REGISTERS, Change, Stage
 from pyanalysis.transform.kernel import LOOPS, KernelSource, below
 from pyanalysis.transform.written import Span
 
@@ -39,7 +39,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
                 splices=(span.before(pragma + span.new_line, order=1),),
                 position=(math.log2(factor),),
                 is_probe=factor in probes,
-                helped_by=ALIASING,
+                helped_by=(ALIASING, MORE_REGISTERS),
             )
 
 
