@@ -27,6 +27,10 @@ class Recorded:
     """The text of each line that its profile saw time in, with its share."""
     has_bank_conflicts: bool | None = None
     """None unless its profile models this device."""
+    has_unchecked_shapes: bool = False
+    """Whether a launch had sizes that no checkpoint has."""
+    unchecked_arguments: frozenset[int] = frozenset()
+    """Those that had a plain value that no checkpoint has."""
 
     @property
     def as_recorded(self) -> str:
@@ -86,6 +90,8 @@ class Change:
     """If not, it may round differently on other data, even where a checkpoint shows no difference."""
     needs_no_check: bool = False
     """OpenCL's execution model makes it right, so it may be tried on a launch whose output proves nothing."""
+    rests_on_checkpoints: bool = False
+    """Only the output shows that it is right, so it is not tried if the checkpoints could hide a fault."""
     position: tuple[float, ...] = ()
     """Its place among its slot's values. The neighbours of a winner, at most 1 away, are tried next."""
     is_probe: bool = True

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.syntax import Kind, Node, Space, errors_of
@@ -151,7 +152,7 @@ class KernelSource:
         casts = (node for node in self.all_nodes if node.kind == Kind.CSTYLE_CAST_EXPR)
         return (
             self.is_opaque
-            or any(map(_SYNCHRONISING.fullmatch, self.builtins))
+            or any(map(_SYNCHRONISING.fullmatch, self.builtins | self._conditional_calls))
             or any(
                 node.type.is_pointer and node.type.pointee.is_volatile for node in (*self.variables, *casts)
             )
@@ -171,8 +172,46 @@ class KernelSource:
         """Whether no work-item can tell how the range is cut into work-groups."""
         return not (self.is_opaque or self.local_variables or any(map(_OF_GROUPS.fullmatch, self.builtins)))
 
+    @cached_property
+    def has_unshared_buffers(self) -> bool:
+        """Whether it reaches each buffer only through that argument.
+
+        A pointer that comes from memory, as in a linked list in SVM, may lead into any of them.
+        """
+        return self.recorded.arguments.is_disjoint and not any(map(_is_foreign_pointer, self.all_nodes))
+
+    def conditional_words(self, node: Node) -> list[str]:
+        """What stands in its `#if` blocks. Other builds of the patched text may take other branches."""
+        found, depth = [], 0
+        for word, following in pairwise([one.word for one in self.unit.tokens(node)]):
+            if word == "#":
+                depth += following.startswith("if") - (following == "endif")
+            # A block may begin before the node does.
+            if depth or (word == "#" and following != "pragma"):
+                found.append(following)
+        return found
+
+    @cached_property
+    def _conditional_calls(self) -> set[str]:
+        pairs = (pair for function in self.functions for pair in pairwise(self.conditional_words(function)))
+        return {word for word, following in pairs if following == "(" and not word.startswith("__")}
+
     def has_one_local_size(self) -> bool:
-        return all(one.local_size == self.target.local_size for one in self.recorded.geometries)
+        sizes = {one.local_size for one in self.recorded.geometries}
+        return sizes == {self.target.local_size} and self.recorded.arguments.gap is None
+
+
+def _is_foreign_pointer(node: Node) -> bool:
+    if not (node.kind.is_expression() and node.type.is_pointer):
+        return False
+    if node.kind == Kind.CSTYLE_CAST_EXPR:
+        source = node.children[-1]
+        return not (source.type.is_pointer or source.type.is_array or source.is_literal)
+    if node.kind == Kind.DECL_REF_EXPR:
+        return node.referenced is not None and node.referenced.type.space in (Space.GLOBAL, Space.CONSTANT)
+    return node.kind in (Kind.MEMBER_REF_EXPR, Kind.ARRAY_SUBSCRIPT_EXPR) or (
+        node.kind == Kind.UNARY_OPERATOR and node.operator == "*"
+    )
 
 
 def below(root: Node) -> Iterator[Node]:

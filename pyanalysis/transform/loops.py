@@ -36,6 +36,7 @@ def counted_loop(kernel: KernelSource, node: Node) -> CountedLoop | None:
         node.kind != Kind.FOR_STMT
         or len(node.children) != 4
         or any(one.kind in _JUMPS for one in below(node))
+        or kernel.conditional_words(node)
     ):
         return None
     start, test, _, body = node.children

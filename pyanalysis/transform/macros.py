@@ -73,4 +73,12 @@ def is_shared(kernel: KernelSource, macro: Macro) -> bool:
         for node in kernel.unit.top_level
         if node.kind.is_declaration() and node not in kernel.own_functions
     ]
-    return any(_is_inside(use, other) for use in uses for other in declarations)
+    # An `#if` between the declarations may choose what any of them says.
+    has_others = any(
+        node.kind == Kind.FUNCTION_DECL and node not in kernel.functions for node in declarations
+    )
+    return any(
+        any(_is_inside(use, other) for other in declarations)
+        or (has_others and not any(_is_inside(use, own) for own in kernel.own_functions))
+        for use in uses
+    )

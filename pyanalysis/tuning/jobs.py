@@ -45,6 +45,8 @@ class Proposals:
     changes: tuple[Change, ...]
     kernel: Splice | None
     """It covers the kernel's definition."""
+    doubt: str | None
+    """Why the changes that rest on checkpoints alone were left out."""
 
 
 def baseline(request: Request, tolerance: Tolerance) -> Baseline:
@@ -76,6 +78,7 @@ def propose(request: Request, recorded: Recorded) -> Proposals:
     """Raises `ReplaySkipped` if the kernel cannot be parsed."""
     from pyanalysis.device.launch import launch_for
     from pyanalysis.instrument.frontend.errors import RewriteError
+    from pyanalysis.transform.evidence import doubts, varied_arguments
     from pyanalysis.transform.experiments import EXPERIMENTS
     from pyanalysis.transform.kernel import KernelSource
 
@@ -89,9 +92,13 @@ def propose(request: Request, recorded: Recorded) -> Proposals:
             reasons.append(error.reason)
             continue
         span = unit.span(kernel.entry)
+        found, doubt = [one for changes in EXPERIMENTS for one in changes(kernel)], None
+        if any(one.rests_on_checkpoints for one in found):
+            doubt = next(doubts(kernel, varied_arguments(launch.checkpoint, launch.runner.blobs)), None)
         return Proposals(
-            tuple(one for changes in EXPERIMENTS for one in changes(kernel)),
+            tuple(one for one in found if not (doubt and one.rests_on_checkpoints)),
             span.replaced(b"") if span else None,
+            doubt,
         )
     raise ReplaySkipped(min(reasons))
 

@@ -80,10 +80,20 @@ def recorded(trace: TraceReader, analysis: Analysis, subject: Subject) -> Record
         (one.source_line(at.file, at.line), at.fraction) for one in profiles[:1] for at in one.time_by_line
     )
     banks = [one.banks for one in profiles if one.banks and one.models_own_device]
+    geometries = tuple(Geometry(one.global_size, one.local_size) for one in shapes)
+    history = argument_history(trace.processes, checkpoint.kernel.name, len(checkpoint.arguments))
+    held = [one.checkpoint for one in (*subject.checkpoints, *subject.other_builds)]
+    values = {(argument.index, argument.value) for one in held for argument in one.arguments}
     return Recorded(
         Geometry(checkpoint.shape.global_size, checkpoint.shape.local_size),
-        tuple(Geometry(one.global_size, one.local_size) for one in shapes),
-        argument_history(trace.processes, checkpoint.kernel.name, len(checkpoint.arguments)),
+        geometries,
+        history,
         tuple((text, fraction) for text, fraction in lines if text),
         any(one.load_conflicts or one.store_conflicts for one in banks) if banks else None,
+        not set(geometries) <= {Geometry(one.shape.global_size, one.shape.local_size) for one in held},
+        frozenset(
+            index
+            for index, seen in history.values.items()
+            if any(value is not None and (index, value) not in values for value in seen)
+        ),
     )

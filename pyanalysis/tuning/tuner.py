@@ -142,6 +142,7 @@ class Tuner:
         if self._plan.space:
             if weakness:
                 raise ReplaySkipped(f"{weakness}, so no variant can be proved")
+            self._notes += _unchecked(recorded)
             log = AttemptLog(self._trace, self._result.kernel_id)
             return SpaceSearch(rig, self._plan.space, log, self._result.device or "", deadline, self._notes)
         proposals = self._bench.call(jobs.propose, rig.request, recorded)
@@ -152,7 +153,7 @@ class Tuner:
                 "Only other local sizes were tried, and only if the kernel cannot tell them apart."
             )
         else:
-            self._notes += _unproposed(recorded)
+            self._notes += _unproposed(recorded, proposals.doubt)
         return Search(rig, [one for one in proposals.changes if one.needs_no_check or not weakness], deadline)
 
 
@@ -165,10 +166,23 @@ def _weakness(rig: Rig) -> str | None:
     return None
 
 
-def _unproposed(recorded: Recorded) -> Iterator[str]:
+def _unchecked(recorded: Recorded) -> Iterator[str]:
+    if recorded.has_unchecked_shapes or recorded.unchecked_arguments:
+        yield (
+            "Some launches had sizes or arguments that no checkpoint has. No variant was checked on those "
+            "(--launch-count takes more)."
+        )
+
+
+def _unproposed(recorded: Recorded, doubt: str | None) -> Iterator[str]:
     history = recorded.arguments
     if history.gap:
         yield f"`restrict` and constants were not tried, since its arguments are not known: {history.gap}."
     elif history.overlap:
         first, second = history.overlap
         yield f"Arguments {first} and {second} overlap in a recorded launch, so `restrict` was not tried."
+    if doubt:
+        yield (
+            f"It uses its work-groups, and {doubt}, so no other local size could be proved "
+            "(--launch-skip and --launch-count take other checkpoints)."
+        )

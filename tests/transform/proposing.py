@@ -33,18 +33,20 @@ def _compiler():
     return Compiler(queue())
 
 
-def proposals(
+def parsed(
     source, *, sizes=((1024,), (64,)), others=(), history=ONE_LAUNCH, options="", hot_lines=(), **target
 ):
-    """The changes to the kernel `k`. `source` is text or a `RecordedUnit`; `others` are more shapes."""
+    """The kernel `k`. `source` is text or a `RecordedUnit`; `others` are more shapes."""
     unit = source if isinstance(source, RecordedUnit) else RecordedUnit(source.encode(), b"", {}, {})
     geometries = tuple(Geometry(*one) for one in (sizes, *others))
     with tempfile.TemporaryDirectory() as folder:
         written = WrittenUnit(_compiler(), unit, 0, options, Path(folder, "unit"))
     target = replace(GPU, local_size=sizes[1] or (1,), **target)
-    kernel = KernelSource(
-        written, "k", Recorded(geometries[0], geometries, history, hot_lines), target, False
-    )
+    return KernelSource(written, "k", Recorded(geometries[0], geometries, history, hot_lines), target, False)
+
+
+def proposals(source, **given):
+    kernel = parsed(source, **given)
     return [change for changes in EXPERIMENTS for change in changes(kernel)]
 
 

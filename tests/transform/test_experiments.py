@@ -1,6 +1,7 @@
 """What each experiment writes, and the kernels that it must leave alone."""
 
 import struct
+from dataclasses import replace
 
 import pytest
 
@@ -8,9 +9,10 @@ from pyanalysis.opencl.program import from_source
 from pyanalysis.rebuild.splices import spliced_units
 from pyanalysis.trace.launch_arguments import ArgumentHistory
 from pyanalysis.trace.sources import RecordedUnit
+from pyanalysis.transform.evidence import doubts
 from pyanalysis.transform.geometry import Geometry
 from pyanalysis.tuning.choice import Choice
-from tests.transform.proposing import edited, of_slot, proposals, queue, with_changes
+from tests.transform.proposing import edited, of_slot, parsed, proposals, queue, with_changes
 
 HEAD = "kernel void k(global float *y, global float *a, int n) { int i = get_global_id(0); "
 SQUARE = ((64, 64), (16, 16))
@@ -52,6 +54,33 @@ def test_restrict_goes_on_no_pointer_through_which_work_items_may_talk(body, bef
 def test_nothing_is_assumed_of_buffers_that_overlapped_or_are_unknown(history):
     changes = proposals(kernel("for (int j = 0; j < n; j++) y[i] += a[j];"), history=history)
     assert "possible-aliasing" not in {one.id for one in changes}
+
+
+@pytest.mark.parametrize(
+    ("before", "value"),
+    [
+        ("struct node { global float *next; };", "*((global struct node *)a)->next"),
+        ("", "*((global float *global *)a)[j]"),
+        ("", "**(global float *global *)a"),
+        ("", "*(global float *)*(global ulong *)a"),
+        ("global float *global saved;", "a[j] + *saved"),
+    ],
+)
+def test_a_pointer_that_comes_from_memory_may_lead_into_any_buffer(before, value):
+    source = kernel(f"for (int j = 0; j < n; j++) y[i] += {value};", before)
+    assert "possible-aliasing" not in {one.id for one in proposals(source, options="-cl-std=CL2.0")}
+
+
+def test_no_edit_is_made_that_a_branch_for_other_builds_would_miss():
+    def under_if(text):
+        return f"\n#ifdef OTHER\n{text}\n#endif\n"
+
+    loop = "for (int j = 0; j < n; j++) { y[i] += a[j]; %s }"
+    assert edited(kernel(loop % under_if("y[i] *= 2;")), "sum") is None
+    assert edited(kernel(loop % "" + under_if("a[i] = 0;")), "sum")
+    assert "restrict y" not in edited(kernel("y[i] = a[i];" + under_if("barrier(0);")), "restrict")
+    rows = "y[i + 64 * get_global_id(1)] = 1;"
+    assert edited(kernel(rows + under_if("a[get_global_id(1)] = 0;")), "axes", sizes=SQUARE) is None
 
 
 def test_a_private_sum_touches_its_element_only_if_the_loop_makes_a_trip():
@@ -211,6 +240,30 @@ def test_a_macro_that_sizes_the_tile_is_set_with_the_local_size_unless_others_us
     )
     assert [one.options for one in doubling(proposals(source, options="-D SIDE=64"))] == ["-DSIDE=128"]
     assert doubling(proposals(defined + other + source)) == []
+    chosen = "#if SIDE > 64\n#define STEP 2\n#else\n#define STEP 1\n#endif\n" + other.replace("TWICE", "STEP")
+    assert doubling(proposals(defined + chosen + source)) == []
+    assert doubling(proposals(defined + source, history=ArgumentHistory(1, gap="a pause"))) == []
+
+
+@pytest.mark.parametrize(("old", "new"), [("int n", "local float *u"), ("t[SIDE]", "t[SIDE], u[64]")])
+def test_a_tile_does_not_outgrow_local_memory_of_another_size(old, new):
+    source = kernel("local float t[SIDE]; y[i] = t[get_local_id(0)] + u[get_local_id(0)];").replace(old, new)
+    assert local_sizes(source, options="-DSIDE=64") == {(16,), (32,)}
+
+
+@pytest.mark.parametrize(
+    ("recorded", "varied", "doubt"),
+    [
+        ({}, {0, 1}, None),
+        ({}, {0}, "its checkpoint writes one value at most to `a`"),
+        ({"unchecked_arguments": {2}}, {0, 1}, "`n` had values that no checkpoint has"),
+        ({"has_unchecked_shapes": True}, {0, 1}, "some of its shapes have no checkpoint"),
+    ],
+)
+def test_checkpoints_are_doubted_if_they_could_hide_a_fault(recorded, varied, doubt):
+    source = parsed(kernel("y[i] = n; a[get_group_id(0)] = get_local_size(0);"))
+    source.recorded = replace(source.recorded, **recorded)
+    assert next(doubts(source, varied), None) == doubt
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,11 @@ kernel void tickets(global int *y, global int *next, global int *order) {
 
 kernel void late(global int *y, int uses_groups) {
 \ty[get_global_id(0)] += uses_groups ? get_local_size(0) : 1;
+}
+
+kernel void flags(global int *y, global int *bad) {
+\ty[get_global_id(0)] += get_local_size(0) > 0;
+\tif (get_local_id(0) == 0) bad[get_group_id(0)] = y[get_global_id(0)] == -1;
 }""".replace("\n", "\r\n")
 HOST = """
     program = build(open("k.cl", encoding="utf-8").read())
@@ -53,6 +58,7 @@ HOST = """
         launch(program, "tickets", (1 << 18,), (1,), y, counter, order)
         launch(program, "late", (1 << 18,), (1,), y, np.int32(0))
         launch(program, "late", (1 << 10,), (1,), y, np.int32(1))
+        launch(program, "flags", (1 << 12,), (1,), y, buffer(np.zeros(1 << 12, np.int32)))
     result = np.empty(64, np.int32)
     cl.enqueue_copy(queue, result, y)
     print(result.tolist())
@@ -158,6 +164,12 @@ def test_a_winner_that_fails_on_another_checkpoint_is_dropped(folder):
     found = tuned(folder, "late")
     assert (found["changes"], found["speed_up"], found["local_size"]) == ([], 1, [1])
     assert any(note.startswith("Dropped, since it fails on launch 1") for note in found["notes"])
+
+
+def test_zeros_do_not_prove_another_local_size_for_a_result_of_each_group(folder):
+    found = tuned(folder, "flags")
+    assert "work-group-size" not in ids(found["tried"])
+    assert "writes one value at most to `bad`" in found["notes"][0]
 
 
 def test_run_tries_changes_unless_it_is_given_no_time_for_them(tmp_path):

@@ -123,6 +123,10 @@ class Type:
         return bool(self._type.is_restrict_qualified())
 
     @property
+    def is_const(self) -> bool:
+        return bool(self._type.is_const_qualified())
+
+    @property
     def is_volatile(self) -> bool:
         return bool(self._type.is_volatile_qualified())
 

@@ -32,6 +32,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
                 resizing=InGroups(size),
                 assumption=None if kernel.ignores_groups else _ADAPTS,
                 needs_no_check=kernel.ignores_groups and not splices,
+                rests_on_checkpoints=not kernel.ignores_groups,
                 position=work_groups.position(size),
                 is_probe=size in probes,
                 replaces_advice=work_groups.ADVICE,

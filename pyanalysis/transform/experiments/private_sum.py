@@ -25,7 +25,7 @@ class _Sum:
 
 
 def changes(kernel: KernelSource) -> Iterator[Change]:
-    if kernel.synchronises or not (kernel.is_editable and kernel.recorded.arguments.is_disjoint):
+    if kernel.synchronises or not (kernel.is_editable and kernel.has_unshared_buffers):
         return
     loops = filter(None, (counted_loop(kernel, node) for node in kernel.nodes(kernel.entry)))
     taken: list[bytes] = []

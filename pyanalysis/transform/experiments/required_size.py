@@ -10,7 +10,7 @@ from pyanalysis.transform.kernel import KernelSource
 def changes(kernel: KernelSource) -> Iterator[Change]:
     target, name = kernel.target, kernel.unit.name_span(kernel.entry)
     # A CPU's driver compiles for each local size anyway.
-    if target.is_cpu or target.required_size or kernel.ignores_groups or kernel.recorded.arguments.gap:
+    if target.is_cpu or target.required_size or kernel.ignores_groups:
         return
     if name and kernel.is_editable and kernel.has_one_local_size():
         attribute = b"__attribute__((reqd_work_group_size(%d, %d, %d))) " % (*target.local_size, 1, 1)[:3]

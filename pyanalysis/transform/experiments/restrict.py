@@ -10,7 +10,7 @@ from pyanalysis.transform.kernel import KernelSource
 
 
 def changes(kernel: KernelSource) -> Iterator[Change]:
-    if not (kernel.is_editable and kernel.recorded.arguments.is_disjoint) or len(buffers(kernel)) < 2:
+    if not (kernel.is_editable and kernel.has_unshared_buffers) or len(buffers(kernel)) < 2:
         return
     places = {one.name: kernel.unit.name_span(one) for one in buffers(kernel) if _may_restrict(kernel, one)}
     if names := [f"`{name}`" for name, place in places.items() if place]:

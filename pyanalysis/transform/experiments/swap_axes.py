@@ -22,6 +22,8 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         return
     if any(len(one.global_size) != axes for one in recorded.geometries):
         return
+    if any(word.startswith("get_") for one in kernel.functions for word in kernel.conditional_words(one)):
+        return
     for axis in range(1, axes):
         if recorded.geometry.global_size[axis] > 1 and (splices := _swapped(kernel, axis)):
             is_square = all(one.global_size[0] == one.global_size[axis] for one in recorded.geometries)

@@ -1,8 +1,9 @@
 """Scale the local size together with the macros that stand for it in the kernel."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from pyanalysis.instrument.frontend.syntax import Kind, Space
 from pyanalysis.text import listed, sizes
 from pyanalysis.transform import macros, work_groups
 from pyanalysis.transform.change import GROUP_SIZE, Change
@@ -20,7 +21,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
     if any(macros.is_shared(kernel, one) for one in found.values()):
         return
     names = listed([f"`{name}`" for name in tied])
-    for factor in _FACTORS:
+    for factor in (one for one in _FACTORS if one < 1 or _sizes_all_local_memory(kernel, tied)):
         size = tuple(int(items * factor) if items in tied.values() else items for items in old)
         is_even = all(Geometry(one.global_size, size).is_even for one in kernel.recorded.geometries)
         if (
@@ -41,10 +42,19 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
                 options=" ".join(option for _, option in settings if option),
                 resizing=InGroups(size),
                 assumption=f"The host uses {names} for nothing but this local size.",
+                rests_on_checkpoints=True,
                 position=work_groups.position(size),
                 is_probe=abs(math.log2(factor)) == 1,
                 replaces_advice=work_groups.ADVICE,
             )
+
+
+def _sizes_all_local_memory(kernel: KernelSource, tied: Collection[str]) -> bool:
+    """If not, a larger group could run past the end of an array, which no output need show."""
+    if any(one.type.is_pointer and one.type.pointee.space == Space.LOCAL for one in kernel.entry.parameters):
+        return False
+    arrays = (one for one in kernel.local_variables if one.kind == Kind.VAR_DECL and one.type.is_array)
+    return all(any(use.name in tied for use in macros.uses_in(kernel.unit, one)) for one in arrays)
 
 
 def _tied_macros(kernel: KernelSource) -> dict[str, int]:
