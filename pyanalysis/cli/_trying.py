@@ -13,11 +13,12 @@ from pyanalysis import architectures
 from pyanalysis.analysis.profiles import profile_of
 from pyanalysis.cli import _replaying
 from pyanalysis.cli._output import say
-from pyanalysis.compare.variants import Entry, VariantComparison, speed_up, spread
+from pyanalysis.compare.variants import Entry, VariantComparison, spread
 from pyanalysis.device.request import Variant
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.experiment.arguments import values_of
 from pyanalysis.experiment.check import Check, Tolerance
+from pyanalysis.experiment.gain import is_faster
 from pyanalysis.experiment.trial import Result, Trial
 from pyanalysis.experiment.unused_defines import idle_definitions
 from pyanalysis.rebuild.edits import Edit, replaced_texts
@@ -187,8 +188,12 @@ def _comparison(checkpoint: Checkpoint, results: list[Result], args: argparse.Na
         if not result.check.is_right:
             entry = replace(entry, time=None)
         elif original.time and entry.time:
-            ratio, is_significant = speed_up(original.time, entry.time)
-            entry = replace(entry, speed_up=ratio, is_significant=is_significant)
+            before, after = results[0].times_ns, result.times_ns
+            entry = replace(
+                entry,
+                speed_up=original.time.median_ns / entry.time.median_ns,
+                is_significant=is_faster(before, after) or is_faster(after, before),
+            )
         variants.append(entry)
     variants.sort(key=lambda one: (not one.is_right, -(one.speed_up or 0)))
     measured = results[0].measured

@@ -11,8 +11,6 @@ from pyanalysis.profile.figure import Reading
 from pyanalysis.profile.occupancy import Occupancy
 from pyanalysis.profile.roofline import Throughput
 
-_MIN_DIFFERENCE = 0.02
-
 
 @dataclass(frozen=True)
 class Spread:
@@ -66,13 +64,3 @@ def spread(times_ns: Sequence[int]) -> Spread | None:
         return None
     lower, middle, upper = (round(value) for value in np.percentile(times_ns, [25, 50, 75]))
     return Spread(len(times_ns), middle, lower, upper)
-
-
-def speed_up(original: Spread, variant: Spread) -> tuple[float, bool]:
-    """The ratio of the medians, and whether their interquartile ranges lie apart."""
-    ratio = original.median_ns / variant.median_ns
-    apart = (
-        variant.upper_quartile_ns < original.lower_quartile_ns
-        or original.upper_quartile_ns < variant.lower_quartile_ns
-    )
-    return ratio, apart and abs(ratio - 1) >= _MIN_DIFFERENCE

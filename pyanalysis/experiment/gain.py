@@ -27,11 +27,16 @@ def gain(base_ns: Sequence[int], variant_ns: Sequence[int]) -> float | None:
 
 
 def is_confirmed(base_ns: Sequence[int], variant_ns: Sequence[int]) -> bool:
-    """A sign test, which assumes nothing about the noise. It holds only for times that did not choose it."""
+    """It holds only for times that did not choose the variant."""
+    return min(len(base_ns), len(variant_ns)) >= MIN_ROUNDS_TO_CONFIRM and is_faster(base_ns, variant_ns)
+
+
+def is_faster(base_ns: Sequence[int], variant_ns: Sequence[int]) -> bool:
+    """A sign test, which assumes nothing about the noise. Of too few rounds for it, all must be won."""
     ratios = _ratios(base_ns, variant_ns)
     wins = sum(ratio > _WINNING_RATIO for ratio in ratios)
     chance = sum(math.comb(len(ratios), more) for more in range(wins, len(ratios) + 1)) / (1 << len(ratios))
-    return chance <= _MAX_CHANCE and (gain(base_ns, variant_ns) or 0) >= MIN_GAIN
+    return (chance <= _MAX_CHANCE or wins == len(ratios)) and (gain(base_ns, variant_ns) or 0) >= MIN_GAIN
 
 
 def _ratios(base_ns: Sequence[int], variant_ns: Sequence[int]) -> list[float]:

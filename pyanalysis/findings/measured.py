@@ -5,31 +5,22 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pyanalysis.analysis.trace import Analysis
 from pyanalysis.experiment.gain import MIN_GAIN
-from pyanalysis.profile.finding import Finding
+from pyanalysis.profile.finding import DEVICE, Finding
 from pyanalysis.text import count, times
 from pyanalysis.tuning.result import Step, TunedKernel
-
-_OF_THE_DEVICE = ("too-few-work-groups",)
-"""Other rules speak of the modelled architecture, of which a trial on another device says nothing."""
 
 
 def with_trials(
     estimates: Iterable[Finding], analysis: Analysis, tuned: Sequence[TunedKernel]
 ) -> list[Finding]:
-    """Only trials on the application's own device count."""
+    """Only trials on the application's own device count, and they say nothing of a modelled one."""
     own = [one for one in tuned if (kernel := analysis.kernel(one.kernel_id)) and one.is_on(kernel.device)]
     settled = {
         (one.kernel_id, rule)
         for one in own
         for rule in (*one.settled_advice, *(step.id for step in one.changes))
     }
-    modelled = {one.kernel_id for one in analysis.profiles if one.models_own_device}
-    kept = [
-        one
-        for one in estimates
-        if (one.kernel_id, one.id) not in settled
-        or not (one.kernel_id in modelled or one.id in _OF_THE_DEVICE)
-    ]
+    kept = [one for one in estimates if (one.kernel_id, one.id) not in settled or one.applies_to != DEVICE]
     return [*(found for one in own for found in (*_taken(one), *_offered(one, analysis))), *kept]
 
 

@@ -49,6 +49,10 @@ class _Characters:
     def count_before(self, offset: int) -> int:
         return bisect_left(self.spans, offset, key=lambda span: span[0])
 
+    def line_length(self, offset: int) -> int:
+        line = self.content[self.content.rfind(b"\n", 0, offset) + 1 :].partition(b"\n")[0]
+        return len(squeezed(line.replace(b"\0", b"")))
+
     def indent_at(self, offset: int) -> bytes:
         line = self.content[self.content.rfind(b"\n", 0, offset) + 1 : offset]
         return line.removesuffix(line.lstrip())
@@ -134,5 +138,8 @@ def _moved(
             if holder.has_escapes or b"\n" not in text
             else None
         )
+    if not holder and b"#" in text and source.line_length(splice.start) > file.line_length(left):
+        # The host joins the file's lines, as a macro that makes a string does, so no directive survives.
+        return None
     text = text.replace(b"\n" + source.indent_at(splice.start), b"\n" + file.indent_at(left))
     return replace(splice, start=left, end=right, text=text)

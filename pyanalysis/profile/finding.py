@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pyanalysis.profile.accesses import Place
 from pyanalysis.profile.profile import Profile
 
+DEVICE = "device"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
@@ -38,6 +40,8 @@ class Finding:
     is_error: bool = False
     """Whether the program may be wrong, not just slow."""
     origin: str
+    applies_to: str = DEVICE
+    """The device that ran it, or else the name of the architecture that was modelled."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "message", f"{self.evidence} {self.change}")
@@ -57,9 +61,14 @@ def about(
     *,
     origin: str = "model",
     is_error: bool = False,
+    is_of_device: bool = False,
 ) -> Finding:
-    """A finding about a kernel. `gain` is the share that it could save of all the launches of that shape."""
+    """A finding about a kernel. `gain` is the share that it could save of all the launches of that shape.
+
+    `is_of_device` says that its model is of the device itself, whichever architecture the report models.
+    """
     weight_ns = profile.weight_ns
+    is_foreign = origin == "model" and not (is_of_device or profile.models_own_device)
     return Finding(
         id=rule,
         kernel=profile.kernel,
@@ -72,4 +81,5 @@ def about(
         estimated_saving_ns=round(gain * weight_ns) if gain is not None and weight_ns else None,
         is_error=is_error,
         origin=origin,
+        applies_to=profile.architecture.name if is_foreign and profile.architecture else DEVICE,
     )

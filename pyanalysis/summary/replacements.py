@@ -9,11 +9,11 @@ from pyanalysis.opencl.constants import error_name
 from pyanalysis.summary.process import Note
 from pyanalysis.text import count, decode, listed
 from pyanalysis.trace.kernels import Build
-from pyanalysis.trace.launch_arguments import argument_history
+from pyanalysis.trace.launch_arguments import ArgumentHistory, argument_history
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage import replacements
-from pyanalysis.trace.storage.replacements import Asked
+from pyanalysis.trace.storage.replacements import Asked, Assumptions
 
 _MAX_LOG_BYTES = 1 << 16
 _MAX_NAMES = 3
@@ -49,6 +49,8 @@ class ReplacementFigures:
     assumptions: tuple[str, ...]
     broken_assumptions: tuple[str, ...]
     """What this run did against them."""
+    unchecked_reason: str | None
+    """Why the call log cannot show whether its arguments kept to them."""
 
 
 def replacement_figures(trace: TraceReader) -> tuple[ReplacementFigures, ...]:
@@ -64,6 +66,9 @@ def replacement_figures(trace: TraceReader) -> tuple[ReplacementFigures, ...]:
 def _figures(trace: TraceReader, asked: Asked, told: _Told) -> ReplacementFigures:
     is_replaced, failure = "replaced" in told, _failure(trace, told)
     made = {name for process, program in told.get("replaced", ()) for name in _kernels(process, program)}
+    assumed, history = asked.assumptions, ArgumentHistory()
+    if is_replaced and asked.kernel and (assumed.disjoint_arguments or assumed.constants):
+        history = argument_history(trace.processes, asked.kernel, 0)
     return ReplacementFigures(
         folder=asked.folder,
         files=asked.files,
@@ -75,8 +80,9 @@ def _figures(trace: TraceReader, asked: Asked, told: _Told) -> ReplacementFigure
         is_resized="replace-resized" in told,
         has_other_shapes="replace-other-shape" in told,
         has_refused_launches="replace-refused" in told,
-        assumptions=asked.assumptions.sentences,
-        broken_assumptions=tuple(_broken(trace, asked)) if is_replaced else (),
+        assumptions=assumed.sentences,
+        broken_assumptions=tuple(_broken(assumed, history)),
+        unchecked_reason=history.gap,
     )
 
 
@@ -134,11 +140,7 @@ def _why_unmatched(trace: TraceReader, asked: Asked) -> str:
     )
 
 
-def _broken(trace: TraceReader, asked: Asked) -> Iterator[str]:
-    assumed = asked.assumptions
-    if not (asked.kernel and (assumed.disjoint_arguments or assumed.constants)):
-        return
-    history = argument_history(trace.processes, asked.kernel, 0)
+def _broken(assumed: Assumptions, history: ArgumentHistory) -> Iterator[str]:
     if assumed.disjoint_arguments and history.overlap:
         yield f"arguments {history.overlap[0]} and {history.overlap[1]} overlapped"
     for index, seen in sorted(history.values.items()):
@@ -161,6 +163,12 @@ def replacement_notes(figures: Sequence[ReplacementFigures]) -> Iterator[Note]:
                 "replace-assumption",
                 f"The results may be wrong: {one.kernel} was tuned for other arguments, and here "
                 f"{listed(one.broken_assumptions)}. Tune it on a run like this one.",
+            )
+        if one.unchecked_reason:
+            yield Note(
+                "replace-unchecked",
+                f"What the tuned {one.kernel} assumes of its arguments could not be checked: "
+                f"{one.unchecked_reason}.",
             )
     if replaced := [_replaced(one) for one in figures if one.status == "replaced"]:
         yield Note("replaced", f"Replaced: {'; '.join(dict.fromkeys(replaced))}.")

@@ -10,6 +10,8 @@ from pyanalysis.trace.launches import Size
 from pyanalysis.transform.geometry import Geometry, Resizing
 
 ALIASING, GROUP_SIZE, MORE_REGISTERS = "possible-aliasing", "work-group-size", "more-registers"
+PARAMETERS = "parameters"
+"""The id of a point of the user's space."""
 AXES = "axes"
 """The slot of a swap of the range's axes."""
 

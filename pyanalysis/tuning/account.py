@@ -10,7 +10,7 @@ from pyanalysis.replacing.replacement import LaunchChange, Launches
 from pyanalysis.text import count, duration, listed, percent, sizes
 from pyanalysis.trace.sources import Sources, sources_of
 from pyanalysis.trace.storage.blobs import BlobStore
-from pyanalysis.transform.change import ALIASING, AXES, Change
+from pyanalysis.transform.change import AXES, GROUP_SIZE, PARAMETERS, Change
 from pyanalysis.transform.geometry import Geometry, RoundedUp
 from pyanalysis.tuning.choice import Choice
 from pyanalysis.tuning.proof import Proof, Timing
@@ -87,10 +87,13 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
 
 
 def _replaced_launches(subject: Subject, choice: Choice, launches: tuple[LaunchChange, ...]) -> Launches:
-    """Code that was changed for certain sizes is right only in the shapes that were recorded."""
-    is_tied = any(
+    """Code that was changed for certain sizes is right only in the shapes that were recorded.
+
+    So is a `__local` argument's size, which the kernel keeps for its later launches.
+    """
+    is_tied = any(one.new_local_bytes for one in launches) or any(
         (one.splices or one.options)
-        and (one.resizing or (one.assumption and one.id != ALIASING and not one.constant))
+        and (one.resizing or one.slot in (AXES, GROUP_SIZE) or (one.id == PARAMETERS and one.splices))
         for one in choice.changes
     )
     unchanged = (
@@ -160,6 +163,9 @@ def _host_changes(subject: Subject, choice: Choice, launches: Sequence[LaunchCha
         leave = f" Leave {count(left, 'shape')} that this does not fit." * bool(left)
         where = f"Where its range is {sizes(one.global_size)}, pass" if others or left else "Pass"
         yield f"{where} {listed(parts)}.{likewise}{leave}"
+    resizing = [one.description for one in choice.changes if one.splices and one.resizing]
+    if resizing and subject.namesakes:
+        yield f"For each other build of the patched source too: {'; '.join(resizing)}."
 
 
 def _on_application(subject: Subject, timing: Timing) -> Iterator[str]:

@@ -103,6 +103,14 @@ def propose(request: Request, recorded: Recorded) -> Proposals:
     raise ReplaySkipped(min(reasons))
 
 
+def writes_varied_values(request: Request) -> bool:
+    from pyanalysis.device.launch import launch_for
+    from pyanalysis.transform.evidence import varied_arguments
+
+    launch = launch_for(request)
+    return bool(varied_arguments(launch.checkpoint, launch.runner.blobs))
+
+
 def macros(request: Request, names: Sequence[str]) -> list[Macro]:
     from pyanalysis.device.launch import launch_for
     from pyanalysis.transform.macros import Macro, values_of

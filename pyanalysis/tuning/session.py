@@ -41,7 +41,7 @@ def tune(
 ) -> Generator[TunedKernel, None, None]:
     """`seconds` is for all of them, by their shares of the run. Those that find none left are not tried."""
     deadline = time.monotonic() + (seconds or 0)
-    store.make_folder(trace.path)
+    store.check_writable(trace.path)
     gaining = {one.kernel_id for one in store.load(trace) if one.changes}
     with ExitStack() as stack:
         builders = min(len(os.sched_getaffinity(0)) - 1, _MAX_BUILDERS)

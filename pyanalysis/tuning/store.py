@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from pyanalysis import atomic
+from pyanalysis.errors import TraceError
 from pyanalysis.summary.overview import Overview
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage import folder
@@ -20,6 +22,17 @@ _NAME = re.compile(r"\w[\w-]{0,199}")
 
 def make_folder(trace: Path) -> Path:
     return folder.own(folder.make_private(trace / folder.TUNING))
+
+
+def check_writable(trace: Path) -> None:
+    """Before a search, whose results would otherwise be lost."""
+    try:
+        tempfile.TemporaryFile(dir=make_folder(trace)).close()
+    except OSError as error:
+        raise TraceError(
+            f"tune keeps its results in {trace / folder.TUNING}, which is no folder that it can write "
+            f"({error.strerror}). Remove that, or tune a copy of the trace."
+        ) from None
 
 
 def patches_folder(trace: Path) -> Path:
@@ -49,13 +62,18 @@ def hottest_first(results: Iterable[TunedKernel], overview: Overview) -> list[Tu
 def load(trace: TraceReader) -> list[TunedKernel]:
     """A file that is damaged is left out, and listed among the trace's problems."""
     root, results = trace.path / folder.TUNING, []
-    for path in sorted(folder.own(root).glob("*.json")) if root.exists() else ():
+    try:
+        paths = sorted(folder.own(root).iterdir()) if root.exists() else []
+    except OSError:
+        trace.problems.add(root, f"{root} is no folder that can be read, so all tuning is left out.")
+        return []
+    for path in (one for one in paths if one.suffix == ".json"):
         try:
             result: TunedKernel = typed(TunedKernel, json.loads(folder.own(path).read_bytes()))
             _check(result)
             results.append(result)
-        except DAMAGE:
-            trace.problems.add(path, f"{path} is damaged, so that kernel's tuning is left out.")
+        except (*DAMAGE, OSError, TraceError):
+            trace.problems.add(path, f"{path} is damaged or unreadable, so that kernel's tuning is left out.")
     return results
 
 

@@ -142,7 +142,7 @@ class Tuner:
         if self._plan.space:
             if weakness:
                 raise ReplaySkipped(f"{weakness}, so no variant can be proved")
-            self._notes += _unchecked(recorded)
+            self._notes += _unchecked(recorded, self._bench.call(jobs.writes_varied_values, rig.request))
             log = AttemptLog(self._trace, self._result.kernel_id)
             return SpaceSearch(rig, self._plan.space, log, self._result.device or "", deadline, self._notes)
         proposals = self._bench.call(jobs.propose, rig.request, recorded)
@@ -166,7 +166,9 @@ def _weakness(rig: Rig) -> str | None:
     return None
 
 
-def _unchecked(recorded: Recorded) -> Iterator[str]:
+def _unchecked(recorded: Recorded, is_varied: bool) -> Iterator[str]:
+    if not is_varied:
+        yield "Its checkpoint writes one value at most to each buffer, which a wrong variant may do too."
     if recorded.has_unchecked_shapes or recorded.unchecked_arguments:
         yield (
             "Some launches had sizes or arguments that no checkpoint has. No variant was checked on those "

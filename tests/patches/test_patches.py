@@ -84,3 +84,8 @@ def test_a_link_and_a_file_above_the_working_folder_are_patched_where_they_are(t
     patch = patch_of(tmp_path / "build", KERNEL)
     run(["patch", "-p1"], input=patch.diff, cwd=patch.folder, text=False)
     assert (tmp_path / "k.cl").read_bytes() == TUNED
+
+
+def test_no_pragma_goes_into_a_file_whose_lines_the_host_joins(tmp_path):
+    (tmp_path / "k.cl").write_bytes(b"STRINGIFY(\n%s\n)\n" % KERNEL)
+    assert patch_of(tmp_path, b" ".join(KERNEL.split())).folder is None

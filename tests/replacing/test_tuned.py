@@ -1,10 +1,19 @@
 """`--replace` with what `clprof tune` wrote, for kernels whose gains are far beyond any noise."""
 
 import json
+import shutil
+from dataclasses import replace
 
 import pytest
 
 import pyanalysis
+from pyanalysis.report.tuning.folder import _merged
+from pyanalysis.transform.change import PARAMETERS, Change
+from pyanalysis.tuning import account
+from pyanalysis.tuning.choice import Choice
+from pyanalysis.tuning.space.definition import AtPoint, Space
+from pyanalysis.tuning.space.expressions import Expression
+from pyanalysis.tuning.subject import subjects
 from tests.replay.helper import by_name, checkpointed, replay_plainly, script
 from tests.support import clprof, record, run
 
@@ -32,7 +41,13 @@ HOST = f"""
     except cl.Error as error:
         print(error)
     launch(program, "delay", (1,), (1,), y)
-    launch(program, "sums", (64,), (8,), y, y if "overlapping" in sys.argv else a, np.int32(4096))
+    length = np.int32(8 if "shorter" in sys.argv else 4096)
+    launch(program, "sums", (64,), (8,), y, y if "overlapping" in sys.argv else a, length)
+    if "pausing" in sys.argv:
+        import pyanalysis
+        pyanalysis.pause()
+        launch(program, "sums", (64,), (8,), y, y, length)
+        pyanalysis.resume()
     result = np.empty(4096, np.int32)
     cl.enqueue_copy(queue, result, y)
     print(result.tolist())
@@ -83,6 +98,38 @@ def test_run_that_breaks_an_assumption_is_told_so(folder, trace):
     result, figures = replaced(folder, trace, 1024, "overlapping", source="first/tuning/patches")
     assert figures["sums"].broken_assumptions == ("arguments 0 and 1 overlapped",)
     assert "The results may be wrong" in result.stderr
+
+
+def test_argument_that_is_not_its_constant_is_told_and_so_is_a_log_with_a_gap(folder, tmp_path):
+    document = json.loads((folder / "first/tuning/patches/replace.json").read_text())
+    [sums] = document["kernels"] = [one for one in document["kernels"] if one["kernel"] == "sums"]
+    sums["assumptions"]["constants"] = {"2": (4096).to_bytes(4, "little").hex()}
+    source = shutil.copytree(folder / "first/tuning/patches", tmp_path / "patches")
+    (source / "replace.json").write_text(json.dumps(document))
+    _, figures = replaced(folder, tmp_path / "kept", 1024, source=source)
+    assert figures["sums"].broken_assumptions == ()
+    result, figures = replaced(folder, tmp_path / "broken", 1024, "shorter", source=source)
+    assert figures["sums"].broken_assumptions == ("argument 2 had another value than its constant",)
+    assert "The results may be wrong" in result.stderr
+    result, _ = replaced(folder, tmp_path / "gap", 1024, "pausing", source=source)
+    assert "could not be checked" in " ".join(result.stderr.split())
+
+
+def test_macro_of_one_kernels_space_does_not_reach_another_tuned_kernel(folder):
+    stored = {one.kernel: one for one in pyanalysis.analyse(folder / "first").tuned}
+    [macro], sums = stored["spread"].splices, stored["sums"]
+    in_one_text = replace(stored["spread"], splices=(replace(macro, blob=sums.splices[0].blob),))
+    assert _merged([sums, stored["spread"]]) == [sums, stored["spread"]]
+    assert _merged([sums, in_one_text]) == [sums]
+
+
+def test_size_of_a_local_argument_is_not_left_behind_for_another_shape(folder):
+    [subject] = subjects(first := pyanalysis.Trace(folder / "first"), pyanalysis.analyse(first), "spread")
+    space = Space((), local_size=Expression("2"), local_bytes=((1, Expression("8")),))
+    choice = Choice((Change(PARAMETERS, "", "", "space", resizing=AtPoint(space, ())),))
+    assert account._replaced_launches(
+        subject, choice, tuple(account._launches(subject, choice))
+    ).needs_known_shape
 
 
 def test_kernel_is_not_taken_alone_from_a_program_with_variables(tmp_path, current_pocl):

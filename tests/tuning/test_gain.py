@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pyanalysis.experiment.gain import gain, is_confirmed
+from pyanalysis.experiment.gain import gain, is_confirmed, is_faster
 
 
 def noisy(rng, rounds, speed_up=1):
@@ -23,3 +23,9 @@ def test_a_true_gain_is_confirmed_and_not_overstated():
     pairs = [(noisy(rng, 61), noisy(rng, 61, 1.5)) for _ in range(200)]
     assert sum(is_confirmed(*pair) for pair in pairs) > 150
     assert 1.35 < min(gain(*pair) for pair in pairs) < max(gain(*pair) for pair in pairs) < 1.6
+
+
+def test_a_few_rounds_show_a_gain_only_if_all_do_and_never_confirm_it():
+    assert is_faster([200, 210, 205], [100, 101, 99])
+    assert not is_faster([200, 210, 205], [100, 300, 99])
+    assert not is_confirmed([200, 210, 205], [100, 101, 99])

@@ -179,8 +179,9 @@ def test_run_tries_changes_unless_it_is_given_no_time_for_them(tmp_path):
     """)
     report = clprof("run", "-o", "trace", "--tune-time", "60", "--", *host, cwd=tmp_path).stderr
     assert "as fast, identical output" in " ".join(report.split())
-    [finding] = [one for one in pyanalysis.analyse(tmp_path / "trace").findings if one.speed_up]
-    assert finding.id == "work-group-size"
+    findings = pyanalysis.analyse(tmp_path / "trace").findings
+    assert [(one.id, one.applies_to) for one in findings if one.speed_up] == [("work-group-size", "device")]
+    assert [one.applies_to for one in findings if one.id == "partial-wave"] == ["sm_90"]
     clprof("run", "-o", "untuned", "--tune-time", "0", "--", *host, cwd=tmp_path)
     assert not (tmp_path / "untuned/tuning").exists()
     assert "work-group-size" not in clprof("diff", "trace", "untuned", cwd=tmp_path).stdout
@@ -201,10 +202,10 @@ def test_advice_that_was_tried_is_dropped_if_it_is_about_this_device(folder):
         kernel.device,
         settled_advice=("too-few-work-groups", "register-limited"),
     )
-    on_gpu = replace(report, profiles=tuple(replace(one, models_own_device=True) for one in report.profiles))
-    assert with_trials(advice, on_gpu, [tried]) == advice[2:]
-    assert with_trials(advice, report, [tried]) == advice[1:]
-    assert with_trials(advice, on_gpu, [replace(tried, device="another")]) == advice
+    modelled = [replace(one, applies_to="sm_90") for one in advice]
+    assert with_trials(advice, report, [tried]) == advice[2:]
+    assert with_trials(modelled, report, [tried]) == modelled
+    assert with_trials(advice, report, [replace(tried, device="another")]) == advice
 
 
 def test_a_damaged_result_is_left_out_with_a_note(folder, sums, tmp_path):
@@ -216,3 +217,10 @@ def test_a_damaged_result_is_left_out_with_a_note(folder, sums, tmp_path):
         report = pyanalysis.analyse(trace)
         assert "sums" not in {one.kernel for one in report.tuned}
         assert any(path.name in note.message for note in report.notes)
+    path.unlink()
+    path.mkdir()
+    assert any(path.name in note.message for note in pyanalysis.analyse(trace).notes)
+    shutil.rmtree(path.parent)
+    path.parent.touch()
+    assert any("all tuning is left out" in note.message for note in pyanalysis.analyse(trace).notes)
+    assert "no folder that it can write" in clprof("tune", trace, status=1).stderr

@@ -16,6 +16,7 @@ from pyanalysis.report.tuning.model import Tuning
 from pyanalysis.report.tuning.replacements import entries
 from pyanalysis.text import printable, times
 from pyanalysis.trace.reader import TraceReader
+from pyanalysis.transform.change import PARAMETERS
 from pyanalysis.tuning.result import TunedKernel
 
 
@@ -64,7 +65,7 @@ def _own(kernel: TunedKernel, blob: str) -> list[Splice]:
 
 
 def _merged(kernels: Sequence[TunedKernel]) -> list[TunedKernel]:
-    """Builds of one kernel edit the same function, and two kernels may set one macro. The hottest has it."""
+    """Those whose edits go into one text. Of kernels that clash, the hottest has it."""
     merged: list[TunedKernel] = []
     for kernel in kernels:
         if kernel.splices and not any(_clash(kernel, other) for other in merged):
@@ -73,9 +74,13 @@ def _merged(kernels: Sequence[TunedKernel]) -> list[TunedKernel]:
 
 
 def _clash(first: TunedKernel, second: TunedKernel) -> bool:
+    """Builds of one kernel edit the same function, and a macro of the user's space may reach any kernel."""
     shared = {one.blob for one in first.splices} & {one.blob for one in second.splices}
     pairs = (pair for blob in shared for pair in product(_own(first, blob), _own(second, blob)))
-    return any(first.kernel == second.kernel or one.overlaps(other) for one, other in pairs)
+    is_wide = first.kernel == second.kernel or any(
+        one.id == PARAMETERS for one in (*first.changes, *second.changes)
+    )
+    return any(is_wide or one.overlaps(other) for one, other in pairs)
 
 
 def _tuned_path(kernel: TunedKernel, blob: str, merged: Sequence[TunedKernel]) -> Path:

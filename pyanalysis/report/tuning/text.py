@@ -7,6 +7,7 @@ from pyanalysis.report.terminal import Cell, Page, styled
 from pyanalysis.report.tuning import wording
 from pyanalysis.report.tuning.model import Tuning
 from pyanalysis.text import count, duration, share, times
+from pyanalysis.transform.change import PARAMETERS
 from pyanalysis.tuning.result import Attempt, TunedKernel
 
 _MAX_DIFF_LINES = 24
@@ -90,7 +91,7 @@ def _tried(page: Page, kernel: TunedKernel) -> None:
 def _telling(kernel: TunedKernel) -> Sequence[Attempt]:
     """Of the user's space, the best and some failures. Else, if nothing gained, the best of each kind."""
     ranked = sorted(kernel.tried, key=lambda one: -(one.speed_up or 0))
-    if any(one.id == "parameters" for one in ranked):
+    if any(one.id == PARAMETERS for one in ranked):
         failures = list({one.output: one for one in reversed(ranked) if not one.speed_up}.values())
         return [*[one for one in ranked if one.speed_up][: _MAX_TRIED - len(failures)], *failures]
     offered = {one.description for one in kernel.offers}

@@ -83,7 +83,8 @@ def too_few_work_groups(profile: Profile) -> Iterator[Finding]:
         f"Launch a multiple of {count(rounds.capacity, 'work-group')}, or many more: "
         "make them smaller, give each work-item less to do, or batch several problems."
     )
-    yield about(profile, "too-few-work-groups", evidence, change, (1 - rounds.efficiency) * _GAIN_BELOW_ROOF)
+    gain = (1 - rounds.efficiency) * _GAIN_BELOW_ROOF
+    yield about(profile, "too-few-work-groups", evidence, change, gain, is_of_device=True)
 
 
 RULES = (register_limited, local_memory_limited, partial_wave, too_few_work_groups)

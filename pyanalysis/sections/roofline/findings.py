@@ -9,7 +9,7 @@ from pyanalysis.profile.profile import Profile
 def too_small_to_measure(profile: Profile) -> Iterator[Finding]:
     if profile.size:
         change = f"Profile it with about {profile.size.suggested_work_items:,} work-items before tuning it."
-        yield about(profile, "too-small-to-measure", profile.size.evidence, change, None)
+        yield about(profile, "too-small-to-measure", profile.size.evidence, change, None, is_of_device=True)
 
 
 RULES = (too_small_to_measure,)

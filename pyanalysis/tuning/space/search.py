@@ -12,7 +12,7 @@ from pyanalysis.errors import UsageError
 from pyanalysis.experiment.gain import MIN_GAIN
 from pyanalysis.text import count, listed
 from pyanalysis.trace.sources import sources_of
-from pyanalysis.transform.change import Change
+from pyanalysis.transform.change import PARAMETERS, Change
 from pyanalysis.tuning import jobs
 from pyanalysis.tuning.choice import Choice
 from pyanalysis.tuning.result import Attempt
@@ -70,7 +70,7 @@ class SpaceSearch:
             [f"`{one.name}`" for one, (splices, _) in zip(self._macros, parts, strict=True) if splices]
         )
         change = Change(
-            "parameters",
+            PARAMETERS,
             f"Set {', '.join(f'{name}={value}' for name, value in settings.items())}"
             if settings
             else "Change its sizes",
