@@ -33,6 +33,8 @@ class Recorded:
     """Whether a launch had sizes that no checkpoint has."""
     unchecked_arguments: frozenset[int] = frozenset()
     """Those that had a plain value that no checkpoint has."""
+    foreign_definitions: frozenset[bytes] = frozenset()
+    """The `#define` lines, stripped, of other builds that gave the application other kernels."""
 
     @property
     def as_recorded(self) -> str:

@@ -152,6 +152,7 @@ class KernelSource:
         casts = (node for node in self.all_nodes if node.kind == Kind.CSTYLE_CAST_EXPR)
         return (
             self.is_opaque
+            or any(node.kind == Kind.MEMBER_REF_EXPR and node.type.is_volatile for node in self.all_nodes)
             or any(map(_SYNCHRONISING.fullmatch, self.builtins | self._conditional_calls))
             or any(
                 node.type.is_pointer and node.type.pointee.is_volatile for node in (*self.variables, *casts)
@@ -208,7 +209,10 @@ def _is_foreign_pointer(node: Node) -> bool:
         source = node.children[-1]
         return not (source.type.is_pointer or source.type.is_array or source.is_literal)
     if node.kind == Kind.DECL_REF_EXPR:
-        return node.referenced is not None and node.referenced.type.space in (Space.GLOBAL, Space.CONSTANT)
+        named = node.referenced
+        return bool(
+            named and named.kind == Kind.VAR_DECL and named.type.space in (Space.GLOBAL, Space.CONSTANT)
+        )
     return node.kind in (Kind.MEMBER_REF_EXPR, Kind.ARRAY_SUBSCRIPT_EXPR) or (
         node.kind == Kind.UNARY_OPERATOR and node.operator == "*"
     )

@@ -61,6 +61,9 @@ def is_shared(kernel: KernelSource, macro: Macro) -> bool:
     home = kernel.unit.span(kernel.entry)
     if not macro.values or home is None or any(one.file != home.file for one in macro.values):
         return bool(macro.values)
+    # The host may put one file before the sources of several programs.
+    if any(one.line.strip() in kernel.recorded.foreign_definitions for one in macro.values):
+        return True
     bodies = [(node.name, set(_words(node))) for node in _definitions(kernel.unit)]
     depending = {macro.name}
     while more := {other for other, words in bodies if words & depending} - depending:

@@ -7,8 +7,10 @@ from pyanalysis.analysis.trace import Analysis
 from pyanalysis.replay.selection import Candidate, candidates
 from pyanalysis.summary.totals import KernelFigures
 from pyanalysis.trace.checkpoints import Checkpoint
+from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.launch_arguments import argument_history
 from pyanalysis.trace.reader import TraceReader
+from pyanalysis.trace.sources import sources_of
 from pyanalysis.transform.change import Recorded
 from pyanalysis.transform.geometry import Geometry
 
@@ -96,4 +98,18 @@ def recorded(trace: TraceReader, analysis: Analysis, subject: Subject) -> Record
             for index, seen in history.values.items()
             if any(value is not None and (index, value) not in values for value in seen)
         ),
+        frozenset(_foreign_definitions(trace, checkpoint.kernel)),
     )
+
+
+def _foreign_definitions(trace: TraceReader, kernel: Kernel) -> Iterator[bytes]:
+    builds = {
+        rows[0].identity: (process, rows[0])
+        for process in trace.processes
+        for build, rows in process.builds.items()
+        if kernel.build and rows[0].key != kernel.build.key and process.kernel_names(build) - {kernel.name}
+    }
+    for process, build in builds.values():
+        sources = sources_of(process, build)
+        for unit in sources.units if sources else ():
+            yield from (line.strip() for line in unit.source.split(b"\n") if b"define" in line)

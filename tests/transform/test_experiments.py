@@ -42,6 +42,7 @@ def local_sizes(source, **given):
         ("put(y, a);", "void put(global float *p, global float *q) { *p = *q; barrier(0); }", "a"),
         ("atomic_inc((global int *)y); y[1] = vload2(i, a).x;", "", "a"),
         ("((volatile global float *)y)[i] = 1; a[i] = y[0];", "", ""),
+        ("((global struct s *)y)->flag = a[i];", "struct s { volatile int flag; };", "a"),
         ("ulong p = (ulong)a; barrier(0); *(global float *)p = 1; y[i] = 1;", "", ""),
     ],
 )
@@ -69,6 +70,11 @@ def test_nothing_is_assumed_of_buffers_that_overlapped_or_are_unknown(history):
 def test_a_pointer_that_comes_from_memory_may_lead_into_any_buffer(before, value):
     source = kernel(f"for (int j = 0; j < n; j++) y[i] += {value};", before)
     assert "possible-aliasing" not in {one.id for one in proposals(source, options="-cl-std=CL2.0")}
+
+
+def test_a_buffer_that_is_declared_as_an_array_is_no_pointer_from_memory():
+    source = kernel("for (int j = 0; j < n; j++) y[i] += a[j];").replace("*a", "a[]")
+    assert edited(source, "sum")
 
 
 def test_no_edit_is_made_that_a_branch_for_other_builds_would_miss():
@@ -292,6 +298,7 @@ def test_a_range_grows_only_if_the_kernel_ignores_the_extra_work_items(body, lim
         ("local float t[8][32]; y[i] = *(&t[0][0] + i);", None),
         ("local float t[8][32]; y[i] = vload4(0, t[i]).x;", None),
         ("local float t[8][32]; y[i] = t[i][n] + sizeof t;", None),
+        ("local float t[8][32]; y[i] = t[i][n];\n#if OTHER\ny[i] = (*t)[i];\n#endif\n", None),
     ],
 )
 def test_a_local_array_is_padded_only_if_no_pointer_shows_its_layout(body, padded):

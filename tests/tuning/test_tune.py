@@ -172,6 +172,17 @@ def test_zeros_do_not_prove_another_local_size_for_a_result_of_each_group(folder
     assert "writes one value at most to `bad`" in found["notes"][0]
 
 
+def test_a_tile_keeps_its_size_if_another_program_has_the_same_macro(tmp_path):
+    host = script("""
+        common = "#define SIDE 8\\n"
+        tiled = "kernel void %s(global int *y) { local int t[SIDE]; *t = 1; y[get_global_id(0)] += *t; }"
+        for name in ("first", "second"):
+            launch(build(common + tiled % name), name, (64,), (8,), buffer(np.arange(64, dtype=np.int32)))
+    """)
+    checkpointed("trace", host, cwd=tmp_path)
+    assert "work-group-size" not in ids(tuned(tmp_path, "first")["tried"])
+
+
 def test_run_tries_changes_unless_it_is_given_no_time_for_them(tmp_path):
     host = script("""
         program = build("kernel void few(global int *y) { y[get_global_id(0)] += 1; }")

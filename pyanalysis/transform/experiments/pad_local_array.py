@@ -32,6 +32,8 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
 def _is_only_indexed(kernel: KernelSource, array: Node) -> bool:
     """A pointer into it, or its size, would show the padding."""
     uses = kernel.uses(kernel.entry, array)
+    if array.name in kernel.conditional_words(kernel.entry):
+        return False
     return bool(uses) and not any(Effect.ALIAS in on_object(kernel, use) for use in uses)
 
 
