@@ -24,7 +24,7 @@ def replayed(tmp_path_factory):
 @pytest.mark.parametrize(
     ("file", "function", "words"),
     [
-        ("access_model.coalescing.py", "counted_line", ["report"]),
+        ("access_model/coalescing.py", "counted_line", ["report"]),
         ("sections/roofline/throughput.py", "throughput", ["report", "--format", "html"]),
         ("summary/totals.py", "call_figures", ["report", "--format", "json"]),
         ("sections/timing/collect.py", "collect", ["replay"]),

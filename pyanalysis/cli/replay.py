@@ -90,8 +90,9 @@ def _lines(replayed: Replayed) -> Iterator[str]:
     if main.reason:
         yield f"  {main.reason}"
     for one in replayed.statuses.values():
-        # Most devices have no counters or register counts. That is news only if an earlier replay got them.
-        is_usual = one.status == "partial" or (one.name, one.status) == ("counters", "skipped")
+        # Most devices lack these, and register counts. That is news only if an earlier replay got them.
+        is_lacking = one.name in ("counters", "compiled") and one.status == "skipped"
+        is_usual = one.status == "partial" or is_lacking
         is_news = one.name in replayed.kept or not is_usual
         is_repeat = one.reason == main.reason or (one.status == main.status and one.has_results)
         if one.reason and is_news and not is_repeat:

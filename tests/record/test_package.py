@@ -78,6 +78,7 @@ def test_installed_demo_shows_a_slow_and_a_fixed_kernel_on_the_pocl_from_pypi(in
     report = json.loads(run([installed, "report", "--format", "json"], cwd=tmp_path, env=variables).stdout)
     profiles = {profile["kernel"]: profile for profile in report["profiles"]}
     assert {profile["replay"]["status"] for profile in profiles.values()} == {"identical"}
+    assert all(profile["throughput"]["peak_bytes_per_second"] for profile in profiles.values())
     # Each work-item of the slow kernel writes to a row of its own: 4 bytes of a 32-byte sector.
     assert profiles["blend_slow"]["coalescing"]["store_efficiency"] == 0.125
     assert profiles["blend_fixed"]["coalescing"]["store_efficiency"] == 1

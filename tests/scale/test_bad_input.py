@@ -238,7 +238,7 @@ def test_every_report_survives_extreme_values_in_a_sample_of_the_columns(varied)
     ("table", "column", "value", "lost"),
     [
         ("resources", "local_bytes", -1, "registers"),
-        ("counters", "value", -1.0, "hardware"),
+        ("counters", "value", -1e31, "hardware"),
         ("counters", "value", float("inf"), "hardware"),
         ("passes", "device_ns", -1, "device_ns"),
     ],
@@ -259,6 +259,13 @@ def test_impossible_value_in_a_replays_table_costs_only_that_section(
     assert [name for name, figure in figures.items() if figure is None] == [lost]
     (note,) = (note.message for note in report.notes if note.code == "damaged")
     assert note.startswith(f"{path} is damaged (column {column} has an impossible value)")
+
+
+def test_counter_that_the_hardware_misread_as_negative_is_left_out_and_is_no_damage(varied, trace):
+    (path,) = sweep.copy_as_of_a_gpu(varied, trace).glob("*/replays/1/counters.arrows")
+    sweep.set_column(path, "value", -13.0)
+    report = pyanalysis.analyse(trace)
+    assert (report.profiles[0].counters, [one for one in report.notes if one.code == "damaged"]) == ({}, [])
 
 
 def test_word_of_a_later_release_is_read_as_it_is(varied, trace):

@@ -85,7 +85,7 @@ def test_few_transactions_at_a_ragged_end_are_wasteful_nowhere(traces):
         line_of(traces[0], "ragged", 5)[1],
         clprof("report", traces[0], "-k", "ragged").stdout,
     ):
-        assert "would do" not in shown
+        assert not re.search(r"where [\d.]+ would do", shown)
     assert "site wasteful" not in page
 
 

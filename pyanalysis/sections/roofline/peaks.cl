@@ -17,7 +17,11 @@ __kernel void copy(__global const CHUNK *in, __global CHUNK *out) {
 __kernel void load_all(__global const CHUNK *in, __global CHUNK *out, uint never) {
     const size_t i = get_global_id(0), quarter = get_global_size(0);
     const CHUNK sum = (in[i] + in[i + quarter] + in[i + 2 * quarter] + in[i + 3 * quarter]) * 2u;
-    if (any(sum == (CHUNK)never))
+    // LLVM 14 can crash or hang on any() of 16 lanes.
+    uint bits = 0;
+    for (int lane = 0; lane < vec_step(CHUNK); lane++)
+        bits |= ((const uint *)&sum)[lane];
+    if (bits == never)
         out[0] = sum;
 }
 
