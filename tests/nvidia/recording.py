@@ -24,7 +24,7 @@ def line_with(text):
     return number
 
 
-def profile(trace):
+def record_and_replay(trace):
     record(trace, python(HERE / "bottlenecks.py"), "--checkpoint")
     clprof("replay", trace, "--all", "--sections", "occupancy,timing,compiled,counters,roofline,samples")
     for kernel in WITH_SOURCE_MODEL:
@@ -53,7 +53,7 @@ if __name__ == "__main__":
     for source in HERE.glob("*.cl"):
         save_ptx(source)
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(RECORDED, "w:xz") as archive:
-        profile(Path(scratch, "trace"))
+        record_and_replay(Path(scratch, "trace"))
         archive.add(
             scratch,
             ".",

@@ -1,4 +1,4 @@
-"""The PTX that NVIDIA's driver made of our kernels, read, edited, and given to NVIDIA's own assembler."""
+"""The PTX that NVIDIA's OpenCL compiler made of our kernels, read, edited, and given to NVIDIA's own assembler."""
 
 import re
 

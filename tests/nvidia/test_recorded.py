@@ -1,18 +1,21 @@
-"""Counts, samples and counters that a GPU gave for bottlenecks.cl, analysed without one."""
+"""What a GPU's counts, samples and counters say of the kernels of bottlenecks.cl."""
 
 import json
 
 import pytest
 
-from tests.nvidia.recording import line_with, unpack
+from tests.nvidia.recording import line_with, record_and_replay
 from tests.support import clprof
 
+pytestmark = pytest.mark.gpu
 WAVES = 2**18 // 32
 
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    return unpack(tmp_path_factory.mktemp("nvidia"))
+    trace = tmp_path_factory.mktemp("nvidia") / "trace"
+    record_and_replay(trace)
+    return trace
 
 
 @pytest.fixture(scope="module")
