@@ -1,4 +1,4 @@
-"""The PTX that NVIDIA's OpenCL compiler made of our kernels, read, edited, and given to NVIDIA's own assembler."""
+"""What NVIDIA's OpenCL compiler made of our kernels, read, edited, and given to NVIDIA's own assembler."""
 
 import re
 
