@@ -119,7 +119,7 @@ TUNINGS = {
 @pytest.mark.parametrize("form", CHOICES)
 def test_header_that_macros_choose_replays_after_its_folder_is_gone(trace, tmp_path, form):
     recorded_and_removed(trace, tmp_path / "work", CHOICES[form], TUNINGS)
-    clprof("replay", trace)
+    clprof("replay", trace, "--sections", "timing,accesses")
     (profile,) = report(trace)["profiles"]
     assert (profile["replay"]["status"], profile["replay"]["instrumented_status"]) == ("identical",) * 2
     assert messages(trace, "include-not-kept") == []
