@@ -1,12 +1,17 @@
 #include "checkpoint/budget.h"
 
+#include "base/files.h"
 #include "base/options.h"
+#include "checkpoint/host_memory.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define DEFAULT_BUDGET_BYTES (4096 * MIB)
 
 /* The part of a device's memory that is left for the driver, and for what the application allocates next. */
 enum { HEADROOM_DIVISOR = 8 };
+/* The least that is left of the host's memory. A driver may yet compile the kernel, and glibc maps 136 MiB to
+ * give the storing thread its stack and heap. */
+#define HOST_HEADROOM_BYTES (256 * MIB)
 
 static uint64_t budget_bytes;
 static uint64_t disk_bytes;
@@ -34,6 +39,22 @@ static uint64_t free_device_bytes(const struct capture *capture) {
     return total > used ? total - used : 0;
 }
 
+/* A driver may abort, or the kernel kill the process, where an allocation should fail. So the copies leave as
+ * much again: the application's own buffers may get their pages only with this launch. */
+static void check_host_memory(struct capture *capture, uint64_t copies_bytes) {
+    struct errno_guard errno_guard = errno_guard_begin();
+    struct room room = capture->in_host_memory ? host_memory_room("") : host_mapping_room();
+    errno_guard_end(errno_guard);
+    uint64_t needed = 2 * copies_bytes + HOST_HEADROOM_BYTES;
+    if (needed > room.bytes) {
+        capture_skip(
+            capture,
+            "its copies and room for the application need %llu MiB of host memory, and %s leaves %llu "
+            "MiB; allow more, or profile a smaller problem",
+            mebibytes(needed), room.limit, mebibytes(room.bytes));
+    }
+}
+
 bool budget_reserve_shadows(struct capture *capture) {
     uint64_t footprint = capture->footprint_bytes;
     if (footprint > budget_bytes) {
@@ -55,6 +76,8 @@ bool budget_reserve_shadows(struct capture *capture) {
             "its copies need %llu MiB, and the device has about %llu MiB free, which --checkpoint-budget "
             "cannot raise; profile a smaller problem",
             mebibytes(waiting * PHASE_COUNT), mebibytes(free_bytes));
+    } else {
+        check_host_memory(capture, waiting * PHASE_COUNT);
     }
     if (capture_is_skipped(capture))
         budget_release_shadows(capture);

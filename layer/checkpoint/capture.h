@@ -35,6 +35,10 @@ struct capture {
     const struct route *route;
     cl_device_id device;
     bool on_cpu;
+    /* Whether the device's memory is the host's, as a CPU's and an integrated GPU's are. */
+    bool in_host_memory;
+    /* Whether the driver may be called only while the application waits for the storing thread. */
+    bool is_driver_single_threaded;
     /* Retained once shadows exist. */
     cl_context context;
     /* Only the USM functions are set, once they are needed. */

@@ -45,9 +45,12 @@ static void copy_before(struct capture *capture, struct launch *launch) {
     if (local_size_is_invalid(launch)) {
         capture_skip(capture,
                      "the driver accepted a local size that OpenCL forbids for this kernel and device");
+    } else if (!shadows_allocate(capture, launch->queue->handle)) {
+        return;
     } else if (!store_ready()) {
+        shadows_release(capture);
         capture_skip(capture, "the thread that stores checkpoints could not be started");
-    } else if (shadows_allocate(capture, launch->queue->handle)) {
+    } else {
         shadows_enqueue_copies(capture, launch->queue->handle, BEFORE, launch->wait_count, launch->wait_list);
     }
     if (capture->copy_count > 0) {
@@ -92,15 +95,17 @@ static void time_launch(const struct route *route, cl_event event, _Atomic int64
     }
 }
 
-/* Returns the event that ends after all the copies, or NULL if the kernel's own does. */
-static cl_event copy_after(struct capture *capture, cl_command_queue queue, cl_event kernel_event) {
+/* Returns the event that ends after all the copies, or NULL if the kernel's own does or none is wanted. */
+static cl_event copy_after(struct capture *capture, const struct launch *launch, cl_event kernel_event) {
     const union dispatch *cl = &capture->route->cl;
+    cl_command_queue queue = launch->queue->handle;
     cl_uint earlier_copies = capture->copy_count;
     cl->clRetainEvent(kernel_event);
     capture->kernel_event = kernel_event;
     if (!capture_is_skipped(capture))
         shadows_enqueue_copies(capture, queue, AFTER, 1, &kernel_event);
-    if (capture->copy_count == earlier_copies)
+    /* PoCL 3.1 aborts if a command fails whose event nobody holds. */
+    if (capture->copy_count == earlier_copies || !launch->wants_event)
         return NULL;
     cl_event last = capture_last_copy(capture);
     cl_event marker = NULL;
@@ -115,7 +120,7 @@ static cl_event complete(const struct attempt *attempt, const struct launch *lau
     int64_t start_ns = clock_system_ns();
     struct capture *capture = attempt->capture;
     const struct object *device = launch->queue->queue.device;
-    cl_event marker = capture->context ? copy_after(capture, launch->queue->handle, kernel_event) : NULL;
+    cl_event marker = capture->context ? copy_after(capture, launch, kernel_event) : NULL;
     capture->id = ++last_id;
     if (!capture_write_rows(capture))
         capture_skip(capture, "the trace could take no more rows");

@@ -1,18 +1,24 @@
 #include "checkpoint/shadows.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "checkpoint/budget.h"
 #include "track/events.h"
 
 typedef __typeof__(((union dispatch *)0)->clEnqueueSVMMemcpy) block_copier;
 
+static cl_platform_id platform_of(const struct capture *capture) {
+    cl_platform_id platform = NULL;
+    capture->route->cl.clGetDeviceInfo(capture->device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
+    return platform;
+}
+
 static bool find_usm(struct capture *capture) {
     static const enum function needed[] = {FUNCTION_clDeviceMemAllocINTEL, FUNCTION_clEnqueueMemcpyINTEL,
                                            FUNCTION_clMemFreeINTEL};
     const union dispatch *cl = &capture->route->cl;
-    cl_platform_id platform = NULL;
-    cl->clGetDeviceInfo(capture->device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
+    cl_platform_id platform = platform_of(capture);
     for (size_t index = 0; index < COUNT_OF(needed); index++) {
         void *address = cl->clGetExtensionFunctionAddressForPlatform(platform, function_names[needed[index]]);
         if (!address)
@@ -46,17 +52,29 @@ static void release_shadow(const struct capture *capture, const struct region *r
         capture->route->cl.clReleaseMemObject(shadow);
 }
 
+static void describe_device(struct capture *capture) {
+    const union dispatch *cl = &capture->route->cl;
+    cl_device_type type = 0;
+    cl_bool is_unified = CL_FALSE;
+    char platform[sizeof "Oclgrind"] = "";
+    cl->clGetDeviceInfo(capture->device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
+    cl->clGetDeviceInfo(capture->device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof is_unified, &is_unified, NULL);
+    cl->clGetPlatformInfo(platform_of(capture), CL_PLATFORM_NAME, sizeof platform, platform, NULL);
+    capture->on_cpu = type == CL_DEVICE_TYPE_CPU;
+    capture->in_host_memory = type & CL_DEVICE_TYPE_CPU || is_unified;
+    /* OpenCL asks for thread safety, but this simulator has no locks. */
+    capture->is_driver_single_threaded = memcmp(platform, "Oclgrind", sizeof platform) == 0;
+}
+
 bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
     const union dispatch *cl = &capture->route->cl;
     cl_context context = NULL;
     if (cl->clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof capture->device, &capture->device, NULL) ||
         cl->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL))
         return capture_skip(capture, "the driver does not describe its queue");
+    describe_device(capture);
     if (!budget_reserve_shadows(capture))
         return false;
-    cl_device_type type = 0;
-    cl->clGetDeviceInfo(capture->device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
-    capture->on_cpu = type == CL_DEVICE_TYPE_CPU;
     cl->clRetainContext(context);
     capture->context = context;
     for (struct region *region = capture->regions; region < capture->regions + capture->region_count;

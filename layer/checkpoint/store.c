@@ -87,9 +87,14 @@ static void flush_copies(const struct capture *capture) {
 }
 
 /* The copies behind a finished kernel are waited for only while the application waits for us: some drivers
- * run a queue's commands on whichever thread waits, and that must not be two threads at once. */
+ * run a queue's commands on whichever thread waits, and that must not be two threads at once. A failed launch
+ * is left until then too, since PoCL 3.1 still uses its events while it passes the failure on. */
 static cl_int capture_status(const struct capture *capture, bool is_awaited) {
+    if (capture->is_driver_single_threaded && !is_awaited)
+        return CL_RUNNING;
     cl_int kernel = capture->kernel_event ? event_status(capture->route, capture->kernel_event) : CL_COMPLETE;
+    if (kernel < CL_COMPLETE && !is_awaited)
+        return CL_RUNNING;
     if (kernel != CL_COMPLETE || (is_awaited && capture->kernel_event))
         return kernel;
     cl_int copies =

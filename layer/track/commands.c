@@ -5,6 +5,7 @@
 #include "track/events.h"
 #include "track/hooks.h"
 #include "track/kernels.h"
+#include "track/lifetime.h"
 #include "track/memory.h"
 #include "track/watch.h"
 
@@ -75,6 +76,7 @@ static void follow(const struct command *command, struct object *event) {
 
 void command_end(struct command *command, bool is_blocking) {
     const struct call *call = command->call;
+    lifetime_after_enqueue();
     if (UNLIKELY(call->result != CL_SUCCESS)) {
         /* A blocking enqueue that returns this has enqueued its command, which failed. */
         if (command->logged && is_blocking && call->result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
@@ -178,6 +180,7 @@ void launch_begin(struct launch *launch, struct command *command, cl_kernel kern
     launch->route = call->route;
     launch->command = command->id;
     launch->queue = command->queue;
+    launch->wants_event = command->application_event != NULL;
     bool is_valid = read_range(&launch->range, launch->queue ? dimensions : 0, offset, global, local);
     launch->shape = shape_of(call->thread, launch->kernel ? (uint32_t)launch->kernel->id : 0, &launch->range);
     bool wants_times = is_to_be_timed(launch->kernel);
@@ -192,11 +195,7 @@ void launch_begin(struct launch *launch, struct command *command, cl_kernel kern
 static void end_checkpoint(struct launch *launch, struct command *command) {
     const struct call *call = command->call;
     cl_event event = call->result == CL_SUCCESS ? command->event : NULL;
-    cl_event marker = hooks->after_launch(launch, call->result, event);
-    if (command->application_event)
-        command->proxy_event = marker;
-    else if (marker)
-        call->route->cl.clReleaseEvent(marker);
+    command->proxy_event = hooks->after_launch(launch, call->result, event);
     if (event && !command->application_event && !command->timed)
         call->route->cl.clReleaseEvent(event);
 }

@@ -170,7 +170,7 @@ void track_context(const struct call *call, cl_context context) {
         !call->route->cl.clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof devices, devices, &size))
         track_devices(call, devices, smaller(size, sizeof devices) / sizeof *devices);
     track_plain(call, OBJECTS_KIND_CONTEXT, context);
-    lifetime_renew_exit_handler();
+    lifetime_renew_exit_handler(true);
 }
 
 void devices_forked(void) {

@@ -19,8 +19,8 @@ struct hooks {
     /* Before every logged launch. To take part, it sets launch->hook_data, and may replace the wait list. */
     void (*before_launch)(struct launch *launch);
     /* After the enqueue, if launch->hook_data was set or the driver rejected it. `kernel_event` is borrowed,
-     * and NULL unless `result` is CL_SUCCESS. Returns a proxy event for the application, with one reference,
-     * or NULL. */
+     * and NULL unless `result` is CL_SUCCESS. Returns NULL or, if the application wants an event, a proxy
+     * event with one reference. */
     cl_event (*after_launch)(struct launch *launch, cl_int result, cl_event kernel_event);
     /* After a call in which the application has waited anyway, or before it reads a reference count. */
     void (*after_wait)(void);

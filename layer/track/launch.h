@@ -23,6 +23,8 @@ struct launch {
     /* What the kernel will wait for: the application's list, which the driver has not checked yet. */
     cl_uint wait_count;
     const cl_event *wait_list;
+    /* Whether the application asked for an event. */
+    bool wants_event;
     /* Belongs to the hooks; starts as NULL. */
     void *hook_data;
 };

@@ -16,19 +16,27 @@
 #include "track/watch.h"
 
 enum state { STATE_NEW, STATE_RECORDING, STATE_IDLE };
-enum { MAX_EXIT_HANDLERS = 32 };
+/* Another thread may never stop enqueuing, and must not keep the process from ending. */
+enum { MAX_EXIT_POLLS = 32 };
 
 const struct hooks *hooks;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum state state;
 static bool is_forked;
+static atomic_bool is_exit_poll_due;
+atomic_bool lifetime_renews_at_enqueue;
 
-/* The driver still works here. Handlers that were registered earlier may go on to use it. */
+/* The driver still works in the copy of this handler that was registered last, and only that one acts. If the
+ * application's own handlers go on to enqueue, they register another, which runs as soon as theirs returns.
+ */
 static void before_exit(void) {
-    struct thread *thread = state == STATE_RECORDING ? thread_current(INJECTION_NONE) : NULL;
+    static atomic_uint polls;
+    bool is_due = atomic_exchange(&is_exit_poll_due, false) && state == STATE_RECORDING;
+    struct thread *thread = is_due ? thread_current(INJECTION_NONE) : NULL;
     if (!thread)
         return;
+    lifetime_renews_at_enqueue = ++polls < MAX_EXIT_POLLS;
     if (hooks)
         hooks->exit();
     watch_poll_at_exit(thread);
@@ -70,12 +78,10 @@ static void forked(void) {
         hooks->forked();
 }
 
-void lifetime_renew_exit_handler(void) {
-    static atomic_uint count;
-    if (atomic_load_explicit(&count, memory_order_relaxed) < MAX_EXIT_HANDLERS) {
-        atomic_fetch_add(&count, 1);
-        atexit(before_exit);
-    }
+void lifetime_renew_exit_handler(bool again_at_enqueue) {
+    lifetime_renews_at_enqueue = again_at_enqueue;
+    is_exit_poll_due = true;
+    atexit(before_exit);
 }
 
 static bool begin(enum injection injection) {
@@ -89,7 +95,7 @@ static bool begin(enum injection injection) {
         objects_list_inherited();
     if (hooks)
         hooks->start();
-    lifetime_renew_exit_handler();
+    lifetime_renew_exit_handler(true);
     return true;
 }
 

@@ -248,7 +248,7 @@ static void record(const struct call *call, struct object *program, const struct
     write_inputs(program->program.build.id, step);
     if (result == CL_SUCCESS)
         includes_record(step->includes, program->program.build.id);
-    lifetime_renew_exit_handler();
+    lifetime_renew_exit_handler(true);
     errno_guard_end(errno_guard);
 }
 

@@ -1,7 +1,11 @@
 """The thread that stores checkpoints neither holds the application up nor shows in its answers."""
 
+from pathlib import Path
+
+import pytest
+
 from tests.cases.harness import Recorded, case, unnoticed
-from tests.support import record
+from tests.support import drivers, record
 
 
 def outcomes(process):
@@ -16,3 +20,31 @@ def test_thread_is_not_cancelled_while_it_waits_for_a_checkpoint(trace):
 def test_checkpoint_of_an_ended_launch_is_released_before_a_reference_count_is_given(trace):
     record(trace, case("storing", "counts_after_polling"), "--checkpoint", status=None)
     assert outcomes(Recorded(trace).process) == ["stored"]
+
+
+def test_two_launches_behind_a_gate_that_fails_end_as_they_do_alone(trace):
+    recorded = unnoticed(trace, case("storing", "gate_fails_before_two"), "--checkpoint")
+    assert outcomes(recorded.process) == ["skipped", "skipped"]
+
+
+def test_a_driver_without_locks_is_called_only_while_the_application_waits(trace):
+    simulator = next(Path("/usr/lib").glob("*/liboclgrind-rt-icd.so"))
+    variables = drivers.only("oclgrind", simulator) | drivers.choosing("Oclgrind")
+    recorded = record(trace, case("storing", "busy_after_launch"), "--checkpoint", env=variables)
+    assert (recorded.stdout, outcomes(Recorded(trace).process)) == (
+        "early: 0\nfirst_of(buffer) = 1\n",
+        ["stored"],
+    )
+
+
+@pytest.mark.parametrize("limit", ["v", "d"])
+def test_copies_that_would_take_the_applications_memory_are_skipped_with_the_limit(trace, limit):
+    (end,) = unnoticed(trace, case("storing", "limited", f"{limit}200"), "--checkpoint").process.rows(
+        "checkpoint_ends"
+    )
+    assert f"`ulimit -{limit}` leaves" in end["reason"]
+
+
+def test_a_limit_with_room_costs_no_checkpoint(trace):
+    recorded = unnoticed(trace, case("storing", "limited", "v700"), "--checkpoint")
+    assert outcomes(recorded.process) == ["stored"]

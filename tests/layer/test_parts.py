@@ -3,6 +3,7 @@
 import ctypes
 import random
 
+import pytest
 import xxhash
 
 from tests.support import ROOT, compile_library
@@ -15,3 +16,44 @@ def test_hash_is_xxh64_at_every_size():
     for size in range(200):
         data = random.Random(size).randbytes(size)
         assert hash_of(data, size) == xxhash.xxh64_intdigest(data)
+
+
+class Room(ctypes.Structure):
+    _fields_ = (("bytes", ctypes.c_uint64), ("limit", ctypes.c_char_p))
+
+
+VERSION_2 = {
+    "proc/self/cgroup": "0::/job/step\n",
+    "sys/fs/cgroup/job/step/memory.max": "max\n",
+    "sys/fs/cgroup/job/memory.max": "9000\n",
+    "sys/fs/cgroup/job/memory.current": "8000\n",
+    "sys/fs/cgroup/job/memory.stat": "anon 7700\ninactive_file 100\nactive_file 200\n",
+}
+VERSION_1_IN_A_CONTAINER = {
+    "proc/self/cgroup": "5:cpu:/other\n4:memory:/docker/1f\n0::/\n",
+    "sys/fs/cgroup/memory/memory.limit_in_bytes": "9000\n",
+    "sys/fs/cgroup/memory/memory.usage_in_bytes": "5000\n",
+    "sys/fs/cgroup/memory/memory.stat": "cache 70\ntotal_inactive_file 30\ntotal_active_file 40\n",
+}
+UNLIMITED = {"sys/fs/cgroup/memory/memory.limit_in_bytes": "9223372036854771712\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "room", "word"),
+    [
+        (VERSION_2, 1300, b"cgroup"),
+        (VERSION_2 | {"sys/fs/cgroup/job/memory.current": "9500\n"}, 0, b"cgroup"),
+        (VERSION_1_IN_A_CONTAINER, 4070, b"cgroup"),
+        (VERSION_1_IN_A_CONTAINER | UNLIMITED, 51200, b"machine"),
+    ],
+)
+def test_room_in_host_memory_is_what_the_tightest_limit_leaves(tmp_path, files, room, word):
+    for name, text in (files | {"proc/meminfo": "MemTotal: 99 kB\nMemAvailable:   50 kB\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    sources = (ROOT / "layer/checkpoint/host_memory.c", ROOT / "layer/base/files.c")
+    library = compile_library(*sources, flags=(f"-I{ROOT / 'layer'}", "-D_GNU_SOURCE"))
+    room_of = ctypes.CDLL(str(library)).host_memory_room
+    room_of.restype = Room
+    found = room_of(bytes(tmp_path))
+    assert (found.bytes, word in found.limit) == (room, True)

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 /* Enough that storing it takes a while. */
 enum { LARGE_BYTES = 64 << 20 };
@@ -50,4 +51,45 @@ static void counts_after_polling(void) {
     raise(SIGKILL);
 }
 
-MAIN(CASE(cancelled), CASE(counts_after_polling))
+static void gate_fails_before_two(void) {
+    prepare();
+    cl_kernel twice = host_kernel(program, "twice");
+    CHECK(clSetKernelArg(twice, 0, sizeof buffer, &buffer));
+    cl_event gate = new_gate();
+    launch_on(host.queue, add, gate, &awaited);
+    launch_on(host.queue, twice, NULL, NULL);
+    CHECK(clSetUserEventStatus(gate, CL_OUT_OF_RESOURCES));
+    SHOW(clWaitForEvents(1, &awaited));
+    SHOW(clFinish(host.queue));
+}
+
+/* Tells whether the layer reads the snapshots while the application could be inside the driver. */
+static void busy_after_launch(void) {
+    prepare();
+    launch(1);
+    CHECK(clFlush(host.queue));
+    usleep(200000);
+    printf("early: %d\n", system("ls \"$CLPROF_OUTPUT\"/*/snapshots* >/dev/null 2>&1") == 0);
+    SHOW(first_of(buffer));
+}
+
+static rlim_t mapped_bytes(const char *key) {
+    char text[4096] = "";
+    fread(text, 1, sizeof text - 1, fopen("/proc/self/status", "r"));
+    return strtoull(strstr(text, key) + strlen(key), NULL, 10) << 10;
+}
+
+/* The detail is "v" or "d" as for ulimit, then how many MiB the limit leaves. */
+static void limited(void) {
+    prepare();
+    cl_kernel kernel = large_adder();
+    int resource = detail[0] == 'v' ? RLIMIT_AS : RLIMIT_DATA;
+    rlim_t bytes = mapped_bytes(detail[0] == 'v' ? "VmSize:" : "VmData:") + (atol(detail + 1) << 20);
+    CHECK(setrlimit(resource, &(struct rlimit){bytes, bytes}));
+    launch_on(host.queue, kernel, NULL, NULL);
+    SHOW(malloc((atol(detail + 1) << 20) / 2) != NULL);
+    SHOW(clFinish(host.queue));
+}
+
+MAIN(CASE(cancelled), CASE(counts_after_polling), CASE(gate_fails_before_two), CASE(busy_after_launch),
+     CASE(limited))

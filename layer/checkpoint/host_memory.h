@@ -1,0 +1,18 @@
+/* How much more of the host's memory this process may take. */
+#pragma once
+
+#include <stdint.h>
+
+struct room {
+    /* UINT64_MAX if nothing limits it. */
+    uint64_t bytes;
+    /* What sets it, for messages. */
+    const char *limit;
+};
+
+/* Under `ulimit -v` and `-d`, which count memory once it is mapped. */
+struct room host_mapping_room(void);
+
+/* Under those, the process's cgroups and the machine's available memory. `root` goes before the paths of
+ * /proc and /sys. */
+struct room host_memory_room(const char *root);
