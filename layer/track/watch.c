@@ -14,6 +14,7 @@ enum {
     POLL_EVERY = 4096,
     POLL_EVERY_NS = 100000000,
     FIRST_CAPACITY = 64,
+    BLOCK_SIZE = 64,
     /* Where commands can overtake each other, a poll looks past this many that have not ended. */
     LOOK_AHEAD = 32,
     /* A callback polls only if this many are waiting: see may_poll. */
@@ -48,9 +49,20 @@ struct watch {
     bool lag_timed_out;
     const struct route *route;
     atomic_bool in_order;
-    atomic_bool is_open;
     atomic_size_t count;
-    struct watch *next;
+    struct block *block;
+    uint64_t bit;
+    struct watch *next_closed;
+};
+
+/* Watches are never freed. Every wait looks at all that have commands, so it skips idle ones a block at a
+ * time. */
+struct block {
+    /* A bit for each watch that may have commands. */
+    _Atomic uint64_t busy;
+    struct block *next;
+    struct watch *watches[BLOCK_SIZE];
+    size_t count;
 };
 
 struct poll {
@@ -63,19 +75,67 @@ struct poll {
     int64_t ended_before_ns;
 };
 
-static _Atomic(struct watch *) watches;
+static _Atomic(struct block *) blocks;
+/* Guards `closed`, and the filling of blocks. */
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+static struct watch *closed;
+
+static struct block *block_with_room(void) {
+    if (blocks && blocks->count < BLOCK_SIZE)
+        return blocks;
+    struct block *block = calloc(1, sizeof *block);
+    if (block) {
+        block->next = blocks;
+        blocks = block;
+    }
+    return block;
+}
 
 static struct watch *reuse_or_make(void) {
-    for (struct watch *watch = watches; watch; watch = watch->next)
-        if (!watch->is_open && !watch->count)
+    for (struct watch **link = &closed; *link; link = &(*link)->next_closed) {
+        struct watch *watch = *link;
+        if (!watch->count) {
+            *link = watch->next_closed;
             return watch;
-    struct watch *watch = calloc(1, sizeof *watch);
+        }
+    }
+    struct block *block = block_with_room();
+    struct watch *watch = block ? calloc(1, sizeof *watch) : NULL;
     if (watch) {
-        watch->next = watches;
-        watches = watch;
+        watch->block = block;
+        watch->bit = UINT64_C(1) << block->count;
+        block->watches[block->count++] = watch;
     }
     return watch;
+}
+
+static void mark_busy(struct watch *watch) {
+    if (!(watch->block->busy & watch->bit))
+        watch->block->busy |= watch->bit;
+}
+
+/* Under the lock, so that no other thread finds the bit clear once a command has been added. */
+static void mark_if_idle(struct watch *watch, struct thread *thread) {
+    if (watch->count || thread->is_polling)
+        return;
+    thread->is_polling = true;
+    pthread_mutex_lock(&watch->adding);
+    if (!watch->count)
+        watch->block->busy &= ~watch->bit;
+    pthread_mutex_unlock(&watch->adding);
+    thread->is_polling = false;
+}
+
+/* Returns the busy watch that follows `after`, or the first if that is NULL. */
+static struct watch *next_busy(const struct watch *after) {
+    uint64_t later = after ? -after->bit << 1 : UINT64_MAX;
+    for (struct block *block = after ? after->block : blocks; block;
+         block = block->next, later = UINT64_MAX) {
+        uint64_t busy = block->busy & later;
+        if (busy)
+            return block->watches[__builtin_ctzll(busy)];
+    }
+    return NULL;
 }
 
 struct watch *watch_open(const struct route *route, bool in_order) {
@@ -85,15 +145,18 @@ struct watch *watch_open(const struct route *route, bool in_order) {
         watch->route = route;
         watch->in_order = in_order;
         watch->last_adder = NULL;
-        watch->is_open = true;
     }
     pthread_mutex_unlock(&opening);
     return watch;
 }
 
 void watch_close(struct watch *watch) {
-    if (watch)
-        watch->is_open = false;
+    if (!watch)
+        return;
+    pthread_mutex_lock(&opening);
+    watch->next_closed = closed;
+    closed = watch;
+    pthread_mutex_unlock(&opening);
 }
 
 static bool list_append(struct list *list, const struct watched *items, size_t count) {
@@ -282,9 +345,12 @@ static void poll_one(struct watch *watch, struct thread *thread, struct poll pol
 }
 
 static void poll_others(const struct watch *done, struct thread *thread, struct poll poll) {
-    for (struct watch *watch = watches; watch; watch = watch->next)
-        if (watch != done)
+    for (struct watch *watch = next_busy(NULL); watch; watch = next_busy(watch)) {
+        if (watch != done) {
             poll_one(watch, thread, poll);
+            mark_if_idle(watch, thread);
+        }
+    }
 }
 
 void watch_add(struct watch *watch, struct thread *thread, struct watched watched) {
@@ -299,6 +365,7 @@ void watch_add(struct watch *watch, struct thread *thread, struct watched watche
     }
     if (list_append(&watch->added, &watched, 1))
         watch->count++;
+    mark_busy(watch);
     if (!watch->unpolled++)
         watch->unpolled_since_ns = watched.enqueued_ns;
     bool is_due =
@@ -388,7 +455,7 @@ void watch_poll_at_exit(struct thread *thread) {
 }
 
 void watch_mark_unfinished(struct thread *thread) {
-    for (struct watch *watch = watches; watch; watch = watch->next) {
+    for (struct watch *watch = next_busy(NULL); watch; watch = next_busy(watch)) {
         if (thread->is_polling || !lock_for_polling(watch, true))
             continue;
         take_added(watch, false);
@@ -407,9 +474,12 @@ void watch_mark_unfinished(struct thread *thread) {
 /* The commands in progress are the parent's. */
 void watches_forked(void) {
     opening = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    for (struct watch *watch = watches; watch; watch = watch->next) {
-        watch->adding = watch->polling = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-        watch->added = watch->polled = (struct list){0};
-        watch->count = watch->reported_in_front = 0;
+    for (struct block *block = blocks; block; block = block->next) {
+        for (size_t index = 0; index < block->count; index++) {
+            struct watch *watch = block->watches[index];
+            watch->adding = watch->polling = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+            watch->added = watch->polled = (struct list){0};
+            watch->count = watch->reported_in_front = 0;
+        }
     }
 }

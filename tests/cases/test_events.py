@@ -37,6 +37,11 @@ def test_sixteen_threads_and_their_callbacks_are_logged_once_each(trace, flags, 
     assert len({launch["thread"] for launch in process.launches}) == 16
 
 
+def test_a_wait_times_the_commands_of_every_queue_that_it_depended_on(trace):
+    record(trace, case("events", "chain_of_queues"), status=None)
+    assert len(timed(Recorded(trace).process.launches)) == 300
+
+
 def test_ten_thousand_short_lived_threads_use_few_files_and_little_memory(trace):
     result = record(trace, case("events", "short_threads"))
     heap_kib, descriptors, mappings = map(int, result.stdout.split())

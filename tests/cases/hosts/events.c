@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 
 static sem_t done;
 
@@ -174,9 +175,32 @@ static void short_threads(void) {
     CHECK(system("ls /proc/$PPID/fd | wc -l; wc -l </proc/$PPID/maps"));
 }
 
+/* Waits for the last queue alone, and is killed. In the second round, every other queue is a new one. */
+static void chain_of_queues(void) {
+    cl_command_queue queues[150];
+    prepare();
+    for (int round = 0; round < 2; round++) {
+        cl_event last = NULL;
+        for (size_t i = 0; i < COUNT(queues); i++) {
+            if (round && i % 2)
+                CHECK(clReleaseCommandQueue(queues[i]));
+            if (!round || i % 2)
+                queues[i] = clCreateCommandQueue(host.context, host.device, 0, NULL);
+            cl_event gate = last;
+            launch_on(queues[i], add, gate, &last);
+            CHECK(clFlush(queues[i]));
+            if (gate)
+                CHECK(clReleaseEvent(gate));
+        }
+        CHECK(clWaitForEvents(1, &last));
+        CHECK(clReleaseEvent(last));
+    }
+    raise(SIGKILL);
+}
+
 __attribute__((constructor)) static void start(void) {
     sem_init(&done, 0, 0);
 }
 
 MAIN(CASE(gated), CASE(gated_by_callback), CASE(gate_fails), CASE(polls), CASE(calls_back), CASE(sleeps),
-     CASE(never_finishes), CASE(threads), CASE(short_threads))
+     CASE(never_finishes), CASE(threads), CASE(short_threads), CASE(chain_of_queues))
