@@ -11,7 +11,7 @@ from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, job, output, program, watch
 from pyanalysis.record.child import STOP_REQUESTS, Child
 from pyanalysis.record.job import JobRank
-from pyanalysis.trace.storage import folder, runs
+from pyanalysis.trace.storage import checksums, folder, runs
 
 
 class RecordRequest(NamedTuple):
@@ -66,7 +66,16 @@ def record(request: RecordRequest, warn: Callable[[str], None], meanwhile: Calla
     # The layer has already said so if the disk is full.
     with contextlib.suppress(OSError):
         runs.write(trace, run)
+        _add_checksums(trace, run.rank)
     return Recording(returncode, trace, run.cause, job_rank, bool(child.signals_received & STOP_REQUESTS))
+
+
+def _add_checksums(trace: Path, rank: int | None) -> None:
+    """Only a process that has ended gets them. Each rank of a job sees to its own."""
+    for process in trace.glob("*[0-9]-[0-9]*" if rank is None else f"rank-{rank}-*"):
+        if not (process.is_symlink() or Path("/proc", process.name.split("-")[-2]).exists()):
+            for table in process.glob(f"*{folder.TABLE_SUFFIX}"):
+                checksums.append_trailer(table)
 
 
 def _started(path: Path, request: RecordRequest, variables: dict[str, str], trace: Path) -> Child:

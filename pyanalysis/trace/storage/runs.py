@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import xxhash
+
 from pyanalysis import atomic
 from pyanalysis.trace.storage import folder
 
@@ -36,7 +38,11 @@ def path_of(trace: Path, rank: int | None) -> Path:
 
 def encode(run: Run) -> bytes:
     fields = run._asdict() | {"cause": run.cause._asdict() if run.cause else None}
-    return json.dumps(fields, indent=1).encode() + b"\n"
+    return json.dumps(fields | {"checksum": _checksum(fields)}, indent=1).encode() + b"\n"
+
+
+def _checksum(fields: object) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(fields).encode())
 
 
 def write(trace: Path, run: Run) -> None:
@@ -58,6 +64,8 @@ def _read_one(path: Path) -> Run | None:
     try:
         with folder.own(path).open("rb") as file:
             fields = json.loads(file.read(_MAX_BYTES))
+        if "checksum" in fields and fields.pop("checksum") != _checksum(fields):
+            return None
         numbers = {name: fields.get(name) for name in _BITS}
         known = ((number, _BITS[name]) for name, number in numbers.items() if number is not None)
         if not all(type(number) is int and 0 <= number < 1 << bits for number, bits in known):

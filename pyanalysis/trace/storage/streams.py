@@ -9,13 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from pyanalysis.trace.schema.table import Table
-from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage import checksums, folder
 from pyanalysis.trace.storage.framing import Frames, Mapped, find_frames
 from pyanalysis.trace.storage.validation import Validator
 
 _MAX_PLAIN_VALUES = 1 << 21
 _MAX_PLAIN_BYTES = 1 << 27
 _MAX_ATTEMPTS = 8
+_CHECKSUM_FAILS = "is damaged: it fails its checksum, so any figure that comes from it may be wrong."
 _FAULTS = (pa.ArrowException, OSError, ValueError)
 _READ_OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
 
@@ -27,7 +28,9 @@ class Problems:
         self._by_file: dict[Path, str] = {}
 
     def add(self, path: Path, sentence: str) -> None:
-        self._by_file.setdefault(path, sentence)
+        """The first sentence about a file stays, unless it only says that the checksum is wrong."""
+        if self._by_file.get(path, _CHECKSUM_FAILS).endswith(_CHECKSUM_FAILS):
+            self._by_file[path] = sentence
 
     def update(self, other: "Problems", theirs: Path, ours: Path) -> None:
         """Add what a worker found in the folder `ours`, which it knows as `theirs`."""
@@ -85,11 +88,13 @@ class TableFolder:
     def read_file(self, path: Path, spec: Table) -> Iterator[pa.RecordBatch]:
         """A damaged batch is left out, and those after it are still read."""
         try:
-            content, frames = _framed(path)
+            content, frames, is_intact = _framed(path)
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno else _first_line(error)
             self.problems.add(path, f"{path} cannot be opened ({cause}); {_kept(0)}.")
             return
+        if not is_intact and not frames.fault:
+            self.problems.add(path, f"{path} {_CHECKSUM_FAILS}")
         rows, has_gaps, skipped = 0, len(frames.spans) > 1, False
         for batch in _validated(spec, frames, content) if frames.batches else ():
             if isinstance(batch, Exception):
@@ -124,18 +129,20 @@ def _validated(spec: Table, frames: Frames, content: pa.Buffer) -> Iterator[pa.R
             yield error if batch is None else batch
 
 
-def _framed(path: Path) -> tuple[pa.Buffer, Frames]:
+def _framed(path: Path) -> tuple[pa.Buffer, Frames, bool]:
     """A file that is being written may seem damaged for a moment. True damage looks the same twice."""
     fault = None
     for _ in range(_MAX_ATTEMPTS):
         # Arrow's own opening of a path refuses names that are not UTF-8.
         with pa.memory_map(bytes(path)) as file:
-            content = file.read_buffer()
+            covered_bytes = checksums.checked_bytes(file.fileno(), file.size())
+            is_intact = covered_bytes is None or checksums.is_intact(file.fileno(), covered_bytes)
+            content = file.read_buffer(covered_bytes)
             frames = find_frames(Mapped(content, file.fileno()))
         if frames.fault in (None, fault):
             break
         fault = frames.fault
-    return content, frames
+    return content, frames, is_intact
 
 
 def _last_batch(validator: Validator, frames: Frames, content: pa.Buffer) -> pa.RecordBatch | None:

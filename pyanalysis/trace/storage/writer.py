@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from pyanalysis import atomic
 from pyanalysis.trace.schema.table import Table
+from pyanalysis.trace.storage.checksums import trailer_for
 from pyanalysis.trace.storage.folder import TABLE_SUFFIX
 
 
@@ -24,4 +25,5 @@ def write_table(folder: Path, spec: Table, table: pa.Table) -> None:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, spec.schema) as stream:
         stream.write_table(table.select(spec.schema.names).cast(spec.schema))
-    atomic.write_file(folder / f"{spec.name}{TABLE_SUFFIX}", memoryview(sink.getvalue()))
+    content = sink.getvalue().to_pybytes()
+    atomic.write_file(folder / f"{spec.name}{TABLE_SUFFIX}", content + trailer_for(content))

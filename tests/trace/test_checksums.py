@@ -1,0 +1,97 @@
+"""Damage to a finished trace changes no figure without a message."""
+
+import io
+import json
+import os
+import random
+import shutil
+import signal
+
+import pyarrow as pa
+import pytest
+import xxhash
+
+from pyanalysis.errors import ClprofError
+from pyanalysis.report import json as json_report
+from pyanalysis.report import model
+from pyanalysis.trace.reader import TraceReader
+from tests.cases.harness import case
+from tests.support import clprof, python, record
+
+FLIPS = int(os.environ.get("TEST_BIT_FLIPS", "100"))
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    trace = tmp_path_factory.mktemp("finished") / "trace"
+    record(trace, case("events", "gated"), "--checkpoint")
+    clprof("replay", trace, "--sections", "occupancy,timing,accesses")
+    return trace
+
+
+def flip(path, at, bit=0):
+    content = bytearray(path.read_bytes())
+    content[at] ^= 1 << bit
+    path.write_bytes(content)
+
+
+def test_every_table_ends_in_its_checksum_and_plain_arrow_still_reads_it(finished):
+    tables = list(finished.rglob("*.arrows"))
+    assert {"calls-1", "process", "sections"} <= {path.stem for path in tables}
+    for content in (path.read_bytes() for path in tables):
+        assert content[-16:] == b"clprof:1" + xxhash.xxh3_64_digest(content[:-24])
+        pa.ipc.open_stream(content).read_all().validate(full=True)
+
+
+def test_a_changed_time_that_is_sound_arrow_names_its_file(finished, trace):
+    shutil.copytree(finished, trace)
+    (path,) = trace.glob("*/completions*.arrows")
+    end_ns = pa.ipc.open_stream(path.read_bytes()).read_all()["end_ns"][0].as_py()
+    flip(path, path.read_bytes().index(end_ns.to_bytes(8, "little")) + 3)
+    notes = json.loads(clprof("report", trace, "--format", "json").stdout)["notes"]
+    assert [one["message"] for one in notes if one["code"] == "damaged"] == [
+        f"{path} is damaged: it fails its checksum, so any figure that comes from it may be wrong."
+    ]
+
+
+def reported(trace):
+    stream = io.StringIO()
+    try:
+        json_report.write(model.build(TraceReader(trace)), stream)
+    except ClprofError as error:
+        return str(error)
+    return json.loads(stream.getvalue())
+
+
+def test_no_flipped_bit_changes_a_report_silently(finished, trace):
+    shutil.copytree(finished, trace)
+    whole, rng, noticed = reported(trace), random.Random(0), 0
+    files = sorted(path for path in trace.rglob("*") if path.is_file() and any(path.read_bytes()))
+    for path in rng.choices(files, k=FLIPS):
+        # The layer's files are largely reserved zeros.
+        at = rng.choice([place for place, byte in enumerate(path.read_bytes()) if byte])
+        flip(path, at, bit := rng.randrange(8))
+        report = reported(trace)
+        assert report == whole or path.name in str(report) or isinstance(report, str), (path, at, bit)
+        noticed += report != whole
+        flip(path, at, bit)
+    assert noticed > FLIPS / 2
+
+
+OUTLIVING = """
+import os, time, pyopencl as cl
+ready, tell = os.pipe()
+if child := os.fork():
+    os.read(ready, 1)
+    print(child)
+else:
+    cl.get_platforms()
+    os.close(1), os.close(2), os.setsid(), os.write(tell, b".")
+    time.sleep(60)
+"""
+
+
+def test_a_process_that_outlives_the_application_may_still_write_and_gets_no_checksum(trace):
+    child = int(record(trace, python(OUTLIVING)).stdout)
+    os.kill(child, signal.SIGKILL)
+    assert {path.read_bytes()[-16:-8] == b"clprof:1" for path in trace.glob(f"{child}-*/*")} == {False}
