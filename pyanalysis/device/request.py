@@ -1,8 +1,10 @@
 """What the worker is asked to replay."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
+from pyanalysis.errors import TraceError
 from pyanalysis.rebuild.edits import Edit
 from pyanalysis.trace import checkpoints
 from pyanalysis.trace.launches import Size
@@ -59,4 +61,12 @@ class Request:
     """Set in an experiment."""
 
     def load(self) -> checkpoints.Checkpoint:
-        return checkpoints.checkpoint(Process(self.process), self.checkpoint_id)
+        if found := _checkpoints_of(self.process).get(self.checkpoint_id):
+            return found
+        raise TraceError(f"{self.process} has no checkpoint {self.checkpoint_id}.")
+
+
+@lru_cache(maxsize=1)
+def _checkpoints_of(process: Path) -> dict[int, checkpoints.Checkpoint]:
+    """A worker reads a process's tables once, not once for each of its checkpoints."""
+    return {one.id: one for one in checkpoints.checkpoints(Process(process))}

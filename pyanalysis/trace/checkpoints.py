@@ -210,13 +210,6 @@ def checkpoints(process: Process) -> list[Checkpoint]:
     return found
 
 
-def checkpoint(process: Process, checkpoint_id: int) -> Checkpoint:
-    for one in checkpoints(process):
-        if one.id == checkpoint_id:
-            return one
-    raise TraceError(f"{process.path} has no checkpoint {checkpoint_id}.")
-
-
 def _by_checkpoint(process: Process, spec: Table, order: str) -> dict[int, list[Row]]:
     return grouped((row["checkpoint"], row) for row in sorted(process.rows(spec), key=lambda row: row[order]))
 

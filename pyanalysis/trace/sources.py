@@ -10,13 +10,14 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from pyanalysis import atomic
 from pyanalysis.cache import cache_folder
 from pyanalysis.errors import TraceError
+from pyanalysis.grouping import grouped
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.process import Process
@@ -61,17 +62,18 @@ class BuildRecords:
         self.blobs = blobs
 
     @cached_property
-    def _rows(self) -> dict[str, list[dict[str, Any]]]:
-        return {spec.name: self._tables.rows(spec) for spec in (BUILDS, BUILD_INPUTS, INCLUDES)}
+    def _rows(self) -> dict[str, dict[int, list[dict[str, Any]]]]:
+        """By table and build."""
+        keys = ((BUILDS, "id"), (BUILD_INPUTS, "build"), (INCLUDES, "build"))
+        return {spec.name: grouped((row[key], row) for row in self._tables.rows(spec)) for spec, key in keys}
 
     def _of(self, table: str, build_id: int) -> list[dict[str, Any]]:
-        key = "id" if table == BUILDS.name else "build"
-        return [row for row in self._rows[table] if row[key] == build_id]
+        return self._rows[table].get(build_id, [])
 
     @property
     def last(self) -> int:
         """The latest build, which among a binary's records is the one that made it."""
-        return max((int(row["id"]) for row in self._rows[BUILDS.name]), default=0)
+        return max(self._rows[BUILDS.name], default=0)
 
     def build(self, build_id: int) -> Build | None:
         return next((Build(**row) for row in self._of(BUILDS.name, build_id)), None)
@@ -136,6 +138,7 @@ def _header_lines(
                 yield number, found
 
 
+@lru_cache(maxsize=1)
 def records_of(process: Process) -> BuildRecords:
     return BuildRecords(process, BlobStore(process.path.parent))
 
