@@ -4,12 +4,12 @@ import difflib
 import re
 from dataclasses import dataclass
 
-from pyanalysis.architectures import amd, intel, nvidia
-from pyanalysis.architectures.architecture import Architecture
+from pyanalysis.architectures import amd, intel, nvidia, products
+from pyanalysis.architectures.architecture import Architecture, ComputeUnit
 from pyanalysis.errors import UsageError
 from pyanalysis.trace.kernels import Device
 
-__all__ = ["ALL", "CPU_DEFAULT", "Architecture", "Choice", "by_device", "by_name", "choose"]
+__all__ = ["ALL", "CPU_DEFAULT", "Architecture", "Choice", "by_device", "by_name", "choose", "units_of"]
 
 ALL: dict[str, Architecture] = {
     arch.name: arch for vendor in (nvidia, amd, intel) for arch in vendor.ARCHITECTURES
@@ -17,6 +17,9 @@ ALL: dict[str, Architecture] = {
 
 CPU_DEFAULT = "sm_90"
 """What a CPU's kernels are modelled for: the GPU whose counters the models were checked against."""
+
+_MESA_PLATFORMS = ("rusticl", "Clover")
+_VENDOR_IDS = (nvidia.VENDOR_ID, amd.VENDOR_ID, intel.VENDOR_ID)
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,20 @@ _BY_KEY = {_key(name): arch for name, arch in ALL.items()}
 
 
 def by_name(name: str) -> Architecture:
-    """The architecture of that name, in any letter case, with or without a compiler's suffixes."""
-    key = re.sub(r"^(sm\d+)[af]$", r"\1", _key(name).partition(":")[0])
-    if key in _BY_KEY:
-        return _BY_KEY[key]
+    """The architecture of that name, in any letter case, with or without a compiler's suffixes.
+
+    A product's name will do, and so will that of a family with only one architecture.
+    """
+    key = re.sub(r"^(?:sm|compute)(\d+)[af]?$", r"sm\1", _key(name).partition(":")[0])
+    if found := _BY_KEY.get(key) or ALL.get(products.architecture_of(name) or ""):
+        return found
+    family = {arch.target: arch for arch in reversed(ALL.values()) if _key(arch.family) == key}
+    if len(family) == 1:
+        return next(iter(family.values()))
+    if family:
+        raise UsageError(f"'{name}' is a family of architectures. Choose from {', '.join(sorted(family))}.")
     near = [_BY_KEY[match].name for match in difflib.get_close_matches(key, _BY_KEY, 3, 0.7)]
-    examples = ", ".join(near or ["sm_90", "gfx1030", "tahiti", "pvc"])
+    examples = ", ".join(near or ["sm_90", "gfx1030", "pvc", "'RTX 4090'"])
     raise UsageError(
         f"unknown architecture '{name}': try {examples}, or see them all with `clprof occupancy --list`."
     )
@@ -55,6 +66,13 @@ def by_device(device: Device) -> Architecture | None:
         return None
     name = nvidia.recognise(device) or amd.recognise(device) or intel.recognise(device)
     return ALL.get(name or "")
+
+
+def units_of(device: Device, unit: ComputeUnit) -> int:
+    """How many of its architecture's `unit` a GPU has. Drivers differ in what they call a compute unit."""
+    is_mesa = (device.platform or "").strip() in _MESA_PLATFORMS
+    counted_in_one = unit.mesa_compute_units if is_mesa else unit.compute_units
+    return max(1, (device.compute_units or 0) // counted_in_one)
 
 
 def choose(name: str | None, device: Device | None) -> Choice:
@@ -72,7 +90,7 @@ def choose(name: str | None, device: Device | None) -> Choice:
             f"({default.vendor} {default.family}). Choose another GPU with --arch."
         )
         return Choice(default, "default", note)
-    note = (
-        f"The architecture of {device.name} is unknown, so nothing is modelled. Name the nearest with --arch."
-    )
-    return Choice(None, "unknown", note)
+    note = f"The architecture of {device.name} is unknown, so nothing is modelled."
+    # No model is near another vendor's GPU. Mali, for one, keeps local memory in global memory.
+    hint = " Name the nearest with --arch." if device.vendor_id in _VENDOR_IDS else ""
+    return Choice(None, "unknown", note + hint)

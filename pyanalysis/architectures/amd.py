@@ -7,7 +7,7 @@ from pyanalysis.architectures import memory_model
 from pyanalysis.architectures.architecture import KIB, Architecture, ComputeUnit, LocalMemory, RegisterFile
 from pyanalysis.trace.kernels import Device
 
-_VENDOR_ID = 0x1002
+VENDOR_ID = 0x1002
 _SIMDS = 4
 _GFX6_SCALARS = ((48, 10), (56, 9), (64, 8), (72, 7), (80, 6), (112, 5))
 _GFX8_SCALARS = ((80, 10), (88, 9), (100, 8), (112, 7))
@@ -35,7 +35,9 @@ def _gcn(
 def _rdna(slots: int, registers: int, register_step: int, local_step: int) -> ComputeUnit:
     waves, file = _SIMDS * slots, RegisterFile(registers, register_step, 256)
     local = LocalMemory(128 * KIB, 64 * KIB, local_step)
-    return ComputeUnit("WGP", _SIMDS, waves, 1024, file, local, 32, one_wave_groups=waves)
+    return ComputeUnit(
+        "WGP", _SIMDS, waves, 1024, file, local, 32, one_wave_groups=waves, mesa_compute_units=2
+    )
 
 
 _FILE, _UNIFIED_FILE = RegisterFile(256, 4, 256), RegisterFile(512, 8, 512)
@@ -47,6 +49,7 @@ _POLARIS = _gcn(8, _FILE, _LDS, _GFX8_SCALARS)
 _CDNA2 = _gcn(8, _UNIFIED_FILE, _LDS, _GFX8_SCALARS)
 _CDNA4 = replace(_CDNA2, local_memory=LocalMemory(160 * KIB, 160 * KIB, 1280))
 _RDNA1, _RDNA2, _RDNA3 = _rdna(20, 1024, 8, 512), _rdna(16, 1024, 16, 1024), _rdna(16, 1536, 24, 1024)
+_GFX125 = _gcn(16, RegisterFile(1024, 16, 1024), LocalMemory(320 * KIB, 320 * KIB, 2048), ())
 
 # Each word is an instruction set, then the chips that have it.
 _ROWS = (
@@ -55,16 +58,19 @@ _ROWS = (
     ("GCN 2", _GFX7, "gfx704:bonaire gfx705"),
     ("GCN 3", _GFX8, "gfx801:carrizo gfx802:tonga:iceland gfx803:fiji gfx805 gfx810:stoney"),
     ("GCN 5", _GFX8, "gfx900:vega10 gfx902:raven gfx904:vega12 gfx906:vega20 gfx909:raven2 gfx90c:renoir"),
-    ("CDNA 1", _GFX8, "gfx908:arcturus"),
-    ("CDNA 2", _CDNA2, "gfx90a:aldebaran"),
+    ("CDNA 1", _GFX8, "gfx908:arcturus:mi100"),
+    ("CDNA 2", _CDNA2, "gfx90a:aldebaran:mi200"),
     ("CDNA 3", _CDNA2, "gfx940 gfx941 gfx942"),
     ("CDNA 4", _CDNA4, "gfx950"),
     ("RDNA 1", _RDNA1, "gfx1010:navi10 gfx1011:navi12 gfx1012:navi14 gfx1013"),
     ("RDNA 2", _RDNA2, "gfx1030:navi21 gfx1031:navi22 gfx1032:navi23 gfx1033:vangogh gfx1034:navi24"),
     ("RDNA 2", _RDNA2, "gfx1035:rembrandt gfx1036:raphael_mendocino"),
-    ("RDNA 3", _RDNA3, "gfx1100:navi31 gfx1101:navi32 gfx1151"),
-    ("RDNA 3", _RDNA2, "gfx1102:navi33 gfx1103:phoenix gfx1150 gfx1152 gfx1153"),
+    ("RDNA 3", _RDNA3, "gfx1100:navi31 gfx1101:navi32 gfx1151:strix_halo"),
+    ("RDNA 3", _RDNA2, "gfx1102:navi33 gfx1103:phoenix:phoenix2 gfx1150:strix1 gfx1152:krackan1"),
+    ("RDNA 3", _RDNA2, "gfx1153 gfx1156"),
+    ("RDNA 4m", _RDNA2, "gfx1170 gfx1171 gfx1172"),
     ("RDNA 4", _RDNA3, "gfx1200:navi44 gfx1201:navi48"),
+    ("GFX 12.5", _GFX125, "gfx1250 gfx1251"),
 )
 _POLARIS_CHIPS = "ellesmere baffin polaris10 polaris11 polaris12 vegam gfx804"
 _VLIW5_CHIPS = "cedar redwood juniper cypress hemlock sumo barts turks caicos"
@@ -82,8 +88,10 @@ def _architecture(name: str, target: str, family: str, unit: ComputeUnit) -> Arc
     if family.startswith("RDNA"):
         return Architecture(name, "AMD", family, target, 32, memory_model.AMD_RDNA, unit, wave_sizes=(32, 64))
     memory = memory_model.AMD_CDNA3 if family == "CDNA 3" else memory_model.AMD_GCN
+    caveat = "Its local memory's size, step and banks are unconfirmed."
+    if unit is _GFX125:
+        return Architecture(name, "AMD", family, target, 32, memory_model.AMD_RDNA, unit, caveat=caveat)
     if family == "CDNA 4":
-        caveat = "Its local memory's size, step and banks are unconfirmed."
         return Architecture(name, "AMD", family, target, 64, memory_model.AMD_CDNA4, unit, caveat=caveat)
     return Architecture(name, "AMD", family, target, 64, memory, unit)
 
@@ -105,7 +113,7 @@ _POLARIS_BOARD = re.compile(r"\bRX ?[456]\d0|\bWX ?[2-7][12]00|polaris|ellesmere
 
 def recognise(device: Device) -> str | None:
     """ROCm says `gfx90a:xnack-`, older drivers `Tahiti`, and Mesa `Radeon RX 580 (polaris10, ...)`."""
-    if device.vendor_id != _VENDOR_ID and not re.search(r"\bAMD\b|Advanced Micro", device.vendor or ""):
+    if device.vendor_id != VENDOR_ID and not re.search(r"\bAMD\b|Advanced Micro", device.vendor or ""):
         return None
     words = re.findall(r"[a-z0-9_]+", device.name.lower())
     name = next((word for word in (re.sub(r"_r\d$", "", word) for word in words) if word in _NAMES), None)

@@ -50,7 +50,9 @@ class ComputeUnit:
     scalar_steps: tuple[tuple[int, int], ...] = ()
     """Pairs of a maximum number of scalar registers and the waves per partition that it allows."""
     compute_units: int = 1
-    """How many of CL_DEVICE_MAX_COMPUTE_UNITS one of these is."""
+    """How many of CL_DEVICE_MAX_COMPUTE_UNITS one of these is, with the vendor's own driver."""
+    mesa_compute_units: int = 1
+    """The same with Mesa, which counts AMD's CUs and Intel's sub-slices."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from pyanalysis.architectures import memory_model
 from pyanalysis.architectures.architecture import KIB, Architecture, ComputeUnit, LocalMemory, RegisterFile
 from pyanalysis.trace.kernels import Device
 
+VENDOR_ID = 0x10DE
 _WARP = 32
 
 # fmt: off
@@ -26,7 +27,8 @@ _ROWS = (
     ((89,),            "Ada",       48,   24,    65536,    65536,   100),
     ((90,),            "Hopper",    64,   32,    65536,    65536,   228),
     ((100, 103),       "Blackwell", 64,   32,    65536,    65536,   228),
-    ((110,),           "Blackwell", 48,   24,    65536,    65536,   228),
+    ((107,),           "Rubin",     32,   16,    65536,    65536,   228),
+    ((101, 110),       "Blackwell", 48,   24,    65536,    65536,   228),
     ((120, 121),       "Blackwell", 48,   24,    65536,    65536,   100),
 )
 # fmt: on
@@ -70,7 +72,7 @@ def _unit(
 
 def _architecture(cc: int, family: str, unit: ComputeUnit | None) -> Architecture:
     memory = next(model for since, model in _MEMORY_SINCE if cc >= since)
-    caveat = "Its local memory's size is unconfirmed." if cc == 72 else None
+    caveat = "Its local memory's size is unconfirmed." if cc in (72, 107) else None
     return Architecture(f"sm_{cc}", "NVIDIA", family, f"sm_{cc}", _WARP, memory, unit, caveat=caveat)
 
 

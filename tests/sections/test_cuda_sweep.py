@@ -18,7 +18,8 @@ PROPERTIES = {
     (1536, 65536, 65536, 100): (86, 88, 89, 120, 121),
     (1536, 65536, 65536, 164): (87,),
     (2048, 65536, 65536, 228): (90, 100, 103),
-    (1536, 65536, 65536, 228): (110,),
+    (1536, 65536, 65536, 228): (101, 110),
+    (1024, 65536, 65536, 228): (107,),
 }
 GPUS = {cc: properties for properties, capabilities in PROPERTIES.items() for cc in capabilities}
 FACTORS = {1: "wave-slots", 2: "registers", 4: "local-memory", 8: "work-groups"}

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from pyanalysis.architectures import ALL, by_name
+from pyanalysis.architectures import ALL, by_device, by_name
 from pyanalysis.cli._main import main
 from pyanalysis.profile.occupancy import Resources
 from pyanalysis.sections.occupancy.advice import advise
+from pyanalysis.sections.occupancy.tail_effect import tail_effect
 from pyanalysis.sections.occupancy.theoretical import Demand, as_built, demand_of, occupancy
+from pyanalysis.trace.kernels import Device
 from tests.support import DATA
 
 KNOWN = list(csv.DictReader((DATA / "occupancy.csv").read_text().splitlines()))
@@ -80,7 +82,10 @@ def test_a_kernel_that_cannot_launch_is_told_why(capsys, words, cause):
     ("words", "cause"),
     [
         ("--arch sm_91 --work-group-size 64", "unknown architecture 'sm_91': try sm_90"),
-        ("--arch gfx1250 --work-group-size 64", "unknown architecture"),
+        ("--arch gfx1950 --work-group-size 64", "unknown architecture"),
+        ("--arch Ampere --work-group-size 64", "Choose from sm_80, sm_86, sm_87, sm_88"),
+        ("--arch 9.1 --work-group-size 64", "unknown architecture"),
+        ("--arch RX6800M --work-group-size 64", "unknown architecture"),
         ("--arch sm_13 --work-group-size 64", "only coalescing"),
         ("--arch sm_90", "--work-group-size"),
         ("--arch sm_90 --work-group-size 0", "whole number"),
@@ -115,11 +120,47 @@ def test_the_list_has_every_name(capsys):
         # 17 KiB becomes 32 on DG2 and 24 on PVC.
         ("--arch dg2 --work-group-size 128 --local-bytes 17408", 32, 128),
         ("--arch pvc --work-group-size 128 --local-bytes 17408", 40, 64),
+        # An Xe-core has 96 KiB on Meteor Lake and DG2-G11, 128 on Arrow Lake H and 160 on Battlemage.
+        ("--arch mtl --work-group-size 128 --local-bytes 32768", 3 * 8, 128),
+        ("--arch dg2-g11 --work-group-size 128 --local-bytes 32768", 3 * 8, 128),
+        ("--arch arl --work-group-size 128 --local-bytes 32768", 4 * 8, 128),
+        ("--arch lnl --work-group-size 128 --local-bytes 32768", 4 * 8, 64),
+        ("--arch bmg --work-group-size 128 --local-bytes 32768", 5 * 8, 64),
+        # The threads of each of Xe3's eight engines, from Intel's driver.
+        *(
+            (f"--arch ptl --work-group-size 16 --registers {registers}", 8 * threads, 80)
+            for registers, threads in ((64, 10), (96, 10), (128, 8), (160, 6), (192, 5), (256, 4))
+        ),
+        # The waves of each SIMD, from clang 22.
+        ("--arch gfx1250 --work-group-size 128 --registers 65", 4 * 12, 64),
+        ("--arch gfx1250 --work-group-size 128 --registers 129", 4 * 7, 64),
+        ("--arch gfx1250 --work-group-size 128 --local-bytes 65536", 4 * 5, 64),
     ],
 )
 def test_each_vendors_own_rules_apply(capsys, words, waves, max_waves):
     result = json.loads(calculate(capsys, f"{words} --format json"))
     assert (result["waves"], result["max_waves"]) == (waves, max_waves)
+
+
+@pytest.mark.parametrize(
+    ("name", "vendor_id", "platform", "compute_units", "capacity"),
+    [
+        # An RX 6800 has 60 CUs in 30 WGPs, each with room for four tiles.
+        ("gfx1030", 0x1002, "AMD Accelerated Parallel Processing", 30, 120),
+        ("AMD Radeon RX 6800 (radeonsi, navi21, ACO, DRM 3.49)", 0x1002, "rusticl", 60, 120),
+        ("AMD Radeon VII (radeonsi, vega20, ACO, DRM 3.49)", 0x1002, "rusticl", 60, 120),
+        # An A770 has 512 engines in 32 Xe-cores.
+        ("Intel(R) Graphics [0x56a0]", 0x8086, "Intel(R) OpenCL Graphics", 512, 128),
+        ("Mesa Intel(R) Arc(tm) A770 Graphics (DG2)", 0x8086, "rusticl", 32, 128),
+    ],
+)
+def test_a_gpu_holds_as_many_work_groups_whichever_driver_counts_its_units(
+    name, vendor_id, platform, compute_units, capacity
+):
+    device = Device(1, name, platform, vendor_id=vendor_id, type=4, compute_units=compute_units)
+    arch = by_device(device)
+    resident = occupancy(arch, Demand(256, local_bytes=32768))
+    assert tail_effect(device, 1, arch, resident).capacity == capacity
 
 
 def test_limiters_that_tie_are_all_named_and_must_all_give_way():

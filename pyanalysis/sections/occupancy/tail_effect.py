@@ -1,6 +1,6 @@
 """What a launch loses because its work-groups do not fill the device evenly. This holds on CPUs too."""
 
-from pyanalysis.architectures import Architecture, by_device
+from pyanalysis.architectures import Architecture, by_device, units_of
 from pyanalysis.profile.occupancy import Occupancy, TailEffect
 from pyanalysis.text import count, percent
 from pyanalysis.trace.kernels import Device
@@ -24,9 +24,9 @@ def tail_effect(
         return None
     if not own.work_groups:
         return None
-    # RDNA's drivers count WGPs, and a kernel in CU mode sees two units in each.
+    # A kernel in RDNA's CU mode sees two units in each WGP.
     split = native.unit.partitions // arch.unit.partitions
-    units = max(1, device.compute_units // arch.unit.compute_units) * split
+    units = units_of(device, native.unit) * split
     return _in_rounds(work_groups, units, own.work_groups, arch.unit.name)
 
 
