@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pyanalysis import sections
 from pyanalysis.cli import _main
+from pyanalysis.sections.occupancy import offline
 from pyanalysis.trace import schema
 from pyanalysis.trace.schema import table as spec
 
@@ -32,7 +33,8 @@ def tables_page() -> Iterator[str]:
     yield "The columns of each table of a [trace](trace-format.md). `?` marks one that may be null."
     yield "`text` is valid UTF-8 and `bytes` is Arrow's binary. `name` and `choice` are dictionaries of text."
     yield ""
-    for title, listed in (("The layer", schema.PROCESS_TABLES), ("Replay", sections.TABLES)):
+    parts = {"The layer": schema.PROCESS_TABLES, "Replay": sections.TABLES}
+    for title, listed in (parts | {"Compiling": {one.name: one for one in offline.TABLES}}).items():
         yield from (f"## {title}", "")
         for _, table in sorted(listed.items()):
             yield from (f"### {table.name}", "", f"{table.row}.", "")

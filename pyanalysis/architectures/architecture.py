@@ -71,6 +71,11 @@ class Architecture:
     caveat: str | None = None
     """What about this model is unconfirmed."""
 
+    @property
+    def has_compiler(self) -> bool:
+        """Whether a compiler that is still released can count a kernel's registers for it."""
+        return self.unit is not None and not self.family.startswith("VLIW")
+
     def with_wave_size(self, wave_size: int | None) -> Self:
         """This architecture as a kernel compiled for `wave_size` sees it."""
         if wave_size is None or wave_size == self.wave_size:

@@ -82,7 +82,7 @@ def add_arch(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--arch",
         metavar="A",
-        help="model this architecture, such as sm_90 (default: the device's own; a current GPU for a CPU)",
+        help="model this GPU, such as sm_90, MI300X or 'Arc A770' (default: the device; sm_90 for a CPU)",
     )
 
 

@@ -17,7 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_kernel(parser, required=True)
     _options.add_arch(parser)
     parser.add_argument(
-        "--asm", action="store_true", help="show each line's machine code, with its time and stalls"
+        "--asm",
+        action="store_true",
+        help="show each line's machine code: with its time and stalls, or as compiled for --arch",
     )
     parser.add_argument(
         "--all",

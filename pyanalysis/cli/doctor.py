@@ -1,4 +1,4 @@
-"""Check this machine: its loaders and devices, each injection method, replay and counters.
+"""Check this machine: its loaders and devices, each injection method, replay, counters and compilers.
 
 Everything is tried for real. The exit status is 1 if no device can be recorded.
 """
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from pyanalysis import native, progress
-from pyanalysis.doctor import trials
+from pyanalysis.doctor import compilers, trials
 from pyanalysis.errors import ClprofError
 from pyanalysis.record import environment, probe, registration
 from pyanalysis.text import printable
@@ -35,6 +35,9 @@ def execute(_args: argparse.Namespace) -> int:
         title = f"Device {device.key} {device.name} ({device.platform})"
         _show([title, *rows, _row("counters", device.counters)])
         usable = usable or problems["recording"] is None
+    with progress.step("Trying the GPUs' compilers"):
+        rows = [_row(vendor, status) for vendor, status in compilers.statuses()]
+    _show(["Compilers, for the registers of a GPU that is not here", *rows])
     if not devices:
         raise ClprofError(
             "there is no OpenCL device. Install your GPU's driver, or for the CPU the extra clprof[cpu]."

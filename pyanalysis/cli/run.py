@@ -6,7 +6,7 @@ The program keeps stdin, stdout and its exit status; the report goes to stderr.
 import argparse
 import sys
 
-from pyanalysis.cli import _options, _recording, _replay_options
+from pyanalysis.cli import _compiling, _options, _recording, _replay_options
 from pyanalysis.record.child import end_like
 
 _TUNE_S = 5.0
@@ -43,6 +43,9 @@ def execute(args: argparse.Namespace) -> int:
             )
             if is_whole and tune_s:
                 _recording.tune(recording.trace, tune_s)
+            if is_whole and args.arch is not None:
+                with _recording.only_reported():
+                    _compiling.compile_replayed(recording.trace, args.arch)
             _recording.report(recording.trace, sys.stderr, args.arch)
     else:
         _recording.print_summary(recording)

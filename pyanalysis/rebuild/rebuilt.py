@@ -13,14 +13,12 @@ import pyopencl as cl
 from pyanalysis import atomic
 from pyanalysis.cache import cache_folder
 from pyanalysis.instrument.frontend.launch import TranslationUnit
-from pyanalysis.instrument.frontend.source_map import numbered_lines
 from pyanalysis.opencl import build_options, nvidia
 from pyanalysis.opencl.program import BuildError, Program, from_units
 from pyanalysis.rebuild import programs
 from pyanalysis.rebuild.edits import Edit, edited
-from pyanalysis.rebuild.file_names import files_near
 from pyanalysis.rebuild.includes import lay_out, named
-from pyanalysis.rebuild.readable import readable
+from pyanalysis.rebuild.shown import numbered_files, readable_units
 from pyanalysis.rebuild.true_lines import quoted
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.kernels import Build
@@ -82,12 +80,9 @@ class Rebuilt:
     def units(self) -> list[TranslationUnit]:
         """The sources with the names and lines that reports show. Empty for a program without source."""
         edited_files = (str(path) for path, _ in self.edit.sources)
-        files = list(files_near([*self._checkpoint.process.command, *edited_files]))
+        shown = readable_units(self._recorded, [*self._checkpoint.process.command, *edited_files])
         units = []
-        for number, recorded in enumerate(self._recorded, 1):
-            name, unit = readable(recorded, files, number if len(self._recorded) > 1 else None)
-            # A file's text is taken from one unit, which has only its own strings of it.
-            files = [one for one in files if quoted(one[0]) not in unit.source or unit is recorded]
+        for number, (name, unit) in enumerate(shown, 1):
             originals = dict([(None, unit.source), *unit.files.items()])
             units.append(
                 TranslationUnit(*self._laid_out(unit, f"readable-{number}"), name, Path.cwd(), originals)
@@ -154,7 +149,7 @@ class Rebuilt:
         contents = {
             name or unit.name: text for unit in self.units for name, text in (unit.originals or {}).items()
         }
-        return {os.path.normpath(name): b"\n".join(lines) for name, lines in numbered_lines(contents).items()}
+        return numbered_files(contents)
 
     def _from_source(self, units: Sequence[tuple[bytes, str]], link_options: str = "") -> Program:
         recorded = self.sources.link_options if self.sources else None

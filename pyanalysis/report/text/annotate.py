@@ -5,8 +5,9 @@ from typing import TextIO
 
 from pyanalysis.errors import ClprofError
 from pyanalysis.profile.accesses import Totals
+from pyanalysis.profile.occupancy import ListedInstruction
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.source_lines import has_listing
+from pyanalysis.profile.source_lines import has_listing, source_lines
 from pyanalysis.report import figures, heat
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
@@ -14,17 +15,20 @@ from pyanalysis.report.terminal import Page, styled
 from pyanalysis.report.text import listing
 from pyanalysis.report.text.profiles import block
 from pyanalysis.sections.accesses.figures import why_no_lines
+from pyanalysis.sections.occupancy.offline import with_code
 from pyanalysis.text import count, percent, size
 
 _MAX_INSTRUCTIONS = 150
 _MAX_INSTRUCTIONS_UNASKED = 30
+_MIN_INSTRUCTIONS_A_LINE = 12
 _CODE_INDENT = 12
 
 
 def write(report: Report, stream: TextIO, *, everything: bool = False, asm: bool = False) -> None:
     """Raises ClprofError if no kernel of the report has figures for its lines."""
     commands = Commands(report.trace, report.command)
-    profiles = [one for one in report.profiles if has_listing(one)]
+    candidates = ((with_code(one) if asm else None) or one for one in report.profiles)
+    profiles = [one for one in candidates if has_listing(one)]
     if not profiles:
         raise ClprofError(_why_nothing(report, commands))
     hottest = {one.kernel: one for one in reversed(profiles)}
@@ -39,7 +43,7 @@ def write(report: Report, stream: TextIO, *, everything: bool = False, asm: bool
         page.paragraph("", _why_not(next(one for one in report.profiles if one.kernel == name), commands))
     if left_out := len(profiles) - len(shown):
         page.paragraph("", f"--all adds {count(left_out, 'profile')} of other builds and launch shapes.")
-    if not asm and any(one.time_by_line for one in shown):
+    if not asm and any(one.time_by_line or one.resources.compiler for one in shown):
         page.paragraph("", "--asm adds the machine code.")
     elif asm and not everything and any(len(one.machine_code) > _MAX_INSTRUCTIONS for one in shown):
         page.paragraph("", "--all shows every instruction.")
@@ -68,7 +72,7 @@ def _profile(page: Page, report: Report, profile: Profile, *, everything: bool, 
         page.paragraph(styled((f"  {label:<12}", "dim")), words)
     code = profile.machine_code
     most = _MAX_INSTRUCTIONS_UNASKED if not asm else len(code) if everything else _MAX_INSTRUCTIONS
-    shown = heat.worth_showing(code, most)
+    shown = _worth_listing(profile, most) if _is_listed(profile) else heat.worth_showing(code, most)
     listing.write_source(page, profile, shown if asm else None)
     unplaced = [one for one in code if not (one.file and one.line)]
     if (asm or not profile.time_by_line or heat.doubt(profile)) and any(
@@ -77,6 +81,21 @@ def _profile(page: Page, report: Report, profile: Profile, *, everything: bool, 
         page.blank()
         page.whole((" time".ljust(_CODE_INDENT), "dim"), ("machine code with no line", "bold cyan"))
         listing.write_code(page, unplaced, shown, _CODE_INDENT)
+
+
+def _is_listed(profile: Profile) -> bool:
+    """Whether its machine code is a compiler's listing for the modelled GPU, rather than what ran."""
+    return any(isinstance(one, ListedInstruction) for one in profile.machine_code[:1])
+
+
+def _worth_listing(profile: Profile, most: int) -> set[int]:
+    """With no times to choose by, each of the most telling lines shows its first instructions."""
+    code = profile.machine_code
+    if len(code) <= most:
+        return {one.address for one in code}
+    lines = [line.code for line in source_lines(profile).values() if line.code] or [list(code)]
+    each = max(most // len(lines), _MIN_INSTRUCTIONS_A_LINE)
+    return set([one.address for own in lines for one in own[:each]][:most])
 
 
 def _summary(profile: Profile, *, asm: bool) -> Iterator[tuple[str, str]]:
@@ -88,12 +107,16 @@ def _summary(profile: Profile, *, asm: bool) -> Iterator[tuple[str, str]]:
         yield "origin", "; ".join(origins)
     if sampled := heat.basis(profile):
         yield "time", sampled
-    elif asm:
+    elif asm and not _is_listed(profile):
         status = profile.section("samples")
         yield (
             "time",
             f"no machine code was sampled: {status.reason or 'the samples section has not been run'}",
         )
+    if _is_listed(profile):
+        resources, listed = profile.resources, count(len(profile.machine_code), "instruction")
+        ran = "; they did not run, so the times are of other code" * bool(profile.time_by_line)
+        yield "code", f"{listed} for {resources.target}, from {resources.compiler}, numbered in order{ran}"
     if note := figures.source_note(profile):
         yield "source", note
 

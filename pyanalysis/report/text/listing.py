@@ -7,13 +7,14 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from pyanalysis.profile.figure import SPELLINGS
+from pyanalysis.profile.occupancy import ListedInstruction
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Instruction
 from pyanalysis.profile.source_lines import SourceLine, source_lines
 from pyanalysis.report import excerpts, figures, heat
 from pyanalysis.report.terminal import Cell, Page, bar, styled
 from pyanalysis.report.text.profiles import access_note
-from pyanalysis.text import percent, printable, share, size
+from pyanalysis.text import count, percent, printable, share, size
 
 _TAB_COLUMNS = 4
 _BAR_COLUMNS = 4
@@ -43,12 +44,17 @@ def _vector(line: SourceLine) -> str:
     return share(line.vector_fraction, 1) if is_notable and line.vector_fraction is not None else ""
 
 
+def _listed(line: SourceLine) -> list[ListedInstruction]:
+    return [one for one in line.code if isinstance(one, ListedInstruction)]
+
+
 _COLUMNS: dict[str, Callable[[SourceLine], Cell]] = {
     "time".ljust(5 + _BAR_COLUMNS): lambda line: _heat(line.time.fraction) if line.time else "",
     "stall": lambda line: (line.main_stall or "") if (line.fraction or 0) >= heat.NOTABLE else "",
     "loop": lambda line: share(line.loop.fraction, 1) if line.loop else "",
     "vector": _vector,
     "instr.": lambda line: _short(line.instruction_count),
+    "code": lambda line: _short(len(_listed(line))),
     "bytes": lambda line: size(line.bytes) if line.bytes else "",
     "eff.": lambda line: percent(line.efficiency) if line.efficiency else "",
     "flops": lambda line: _short(line.flops),
@@ -62,7 +68,7 @@ def write_source(page: Page, profile: Profile, instructions: Collection[int] | N
     marked = [
         where
         for where, line in lines.items()
-        if line.fraction or line.flops or line.instructions or any(_notes(profile, line))
+        if line.fraction or line.flops or line.instructions or _listed(line) or any(_notes(profile, line))
     ]
     if instructions is not None:
         marked += [
@@ -110,6 +116,8 @@ def write_code(page: Page, code: Sequence[Instruction], shown: Collection[int], 
         margin.stylize("dim")
         text = " ".join((one.text or "").split())
         reasons = heat.stalls(one.stalls, 2) if one.fraction >= heat.NOTABLE / 2 else ""
+        if isinstance(one, ListedInstruction) and one.is_spill:
+            reasons = "spill"
         page.whole(margin, (f"{one.address:04x}  ", "dim"), (text.ljust(width), "blue"), "  ", reasons)
 
 
@@ -140,6 +148,8 @@ def _notes(profile: Profile, line: SourceLine) -> Iterator[tuple[str, str]]:
         part = (line.instruction_count or 0) / sum(profile.instructions.by_kind.values())
         if max(part, line.fraction or 0) >= _VERY_HOT:
             yield figures.instruction_words(line.instructions), "dim"
+    if spills := sum(one.is_spill for one in _listed(line)):
+        yield f"{count(spills, 'instruction')} to store or reload spilled registers", "yellow"
     for access in sorted(line.accesses, key=lambda one: one.column):
         yield access_note(profile, access), "yellow" if access.is_wasteful else "dim"
     for branch in (one for one in line.branches if one.is_costly):

@@ -49,6 +49,16 @@ def advise(arch: Architecture, demand: Demand) -> Advice | None:
     )
 
 
+def why_too_large(work_group_size: int, built_for: int | None) -> str | None:
+    """AMD's compiler fits a kernel's registers to a largest work-group, and the driver refuses a larger."""
+    if built_for is None or work_group_size <= built_for:
+        return None
+    return (
+        f"It was compiled for work-groups of up to {built_for:,}, "
+        f"so it cannot launch with {work_group_size:,}. Use smaller ones, or add `reqd_work_group_size`."
+    )
+
+
 def _changed(demand: Demand, changes: Mapping[str, int]) -> Demand:
     return replace(demand, **changes)  # type: ignore[arg-type]
 
@@ -156,7 +166,9 @@ def _size_step(arch: Architecture, unit: ComputeUnit, demand: Demand, result: Oc
         waves = resident_waves(arch, unit, replace(demand, work_group_size=size))
         return waves, size.bit_count() == 1, -abs(size - demand.work_group_size)
 
-    best = max(_work_group_sizes(arch, unit), key=merit)
+    largest = demand.max_work_group_size or unit.max_work_group_size
+    sizes = (size for size in _work_group_sizes(arch, unit) if size <= largest)
+    best = max(sizes, key=merit, default=demand.work_group_size)
     if merit(best)[0] <= result.waves:
         return None
     step = _step(arch, unit, demand, {"work_group_size": best})

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pyanalysis.profile.figure import Reading, Remark
 from pyanalysis.profile.profile import Profile
+from pyanalysis.sections.occupancy.advice import why_too_large
 from pyanalysis.sections.section import Figure
 from pyanalysis.text import count
 
@@ -16,6 +17,8 @@ def _occupancy(profile: Profile) -> Reading | None:
         f"{one.arch} model",
         "registers unknown" if one.registers is None else count(one.registers, "register"),
     ]
+    if (compiler := profile.resources.compiler) and one.registers == profile.resources.registers:
+        facts[-1] += f" from {compiler}"
     if one.work_group_size != math.prod(profile.local_size or ()):
         facts.append(f"as groups of {one.work_group_size:,}")
     limit = f", limited by {' and '.join(one.limiters)}" if one.limiters else ""
@@ -28,6 +31,15 @@ def _occupancy(profile: Profile) -> Reading | None:
         basis=", ".join(facts),
         caption=f"{one.waves} of {one.max_waves} waves{limit or f', {one.arch}'}",
     )
+
+
+def _compiled(profile: Profile, value: int | None) -> Reading | None:
+    """A count of the compiled kernel, which is of the modelled GPU if `clprof compile` gave it."""
+    if value is None:
+        return None
+    if compiler := profile.resources.compiler:
+        return Reading(value, "model", caption=f"{profile.resources.target}, from {compiler}")
+    return Reading(value)
 
 
 def _fill(profile: Profile) -> Reading | None:
@@ -50,8 +62,8 @@ FIGURES = {
         "Spills",
         "bytes",
         "replay",
-        "Registers of a work-item that the compiler moved to memory.",
-        lambda profile: profile.resources.spill_bytes or None,
+        "Registers that the compiler moved to memory, for a work-item; on Intel, for a wave.",
+        lambda profile: _compiled(profile, profile.resources.spill_bytes or None),
         "occupancy",
     ),
     "registers": Figure(
@@ -59,7 +71,7 @@ FIGURES = {
         "number",
         "replay",
         "What the compiled kernel uses for each work-item.",
-        lambda profile: profile.resources.registers,
+        lambda profile: _compiled(profile, profile.resources.registers),
         is_detail=True,
     ),
     "fill": Figure(
@@ -74,7 +86,22 @@ FIGURES = {
 }
 
 
+def _about_compiling(profile: Profile) -> Iterator[Remark]:
+    arch, resources, resident = profile.architecture, profile.resources, profile.occupancy
+    if not (arch and resident):
+        return
+    if why := why_too_large(resident.work_group_size, resources.max_work_group_size):
+        yield Remark("occupancy", why, "warning")
+    if resident.registers is not None:
+        return
+    if resources.compile_error:
+        yield Remark("occupancy", f"No registers for {arch.name}: {resources.compile_error}", "warning")
+    elif arch.has_compiler and arch.vendor != "NVIDIA" and not profile.models_own_device:
+        yield Remark("occupancy", f"`clprof compile --arch {arch.name}` counts the registers.")
+
+
 def remarks(profile: Profile) -> Iterator[Remark]:
+    yield from _about_compiling(profile)
     if profile.occupancy and (advice := profile.occupancy_advice):
         yield Remark("occupancy", advice.explanation, "detail" if profile.occupancy.waves else "warning")
         yield from (Remark("occupancy", f"{step.message}. {step.remedy}", "detail") for step in advice.steps)

@@ -10,6 +10,7 @@ SCALAR_REGISTERS = "scalar-registers"
 LOCAL_MEMORY = "local-memory"
 WORK_GROUPS = "work-groups"
 WAVE_SLOTS = "wave-slots"
+_USUAL_WORK_GROUP_SIZE = 256
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,16 @@ class Demand:
     scalar_registers: int | None = None
     local_bytes: int | None = 0
     uses_barrier: bool = False
+    max_work_group_size: int | None = None
+    """The largest that the kernel was built for. No advice goes beyond it."""
 
 
 def round_up(value: int, step: int) -> int:
     return -(-value // step) * step
+
+
+def usual_work_group_size(arch: Architecture) -> int:
+    return min(_USUAL_WORK_GROUP_SIZE, arch.unit.max_work_group_size if arch.unit else _USUAL_WORK_GROUP_SIZE)
 
 
 def waves_per_group(arch: Architecture, work_group_size: int) -> int:
@@ -90,6 +97,8 @@ def resident_waves(arch: Architecture, unit: ComputeUnit, demand: Demand) -> int
 def _is_upper_bound(arch: Architecture, unit: ComputeUnit, demand: Demand, waves: int) -> bool:
     if demand.registers is None or demand.local_bytes is None:
         return True
+    if demand.work_group_size > (demand.max_work_group_size or demand.work_group_size):
+        return True
     if demand.scalar_registers is None and unit.scalar_steps:
         return resident_waves(arch, unit, replace(demand, scalar_registers=unit.scalar_steps[-1][0])) < waves
     return False
@@ -130,7 +139,11 @@ def as_built(arch: Architecture, resources: Resources) -> Architecture:
 
 
 def demand_of(
-    arch: Architecture, resources: Resources, work_group_size: int, registers: int | None = None
+    arch: Architecture,
+    resources: Resources,
+    work_group_size: int,
+    registers: int | None = None,
+    max_work_group_size: int | None = None,
 ) -> Demand:
     """A launch's demand on `arch`. Registers counted for another instruction set do not carry over."""
     own = resources if resources.target == arch.target else Resources()
@@ -140,4 +153,5 @@ def demand_of(
         scalar_registers=own.scalar_registers,
         local_bytes=resources.local_bytes,
         uses_barrier=bool(resources.barriers),
+        max_work_group_size=max_work_group_size,
     )

@@ -1,5 +1,6 @@
 """AMD code objects, version 3 and later: a MessagePack note, and a descriptor for each kernel."""
 
+import math
 import re
 from typing import Any
 
@@ -7,7 +8,7 @@ import msgpack
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
-from pyanalysis.profile.occupancy import Resources
+from pyanalysis.profile.occupancy import Resources, Signature
 from pyanalysis.sections.occupancy.collect import elf
 from pyanalysis.worker.errors import UnreadableError
 
@@ -42,6 +43,19 @@ def read(binary: bytes, name: str) -> Resources:
             target=chip[0] if chip else None,
             source="AMD code object",
         )
+
+
+def signatures(binary: bytes) -> dict[str, Signature]:
+    """Each kernel's, by name."""
+    with elf.opened(binary) as file:
+        return {
+            kernel[".name"]: Signature(
+                math.prod(kernel.get(".reqd_workgroup_size", (0,))) or None,
+                elf.number(kernel, ".max_flat_workgroup_size"),
+                any(one[".value_kind"] == "dynamic_shared_pointer" for one in kernel.get(".args", ())),
+            )
+            for kernel in _metadata(file)["amdhsa.kernels"]
+        }
 
 
 def _metadata(file: ELFFile) -> Any:
