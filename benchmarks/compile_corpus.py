@@ -59,7 +59,10 @@ def beside_listing(arch: Architecture, kernel: CompiledKernel) -> dict[str, tupl
         "scalar registers": (ours.scalar_registers, stated.get("TotalNumSgprs", stated.get("NumSgprs"))),
         "private memory": (ours.private_bytes, stated.get("ScratchSize")),
         "local memory": (ours.local_bytes, stated.get("LDSByteSize")),
-        "spill code": (bool(ours.spill_bytes), bool(re.search(r"(scratch|buffer)_store.*Folded Spill", text))),
+        "spill code": (
+            bool(ours.spill_bytes),
+            bool(re.search(r"(scratch|buffer)_store.*Folded Spill", text)),
+        ),
     }
     # LLVM counts the waves of one SIMD, and treats local memory by the kernel's largest work-group.
     if not ours.local_bytes:
@@ -100,10 +103,13 @@ def measure(compiler: Compiler, paths: list[Path], options: str) -> bool:
                         print(f"{arch.name}: {path}: {name}: {figure}: {ours}, not {theirs}", flush=True)
     if not compiled:
         return False
-    located = median(sum(bool(one.line) for one in kernel.code) / (len(kernel.code) or 1) for kernel in compiled)
+    located = median(
+        sum(bool(one.line) for one in kernel.code) / (len(kernel.code) or 1) for kernel in compiled
+    )
     print(
         f"{arch.name}, {compiler.name}: {len(compiled)} of {wanted} kernels in {len(walls_s)} programs; "
-        f"median {median(walls_s):.2f} s a program ({median(cpus_s):.2f} s of CPU, at most {max(cpus_s):.1f}); "
+        f"median {median(walls_s):.2f} s a program "
+        f"({median(cpus_s):.2f} s of CPU, at most {max(cpus_s):.1f}); "
         f"{differences} figures differ; {sum(bool(one.resources.spill_bytes) for one in compiled)} spill; "
         f"a median of {located:.0%} of instructions have a line",
         flush=True,
@@ -112,7 +118,9 @@ def measure(compiler: Compiler, paths: list[Path], options: str) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("paths", nargs="+", type=Path)
     parser.add_argument("--arch", action="append", help="(default: gfx90a, gfx1100 and pvc)")
     parser.add_argument("--options", default="", help="build options for the source files")

@@ -36,7 +36,12 @@ def compile_replayed(path: Path, arch_name: str) -> None:
         return
     try:
         with compiler_for(arch) as compiler:
-            compile_kernels(trace, lacking, compiler)
+            outcomes = compile_kernels(trace, lacking, compiler)
     except KeyboardInterrupt:
         again = shlex.join(["clprof", "compile", str(path), "--arch", arch.name])
         say(f"compiling was interrupted. `{again}` takes it up again.")
+        return
+    # The report's first screen shows only some kernels in full.
+    if failed := [one for one in outcomes if one.compiled.resources.reason]:
+        first = f"{failed[0].kernel.name}: {failed[0].compiled.resources.reason}"
+        say(f"{len(failed)} of {len(outcomes)} replayed kernels did not compile for {arch.name}. {first}")

@@ -15,6 +15,7 @@ from pyanalysis.offline.traces import compile_kernels, launched_kernels
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.text import compiled
 from pyanalysis.report.wording import some_of
+from pyanalysis.trace.checkpoints import checkpoints
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.sources import remember_binary_sources
 
@@ -28,6 +29,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     _options.add_kernel(parser)
     _compiling.add_compiler(parser)
+
+
+def _next_command(trace: TraceReader, arch: str) -> str:
+    """Reports give occupancy only for the launches that have a checkpoint."""
+    commands = Commands(trace.path, tuple(trace.processes[0].command), arch)
+    has_checkpoint = any(checkpoints(process) for process in trace.processes)
+    return commands.on_trace("report", "--arch", arch) if has_checkpoint else commands.run()
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -44,7 +52,7 @@ def execute(args: argparse.Namespace) -> int:
         outcomes = compile_kernels(trace, chosen, compiler)
     kernels = [(one.kernel.name, one.compiled) for one in outcomes]
     has_any = any(not one.resources.reason for _, one in kernels)
-    then = Commands(trace.path, ()).on_trace("report", "--arch", arch.name)
+    then = _next_command(trace, arch.name)
     compiled.write_trace(sys.stdout, arch, compiler.name, kernels, then if has_any else None)
     if not has_any:
         raise ClprofError("no kernel compiled, for the reasons above.")

@@ -10,7 +10,7 @@ from pyanalysis.instrument.frontend.preprocess import unescape
 from pyanalysis.instrument.frontend.syntax import OWN_HEADERS
 from pyanalysis.offline import comgr
 from pyanalysis.offline.installed import Tool
-from pyanalysis.offline.results import CompiledKernel, CompiledProgram, Listed
+from pyanalysis.offline.results import CompiledKernel, CompiledProgram, CompileFailed, Listed
 from pyanalysis.offline.running import Unit, accepted_options, resolved_labels, run, written
 from pyanalysis.opencl.build_options import BuildOptions
 from pyanalysis.sections.occupancy.collect import amd
@@ -29,6 +29,9 @@ _HEADERS = (
     "-Xclang",
     "-fdeclare-opencl-builtins",
 )
+
+_PRINTF_BUFFER = "__printf_alloc"
+"""The back end adds this call for `printf` after the device libraries have been linked."""
 
 _QUOTED = r'"((?:[^"\\]|\\.)*)"'
 _FILE = re.compile(rf"^\s*\.file\s+(\d+)\s+(?:{_QUOTED}\s+)?{_QUOTED}", re.MULTILINE)
@@ -52,6 +55,7 @@ def build(tool: Tool, target: str, units: Sequence[Unit], scratch: Path) -> Comp
         through = f" in comgr {library.version}"
     else:
         (assembly, binary), through = _with_clang(tool, target, parts, scratch), ""
+    _check_whole(binary)
     text = decode(assembly)
     version = re.search(r'\.ident\s+"[^"]*?clang version (\d[\d.]*)', text)
     functions = dict(_FUNCTION.findall(text.partition("\t.amdgpu_metadata")[0]))
@@ -66,6 +70,12 @@ def build(tool: Tool, target: str, units: Sequence[Unit], scratch: Path) -> Comp
         for name, signature in amd.signatures(binary).items()
     }
     return CompiledProgram(f"clang{f' {version[1]}' if version else ''}{through}", kernels)
+
+
+def _check_whole(binary: bytes) -> None:
+    """The driver's linker would refuse a call to nowhere, and the counts around one are guesses."""
+    if missing := [name for name in amd.undefined_symbols(binary) if name != _PRINTF_BUFFER]:
+        raise CompileFailed(f"{missing[0]} is defined neither by the program nor by the device libraries")
 
 
 def _arguments(options: str) -> Iterator[str]:

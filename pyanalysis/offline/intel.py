@@ -48,7 +48,7 @@ def build(tool: Tool, target: str, units: Sequence[Unit], scratch: Path) -> Comp
         for number, part in enumerate(parts):
             run([tool.path, "compile", *part, *common, "-spv_only", "-output", str(number)])
         files = (word for number in range(len(parts)) for word in ("-file", f"{number}.spv"))
-        run([tool.path, "link", *files, "-out_format", "LLVM_BC", "-output", "linked"], scratch)
+        run([tool.path, "link", *files, "-out_format", "LLVM_BC", "-out", "linked"], scratch)
         whole = ["-file", scratch / "linked", "-llvm_input", *parts[0][2:]]
     (dumps := scratch / "dumps").mkdir()
     command = [tool.path, "compile", *whole, *common, "--format", "zebin", "-output", "program"]

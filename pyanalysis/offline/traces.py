@@ -63,7 +63,7 @@ def compile_kernels(trace: TraceReader, launched: Iterable[Launched], compiler: 
 
 
 def _program(process: Process, kernel: Kernel, compiler: Compiler) -> CompiledProgram:
-    if (sources := kernel.build and sources_of(process, kernel.build)) is None:
+    if kernel.build is None or (sources := sources_of(process, kernel.build)) is None:
         raise CompileFailed("the trace does not have its source")
     return compiler.build(sources, process.command)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pyanalysis.sections.occupancy import analysis, figures, findings, tables
+from pyanalysis.sections.occupancy import analysis, figures, findings, spills, tables
 from pyanalysis.sections.section import Collected, Section
 
 if TYPE_CHECKING:
@@ -24,5 +24,5 @@ SECTION = Section(
     analysis.analyse,
     figures.FIGURES,
     figures.remarks,
-    findings.RULES,
+    (*findings.RULES, spills.register_spill),
 )

@@ -74,9 +74,10 @@ def with_counts(replayed: ResourceFigures, checkpoint: Checkpoint, arch: Archite
     # A NULL buffer has no value either, so only a kernel that has both kinds is a few bytes off.
     sizes = (one.size_bytes for one in checkpoint.arguments if one.kind == "no-value")
     arguments = 0 if row.pop("has_local_arguments") is False else sum(sizes)
-    local_bytes = None if row["local_bytes"] is None else row["local_bytes"] + arguments
-    found = row | {"local_bytes": local_bytes, "target": arch.target, "compiler": row["source"]}
-    return replace(replayed, **found, origin="model", offline=stored)
+    row["local_bytes"] = None if row["local_bytes"] is None else row["local_bytes"] + arguments
+    return replace(
+        replayed, **row, target=arch.target, compiler=row["source"], origin="model", offline=stored
+    )
 
 
 def with_code(profile: Profile) -> Profile | None:

@@ -58,6 +58,14 @@ def signatures(binary: bytes) -> dict[str, Signature]:
         }
 
 
+def undefined_symbols(binary: bytes) -> list[str]:
+    """What a relocatable code object still needs from elsewhere."""
+    with elf.opened(binary) as file:
+        tables = (one for one in file.iter_sections() if isinstance(one, SymbolTableSection))
+        symbols = (symbol for table in tables for symbol in table.iter_symbols())
+        return [one.name for one in symbols if one.name and one["st_shndx"] == "SHN_UNDEF"]
+
+
 def _metadata(file: ELFFile) -> Any:
     for section in file.iter_sections():
         if isinstance(section, NoteSection):

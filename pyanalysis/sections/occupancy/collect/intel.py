@@ -48,8 +48,10 @@ def read(binary: bytes, name: str) -> Resources:
 
 
 def signatures(binary: bytes) -> dict[str, Signature]:
-    """Each kernel's, by name."""
-    with elf.opened(binary):
+    """Each kernel's, by name. The binary of a program with none has no `.ze_info`."""
+    with elf.opened(binary) as file:
+        if file.get_section_by_name(".spv") and not file.get_section_by_name(".ze_info"):
+            return {}
         return {
             name: Signature(
                 math.prod(map(int, kernel["execution_env"].get("required_work_group_size", "0"))) or None,
