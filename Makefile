@@ -75,6 +75,14 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(PIP) install --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
 
+test-tools: $(FIXTURES)/.amd
+$(FIXTURES)/.amd: | $(BIN)/pip
+	$(PIP) install --no-deps --no-compile --upgrade --target $(FIXTURES)/zig 'ziglang==0.15.*'
+	@if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --channel conda-forge --prefix $(abspath $(FIXTURES))/rocm \
+			'rocm-comgr=6.3' 'rocm-device-libs=6.4' && touch $@; \
+	else echo "micromamba is not installed, so tests of AMD's compilers will be skipped."; fi
+
 $(FIXTURES)/.wheels: | $(BIN)/pip
 	$(PIP) install --no-deps --upgrade --target $(FIXTURES)/wheels 'nvidia-cuda-nvcc==13.0.*' nvidia-cuda-opencl \
 		pocl-binary-distribution

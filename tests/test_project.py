@@ -18,6 +18,7 @@ DEVICE_FOLDERS = (
     "doctor",
     "experiment",
     "instrument",
+    "offline",
     "opencl",
     "ptx",
     "rebuild",

@@ -23,6 +23,7 @@ _READING_VERBS = (
     "report",
     "annotate",
     "calls",
+    "compile",
     "diff",
     "export",
     "extract",

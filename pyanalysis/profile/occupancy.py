@@ -1,6 +1,10 @@
 """Occupancy, its advice and the tail effect. Field names are keys of the JSON report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from pyanalysis.json_fields import NOT_IN_JSON
+from pyanalysis.profile.samples import Instruction
+from pyanalysis.trace.storage.streams import TableFolder
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,30 @@ class Resources:
 @dataclass(frozen=True)
 class ResourceFigures(Resources):
     origin: str = "replay"
+    compiler: str | None = None
+    """The one that `clprof compile` ran, if the counts are its own."""
+    compile_error: str | None = None
+    """Why it gave none for the modelled architecture."""
+    max_work_group_size: int | None = None
+    """The largest that it built the kernel for."""
+    offline: TableFolder | None = field(default=None, metadata=NOT_IN_JSON, repr=False, compare=False)
+    """All that it stored."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a compiled kernel asks of its launches. None is not known, or not limited."""
+
+    required_work_group_size: int | None = None
+    max_work_group_size: int | None = None
+    has_local_arguments: bool | None = None
+
+
+@dataclass(frozen=True)
+class ListedInstruction(Instruction):
+    """One from a compiler's listing. It has no time, and its index takes the place of an address."""
+
+    is_spill: bool
 
 
 @dataclass(frozen=True)

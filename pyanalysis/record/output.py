@@ -86,7 +86,8 @@ def _remove_trace(entries: list[Path]) -> None:
             continue
         if entry.is_dir():
             is_process = (entry / f"process{folder.TABLE_SUFFIX}").exists()
-            if is_process or entry.name in (folder.BLOBS, folder.ORIGINS, folder.REPLACE, folder.TUNING):
+            ours = (folder.BLOBS, folder.OFFLINE, folder.ORIGINS, folder.REPLACE, folder.TUNING)
+            if is_process or entry.name in ours:
                 shutil.rmtree(entry)
         elif entry.name in (folder.MANIFEST, _JOB_FILE) or re.fullmatch(r"run(-\d+)?\.json", entry.name):
             entry.unlink()

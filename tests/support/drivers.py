@@ -62,6 +62,18 @@ def ptxas():
     return _fixture("wheels/nvidia/*/bin/ptxas", "the wheel nvidia-cuda-nvcc")
 
 
+def comgr():
+    return _fixture("rocm/lib/libamd_comgr.so", "conda-forge's rocm-comgr")
+
+
+def zig():
+    return _fixture("zig/ziglang/zig", "the wheel ziglang")
+
+
+def ocloc():
+    return _fixture("intel/usr/bin/ocloc", "Intel's compiler")
+
+
 def nvidia_loader():
     """The CUDA toolkit's libOpenCL.so.1, which knows no layers."""
     return _fixture("wheels/nvidia/*/lib/libOpenCL.so.1", "the wheel nvidia-cuda-opencl")

@@ -13,6 +13,7 @@ FORMAT_VERSION = 1
 MANIFEST = "trace.json"
 BLOBS = "blobs"
 ORIGINS = "origins"
+OFFLINE = "offline"
 REPLAYS = "replays"
 TUNING = "tuning"
 PATCHES = "patches"
