@@ -50,7 +50,9 @@ class ComputeUnit:
     scalar_steps: tuple[tuple[int, int], ...] = ()
     """Pairs of a maximum number of scalar registers and the waves per partition that it allows."""
     compute_units: int = 1
-    """How many of CL_DEVICE_MAX_COMPUTE_UNITS one of these is."""
+    """How many of CL_DEVICE_MAX_COMPUTE_UNITS one of these is, with the vendor's own driver."""
+    mesa_compute_units: int = 1
+    """The same with Mesa, which counts AMD's CUs and Intel's sub-slices."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,11 @@ class Architecture:
     """The wave sizes that the compiler may choose from, if there are several."""
     caveat: str | None = None
     """What about this model is unconfirmed."""
+
+    @property
+    def has_compiler(self) -> bool:
+        """Whether a compiler that is still released can count a kernel's registers for it."""
+        return self.unit is not None and not self.family.startswith("VLIW")
 
     def with_wave_size(self, wave_size: int | None) -> Self:
         """This architecture as a kernel compiled for `wave_size` sees it."""
