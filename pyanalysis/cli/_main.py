@@ -23,6 +23,7 @@ _READING_VERBS = (
     "report",
     "annotate",
     "calls",
+    "check",
     "diff",
     "export",
     "extract",

@@ -2,10 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from pyanalysis.opencl import build_options
+from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Kernel
+from pyanalysis.trace.process import Process
+from pyanalysis.trace.schema.checkpoint import BINARIES
+from pyanalysis.trace.sources import records_of_binary
 
 _Item = TypeVar("_Item")
 
@@ -25,6 +30,22 @@ def paired(
                 yield sides[0].pop(olds[0]), sides[1].pop(news[0])
     yield from ((item, None) for item in sides[0].values())
     yield from ((None, item) for item in sides[1].values())
+
+
+def as_from_source(kernel: Kernel, process: Process) -> Kernel:
+    """The kernel with the build that made its binary, if that is known. Two builds seldom give one binary."""
+    build = kernel.build
+    if build is None or build.form != "binary" or build.code is None:
+        return kernel
+    made = (
+        process.build(row["build"], build.device)
+        for row in process.rows(BINARIES)
+        if row["code"] == build.code
+    )
+    origin = next((one for one in made if one and one.form != "binary"), None)
+    if origin is None and (records := records_of_binary(process.path.parent, build.code)):
+        origin = records.build(records.last)
+    return replace(kernel, build=origin, build_options=decode(origin.options)) if origin else kernel
 
 
 def _code(kernel: Kernel) -> str | None:
@@ -63,4 +84,4 @@ def edits(old: Kernel, new: Kernel) -> list[str]:
         "options": _options,
         "device": _device,
     }
-    return [name for name, aspect in aspects.items() if aspect(old) != aspect(new)]
+    return [name for name, aspect in aspects.items() if old.id != new.id and aspect(old) != aspect(new)]

@@ -26,6 +26,12 @@ _MIN_PAIRS = 5
 _DEVIATIONS = 2
 _DEVIATIONS_OF_FEW = 3
 _MAD_TO_DEVIATION = 1.4826
+_TREND_STRETCHES = 32
+_MIN_TREND_TIMES = 6
+_MIN_TREND = math.log(1.25)
+_MIN_CORRELATION = 0.9
+"""Unrelated runs of six launches reach this about once in 140 times, and longer ones far less often."""
+_LIGHT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,40 @@ class Contrast:
 
 
 def contrast(old: Ints, new: Ints, weight: int) -> Contrast:
-    """Each in order of time. Bimodal times go by their mean, since a median sees only one mode."""
+    """Each in order of time. Where both follow one trend, a launch is compared with its counterpart."""
+    plain = _as_alike(old, new, weight)
+    paired = _along_trend(old, new, weight)
+    return paired if paired and (paired.noise or 0) < (plain.noise or 0) else plain
+
+
+def _along_trend(old: Ints, new: Ints, weight: int) -> Contrast | None:
+    """A factorisation's launches shrink step by step. That is no noise, so it is divided out of both runs."""
+    count = min(len(old), len(new))
+    if count < _MIN_TREND_TIMES:
+        return None
+    was, now = _trend(old[:count]), _trend(new[:count])
+    if min(np.ptp(was), np.ptp(now)) < _MIN_TREND or np.corrcoef(was, now)[0, 1] < _MIN_CORRELATION:
+        return None
+    # The lightest launches are mostly overhead, and would hide a change in those that take the time.
+    usual = np.exp((was + now) / 2)
+    order = np.argsort(usual)
+    heavy = np.sort(order[np.cumsum(usual[order]) > _LIGHT_SHARE * usual.sum()])
+    if len(heavy) < MIN_TIMES:
+        return None
+    trend = np.exp(was)
+    levelled = ((times[heavy] * trend.mean() / trend[heavy]).astype(np.int64) for times in (old, new))
+    return _as_alike(next(levelled), next(levelled), weight)
+
+
+def _trend(times: Ints) -> npt.NDArray[np.float64]:
+    """The logarithm of each launch's expected time, from the medians of short stretches."""
+    stretches = np.array_split(np.arange(len(times)), min(len(times), _TREND_STRETCHES))
+    medians = [max(float(np.median(times[own])), 1) for own in stretches]
+    return np.interp(np.arange(len(times)), [own.mean() for own in stretches], np.log(medians))
+
+
+def _as_alike(old: Ints, new: Ints, weight: int) -> Contrast:
+    """Bimodal times go by their mean, since a median sees only one mode."""
     by_mean = all(find_modes(Distribution.of(times)) for times in (old, new))
     (old_ns, old_spread), (new_ns, new_spread) = (_typical(times, by_mean=by_mean) for times in (old, new))
     fewest = min(len(old), len(new))

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyanalysis.analysis.trace import Analysis
 from pyanalysis.compare import significance
-from pyanalysis.compare.matching import edits, match_kernels, paired
+from pyanalysis.compare.matching import as_from_source, edits, match_kernels, paired
 from pyanalysis.profile.figure import Reading
 from pyanalysis.summary.totals import KernelFigures
 from pyanalysis.trace.checkpoints import checkpoints
@@ -86,7 +86,7 @@ class TimedTrace:
             for commands in read_commands(process):
                 for key, rows in sorter.sort(commands)[0]:
                     parts[key].append(commands.duration_ns[rows[commands.state[rows] == State.TIMED]])
-            self.kernels |= sorter.kernels
+            self.kernels |= {key: as_from_source(one, process) for key, one in sorter.kernels.items()}
             for one in checkpoints(process):
                 if (passes := one.timing_passes_ns()) and one.status().same_device is not False:
                     self.replay_times.setdefault(one.key, np.array(passes))

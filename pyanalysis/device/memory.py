@@ -1,6 +1,7 @@
 """A checkpoint's memories on a device: restoring them, and reading what a pass left."""
 
 import ctypes
+import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -23,6 +24,7 @@ _KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags
 _SVM_ALIGNMENT_BYTES = 128
 _MIN_PINNED_BYTES = 1 << 20
 _MAX_BACKUP_BYTES = 512 << 20
+_MIN_GUARD_BYTES = 1 << 20
 _CORNER = (0, 0, 0)
 
 
@@ -79,12 +81,21 @@ class DeviceMemory(ABC):
         """Restore what the kernel found, from the trace, and return the bytes that this took."""
         stale = [piece for piece, held in self._held.items() if held != piece.before]
         for piece in stale:
-            content = self._scratch[: blob_bytes(piece.before)]
-            with self._blobs.path(piece.before).open("rb", buffering=0) as file:
-                file.readinto(content.data)
-            self._write(piece.offset, content)
+            self._write(piece.offset, self._recorded(piece))
             self._held[piece] = piece.before
         return _bytes_in(stale)
+
+    def invert(self) -> None:
+        """Fill it with the opposite of each bit that the kernel found."""
+        for piece in self.memory.pieces:
+            self._write(piece.offset, ~self._recorded(piece))
+            self._held[piece] = None
+
+    def _recorded(self, piece: Piece) -> Bytes:
+        content = self._scratch[: blob_bytes(piece.before)]
+        with self._blobs.path(piece.before).open("rb", buffering=0) as file:
+            file.readinto(content.data)
+        return content
 
     def inspect(self, thorough: bool) -> tuple[str | None, ...]:
         """The blob that each piece holds after a pass.
@@ -113,7 +124,7 @@ class _BufferMemory(DeviceMemory):
     def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
         super().__init__(memory, blobs, scratch)
         self._queue = queue
-        self._buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, memory.size_bytes)
+        self._buffer = _new_buffer(queue, memory.size_bytes)
         self._views: dict[tuple[int, int], cl.Buffer] = {(0, memory.size_bytes): self._buffer}
 
     def view(self, argument: Argument) -> Handle:
@@ -246,6 +257,24 @@ class _SharedMemory(DeviceMemory):
         cl.enqueue_copy(self._queue, self._pointer(offset, size_bytes), backup, is_blocking=False)
 
 
+def _is_cpu(queue: cl.CommandQueue) -> bool:
+    return bool(queue.device.type & cl.device_type.CPU)
+
+
+def _new_buffer(queue: cl.CommandQueue, size_bytes: int) -> cl.Buffer:
+    """On a CPU it lies between two unused stretches of at least its own size, which cost only addresses.
+
+    An overrun that the application survived would otherwise land in the worker's heap, and end the replay
+    before the instrumented pass could find its line.
+    """
+    if not _is_cpu(queue):
+        return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size_bytes)
+    guard_bytes = (size_bytes // _MIN_GUARD_BYTES + 1) * _MIN_GUARD_BYTES
+    pages = mmap.mmap(-1, size_bytes + 2 * guard_bytes, mmap.MAP_PRIVATE)
+    middle = np.frombuffer(memoryview(pages), np.uint8, size_bytes, guard_bytes)
+    return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=middle)
+
+
 def _svm_block(queue: cl.CommandQueue, size_bytes: int) -> cl.SVMAllocation:
     return cl.SVMAllocation(queue.context, size_bytes, _SVM_ALIGNMENT_BYTES, cl.svm_mem_flags.READ_WRITE)
 
@@ -263,7 +292,9 @@ def allocate(
 ) -> dict[int, DeviceMemory]:
     """Each memory, by its index. They hold nothing until their first `restore`."""
     _check_room(queue.device, memories)
-    scratch = _scratch(queue, largest_piece_bytes(memories))
+    piece_bytes = largest_piece_bytes(memories)
+    is_plain = piece_bytes < _MIN_PINNED_BYTES or _is_cpu(queue)
+    scratch = np.empty(piece_bytes, np.uint8) if is_plain else _pinned(queue, piece_bytes)
 
     def one(memory: Memory) -> DeviceMemory:
         if memory.kind == "image":
@@ -277,10 +308,8 @@ def allocate(
 
 
 @lru_cache(maxsize=1)
-def _scratch(queue: cl.CommandQueue, size_bytes: int) -> Bytes:
-    """Pinned where the driver can, which makes a GPU's transfers several times faster."""
-    if size_bytes < _MIN_PINNED_BYTES:
-        return np.empty(size_bytes, np.uint8)
+def _pinned(queue: cl.CommandQueue, size_bytes: int) -> Bytes:
+    """Host memory that makes a GPU's transfers several times faster."""
     pinned = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, size_bytes)
     access: Any = cl.map_flags.READ | cl.map_flags.WRITE
     mapped: Bytes = cl.enqueue_map_buffer(queue, pinned, access, 0, (size_bytes,), np.dtype(np.uint8))[0]

@@ -8,8 +8,10 @@ import numpy as np
 from pyanalysis.device.launch import Launch
 from pyanalysis.device.restored import Outcome, RestoredCheckpoint
 from pyanalysis.device.runner import argument_at
-from pyanalysis.text import count
+from pyanalysis.instrument.frontend import declarations
+from pyanalysis.text import count, listed
 from pyanalysis.trace.results import SAME_AS_PLAIN
+from pyanalysis.trace.storage.blobs import blob_bytes
 from pyanalysis.worker.errors import ReplayFailed
 
 _RACE_CHECK_S = 2.0
@@ -37,6 +39,25 @@ def _varies(launch: Launch) -> bool:
     return distinct_outputs(launch) > 1
 
 
+def _varying_arguments(launch: Launch) -> list[str]:
+    """Those that reach a piece of memory which the passes left in different states."""
+    checkpoint = launch.checkpoint
+    pieces = [(memory.index, piece) for memory in checkpoint.memories for piece in memory.pieces]
+    states = zip(*(outcome.state for outcome in launch.outcomes), strict=True)
+    varying = [place for place, blobs in zip(pieces, states, strict=True) if len(set(blobs)) > 1]
+    declared = declarations.top_level(launch.queue, launch.rebuilt.units)
+    kernels = (one for one in declared if one.spelling == checkpoint.kernel.name and one.is_definition())
+    names = {index: one.spelling for kernel in kernels for index, one in enumerate(kernel.get_arguments())}
+    return [
+        f"argument {one.index}" + (f" (`{names[one.index]}`)" if names.get(one.index) else "")
+        for one in checkpoint.arguments
+        if any(
+            one.memory == memory and -blob_bytes(piece.before) < piece.offset - one.offset < one.size_bytes
+            for memory, piece in varying
+        )
+    ]
+
+
 def status_of(launch: Launch) -> tuple[str, str | None]:
     """The status of the plain kernel's passes so far, and its reason."""
     if all(outcome.matches for outcome in launch.outcomes):
@@ -44,8 +65,8 @@ def status_of(launch: Launch) -> tuple[str, str | None]:
     if _varies(launch):
         outputs = distinct_outputs(launch)
         return "not-repeatable", (
-            f"{count(len(launch.outcomes), 'pass')} from the same memory gave {outputs} different outputs, "
-            "as races, atomics and uninitialised reads do"
+            f"{count(len(launch.outcomes), 'pass')} from the same memory gave {outputs} different outputs in "
+            f"{listed(_varying_arguments(launch))}, as races and atomics do; `clprof check` looks for a race"
         )
     elsewhere = "" if launch.runner.same_device else "; it was recorded on another device"
     return "differs", difference(launch.runner) + elsewhere

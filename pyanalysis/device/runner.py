@@ -38,10 +38,13 @@ class Runner(RestoredCheckpoint):
         if not all(checkpoint.shape.global_size):
             raise ReplaySkipped("its range is empty")
         super().__init__(request, checkpoint, device)
-        self.queue = queue_on(device)
+        self.queue = self._make_queue()
         self.memories = memories.allocate(self.queue, checkpoint.memories, checkpoint.arguments, self.blobs)
         self._values = [self._value(argument) for argument in checkpoint.arguments]
         self._launched: list[tuple[cl.Kernel, Size | None]] = []
+
+    def _make_queue(self) -> cl.CommandQueue:
+        return queue_on(self.device)
 
     def bind(
         self,

@@ -11,6 +11,8 @@ from pyanalysis.trace.results import TIMING, SectionStatus
 from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import ReplayFailed, WorkerLost
 
+_LOOK_FOR_OVERRUN = "; `clprof check` looks for an access out of bounds"
+
 
 def chosen_sections(settings: Settings, also: Iterable[str] = ()) -> list[Section]:
     return [one for one in SECTIONS if settings.sections is None or one.name in (*settings.sections, *also)]
@@ -23,7 +25,8 @@ def run_pass(worker: Worker, request: Request, section: Section, *, retry: bool 
     except ReplayFailed as error:
         if retry and _is_crash(error):
             return run_pass(worker, request, section)
-        return Collected(status=error.status, reason=str(error))
+        is_suspect = section.name == TIMING and _is_crash(error)
+        return Collected(status=error.status, reason=f"{error}{_LOOK_FOR_OVERRUN if is_suspect else ''}")
 
 
 def run_passes(

@@ -1,8 +1,10 @@
 """Add what sections collected to a checkpoint's replay folder, without losing what it already holds."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from pyanalysis import atomic
 from pyanalysis.device.request import Settings
@@ -13,6 +15,7 @@ from pyanalysis.sections.section import Collected
 from pyanalysis.trace import results
 from pyanalysis.trace.results import SectionStatus
 from pyanalysis.trace.schema.replay import REPLAY_TABLES
+from pyanalysis.trace.schema.table import Table
 from pyanalysis.trace.storage import folder
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import write_table
@@ -35,6 +38,18 @@ def save(
     if not (taken := [name for name in new if name not in standing]):
         return kept
     outdated = [*REPLAY_TABLES, *(table for name in taken for table in BY_NAME[name].tables)]
+    with replacing_tables(replay, outdated) as draft:
+        for name in taken:
+            statuses[name], runs[name] = new[name], list(collected[name].runs)
+            for spec, table in collected[name].tables.items():
+                write_table(draft, spec, table)
+        results.write(draft, statuses, runs)
+    return kept
+
+
+@contextmanager
+def replacing_tables(replay: TableFolder, outdated: Iterable[Table]) -> Iterator[Path]:
+    """A draft of the folder without those tables, which takes its place in one step."""
     # The rest may include the tables of a later release's sections.
     others = set(replay.path.glob(f"*{folder.TABLE_SUFFIX}")) - {
         path for one in outdated for path in replay.files(one)
@@ -43,12 +58,7 @@ def save(
     with atomic.replacing_folder(replay.path) as draft:
         for path in others:
             shutil.copy(folder.own(path), draft)
-        for name in taken:
-            statuses[name], runs[name] = new[name], list(collected[name].runs)
-            for spec, table in collected[name].tables.items():
-                write_table(draft, spec, table)
-        results.write(draft, statuses, runs)
-    return kept
+        yield draft
 
 
 def _is_better(old: SectionStatus, new: SectionStatus, settings: Settings, has_more: bool) -> bool:

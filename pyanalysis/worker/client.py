@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
@@ -24,13 +24,14 @@ _Result = TypeVar("_Result")
 class Worker:
     """Runs jobs one at a time. Its stdout leads nowhere, so a kernel's `printf` reaches no one."""
 
-    def __init__(self, load: Callable[[], None]) -> None:
-        """Each process calls `load` as it starts, to import what its jobs will need."""
+    def __init__(self, load: Callable[[], None], variables: Mapping[str, str] = os.environ) -> None:
+        """Each process starts under `variables` and calls `load`, to import what its jobs will need."""
         self.on_stage: Callable[[str], None] = lambda _: None
-        self._load = load
+        self._load, self._variables = load, variables
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="clprof-replay-", ignore_cleanup_errors=True)
         self._errors = Path(self._scratch.name, "stderr")
+        self._read_bytes = 0
         self.jobs_done = 0
         """By the process that runs now."""
 
@@ -55,7 +56,7 @@ class Worker:
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
                 )
-            self._running = process, ours
+            self._running, self._read_bytes = (process, ours), 0
             ours.send((self._load, (), {}))
         return self._running[1]
 
@@ -102,6 +103,14 @@ class Worker:
             reason if stage.limit_s == BUILD_LIMIT_S else f"{reason} (see --time-limit)", hung=True
         )
 
+    def read_stderr(self) -> str:
+        """What the latest process has written there since this was last called, even if it has died."""
+        with self._errors.open("rb") as errors:
+            errors.seek(self._read_bytes)
+            content = errors.read()
+        self._read_bytes += len(content)
+        return decode(content)
+
     def _cause_of_death(self) -> str:
         status = None
         if self._running:
@@ -121,7 +130,7 @@ class Worker:
 
     def _environment(self) -> dict[str, str]:
         # Without a folder to write to, a layer that the user has put in the environment stays idle.
-        inherited = {name: value for name, value in os.environ.items() if name != "CLPROF_OUTPUT"}
+        inherited = {name: value for name, value in self._variables.items() if name != "CLPROF_OUTPUT"}
         return inherited | {
             "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
             "PYOPENCL_NO_CACHE": "1",

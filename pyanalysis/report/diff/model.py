@@ -1,7 +1,8 @@
 """Two traces' reports, compared kernel by kernel and finding by finding."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pyanalysis.compare.traces import KernelChange, TimedTrace, compare
@@ -32,9 +33,9 @@ class Diff:
     findings_new: tuple[Finding, ...]
     notes: tuple[str, ...]
 
-    def slower_than(self, fraction: float) -> list[KernelChange]:
-        """Those that slowed by more than this, and by more than noise."""
-        return [one for one in self.kernels if one.verdict == "slower" and (one.change or 0) > fraction]
+    def slower_than(self, fraction: float, verdict: str = "slower") -> list[KernelChange]:
+        """Those that slowed by more than this: by more than noise too, or else with the verdict `unsure`."""
+        return [one for one in self.kernels if one.verdict == verdict and (one.change or 0) > fraction]
 
 
 def build(old: TraceReader, new: TraceReader, *, pattern: str | None = None, arch: str | None = None) -> Diff:
@@ -42,7 +43,7 @@ def build(old: TraceReader, new: TraceReader, *, pattern: str | None = None, arc
     was, now = (model.build(trace, arch=arch) for trace in (old, new))
     notes = [f"{one.trace}: {warning}" for one in (was, now) for warning in wording.warnings(one)]
     if pattern is not None:
-        was, now = was.only(pattern), now.only(pattern)
+        was, now = _matching(was, pattern, now), _matching(now, pattern, was)
     kernels = compare(TimedTrace(old, was), TimedTrace(new, now))
     newer = {one.old.id: one.new.id for one in kernels if one.old and one.new}
     older = {after: before for before, after in newer.items()}
@@ -54,6 +55,17 @@ def build(old: TraceReader, new: TraceReader, *, pattern: str | None = None, arc
         findings_new=tuple(_only_in(now, was, older)),
         notes=(*_doubts(kernels), *notes),
     )
+
+
+def _matching(report: Report, pattern: str, other: Report) -> Report:
+    """A kernel that was added or removed matches in only one of the traces."""
+
+    def has_match(one: Report) -> bool:
+        return any(fnmatchcase(kernel.name, pattern) for kernel in one.kernels)
+
+    if has_match(other) and not has_match(report):
+        return replace(report, kernels=(), profiles=(), findings=(), tuned=())
+    return report.only(pattern)
 
 
 def _totals(report: Report) -> Totals:

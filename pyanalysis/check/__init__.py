@@ -1,0 +1,1 @@
+"""Look for races, divergent barriers, overruns and uninitialised reads in a trace's checkpoints."""
