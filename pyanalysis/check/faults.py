@@ -6,20 +6,23 @@ from collections.abc import Iterable, Iterator
 from pyanalysis.check.jobs import Legend
 from pyanalysis.check.messages import Message, Party
 from pyanalysis.check.results import Fault
+from pyanalysis.device.group_sample import Portion
 from pyanalysis.text import decode
 from pyanalysis.trace.checkpoints import Argument, Checkpoint
 
 _MAX_SOURCE_LENGTH = 160
 
 
-def faults_of(found: Iterable[Message], checkpoint: Checkpoint, legend: Legend) -> Iterator[Fault]:
+def faults_of(
+    found: Iterable[Message], checkpoint: Checkpoint, legend: Legend, portion: Portion
+) -> Iterator[Fault]:
     """The first of each cause."""
     seen = set()
     for message in filter(_is_error, found):
         places = tuple((one.operation, one.file, one.line) for one in message.parties)
         if (key := (message.kind, message.space, message.number, places)) not in seen:
             seen.add(key)
-            yield fault_of(message, _argument(message, checkpoint, legend), legend)
+            yield fault_of(message, _argument(message, checkpoint, legend), legend, portion)
 
 
 def _is_error(message: Message) -> bool:
@@ -42,7 +45,7 @@ def _argument(message: Message, checkpoint: Checkpoint, legend: Legend) -> Argum
     return min(users, key=lambda one: max(one.offset - offset, offset + 1 - one.offset - one.size_bytes, 0))
 
 
-def fault_of(message: Message, argument: Argument | None, legend: Legend) -> Fault:
+def fault_of(message: Message, argument: Argument | None, legend: Legend, portion: Portion) -> Fault:
     first, *others = message.parties
     second = others[0] if others else None
     offset = message.offset
@@ -55,20 +58,20 @@ def fault_of(message: Message, argument: Argument | None, legend: Legend) -> Fau
         first.group != second.group if second and message.space == "global" else None,
         message.arrived,
         message.group_items,
-        *_columns(first, legend),
-        *_columns(second, legend),
+        *_columns(first, legend, portion),
+        *_columns(second, legend, portion),
     )
 
 
 def _columns(
-    party: Party | None, legend: Legend
+    party: Party | None, legend: Legend, portion: Portion
 ) -> tuple[str | None, str | None, str | None, int | None, str | None]:
     """Its operation, work-item, file, line and source."""
     if party is None:
         return None, None, None, None, None
     item = None
     if party.group is not None:
-        axes = legend.sample.global_id(party.group, party.local_id)
+        axes = legend.sample.global_id(portion, party.group, party.local_id)
         item = str(axes if len(axes) > 1 else axes[0])
     file = os.path.normpath(party.file) if party.file else None
     lines = legend.files.get(file or "", b"").split(b"\n")

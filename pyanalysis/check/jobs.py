@@ -6,21 +6,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pyanalysis.device.group_sample import GroupSample
-from pyanalysis.device.request import Request
+from pyanalysis.device.group_sample import GroupSample, Portion
+from pyanalysis.device.request import Subject
 
 if TYPE_CHECKING:
     from pyanalysis.device.simulation import Simulation
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A checkpoint, and how it is simulated."""
-
-    request: Request
-    finds_races: bool
-    cut_sizes: tuple[tuple[int, int], ...] = ()
-    """The memories of which only the start is there, each by its index and with the bytes that it keeps."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +18,7 @@ class Legend:
     """What turns Oclgrind's messages into the user's terms."""
 
     sample: GroupSample
+    portions: list[Portion]
     argument_names: list[str]
     memory_numbers: dict[int, int]
     files: dict[str, bytes]
@@ -45,19 +36,20 @@ def _simulation(subject: Subject) -> Simulation:
 
     if subject not in _latest:
         _latest.clear()
-        sizes = dict(subject.cut_sizes)
-        _latest[subject] = Simulation(subject.request, sizes, finds_races=subject.finds_races)
+        _latest[subject] = Simulation(subject)
     return _latest[subject]
 
 
 def prepare(subject: Subject) -> Legend:
     built = _simulation(subject)
-    return Legend(built.sample, built.argument_names(), built.memory_numbers(), built.rebuilt.files)
+    return Legend(
+        built.sample, built.portions(), built.argument_names(), built.memory_numbers(), built.rebuilt.files
+    )
 
 
-def simulate(subject: Subject, group_count: int, limit_s: float, null_arguments: Sequence[int] = ()) -> float:
-    return _simulation(subject).simulate(group_count, limit_s, null_arguments)
+def simulate(subject: Subject, portion: Portion, limit_s: float, null_arguments: Sequence[int] = ()) -> float:
+    return _simulation(subject).simulate(portion, limit_s, null_arguments)
 
 
-def depends_on(subject: Subject, memories: Collection[int], group_count: int, limit_s: float) -> bool:
-    return _simulation(subject).depends_on(memories, group_count, limit_s)
+def depends_on(subject: Subject, memories: Collection[int], portion: Portion, limit_s: float) -> bool:
+    return _simulation(subject).depends_on(memories, portion, limit_s)

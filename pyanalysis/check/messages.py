@@ -1,15 +1,16 @@
 """Read Oclgrind's error messages. It has no other way to give them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+
+FATAL = "fatal"
+"""The kind of message with which Oclgrind gives up, as for a function that it lacks."""
 
 _START = re.compile(
     r"^(?:(?P<race>Read-write|Write-write) data race|Invalid (?P<invalid>read|write) of size (?P<size>\d+))"
     r" at (?P<space>\w+) memory address 0x(?P<address>[0-9a-f]+)$"
-    r"|^Work-group divergence detected \((?P<divergence>barrier|async copy)\)$"
-    r"|^(?=\S)",
+    r"|^Work-group divergence detected \((?P<divergence>barrier|async copy)\)$",
     re.MULTILINE,
 )
 _ITEM = re.compile(r"Local\((\d+),(\d+),(\d+)\) Group\(\d+,\d+,(\d+)\)")
@@ -22,7 +23,8 @@ _OPERATIONS = {
     "read": re.compile(r"load|_Z\d+(?:vload|read_image)"),
     "write": re.compile(r"store|llvm\.memset|_Z\d+(?:vstore|write_image)"),
 }
-_FATAL = re.compile(r"^OCLGRIND FATAL ERROR .*\n\s*(.*)", re.MULTILINE)
+_FATAL_OPENING = "OCLGRIND FATAL ERROR"
+_FATAL = re.compile(rf"{_FATAL_OPENING} .*\n\s*(.*)")
 _OFFSET_BITS = {"global": 48, "local": 48, "private": 32}
 """The bits above these number the buffer or variable."""
 
@@ -53,22 +55,28 @@ class Message:
     size_bytes: int = 0
     arrived: int | None = None
     group_items: int | None = None
+    cause: str | None = None
 
 
-def fatal_error(log: str) -> str | None:
-    """What made Oclgrind give up, such as a function that it lacks."""
-    found = _FATAL.search(log)
-    return found[1].strip() if found else None
-
-
-def messages(log: str) -> Iterator[Message]:
-    """Those of the kinds that become findings. One that a kill cut short is left out."""
-    starts = list(_START.finditer(log))
-    ends = [later.start() for _, later in pairwise(starts)] + [len(log)] * bool(starts)
-    for start, end in zip(starts, ends, strict=True):
-        body = log[start.end() : end]
-        if start[0] and body.endswith(("\n\n", "\t\n")):
+def messages(lines: Iterable[str]) -> Iterator[Message]:
+    """Those of the kinds that become findings, and `FATAL` ones. One that a kill cut short is left out."""
+    for text in _paragraphs(lines):
+        if fatal := _FATAL.match(text):
+            yield Message(FATAL, (), cause=fatal[1].strip())
+        elif (start := _START.match(text)) and text.endswith(("\n\n", "\t\n")):
+            body = text[start.end() :]
             yield _divergence(start, body) if start["divergence"] else _access(start, body)
+
+
+def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
+    """Only a message's first line starts at the margin, but for the cause of a fatal error."""
+    own: list[str] = []
+    for line in lines:
+        if own and not line[0].isspace() and not (len(own) == 1 and own[0].startswith(_FATAL_OPENING)):
+            yield "".join(own)
+            own = []
+        own.append(line)
+    yield "".join(own)
 
 
 def _access(start: re.Match[str], body: str) -> Message:

@@ -14,8 +14,10 @@ class Coverage:
     """The row of `coverage`."""
 
     work_groups: int | None = None
+    work_items: int | None = None
     checked_groups: int = 0
-    race_checked_groups: int = 0
+    checked_items: int = 0
+    race_checked_items: int = 0
     chosen_local_size: str | None = None
     reason: str | None = None
 
@@ -73,4 +75,4 @@ def save(replay: TableFolder, coverage: Coverage, faults: Sequence[Fault]) -> Co
 
 
 def _reach(coverage: Coverage) -> tuple[int, int]:
-    return coverage.race_checked_groups, coverage.checked_groups
+    return coverage.race_checked_items, coverage.checked_items

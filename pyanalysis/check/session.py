@@ -11,6 +11,7 @@ from pyanalysis.check import jobs, oclgrind, results
 from pyanalysis.check.launch import Allowance, check_launch
 from pyanalysis.check.results import Coverage
 from pyanalysis.check.unwritten import unwritten_memories
+from pyanalysis.device.group_sample import FEW_GROUPS
 from pyanalysis.device.request import Settings
 from pyanalysis.grouping import grouped
 from pyanalysis.replay.selection import Candidate
@@ -21,6 +22,9 @@ from pyanalysis.trace.reader import TraceReader
 from pyanalysis.worker.client import Worker
 
 _NO_TIME_LEFT = "the kernel's other launches took all the time; raise --time"
+_GROUPS_PER_SECOND = 8
+"""So that a light kernel does not use up its time, and yet more time checks more."""
+_MAX_GROUPS = 4096
 _PLANNED_SHARE = 0.7
 """Of a kernel's time. The rest is for runs that take longer than those before them suggested."""
 
@@ -34,6 +38,7 @@ class Checked:
 def check_trace(trace: TraceReader, chosen: Sequence[Candidate], seconds: float) -> list[Checked]:
     """Each kernel has `seconds`, which its checkpoints share in the order of `chosen`."""
     runnable = [one.checkpoint for one in chosen if one.checkpoint.skipped is None]
+    max_groups = min(max(round(_GROUPS_PER_SECOND * seconds), FEW_GROUPS), _MAX_GROUPS)
     checked = []
     with (
         tempfile.TemporaryDirectory() as vendors,
@@ -51,7 +56,7 @@ def check_trace(trace: TraceReader, chosen: Sequence[Candidate], seconds: float)
                     checkpoint, now_s = candidate.checkpoint, time.monotonic()
                     step.describe(f"Checking {checkpoint.kernel.name}")
                     share_s = (start_s + _PLANNED_SHARE * seconds - now_s) / (len(own) - done)
-                    allowance = Allowance(now_s + share_s, start_s + seconds)
+                    allowance = Allowance(now_s + share_s, start_s + seconds, max_groups)
                     fresh = unwritten.get(checkpoint.process, {}).get(checkpoint.id, [])
                     coverage = _check(worker, candidate, fresh, allowance, is_first=not done)
                     checked.append(Checked(checkpoint, coverage))

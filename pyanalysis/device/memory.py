@@ -24,7 +24,8 @@ _KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags
 _SVM_ALIGNMENT_BYTES = 128
 _MIN_PINNED_BYTES = 1 << 20
 _MAX_BACKUP_BYTES = 512 << 20
-_MIN_GUARD_BYTES = 1 << 20
+_MIN_PADDING_BYTES = 1 << 20
+_MAX_PADDING_BYTES = 64 << 20
 _CORNER = (0, 0, 0)
 
 
@@ -121,10 +122,12 @@ class DeviceMemory(ABC):
 
 
 class _BufferMemory(DeviceMemory):
-    def __init__(self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes) -> None:
+    def __init__(
+        self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes, padded: bool = False
+    ) -> None:
         super().__init__(memory, blobs, scratch)
         self._queue = queue
-        self._buffer = _new_buffer(queue, memory.size_bytes)
+        self._buffer = _new_buffer(queue, memory.size_bytes, padded)
         self._views: dict[tuple[int, int], cl.Buffer] = {(0, memory.size_bytes): self._buffer}
 
     def view(self, argument: Argument) -> Handle:
@@ -261,17 +264,20 @@ def _is_cpu(queue: cl.CommandQueue) -> bool:
     return bool(queue.device.type & cl.device_type.CPU)
 
 
-def _new_buffer(queue: cl.CommandQueue, size_bytes: int) -> cl.Buffer:
-    """On a CPU it lies between two unused stretches of at least its own size, which cost only addresses.
+def _new_buffer(queue: cl.CommandQueue, size_bytes: int, padded: bool) -> cl.Buffer:
+    """A padded one lies between two unused stretches of host memory, which cost only addresses.
 
-    An overrun that the application survived would otherwise land in the worker's heap, and end the replay
-    before the instrumented pass could find its line.
+    On a CPU, an overrun that the application survived would otherwise land in the worker's heap, and end
+    the replay before the instrumented pass could find its line.
     """
-    if not _is_cpu(queue):
+    if not padded:
         return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size_bytes)
-    guard_bytes = (size_bytes // _MIN_GUARD_BYTES + 1) * _MIN_GUARD_BYTES
-    pages = mmap.mmap(-1, size_bytes + 2 * guard_bytes, mmap.MAP_PRIVATE)
-    middle = np.frombuffer(memoryview(pages), np.uint8, size_bytes, guard_bytes)
+    padding_bytes = min((size_bytes // _MIN_PADDING_BYTES + 1) * _MIN_PADDING_BYTES, _MAX_PADDING_BYTES)
+    try:
+        pages = mmap.mmap(-1, size_bytes + 2 * padding_bytes, mmap.MAP_PRIVATE)
+    except OSError:
+        return _new_buffer(queue, size_bytes, padded=False)
+    middle = np.frombuffer(memoryview(pages), np.uint8, size_bytes, padding_bytes)
     return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=middle)
 
 
@@ -288,7 +294,12 @@ def largest_piece_bytes(memories: Sequence[Memory]) -> int:
 
 
 def allocate(
-    queue: cl.CommandQueue, memories: Sequence[Memory], arguments: Sequence[Argument], blobs: BlobStore
+    queue: cl.CommandQueue,
+    memories: Sequence[Memory],
+    arguments: Sequence[Argument],
+    blobs: BlobStore,
+    *,
+    padded: bool,
 ) -> dict[int, DeviceMemory]:
     """Each memory, by its index. They hold nothing until their first `restore`."""
     _check_room(queue.device, memories)
@@ -302,7 +313,7 @@ def allocate(
             return _ImageMemory(queue, memory, blobs, scratch, user)
         if memory.kind in ("svm", "usm") and _has_svm(queue.device):
             return _SharedMemory(queue, memory, blobs, scratch)
-        return _BufferMemory(queue, memory, blobs, scratch)
+        return _BufferMemory(queue, memory, blobs, scratch, padded and _is_cpu(queue))
 
     return {memory.index: one(memory) for memory in memories}
 

@@ -49,6 +49,11 @@ class Variant:
 ORIGINAL = Variant(is_original=True)
 
 
+def copies_of(memory: checkpoints.Memory) -> int:
+    """How often a device holds it: an image is restored through a buffer of its size."""
+    return 2 if memory.kind == "image" else 1
+
+
 @dataclass(frozen=True)
 class Request:
     process: Path
@@ -60,3 +65,16 @@ class Request:
 
     def load(self) -> checkpoints.Checkpoint:
         return checkpoints.checkpoint(Process(self.process), self.checkpoint_id)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A checkpoint, and how Oclgrind is to simulate it."""
+
+    request: Request
+    max_groups: int
+    max_bytes: int
+    """The memory that the worker may hold from then on, beside the checkpoint's."""
+    finds_races: bool
+    cut_sizes: tuple[tuple[int, int], ...] = ()
+    """Memories that keep only their first pieces, by index and bytes. Then only the leading work-groups run."""

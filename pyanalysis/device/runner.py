@@ -34,12 +34,16 @@ def queue_on(device: cl.Device) -> cl.CommandQueue:
 
 
 class Runner(RestoredCheckpoint):
+    _pads_buffers = True
+
     def __init__(self, request: Request, checkpoint: Checkpoint, device: cl.Device) -> None:
         if not all(checkpoint.shape.global_size):
             raise ReplaySkipped("its range is empty")
         super().__init__(request, checkpoint, device)
         self.queue = self._make_queue()
-        self.memories = memories.allocate(self.queue, checkpoint.memories, checkpoint.arguments, self.blobs)
+        self.memories = memories.allocate(
+            self.queue, checkpoint.memories, checkpoint.arguments, self.blobs, padded=self._pads_buffers
+        )
         self._values = [self._value(argument) for argument in checkpoint.arguments]
         self._launched: list[tuple[cl.Kernel, Size | None]] = []
 

@@ -1,6 +1,7 @@
 """Sampled work-groups of a checkpoint on Oclgrind, which writes each error that it meets to stderr."""
 
 import os
+import resource
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -10,10 +11,10 @@ import numpy as np
 import pyopencl as cl
 
 from pyanalysis.device import devices
-from pyanalysis.device.group_sample import GroupSample, any_local_size
+from pyanalysis.device.group_sample import GroupSample, Portion, any_local_size
 from pyanalysis.device.local_size import required_size
 from pyanalysis.device.memory import Bytes
-from pyanalysis.device.request import Request
+from pyanalysis.device.request import Subject, copies_of
 from pyanalysis.device.runner import Runner
 from pyanalysis.device.uncaptured_state import keeps_state, refuse_stored_pointers
 from pyanalysis.opencl import build_options
@@ -35,20 +36,23 @@ _POINTER_BYTES = 8
 
 
 class Simulation(Runner):
-    def __init__(self, request: Request, cut_sizes: Mapping[int, int], *, finds_races: bool) -> None:
-        """`cut_sizes` shortens some memories to whole pieces. Then only the leading work-groups run."""
+    _pads_buffers = False
+
+    def __init__(self, subject: Subject) -> None:
         heartbeat.stage("setting it up")
-        self._recorded = recorded = request.load()
+        self._subject = subject
+        self._recorded = recorded = subject.request.load()
         recorded.verify_memories()
         refuse_stored_pointers(recorded)
         if recorded.kernel.build is None:
             raise ReplaySkipped("the trace does not say how its program was built")
-        os.environ["OCLGRIND_DATA_RACES"] = str(int(finds_races))
+        os.environ["OCLGRIND_DATA_RACES"] = str(int(subject.finds_races))
         shape = replace(recorded.shape, global_offset=())
-        checkpoint = replace(_cut(recorded, cut_sizes), shape=shape)
-        super().__init__(request, checkpoint, devices.named("Oclgrind"))
+        checkpoint = replace(_cut(recorded, dict(subject.cut_sizes)), shape=shape)
+        _limit_memory(subject.max_bytes + sum(one.size_bytes * copies_of(one) for one in checkpoint.memories))
+        super().__init__(subject.request, checkpoint, devices.named("Oclgrind"))
         self._time_limit_s = 0.0
-        self._is_cut = bool(cut_sizes)
+        self._usual: dict[int, tuple[str | None, ...]] = {}
         self.rebuilt = Rebuilt(recorded, recorded.kernel.build, self.queue, Edit(), same_device=False)
         if not self.rebuilt.units:
             raise ReplaySkipped(self.rebuilt.why_no_source)
@@ -66,7 +70,9 @@ class Simulation(Runner):
 
     def _build(self, local_size: Size) -> None:
         heartbeat.stage("the build")
-        self.sample = GroupSample.of(self._recorded.shape, local_size, leading=self._is_cut)
+        self.sample = GroupSample.of(
+            self._recorded.shape, local_size, self._subject.max_groups, leading=bool(self._subject.cut_sizes)
+        )
         if not self.sample.groups:
             raise ReplaySkipped("its range holds no whole work-group")
         units = [
@@ -96,33 +102,42 @@ class Simulation(Runner):
     def memory_numbers(self) -> dict[int, int]:
         """The memory's index for the number that Oclgrind's addresses have. An image follows its buffer."""
         memories = self.checkpoint.memories
-        numbers = accumulate(2 if memory.kind == "image" else 1 for memory in memories)
+        numbers = accumulate(map(copies_of, memories))
         return {number: memory.index for number, memory in zip(numbers, memories, strict=True)}
 
-    def simulate(self, group_count: int, limit_s: float, null_arguments: Sequence[int] = ()) -> float:
-        """Run the first of the sample's work-groups from the restored memory, and give the seconds taken."""
+    def portions(self) -> list[Portion]:
+        """Work-items that share local memory need each other, so their work-groups run only whole."""
+        self.bind(self._kernel)
+        has_local = self._kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self.device)
+        return self.sample.portions(thinned=not has_local)
+
+    def simulate(self, portion: Portion, limit_s: float, null_arguments: Sequence[int] = ()) -> float:
+        """Run it from the restored memory, and give the seconds taken."""
         self._restore()
-        seconds = self._run_groups(group_count, limit_s, null_arguments)
-        self._checked("other", None, 0, thorough=True)
+        seconds = self._run_portion(portion, limit_s, null_arguments)
+        heartbeat.stage("reading its output")
+        self._usual = self._state()
         return seconds
 
-    def _run_groups(self, group_count: int, limit_s: float, null_arguments: Sequence[int] = ()) -> float:
+    def _run_portion(self, portion: Portion, limit_s: float, null_arguments: Sequence[int] = ()) -> float:
         self._time_limit_s, start_s = limit_s, time.monotonic()
         self.bind(self._kernel, changed=[(index, _POINTER_BYTES) for index in null_arguments])
-        self._launch(self._kernel, "other", self.sample.local_size, self.sample.range_of(group_count))
+        self._launch(self._kernel, "other", portion.local_size, portion.global_size)
         return time.monotonic() - start_s
 
-    def depends_on(self, indices: Collection[int], group_count: int, limit_s: float) -> bool:
-        """Whether the output of the latest `simulate` changes if those memories start out inverted."""
-        usual = {index: memory.inspect(thorough=False) for index, memory in self.memories.items()}
-        written = {index: self._written(index, usual[index]) for index in indices}
+    def _state(self) -> dict[int, tuple[str | None, ...]]:
+        return {index: memory.inspect(thorough=True) for index, memory in self.memories.items()}
+
+    def depends_on(self, indices: Collection[int], portion: Portion, limit_s: float) -> bool:
+        """Whether the output of the `simulate` just before changes if those memories start out inverted."""
+        written = {index: self._written(index, self._usual[index]) for index in indices}
         self._restore()
         for index in indices:
             self.memories[index].invert()
-        self._run_groups(group_count, limit_s)
+        self._run_portion(portion, limit_s)
         heartbeat.stage("comparing its output")
-        now = {index: memory.inspect(thorough=True) for index, memory in self.memories.items()}
-        return any(now[index] != usual[index] for index in now.keys() - indices) or any(
+        now = self._state()
+        return any(now[index] != self._usual[index] for index in now.keys() - indices) or any(
             self._writes_other_bytes(index, written[index]) for index in indices
         )
 
@@ -140,6 +155,12 @@ class Simulation(Runner):
             if ((then != now) & ((then != before) | (now != ~before))).any():
                 return True
         return False
+
+
+def _limit_memory(size_bytes: int) -> None:
+    ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
+    allowed = size_bytes if ceiling == resource.RLIM_INFINITY else min(size_bytes, ceiling)
+    resource.setrlimit(resource.RLIMIT_DATA, (allowed, ceiling))
 
 
 def _macros_and_folders(options: str) -> str:

@@ -66,30 +66,33 @@ def write_text(report: Report, checked: Sequence[Checked], stream: TextIO) -> No
     for number, finding in enumerate(errors, 1):
         page.blank()
         where = [labels.get(finding.kernel_id or ""), finding.file and place(finding.file, finding.line)]
-        source = " ".join((finding.source or "").split())
-        page.line(f"{number:>2} ", (finding.id, "bold red"), f"  {', '.join(filter(None, where))}  {source}")
+        page.line(f"{number:>2} ", (finding.id, "bold red"), f"  {', '.join(filter(None, where))}")
+        if finding.source:
+            page.line("     ", (" ".join(finding.source.split()), "cyan"))
         page.paragraph("   ", finding.evidence, " ", (finding.change, "green"))
     if not errors and (done := sum(one.coverage.checked_groups > 0 for one in checked)):
         page.blank()
         launches = count(done, "launch") if done == len(checked) else f"{done:,} of {len(checked):,} launches"
-        page.paragraph(
-            "", ("No error", "bold green"), f" in the work-groups that were checked, of {launches}."
-        )
+        page.paragraph("", ("No error", "bold green"), f" in what was checked of {launches}.")
     page.flush()
 
 
 def _covered(coverage: Coverage) -> str:
-    checked, racing, total = coverage.checked_groups, coverage.race_checked_groups, coverage.work_groups or 0
+    checked, racing = coverage.checked_items, coverage.race_checked_items
     if not checked:
         return "not checked"
-    groups = count(total, "work-group")
     words = (
-        f"{checked:,} of {groups}"
-        if checked < total
-        else f"all {groups}"
-        if total > 1
-        else "its one work-group"
+        f"{_some(checked, coverage.work_items, 'work-item')}, "
+        f"in {_some(coverage.checked_groups, coverage.work_groups, 'work-group')}"
     )
     if coverage.chosen_local_size:
         words += f" of {coverage.chosen_local_size} (the application leaves their size to the driver)"
-    return words if racing == checked else f"{words}, {f'{racing:,}' if racing else 'none'} for races"
+    if racing < checked:
+        words += f"; {count(racing, 'work-item') if racing else 'none'} for races"
+    return words
+
+
+def _some(part: int, whole: int | None, noun: str) -> str:
+    if part != whole:
+        return f"{part:,} of {count(whole or 0, noun)}"
+    return f"all {count(part, noun)}" if part > 1 else f"its one {noun}"

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
@@ -31,7 +31,7 @@ class Worker:
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="clprof-replay-", ignore_cleanup_errors=True)
         self._errors = Path(self._scratch.name, "stderr")
-        self._read_bytes = 0
+        self._job_start_bytes = 0
         self.jobs_done = 0
         """By the process that runs now."""
 
@@ -56,7 +56,7 @@ class Worker:
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
                 )
-            self._running, self._read_bytes = (process, ours), 0
+            self._running = process, ours
             ours.send((self._load, (), {}))
         return self._running[1]
 
@@ -82,7 +82,9 @@ class Worker:
         """Run a module's function there. One that fails ends the process: a fault spoils a GPU's context."""
         stage = Stage("the start of the replay process")
         try:
-            (connection := self.start()).send((job, arguments, keywords))
+            connection = self.start()
+            self._job_start_bytes = self._errors.stat().st_size
+            connection.send((job, arguments, keywords))
             while connection.poll(stage.limit_s):
                 message = connection.recv()
                 if isinstance(message, Stage):
@@ -103,13 +105,11 @@ class Worker:
             reason if stage.limit_s == BUILD_LIMIT_S else f"{reason} (see --time-limit)", hung=True
         )
 
-    def read_stderr(self) -> str:
-        """What the latest process has written there since this was last called, even if it has died."""
+    def stderr_lines(self) -> Iterator[str]:
+        """What the latest process wrote there during the latest job, even if it has died."""
         with self._errors.open("rb") as errors:
-            errors.seek(self._read_bytes)
-            content = errors.read()
-        self._read_bytes += len(content)
-        return decode(content)
+            errors.seek(self._job_start_bytes)
+            yield from map(decode, errors)
 
     def _cause_of_death(self) -> str:
         status = None

@@ -10,8 +10,10 @@ COVERAGE = Table(
     "How much of the launch `check` simulated; there is one",
     (
         Column("work_groups", I64, "The launch's work-groups", nullable=True, bounds=NATURAL),
-        Column("checked_groups", I64, "Those that ran to their end", bounds=NATURAL),
-        Column("race_checked_groups", I64, "Those that did so under the race detector", bounds=NATURAL),
+        Column("work_items", I64, "The launch's work-items", nullable=True, bounds=NATURAL),
+        Column("checked_groups", I64, "The work-groups that ran, whole or in part", bounds=NATURAL),
+        Column("checked_items", I64, "The work-items that ran to their end", bounds=NATURAL),
+        Column("race_checked_items", I64, "Those that did so under the race detector", bounds=NATURAL),
         Column("chosen_local_size", TEXT, "The local size, if the application left it to the driver", True),
         Column("reason", TEXT, "Why no work-group was checked, or fewer than usual", nullable=True),
     ),
