@@ -1,11 +1,15 @@
 """Files and folders that appear whole or not at all. `clprof record` imports this, so it needs no pyarrow."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""A write fails with these, and names no file."""
 
 
 @contextmanager
@@ -15,8 +19,10 @@ def _draft_beside(path: Path) -> Iterator[Path]:
     try:
         yield draft
     except OSError as error:
-        if error.filename == str(draft):
+        if error.filename is None and error.errno in _NO_ROOM:
             error.filename = str(path)
+        elif isinstance(error.filename, str) and Path(error.filename).is_relative_to(draft):
+            error.filename = str(path / Path(error.filename).relative_to(draft))
         raise
     finally:
         _remove(draft)

@@ -93,7 +93,7 @@ def test_only_a_sections_pass_and_the_device_packages_import_pyopencl():
 
 
 def test_reports_and_the_process_that_watches_a_replay_load_no_opencl():
-    verbs = ("report", "annotate", "diff", "export", "replay", "_trying")
+    verbs = ("report", "annotate", "check", "diff", "export", "replay", "_trying")
     script = f"import sys, {', '.join(f'pyanalysis.cli.{verb}' for verb in verbs)}; print(*sys.modules)"
     assert not {"pyopencl", "clang"} & set(run(python(script)).stdout.split())
 

@@ -59,9 +59,13 @@ def _who(work_item: str | None) -> str:
     return f"work-item {work_item}" if work_item else "an asynchronous copy"
 
 
+def _verb(operation: str | None) -> str:
+    return _VERBS.get(operation or "", "reaches")
+
+
 def _opening(fault: Fault) -> str:
     who = _who(fault.work_item)
-    return f"{who[0].upper()}{who[1:]} {_VERBS.get(fault.operation or '', 'reaches')}"
+    return f"{who[0].upper()}{who[1:]} {_verb(fault.operation)}"
 
 
 def _at(file: str | None, line: int | None) -> str:
@@ -70,11 +74,11 @@ def _at(file: str | None, line: int | None) -> str:
 
 def _data_race(fault: Fault) -> tuple[str, str]:
     what = f"byte {fault.offset or 0:,} of `{fault.argument}`" if fault.argument else _memory(fault)
-    second = (
-        f"{_who(fault.other_work_item)}{', of another work-group,' if fault.is_across_groups else ''} "
-        f"{_VERBS.get(fault.other_operation or '', 'reaches')} the same place{_at(fault.other_file, fault.other_line)}"
+    other = _who(fault.other_work_item) + (", of another work-group," if fault.is_across_groups else "")
+    evidence = (
+        f"{_opening(fault)} {what}{_at(fault.file, fault.line)}, and {other} {_verb(fault.other_operation)} "
+        f"the same place{_at(fault.other_file, fault.other_line)}, in no fixed order."
     )
-    evidence = f"{_opening(fault)} {what}{_at(fault.file, fault.line)}, and {second}, in no fixed order."
     if fault.is_across_groups:
         return evidence, "No barrier orders work-groups: use atomics, another buffer, or a second launch."
     if fault.other_operation == "write" and fault.operation == "write":
@@ -86,9 +90,10 @@ def _data_race(fault: Fault) -> tuple[str, str]:
 def _barrier_divergence(fault: Fault) -> tuple[str, str]:
     what = "barrier" if fault.operation == "barrier" else "asynchronous copy"
     if fault.arrived is not None:
-        evidence = f"Only {fault.arrived:,} of a work-group's {fault.group_items or 0:,} work-items reach this {what}."
+        items = count(fault.group_items or 0, "work-item")
+        evidence = f"Only {fault.arrived:,} of a work-group's {items} reach this {what}."
     elif (fault.file, fault.line) == (fault.other_file, fault.other_line):
-        evidence = f"Work-item {fault.work_item} calls another {what} on this line than others of its work-group, or gives it other arguments."
+        evidence = f"The work-items of one work-group do not all make the same call of this {what}."
     else:
         evidence = (
             f"Work-item {fault.work_item} reaches this {what} while others of its work-group are at "
@@ -96,13 +101,14 @@ def _barrier_divergence(fault: Fault) -> tuple[str, str]:
         )
     return (
         f"{evidence} The result is undefined, and may be a hang.",
-        "Let every work-item reach it: move it out of the branch, and guard the work instead of returning early.",
+        "Let every work-item reach it: move it out of the branch or loop, and guard only the work.",
     )
 
 
 def _out_of_bounds(fault: Fault) -> tuple[str, str]:
     if fault.argument:
-        where = f"`{fault.argument}` at byte {fault.offset or 0:,}, outside its {count(fault.argument_bytes or 0, 'byte')}"
+        length = count(fault.argument_bytes or 0, "byte")
+        where = f"`{fault.argument}` at byte {fault.offset or 0:,}, outside its {length}"
     elif fault.space == "global":
         where = "global or constant memory outside every buffer and array"
     else:

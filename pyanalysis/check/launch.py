@@ -130,7 +130,9 @@ class _Series:
         if fatal := next((one for one in found if one.kind == FATAL), None):
             raise _Unsupported(f"Oclgrind cannot run it: {fatal.cause}")
         if isinstance(failure, WorkerLost) and failure.hung:
-            raise _OutOfTime("no work-item ended in time; raise --time, or record a smaller problem")
+            raise _OutOfTime(
+                "its first work-items did not end in time; raise --time, or record a smaller problem"
+            )
         if "bad_alloc" in str(failure):
             limit = size(self._subject.max_bytes)
             raise ReplayFailed(
@@ -197,7 +199,7 @@ class _Series:
 def check_launch(
     worker: Worker, request: Request, checkpoint: Checkpoint, unwritten: Sequence[int], allowance: Allowance
 ) -> tuple[Coverage, list[Fault]]:
-    """Where the race detector cannot watch all the memory, it gets the leading work-groups in a second series."""
+    """Where the race detector cannot watch all the memory, a second series gives it the leading groups."""
     cut = _cut_sizes(checkpoint)
     subject = Subject(request, allowance.max_groups, MAX_BYTES, finds_races=cut == {})
     whole = races = _Series(worker, checkpoint, subject)

@@ -16,6 +16,8 @@ _SETTINGS = {
     "OCLGRIND_GLOBAL_MEM_SIZE": str(2**32 - 1),
     **{f"OCLGRIND_{name}": _LARGE for name in ("LOCAL_MEM_SIZE", "CONSTANT_MEM_SIZE", "MAX_WGSIZE")},
     "OCLGRIND_MAX_ERRORS": _LARGE,
+    # Arrow's own allocator reserves 1 GiB, which the worker's limit would count as used.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
     # The race detector fills gigabytes, which is several times faster in huge pages.
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }

@@ -75,7 +75,7 @@ def _fresh_buffers(process: Process) -> dict[int, int]:
 
 def _enqueue_times(process: Process, checkpoints: Sequence[Checkpoint]) -> dict[int, int]:
     ids = {one.command: one.id for one in checkpoints}
-    found = {}
+    found: dict[int, int] = {}
     for batch in process.batches(COMMANDS, ["id", "enqueue_ns"]):
         commands, moments = map(ints, batch.columns)
         found |= {

@@ -9,16 +9,20 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NoReturn
 
-from pyanalysis.cli._output import say
+from pyanalysis.cli._output import say, take_stdout
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.startup import importing
 
 _FIRST_VERBS = ("demo", "run", "record", "replay", "report", "tune")
 _VERBS_WITHOUT_STDOUT = ("run", "record")
+_PRINTING_VERBS = ("report", "annotate", "calls", "export")
+"""They have nothing left to do once their reader has gone. The others' exit status is an answer."""
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 _READING_VERBS = (
     "report",
     "annotate",
@@ -40,6 +44,37 @@ _FRUGAL_LIBRARIES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREAD
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
+
+
+class _Stopped(BaseException):
+    """A signal asks clprof to end. On its way up, this removes drafts and ends the worker."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def _stop(number: int, _frame: object) -> NoReturn:
+    # `timeout` sends one to the process and one to its group, and the second must not cut the clean-up short.
+    signal.signal(number, lambda *_: None)
+    raise _Stopped(number)
+
+
+@contextmanager
+def _cleaning_up_on_signals() -> Iterator[None]:
+    """A signal that is ignored, as under nohup, stays so."""
+    caught = [number for number in _STOP_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+
+    def restore() -> None:
+        while caught:
+            signal.signal(caught.pop(), signal.SIG_DFL)
+
+    for number in caught:
+        signal.signal(number, _stop)
+    os.register_at_fork(after_in_child=restore)
+    try:
+        yield
+    finally:
+        restore()
 
 
 def verbs() -> dict[str, Path]:
@@ -88,7 +123,9 @@ def _dispatch(words: Sequence[str]) -> int:
     args = parser.parse_args(words[1:])
     if sys.stdout is None and words[0] not in _VERBS_WITHOUT_STDOUT and not getattr(args, "output", None):
         raise ClprofError("stdout is closed, so there is nowhere to print.")
-    return int(args.execute(args))
+    # A kernel that `launch` runs in this process may never return to Python's handlers.
+    with nullcontext() if words[0] == "launch" else _cleaning_up_on_signals():
+        return int(args.execute(args))
 
 
 def _fail(message: str, status: int) -> int:
@@ -97,8 +134,10 @@ def _fail(message: str, status: int) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    take_stdout(outlives_reader=not (words and words[0] in _PRINTING_VERBS))
     try:
-        status = _dispatch(sys.argv[1:] if argv is None else argv)
+        status = _dispatch(words)
         if sys.stdout is not None:
             sys.stdout.flush()
     except ClprofError as error:
@@ -109,9 +148,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     except KeyboardInterrupt:
         return _fail("interrupted.", 128 + signal.SIGINT)
+    except _Stopped as stopped:
+        signal.raise_signal(stopped.number)
+        return 128 + stopped.number
     except BrokenPipeError:
-        # Python flushes stdout again at exit, and would report the closed pipe there.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""

@@ -1,7 +1,8 @@
 """Look for data races, divergent barriers, overruns and uninitialised reads in a trace's kernels.
 
-Sampled work-groups of each checkpoint run on Oclgrind. The results stay in the trace, and the report shows
-them. It exits with 1 if a kernel has an error, or if nothing could be checked.
+Sampled work-items of each checkpoint run on Oclgrind. The results stay in the trace, and the report shows
+them. It exits with 1 if a kernel has an error, or if nothing could be checked. This runs the code in the
+trace, so check only traces that you trust.
 """
 
 import argparse

@@ -63,11 +63,7 @@ def execute(args: argparse.Namespace) -> int:
     if unsure:
         say(f"over the limit but within noise: {_changes(unsure)}. Add --fail-unsure to fail on that.")
     # A gate that compared nothing must not pass, unless it names kernels that the baseline predates.
-    is_new = (
-        args.kernel is not None
-        and found.old.kernel_ns
-        and {one.verdict for one in found.kernels} == {"added"}
-    )
+    is_new = args.kernel is not None and {one.verdict for one in found.kernels} == {"added"}
     if is_gate and not is_new and all(one.change is None for one in found.kernels):
         raise ClprofError(
             "no kernel has valid times in both traces, so --fail-above has nothing to judge. "

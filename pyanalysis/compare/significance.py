@@ -31,7 +31,9 @@ _MIN_TREND_TIMES = 6
 _MIN_TREND = math.log(1.25)
 _MIN_CORRELATION = 0.9
 """Unrelated runs of six launches reach this about once in 140 times, and longer ones far less often."""
-_LIGHT_SHARE = 0.1
+_STRETCH_ENDS = np.arange(1, _STRETCHES) / _STRETCHES
+
+_Floats = npt.NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -49,37 +51,57 @@ class Contrast:
     def log_ratio(self) -> float:
         return math.log(self.new_ns / self.old_ns)
 
+    @property
+    def is_beyond_noise(self) -> bool:
+        return self.noise is not None and abs(self.log_ratio) > self.noise
+
 
 def contrast(old: Ints, new: Ints, weight: int) -> Contrast:
     """Each in order of time. Where both follow one trend, a launch is compared with its counterpart."""
     plain = _as_alike(old, new, weight)
     paired = _along_trend(old, new, weight)
-    return paired if paired and (paired.noise or 0) < (plain.noise or 0) else plain
+    # Pairs go by a median, so they miss a change in rare heavy launches.
+    if paired is None or (plain.is_beyond_noise and not paired.is_beyond_noise):
+        return plain
+    return min(plain, paired, key=lambda one: one.noise or 0)
 
 
 def _along_trend(old: Ints, new: Ints, weight: int) -> Contrast | None:
-    """A factorisation's launches shrink step by step. That is no noise, so it is divided out of both runs."""
+    """A factorisation's launches shrink step by step. That is no noise: only their ratios' spread is."""
     count = min(len(old), len(new))
     if count < _MIN_TREND_TIMES:
         return None
-    was, now = _trend(old[:count]), _trend(new[:count])
+    old, new = np.maximum(old[:count], 1), np.maximum(new[:count], 1)
+    was, now = _trend(old), _trend(new)
     if min(np.ptp(was), np.ptp(now)) < _MIN_TREND or np.corrcoef(was, now)[0, 1] < _MIN_CORRELATION:
         return None
-    # The lightest launches are mostly overhead, and would hide a change in those that take the time.
-    usual = np.exp((was + now) / 2)
-    order = np.argsort(usual)
-    heavy = np.sort(order[np.cumsum(usual[order]) > _LIGHT_SHARE * usual.sum()])
-    if len(heavy) < MIN_TIMES:
+    # A pair counts by its expected time, since light launches are mostly overhead.
+    trend, ratios = np.exp(was), np.log(new / old)
+    shares = np.cumsum(trend) / trend.sum()
+    stretches = [own for own in np.split(np.arange(count), shares.searchsorted(_STRETCH_ENDS)) if len(own)]
+    if len(stretches) < MIN_TIMES:
         return None
-    trend = np.exp(was)
-    levelled = ((times[heavy] * trend.mean() / trend[heavy]).astype(np.int64) for times in (old, new))
-    return _as_alike(next(levelled), next(levelled), weight)
+    log_ratio = _weighted_median(ratios, trend)
+    spread = _deviation(np.array([_weighted_median(ratios[own], trend[own]) for own in stretches]))
+    heavy = trend >= _weighted_median(trend, trend)
+    levelled_old, levelled_new = (times[heavy] / trend[heavy] * trend.mean() for times in (old, new))
+    noise = _deviations(len(stretches)) * spread + _interference(levelled_old, levelled_new, log_ratio)
+    return Contrast(float(trend.mean()), float(trend.mean()) * math.exp(log_ratio), noise, weight)
 
 
-def _trend(times: Ints) -> npt.NDArray[np.float64]:
+def _weighted_median(values: _Floats, weights: _Floats) -> float:
+    order = np.argsort(values)
+    return float(values[order[np.cumsum(weights[order]).searchsorted(weights.sum() / 2)]])
+
+
+def _deviations(stretches: int) -> int:
+    return _DEVIATIONS if stretches >= _STRETCHES else _DEVIATIONS_OF_FEW
+
+
+def _trend(times: Ints) -> _Floats:
     """The logarithm of each launch's expected time, from the medians of short stretches."""
     stretches = np.array_split(np.arange(len(times)), min(len(times), _TREND_STRETCHES))
-    medians = [max(float(np.median(times[own])), 1) for own in stretches]
+    medians = [np.median(times[own]) for own in stretches]
     return np.interp(np.arange(len(times)), [own.mean() for own in stretches], np.log(medians))
 
 
@@ -88,14 +110,13 @@ def _as_alike(old: Ints, new: Ints, weight: int) -> Contrast:
     by_mean = all(find_modes(Distribution.of(times)) for times in (old, new))
     (old_ns, old_spread), (new_ns, new_spread) = (_typical(times, by_mean=by_mean) for times in (old, new))
     fewest = min(len(old), len(new))
-    deviations = _DEVIATIONS if fewest >= _STRETCHES else _DEVIATIONS_OF_FEW
-    noise = deviations * math.hypot(old_spread, new_spread)
+    noise = _deviations(fewest) * math.hypot(old_spread, new_spread)
     if not by_mean:
         noise += _interference(old, new, math.log(new_ns / old_ns))
     return Contrast(old_ns, new_ns, noise if fewest >= MIN_TIMES else None, weight)
 
 
-def _interference(old: Ints, new: Ints, log_ratio: float) -> float:
+def _interference(old: Ints | _Floats, new: Ints | _Floats, log_ratio: float) -> float:
     """The part of a change that the fastest launches do not share.
 
     Other work on the device can delay most of a run's launches, but it leaves a few alone.
@@ -134,6 +155,6 @@ def _typical(times: Ints, *, by_mean: bool) -> tuple[float, float]:
     return typical, _deviation(np.log(stretches))
 
 
-def _deviation(values: npt.NDArray[np.float64]) -> float:
+def _deviation(values: _Floats) -> float:
     """Estimated so that one wild value does not move it."""
     return _MAD_TO_DEVIATION * float(np.median(np.abs(values - np.median(values))))

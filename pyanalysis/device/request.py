@@ -77,4 +77,4 @@ class Subject:
     """The memory that the worker may hold from then on, beside the checkpoint's."""
     finds_races: bool
     cut_sizes: tuple[tuple[int, int], ...] = ()
-    """Memories that keep only their first pieces, by index and bytes. Then only the leading work-groups run."""
+    """Memories that keep only their first pieces, by index and bytes. Then the leading work-groups run."""

@@ -109,7 +109,7 @@ class Simulation(Runner):
         """Work-items that share local memory need each other, so their work-groups run only whole."""
         self.bind(self._kernel)
         has_local = self._kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self.device)
-        return self.sample.portions(thinned=not has_local)
+        return self.sample.portions(thinned=not (has_local or required_size(self._kernel, self.device)))
 
     def simulate(self, portion: Portion, limit_s: float, null_arguments: Sequence[int] = ()) -> float:
         """Run it from the restored memory, and give the seconds taken."""

@@ -8,6 +8,7 @@ from typing import TextIO
 from pyanalysis.check.results import Coverage
 from pyanalysis.check.session import Checked
 from pyanalysis.findings import Finding
+from pyanalysis.grouping import grouped
 from pyanalysis.report.json import plain
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Page
@@ -53,11 +54,13 @@ def write_json(report: Report, checked: Sequence[Checked], stream: TextIO) -> No
 def write_text(report: Report, checked: Sequence[Checked], stream: TextIO) -> None:
     page = Page(stream)
     labels = {one.id: one.label for one in report.kernels}
-    for one in checked:
-        checkpoint, coverage = one.checkpoint, one.coverage
+    for same in grouped((_row_key(one), one) for one in checked).values():
+        checkpoint, coverage = same[0].checkpoint, same[0].coverage
         label = labels.get(checkpoint.kernel.id, checkpoint.kernel.name)
-        launch = f", launch {checkpoint.launch_index} ({sizes(checkpoint.shape.global_size)}): "
-        page.paragraph("", (label, "bold"), launch, _covered(coverage))
+        launch = f"launch {checkpoint.launch_index} ({sizes(checkpoint.shape.global_size)})"
+        more = f" and {len(same) - 1:,} more" if len(same) > 1 else ""
+        page.line((label, "bold"), f", {launch}{more}")
+        page.paragraph("  ", _covered(coverage))
         if coverage.reason:
             page.paragraph("  ", (coverage.reason, "yellow"))
     if missing := _without_checkpoint(report):
@@ -75,6 +78,11 @@ def write_text(report: Report, checked: Sequence[Checked], stream: TextIO) -> No
         launches = count(done, "launch") if done == len(checked) else f"{done:,} of {len(checked):,} launches"
         page.paragraph("", ("No error", "bold green"), f" in what was checked of {launches}.")
     page.flush()
+
+
+def _row_key(one: Checked) -> object:
+    """A kernel's launches that went unchecked for one reason share a row."""
+    return id(one) if one.coverage.checked_items else (one.checkpoint.kernel.id, one.coverage.reason)
 
 
 def _covered(coverage: Coverage) -> str:

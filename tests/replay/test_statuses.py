@@ -78,8 +78,11 @@ def test_steady_but_other_output_differs_and_says_where(replayed):
     )
 
 
-def test_race_is_not_repeatable(replayed):
-    assert status_of(replayed, "tickets")[0] == "not-repeatable"
+def test_race_is_not_repeatable_and_names_the_argument(replayed):
+    status, reason = status_of(replayed, "tickets")
+    assert status == "not-repeatable"
+    assert "outputs in argument 1 (`order`), as" in reason
+    assert "`clprof check`" in reason
 
 
 def test_failed_kernel_has_no_time_in_the_report(replayed):

@@ -157,6 +157,62 @@ def test_a_gate_with_nothing_to_compare_fails(made, capsys):
         assert "nothing to judge" in capsys.readouterr().err
 
 
+def ramp(factor, seed, count=200):
+    """Each launch has less work than the last, and other work on the device delays one in ten."""
+    rng = np.random.default_rng(seed)
+    work = np.arange(count, 0, -1) ** 2 * around(factor * 1000, count, 0.05, seed)
+    return 2000 + work + (rng.random(count) < 0.1) * 300 * MS
+
+
+def test_launches_that_follow_a_trend_are_compared_in_their_order(made):
+    old = made({"times": ramp(1, 0)})
+    same, slower, far_slower = (changes(old, made({"times": ramp(by, 1)}))[0] for by in (1, 1.2, 4))
+    assert (same.verdict, slower.verdict, far_slower.verdict) == ("same", "slower", "slower")
+    assert (slower.change, far_slower.change) == pytest.approx((0.2, 3), rel=0.1)
+
+
+@pytest.mark.parametrize("count", [12, 40, 1000])
+def test_equal_trends_seldom_differ(count):
+    found = [significance.contrast(ramp(1, n, count), ramp(1, n + 500, count), 1) for n in range(100)]
+    assert np.mean([abs(one.log_ratio) > max(one.noise, 0.03) for one in found]) <= 0.05
+
+
+def test_namesakes_from_binaries_are_matched_by_the_source_that_made_each(tmp_path):
+    def run(name, times):
+        process = MadeUpProcess(tmp_path / name, device_type=GPU)
+        for source, ns in times.items():
+            process.kernel("unlaunched", source)
+            made_by = len(process.rows["builds"])
+            shape = process.shape(process.kernel("k", name.encode() + b"'s binary of " + source))
+            process.rows["builds"][-1]["form"] = "binary"
+            process.add("binaries", build=made_by, code=process.rows["builds"][-1]["code"])
+            for time in around(ns):
+                process.launch(shape, int(time))
+        return process.finish()
+
+    old = run("old", {b"add": MS, b"square": 2 * MS, b"exp": 4 * MS})
+    new = run("new", {b"exp": 4 * MS, b"add": MS, b"square": 2 * MS})
+    assert [(one.verdict, one.differences) for one in changes(old, new)] == [("same", ())] * 3
+
+
+def test_k_takes_a_kernel_that_only_one_trace_has(made, capsys):
+    old = str(made({"times": around(MS)}))
+    new = str(made({"times": around(MS)}, {"name": "come", "times": around(MS)}))
+    assert main(["diff", old, new, "-k", "come", "--fail-above", "5", "--format", "json"]) == 0
+    assert [one["verdict"] for one in json.loads(capsys.readouterr().out)["kernels"]] == ["added"]
+    assert main(["diff", new, old, "-k", "come"]) == 0
+    assert main(["diff", new, old, "-k", "come", "--fail-above", "5"]) == 1
+    assert main(["diff", old, new, "-k", "misspelt"]) != 0
+
+
+def test_unsure_over_the_limit_is_mentioned_and_fails_on_request(made, capsys):
+    gate = ["diff", str(made({"times": [MS]})), str(made({"times": [1.5 * MS]})), "--fail-above"]
+    assert main([*gate, "10"]) == 0
+    assert "--fail-unsure" in capsys.readouterr().err
+    assert [main([*gate, limit, "--fail-unsure"]) for limit in ("10", "60")] == [1, 0]
+    assert main([*gate[:3], "--fail-unsure"]) == 2
+
+
 def test_mending_a_real_kernel_shows_its_figures_and_the_finding_that_went(tmp_path, capsys):
     for name, index in (("old", "x * 256 + y"), ("new", "y * 256 + x")):
         clprof("run", "--tune-time", "0", "-o", tmp_path / name, "--", *python(SCALE), index)

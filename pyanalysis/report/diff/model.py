@@ -63,7 +63,7 @@ def _matching(report: Report, pattern: str, other: Report) -> Report:
     def has_match(one: Report) -> bool:
         return any(fnmatchcase(kernel.name, pattern) for kernel in one.kernels)
 
-    if has_match(other) and not has_match(report):
+    if report.kernels and has_match(other) and not has_match(report):
         return replace(report, kernels=(), profiles=(), findings=(), tuned=())
     return report.only(pattern)
 

@@ -1,0 +1,79 @@
+"""What clprof says and leaves when its reader goes, the disk fills, or it is told to stop."""
+
+import os
+import resource
+import signal
+import sys
+
+import pytest
+
+from tests.report.made_up import GPU, MadeUpProcess
+from tests.support import clprof, run
+
+ASCII_ONLY = {"LC_ALL": "C", "PYTHONUTF8": "0"}
+
+
+def made(path, launch_ns=1_000_000):
+    process = MadeUpProcess(path, device_type=GPU)
+    shape = process.shape(process.kernel("größe"))
+    for _ in range(20):
+        process.launch(shape, launch_ns)
+    return process.finish()
+
+
+def with_room_for(size_bytes):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, size_bytes))
+
+
+def test_a_closed_pipe_leaves_a_gate_failed_and_a_report_quiet(tmp_path):
+    old, new = made(tmp_path / "old"), made(tmp_path / "new", 2_000_000)
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe:
+        assert "slower than" in clprof("diff", old, new, "--fail-above", 5, stdout=pipe, status=1).stderr
+        assert clprof("report", old, stdout=pipe).stderr == ""
+
+
+@pytest.mark.parametrize("form", ["json", "html"])
+def test_output_that_is_cut_short_fails_even_when_python_is_unbuffered(trace, tmp_path, form):
+    options = {"env": {"PYTHONUNBUFFERED": 1}, "preexec_fn": with_room_for(500), "status": 1}
+    with (tmp_path / "out").open("wb") as file:
+        result = clprof("report", made(trace), "--format", form, stdout=file, **options)
+    assert result.stderr == "clprof: stdout: File too large.\n"
+
+
+def test_a_full_disk_is_reported_with_the_path_that_the_user_knows(trace, tmp_path):
+    result = clprof("report", made(trace), "--format", "json", "-o", "/dev/full", status=1)
+    assert result.stderr == "clprof: /dev/full cannot be written: No space left on device.\n"
+    fill = """
+import pathlib, sys
+from pyanalysis import atomic
+try:
+    with atomic.replacing_folder(pathlib.Path(sys.argv[1])) as draft:
+        atomic.write_file(draft / "table", bytes(100))
+except OSError as error:
+    print(error.filename)
+"""
+    result = run([sys.executable, "-c", fill, tmp_path / "replay"], preexec_fn=with_room_for(10))
+    assert result.stdout == f"{tmp_path}/replay/table\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_request_to_stop_leaves_no_draft_and_ends_clprof_by_that_signal(trace, tmp_path, number):
+    stopped_before_a_rename = f"""
+import signal, sys
+from pyanalysis.cli._main import main
+sys.addaudithook(lambda event, paths: event == "os.rename" and ".clprof-" in paths[0]
+                 and signal.raise_signal({int(number)}))
+main(sys.argv[1:])
+"""
+    words = ["report", made(trace), "--format", "json", "-o", tmp_path / "report.json"]
+    result = run([sys.executable, "-c", stopped_before_a_rename, *words], status=-number)
+    assert (list(tmp_path.iterdir()), result.stderr) == ([trace], "")
+
+
+def test_a_name_that_the_locale_cannot_spell_is_escaped_in_text_and_kept_in_csv(trace):
+    made(trace)
+    assert "gr\\xf6\\xdfe" in clprof("report", trace, env=ASCII_ONLY).stdout
+    assert "clEnqueueNDRangeKernel" in clprof("calls", trace, env=ASCII_ONLY).stdout
+    assert "größe" in clprof("report", trace, "--format", "csv", env=ASCII_ONLY).stdout
