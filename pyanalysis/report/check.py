@@ -59,7 +59,7 @@ def write_text(report: Report, checked: Sequence[Checked], stream: TextIO) -> No
         label = labels.get(checkpoint.kernel.id, checkpoint.kernel.name)
         launch = f"launch {checkpoint.launch_index} ({sizes(checkpoint.shape.global_size)})"
         more = f" and {len(same) - 1:,} more" if len(same) > 1 else ""
-        page.line((label, "bold"), f", {launch}{more}")
+        page.paragraph("", (label, "bold"), f", {launch}{more}")
         page.paragraph("  ", _covered(coverage))
         if coverage.reason:
             page.paragraph("  ", (coverage.reason, "yellow"))
