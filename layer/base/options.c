@@ -33,7 +33,7 @@ bool option_flag(const char *name) {
     return false;
 }
 
-/* A whole number, and for a size its unit. */
+/* A whole number; for a size also a fraction and a unit. strtod would follow the application's locale. */
 static uint64_t option_number(const char *name, uint64_t fallback, bool is_size) {
     static const char units[] = "KMGT";
     const char *text = option_text(name);
@@ -42,11 +42,21 @@ static uint64_t option_number(const char *name, uint64_t fallback, bool is_size)
     char *rest = NULL;
     errno = 0;
     uint64_t count = strtoull(text, &rest, 10);
+    double fraction = 0;
+    if (is_size && rest[0] == '.' && isdigit((unsigned char)rest[1])) {
+        double scale = 1;
+        for (rest++; isdigit((unsigned char)*rest); rest++) {
+            scale /= 10;
+            fraction += (*rest - '0') * scale;
+        }
+    }
+    if (is_size && *rest == ' ')
+        rest++;
     const char *unit = is_size && *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
     unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
     bool ends_well = is_size ? is_one_of(rest + !!unit, (const char *[]){"", "B", "i", "iB"}) : !*rest;
     if (isdigit((unsigned char)*text) && !errno && ends_well && count <= UINT64_MAX >> shift)
-        return count << shift;
+        return (count << shift) + (uint64_t)(fraction * (double)(UINT64_C(1) << shift));
     print_warning("%s is ignored: it must be %s.", name, is_size ? "a size such as 500M" : "a whole number");
     return fallback;
 }

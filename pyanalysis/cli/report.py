@@ -57,6 +57,8 @@ def execute(args: argparse.Namespace) -> int:
     if output is None and args.format == "html" and sys.stdout.isatty():
         output = Path(f"{report.trace.resolve().name}.html")
     if output is None:
+        if args.format != "text" and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         _render(report, args, sys.stdout)
         return 0
     content = io.StringIO()

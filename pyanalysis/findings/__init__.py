@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pyanalysis.analysis.trace import Analysis
+from pyanalysis.check.findings import checked_errors
 from pyanalysis.findings import host, measured
 from pyanalysis.profile.finding import Finding
 from pyanalysis.sections import SECTIONS
@@ -26,6 +27,7 @@ HOST_RULES = (
 def find(analysis: Analysis, tuned: Sequence[TunedKernel] = ()) -> tuple[Finding, ...]:
     """Ranked by the time that they could save; those that save none come last, errors first among them."""
     found = [
+        *checked_errors(analysis.profiles),
         *measured.with_trials(_about_kernels(analysis), analysis, tuned),
         *(host.placed(one, analysis) for rule in HOST_RULES for one in rule(analysis)),
     ]

@@ -149,6 +149,13 @@ def test_stacks_lead_to_the_caller(trace):
     assert program["build_id"] in run(["readelf", "-n", command[0]]).stdout
 
 
+def test_size_variable_takes_a_fraction_as_the_flag_does(trace):
+    variables = {"CLPROF_OUTPUT": trace, "OPENCL_LAYERS": native.library(native.LAYER)}
+    run(case("steps"), env=variables | {"CLPROF_MAX_SIZE": "0.625M"})
+    notes = Recorded(trace).process.rows("notes")
+    assert [note["value"] for note in notes if note["code"] == "max-size"] == [640 << 10]
+
+
 def test_bad_variable_is_named_and_ignored(trace):
     variables = {
         "CLPROF_OUTPUT": trace,
