@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
@@ -24,13 +24,14 @@ _Result = TypeVar("_Result")
 class Worker:
     """Runs jobs one at a time. Its stdout leads nowhere, so a kernel's `printf` reaches no one."""
 
-    def __init__(self, load: Callable[[], None]) -> None:
-        """Each process calls `load` as it starts, to import what its jobs will need."""
+    def __init__(self, load: Callable[[], None], variables: Mapping[str, str] = os.environ) -> None:
+        """Each process starts under `variables` and calls `load`, to import what its jobs will need."""
         self.on_stage: Callable[[str], None] = lambda _: None
-        self._load = load
+        self._load, self._variables = load, variables
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="clprof-replay-", ignore_cleanup_errors=True)
         self._errors = Path(self._scratch.name, "stderr")
+        self._job_start_bytes = 0
         self.jobs_done = 0
         """By the process that runs now."""
 
@@ -81,7 +82,9 @@ class Worker:
         """Run a module's function there. One that fails ends the process: a fault spoils a GPU's context."""
         stage = Stage("the start of the replay process")
         try:
-            (connection := self.start()).send((job, arguments, keywords))
+            connection = self.start()
+            self._job_start_bytes = self._errors.stat().st_size
+            connection.send((job, arguments, keywords))
             while connection.poll(stage.limit_s):
                 message = connection.recv()
                 if isinstance(message, Stage):
@@ -102,6 +105,12 @@ class Worker:
             reason if stage.limit_s == BUILD_LIMIT_S else f"{reason} (see --time-limit)", hung=True
         )
 
+    def stderr_lines(self) -> Iterator[str]:
+        """What the latest process wrote there during the latest job, even if it has died."""
+        with self._errors.open("rb") as errors:
+            errors.seek(self._job_start_bytes)
+            yield from map(decode, errors)
+
     def _cause_of_death(self) -> str:
         status = None
         if self._running:
@@ -121,7 +130,7 @@ class Worker:
 
     def _environment(self) -> dict[str, str]:
         # Without a folder to write to, a layer that the user has put in the environment stays idle.
-        inherited = {name: value for name, value in os.environ.items() if name != "CLPROF_OUTPUT"}
+        inherited = {name: value for name, value in self._variables.items() if name != "CLPROF_OUTPUT"}
         return inherited | {
             "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
             "PYOPENCL_NO_CACHE": "1",
