@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "log/shared.h"
+#include "track/python_frames.h"
 
 enum { MAX_FRAMES = 64, MAX_BUILD_ID_BYTES = 64 };
 
@@ -93,6 +94,7 @@ static uint32_t write_stack(struct frames frames) {
     static atomic_uint last_id;
     uint32_t id = atomic_fetch_add(&last_id, 1) + 1;
     dl_iterate_phdr(list_module, &frames);
+    python_stack_write(id);
     stacks_write(&(struct stacks_row){.id = id,
                                       .time_ns = clock_system_ns(),
                                       .addresses = {frames.addresses, frames.count * sizeof(void *)}});
@@ -108,7 +110,7 @@ uint32_t stack_capture(struct thread *thread) {
     for (int index = 0; index < count; index++)
         if ((const char *)addresses[index] < __ehdr_start || (const char *)addresses[index] >= etext)
             addresses[frames.count++] = addresses[index];
-    uint64_t hash = hash_of(addresses, frames.count * sizeof(void *));
+    uint64_t hash = hash_of(addresses, frames.count * sizeof(void *)) ^ python_stack_hash();
     struct cached_stack *cached = &thread->stack_cache[hash % CACHED_STACKS];
     if (!cached->id || cached->hash != hash)
         *cached = (struct cached_stack){hash, write_stack(frames)};

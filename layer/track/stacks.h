@@ -1,4 +1,4 @@
-/* --stacks: the return addresses of each call, and the modules in which they lie. */
+/* --stacks: the return addresses of each call, the modules in which they lie, and its Python frames. */
 #pragma once
 
 #include "track/threads.h"

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from pyanalysis.grouping import grouped
 from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.summary.accumulators import merge_by_key
 from pyanalysis.summary.process import ProcessSummary
+from pyanalysis.summary.stacks.python import PythonFrame
 from pyanalysis.summary.stacks.totals import Frame, ReturnAddress, Stack, StackStats
+from pyanalysis.summary.totals import KernelFigures, LaunchSite
 
 _LIBRARY_HEADERS = re.compile(r"/usr/include/|/usr/lib/gcc/|/CL/")
 
@@ -26,6 +29,8 @@ class CallSite:
     errors: int
     failed: int = field(metadata=NOT_IN_JSON)
     total_ns: int
+    launches: Mapping[str, int]
+    """Those that the calls made, by kernel id."""
     frames: tuple[Frame, ...]
     """From the site outwards."""
     stacks: frozenset[Stack] = field(metadata=NOT_IN_JSON, repr=False)
@@ -40,7 +45,7 @@ def call_sites(summaries: Sequence[ProcessSummary]) -> tuple[CallSite, ...]:
     # Few traces have stacks, and the others need not import pyelftools.
     from pyanalysis.summary.stacks.symbols import symbolise
 
-    named = symbolise({address for _, stack in by_stack for address in stack})
+    named = symbolise({one for _, stack in by_stack for one in stack if isinstance(one, ReturnAddress)})
     # An unrolled loop calls from several addresses on one line.
     by_site = grouped(((function, *map(str, _frames(stack, named))), stack) for function, stack in by_stack)
     sites = []
@@ -52,10 +57,30 @@ def call_sites(summaries: Sequence[ProcessSummary]) -> tuple[CallSite, ...]:
     return tuple(sorted(sites, key=lambda site: (-site.total_ns, site.function, site.site)))
 
 
+def with_launch_sites(
+    kernels: Iterable[KernelFigures], sites: Sequence[CallSite]
+) -> tuple[KernelFigures, ...]:
+    by_kernel: defaultdict[str, Counter[tuple[str, str | None, int | None]]] = defaultdict(Counter)
+    for site in sites:
+        for kernel_id, launches in site.launches.items():
+            by_kernel[kernel_id][site.site, site.frames[0].file, site.frames[0].line] += launches
+    return tuple(
+        replace(
+            kernel, launched_from=tuple(LaunchSite(*place, number) for place, number in own.most_common())
+        )
+        if (own := by_kernel.get(kernel.id))
+        else kernel
+        for kernel in kernels
+    )
+
+
 def _frames(stack: Stack, named: Mapping[ReturnAddress, tuple[Frame, ...]]) -> tuple[Frame, ...]:
     """Without the C++ bindings at one end, or what lies beyond `main` at the other."""
-    frames = [frame for address in stack for frame in named[address]]
+    frames = [frame for one in stack if isinstance(one, ReturnAddress) for frame in named[one]]
     own = (index for index, frame in enumerate(frames) if not _LIBRARY_HEADERS.search(frame.file or ""))
     last = (index for index, frame in enumerate(frames) if frame.function == "main")
     first = next(own, 0)
-    return tuple(frames[first : max(next(last, len(frames)), first) + 1])
+    in_python = (
+        Frame(None, 0, one.function, one.file, one.line) for one in stack if isinstance(one, PythonFrame)
+    )
+    return (*frames[first : max(next(last, len(frames)), first) + 1], *in_python)

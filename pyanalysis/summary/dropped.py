@@ -10,7 +10,7 @@ from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.commands import State
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.schema.log import DROPPED_CALLS, DROPPED_COMMANDS
+from pyanalysis.trace.schema.log import DROPPED_CALLS, DROPPED_COMMANDS, PAUSES
 
 
 def dropped_calls(process: Process) -> dict[str, CallStats]:
@@ -55,3 +55,9 @@ def dropped_commands(process: Process) -> Iterator[tuple[Kernel | str, CommandSt
             yield process.kernel(row["kernel"] or 0, row["device"] or None), stats
         else:
             yield row["kind"] if row["kind"] in COMMAND_KINDS else "other", stats
+
+
+def misses_calls(process: Process) -> bool:
+    """Whether some calls have no row, so that what the log does not show may still have happened."""
+    codes = ("write-failed", "max-size", "interrupted", "extracted")
+    return bool(process.rows(PAUSES)) or any(note["code"] in codes for note in process.notes)

@@ -1,6 +1,6 @@
 """One process's launches, added up by kernel and shape."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -37,12 +37,17 @@ class Launches:
     """The application's own time for each checkpointed launch, by its command's id."""
 
 
-def scan_launches(process: Process, *observers: Callable[[CommandWindow], None]) -> Launches:
-    """Read the commands once. Each of `observers` is given every window too."""
+LaunchObserver = Callable[[CommandWindow, Sequence[tuple[LaunchKey, Ints]]], None]
+
+
+def scan_launches(
+    process: Process, *observers: Callable[[CommandWindow], None], of_launches: Sequence[LaunchObserver] = ()
+) -> Launches:
+    """Read the commands once. Observers are given every window too, `of_launches` with its launches' rows."""
     sorter, launched = LaunchSorter(process), set[str]()
     found = Launches(sorter.kernels)
     checkpointed = joined(list(process.batches(CHECKPOINTS, ["command"])), "command")
-    for commands in read_commands(process):
+    for commands in read_commands(process, queued=bool(of_launches)):
         by_key, indices = sorter.sort(commands)
         firsts = _first_rows([(key, rows) for key, rows in by_key if key.kernel_id not in launched], indices)
         launched.update(firsts)
@@ -55,6 +60,8 @@ def scan_launches(process: Process, *observers: Callable[[CommandWindow], None])
         found.checkpointed_ns.update(_durations(commands, checkpointed))
         for observe in observers:
             observe(commands)
+        for observe_launches in of_launches:
+            observe_launches(commands, by_key)
     for kernel, stats in dropped_commands(process):
         if isinstance(kernel, Kernel):
             found.kernels.setdefault(kernel.id, kernel)

@@ -5,17 +5,25 @@ A summary holds no open file and can be pickled, so processes can be summarised 
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from pyanalysis.fastpath.call_batches import CallBatches
+from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.summary.accumulators import CallStats, CommandStats, add_to, merge_by_key
-from pyanalysis.summary.dropped import dropped_calls, dropped_commands, dropped_marks
+from pyanalysis.summary.dropped import dropped_calls, dropped_commands, dropped_marks, misses_calls
 from pyanalysis.summary.host.api_misuse import ApiUsage, api_usage
 from pyanalysis.summary.host.call_scan import scan_calls
+from pyanalysis.summary.host.chosen_calls import ChosenCalls, Purpose
+from pyanalysis.summary.host.device_memory import Lifetimes, MemoryCurve, memory_objects
+from pyanalysis.summary.host.programs import built_programs
+from pyanalysis.summary.host.reallocations import ReallocationScan
+from pyanalysis.summary.host.round_trips import RoundTripScan
 from pyanalysis.summary.host.time_breakdown import BusyTime, CheckpointTime, DeviceTime, HostTime, WallTime
+from pyanalysis.summary.host.transfers import CreationUploads, TransferScan, creation_uploads
+from pyanalysis.summary.host.waits import LateCompiling
 from pyanalysis.summary.launch_scan import Launches, LaunchesInFlight, scan_launches
 from pyanalysis.summary.named_ranges import RangeScan, RangeStats
 from pyanalysis.summary.stacks.totals import Stack, Stacks, StackStats
@@ -45,6 +53,10 @@ class ProcessFigures:
     ranks: int | None
     host_time: HostTime
     device_times: tuple[DeviceTime, ...]
+    peak_device_bytes: int | None
+    """The most memory that it held at once. It is unknown if releases may be missing from the log."""
+    device_memory: MemoryCurve | None = field(metadata=NOT_IN_JSON)
+    creation_uploads: CreationUploads
     checkpoints: CheckpointTime
     calls_in_flight: tuple[CallInFlight, ...]
     launches_in_flight: tuple[LaunchesInFlight, ...]
@@ -76,18 +88,28 @@ class ProcessSummary:
 
 def summarise(process: Process) -> ProcessSummary:
     batches, busy, ranges = CallBatches(process), BusyTime(process), RangeScan(process)
+    stacks, compiling = Stacks(process), LateCompiling(process)
+    transfers, round_trips, reallocations = TransferScan(process), RoundTripScan(), ReallocationScan()
     others: dict[str, CommandStats] = {}
     # Each loop over calls is one call of C, which frees the interpreter for the commands.
     with ThreadPoolExecutor(1) as other_thread:
         scanning = other_thread.submit(scan_calls, process, batches)
         covering = other_thread.submit(WallTime, process, batches)
-        launches = scan_launches(process, busy.add, ranges.add, partial(_add_other_commands, others))
+        observers = busy.add, ranges.add, transfers.add, round_trips.add, partial(_add_other_commands, others)
+        launches = scan_launches(
+            process, *observers, of_launches=(stacks.add_launches, compiling.add, reallocations.add)
+        )
         # It goes to whichever thread is free first.
         wall_time = WallTime(process, batches) if covering.cancel() else covering.result()
     for kind, stats in dropped_commands(process):
         if isinstance(kind, str):
             add_to(others, kind, stats)
     calls, checkpoints, dropped = scanning.result(), _checkpoint_time(process), dropped_calls(process)
+    chosen = ChosenCalls(batches, len(calls.references))
+    waits, memory = chosen[Purpose.WAIT], Lifetimes(memory_objects(process), chosen, calls.references)
+    host_time = wall_time.split(checkpoints, dropped, compiling.waited_ns(waits))
+    knows_releases = not misses_calls(process) and "clEnqueueSVMFree" not in calls.by_function
+    curve = memory.curve(process.start_ns, host_time.wall_ns) if knows_releases else None
     figures = ProcessFigures(
         pid=process.pid,
         command=tuple(process.command),
@@ -95,8 +117,11 @@ def summarise(process: Process) -> ProcessSummary:
         host=process.host,
         rank=process.rank,
         ranks=process.ranks,
-        host_time=wall_time.split(checkpoints, dropped),
+        host_time=host_time,
         device_times=busy.times(),
+        peak_device_bytes=curve.peak_bytes if curve else None,
+        device_memory=curve,
+        creation_uploads=creation_uploads(memory),
         checkpoints=checkpoints,
         calls_in_flight=tuple(
             CallInFlight(row["function"], row["thread"], row["start_ns"] - process.start_ns)
@@ -104,7 +129,15 @@ def summarise(process: Process) -> ProcessSummary:
         ),
         launches_in_flight=tuple(launches.in_flight.values()),
     )
-    stacks = Stacks(process)
+    usage = api_usage(
+        process,
+        calls,
+        stacks,
+        transfers=transfers.grouped(chosen[Purpose.TRANSFER], memory, stacks),
+        round_trips=round_trips.found(waits, stacks),
+        reallocations=reallocations.found(memory, chosen, stacks),
+        programs=built_programs(process, calls, chosen, launches.kernels.values(), stacks),
+    )
     said = (Note(row["code"], row["message"], process.pid) for row in process.notes if row["code"] != "exit")
     return ProcessSummary(
         process=figures,
@@ -113,7 +146,7 @@ def summarise(process: Process) -> ProcessSummary:
         other_commands=others,
         ranges=ranges.by_name(wall_time.last_ns),
         stacks=stacks.by_stack(),
-        api_usage=api_usage(process, calls, stacks),
+        api_usage=usage,
         dropped_marks=dropped_marks(process),
         notes=tuple(dict.fromkeys(note for note in said if note.message)),
     )

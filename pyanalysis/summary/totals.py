@@ -106,6 +106,16 @@ class ShapeFigures:
 
 
 @dataclass(frozen=True)
+class LaunchSite:
+    """A line of the application that launches a kernel."""
+
+    site: str
+    file: str | None
+    line: int | None
+    launches: int
+
+
+@dataclass(frozen=True)
 class KernelFigures:
     id: str
     name: str
@@ -131,6 +141,8 @@ class KernelFigures:
     """The shapes, the hottest first."""
     profiled_fraction: float | None = None
     """The share of `device_ns` that is in shapes with a replayed launch."""
+    launched_from: tuple[LaunchSite, ...] = ()
+    """With `--stacks`; the site with the most launches comes first."""
     origin: str = "application"
 
     @property

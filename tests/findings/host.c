@@ -1,4 +1,4 @@
-/* A tidy program that commits the one fault named by its argument. With any other word it is mended. */
+/* A tidy program that commits the one or two faults that its argument names, or else is mended. */
 #include "host.h"
 
 enum { ITEMS = 1 << 20, STEPS = 30, TINY_LAUNCHES = 2000 };
@@ -10,7 +10,9 @@ static float data[ITEMS];
 static const char *fault;
 
 static int commits(const char *name) {
-    return !strcmp(fault, name);
+    size_t length = strcspn(fault, " ");
+    return (strlen(name) == length && !strncmp(fault, name, length)) ||
+           (fault[length] && !strcmp(fault + length + 1, name));
 }
 
 static void launch(const Host *host, cl_kernel kernel, size_t items, cl_event *event) {

@@ -8,7 +8,7 @@ import pyanalysis
 from tests.report.made_up import MadeUpProcess
 from tests.support import compile_c, record
 
-BY_THE_CLOCK = {"launch-bound", "transfer-bound"}
+BY_THE_CLOCK = {"launch-bound", "transfer-bound", "allocation-in-loop"}
 """A loaded machine can sway these, so their thresholds are tested on made-up times."""
 
 
@@ -39,6 +39,24 @@ def test_a_fault_in_the_host_is_found_with_its_evidence(tmp_path, fault, rule, w
 @pytest.mark.parametrize("habit", ["mended", "needed-wait", "changing-arguments", "untidy"])
 def test_a_sound_host_gets_no_finding(tmp_path, habit):
     assert findings_of(habit, tmp_path).keys() - BY_THE_CLOCK == set()
+
+
+def test_all_that_is_held_at_the_exit_is_one_finding_and_no_error(tmp_path):
+    record(tmp_path / "trace", [compile_c(Path(__file__).with_name("host.c")), "leak event-leak"])
+    (leak,) = (one for one in pyanalysis.analyse(tmp_path / "trace").findings if one.id == "leak")
+    assert (leak.function, leak.is_error) == ("clCreateBuffer", False)
+    assert "30 events of clEnqueueNDRangeKernel" in leak.evidence
+
+
+def test_the_failures_that_follow_from_a_failed_build_are_in_its_finding(tmp_path):
+    process = MadeUpProcess(tmp_path)
+    # From CL/cl.h: BUILD_PROGRAM_FAILURE, INVALID_PROGRAM_EXECUTABLE, INVALID_KERNEL and INVALID_VALUE.
+    failures = {"clBuildProgram": -11, "clCreateKernel": -45, "clSetKernelArg": -48, "clGetEventInfo": -30}
+    for function, result in failures.items():
+        process.call(function, result=result)
+    found = {one.function: one for one in pyanalysis.analyse(process.finish(complete=False)).findings}
+    assert found.keys() == {"clBuildProgram", "clGetEventInfo"}
+    assert "errors of clCreateKernel and clSetKernelArg" in found["clBuildProgram"].evidence
 
 
 def test_a_leak_names_the_very_object(tmp_path):

@@ -84,6 +84,11 @@ def test_a_call_site_has_its_function_file_and_line_through_inlining(recorded):
     assert site.site in pyanalysis.to_text(report, everything=True)
 
 
+def test_a_kernel_shows_the_line_that_launches_it(recorded):
+    (site,) = pyanalysis.analyse(recorded / "trace").kernels[0].launched_from
+    assert (site.line, site.launches) == (marked("redundant-set-arg") + 1, 2000)
+
+
 def test_a_stripped_function_is_an_offset_and_never_the_nearest_exported_name(recorded):
     site = site_of(pyanalysis.analyse(recorded / "trace"), "clFlush")
     assert re.fullmatch(r"libhidden\.so\+0x[0-9a-f]+", site.site)

@@ -104,6 +104,8 @@ static inline void follow_launch(struct scan *scan, struct thread_state *state) 
 static void follow_exchange(struct thread_state *state, uint64_t queue, bool blocked) {
     state->unneeded_wait = 0;
     state->exchanged = !blocked;
+    /* It has waited for them, so a wait that follows it costs nothing. */
+    state->launches = blocked ? 0 : state->launches;
     state->empty_queue = blocked ? queue : 0;
 }
 

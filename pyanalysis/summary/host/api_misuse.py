@@ -1,25 +1,28 @@
 """What a process did more often than it needed to, or left undone. The findings about hosts rest on these."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from pyanalysis.summary.dropped import misses_calls
 from pyanalysis.summary.host.call_scan import CallScan, NeedlessWaits, RepeatedArguments
+from pyanalysis.summary.host.programs import BuiltProgram
+from pyanalysis.summary.host.reallocations import Reallocations
+from pyanalysis.summary.host.round_trips import RoundTrips
+from pyanalysis.summary.host.transfers import Transfers
 from pyanalysis.summary.stacks.totals import Stack, Stacks
 from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.process import Process
-from pyanalysis.trace.schema.log import OBJECT_KINDS, OBJECTS, PAUSES, SHAPES
+from pyanalysis.trace.schema.log import OBJECT_KINDS, OBJECTS, SHAPES
 from pyanalysis.trace.storage.arrays import Labels, groups, ints
 from pyanalysis.trace.storage.blobs import BlobStore
 
 _COUNTED_KINDS = frozenset(OBJECT_KINDS) - {"platform", "device", "svm", "usm"}
 """The kinds of object that end by a `clRelease` function."""
 _FREED_BY = {"svm": ("clSVMFree",), "usm": ("clMemFreeINTEL", "clMemBlockingFreeINTEL")}
-_GAPS = ("write-failed", "max-size", "interrupted", "extracted")
-"""Notes that mean that calls are missing, and with them perhaps the releases."""
 _LOG_BYTES = 1 << 16
 
 
@@ -50,6 +53,10 @@ class Unreleased:
 
 @dataclass(frozen=True)
 class ApiUsage:
+    transfers: tuple[Transfers, ...]
+    round_trips: RoundTrips | None
+    reallocations: tuple[Reallocations, ...]
+    programs: tuple[BuiltProgram, ...]
     repeated_arguments: RepeatedArguments
     needless_waits: NeedlessWaits
     repeated_builds: tuple[RepeatedBuild, ...]
@@ -64,14 +71,27 @@ class ApiUsage:
     """The first error in the log of a failed build."""
 
 
-def api_usage(process: Process, scan: CallScan, stacks: Stacks) -> ApiUsage:
+def api_usage(
+    process: Process,
+    scan: CallScan,
+    stacks: Stacks,
+    *,
+    transfers: Iterable[Transfers],
+    round_trips: RoundTrips | None,
+    reallocations: Iterable[Reallocations],
+    programs: Iterable[BuiltProgram],
+) -> ApiUsage:
     unreleased, made = _objects(process, scan, stacks)
-    if not process.complete or process.rows(PAUSES) or any(note["code"] in _GAPS for note in process.notes):
+    if not process.complete or misses_calls(process):
         unreleased = []
     elif scan.events_made and (events := sum(scan.events_made.values()) + scan.event_references) > 0:
         likeliest = min(scan.events_made, key=lambda function: abs(scan.events_made[function] - events))
         unreleased.append(Unreleased("event", likeliest, events))
     return ApiUsage(
+        transfers=tuple(transfers),
+        round_trips=round_trips,
+        reallocations=tuple(reallocations),
+        programs=tuple(programs),
         repeated_arguments=scan.repeated_arguments,
         needless_waits=scan.needless_waits,
         repeated_builds=tuple(_repeated_builds(process, scan)),

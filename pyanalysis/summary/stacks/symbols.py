@@ -6,7 +6,6 @@ exported name would blame a stripped library's time on a function that never ran
 
 import ctypes
 import os
-import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -19,7 +18,7 @@ import numpy as np
 from elftools.elf.elffile import ELFFile
 
 from pyanalysis.summary.stacks.dwarf import DebugInfo
-from pyanalysis.summary.stacks.totals import Frame, Module, ReturnAddress
+from pyanalysis.summary.stacks.totals import INTERPRETER, Frame, Module, ReturnAddress
 from pyanalysis.text import decode
 
 _DEBUG_FOLDER = Path("/usr/lib/debug/.build-id")
@@ -29,8 +28,6 @@ _SYMBOLS = {
     32: [("name", "<u4"), ("value", "<u4"), ("size", "<u4"), *_KIND],
 }
 _FUNCTION_TYPE = 2
-_INTERPRETER = re.compile(rb"/(lib)?python\d[\d.]*[dmt]*(\.so[\d.]*)?$")
-"""Its lines of C take seconds to read, and say nothing of the script that it runs."""
 
 
 def symbolise(addresses: Iterable[ReturnAddress]) -> dict[ReturnAddress, tuple[Frame, ...]]:
@@ -68,7 +65,8 @@ def _name(
     names = _symbol_names(elf, [address.offset - 1 for address in frames])
     plain = {one: replace(frame, function=names.get(one.offset - 1)) for one, frame in frames.items()}
     yield from ((address, (frame,)) for address, frame in plain.items())
-    if elf.get_section_by_name(".debug_line") is None or _INTERPRETER.search(module.path):
+    # An interpreter's lines of C take seconds to read, and say nothing of the script that it runs.
+    if elf.get_section_by_name(".debug_line") is None or INTERPRETER.search(module.path):
         return
     debug = DebugInfo(elf)
     for address, frame in plain.items():

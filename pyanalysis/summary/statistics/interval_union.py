@@ -32,7 +32,7 @@ class IntervalUnion:
     def add(self, starts: Ints, ends: Ints) -> None:
         if not len(starts):
             return
-        starts, ends = _disjoint(np.concatenate([self._starts, starts]), np.concatenate([self._ends, ends]))
+        starts, ends = disjoint(np.concatenate([self._starts, starts]), np.concatenate([self._ends, ends]))
         self._first_ns = int(starts[0]) if self._first_ns is None else min(self._first_ns, int(starts[0]))
         if (old := len(starts) - self._open_intervals) > 0:
             self._settled_ns += int(ends[:old].sum() - starts[:old].sum())
@@ -62,7 +62,7 @@ class IntervalUnion:
         return tuple(Gap(gap.duration_ns, gap.start_ns - (self._first_ns or 0)) for gap in gaps)
 
 
-def _disjoint(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+def disjoint(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     if (starts[1:] >= ends[:-1]).all():
         return starts, ends
     # The union does not depend on which end goes with which start. A stable sort merges ordered runs fast.

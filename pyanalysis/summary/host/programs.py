@@ -1,0 +1,72 @@
+"""What a process's programs took to build, and which of them it never ran."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from pyanalysis.opencl.constants import families
+from pyanalysis.summary.dropped import misses_calls
+from pyanalysis.summary.host.call_scan import CallScan
+from pyanalysis.summary.host.chosen_calls import ChosenCalls, Purpose
+from pyanalysis.summary.stacks.totals import Stack, Stacks
+from pyanalysis.trace.kernels import Build, Kernel
+from pyanalysis.trace.process import Process
+
+
+@dataclass(frozen=True)
+class BuiltProgram:
+    """The first successful build of some code with some options. Later ones are `RepeatedBuild`s."""
+
+    program: int
+    function: str
+    total_ns: int
+    """The time of the build, and of loading or fetching its binary."""
+    is_from_source: bool
+    is_fetched: bool
+    """Whether the application asked for its binary."""
+    is_unused: bool
+    """Whether none of its kernels was launched. It is False where the log cannot tell."""
+    stack: Stack | None
+
+
+def built_programs(
+    process: Process, scan: CallScan, calls: ChosenCalls, launched: Iterable[Kernel], stacks: Stacks
+) -> Iterator[BuiltProgram]:
+    used = [kernel.build for kernel in launched]
+    keys = {build.key for build in used if build}
+    has_hidden_launches = (
+        not process.complete
+        or None in used
+        or misses_calls(process)
+        or "clCommandNDRangeKernelKHR" in scan.by_function
+    )
+    # Some hosts build only for the binary, and launch a program that they make from that.
+    runs_binaries = any(build and build.form == "binary" for build in used)
+    queries, binary_ns = calls[Purpose.PROGRAM_QUERY], Counter[int]()
+    for some in (queries, calls[Purpose.PROGRAM_LOAD]):
+        for program, ns in zip(some.subject.tolist(), some.duration_ns.tolist(), strict=True):
+            binary_ns[program] += ns
+    fetched = set(queries.subject[queries.detail == families()["name"]["CL_PROGRAM_BINARIES"]].tolist())
+    builds = calls[Purpose.BUILD]
+    threads = dict(zip(builds.start_ns.tolist(), builds.thread.tolist(), strict=True))
+    for build in _first_builds(process):
+        may_be_used = (
+            has_hidden_launches or build.step == "compile" or (build.program in fetched and runs_binaries)
+        )
+        yield BuiltProgram(
+            program=build.program,
+            function=f"cl{build.step.title()}Program",
+            total_ns=scan.build_ns.get(build.start_ns, 0) + binary_ns.pop(build.program, 0),
+            is_from_source=build.form in ("source", "il", "linked"),
+            is_fetched=build.program in fetched,
+            is_unused=not may_be_used and build.key not in keys,
+            stack=stacks.of_call(threads.get(build.start_ns, 0), build.start_ns),
+        )
+
+
+def _first_builds(process: Process) -> Iterable[Build]:
+    firsts: dict[object, Build] = {}
+    for build in sorted((rows[0] for rows in process.builds.values()), key=lambda build: build.start_ns):
+        if build.result == 0:
+            firsts.setdefault((build.step, build.key), build)
+    return firsts.values()
