@@ -9,7 +9,7 @@
 #include "log/shared.h"
 #include "track/python_frames.h"
 
-enum { MAX_FRAMES = 64, MAX_BUILD_ID_BYTES = 64 };
+enum { MAX_FRAMES = 64, MAX_BUILD_ID_BYTES = 64, CACHE_PROBES = 16 };
 
 /* The linker's names for the bounds of this library's code. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
@@ -101,6 +101,16 @@ static uint32_t write_stack(struct frames frames) {
     return id;
 }
 
+/* Two stacks of one loop that shared a slot would be written again on each trip, with all their frames. */
+static struct cached_stack *cache_slot(struct thread *thread, uint64_t hash) {
+    for (unsigned probe = 0; probe < CACHE_PROBES; probe++) {
+        struct cached_stack *slot = &thread->stack_cache[(hash + probe) % CACHED_STACKS];
+        if (!slot->id || slot->hash == hash)
+            return slot;
+    }
+    return &thread->stack_cache[hash % CACHED_STACKS];
+}
+
 uint32_t stack_capture(struct thread *thread) {
     struct errno_guard errno_guard = errno_guard_begin();
     int64_t start_ns = clock_now_ns(&thread->clock);
@@ -111,7 +121,7 @@ uint32_t stack_capture(struct thread *thread) {
         if ((const char *)addresses[index] < __ehdr_start || (const char *)addresses[index] >= etext)
             addresses[frames.count++] = addresses[index];
     uint64_t hash = hash_of(addresses, frames.count * sizeof(void *)) ^ python_stack_hash();
-    struct cached_stack *cached = &thread->stack_cache[hash % CACHED_STACKS];
+    struct cached_stack *cached = cache_slot(thread, hash);
     if (!cached->id || cached->hash != hash)
         *cached = (struct cached_stack){hash, write_stack(frames)};
     thread->own_ns += clock_now_ns(&thread->clock) - start_ns;

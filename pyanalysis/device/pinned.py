@@ -9,14 +9,14 @@ import pyopencl as cl
 
 _MEASURED_BYTES = 32 << 20
 _REPEATS = 5
+_Bytes = npt.NDArray[np.uint8]
 
 
-def pinned_bytes(queue: cl.CommandQueue, size_bytes: int) -> npt.NDArray[np.uint8]:
+def pinned_bytes(queue: cl.CommandQueue, size_bytes: int) -> _Bytes:
     """Host memory that is pinned where the driver can do that."""
     pinned = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, size_bytes)
     access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-    mapped: npt.NDArray[np.uint8]
-    mapped, _ = cl.enqueue_map_buffer(queue, pinned, access, 0, (size_bytes,), np.dtype(np.uint8))
+    mapped: _Bytes = cl.enqueue_map_buffer(queue, pinned, access, 0, (size_bytes,), np.dtype(np.uint8))[0]
     return mapped
 
 

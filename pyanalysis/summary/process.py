@@ -52,6 +52,8 @@ class ProcessFigures:
     rank: int | None
     ranks: int | None
     host_time: HostTime
+    compiling_wait_ns: int
+    """The part of `host_time.waiting_ns` in which the device idled, as its driver compiled for a launch."""
     device_times: tuple[DeviceTime, ...]
     peak_device_bytes: int | None
     """The most memory that it held at once. It is unknown if releases may be missing from the log."""
@@ -60,6 +62,10 @@ class ProcessFigures:
     checkpoints: CheckpointTime
     calls_in_flight: tuple[CallInFlight, ...]
     launches_in_flight: tuple[LaunchesInFlight, ...]
+
+    @property
+    def device_wait_ns(self) -> int:
+        return self.host_time.waiting_ns - self.compiling_wait_ns
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,7 @@ def summarise(process: Process) -> ProcessSummary:
     # Each loop over calls is one call of C, which frees the interpreter for the commands.
     with ThreadPoolExecutor(1) as other_thread:
         scanning = other_thread.submit(scan_calls, process, batches)
+        choosing = other_thread.submit(lambda: ChosenCalls(batches, len(scanning.result().references)))
         covering = other_thread.submit(WallTime, process, batches)
         observers = busy.add, ranges.add, transfers.add, round_trips.add, partial(_add_other_commands, others)
         launches = scan_launches(
@@ -105,9 +112,9 @@ def summarise(process: Process) -> ProcessSummary:
         if isinstance(kind, str):
             add_to(others, kind, stats)
     calls, checkpoints, dropped = scanning.result(), _checkpoint_time(process), dropped_calls(process)
-    chosen = ChosenCalls(batches, len(calls.references))
+    chosen = choosing.result()
     waits, memory = chosen[Purpose.WAIT], Lifetimes(memory_objects(process), chosen, calls.references)
-    host_time = wall_time.split(checkpoints, dropped, compiling.waited_ns(waits))
+    host_time = wall_time.split(checkpoints, dropped)
     knows_releases = not misses_calls(process) and "clEnqueueSVMFree" not in calls.by_function
     curve = memory.curve(process.start_ns, host_time.wall_ns) if knows_releases else None
     figures = ProcessFigures(
@@ -118,6 +125,7 @@ def summarise(process: Process) -> ProcessSummary:
         rank=process.rank,
         ranks=process.ranks,
         host_time=host_time,
+        compiling_wait_ns=min(compiling.waited_ns(waits), host_time.waiting_ns),
         device_times=busy.times(),
         peak_device_bytes=curve.peak_bytes if curve else None,
         device_memory=curve,

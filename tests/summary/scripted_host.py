@@ -29,7 +29,7 @@ def generator():
 
 def forever():
     while True:
-        opencl.clUnloadCompiler()
+        opencl.clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
 
 
 query()

@@ -72,8 +72,8 @@ def test_the_peak_is_unknown_if_releases_may_be_missing(tmp_path):
 
 
 def test_pocl_makes_a_first_launch_wait_for_its_compiler(report):
-    time = report.processes[0].host_time
-    assert 0 < time.compiling_ns <= time.waiting_ns
+    (process,) = report.processes
+    assert 0 < process.compiling_wait_ns <= process.host_time.waiting_ns
     assert "waiting for compiling" in pyanalysis.to_text(report, everything=True)
 
 
@@ -88,5 +88,5 @@ def test_only_the_late_start_of_a_first_launch_on_pocl_is_compiling(tmp_path, pl
         process.launch(shape, 50 * MS)
         process.call("clFinish", 351 * MS, start_ns=enqueue_ns + 100)
         process.rows["completions"][-1] |= {"queued_ns": queued_ns, "observed_ns": process.now_ns}
-    time = pyanalysis.analyse(process.finish()).processes[0].host_time
-    assert (round(time.compiling_ns / MS), time.waiting_ns) == (compiling_ms, 702 * MS)
+    (figures,) = pyanalysis.analyse(process.finish()).processes
+    assert (round(figures.compiling_wait_ns / MS), figures.host_time.waiting_ns) == (compiling_ms, 702 * MS)

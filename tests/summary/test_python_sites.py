@@ -12,7 +12,7 @@ import pytest
 import pyanalysis
 from pyanalysis.report import html
 from pyanalysis.summary.stacks.python import PythonFrame, from_the_script
-from tests.support import record
+from tests.support import python, record
 
 INTERPRETERS = os.environ.get("TEST_PYTHONS", sys.executable).split(os.pathsep)
 SITE = "/env/lib/python3.12/site-packages"
@@ -38,11 +38,19 @@ def test_frames_are_those_that_the_interpreter_itself_gives(trace, interpreter):
     expected = Counter(map(tuple, json.loads(record(trace, command, "--stacks", status=7).stdout)))
     found = Counter()
     for site in pyanalysis.analyse(trace).call_sites:
-        if site.function == "clGetPlatformIDs":
-            assert site.frames[0].function == "query"
+        if site.frames[0].function == "query":
             found[site.frames[1].file, site.frames[1].function, site.frames[1].line] += site.count
     assert found == expected
     assert expected.total() == 10
+
+
+def test_a_loop_over_many_lines_stores_each_stack_once(trace):
+    calls = "    query(0, None, ctypes.byref(ctypes.c_uint()))\n" * 400
+    opening = "import ctypes\nquery = ctypes.CDLL('libOpenCL.so.1').clGetPlatformIDs\n"
+    record(trace, python(f"{opening}for _ in range(10):\n{calls}"), "--stacks")
+    lines = pyanalysis.open(trace).table("python_frames")["line"].to_pylist()
+    assert sorted(set(lines)) == list(range(4, 404))
+    assert max(Counter(lines).values()) <= 3, "a call that the interpreter specialises may get a second stack"
 
 
 def test_each_kernel_of_a_pyopencl_script_shows_the_lines_that_launch_it(trace, tmp_path):

@@ -16,9 +16,11 @@ from pyanalysis.trace.storage.arrays import WINDOW_ROWS, Ints, Mask, Rows, group
 MAX_TRANSFERS = WINDOW_ROWS
 """Later ones are not examined, so that memory stays bounded."""
 _MAX_SHORT_WAITS = 2 * MAX_TRANSFERS
-LONG_WAIT_NS = 1_000_000
+_LONG_WAIT_NS = 1_000_000
 """A wait of this length is kept however many came before it."""
 _COLUMNS = 8
+_GATHERED_ROWS = 1 << 13
+"""Most batches hold so few chosen calls that sorting each by itself would cost more than finding them."""
 
 
 class Purpose(IntEnum):
@@ -102,17 +104,27 @@ class ChosenCalls:
         """What that call took."""
         self._parts: defaultdict[int, list[Ints]] = defaultdict(list)
         self._counts: defaultdict[int, int] = defaultdict(int)
-        choose = bound("chosen_calls.h")[1].clprof_choose_calls
+        ffi, loops = bound("chosen_calls.h")
         choices = np.array([_choice(name) for name in calls.codes] or [_choice("")], np.int8)
-        room = np.empty((WINDOW_ROWS, _COLUMNS), np.int64)
+        room, filled = np.empty((WINDOW_ROWS + _GATHERED_ROWS, _COLUMNS), np.int64), 0
+        by_code, first_row = pointer(choices), ffi.cast("struct chosen_call *", pointer(room))
         for at in range(len(calls.batches)):
-            found = room[: choose(calls.structs + at, pointer(choices), pointer(room))]
-            for purpose, rows in groups(found[:, 0]):
-                self._keep(purpose, found[rows, 2:])
-            self._keep(Purpose.WAIT, found[(found[:, 0] == Purpose.TRANSFER) & (found[:, 1] != 0), 2:])
-            if self._counts[Purpose.LAUNCH] >= WINDOW_ROWS:
-                # Only those of the first window of commands are wanted.
-                choices[choices[:, 0] == Purpose.LAUNCH, 0] = 0
+            filled += loops.clprof_choose_calls(calls.structs + at, by_code, first_row + filled)
+            if filled >= _GATHERED_ROWS:
+                self._sort(room[:filled])
+                filled = 0
+                if self._counts[Purpose.LAUNCH] >= WINDOW_ROWS:
+                    # Only those of the first window of commands are wanted.
+                    choices[choices[:, 0] == Purpose.LAUNCH, 0] = 0
+        self._sort(room[:filled])
+
+    def _sort(self, found: Ints) -> None:
+        for purpose, rows in groups(found[:, 0]):
+            if purpose == Purpose.TRANSFER:
+                self._keep(Purpose.WAIT, found[(found[:, 0] == purpose) & (found[:, 1] != 0), 2:])
+                if self._counts[purpose] >= MAX_TRANSFERS + WINDOW_ROWS:
+                    continue
+            self._keep(purpose, found[rows, 2:])
 
     def __getitem__(self, purpose: Purpose) -> Calls:
         """Blocking transfers are among the waits too."""
@@ -127,8 +139,8 @@ class ChosenCalls:
             last = known[self.last_release_ns[known.subject] == known.start_ns]
             self.release_cost_ns[last.subject] = last.duration_ns
         elif purpose == Purpose.WAIT and before > _MAX_SHORT_WAITS:
-            self._parts[purpose].append(rows[calls.duration_ns >= LONG_WAIT_NS])
-        elif len(rows) and (purpose != Purpose.TRANSFER or before < MAX_TRANSFERS + WINDOW_ROWS):
+            self._parts[purpose].append(rows[calls.duration_ns >= _LONG_WAIT_NS])
+        else:
             self._parts[purpose].append(rows.copy())
 
 

@@ -13,7 +13,7 @@ from pyanalysis.trace.commands import LAUNCH, CommandWindow, State
 from pyanalysis.trace.storage.arrays import Ints, Mask, groups
 
 _READ = COMMAND_KINDS.index(DOWNLOAD)
-_OUTLIER_PERCENTILE = 90
+_OUTLIER_PERCENTILE = 98
 """Longer stalls count as this one does: they hold a late compile, a checkpoint or other work."""
 
 

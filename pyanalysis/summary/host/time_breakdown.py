@@ -39,13 +39,7 @@ class HostTime:
     """The time for which the application had switched the log off."""
     logging_ns: int | None
     """What the layer took between calls, by its own sampling. It is known only after an orderly exit."""
-    compiling_ns: int = 0
-    """The part of `waiting_ns` in which the device idled, while its driver compiled for a first launch."""
     origin: str = "application"
-
-    @property
-    def device_wait_ns(self) -> int:
-        return self.waiting_ns - self.compiling_ns
 
 
 @dataclass(frozen=True)
@@ -99,9 +93,7 @@ class WallTime:
         pauses = process.pauses(self.last_ns)
         self._paused_ns = sum(max(end - max(start, self._start_ns), 0) for start, end in pauses)
 
-    def split(
-        self, checkpoints: CheckpointTime, dropped: Mapping[str, CallStats], compiling_ns: int = 0
-    ) -> HostTime:
+    def split(self, checkpoints: CheckpointTime, dropped: Mapping[str, CallStats]) -> HostTime:
         """`dropped` is by function. Those calls are taken to overlap nothing."""
         building = self._building_ns + sum(dropped[name].blocked_ns for name in dropped.keys() & BUILDING)
         blocked = max(self._blocked_ns + sum(one.blocked_ns for one in dropped.values()), building)
@@ -117,15 +109,7 @@ class WallTime:
         checkpoint = wall - application - building - waiting - others - paused
         logging = None if self._own_ns is None else min(max(self._own_ns, 0), application)
         return HostTime(
-            wall,
-            application - (logging or 0),
-            building,
-            waiting,
-            others,
-            checkpoint,
-            paused,
-            logging,
-            min(compiling_ns, waiting),
+            wall, application - (logging or 0), building, waiting, others, checkpoint, paused, logging
         )
 
 

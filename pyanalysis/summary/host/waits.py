@@ -1,10 +1,11 @@
 """When a process's threads were blocked, and how much of that was for a driver that was still compiling."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from pyanalysis.summary.host.chosen_calls import LONG_WAIT_NS, Calls
+from pyanalysis.summary.host.chosen_calls import Calls
 from pyanalysis.summary.statistics.interval_union import disjoint
 from pyanalysis.trace.commands import CommandWindow, State
 from pyanalysis.trace.launches import LaunchKey
@@ -14,6 +15,8 @@ from pyanalysis.trace.storage.arrays import Ints, pick
 
 _COMPILES_AT_LAUNCH = "Portable Computing Language"
 """Other drivers may also start a first launch late, but to load it or to place its buffers."""
+_MIN_COMPILING_NS = 20_000_000
+"""On a loaded machine, PoCL 3.1 took over 80 ms to compile a one-line kernel, and under 12 to load one."""
 
 
 class Waits:
@@ -26,7 +29,8 @@ class Waits:
 
     def between(self, starts_ns: Ints, ends_ns: Ints) -> Ints:
         """How much of each interval they cover."""
-        return np.maximum(self._until(ends_ns) - self._until(starts_ns), 0)
+        covered: Ints = np.maximum(self._until(ends_ns) - self._until(starts_ns), 0)
+        return covered
 
     def _until(self, times_ns: Ints) -> Ints:
         last = np.maximum(np.searchsorted(self._starts, times_ns, "right") - 1, 0)
@@ -45,8 +49,12 @@ class LateCompiling:
         self._seen: set[object] = set()
         self._last_end_ns: dict[int, int] = {}
         self._delays: list[tuple[int, int]] = []
-        copies = {end["checkpoint"]: end["copy_ns"] or 0 for end in process.rows(CHECKPOINT_ENDS)}
-        self._copy_ns = {row["command"]: copies.get(row["id"], 0) for row in process.rows(CHECKPOINTS)}
+
+    @cached_property
+    def _copy_ns(self) -> dict[int, int]:
+        """What a checkpoint's copies took, by its launch."""
+        copies = {end["checkpoint"]: end["copy_ns"] or 0 for end in self._process.rows(CHECKPOINT_ENDS)}
+        return {row["command"]: copies.get(row["id"], 0) for row in self._process.rows(CHECKPOINTS)}
 
     def add(self, commands: CommandWindow, launches: Sequence[tuple[LaunchKey, Ints]]) -> None:
         if not self._devices:
@@ -68,9 +76,11 @@ class LateCompiling:
         free_ns = ends_ns[np.maximum(np.searchsorted(ends_ns, commands.start_ns[firsts], "right") - 1, 0)]
         for row, free in zip(firsts.tolist(), free_ns.tolist(), strict=True):
             queued, start = int(commands.queued_ns[row]), int(commands.start_ns[row])
+            if start - max(queued, free) < _MIN_COMPILING_NS:
+                continue
             ready = max(queued, free) + self._copy_ns.get(int(commands.id[row]), 0)
             to_host = int(commands.enqueue_ns[row]) - queued
-            if queued > 0 and ready + LONG_WAIT_NS <= start <= int(commands.observed_ns[row]) - to_host:
+            if queued > 0 and ready + _MIN_COMPILING_NS <= start <= int(commands.observed_ns[row]) - to_host:
                 self._delays.append((ready + to_host, start + to_host))
 
     def waited_ns(self, waits: Calls) -> int:

@@ -122,6 +122,8 @@ class Stacks:
         return by_stack
 
     def of_call(self, thread: int, start_ns: int) -> Stack | None:
+        if not self._stacks:
+            return None
         return self._stacks.get(int(self._ids(np.array([thread]), np.array([start_ns]))[0]))
 
     def _ids(self, threads: Ints, starts: Ints) -> Ints:
