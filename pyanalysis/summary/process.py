@@ -100,7 +100,8 @@ def summarise(process: Process) -> ProcessSummary:
     # Each loop over calls is one call of C, which frees the interpreter for the commands.
     with ThreadPoolExecutor(1) as other_thread:
         scanning = other_thread.submit(scan_calls, process, batches)
-        choosing = other_thread.submit(lambda: ChosenCalls(batches, len(scanning.result().references)))
+        objects = memory_objects(process)
+        choosing = other_thread.submit(ChosenCalls, batches, objects.id)
         covering = other_thread.submit(WallTime, process, batches)
         observers = busy.add, ranges.add, transfers.add, round_trips.add, partial(_add_other_commands, others)
         launches = scan_launches(
@@ -113,7 +114,7 @@ def summarise(process: Process) -> ProcessSummary:
             add_to(others, kind, stats)
     calls, checkpoints, dropped = scanning.result(), _checkpoint_time(process), dropped_calls(process)
     chosen = choosing.result()
-    waits, memory = chosen[Purpose.WAIT], Lifetimes(memory_objects(process), chosen, calls.references)
+    waits, memory = chosen[Purpose.WAIT], Lifetimes(objects, chosen, calls.references)
     host_time = wall_time.split(checkpoints, dropped)
     knows_releases = not misses_calls(process) and "clEnqueueSVMFree" not in calls.by_function
     curve = memory.curve(process.start_ns, host_time.wall_ns) if knows_releases else None

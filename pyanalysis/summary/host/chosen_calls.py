@@ -11,7 +11,7 @@ import numpy as np
 from pyanalysis.fastpath.call_batches import WAITING, CallBatches
 from pyanalysis.fastpath.library import bound, pointer
 from pyanalysis.opencl.functions import Function, functions
-from pyanalysis.trace.storage.arrays import WINDOW_ROWS, Ints, Mask, Rows, groups
+from pyanalysis.trace.storage.arrays import WINDOW_ROWS, Ints, Lookup, Mask, Rows, groups
 
 MAX_TRANSFERS = WINDOW_ROWS
 """Later ones are not examined, so that memory stays bounded."""
@@ -95,12 +95,13 @@ def at_rows(values: Ints, rows: Ints) -> Ints:
 
 
 class ChosenCalls:
-    """One pass over a process's calls. `objects` is one more than its highest object id."""
+    """One pass over a process's calls. `memory_ids` are those of the objects whose releases are wanted."""
 
-    def __init__(self, calls: CallBatches, objects: int) -> None:
-        self.last_release_ns = np.zeros(objects, np.int64)
-        """When each memory object was last given to `clReleaseMemObject`, by its id."""
-        self.release_cost_ns = np.zeros(objects, np.int64)
+    def __init__(self, calls: CallBatches, memory_ids: Ints) -> None:
+        self.row_of = Lookup(memory_ids, np.arange(len(memory_ids)), missing=-1)
+        self.last_release_ns = np.zeros(len(memory_ids), np.int64)
+        """When each of those was last given to `clReleaseMemObject`."""
+        self.release_cost_ns = np.zeros(len(memory_ids), np.int64)
         """What that call took."""
         self._parts: defaultdict[int, list[Ints]] = defaultdict(list)
         self._counts: defaultdict[int, int] = defaultdict(int)
@@ -134,10 +135,11 @@ class ChosenCalls:
         calls, before = Calls(*rows.T), self._counts[purpose]
         self._counts[purpose] += len(rows)
         if purpose == Purpose.RELEASE:
-            known = calls[(calls.subject > 0) & (calls.subject < len(self.last_release_ns))]
-            np.maximum.at(self.last_release_ns, known.subject, known.start_ns)
-            last = known[self.last_release_ns[known.subject] == known.start_ns]
-            self.release_cost_ns[last.subject] = last.duration_ns
+            places = self.row_of(calls.subject)
+            known, places = calls[places >= 0], places[places >= 0]
+            np.maximum.at(self.last_release_ns, places, known.start_ns)
+            is_last = self.last_release_ns[places] == known.start_ns
+            self.release_cost_ns[places[is_last]] = known.duration_ns[is_last]
         elif purpose == Purpose.WAIT and before > _MAX_SHORT_WAITS:
             self._parts[purpose].append(rows[calls.duration_ns >= _LONG_WAIT_NS])
         else:

@@ -8,7 +8,7 @@ from pyanalysis.opencl.constants import families
 from pyanalysis.summary.host.chosen_calls import ChosenCalls, Purpose, at_rows
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import OBJECT_KINDS, OBJECTS
-from pyanalysis.trace.storage.arrays import Ints, Labels, Lookup, Mask, ints
+from pyanalysis.trace.storage.arrays import Ints, Labels, Mask, ints
 
 NEVER_NS = 1 << 62
 CURVE_POINTS = 400
@@ -89,11 +89,11 @@ class Lifetimes:
         self.creation_ns = at_rows(creations.duration_ns, rows)
         """What the call that made it took."""
         ids = np.where(objects.id < len(references), objects.id, 0)
-        self.released_ns = np.where((references[ids] < 0) & (ids > 0), calls.last_release_ns[ids], NEVER_NS)
-        self.release_cost_ns = calls.release_cost_ns[ids]
+        self.released_ns = np.where((references[ids] < 0) & (ids > 0), calls.last_release_ns, NEVER_NS)
+        self.release_cost_ns = calls.release_cost_ns.copy()
         self._free_by_address(calls)
         # A view keeps its memory alive, and an image may be a view of a sub-buffer.
-        self.row_of = Lookup(objects.id, np.arange(len(objects.id)), missing=-1)
+        self.row_of = calls.row_of
         viewed = self.row_of(objects.parent)
         for _ in range(2):
             np.maximum.at(self.released_ns, viewed[viewed >= 0], self.released_ns[viewed >= 0])
