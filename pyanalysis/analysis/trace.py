@@ -7,7 +7,7 @@ from pyanalysis.analysis.profiles import profile_of
 from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.profile.profile import Profile
 from pyanalysis.sections.section import Modelling
-from pyanalysis.summary.call_sites import CallSite, call_sites
+from pyanalysis.summary.call_sites import CallSite, call_sites, with_launch_sites
 from pyanalysis.summary.host.api_misuse import ApiUsage
 from pyanalysis.summary.overview import Overview, overview
 from pyanalysis.summary.process import Note, ProcessSummary
@@ -42,14 +42,16 @@ def analyse(trace: TraceReader, summaries: Sequence[ProcessSummary], modelling: 
         by_kernel.setdefault(one.kernel_id, []).append(one)
     ordered = sorted(by_kernel.values(), key=lambda same: -sum(_weights(same)))
     damage = (Note("damaged", problem) for problem in trace.problems)
+    sites = call_sites(summaries)
+    kernels = (_with_profiled_fraction(one, by_kernel[one.id]) for one in merged.kernels)
     merged = replace(
         merged,
-        kernels=tuple(_with_profiled_fraction(one, by_kernel[one.id]) for one in merged.kernels),
+        kernels=with_launch_sites(kernels, sites),
         notes=tuple(dict.fromkeys((*damage, *merged.notes))),
     )
     return Analysis(
         **vars(merged),
-        call_sites=call_sites(summaries),
+        call_sites=sites,
         api_usage=tuple(summary.api_usage for summary in summaries),
         profiles=tuple(one for same in ordered for one in same),
     )

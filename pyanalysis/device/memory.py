@@ -11,6 +11,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl import _cl
 
+from pyanalysis.device.pinned import pinned_bytes
 from pyanalysis.trace.checkpoints import Argument, Image, Memory, Piece
 from pyanalysis.trace.storage.blobs import BlobStore, blob_bytes, blob_name
 from pyanalysis.worker.errors import ReplaySkipped
@@ -281,10 +282,7 @@ def _scratch(queue: cl.CommandQueue, size_bytes: int) -> Bytes:
     """Pinned where the driver can, which makes a GPU's transfers several times faster."""
     if size_bytes < _MIN_PINNED_BYTES:
         return np.empty(size_bytes, np.uint8)
-    pinned = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, size_bytes)
-    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-    mapped: Bytes = cl.enqueue_map_buffer(queue, pinned, access, 0, (size_bytes,), np.dtype(np.uint8))[0]
-    return mapped
+    return pinned_bytes(queue, size_bytes)
 
 
 def _has_svm(device: cl.Device) -> bool:

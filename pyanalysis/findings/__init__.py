@@ -12,15 +12,7 @@ from pyanalysis.tuning.result import TunedKernel
 __all__ = ["Finding", "find"]
 
 KERNEL_RULES = tuple(rule for section in SECTIONS for rule in section.rules)
-HOST_RULES = (
-    host.failed_call,
-    host.leak,
-    host.launch_bound,
-    host.transfer_bound,
-    host.needless_wait,
-    host.redundant_set_arg,
-    host.repeated_build,
-)
+HOST_RULES = host.RULES
 
 
 def find(analysis: Analysis, tuned: Sequence[TunedKernel] = ()) -> tuple[Finding, ...]:

@@ -13,8 +13,8 @@ from markupsafe import Markup
 
 from pyanalysis import text
 from pyanalysis.profile.source_lines import has_listing
-from pyanalysis.report import figures, heat, ranks, wording
-from pyanalysis.report.html import charts, contents, glossary, listing, packing, tiles
+from pyanalysis.report import device_memory, figures, heat, ranks, wording
+from pyanalysis.report.html import charts, contents, glossary, listing, memory_chart, packing, tiles
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.tuning import wording as tuning
@@ -79,6 +79,8 @@ def _environment() -> jinja2.Environment:
         "origins": glossary.ORIGINS,
         "units": glossary.UNITS,
         "charts": charts,
+        "memory_chart": memory_chart,
+        "device_memory": device_memory,
         "contents": contents,
         "listing": listing,
         "tiles": tiles,

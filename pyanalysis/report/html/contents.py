@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 from pyanalysis.errors import TraceError
 from pyanalysis.findings import Finding
@@ -22,15 +23,16 @@ _KERNEL_COLOURS = 7
 _MAX_BARS = 7
 
 HOST_PARTS = {
-    "waiting": "waiting_ns",
-    "building": "building_ns",
-    "overhead": "other_calls_ns",
-    "own": "application_ns",
-    "checkpoints": "checkpoint_ns",
-    "logging": "logging_ns",
-    "paused": "paused_ns",
+    "waiting": attrgetter("device_wait_ns"),
+    "compiling": attrgetter("compiling_wait_ns"),
+    "building": attrgetter("host_time.building_ns"),
+    "overhead": attrgetter("host_time.other_calls_ns"),
+    "own": attrgetter("host_time.application_ns"),
+    "checkpoints": attrgetter("host_time.checkpoint_ns"),
+    "logging": attrgetter("host_time.logging_ns"),
+    "paused": attrgetter("host_time.paused_ns"),
 }
-"""The glossary's term for each field of `HostTime`."""
+"""The glossary's term for each part of a process's wall time."""
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,7 @@ def anchor(profile: Profile) -> str:
 
 def host_parts(report: Report) -> list[tuple[str, int]]:
     """Those that took any time, the longest first."""
-    times = [process.host_time for process in report.processes]
-    parts = ((term, sum(getattr(time, name) or 0 for time in times)) for term, name in HOST_PARTS.items())
+    parts = ((term, sum(part(one) or 0 for one in report.processes)) for term, part in HOST_PARTS.items())
     return sorted((part for part in parts if part[1]), key=lambda part: -part[1])
 
 

@@ -2,6 +2,7 @@
 
 from pyanalysis.profile.figure import Reading
 from pyanalysis.profile.profile import Profile
+from pyanalysis.report import device_memory
 from pyanalysis.report.figures import is_telling
 from pyanalysis.report.model import Report
 from pyanalysis.sections import FIGURES
@@ -26,10 +27,13 @@ def of_trace(report: Report) -> dict[str, Reading]:
         tiles["busy"] = Reading(
             busy_ns / span_ns, caption=f"longest gap {duration(gap_ns)}" if gap_ns else ""
         )
-    if any(one.bytes is not None for one in report.transfers):
-        tiles["moved"] = Reading(
-            sum(one.bytes or 0 for one in report.transfers), caption=count(transfers, "command")
-        )
+    created = device_memory.uploads(report)
+    if created.count or any(one.bytes is not None for one in report.transfers):
+        caption = count(transfers, "command") + (f", {created.count:,} at creation" if created.count else "")
+        moved = created.bytes + sum(one.bytes or 0 for one in report.transfers)
+        tiles["moved"] = Reading(moved, caption=caption)
+    if largest := device_memory.largest(report):
+        tiles["peak_memory"] = Reading(largest.peak_device_bytes)
     return tiles
 
 

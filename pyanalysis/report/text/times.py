@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pyanalysis.fastpath.call_batches import BUILDING
-from pyanalysis.report import wording
+from pyanalysis.report import device_memory, wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Cell, Page, bar, first_with, header, styled
 from pyanalysis.summary.totals import CommandFigures, KernelFigures, Percentiles
@@ -24,8 +24,10 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
     stored = size(sum(process.checkpoints.stored_bytes for process in report.processes))
     waits = {call.function: call.blocked_ns for call in report.calls if call.function not in BUILDING}
     others = {call.function: call.total_ns - call.blocked_ns for call in report.calls}
+    compiling_ns = sum(process.compiling_wait_ns for process in report.processes)
     parts = {
-        "waiting for the device": (sum(time.waiting_ns for time in times), _most_in(waits)),
+        "waiting for the device": (sum(one.device_wait_ns for one in report.processes), _most_in(waits)),
+        "waiting for compiling": (compiling_ns, "at kernels' first launches"),
         "building programs": (sum(time.building_ns for time in times), ""),
         "other OpenCL calls": (sum(time.other_calls_ns for time in times), _most_in(others)),
         "the application's own": (sum(time.application_ns for time in times), ""),
@@ -43,6 +45,8 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
             rows.append([f"  {name}", duration(ns), share(ns, wall_ns), drawn, styled((remark, "dim"))])
     page.blank()
     page.table(rows, "<>><<", flexible=4)
+    if held := device_memory.sentence(report):
+        page.line(("Device memory", "bold"), (f"  {held}", "dim"))
 
 
 def _most_in(times: dict[str, int]) -> str:
@@ -109,6 +113,15 @@ def device(page: Page, report: Report, max_rows: int) -> None:
         table.append([label, f"{commands:,}", "", *rest, bar(rest_ns / (total_ns or 1), _BAR, "dim")])
     page.headed_table(table, "<>>>><")
     _idle(page, report)
+    _launch_sites(page, [row.figures for row in shown if isinstance(row.figures, KernelFigures)])
+
+
+def _launch_sites(page: Page, kernels: Sequence[KernelFigures]) -> None:
+    table = [header("Launched", "from")]
+    for kernel in (one for one in kernels if one.launched_from):
+        sites = wording.some_of([one.site for one in kernel.launched_from], 2)
+        table.append([f"  {kernel.name}", styled((sites, "cyan"))])
+    page.headed_table(table, "<<", flexible=1)
 
 
 def _idle(page: Page, report: Report) -> None:

@@ -18,6 +18,7 @@ import xxhash
 
 from pyanalysis import atomic
 from pyanalysis.cache import cache_folder
+from pyanalysis.device import pinned
 from pyanalysis.device.launch import Launch
 from pyanalysis.opencl.program import from_source
 from pyanalysis.sections.roofline.analysis import peaks_of
@@ -73,7 +74,7 @@ def cache_path(device: cl.Device) -> Path:
     """A new driver, another share of the machine or a change to the kernels each get a new measurement."""
     cores = len(os.sched_getaffinity(0)) if device.type & cl.device_type.CPU else None
     identity = (device.platform.name, device.name, device.driver_version, device.max_compute_units, cores)
-    digest = xxhash.xxh64_hexdigest(repr(identity).encode() + _SOURCE.read_bytes())
+    digest = xxhash.xxh64_hexdigest(repr((identity, PEAKS.schema.names)).encode() + _SOURCE.read_bytes())
     return cache_folder() / "peaks" / f"{digest}.json"
 
 
@@ -128,6 +129,7 @@ class _Benchmark:
             empty_launch_ns=int(statistics.median(empty)) if bandwidth and min(empty) > 0 else None,
             steady=self._steady,
             measured_unix_ns=time.time_ns(),
+            **({} if pinned.shares_host_memory(self._device) else pinned.rates(self._queue)),
         )
 
     def _buffer(self, size: int) -> cl.Buffer:

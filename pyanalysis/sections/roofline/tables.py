@@ -19,6 +19,15 @@ PEAKS = Table(
         Column("empty_launch_ns", I64, "The device time of a kernel that does nothing", True, bounds=NATURAL),
         Column("steady", BOOL, "False if the device seemed busy with other work, so the peaks may be low"),
         Column("measured_unix_ns", I64, "When"),
+        Column(
+            "pinned_upload_bytes_per_second",
+            F64,
+            "From pinned host memory; null where the device shares the host's memory",
+            True,
+            bounds=_RATE,
+        ),
+        Column("pinned_download_bytes_per_second", F64, "Likewise, to it", True, bounds=_RATE),
+        Column("pinning_bytes_per_second", F64, "Making and mapping such memory", True, bounds=_RATE),
     ),
 )
 
@@ -36,3 +45,6 @@ class Peaks:
     empty_launch_ns: int | None = None
     steady: bool = True
     measured_unix_ns: int = 0
+    pinned_upload_bytes_per_second: float | None = None
+    pinned_download_bytes_per_second: float | None = None
+    pinning_bytes_per_second: float | None = None

@@ -273,6 +273,18 @@ STACKS = Table(
     ),
 )
 
+PYTHON_FRAMES = Table(
+    "python_frames",
+    "A frame of the Python code that a stack's thread was running",
+    (
+        Column("stack", U32, "Its row in `stacks`"),
+        Column("depth", U32, "Rises from the innermost frame outwards"),
+        Column("file", BYTES, "The code's file name, as Python has it"),
+        Column("function", BYTES, "The code's name"),
+        Column("line", U32, "The line that it had reached"),
+    ),
+)
+
 MODULES = Table(
     "modules",
     "A program or library in which a stack has a frame. Where two overlap, the later replaced the earlier",
