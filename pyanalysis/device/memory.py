@@ -12,6 +12,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl import _cl
 
+from pyanalysis.device.pinned import pinned_bytes
 from pyanalysis.trace.checkpoints import Argument, Image, Memory, Piece
 from pyanalysis.trace.storage.blobs import BlobStore, blob_bytes, blob_name
 from pyanalysis.worker.errors import ReplaySkipped
@@ -320,11 +321,8 @@ def allocate(
 
 @lru_cache(maxsize=1)
 def _pinned(queue: cl.CommandQueue, size_bytes: int) -> Bytes:
-    """Host memory that makes a GPU's transfers several times faster."""
-    pinned = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, size_bytes)
-    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-    mapped: Bytes = cl.enqueue_map_buffer(queue, pinned, access, 0, (size_bytes,), np.dtype(np.uint8))[0]
-    return mapped
+    """Every memory shares this, since pinning is slow."""
+    return pinned_bytes(queue, size_bytes)
 
 
 def _has_svm(device: cl.Device) -> bool:
