@@ -35,7 +35,7 @@ test-gpu: $(VENV)/.dev
 	@test -e /dev/nvidiactl || { echo "This machine has no NVIDIA GPU." >&2; exit 1; }
 	$(BIN)/python -m pytest -m gpu $(ARGS)
 
-test-tools: $(VENV)/.dev $(FIXTURES)/.wheels $(FIXTURES)/.conda
+test-tools: $(VENV)/.dev $(FIXTURES)/.wheels $(FIXTURES)/.conda $(FIXTURES)/.intel
 	@tools/apt-install $(TEST_PACKAGES)
 	@# pyopencl would offer the PoCL that `make demo` installed beside the system's.
 	@! $(PIP) show pocl-binary-distribution 2>/dev/null || $(PIP) uninstall --yes pocl-binary-distribution
@@ -85,3 +85,9 @@ $(FIXTURES)/.conda: | $(FIXTURES)/.wheels
 		create="micromamba create --quiet --yes --channel conda-forge --prefix $(abspath $(FIXTURES))"; \
 		$$create/pocl 'pocl-cpu>=7' && $$create/old-loader 'ocl-icd<2.3' && touch $@; \
 	else echo "micromamba is not installed, so tests of conda-forge's PoCL and loader will be skipped."; fi
+
+# After the other packages, so that only what the system still lacks is unpacked.
+$(FIXTURES)/.intel: | $(FIXTURES)/.wheels
+	@tools/apt-install $(TEST_PACKAGES)
+	@if tools/apt-unpack $(FIXTURES)/intel intel-opencl-icd libigc-dev; then touch $@; \
+	else echo "Intel's driver could not be unpacked, so its tests will be skipped."; fi

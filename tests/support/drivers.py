@@ -86,6 +86,20 @@ def only(name, *libraries):
     return {"OCL_ICD_VENDORS": vendors_folder(name, *libraries), "OCL_ICD_FILENAMES": None}
 
 
+def intel(product="tgllp", device_id="9a49"):
+    """Variables that offer and choose Intel's GPU driver without hardware: it builds, but runs nothing."""
+    library = _fixture("intel/usr/lib/*/intel-opencl/libigdrcl.so", "Intel's driver")
+    simulated = {"SetCommandStreamReceiver": "1", "AUBDumpCaptureFileName": os.devnull}
+    chip = {"NEOReadDebugKeys": "1", "ProductFamilyOverride": product, "ForceDeviceId": device_id}
+    return (
+        only("intel", library)
+        | choosing("Intel")
+        | simulated
+        | chip
+        | {"LD_LIBRARY_PATH": library.parents[1]}
+    )
+
+
 def rusticl():
     """Variables that offer and choose Mesa's rusticl on the CPU."""
     library = installed_driver("rusticl") or pytest.skip("needs Mesa's rusticl, which `make test` installs")
