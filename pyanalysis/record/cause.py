@@ -20,6 +20,10 @@ from pyanalysis.trace.storage.runs import Cause
 _DYNAMIC_LINKER_FAILED = 127
 _LOADER = re.compile(r"libOpenCL[^/]*\.so[^/]*$")
 _INSTALL_DRIVER = "Install your device's OpenCL driver, or PoCL for the CPU; `clprof doctor` checks it."
+_CHECK_ACCESS = (
+    "Check that you can read and write the GPU's files: /dev/dri/renderD*, and /dev/kfd for ROCm or "
+    "/dev/nvidia* for NVIDIA."
+)
 
 
 @dataclass
@@ -72,7 +76,8 @@ def find(evidence: Evidence) -> Cause | None:
     """Why the recording holds no command, or None if the trace is too damaged to tell."""
     if watch.has_process(evidence.trace):
         return _never_enqueued(evidence)
-    cause = _unloadable(evidence) or _unwritable(evidence) or _redirected(evidence) or _bypassed(evidence)
+    rules = (_unloadable, _unwritable, _restricted, _redirected, _bypassed)
+    cause = next(filter(None, (rule(evidence) for rule in rules)), None)
     if not cause and evidence.returncode < 0:
         ending = describe_end(evidence.returncode)
         return Cause("crashed", f"{evidence.name} {ending} before its first OpenCL call.")
@@ -116,6 +121,14 @@ def _unwritable(evidence: Evidence) -> Cause | None:
     return None
 
 
+def _restricted(evidence: Evidence) -> Cause | None:
+    """The layer made its process's folder, and then could not write there what the launcher can."""
+    if not any(evidence.trace.glob("[0-9]*-[0-9]*/")):
+        return None
+    way_out = "Check its limit on the size of files (`ulimit -f`), or name another folder with -o."
+    return Cause("unwritable", f"{evidence.trace} cannot be written by {evidence.name}. {way_out}")
+
+
 def _redirected(evidence: Evidence) -> Cause | None:
     for other in map(Path, sorted(evidence.seen.outputs)):
         if other != evidence.trace.absolute() and watch.has_process(other):
@@ -133,9 +146,13 @@ def _bypassed(evidence: Evidence) -> Cause | None:
     driver = next((path for path in drivers if not environment.is_ours(path.name)), None)
     if not driver:
         return None
+    has_loader = any(loader.is_loader for loader in evidence.loaders)
+    # A loader whose drivers find no device has opened them too.
+    if has_loader and (cause := _no_platform(evidence)):
+        return cause
     if evidence.injection != "auto":
         message = f"was not reached by --inject {evidence.injection}. Leave that option out."
-    elif any(loader.is_loader for loader in evidence.loaders):
+    elif has_loader:
         message = "reached its driver without clprof: its loader or a script dropped our variables. "
         message += "Try --inject preload, or `clprof register`."
     elif driver in (Path(path).resolve() for path in evidence.linked.values() if path):
@@ -171,7 +188,9 @@ def _no_platform(evidence: Evidence) -> Cause | None:
         return None
     if probe.platforms(loader, evidence.variables):
         return None
-    return Cause("no-platform", f"{evidence.name} found no OpenCL platform. {_INSTALL_DRIVER}")
+    names = [Path(name).name for name in loaders.drivers(evidence.variables) if not environment.is_ours(name)]
+    way_out = f"No device was found by {', '.join(names)}. {_CHECK_ACCESS}" if names else _INSTALL_DRIVER
+    return Cause("no-platform", f"{evidence.name} found no OpenCL platform. {way_out}")
 
 
 def _never_enqueued(evidence: Evidence) -> Cause | None:
@@ -197,4 +216,6 @@ def _never_enqueued(evidence: Evidence) -> Cause | None:
     if not logged.calls:
         return _no_call(evidence)
     failure = f" Its last error was {logged.last_error}." if logged.last_error else ""
+    if "CL_DEVICE_NOT_FOUND" in failure:
+        failure += f" {_CHECK_ACCESS} Without a GPU, --pose ARCH lets a CPU answer as one."
     return Cause("never-enqueued", f"{name} made {calls}, but never enqueued a command.{failure}")

@@ -77,6 +77,24 @@ def test_machine_without_a_platform(trace, host):
     assert cause(trace, command, env=variables, status=1)[0] == "no-platform"
 
 
+def test_driver_that_finds_no_gpu_is_named_with_the_files_to_check(trace):
+    # The filter hides any real GPU from it.
+    variables = drivers.intel() | {"SetCommandStreamReceiver": None, "FilterDeviceId": "0000"}
+    # It lingers, so that the driver is seen in it.
+    host = compile_c(f"#include <unistd.h>\n{ASKS_ONLY}".replace("return", "sleep(1); return"))
+    code, message = cause(trace, [host], env=variables, status=1)
+    assert code == "no-platform"
+    assert "No device was found by libigdrcl.so" in message
+    assert "/dev/dri" in message
+
+
+def test_program_that_may_write_no_file_is_told_of_its_limit(trace):
+    command = ["sh", "-c", f"trap '' XFSZ; ulimit -f 0; {compile_c(ASKS_ONLY)}"]
+    code, message = cause(trace, command)
+    assert code == "unwritable"
+    assert "ulimit -f" in message
+
+
 def test_program_that_never_enqueues(trace):
     host = compile_c(ASKS_ONLY)
     assert cause(trace, [host]) == (
