@@ -1,15 +1,15 @@
 """CUDA's driver, bound at run time."""
 
 import ctypes
-from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import byref, c_char_p, c_int, c_uint64, c_void_p
 from functools import cache
 from typing import Any
 
 import pyopencl as cl
 
+from pyanalysis.opencl.queries import raw_device_info
 from pyanalysis.worker.errors import ReplayFailed
 
-_GET_DEVICE_INFO_SLOT = 3
 _DEVICE_UUID_KHR, _UUID_BYTES = 0x106A, 16
 _L2_CACHE_SIZE = 38
 
@@ -72,14 +72,6 @@ def l2_bytes(gpu: int) -> int:
     size = c_int()
     call("cuDeviceGetAttribute", byref(size), _L2_CACHE_SIZE, gpu)
     return size.value
-
-
-def raw_device_info(device: cl.Device, parameter: int, size: int) -> bytes | None:
-    """A query that pyopencl does not know. Every handle begins with its driver's dispatch table."""
-    table = ctypes.cast(device.int_ptr, POINTER(POINTER(c_void_p)))[0]
-    query = CFUNCTYPE(c_int, c_void_p, c_uint, c_size_t, c_void_p, c_void_p)(table[_GET_DEVICE_INFO_SLOT])
-    answer = ctypes.create_string_buffer(size)
-    return None if query(device.int_ptr, parameter, size, answer, None) else answer.raw
 
 
 def _uuid(gpu: int) -> bytes:

@@ -3,6 +3,7 @@
 import pyopencl as cl
 
 from pyanalysis.errors import ClprofError, UsageError
+from pyanalysis.opencl import queries
 from pyanalysis.trace.kernels import Device
 
 _TYPES = {"cpu": cl.device_type.CPU, "gpu": cl.device_type.GPU, "accelerator": cl.device_type.ACCELERATOR}
@@ -65,16 +66,10 @@ def choose(wanted: str | None, recorded: Device | None) -> cl.Device:
             is_same(device, recorded),
             same_platform,
             device.driver_version == recorded.driver_version,
-            f":{_pci_bus(device)}:" in (recorded.pci_address or ""),
+            # Equal cards in one machine differ in these. Not every driver gives both, or gives them apart.
+            recorded.uuid is not None and queries.uuid(device) == recorded.uuid,
+            recorded.pci_address is not None and queries.pci_address(device) == recorded.pci_address,
             device.type == recorded.type,
         )
 
     return max(devices.values(), key=likeness)
-
-
-def _pci_bus(device: cl.Device) -> str | None:
-    """Tells apart equal NVIDIA cards in one machine."""
-    try:
-        return f"{device.get_info(cl.device_info.PCI_BUS_ID_NV):02x}"
-    except cl.Error:
-        return None

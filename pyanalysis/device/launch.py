@@ -14,6 +14,7 @@ from pyanalysis.device.request import ORIGINAL, Request
 from pyanalysis.device.restored import Outcome
 from pyanalysis.device.runner import Runner
 from pyanalysis.device.uncaptured_state import refuse_stored_pointers
+from pyanalysis.opencl import queries
 from pyanalysis.opencl.program import Program
 from pyanalysis.rebuild.rebuilt import Rebuilt, rebuild
 from pyanalysis.trace.launches import Size
@@ -70,7 +71,14 @@ class Launch:
         """The local size, even where it is left to the driver, and its `local_size_source`."""
         if self.local_size:
             return self.local_size, "application"
-        return local_size.find(self.queue, self.kernel, self.global_size)
+        return local_size.find(self.queue, self.kernel, self.global_size, self.checkpoint.shape.global_offset)
+
+    @cached_property
+    def sub_group_size(self) -> int | None:
+        """The plain kernel's, where a GPU's driver tells it."""
+        if not queries.tells_sub_group_size(self.device):
+            return None
+        return queries.sub_group_size(self.kernel, self.device, self.pinned_size[0])
 
     def warm_up(self) -> Outcome:
         """The first run of the plain kernel, which pays for compiling and loading. It happens once."""

@@ -6,6 +6,7 @@ from math import prod
 import numpy as np
 import pyopencl as cl
 
+from pyanalysis.opencl import queries
 from pyanalysis.opencl.program import from_source
 from pyanalysis.worker import heartbeat
 
@@ -19,12 +20,14 @@ kernel void probe(global ulong *sizes) {
 
 
 def find(
-    queue: cl.CommandQueue, kernel: cl.Kernel, global_size: tuple[int, ...]
+    queue: cl.CommandQueue, kernel: cl.Kernel, global_size: tuple[int, ...], global_offset: tuple[int, ...]
 ) -> tuple[tuple[int, ...], str]:
     """A local size, and its `local_size_source`."""
     required = required_size(kernel, queue.device)
     if required:
         return required[: len(global_size)], "required"
+    if suggested := queries.suggested_local_size(queue, kernel, global_size, global_offset):
+        return suggested, "probed"
     sizes = _probed(queue, global_size)
     # The probe needs few registers, so it may have got more work-items than this kernel can have.
     most = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, queue.device)

@@ -16,6 +16,7 @@ from pyanalysis.instrument.frontend.preprocess import MAIN
 from pyanalysis.instrument.frontend.source_map import Places
 from pyanalysis.instrument.rewriter.plan import Plan
 from pyanalysis.instrument.rewriter.rewrite import Input, dialects, rewrite
+from pyanalysis.opencl import queries
 from pyanalysis.opencl.build_options import BuildOptions
 from pyanalysis.text import decode
 
@@ -36,11 +37,13 @@ def instrument(
     group_items: int,
     *,
     strictly: bool = False,
+    sub_group_size: int | None = None,
 ) -> Instrumented:
     """Rewrite and build the kernel, or raise a RewriteError that says where and why it cannot be."""
     options = [BuildOptions.of(unit.options) for unit in units]
     inputs = [_prepare(compiler, *pair) for pair in zip(units, options, strict=True)]
-    plan = Plan(for_pocl=compiler.is_pocl)
+    can_pin = queries.takes_required_sub_group_size(compiler.device)
+    plan = Plan(for_pocl=compiler.is_pocl, sub_group_size=sub_group_size if can_pin else None)
     rewritten = rewrite(inputs, kernel_name, plan)
     prelude = runtime.prelude(plan, group_items)
     texts = [

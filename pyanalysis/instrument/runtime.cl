@@ -8,7 +8,12 @@
 #else
 #define __clprof_static
 #endif
+/* Intel's compiler narrows a kernel that makes calls, even against its required sub-group size. */
+#if __clprof_PINS_SUB_GROUPS
+#define __clprof_apart __clprof_static
+#else
 #define __clprof_apart __clprof_static __attribute__((noinline))
+#endif
 #define __clprof_inline __clprof_static __attribute__((always_inline))
 #if __clprof_INLINE
 #define __clprof_hot __clprof_inline

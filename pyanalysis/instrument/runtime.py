@@ -40,6 +40,7 @@ def prelude(plan: Plan, group_items: int) -> bytes:
         "INLINE": len(sampled) <= _MAX_INLINED_SITES,
         "INLINE_MARKS": sampled.count("global") <= _MAX_INLINED_GLOBAL_SITES,
         "POCL": plan.for_pocl,
+        "PINS_SUB_GROUPS": plan.sub_group_size is not None,
         "UNGUARDS_BARRIERS": plan.unguards_barriers,
         "GENERIC": plan.uses_generic_pointers,
         "IMAGES": any(site.space == "image" for site in plan.sites),

@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyopencl as cl
 from pyanalysis.architectures.memory_model import NVIDIA_SM_60
 from pyanalysis.instrument.frontend.compiler import Compiler
 from pyanalysis.instrument.frontend.launch import Extent, TranslationUnit
+from pyanalysis.opencl import queries
 from pyanalysis.sections.accesses.analysis import from_tables
 from pyanalysis.sections.accesses.collect.measurement import measure
 from pyanalysis.trace.storage.streams import TableFolder
@@ -65,6 +66,13 @@ class Launch:
         self.extents = [self._extent(argument) for argument in arguments]
         self._arguments = [self._argument(argument) for argument in arguments]
 
+    @cached_property
+    def sub_group_size(self):
+        device = self.queue.device
+        if not queries.tells_sub_group_size(device):
+            return None
+        return queries.sub_group_size(self.plain(), device, self.local_size)
+
     def _extent(self, argument):
         if isinstance(argument, cl.LocalMemory):
             return Extent(id(argument), 0, argument.size)
@@ -97,9 +105,12 @@ class Launch:
         cl.enqueue_copy(self.queue, content, buffer)
         return content.tobytes()
 
-    def run_plain(self):
+    def plain(self):
         program = Compiler(self.queue).build([(unit.source, [unit.options]) for unit in self.units])
-        self.run(cl.Kernel(program, self.kernel_name), [])
+        return cl.Kernel(program, self.kernel_name)
+
+    def run_plain(self):
+        self.run(self.plain(), [])
 
     def measure(self):
         self._folder = tempfile.TemporaryDirectory()

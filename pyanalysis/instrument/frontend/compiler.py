@@ -60,6 +60,7 @@ def _question(name: str) -> str:
 
 class Compiler:
     def __init__(self, queue: cl.CommandQueue) -> None:
+        self.device = queue.device
         self.address_bits = int(queue.device.address_bits)
         self.is_pocl = pocl.drives(queue.device)
         self._queue = queue

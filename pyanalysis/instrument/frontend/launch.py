@@ -44,6 +44,8 @@ class LaunchToInstrument(Protocol):
     global_size: tuple[int, ...]
     local_size: tuple[int, ...]
     """The application's local size, or the one that replay pinned for it."""
+    sub_group_size: int | None
+    """The plain kernel's, where a GPU's driver tells it."""
     extents: list[Extent | None]
     """Each argument's extent, or None unless it is a non-NULL pointer. `__local` pointers have one."""
 

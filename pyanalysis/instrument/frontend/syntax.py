@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import clang.native
 from clang import cindex
 
+from pyanalysis.instrument.frontend import vendor_functions
 from pyanalysis.instrument.frontend.errors import RewriteError
 
 Kind = cindex.CursorKind
@@ -41,6 +42,7 @@ _RESULT_GETTERS = {
     2: ("clang_EvalResult_getAsDouble", ctypes.c_double),
 }
 _WITHOUT_GENERIC = "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_pipes,-__opencl_c_device_enqueue"
+AMD_TARGET = "amdgcn-amd-amdhsa"
 _HEADER = "/clprof/header.h"
 _INCLUDES = Path(clang.native.__file__).parent / "resource" / "include"
 OWN_HEADERS = (_HEADER, str(_INCLUDES))
@@ -322,12 +324,17 @@ class Dialect:
     @property
     def flags(self) -> list[str]:
         flags = ["-x", "cl", "-target", self.target, "-fasm", "-D__OPENCL_VERSION__=300"]
+        # libclang has no device libraries for AMD's target, and knows no OpenCL C after 3.0.
+        flags += ["-nogpulib"] if self.target == AMD_TARGET else []
         if self.standard < "CL2.0" or self.has_generic_pointers:
-            flags.append(f"-cl-std={self.standard}")
+            flags.append(f"-cl-std={'CL3.0' if self.standard.startswith('CL3.') else self.standard}")
         else:
             flags += ["-cl-std=CL3.0", "-Xclang", _WITHOUT_GENERIC]
         flags += ["-cl-single-precision-constant"] if self.single_precision_constants else []
-        return flags + (["-cl-no-stdinc", "-include", "opencl-c.h"] if self.all_extensions else [])
+        if self.all_extensions:
+            flags += [f"-D{name}=1" for name in vendor_functions.EXTENSIONS]
+            flags += ["-cl-no-stdinc", "-include", "opencl-c.h"]
+        return flags
 
 
 @cache
@@ -350,8 +357,10 @@ def parse(
     """Parse the first of `files`, which are names with their contents."""
     flags = [*dialect.flags, "-I", str(_INCLUDES), "-include", _HEADER, "-ferror-limit=0", *_LENIENT_FLAGS]
     flags += ["-fbracket-depth=2048", *more_flags]
+    declared = vendor_functions.declarations(files[0][1]) if dialect.all_extensions else ()
+    header = _header() + "\n".join(declared)
     try:
-        return cindex.Index.create().parse(files[0][0], flags, [*files, (_HEADER, _header())], options)
+        return cindex.Index.create().parse(files[0][0], flags, [*files, (_HEADER, header)], options)
     except cindex.TranslationUnitLoadError:
         raise RewriteError(f"libclang cannot parse the language {dialect.standard}") from None
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 _VECTOR_ACCESS = re.compile(r"v(load|store)(a?)(?:_half)?(\d*)(?:_rt[ezpn])?")
 _ATOMIC = re.compile(r"atom(?:ic)?_(?!work_item_fence)(\w+?)(?:_explicit)?")
 _IMAGE_ACCESS = re.compile(r"(read|write)_image(?:f|i|ui|h)")
+_BLOCK_ACCESS = re.compile(r"intel_sub_group_block_(read|write)(?:_u[csil])?(\d*)")
 _ATOMIC_KINDS = {"load": "load", "store": "store", "init": "store", "flag_clear": "store"}
 
 GROUP_COPIES = frozenset({"async_work_group_copy", "async_work_group_strided_copy"})
@@ -14,7 +15,7 @@ WAIT_FOR_THE_GROUP = re.compile(r"barrier|wait_group_events|(work|sub)_group_\w+
 WRITE_THROUGH_LAST = frozenset({"fract", "frexp", "lgamma_r", "modf", "remquo", "sincos"})
 LEAVE_MEMORY_ALONE = re.compile(
     r"printf|prefetch|to_(global|local|private)|get_fence|wait_group_events|as_\w+"
-    r"|__builtin_(prefetch|assume\w*|expect)"
+    r"|__builtin_(prefetch|assume\w*|expect)|intel_sub_group_block_prefetch\w*"
 )
 
 _ONE_OPERATION = """
@@ -50,6 +51,12 @@ def vector_access(name: str) -> VectorAccess | None:
         return None
     elements = int(found[3] or 1)
     return VectorAccess(found[1], elements, 4 if found[2] and elements == 3 else elements, bool(found[2]))
+
+
+def block_access(name: str) -> tuple[str, int] | None:
+    """The kind of one of Intel's block reads and writes, and its elements for each work-item."""
+    found = _BLOCK_ACCESS.fullmatch(name)
+    return ("load" if found[1] == "read" else "store", int(found[2] or 1)) if found else None
 
 
 def atomic_kind(name: str) -> str | None:

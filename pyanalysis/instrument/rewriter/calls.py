@@ -9,12 +9,15 @@ from pyanalysis.instrument.rewriter.probes import CONTEXT, Recorder
 
 def record_builtin(recorder: Recorder, call: Node) -> None:
     name, arguments = call.name, call.children[1:]
+    recorder.plan.uses_sub_groups |= "sub_group" in name
     if name in builtins.BARRIERS:
         recorder.barrier()
     elif not arguments:
         return
     elif (vector := builtins.vector_access(name)) and len(arguments) >= 2:
         _vector_access(recorder, call, vector)
+    elif block := builtins.block_access(name):
+        _block_access(recorder, call, *block)
     elif kind := builtins.atomic_kind(name):
         _through(recorder, call, arguments[0], kind)
         if "compare_exchange" in name and len(arguments) >= 2:
@@ -66,6 +69,23 @@ def _vector_access(recorder: Recorder, call: Node, access: builtins.VectorAccess
     recorder.edits.replace((offset.end, pointer.start), ") + (")
     prefix = f"0, {cast}{opening}{access.stride} * (size_t)("
     recorder.edits.wrap((offset.start, pointer.end), prefix, f"){closing}")
+
+
+def _block_access(recorder: Recorder, call: Node, kind: str, elements: int) -> None:
+    """The sub-group passes one pointer. Each lane has the element at its own id, then those a width apart."""
+    argument = call.children[1]
+    if not points_to_memory(argument):
+        recorder.uncounted(call, f"{call.name} moves a block of an image's bytes")
+        return
+    pointer = as_written(argument)
+    lvalue = Lvalue(pointer, True, ((0, pointer.type.pointee.size),))
+    cast = recorder.cast_to_type_of(pointer)
+    for index in range(elements):
+        opening, closing = recorder.calls(call, lvalue, [kind])
+        offset = f"(get_sub_group_local_id() + {index} * get_max_sub_group_size())"
+        recorder.edits.wrap(pointer.span, f"({cast}{opening}(", f") + {offset}{closing} - {offset})")
+        # They share an expression, and are yet different accesses.
+        recorder.interrupt()
 
 
 def _image_access(recorder: Recorder, call: Node, kind: str) -> None:

@@ -88,6 +88,8 @@ class PlannedRegion:
 @dataclass
 class Plan:
     for_pocl: bool = False
+    sub_group_size: int | None = None
+    """What to require of Intel's compiler, which gives a larger kernel a smaller one."""
     sites: list[PlannedSite] = field(default_factory=list)
     regions: list[PlannedRegion] = field(default_factory=list)
     """The global regions come first, then the constant ones, then the local ones."""
@@ -100,6 +102,7 @@ class Plan:
     unguards_barriers: bool = False
     """Whether work-items skip from barrier to barrier, as barriers.py has them do."""
     uses_generic_pointers: bool = False
+    uses_sub_groups: bool = False
     has_global_variables: bool = False
     """Whether the program has global memory of its own, which lies in no region."""
     _serial: int = 0

@@ -9,7 +9,7 @@ from pyanalysis.grouping import grouped
 from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.preprocess import Preprocessed
 from pyanalysis.instrument.frontend.source_map import BRACKET_DEPTH, Places
-from pyanalysis.instrument.frontend.syntax import Dialect, Kind, Node, Space, Tree
+from pyanalysis.instrument.frontend.syntax import AMD_TARGET, Dialect, Kind, Node, SourceToken, Space, Tree
 from pyanalysis.instrument.rewriter.barriers import Unguarder, calls_in
 from pyanalysis.instrument.rewriter.builtins import WAIT_FOR_THE_GROUP
 from pyanalysis.instrument.rewriter.edits import Edits
@@ -21,6 +21,7 @@ from pyanalysis.profile.accesses import FunctionLines
 _REGION_ORDER = (Space.GLOBAL, Space.CONSTANT, Space.LOCAL)
 _MAX_DEPTH = 10_000
 _FRAMES_PER_LEVEL = 10
+_REQUIRED_SUB_GROUP_SIZE = "intel_reqd_sub_group_size"
 _INLINE = ("inline", "__inline", "__inline__")
 
 
@@ -215,6 +216,11 @@ class _Program:
         assignments = (f"{CONTEXT}->start[{index}] = (size_t){start};" for index, start in enumerate(starts))
         return ["__clprof_enter_kernel;", *assignments]
 
+    def _pin_sub_group_size(self, source: ParsedUnit, node: Node, tokens: Sequence[SourceToken]) -> None:
+        is_pinned = any(_REQUIRED_SUB_GROUP_SIZE in token.word for token in tokens)
+        if (size := self._plan.sub_group_size) and not is_pinned:
+            source.edits.insert(node.start, f"__attribute__(({_REQUIRED_SUB_GROUP_SIZE}({size}))) ")
+
     def _extend_signature(self, source: ParsedUnit, node: Node) -> None:
         """The extra parameters go last, so that the application's argument indices hold."""
         tokens = source.tree.tokens(node.start, node.body.start if node.body else node.end)
@@ -227,6 +233,7 @@ class _Program:
             depth += BRACKET_DEPTH.get(tokens[closing].word, 0)
         if node.symbol == self._kernel.node.symbol:
             extra = "__clprof_kernel_parameters"
+            self._pin_sub_group_size(source, node, tokens)
         elif _is_kernel(node):
             # A kernel may not take a pointer to private memory.
             extra = f"ulong __clprof_address, uint {PATH}"
@@ -254,8 +261,9 @@ def dialects(first: Dialect, has_generic_pointers: Callable[[], bool]) -> Iterat
     yield first
     yield replace(first, all_extensions=True)
     yield replace(first, target="nvptx64-nvidia-nvcl")
-    yield replace(first, target="amdgcn-amd-amdhsa")
+    yield replace(first, target=AMD_TARGET)
+    widest = replace(first, all_extensions=True)
     if first.standard < "CL2.0":
-        yield replace(
-            first, standard="CL3.0", has_generic_pointers=has_generic_pointers(), all_extensions=True
-        )
+        widest = replace(widest, standard="CL3.0", has_generic_pointers=has_generic_pointers())
+        yield widest
+    yield replace(widest, target=AMD_TARGET)

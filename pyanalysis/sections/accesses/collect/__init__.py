@@ -39,6 +39,7 @@ class _LaunchAdapter:
         self.kernel_name = launch.checkpoint.kernel.name
         self.global_size = launch.checkpoint.shape.global_size
         self.local_size = launch.pinned_size[0]
+        self.sub_group_size = launch.sub_group_size
         self.extents = [self._extent(argument) for argument in launch.checkpoint.arguments]
 
     def _extent(self, argument: Argument) -> Extent | None:

@@ -16,6 +16,7 @@ from pyanalysis.instrument.frontend.errors import RewriteError
 from pyanalysis.instrument.frontend.launch import LaunchToInstrument
 from pyanalysis.instrument.program import Instrumented, instrument
 from pyanalysis.instrument.rewriter.plan import Flow, PlannedSite
+from pyanalysis.opencl import queries
 from pyanalysis.sections.accesses.collect import consistency, sampling
 from pyanalysis.sections.accesses.collect.bitmap import Bitmap, Marks
 from pyanalysis.sections.accesses.tables import ACCESSES, FUNCTIONS, INSTRUMENTATION, REGIONS, SITES, SOURCES
@@ -35,11 +36,30 @@ def measure(target: LaunchToInstrument, *, strictly: bool = False) -> dict[Table
     only the cause, in `instrumentation`. `strictly` builds it as `Compiler.build_strictly` does."""
     compiler, group_items = Compiler(target.queue), prod(target.local_size)
     try:
-        program = instrument(compiler, target.units, target.kernel_name, group_items, strictly=strictly)
+        program = instrument(
+            compiler,
+            target.units,
+            target.kernel_name,
+            group_items,
+            strictly=strictly,
+            sub_group_size=target.sub_group_size,
+        )
+        _check_sub_group_size(target, program)
         return _Passes(target, program).tables()
     except RewriteError as error:
         row = {"failure": error.reason, "file": error.file, "line": error.line}
         return {INSTRUMENTATION: table_of(INSTRUMENTATION, [row])}
+
+
+def _check_sub_group_size(target: LaunchToInstrument, program: Instrumented) -> None:
+    """A kernel that calls no sub-group function makes the same accesses at any width."""
+    if target.sub_group_size and program.plan.uses_sub_groups:
+        built = queries.sub_group_size(program.kernel, target.queue.device, target.local_size)
+        if built != target.sub_group_size:
+            raise RewriteError(
+                f"it uses sub-groups of {target.sub_group_size}, "
+                f"and the driver built the instrumented kernel for {built}"
+            )
 
 
 def _site_row(site: PlannedSite, counts: Sequence[int]) -> dict[str, Any]:
