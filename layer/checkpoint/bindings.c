@@ -89,14 +89,22 @@ void bindings_set_pointer_argument(struct object *kernel, cl_uint index, const v
     object_drop(block);
 }
 
+void bindings_set_device_address(struct object *kernel, cl_uint index) {
+    struct binding *binding = cleared_binding(kernel, index, sizeof(cl_ulong));
+    if (binding)
+        binding->form = BINDING_DEVICE_ADDRESS;
+}
+
 void bindings_set_exec_info(struct object *kernel, cl_kernel_exec_info name, size_t size, const void *value) {
-    enum { USM_POINTERS = 0x4203 };
+    enum { ARM_POINTERS = 0x40B8, ARM_SYSTEM = 0x40B9, USM_POINTERS = 0x4203, DEVICE_ADDRESSES = 0x5002 };
     struct bindings *bindings = bindings_of(kernel);
     if (!bindings)
         return;
-    if (name == CL_KERNEL_EXEC_INFO_SVM_PTRS || name == USM_POINTERS)
+    if (name == CL_KERNEL_EXEC_INFO_SVM_PTRS || name == ARM_POINTERS || name == USM_POINTERS ||
+        name == DEVICE_ADDRESSES)
         bindings->listed_pointers = size > 0;
-    else if (name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM && value && size == sizeof(cl_bool))
+    else if ((name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM || name == ARM_SYSTEM) && value &&
+             size == sizeof(cl_bool))
         bindings->system_pointers = *(const cl_bool *)value;
 }
 

@@ -3,7 +3,14 @@
 
 #include "track/objects.h"
 
-enum binding_form { BINDING_UNSET, BINDING_VALUE, BINDING_NO_VALUE, BINDING_OBJECT, BINDING_POINTER };
+enum binding_form {
+    BINDING_UNSET,
+    BINDING_VALUE,
+    BINDING_NO_VALUE,
+    BINDING_OBJECT,
+    BINDING_POINTER,
+    BINDING_DEVICE_ADDRESS
+};
 
 struct binding {
     enum binding_form form;
@@ -34,6 +41,7 @@ struct bindings *bindings_of(struct object *kernel);
 /* The wrappers call these once the driver has accepted the value. */
 void bindings_set_argument(struct object *kernel, cl_uint index, size_t size, const void *value);
 void bindings_set_pointer_argument(struct object *kernel, cl_uint index, const void *pointer);
+void bindings_set_device_address(struct object *kernel, cl_uint index);
 void bindings_set_exec_info(struct object *kernel, cl_kernel_exec_info name, size_t size, const void *value);
 
 void bindings_clone(struct object *clone, struct object *original);

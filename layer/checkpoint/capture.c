@@ -3,6 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "base/files.h"
 
 bool capture_skip(struct capture *capture, const char *format, ...) {
     if (!capture_is_skipped(capture)) {
@@ -21,7 +24,8 @@ static bool is_buffer(const struct object *object) {
 static bool uses_host_pointer(const struct object *memory) {
     bool has_base =
         is_buffer(memory->parent) || (memory->parent && memory->parent->kind == OBJECTS_KIND_IMAGE);
-    return memory->memory.flags & CL_MEM_USE_HOST_PTR || (has_base && uses_host_pointer(memory->parent));
+    return memory->memory.flags & CL_MEM_USE_HOST_PTR || memory->made_by == FUNCTION_clImportMemoryARM ||
+           (has_base && uses_host_pointer(memory->parent));
 }
 
 static void set_buffer_span(struct argument *argument, const struct object *buffer) {
@@ -155,6 +159,11 @@ static bool describe_pointer(struct capture *capture, struct argument *argument,
                             "argument %u points outside every SVM and USM block, so its extent is unknown",
                             argument->row.index);
     }
+    if (block->made_by == FUNCTION_clSVMAllocARM) {
+        object_drop(block);
+        return capture_skip(capture, "argument %u is Arm's own SVM, which checkpoints do not copy",
+                            argument->row.index);
+    }
     bool is_svm = block->kind == OBJECTS_KIND_SVM;
     bool has_atomics = is_svm && block->memory.flags & CL_MEM_SVM_ATOMICS;
     size_t offset = (uintptr_t)pointer - (uintptr_t)block->handle;
@@ -164,7 +173,8 @@ static bool describe_pointer(struct capture *capture, struct argument *argument,
         .source = block->handle,
         .origin = (uintptr_t)block->handle,
         .bytes = block->memory.bytes,
-        .host_visible = !is_svm || block->memory.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER,
+        .host_visible =
+            block->made_by != FUNCTION_clSVMAlloc || block->memory.flags & CL_MEM_SVM_FINE_GRAIN_BUFFER,
     };
     capture->uses_host_memory = true;
     argument->row.kind = CHECKPOINT_ARGUMENTS_KIND_POINTER;
@@ -180,10 +190,26 @@ static bool describe_pointer(struct capture *capture, struct argument *argument,
                argument->row.index);
 }
 
-static bool describe(struct capture *capture, struct argument *argument, const struct binding *binding) {
+/* Every object of a driver starts with the address of its dispatch table. */
+static bool is_handle(const struct binding *binding, cl_kernel kernel) {
+    const void *handle = NULL;
+    const void *table = NULL;
+    if (binding->size != sizeof handle)
+        return false;
+    memcpy(&handle, binding->value, sizeof handle);
+    return handle && memory_read(&table, handle, sizeof table) == sizeof table && table &&
+           table == *(const void *const *)kernel;
+}
+
+static bool describe(struct capture *capture, struct argument *argument, const struct binding *binding,
+                     cl_kernel kernel) {
     argument->row.bytes = (int64_t)binding->size;
     switch (binding->form) {
     case BINDING_VALUE:
+        if (is_handle(binding, kernel))
+            return capture_skip(
+                capture, "argument %u is an object that was made by a call that clprof does not follow",
+                argument->row.index);
         argument->row.kind = CHECKPOINT_ARGUMENTS_KIND_VALUE;
         argument->row.value = (struct bytes){binding->value, binding->size};
         return true;
@@ -194,6 +220,10 @@ static bool describe(struct capture *capture, struct argument *argument, const s
         return describe_object(capture, argument, binding);
     case BINDING_POINTER:
         return describe_pointer(capture, argument, binding->handle);
+    case BINDING_DEVICE_ADDRESS:
+        return capture_skip(capture,
+                            "argument %u is a buffer's device address, which checkpoints do not follow",
+                            argument->row.index);
     default:
         return capture_skip(capture, "argument %u was set by a call that clprof does not follow",
                             argument->row.index);
@@ -238,11 +268,11 @@ static void place_arguments(struct capture *capture) {
     }
 }
 
-static void describe_arguments(struct capture *capture, const struct bindings *bindings) {
+static void describe_arguments(struct capture *capture, const struct bindings *bindings, cl_kernel kernel) {
     for (cl_uint index = 0; index < bindings->count; index++) {
         struct argument *argument = &capture->arguments[index];
         argument->row.index = index;
-        if (!describe(capture, argument, &bindings->arguments[index]))
+        if (!describe(capture, argument, &bindings->arguments[index], kernel))
             return;
         if (argument->span.source)
             add_region(capture, argument->span);
@@ -266,7 +296,7 @@ struct capture *capture_new(const struct launch *launch, const struct bindings *
         capture_free(capture);
         return NULL;
     }
-    describe_arguments(capture, bindings);
+    describe_arguments(capture, bindings, launch->kernel->handle);
     return capture;
 }
 

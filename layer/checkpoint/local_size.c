@@ -4,16 +4,22 @@
 
 enum { AXES = 3, VERSION_BYTES = 256 };
 
-/* The kernel's own limit is not asked for: NVIDIA's driver launches larger groups than it gives. */
-static bool exceeds_device(const union dispatch *cl, cl_device_id device, const size_t *local) {
+/* The larger limit holds: NVIDIA's driver launches groups beyond the kernel's, ROCm beyond the device's. */
+static bool exceeds_limits(const struct launch *launch, cl_device_id device) {
+    const union dispatch *cl = &launch->route->cl;
+    const size_t *local = launch->range.local;
     size_t limit = 0;
+    size_t kernel_limit = 0;
     size_t axis_limits[AXES] = {0};
     cl->clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof limit, &limit, NULL);
     cl->clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof axis_limits, axis_limits, NULL);
+    cl->clGetKernelWorkGroupInfo(launch->kernel->handle, device, CL_KERNEL_WORK_GROUP_SIZE,
+                                 sizeof kernel_limit, &kernel_limit, NULL);
     for (int axis = 0; axis < AXES; axis++)
         if (axis_limits[axis] && local[axis] > axis_limits[axis])
             return true;
-    return limit && local[0] * local[1] * local[2] > limit;
+    size_t items = local[0] * local[1] * local[2];
+    return limit && items > limit && items > kernel_limit;
 }
 
 static bool violates_required_size(const struct launch *launch, cl_device_id device) {
@@ -46,7 +52,6 @@ bool local_size_is_invalid(const struct launch *launch) {
             return false;
         divides &= range->global[axis] % range->local[axis] == 0;
     }
-    return exceeds_device(cl, device->handle, range->local) ||
-           violates_required_size(launch, device->handle) ||
+    return exceeds_limits(launch, device->handle) || violates_required_size(launch, device->handle) ||
            (!divides && needs_uniform_groups(cl, device->handle));
 }

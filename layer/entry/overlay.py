@@ -50,10 +50,14 @@ _RESIZING = "replace_launch(kernel, work_dim, global_work_offset, &global_work_s
 _DEVICES = {
     **_then("GetPlatformIDs", "track_platforms(&call, platforms, written)"),
     **_then("GetPlatformInfo", "track_platforms(&call, &platform, 1)"),
-    **_then("GetDeviceIDs", "track_devices(&call, devices, written)"),
-    **_then("GetDeviceInfo", "track_device(&call, device)"),
+    "clGetDeviceIDs": Overlay(instead="pose_device_ids", on_success="track_devices(&call, devices, written)"),
+    "clGetDeviceInfo": Overlay(
+        on_success="track_device(&call, device)",
+        after="pose_device_info(&call, device, param_name, param_value, written)",
+    ),
     **_then("CreateSubDevices CreateSubDevicesEXT", "track_sub_devices(&call, out_devices, written)"),
-    **_then("CreateContext CreateContextFromType", "track_context(&call, returned)"),
+    **_then("CreateContext", "track_context(&call, returned)"),
+    "clCreateContextFromType": Overlay(instead="pose_context", on_success="track_context(&call, returned)"),
     **_each(
         "GetExtensionFunctionAddress GetExtensionFunctionAddressForPlatform",
         Overlay(after="returned = route_extension(route, func_name, returned)"),
@@ -86,7 +90,7 @@ _QUEUES = {
     **_instead("GetCommandQueueInfo", "queue_info"),
     **_instead("SetCommandQueueProperty", "queue_set_property"),
     **_each("Finish", Overlay(after="watch_after_finish(&call)")),
-    **_then("CreateCommandBufferKHR", "track_command_buffer(&call, returned, queues)"),
+    **_then("CreateCommandBufferKHR RemapCommandBufferKHR", "track_command_buffer(&call, returned, queues)"),
     **_then("CreateSemaphoreWithPropertiesKHR", "track_plain(&call, OBJECTS_KIND_SEMAPHORE, returned)"),
 }
 
@@ -109,11 +113,14 @@ _MEMORY = {
         "track_sized(&call, OBJECTS_KIND_BUFFER, returned, flags, size)",
     ),
     **_then("CreateSubBuffer", "track_sub_buffer(&call, returned, flags, buffer_create_info)"),
-    **_then("CreateImage CreateImageWithProperties", "track_image(&call, returned, flags, image_desc)"),
+    **_then(
+        "CreateImage CreateImageWithProperties CreateImageWithPropertiesINTEL",
+        "track_image(&call, returned, flags, image_desc)",
+    ),
     **_then("CreateImage2D CreateImage3D", "track_image(&call, returned, flags, NULL)"),
     **_then(
         "CreateFromGLBuffer CreateFromGLTexture CreateFromGLTexture2D CreateFromGLTexture3D "
-        "CreateFromGLRenderbuffer CreateFromEGLImageKHR",
+        "CreateFromGLRenderbuffer CreateFromEGLImageKHR CreateFromVA_APIMediaSurfaceINTEL ImportMemoryARM",
         "track_foreign_memory(&call, returned, flags)",
     ),
     **_then(
@@ -123,11 +130,14 @@ _MEMORY = {
     **_then(
         "CreateSampler CreateSamplerWithProperties", "track_plain(&call, OBJECTS_KIND_SAMPLER, returned)"
     ),
-    **_then("SVMAlloc", "track_sized(&call, OBJECTS_KIND_SVM, returned, flags, size)"),
+    **_then("SVMAlloc SVMAllocARM", "track_sized(&call, OBJECTS_KIND_SVM, returned, flags, size)"),
+    **_then("SVMAllocWithPropertiesKHR", "track_unified_svm(&call, returned, svm_type_index, size)"),
     **_then("HostMemAllocINTEL DeviceMemAllocINTEL SharedMemAllocINTEL", "track_usm(&call, returned, size)"),
-    **_each("SVMFree", Overlay(before=f"{_FREEING}; allocation_freeing(call.subject, svm_pointer)")),
     **_each(
-        "MemFreeINTEL MemBlockingFreeINTEL",
+        "SVMFree SVMFreeARM", Overlay(before=f"{_FREEING}; allocation_freeing(call.subject, svm_pointer)")
+    ),
+    **_each(
+        "MemFreeINTEL MemBlockingFreeINTEL SVMFreeWithPropertiesKHR",
         Overlay(before=f"{_FREEING}; allocation_freeing(call.subject, ptr)"),
     ),
 }
@@ -146,6 +156,9 @@ _PROGRAMS = {
         "CreateProgramWithBuiltInKernels",
         "track_code(&call, returned, BUILDS_FORM_BUILT_IN, kernel_names, strlen(kernel_names))",
     ),
+    **_then(
+        "SetProgramSpecializationConstant", "constants_set(call.subject, spec_id, spec_value, spec_size)"
+    ),
     **_instead("BuildProgram", "program_build"),
     **_instead("CompileProgram", "program_compile"),
     **_instead("LinkProgram", "program_link"),
@@ -160,8 +173,18 @@ _KERNELS = {
     **_then("CreateKernelsInProgram", "track_kernels(&call, kernels, written)"),
     **_then("CloneKernel", "track_clone(&call, returned)"),
     **_bind("SetKernelArg", "argument", "arg_index, arg_size, arg_value"),
-    **_bind("SetKernelArgSVMPointer SetKernelArgMemPointerINTEL", "pointer_argument", "arg_index, arg_value"),
-    **_bind("SetKernelExecInfo", "exec_info", "param_name, param_value_size, param_value"),
+    **_bind(
+        "SetKernelArgSVMPointer SetKernelArgSVMPointerARM SetKernelArgMemPointerINTEL",
+        "pointer_argument",
+        "arg_index, arg_value",
+    ),
+    **_bind("SetKernelArgDevicePointerEXT", "device_address", "arg_index"),
+    **_then(
+        "GetKernelWorkGroupInfo", "pose_kernel_info(&call, kernel, device, param_name, param_value, written)"
+    ),
+    **_bind(
+        "SetKernelExecInfo SetKernelExecInfoARM", "exec_info", "param_name, param_value_size, param_value"
+    ),
     "clEnqueueNDRangeKernel": Overlay(
         replacing=_RESIZING, launch="work_dim, global_work_offset, global_work_size, local_work_size"
     ),
@@ -180,8 +203,8 @@ _COMMANDS = {
     **_enqueue("WriteImage", "HOST_TO_DEVICE", "image_bytes(image, region)"),
     **_enqueue("CopyImage CopyImageToBuffer", "DEVICE_TO_DEVICE", "image_bytes(src_image, region)"),
     **_enqueue("CopyBufferToImage", "DEVICE_TO_DEVICE", "image_bytes(dst_image, region)"),
-    **_enqueue("SVMMemcpy MemcpyINTEL", "copy_kind(dst_ptr, src_ptr)", "size"),
-    **_enqueue("FillBuffer SVMMemFill MemFillINTEL MemsetINTEL", "FILL", "size"),
+    **_enqueue("SVMMemcpy SVMMemcpyARM MemcpyINTEL", "copy_kind(dst_ptr, src_ptr)", "size"),
+    **_enqueue("FillBuffer SVMMemFill SVMMemFillARM MemFillINTEL MemsetINTEL", "FILL", "size"),
     **_enqueue("FillImage", "FILL", "image_bytes(image, region)"),
     **_enqueue("MapBuffer", "MAP", "size", "mapping_add(buffer, returned, size)"),
     **_enqueue(
@@ -190,18 +213,22 @@ _COMMANDS = {
         "image_bytes(image, region)",
         "mapping_add(image, returned, image_bytes(image, region))",
     ),
-    **_enqueue("SVMMap", "MAP", "size", "mapping_add(NULL, svm_ptr, size)"),
+    **_enqueue("SVMMap SVMMapARM", "MAP", "size", "mapping_add(NULL, svm_ptr, size)"),
     **_enqueue(
         "UnmapMemObject", "UNMAP", "mapping_bytes(memobj, mapped_ptr)", "mapping_remove(memobj, mapped_ptr)"
     ),
-    **_enqueue("SVMUnmap", "UNMAP", "mapping_bytes(NULL, svm_ptr)", "mapping_remove(NULL, svm_ptr)"),
+    **_enqueue(
+        "SVMUnmap SVMUnmapARM", "UNMAP", "mapping_bytes(NULL, svm_ptr)", "mapping_remove(NULL, svm_ptr)"
+    ),
     **_enqueue(
         "MigrateMemObjects MigrateMemObjectEXT", "MIGRATE", "memories_bytes(num_mem_objects, mem_objects)"
     ),
     **_enqueue("SVMMigrateMem", "MIGRATE", "allocations_bytes(num_svm_pointers, svm_pointers, sizes)"),
     **_enqueue("MigrateMemINTEL", "MIGRATE", "size"),
     **_enqueue("Marker MarkerWithWaitList Barrier BarrierWithWaitList WaitForEvents", "MARKER"),
-    **_enqueue("SVMFree", "OTHER", on_success="allocations_freed(&call, num_svm_pointers, svm_pointers)"),
+    **_enqueue(
+        "SVMFree SVMFreeARM", "OTHER", on_success="allocations_freed(&call, num_svm_pointers, svm_pointers)"
+    ),
     **_enqueue("CommandBufferKHR", "COMMAND_BUFFER"),
 }
 

@@ -13,6 +13,7 @@
 #include "entry/routes.h"
 #include "log/process.h"
 #include "track/plan.h"
+#include "track/pose.h"
 
 static void *open_named(const char *variable, const char *file) {
     char path[PATH_MAX];
@@ -40,8 +41,10 @@ static void set_up(void) {
     if (!output || other_recording_copy())
         return;
     options_load(output);
-    if (options.output)
+    if (options.output) {
         plan_load();
+        pose_load();
+    }
     process_muted = option_flag("CLPROF_PAUSED") ? MUTED_BY_PAUSE : 0;
     if (option_flag("CLPROF_CHECKPOINT"))
         checkpoint_register_hooks();

@@ -6,6 +6,7 @@
 
 #include "base/environment.h"
 #include "track/lifetime.h"
+#include "track/pose.h"
 
 enum { UUID_BYTES = 16, MAX_CONTEXT_DEVICES = 256 };
 
@@ -50,21 +51,37 @@ static const char *platform_name(const struct object *device, char *text, size_t
     return known ? text : NULL;
 }
 
-static const char *pci_address(const struct object *device, const char *extensions, char *text, size_t size) {
+struct pci {
+    cl_uint domain, bus, device, function;
+};
+
+static bool query_nvidia_pci(const struct object *device, struct pci *pci) {
     enum { NVIDIA_BUS = 0x4008, NVIDIA_SLOT = 0x4009, NVIDIA_DOMAIN = 0x400A };
+    pci->domain = query_u32(device, NVIDIA_DOMAIN, true).value;
+    pci->device = query_u32(device, NVIDIA_SLOT, true).value >> 3;
+    return query(device, NVIDIA_BUS, &pci->bus, sizeof pci->bus);
+}
+
+/* AMD's answer has no domain. */
+static bool query_amd_pci(const struct object *device, struct pci *pci) {
+    enum { PCI_EXPRESS = 1, UNUSED_BYTES = 17 };
     struct {
-        cl_uint domain, bus, device, function;
-    } pci = {0};
-    if (!has_extension(extensions, "cl_khr_pci_bus_info") ||
-        !query(device, CL_DEVICE_PCI_BUS_INFO_KHR, &pci, sizeof pci)) {
-        struct maybe_u32 bus =
-            query_u32(device, NVIDIA_BUS, has_extension(extensions, "cl_nv_device_attribute_query"));
-        if (!bus.known)
-            return NULL;
-        pci.domain = query_u32(device, NVIDIA_DOMAIN, true).value;
-        pci.bus = bus.value;
-        pci.device = query_u32(device, NVIDIA_SLOT, true).value >> 3;
-    }
+        cl_uint type;
+        uint8_t unused[UNUSED_BYTES], bus, device, function;
+    } topology = {0};
+    query(device, CL_DEVICE_TOPOLOGY_AMD, &topology, sizeof topology);
+    *pci = (struct pci){0, topology.bus, topology.device, topology.function};
+    return topology.type == PCI_EXPRESS;
+}
+
+/* Replay finds the card again by the same queries, in pyanalysis/opencl/queries.py. */
+static const char *pci_address(const struct object *device, const char *extensions, char *text, size_t size) {
+    struct pci pci = {0};
+    if (!(has_extension(extensions, "cl_khr_pci_bus_info") &&
+          query(device, CL_DEVICE_PCI_BUS_INFO_KHR, &pci, sizeof pci)) &&
+        !(has_extension(extensions, "cl_nv_device_attribute_query") && query_nvidia_pci(device, &pci)) &&
+        !(has_extension(extensions, "cl_amd_device_attribute_query") && query_amd_pci(device, &pci)))
+        return NULL;
     snprintf(text, size, "%04x:%02x:%02x.%x", pci.domain, pci.bus, pci.device, pci.function);
     return text;
 }
@@ -117,10 +134,12 @@ void device_describe(const struct object *device) {
         .timer_resolution_ns = query_u64(device, CL_DEVICE_PROFILING_TIMER_RESOLUTION),
         .pci_address = pci_address(device, extensions, pci, sizeof pci),
         .uuid = uuid(device, extensions, hexadecimal),
+        .pose = pose_name(),
     };
     describe_vendor(device, &row);
     internal_calls_end(previous);
     devices_write(&row);
+    pose_note(device);
     const char *texts[] = {row.name,           row.vendor,     row.version,
                            row.driver_version, row.extensions, row.amd_board};
     for (size_t index = 0; index < COUNT_OF(texts); index++)

@@ -52,7 +52,8 @@ void track_image(const struct call *call, cl_mem image, cl_mem_flags flags,
 }
 
 void track_foreign_memory(const struct call *call, cl_mem handle, cl_mem_flags flags) {
-    bool is_image = call->function != FUNCTION_clCreateFromGLBuffer;
+    bool is_image =
+        call->function != FUNCTION_clCreateFromGLBuffer && call->function != FUNCTION_clImportMemoryARM;
     struct memory memory = measure(call, handle, flags, is_image);
     track_memory(call, is_image ? OBJECTS_KIND_IMAGE : OBJECTS_KIND_BUFFER, handle, call->subject, memory);
 }
@@ -60,6 +61,21 @@ void track_foreign_memory(const struct call *call, cl_mem handle, cl_mem_flags f
 void track_usm(const struct call *call, void *address, size_t size) {
     struct memory memory = {.bytes = size, .on_host = call->function == FUNCTION_clHostMemAllocINTEL};
     track_memory(call, OBJECTS_KIND_USM, address, call->subject, memory);
+}
+
+void track_unified_svm(const struct call *call, void *address, cl_uint type_index, size_t size) {
+    enum { TYPE_CAPABILITIES = 0x0909, HOST_OWNED = 1 << 5, MAX_TYPES = 64, MAX_DEVICES = 256 };
+    const union dispatch *cl = &call->route->cl;
+    cl_device_id devices[MAX_DEVICES];
+    cl_platform_id platform = NULL;
+    cl_bitfield types[MAX_TYPES] = {0};
+    if (call->subject &&
+        !cl->clGetContextInfo(call->subject->handle, CL_CONTEXT_DEVICES, sizeof devices, devices, NULL) &&
+        !cl->clGetDeviceInfo(devices[0], CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL))
+        cl->clGetPlatformInfo(platform, TYPE_CAPABILITIES, sizeof types, types, NULL);
+    struct memory memory = {.bytes = size,
+                            .on_host = type_index < MAX_TYPES && types[type_index] & HOST_OWNED};
+    track_memory(call, OBJECTS_KIND_SVM, address, call->subject, memory);
 }
 
 /* Ranges that overlap are equal. */

@@ -23,6 +23,8 @@ void track_sub_buffer(const struct call *call, cl_mem buffer, cl_mem_flags flags
 void track_image(const struct call *call, cl_mem image, cl_mem_flags flags, const cl_image_desc *description);
 void track_foreign_memory(const struct call *call, cl_mem handle, cl_mem_flags flags);
 void track_usm(const struct call *call, void *address, size_t size);
+/* A block of cl_khr_unified_svm. */
+void track_unified_svm(const struct call *call, void *address, cl_uint type_index, size_t size);
 
 void allocation_insert(struct object *allocation);
 void allocation_freeing(const struct object *context, const void *address);

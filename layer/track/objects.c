@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "track/calls.h"
+#include "track/constants.h"
 #include "track/devices.h"
 #include "track/handles.h"
 #include "track/hooks.h"
@@ -117,6 +118,7 @@ static void clear(struct object *object) {
         watch_close(object->queue.watch);
     } else if (object->kind == OBJECTS_KIND_PROGRAM) {
         free(object->program.codes);
+        constants_free(&object->program);
         if (plan)
             replace_release(object);
     } else if (object->kind == OBJECTS_KIND_KERNEL) {

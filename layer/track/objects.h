@@ -20,7 +20,7 @@ struct memory {
     size_t bytes;
     /* A sub-buffer's place in its parent. */
     size_t origin;
-    /* USM that lives on the host. */
+    /* USM or unified SVM that lives on the host. */
     bool on_host;
     size_t pixel_bytes;
 };
@@ -51,7 +51,7 @@ struct code {
 struct build {
     /* Its rows in `builds`; 0 before the first. */
     uint32_t id;
-    /* A hash of the included files, embedded headers or linked parts; 0 if there are none. */
+    /* A hash of its includes, headers, linked parts or specialisation constants; 0 for none. */
     uint64_t inputs;
     /* A hash of the code, inputs and options, for links that take this as a part. */
     uint64_t part_hash;
@@ -69,6 +69,7 @@ struct program {
     int8_t form; /* BUILDS_FORM_* */
     size_t code_count;
     struct code *codes;
+    struct constant *constants;
     struct build build;
     /* For --replace: a hash of its own source or first binary, and the programs that its kernels come from.
      */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "track/constants.h"
 #include "track/devices.h"
 #include "track/includes.h"
 #include "track/lifetime.h"
@@ -144,7 +145,7 @@ static uint64_t hash_inputs(struct step *step, const struct program *program) {
         if (name && stored_name(input->codes))
             includes_add(step->includes, name, &input->codes->blob);
     }
-    return sum + includes_resolve(step->includes);
+    return sum + includes_resolve(step->includes) + constants_hash(program);
 }
 
 static void hash_content(const struct step *step, const struct program *program, struct build *build) {
@@ -246,6 +247,7 @@ static void record(const struct call *call, struct object *program, const struct
         write_build(call, program, step, devices[index], result);
     free(all);
     write_inputs(program->program.build.id, step);
+    constants_record(&program->program);
     if (result == CL_SUCCESS)
         includes_record(step->includes, program->program.build.id);
     lifetime_renew_exit_handler();

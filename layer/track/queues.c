@@ -207,7 +207,7 @@ bool queue_has_unprofiled_times(const struct call *call, struct object *queue) {
 
 void track_command_buffer(const struct call *call, cl_command_buffer_khr buffer,
                           const cl_command_queue *queues) {
-    struct object *queue = object_find_kind(queues[0], OBJECTS_KIND_QUEUE);
+    struct object *queue = queues ? object_find_kind(queues[0], OBJECTS_KIND_QUEUE) : NULL;
     object_publish(object_new(call, OBJECTS_KIND_COMMAND_BUFFER, buffer, queue));
 }
 

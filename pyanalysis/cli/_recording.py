@@ -47,6 +47,11 @@ def add_layer_options(parser: argparse.ArgumentParser, *, always_checkpoints: bo
     parser.add_argument("--stacks", action="store_true", help="log the host's call stack with each call")
     parser.add_argument("--paused", action="store_true", help="log nothing until the program resumes clprof")
     parser.add_argument(
+        "--pose",
+        metavar="ARCH",
+        help="have the device answer as this GPU for its type and limits, and model that GPU",
+    )
+    parser.add_argument(
         "--inject",
         choices=environment.INJECTION_METHODS,
         default="auto",
@@ -76,7 +81,16 @@ def selects(args: argparse.Namespace) -> bool:
 
 def layer_options(args: argparse.Namespace, *, checkpoint: bool) -> environment.LayerOptions:
     checkpoint = checkpoint or selects(args) or args.checkpoint_budget is not None
-    return {"checkpoint": checkpoint} | {name: getattr(args, name) for name in _LAYER_OPTIONS}
+    given = {name: getattr(args, name) for name in _LAYER_OPTIONS}
+    return {"checkpoint": checkpoint, "pose": _pose(args.pose), **given}
+
+
+def _pose(name: str | None) -> str | None:
+    if name is None:
+        return None
+    from pyanalysis.architectures import by_name, pose
+
+    return pose.layer_value(by_name(name))
 
 
 def request(args: argparse.Namespace, verb: str, *, checkpoint: bool) -> session.RecordRequest:

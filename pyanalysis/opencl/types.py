@@ -52,8 +52,9 @@ NUMBERS = {
         command_queue_info command_type context_info device_info event_info external_semaphore_handle_type_khr
         filter_mode gl_context_info gl_object_type gl_texture_info image_info kernel_arg_access_qualifier
         kernel_arg_address_qualifier kernel_arg_info kernel_exec_info kernel_info kernel_sub_group_info
-        kernel_work_group_info mem_info mem_info_intel mem_object_type pipe_info platform_info profiling_info
-        program_build_info program_info sampler_info semaphore_info_khr unified_shared_memory_type_intel""",
+        kernel_work_group_info mem_info mem_info_intel mem_object_type mutable_command_info_khr pipe_info
+        platform_info profiling_info program_build_info program_info sampler_info semaphore_info_khr
+        unified_shared_memory_type_intel""",
         Number("uint32_t", "name"),
     ),
     **_all(
@@ -63,7 +64,8 @@ NUMBERS = {
         Number("uint64_t"),
     ),
     **_all(
-        "context_properties device_partition_property egl_image_properties_khr pipe_properties",
+        "context_properties device_partition_property egl_image_properties_khr import_properties_arm "
+        "pipe_properties",
         Number("intptr_t"),
     ),
     **_all("device_type", Number("uint64_t", "device_type")),

@@ -9,6 +9,8 @@ from pyopencl import _cl
 
 from pyanalysis.opencl.program import Program, built
 from pyanalysis.trace.kernels import Build
+from pyanalysis.trace.process import Process
+from pyanalysis.trace.schema.log import BUILD_CONSTANTS
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.worker.errors import ReplaySkipped
 
@@ -20,15 +22,19 @@ def renamed(source: bytes, names: Mapping[bytes, bytes]) -> bytes:
     return _LINE_DIRECTIVE.sub(lambda found: found[1] + names.get(found[2], found[2]), source)
 
 
-def from_code(context: cl.Context, build: Build, blobs: BlobStore) -> Program:
+def from_code(context: cl.Context, build: Build, process: Process) -> Program:
     """The program of a binary or of SPIR-V."""
     if build.form not in ("binary", "il") or build.code is None:
         what = "is built into the device" if build.form == "built-in" else "was linked from binaries"
         raise ReplaySkipped(f"its program {what}, so the trace has no code for it")
-    code = blobs.read(build.code)
+    code = BlobStore(process.path.parent).read(build.code)
     try:
         if build.form == "il":
-            return built(_cl._create_program_with_il(context, code), os.fsdecode(build.options))
+            program = _cl._create_program_with_il(context, code)
+            for row in process.rows(BUILD_CONSTANTS):
+                if row["build"] == build.id:
+                    program.set_specialization_constant(row["id"], row["value"])
+            return built(program, os.fsdecode(build.options))
         return built(Program(context, context.devices, [code]), os.fsdecode(build.options))
     except cl.Error as error:
         kind = "SPIR-V" if build.form == "il" else "a binary"

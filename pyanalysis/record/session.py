@@ -25,6 +25,11 @@ class RecordRequest(NamedTuple):
     prepare: Callable[[Path], None] | None = None
     """Puts into the new trace what the application must not run without."""
 
+    @property
+    def pose(self) -> str | None:
+        """The architecture that devices pose as. Its name comes first in the layer's option."""
+        return str(self.options.get("pose") or "").partition(",")[0] or None
+
 
 class Recording(NamedTuple):
     returncode: int
@@ -40,7 +45,7 @@ def record(request: RecordRequest, warn: Callable[[str], None], meanwhile: Calla
     given = environment.inherited()
     path, name = program.find(request.command[0], given), request.command[0]
     job_rank = job.current(given)
-    run = runs.Run(list(request.command), job_rank.rank if job_rank else None)
+    run = runs.Run(list(request.command), job_rank.rank if job_rank else None, pose=request.pose)
     plain = environment.without_layer(given)
     with _scratch_folder() as scratch:
         layered = plain | environment.injection_variables(request.injection, plain, scratch)
@@ -83,7 +88,7 @@ def _claim(
         return output.claim(request.output, name, run, job_rank, overwrite=request.overwrite)
     except OSError as error:
         problem = f"{request.output or 'the current folder'} cannot be written ({error.strerror})"
-        if request.prepare:
+        if request.prepare or request.pose:
             raise ClprofError(f"{problem}. Name another with -o.") from None
         warn(f"{problem}, so nothing is recorded. Name another with -o.")
         return None

@@ -38,6 +38,14 @@ class Device:
     intel_ip_version: int | None = None
     pci_address: str | None = None
     uuid: str | None = None
+    pose: str | None = None
+
+    @property
+    def label(self) -> str:
+        """What reports call it. ROCm names a device after its instruction set, which many boards share."""
+        board = (self.amd_board or "").strip()
+        name = self.name if board in self.name else f"{self.name} ({board})"
+        return f"{name} posing as {self.pose}" if self.pose else name
 
     @property
     def is_cpu(self) -> bool:

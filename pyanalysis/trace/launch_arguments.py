@@ -17,12 +17,20 @@ from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import CALLS, COMMANDS, OBJECTS, SHAPES
 from pyanalysis.trace.storage.arrays import Lookup, ints
 
-_SETTERS = ("clSetKernelArg", "clSetKernelArgSVMPointer", "clSetKernelArgMemPointerINTEL")
-_RECORDED_LAUNCH = "clCommandNDRangeKernelKHR"
+_SETTERS = (
+    "clSetKernelArg",
+    "clSetKernelArgSVMPointer",
+    "clSetKernelArgSVMPointerARM",
+    "clSetKernelArgMemPointerINTEL",
+)
+_UNFOLLOWED = {
+    "clCommandNDRangeKernelKHR": "a command buffer launches it, and the trace does not follow those",
+    "clSetKernelArgDevicePointerEXT": "it is given device addresses, and the trace does not follow those",
+}
 _MAKERS = (
     *("clCreateBuffer", "clCreateBufferWithProperties", "clCreateBufferWithPropertiesINTEL"),
     *("clCreateImage", "clCreateImage2D", "clCreateImage3D", "clCreateImageWithProperties"),
-    "clCreateSubBuffer",
+    *("clCreateImageWithPropertiesINTEL", "clCreateSubBuffer"),
 )
 _USE_HOST_PTR = 1 << 3
 _EVERYWHERE = 1 << 64
@@ -165,9 +173,10 @@ def _launched_with(
     process: Process, kernels: Collection[int], launches: Iterable[tuple[int, int]], argument_count: int
 ) -> Iterator[dict[int, Value]]:
     """The arguments of each launch that differs from its kernel object's last. Each lasts until the next."""
-    recorded = (given["kernel"] for given in _distinct_calls(process, _RECORDED_LAUNCH))
-    if any(isinstance(one, ObjectId) and one.id in kernels for one in recorded):
-        raise _Gap("a command buffer launches it, and the trace does not follow those")
+    for function, reason in _UNFOLLOWED.items():
+        used = (given["kernel"] for given in _distinct_calls(process, function))
+        if any(isinstance(one, ObjectId) and one.id in kernels for one in used):
+            raise _Gap(reason)
     events = [*_events(process, kernels), *((moment, (kernel, _LAUNCH, None)) for moment, kernel in launches)]
     if process.gaps:
         raise _Gap(process.gaps[0].rstrip("."))

@@ -22,7 +22,7 @@ from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.schema.checkpoint import BINARIES, INCLUDES
-from pyanalysis.trace.schema.log import BUILD_INPUTS, BUILDS
+from pyanalysis.trace.schema.log import BUILD_CONSTANTS, BUILD_INPUTS, BUILDS
 from pyanalysis.trace.storage import folder
 from pyanalysis.trace.storage.blobs import BlobStore, blob_bytes
 from pyanalysis.trace.storage.streams import TableFolder
@@ -30,6 +30,7 @@ from pyanalysis.trace.storage.writer import table_of, write_table
 
 LINE_END = re.compile(rb"\r\n|\n")
 
+_BUILD_TABLES = (BUILDS, BUILD_INPUTS, BUILD_CONSTANTS, INCLUDES)
 _PLAIN_INCLUDE = re.compile(rb'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -62,7 +63,7 @@ class BuildRecords:
 
     @cached_property
     def _rows(self) -> dict[str, list[dict[str, Any]]]:
-        return {spec.name: self._tables.rows(spec) for spec in (BUILDS, BUILD_INPUTS, INCLUDES)}
+        return {spec.name: self._tables.rows(spec) for spec in _BUILD_TABLES}
 
     def _of(self, table: str, build_id: int) -> list[dict[str, Any]]:
         key = "id" if table == BUILDS.name else "build"
@@ -116,7 +117,7 @@ class BuildRecords:
     def copy(self, build_id: int, tables: Path, blobs: BlobStore) -> None:
         """Write the rows and blobs of a build's lineage elsewhere."""
         ids = [build.id for build in self.lineage(build_id)]
-        for spec in (BUILDS, BUILD_INPUTS, INCLUDES):
+        for spec in _BUILD_TABLES:
             rows = [row for one in ids for row in self._of(spec.name, one)]
             for name in {row.get(column) for row in rows for column in ("code", "log")}:
                 if name:

@@ -1,12 +1,14 @@
 """The test ICD: PoCL behind a driver of our own, which misbehaves on request and offers what PoCL lacks.
 
-It always has OpenGL and EGL sharing, semaphores and `clAnswerTEST`; hosts reach its fake OpenGL
-through "test_icd.h". Its twists are:
+It always has OpenGL, EGL and VA-API sharing, semaphores, Arm's imports and SVM, unified SVM and
+`clAnswerTEST`; hosts reach its fake OpenGL through "test_icd.h". Its twists are:
 
     refuse-profiling    queues with CL_QUEUE_PROFILING_ENABLE cannot be made
     drifting-clock      event times are far off and run 200 ppm fast; the host timer disagrees with them
     zero-times, constant-times, reversed-times
     two-platforms       a second platform, with no device, has extension functions of its own
+    rocm                devices have ROCm's names, PCI addresses and group limit
+    radeonsi            devices are RDNA 2 cards under rusticl, with UUIDs and waves of 64
 """
 
 from pathlib import Path

@@ -15,6 +15,8 @@ cl_int answer(const void *value, size_t size, size_t room, void *destination, si
 
 void install_clock(cl_icd_dispatch *table);
 void install_sharing(cl_icd_dispatch *table);
+void install_vendors(cl_icd_dispatch *table);
+void *vendor_function(const char *name);
 void *sharing_function(const char *name);
 void *extension_function(const char *name, bool second_platform);
 

@@ -77,5 +77,6 @@ void *extension_function(const char *name, bool second_platform) {
             return second_platform ? functions[i].on_second : functions[i].on_first;
         }
     }
-    return second_platform ? NULL : sharing_function(name);
+    void *shared = sharing_function(name);
+    return second_platform ? NULL : shared ? shared : vendor_function(name);
 }

@@ -92,6 +92,7 @@ static void start(void) {
     second_table.clGetDeviceIDs = no_devices;
     install_clock(table);
     install_sharing(table);
+    install_vendors(table);
 }
 
 cl_int clIcdGetPlatformIDsKHR(cl_uint room, cl_platform_id *platforms, cl_uint *count) {

@@ -13,7 +13,12 @@ from tests.support import ROOT, compile_c, run
 
 HEADERS = '#include "host.h"\n#include <CL/cl_icd.h>\n#include <CL/cl_ext.h>\n'
 # Headers of older releases lack these; no test could tell that from a slip in a name.
-NEWER_THAN_DEBIAN_12 = {"clCommandSVMMemcpyKHR", "clCommandSVMMemFillKHR"}
+NEWER_THAN_DEBIAN_12 = {
+    *("clCommandSVMMemcpyKHR", "clCommandSVMMemFillKHR", "clRemapCommandBufferKHR"),
+    *("clCreateImageWithPropertiesINTEL", "clSetKernelArgDevicePointerEXT"),
+    *("clSVMAllocWithPropertiesKHR", "clSVMFreeWithPropertiesKHR"),
+    *("clGetSVMPointerInfoKHR", "clGetSVMSuggestedTypeIndexKHR"),
+}
 
 
 def checked(statements):
@@ -51,13 +56,18 @@ def test_signatures_are_those_of_the_headers(declared):
     for function in functions().values():
         if function.is_reserved or function.is_open_ended or function.name in NEWER_THAN_DEBIAN_12:
             continue
+        # Their header needs libva's.
+        if "VA_API" in function.name:
+            continue
         types = [parameter.c_type for parameter in function.parameters]
-        # The table passes on two kinds of opaque pointer as `void *`.
+        # The table passes on three kinds of opaque pointer as `void *`.
         for index, parameter in enumerate(function.parameters):
             if function.name == "clCreateEventFromGLsyncKHR" and parameter.name == "sync":
                 types[index] = "cl_GLsync"
             elif parameter.name == "mutable_handle":
                 types[index] = "cl_mutable_command_khr *"
+            elif function.name == "clGetMutableCommandInfoKHR" and parameter.name == "command":
+                types[index] = "cl_mutable_command_khr"
         ours = f"{function.returns} (*)({', '.join(types) or 'void'})"
         theirs = (
             f"&{function.name}" if function.name in declared else f"((cl_icd_dispatch *)0)->{function.name}"
@@ -71,8 +81,9 @@ def test_open_ended_functions_begin_as_declared_and_have_room(declared):
     for function in functions().values():
         if function.is_open_ended and function.name not in NEWER_THAN_DEBIAN_12:
             theirs = [parameter.name for parameter in declared[function.name].type.args.params]
-            assert theirs[:2] == [parameter.name for parameter in function.parameters]
-            assert len(theirs) + 1 <= 2 + 16
+            ours = [parameter.name for parameter in function.parameters]
+            assert theirs[: len(ours)] == ours
+            assert len(theirs) + 1 <= len(ours) + 16
 
 
 def test_types_and_constants_are_those_of_the_headers():

@@ -49,18 +49,19 @@ def test_usm_pointer_into_the_middle_of_a_block_replays_identical(tmp_path, curr
 
 
 def spirv_module():
-    """`kernel void k(global int *a) { *a = 42; }`, an instruction a line."""
+    """`kernel void k(global int *a) { *a = 42; }`, an instruction a line. The 42 has SpecId 7."""
     void, integer, pointer, signature, answer, function, argument, label, bound = range(1, 10)
     instructions = [
         (17, 4),  # OpCapability Addresses
         (17, 6),  # OpCapability Kernel
         (14, 2, 2),  # OpMemoryModel Physical64 OpenCL
         (15, 6, function, ord("k")),  # OpEntryPoint Kernel
+        (71, answer, 1, 7),  # OpDecorate SpecId
         (19, void),
         (21, integer, 32, 0),
         (32, pointer, 5, integer),  # CrossWorkgroup
         (33, signature, void, pointer),
-        (43, integer, answer, 42),
+        (50, integer, answer, 42),  # OpSpecConstant
         (54, void, function, 0, signature),
         (55, pointer, argument),
         (248, label),
@@ -82,6 +83,17 @@ def test_spirv_replays_with_a_time_and_says_how_to_get_lines(tmp_path, current_p
     assert checkpoint.status().status == "identical"
     assert "build it from OpenCL C" in checkpoint.status("accesses").reason
     assert min(checkpoint.timing_passes_ns()) > 0
+
+
+def test_each_specialisation_of_one_spirv_module_is_a_kernel_and_replays_identical(tmp_path, current_pocl):
+    (tmp_path / "k.spv").write_bytes(spirv_module())
+    command = unusual("specialised", tmp_path / "k.spv")
+    assert checkpointed(tmp_path / "trace", command, env=current_pocl).stdout == "6 255\n"
+    replay_plainly(tmp_path / "trace", env=current_pocl)
+    found = all_checkpoints(tmp_path / "trace")
+    assert [np.frombuffer(snapshot(one, "after"), np.int32)[0] for one in found] == [5, 6]
+    assert [one.status().status for one in found] == ["identical", "identical"]
+    assert len({one.kernel.id for one in found}) == 2
 
 
 def test_kernel_with_a_program_scope_variable_is_skipped_and_gets_no_time(tmp_path, current_pocl):

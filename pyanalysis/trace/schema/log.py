@@ -191,6 +191,7 @@ DEVICES = Table(
         Column("intel_ip_version", U32, "CL_DEVICE_IP_VERSION_INTEL", nullable=True),
         Column("pci_address", TEXT, "As `0000:3b:00.0`", nullable=True),
         Column("uuid", TEXT, "CL_DEVICE_UUID_KHR in hexadecimal", nullable=True),
+        Column("pose", TEXT, "The architecture that it posed as; the other columns are true", nullable=True),
     ),
 )
 
@@ -209,7 +210,7 @@ BUILDS = Table(
             choices=("source", "binary", "il", "built-in", "linked"),
         ),
         Column("code", TEXT, "The blob of that source, binary or IL", nullable=True),
-        Column("identity", TEXT, "A hash of the code with its included files, headers or linked parts"),
+        Column("identity", TEXT, "A hash of the code with its includes, headers, linked parts or constants"),
         Column("options", BYTES, "The application's options"),
         Column("directory", BYTES, "The working folder, against which `-I` is resolved"),
         Column("start_ns", I64, "The call's `start_ns`"),
@@ -226,6 +227,16 @@ BUILD_INPUTS = Table(
         Column("name", BYTES, "A header's include name", nullable=True),
         Column("code", TEXT, "A header's blob", nullable=True),
         Column("part", U32, "The build that made a linked part", nullable=True),
+    ),
+)
+
+BUILD_CONSTANTS = Table(
+    "build_constants",
+    "A specialisation constant that the application gave a SPIR-V program before a build",
+    (
+        Column("build", U32, "The build or compile"),
+        Column("id", U32, "The constant's `SpecId`"),
+        Column("value", BYTES, "Its bytes"),
     ),
 )
 

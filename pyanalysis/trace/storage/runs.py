@@ -28,6 +28,7 @@ class Run(NamedTuple):
     signal: int | None = None
     wall_ns: int | None = None
     cause: Cause | None = None
+    pose: str | None = None
 
 
 def path_of(trace: Path, rank: int | None) -> Path:
@@ -66,6 +67,7 @@ def _read_one(path: Path) -> Run | None:
         return Run(
             [str(word) for word in fields["command"]],
             cause=Cause(str(cause["code"]), str(cause["message"])) if cause else None,
+            pose=str(fields["pose"]) if fields.get("pose") else None,
             **numbers,
         )
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):

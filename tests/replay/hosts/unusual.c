@@ -43,12 +43,17 @@ static void usm(void) {
     CHECK(copy(host.queue, CL_TRUE, numbers, block, BYTES, 0, NULL, NULL));
 }
 
-static void spirv(const char *path) {
+/* A `constant` of 0 leaves the module's own. */
+static void spirv(const char *path, int constant) {
     static char code[1 << 16];
     size_t bytes = fread(code, 1, sizeof code, fopen(path, "rb"));
     cl_int error = CL_SUCCESS;
     cl_program program = clCreateProgramWithIL(host.context, code, bytes, &error);
     CHECK(error);
+    if (constant) {
+        CHECK(clSetProgramSpecializationConstant(program, 7, sizeof constant, &(int){-1}));
+        CHECK(clSetProgramSpecializationConstant(program, 7, sizeof constant, &constant));
+    }
     CHECK(clBuildProgram(program, 0, NULL, "", NULL, NULL));
     run_on_buffer(program, 1);
 }
@@ -101,7 +106,10 @@ int main(int count, char **words) {
     if (strcmp(words[1], "usm") == 0) {
         usm();
     } else if (strcmp(words[1], "spirv") == 0 && count > 2) {
-        spirv(words[2]);
+        spirv(words[2], 0);
+    } else if (strcmp(words[1], "specialised") == 0 && count > 2) {
+        spirv(words[2], 5);
+        spirv(words[2], 6);
     } else if (strcmp(words[1], "program_variable") == 0) {
         program_variable();
     } else if (strcmp(words[1], "listed_pointers") == 0) {
