@@ -95,12 +95,21 @@ static size_t device_multiple(const struct call *call, cl_device_id device) {
     return smaller(own_limit, limits[WAVE_ITEMS]);
 }
 
+static bool is_gpu(const struct call *call, cl_device_id device) {
+    cl_device_type type = 0;
+    call->route->cl.clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
+    return type & CL_DEVICE_TYPE_GPU;
+}
+
 void pose_device_info(const struct call *call, cl_device_id device, cl_device_info name, void *value,
                       size_t size) {
     if (!pose_name())
         return;
     if (name == CL_DEVICE_TYPE)
         put(value, size, &(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type));
+    /* A program that saw a GPU of the CPU's maker would use that maker's own build options. */
+    else if (name == CL_DEVICE_VENDOR_ID && !is_gpu(call, device))
+        put(value, size, &(cl_uint){0}, sizeof(cl_uint));
     else if (name == CL_DEVICE_LOCAL_MEM_TYPE)
         put(value, size, &(cl_uint){DEDICATED_LOCAL_MEMORY}, sizeof(cl_uint));
     else if (name == CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)

@@ -40,7 +40,7 @@ def replayed(tmp_path_factory):
 def test_a_launch_is_recorded_checkpointed_and_rebuilt(replayed):
     checkpoint = by_name(replayed.trace)["tile"]
     assert checkpoint.kernel.device.intel_device_id == 0x9A49
-    # The driver runs no copy either, so only the size means anything.
+    # No copy on the device runs either, so only the size means anything.
     assert len(snapshot(checkpoint, "before")) == 512 * 64 * 4
     assert checkpoint.status("occupancy").same_device
 

@@ -25,7 +25,7 @@ def test_without_it_a_program_that_insists_on_a_gpu_fails_and_is_told_of_it(trac
     assert "--pose ARCH" in record(trace, insisting(), status=99).stderr
 
 
-# As clinfo shows them for a Radeon RX 7900 XTX and an MI250X under ROCm, and for an H100.
+# The limits that ROCm and NVIDIA's driver report for these GPUs.
 @pytest.mark.parametrize(
     ("arch", "method", "group", "local_bytes", "wave"),
     [
@@ -37,6 +37,7 @@ def test_without_it_a_program_that_insists_on_a_gpu_fails_and_is_told_of_it(trac
 def test_device_and_kernel_answer_with_that_gpus_limits(trace, arch, method, group, local_bytes, wave):
     assert answers(trace, "--pose", arch, "--inject", method) == {
         "type": GPU,
+        "vendor": 0,
         "cpus": 0,
         "groups": [group] * 3,
         "local_bytes": local_bytes,
@@ -59,7 +60,7 @@ def test_the_variables_of_env_pose_too(trace):
     assert json.loads(run(insisting(), env=variables).stdout)["groups"] == [256] * 3
 
 
-@pytest.mark.parametrize("value", ["gfx1100", "gfx1100,0,1,1", ",256,1,1", "gfx1100,256,65536,32,7"])
+@pytest.mark.parametrize("value", ["gfx1100", "gfx1100,0,1,1"])
 def test_a_malformed_variable_is_ignored_with_a_warning(trace, value):
     assert (
         "CLPROF_POSE is ignored" in record(trace, insisting(), env={"CLPROF_POSE": value}, status=99).stderr

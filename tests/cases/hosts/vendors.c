@@ -212,10 +212,11 @@ static void insists_on_a_gpu(void) {
     add = adder(buffer = host_buffer(&host, sizeof values, values), 1);
 
     size_t type = 0, group = 0, axes[3], local_bytes = 0, multiple = 0, kernel_group = 0, kernel_multiple = 0;
-    cl_uint cpus = 0;
+    cl_uint cpus = 0, vendor = 0;
 #define DEVICE(name, value) CHECK(clGetDeviceInfo(host.device, name, sizeof value, &value, NULL))
 #define KERNEL(name, value) CHECK(clGetKernelWorkGroupInfo(add, NULL, name, sizeof value, &value, NULL))
     DEVICE(CL_DEVICE_TYPE, type);
+    DEVICE(CL_DEVICE_VENDOR_ID, vendor);
     DEVICE(CL_DEVICE_MAX_WORK_GROUP_SIZE, group);
     DEVICE(CL_DEVICE_MAX_WORK_ITEM_SIZES, axes);
     DEVICE(CL_DEVICE_LOCAL_MEM_SIZE, local_bytes);
@@ -223,9 +224,9 @@ static void insists_on_a_gpu(void) {
     KERNEL(CL_KERNEL_WORK_GROUP_SIZE, kernel_group);
     KERNEL(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, kernel_multiple);
     clGetDeviceIDs(host.platform, CL_DEVICE_TYPE_CPU, 0, NULL, &cpus);
-    printf("{\"type\": %zu, \"cpus\": %u, \"groups\": [%zu, %zu, %zu], \"local_bytes\": %zu, "
+    printf("{\"type\": %zu, \"vendor\": %u, \"cpus\": %u, \"groups\": [%zu, %zu, %zu], \"local_bytes\": %zu, "
            "\"multiples\": [%zu, %zu]}\n",
-           type, cpus, group, axes[2], kernel_group, local_bytes, multiple, kernel_multiple);
+           type, vendor, cpus, group, axes[2], kernel_group, local_bytes, multiple, kernel_multiple);
     CHECK(clEnqueueNDRangeKernel(host.queue, add, 1, NULL, &group, &group, 0, NULL, NULL));
     CHECK(first_of(buffer) - 1);
 }
