@@ -8,6 +8,7 @@ import pytest
 from pyanalysis.counters.nvidia import cupti, pc_sampling, refusals
 from pyanalysis.counters.source import CountersUnavailable
 from pyanalysis.cuda import driver, memory, runner
+from pyanalysis.opencl import queries
 from tests.support import run
 from tests.support.nvidia_wheels import include_folder
 
@@ -95,8 +96,8 @@ def test_structures_constants_and_errors_are_those_of_the_headers():
 
 def test_raw_queries_reach_the_devices_own_driver(device):
     device_name = 0x102B
-    assert driver.raw_device_info(device, device_name, 256).rstrip(b"\0").decode() == device.name
-    assert driver.raw_device_info(device, 0x7FFF, 16) is None
+    assert queries.raw_device_info(device, device_name, 256).rstrip(b"\0").decode() == device.name
+    assert queries.raw_device_info(device, 0x7FFF, 16) is None
 
 
 def test_a_failed_call_names_the_function_and_the_error():
