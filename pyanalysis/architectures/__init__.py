@@ -63,6 +63,8 @@ def choose(name: str | None, device: Device | None) -> Choice:
         return Choice(by_name(name), "given")
     if device is None:
         return Choice(None, "unknown", "The trace does not describe the device. Name a GPU with --arch.")
+    if device.pose in ALL:
+        return Choice(ALL[device.pose], "given")
     if own := by_device(device):
         return Choice(own, "device")
     if device.is_cpu:

@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    args.arch = args.arch or args.pose
     request = _recording.request(args, "run", checkpoint=True)
     _recording.check_arch(args.arch)
     tune_s = args.tune_time if args.tune_time is not None else 0 if args.replace else _TUNE_S

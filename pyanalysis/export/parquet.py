@@ -39,6 +39,7 @@ RUNS = Table(
         Column("wall_ns", I64, "How long it ran", nullable=True),
         Column("cause", TEXT, "Why the trace holds no command", nullable=True),
         Column("message", TEXT, "The same as a sentence", nullable=True),
+        Column("pose", TEXT, "The architecture of `--pose`", nullable=True),
     ),
 )
 

@@ -25,7 +25,7 @@ from pyanalysis.rebuild.true_lines import quoted
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.sources import RecordedUnit, Sources, sources_of
-from pyanalysis.trace.storage.blobs import BlobStore, blob_name
+from pyanalysis.trace.storage.blobs import blob_name
 from pyanalysis.trace.storage.folder import make_private
 from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import BuildFailed, ReplaySkipped
@@ -165,8 +165,7 @@ class Rebuilt:
             raise BuildFailed(f"the program did not build: {error}", error.log) from None
 
     def _from_code(self) -> Program:
-        blobs = BlobStore(self._checkpoint.process.path.parent)
-        return programs.from_code(self._queue.context, self._build, blobs)
+        return programs.from_code(self._queue.context, self._build, self._checkpoint.process)
 
 
 # The kernels of one program are often replayed one after another.

@@ -51,7 +51,8 @@ class Commands:
         application = shlex.join(self.application)
         if not (application and application.isprintable() and len(application) <= _MAX_COMMAND_LENGTH):
             application = "APP ARGS..."
-        options = [*_selecting(kernel), *launch, *words, *self._arch_words(), *self._replace_words()]
+        changes = [*self._pose_words(), *self._replace_words()]
+        options = [*_selecting(kernel), *launch, *words, *self._arch_words(), *changes]
         return f"{shlex.join(['clprof', 'run', *options])} -- {application}"
 
     def replacing(self, folder: Path) -> str | None:
@@ -63,6 +64,11 @@ class Commands:
 
         for folder in dict.fromkeys(one.folder for one in replacements.read(self.trace)):
             yield from _replacing(folder)
+
+    def _pose_words(self) -> list[str]:
+        from pyanalysis.trace.storage import runs
+
+        return next((["--pose", run.pose] for run in runs.read(self.trace) if run.pose), [])
 
     def _arch_words(self) -> list[str]:
         return ["--arch", self.arch] if self.arch else []

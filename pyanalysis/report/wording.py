@@ -56,7 +56,8 @@ def counted(calls: int, failed: int, launches: Sequence[int], transfers: int, pr
 def devices(overview: Overview) -> list[str]:
     """The name of each that was used, once."""
     timed = (time.device for process in overview.processes for time in process.device_times)
-    return list(dict.fromkeys((*timed, *(kernel.device for kernel in overview.kernels if kernel.device))))
+    labels = {kernel.device: kernel.device_label for kernel in overview.kernels if kernel.device}
+    return [labels.get(name) or name for name in dict.fromkeys((*timed, *labels))]
 
 
 def warnings(overview: Overview) -> Iterator[str]:

@@ -132,6 +132,8 @@ class KernelFigures:
     profiled_fraction: float | None = None
     """The share of `device_ns` that is in shapes with a replayed launch."""
     origin: str = "application"
+    device_label: str | None = None
+    """The device with its board's name, and what it posed as."""
 
     @property
     def label(self) -> str:
@@ -267,6 +269,7 @@ def _kernel(
         id=kernel.id,
         name=kernel.name,
         device=kernel.device.name if kernel.device else None,
+        device_label=kernel.device.label if kernel.device else None,
         build_options=kernel.build_options,
         variant=variant,
         launches=whole.count,

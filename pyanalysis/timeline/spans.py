@@ -95,7 +95,7 @@ class Timeline:
 
     def queue_title(self, queue: int) -> str:
         device = self.process.devices.get(self.process.queue_devices.get(queue) or 0)
-        return f"Queue {queue} on {device.name}" if device else f"Queue {queue}" if queue else "No queue"
+        return f"Queue {queue} on {device.label}" if device else f"Queue {queue}" if queue else "No queue"
 
     def number(self, label: Label) -> int:
         if label not in self._numbers:

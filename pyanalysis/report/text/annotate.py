@@ -30,7 +30,8 @@ def write(report: Report, stream: TextIO, *, everything: bool = False, asm: bool
     hottest = {one.kernel: one for one in reversed(profiles)}
     shown = [one for one in profiles if everything or hottest[one.kernel] is one]
     page = Page(stream)
-    for note in dict.fromkeys(one.architecture_note for one in shown if one.architecture_note):
+    posed = (note.message for note in report.notes if note.code == "posed")
+    for note in dict.fromkeys([*posed, *(one.architecture_note for one in shown if one.architecture_note)]):
         page.paragraph("", (note, "dim"))
     for profile in shown:
         _profile(page, report, profile, everything=everything, asm=asm)

@@ -27,7 +27,9 @@ def analyse(profile: Profile, checkpoint: Checkpoint, modelling: Modelling) -> P
     if timing.same_device is False:
         own = architectures.ALL.get(resources.target or "") if built.device == timing.device else None
     choice = (
-        Choice(own, "device") if own and not modelling.arch else architectures.choose(modelling.arch, device)
+        Choice(own, "device")
+        if own and not (modelling.arch or (device and device.pose))
+        else architectures.choose(modelling.arch, device)
     )
     arch = as_built(choice.architecture, resources) if choice.architecture else None
     profile = replace(

@@ -15,7 +15,7 @@ RESOURCES = Table(
         Column("barriers", U32, "Hardware barriers that it uses", nullable=True),
         Column("half_unit", BOOL, "Whether an RDNA kernel was built for CU mode", nullable=True),
         Column("target", TEXT, "The architecture that the register counts hold for", nullable=True),
-        Column("source", TEXT, "Where the register counts were read", nullable=True),
-        Column("reason", TEXT, "Why there are none", nullable=True),
+        Column("source", TEXT, "Where the counts and the wave size were read", nullable=True),
+        Column("reason", TEXT, "Why there is no register count", nullable=True),
     ),
 )

@@ -17,7 +17,11 @@ from pyanalysis.trace.storage.blobs import BlobStore
 
 _COUNTED_KINDS = frozenset(OBJECT_KINDS) - {"platform", "device", "svm", "usm"}
 """The kinds of object that end by a `clRelease` function."""
-_FREED_BY = {"svm": ("clSVMFree",), "usm": ("clMemFreeINTEL", "clMemBlockingFreeINTEL")}
+_FREED_BY = {
+    "svm": ("clSVMFree", "clSVMFreeARM", "clSVMFreeWithPropertiesKHR"),
+    "usm": ("clMemFreeINTEL", "clMemBlockingFreeINTEL"),
+}
+_QUEUED_FREES = {"clEnqueueSVMFree", "clEnqueueSVMFreeARM"}
 _GAPS = ("write-failed", "max-size", "interrupted", "extracted")
 """Notes that mean that calls are missing, and with them perhaps the releases."""
 _LOG_BYTES = 1 << 16
@@ -141,7 +145,7 @@ def _unfreed(allocations: list[Unreleased], scan: CallScan) -> Iterator[Unreleas
         freed = sum(scan.by_function[name].durations.count for name in freeing if name in scan.by_function)
         if (
             left := sum(one.count for one in made) - freed
-        ) > 0 and "clEnqueueSVMFree" not in scan.by_function:
+        ) > 0 and not scan.by_function.keys() & _QUEUED_FREES:
             most = max(made, key=lambda one: one.count)
             yield most if not freed and len(made) == 1 else Unreleased(kind, most.function, left)
 

@@ -6,6 +6,7 @@ from typing import cast
 import pyopencl as cl
 
 from pyanalysis.device.launch import Launch
+from pyanalysis.opencl import queries
 from pyanalysis.opencl.nvidia import drives
 from pyanalysis.opencl.program import Program
 from pyanalysis.profile.occupancy import Resources
@@ -17,7 +18,7 @@ from pyanalysis.worker.errors import UnreadableError
 
 
 def collect(launch: Launch) -> Collected:
-    found = read(launch.rebuilt.program, launch.kernel, launch.device)
+    found = read(launch.rebuilt.program, launch.kernel, launch.device, launch.sub_group_size)
     return Collected(
         {RESOURCES: table_of(RESOURCES, [asdict(found)])},
         "partial" if found.reason else "measured",
@@ -25,14 +26,28 @@ def collect(launch: Launch) -> Collected:
     )
 
 
-def read(program: Program, kernel: cl.Kernel, device: cl.Device) -> Resources:
+def read(program: Program, kernel: cl.Kernel, device: cl.Device, wave_size: int | None = None) -> Resources:
     """Call it once the kernel's arguments are set, or its `__local` arguments are not counted."""
     try:
         compiled = _compiled(program, kernel.function_name, device)
     except (UnreadableError, cl.Error) as error:
         compiled = Resources(reason=f"the driver's binary could not be read ({str(error).splitlines()[0]})")
+    if compiled.source is None and wave_size:
+        compiled = _queried(kernel, device, wave_size, compiled.reason)
     local_bytes = _queried_local_bytes(kernel, device)
     return replace(compiled, local_bytes=_local_bytes(local_bytes, compiled, device))
+
+
+def _queried(kernel: cl.Kernel, device: cl.Device, wave_size: int, reason: str | None) -> Resources:
+    """What a driver whose binary cannot be read says when it is asked."""
+    registers = queries.intel_registers(kernel, device)
+    return Resources(
+        registers=registers,
+        spill_bytes=queries.intel_spill_bytes(kernel, device),
+        wave_size=wave_size,
+        source="the driver's queries",
+        reason=None if registers else reason,
+    )
 
 
 def _queried_local_bytes(kernel: cl.Kernel, device: cl.Device) -> int | None:
