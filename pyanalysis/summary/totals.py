@@ -144,6 +144,8 @@ class KernelFigures:
     launched_from: tuple[LaunchSite, ...] = ()
     """With `--stacks`; the site with the most launches comes first."""
     origin: str = "application"
+    device_label: str | None = None
+    """The device with its board's name, and what it posed as."""
 
     @property
     def label(self) -> str:
@@ -279,6 +281,7 @@ def _kernel(
         id=kernel.id,
         name=kernel.name,
         device=kernel.device.name if kernel.device else None,
+        device_label=kernel.device.label if kernel.device else None,
         build_options=kernel.build_options,
         variant=variant,
         launches=whole.count,
