@@ -35,7 +35,7 @@ test-gpu: $(VENV)/.dev
 	@test -e /dev/nvidiactl || { echo "This machine has no NVIDIA GPU." >&2; exit 1; }
 	$(BIN)/python -m pytest -m gpu $(ARGS)
 
-test-tools: $(VENV)/.dev $(FIXTURES)/.wheels $(FIXTURES)/.conda $(FIXTURES)/.intel
+test-tools: $(VENV)/.dev $(addprefix $(FIXTURES)/.,wheels conda intel amd floors)
 	@tools/apt-install $(TEST_PACKAGES)
 	@# pyopencl would offer the PoCL that `make demo` installed beside the system's.
 	@! $(PIP) show pocl-binary-distribution 2>/dev/null || $(PIP) uninstall --yes pocl-binary-distribution
@@ -75,7 +75,6 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(PIP) install --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
 
-test-tools: $(FIXTURES)/.amd
 $(FIXTURES)/.amd: | $(BIN)/pip
 	$(PIP) install --no-deps --no-compile --upgrade --target $(FIXTURES)/zig 'ziglang==0.15.*'
 	@if command -v micromamba >/dev/null; then \
@@ -99,3 +98,10 @@ $(FIXTURES)/.intel: | $(FIXTURES)/.wheels
 	@tools/apt-install $(TEST_PACKAGES)
 	@if tools/apt-unpack $(FIXTURES)/intel intel-opencl-icd libigc-dev; then touch $@; \
 	else echo "Intel's driver could not be unpacked, so its tests will be skipped."; fi
+
+# The oldest release of each dependency that pyproject.toml allows.
+$(FIXTURES)/.floors: pyproject.toml | $(BIN)/pip
+	rm -rf $(FIXTURES)/floors
+	$(PIP) install --target $(FIXTURES)/floors \
+		$$(sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml)
+	@touch $@

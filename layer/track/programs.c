@@ -139,8 +139,8 @@ static uint64_t hash_inputs(struct step *step, const struct program *program) {
     }
     for (cl_uint index = 0; index < step->input_count && (input = input_of(step, index)); index++) {
         const char *name = step->names ? step->names[index] : NULL;
-        uint64_t part =
-            step->kind == BUILDS_STEP_LINK ? sum + input->build.part_hash : identity_of(sum, input->codes);
+        bool is_built_part = step->kind == BUILDS_STEP_LINK && input->build.id;
+        uint64_t part = is_built_part ? sum + input->build.part_hash : identity_of(sum, input->codes);
         sum = hash_chain(part, name);
         if (name && stored_name(input->codes))
             includes_add(step->includes, name, &input->codes->blob);
@@ -229,7 +229,7 @@ static void write_inputs(uint32_t build, const struct step *step) {
         build_inputs_write(&(struct build_inputs_row){
             .build = build,
             .name = bytes_of_text(step->names ? step->names[index] : NULL),
-            .code = is_link ? NULL : stored_name(input->codes),
+            .code = is_link && input->build.id ? NULL : stored_name(input->codes),
             .part = SOME_IF(is_link && input->build.id, input->build.id),
         });
 }

@@ -9,6 +9,7 @@ import pyopencl as cl
 from clang import cindex
 from numpy.typing import NDArray
 
+from pyanalysis.device.restored import RestoredCheckpoint
 from pyanalysis.instrument.frontend import declarations
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.instrument.frontend.syntax import Space
@@ -21,6 +22,10 @@ from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.worker.errors import ReplaySkipped
 
 _POINTER_BYTES = 8
+_ADDRESSES = range(1 << 32, 1 << 48)
+"""Where 64-bit drivers put buffers. No normal double lies there, nor any pair of normal floats."""
+_ALIGNMENT_BYTES = 64
+"""OpenCL aligns every buffer for `int16` at least."""
 
 
 def refuse_stored_pointers(checkpoint: Checkpoint) -> None:
@@ -53,6 +58,21 @@ def _words(checkpoint: Checkpoint) -> Iterator[tuple[int, NDArray[np.uint64]]]:
         elif argument.memory is not None and (memory := memories.pop(argument.memory, None)):
             for name in {piece.before for piece in memory.pieces}:
                 yield argument.index, np.fromfile(blobs.path(name), np.uint64)
+
+
+def stores_addresses(runner: RestoredCheckpoint) -> str | None:
+    """Whether the latest pass differs from the application's only as if its memories had moved."""
+    shifts: set[int] = set()
+    for memory in runner.memories.values():
+        for piece, content in memory.contents(memory.wrong_pieces()):
+            theirs = np.fromfile(runner.blobs.path(piece.after), np.int64)
+            ours = content[: theirs.nbytes].view(np.int64)
+            pairs = np.stack([ours, theirs])[:, ours != theirs]
+            if ((pairs < _ADDRESSES.start) | (pairs >= _ADDRESSES.stop)).any():
+                return None
+            shifts.update(np.unique(pairs[0] - pairs[1]).tolist())
+    has_moved = 0 < len(shifts) <= len(runner.memories) and not any(one % _ALIGNMENT_BYTES for one in shifts)
+    return "it stores the addresses of its buffers, which lie elsewhere in a replay" if has_moved else None
 
 
 def keeps_state(queue: cl.CommandQueue, rebuilt: Rebuilt) -> str | None:

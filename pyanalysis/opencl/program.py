@@ -29,7 +29,12 @@ def from_source(context: cl.Context, source: bytes, options: str = "") -> Progra
     return built(Program(context, source), options)
 
 
-def from_units(context: cl.Context, units: Sequence[tuple[bytes, str]], link_options: str | None) -> Program:
+def from_units(
+    context: cl.Context,
+    units: Sequence[tuple[bytes, str]],
+    link_options: str | None,
+    binaries: Sequence[bytes] = (),
+) -> Program:
     """Compile each source with its options and link them. With no `link_options`, build the only one."""
     if link_options is None:
         return from_source(context, *units[0])
@@ -37,6 +42,7 @@ def from_units(context: cl.Context, units: Sequence[tuple[bytes, str]], link_opt
     for program, (_, options) in zip(programs, units, strict=True):
         _run(program, program.compile, options)
     try:
+        programs += [Program(context, context.devices, [binary]) for binary in binaries]
         return Program.link(context, programs, os.fsencode(link_options))
     except cl.Error as error:
         raise BuildError(str(error), "") from None

@@ -25,7 +25,7 @@ def renamed(source: bytes, names: Mapping[bytes, bytes]) -> bytes:
 def from_code(context: cl.Context, build: Build, process: Process) -> Program:
     """The program of a binary or of SPIR-V."""
     if build.form not in ("binary", "il") or build.code is None:
-        what = "is built into the device" if build.form == "built-in" else "was linked from binaries"
+        what = "is built into the device" if build.form == "built-in" else "could not be stored"
         raise ReplaySkipped(f"its program {what}, so the trace has no code for it")
     code = BlobStore(process.path.parent).read(build.code)
     try:

@@ -22,7 +22,7 @@ from pyanalysis.rebuild.shown import numbered_files, readable_units
 from pyanalysis.rebuild.true_lines import quoted
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.kernels import Build
-from pyanalysis.trace.sources import RecordedUnit, Sources, sources_of
+from pyanalysis.trace.sources import RecordedUnit, Sources, records_of, sources_of
 from pyanalysis.trace.storage.blobs import blob_name
 from pyanalysis.trace.storage.folder import make_private
 from pyanalysis.worker import heartbeat
@@ -91,6 +91,8 @@ class Rebuilt:
 
     @property
     def why_no_source(self) -> str:
+        if self._build.form == "linked":
+            return "a part of its program came without source; have the application compile every part"
         if self._build.form == "il":
             return "its program came as SPIR-V; have the application build it from OpenCL C instead"
         return (
@@ -103,7 +105,7 @@ class Rebuilt:
         heartbeat.stage("the build")
         if self.sources is None:
             return self._from_code()
-        if self._build.form != "source" and self._same_device and self.edit == _NO_EDIT:
+        if self._build.form == "binary" and self._same_device and self.edit == _NO_EDIT:
             with suppress(ReplaySkipped):
                 return self._from_code()
         return self._from_source(self._prepared)
@@ -159,7 +161,24 @@ class Rebuilt:
         except BuildError as error:
             raise BuildFailed(f"the program did not build: {error}", error.log) from None
 
+    def _from_parts(self) -> Program:
+        """A program that was linked from parts of which some have no source."""
+        records = records_of(self._checkpoint.process)
+        units, names = records.parts(self._build.id)
+        if not all(names):
+            raise ReplaySkipped("its program was linked from a part for which the trace has no binary")
+        prepared = [self._laid_out(unit, str(number)) for number, unit in enumerate(units)]
+        binaries = [records.blobs.read(name) for name in filter(None, names)]
+        try:
+            return from_units(self._queue.context, prepared, os.fsdecode(self._build.options), binaries)
+        except BuildError as error:
+            raise ReplaySkipped(
+                f"its program has binary parts, and this device does not link it ({error})"
+            ) from None
+
     def _from_code(self) -> Program:
+        if self._build.form == "linked":
+            return self._from_parts()
         return programs.from_code(self._queue.context, self._build, self._checkpoint.process)
 
 

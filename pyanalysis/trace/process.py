@@ -183,7 +183,8 @@ class Process(TableFolder):
             for build, *_ in self.builds.values()
         }
         for row in [*self.rows(INCLUDES), *self.rows(BUILD_INPUTS)]:
-            inputs = [row["code"]] if row["code"] else blobs.get(row.get("part", 0), [])
+            is_text = row["code"] and (row.get("path") or row.get("name"))
+            inputs = [row["code"]] if is_text else blobs.get(row.get("part", 0), [])
             blobs[row["build"]] = list(dict.fromkeys([*blobs.get(row["build"], ()), *inputs]))
         return blobs
 

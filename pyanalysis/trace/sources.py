@@ -89,12 +89,24 @@ class BuildRecords:
 
     def sources(self, build_id: int) -> Sources | None:
         """The build's sources, or None if any part of the program came without source."""
-        lineage = self.lineage(build_id)
-        parts = [build for build in lineage if build.step != "link"]
-        if not parts or any(build.form != "source" or build.code is None for build in parts):
+        units, binaries = self.parts(build_id)
+        if binaries or not units:
             return None
+        lineage = self.lineage(build_id)
         link_options = lineage[0].options if lineage[0].step == "link" else None
-        return Sources(tuple(map(self._unit, parts)), link_options, parts[0].directory)
+        return Sources(units, link_options, next(one.directory for one in lineage if one.step != "link"))
+
+    def parts(self, build_id: int) -> tuple[tuple[RecordedUnit, ...], list[str | None]]:
+        """What a program is made of: its sources, and the blob of each other part if that is a binary."""
+        units, binaries = [], []
+        for build in self.lineage(build_id):
+            if build.step == "link":
+                binaries += [row["code"] for row in self._of(BUILD_INPUTS.name, build.id) if not row["part"]]
+            elif build.form == "source" and build.code:
+                units.append(self._unit(build))
+            else:
+                binaries.append(build.code if build.form == "binary" else None)
+        return tuple(units), binaries
 
     def _unit(self, build: Build) -> RecordedUnit:
         source = self.blobs.read(build.code or "").rstrip(b"\0")

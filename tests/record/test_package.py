@@ -84,6 +84,14 @@ def test_installed_demo_shows_a_slow_and_a_fixed_kernel_on_the_pocl_from_pypi(in
     assert profiles["blend_fixed"]["coalescing"]["store_efficiency"] == 1
 
 
+def test_demo_runs_on_the_oldest_dependencies_that_are_allowed(tmp_path):
+    variables = {"PYTHONPATH": f"{ROOT}:{drivers.oldest_dependencies()}"}
+    clprof("demo", cwd=tmp_path, env=variables)
+    report = json.loads(clprof("report", "--format", "json", cwd=tmp_path, env=variables).stdout)
+    assert [one["replay"]["instrumented_status"] for one in report["profiles"]] == ["identical"] * 2
+    assert all(one["time_by_line"] for one in report["profiles"])
+
+
 def test_preload_works_from_a_folder_with_a_space(installed, scale, trace):
     result = run([installed, "record", "-o", trace, "--inject", "preload", "--", scale], env=OUTSIDE)
     assert "scale" in result.stderr

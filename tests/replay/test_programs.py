@@ -139,3 +139,49 @@ def test_binary_of_unknown_source_has_time_and_occupancy_and_says_how_to_get_lin
     assert profile["device_ns"] > 0
     assert profile["occupancy"]["theoretical"] == 0.5
     assert profile["throughput"]["bytes_read"] is None
+
+
+def test_program_linked_with_a_binary_part_replays_and_is_told_from_one_with_another(trace):
+    host = script(f"""
+        Program = cl._cl._Program
+        for step in (3, 4):
+            part = Program(context, f"int amount(void) {{{{ return {{step}}; }}}}")
+            part.compile(b"")
+            loaded = Program(context, context.devices, part.get_info(cl.program_info.BINARIES))
+            main = Program(context, {"int amount(void);" + KERNEL.replace("3", "amount()")!r})
+            main.compile(b"")
+            program = Program.link(context, [main, loaded], b"")
+            {RUN.strip()}
+    """)
+    checkpointed(trace, host)
+    clprof("replay", trace, "--sections", "timing,accesses")
+    profiles = json.loads(clprof("report", trace, "--format", "json").stdout)["profiles"]
+    assert [statuses(one) for one in profiles] == [("identical", "skipped")] * 2
+    assert len({one["kernel_id"] for one in profiles}) == 2
+    assert "without source" in profiles[0]["replay"]["instrumented_reason"]
+
+
+SPELLINGS = {
+    "junk after a NUL": (KERNEL + "\0junk (", 2),
+    "a comment that a trigraph continues": ("// what??/\nstill a comment\n" + KERNEL, 4),
+    "trigraphs": (KERNEL.translate(str.maketrans({"{": "??<", "}": "??>", "[": "??(", "]": "??)"})), 2),
+    "digraphs": (KERNEL.translate(str.maketrans({"{": "<%", "}": "%>", "[": "<:", "]": ":>"})), 2),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_source_is_read_as_the_driver_reads_it(trace, spelling):
+    source, line = SPELLINGS[spelling]
+    checkpointed(trace, script(f"program = build({source!r})\n{RUN.strip()}"))
+    clprof("replay", trace, "--sections", "timing,accesses")
+    (profile,) = json.loads(clprof("report", trace, "--format", "json").stdout)["profiles"]
+    assert (statuses(profile), places(profile)) == (("identical", "identical"), {("<source>", line)})
+    assert profile["coalescing"]["store_efficiency"] == 0.5
+
+
+def test_kernel_that_stores_its_own_addresses_is_skipped_for_that_reason(trace):
+    source = "kernel void k(global ulong *a) { a[get_global_id(0)] = (ulong)(a + get_global_id(0)); }"
+    checkpointed(trace, script(f"launch(build({source!r}), 'k', (64,), (32,), buffer(np.zeros(1 << 16)))"))
+    replay_plainly(trace)
+    (timing,) = (one.status() for one in all_checkpoints(trace))
+    assert (timing.status, "stores the addresses of its buffers" in timing.reason) == ("skipped", True)

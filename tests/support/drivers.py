@@ -79,6 +79,11 @@ def nvidia_loader():
     return _fixture("wheels/nvidia/*/lib/libOpenCL.so.1", "the wheel nvidia-cuda-opencl")
 
 
+def oldest_dependencies():
+    """A folder with the oldest release of each package that pyproject.toml allows."""
+    return _fixture("floors", "the oldest releases of the dependencies")
+
+
 def old_loader():
     """ocl-icd 2.2, which knows neither layers nor OCL_ICD_FILENAMES."""
     return _fixture("old-loader/lib/libOpenCL.so.1", "conda-forge's ocl-icd 2.2")

@@ -33,6 +33,10 @@ _DEFINED = re.compile(rb"#define (\w+)(\(?)")
 _DROPPED = re.compile(rb"\s*#\s*(?:define|undef|ident|pragma\s+(?:(?:no)?unroll|clang\s+loop|GCC\s+unroll))")
 _ERROR = re.compile(r"^(.*?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", re.MULTILINE)
 _ESCAPE = re.compile(rb"\\([0-7]{3}|.)")
+_LANGUAGE = ("-x", "c", "-std=gnu99", "-trigraphs")
+# Padded, so that columns stay where they are.
+_DIGRAPHS = {b"<%": b"{ ", b"%>": b" }", b"<:": b"[ ", b":>": b" ]"}
+_LITERAL_OR_DIGRAPH = re.compile(rb""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|<%|%>|<:|:>""")
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
 
 
@@ -107,10 +111,12 @@ def _run(unit: TranslationUnit, flags: list[str]) -> subprocess.CompletedProcess
     program = next(filter(None, map(shutil.which, ("cc", "gcc", "clang", "cpp"))), None)
     if program is None:
         raise RewriteError("no C preprocessor was found; install a C compiler, such as gcc")
-    command = [program, "-E", "-dD", "-w", "-x", "c", "-std=gnu99", "-undef", "-nostdinc", *flags, "-I.", "-"]
+    command = [program, "-E", "-dD", "-w", *_LANGUAGE, "-undef", "-nostdinc", *flags, "-I.", "-"]
     environment = {name: value for name, value in os.environ.items() if name not in _SEARCH_VARIABLES}
+    # Drivers take the source as a C string.
+    source = unit.source.partition(b"\0")[0]
     return subprocess.run(
-        command, input=unit.source, capture_output=True, cwd=unit.folder, env=environment | {"LC_ALL": "C"}
+        command, input=source, capture_output=True, cwd=unit.folder, env=environment | {"LC_ALL": "C"}
     )
 
 
@@ -128,7 +134,7 @@ def _read_output(unit: TranslationUnit, output: bytes) -> Preprocessed:
         if defined := _DEFINED.match(line):
             result.takes_arguments[defined[1].decode()] = bool(defined[2])
         if line.strip() and not _DROPPED.match(line):
-            lines.append(line)
+            lines.append(_LITERAL_OR_DIGRAPH.sub(lambda found: _DIGRAPHS.get(found[0], found[0]), line))
             result.line_places.append((file, number))
         number += 1
     result.text = b"\n".join(lines) + b"\n"

@@ -27,7 +27,9 @@ def collect(launch: Launch) -> Collected:
     launch.time(thorough=True)
     status, reason = output_check.status_of(launch)
     state = uncaptured_state.keeps_state(launch.queue, launch.rebuilt) if status != "identical" else None
-    host = launch.checkpoint.host_interference if launch.runner.same_device and status == "differs" else None
-    if state or host:
-        raise ReplaySkipped(f"{state or host}, and the replay's output differs")
+    if not state and status == "differs":
+        host = launch.checkpoint.host_interference if launch.runner.same_device else None
+        state = uncaptured_state.stores_addresses(launch.runner) or host
+    if state:
+        raise ReplaySkipped(f"{state}, and the replay's output differs")
     return Collected(status=status, reason=reason)

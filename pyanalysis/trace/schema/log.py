@@ -225,7 +225,7 @@ BUILD_INPUTS = Table(
     (
         Column("build", U32, "The compile or link"),
         Column("name", BYTES, "A header's include name", nullable=True),
-        Column("code", TEXT, "A header's blob", nullable=True),
+        Column("code", TEXT, "The blob of a header, or of a part that was loaded as a binary", nullable=True),
         Column("part", U32, "The build that made a linked part", nullable=True),
     ),
 )
