@@ -7,7 +7,7 @@ from functools import cache, partial
 from pyanalysis.access_model import transactions as traffic
 from pyanalysis.access_model.address_sample import Sample, Site
 from pyanalysis.access_model.merging import Merged, Merger
-from pyanalysis.access_model.patterns import regions_reached, span_bytes, typical_pattern
+from pyanalysis.access_model.patterns import regions_reached, span_bytes, trip_bytes, typical_pattern
 from pyanalysis.access_model.transactions import Traffic
 from pyanalysis.architectures.memory_model import MemoryModel
 from pyanalysis.profile.accesses import BankFigures, CoalescingFigures, LineFigures
@@ -32,6 +32,7 @@ def counted_line(sample: Sample, site: Site) -> LineFigures:
         is_out_of_bounds=site.is_out_of_bounds,
         sampled_fraction=sample.records(site) / site.executions,
         origin="replay",
+        trip_bytes=trip_bytes(sample, site) if site.space == "global" else None,
     )
 
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from pyanalysis.access_model.address_sample import Region, Sample
+from pyanalysis.access_model.address_sample import Region, Sample, Site
 from pyanalysis.access_model.transactions import Traffic
 from pyanalysis.fastpath.accesses import PATTERNS, Requests
 from pyanalysis.profile.accesses import WaveExample
 from pyanalysis.text import count
 
 _NOTABLE_EXCESS = 0.05
+_MIN_DISTANCES = 10
+"""So many random multiples of a step share a further factor about once in a thousand times."""
 _OPENINGS = {
     "contiguous": "contiguous in runs of",
     "misaligned": "misaligned by",
@@ -57,6 +59,16 @@ def regions_reached(sample: Sample, traffic: Traffic) -> list[Region]:
 def span_bytes(requests: Requests, traffic: Traffic) -> int:
     """Between the lowest and the highest address at which a sampled slice starts."""
     return int(np.ptp(requests.addresses[requests.offsets[traffic.costs["row"]]]))
+
+
+def trip_bytes(sample: Sample, site: Site) -> int | None:
+    """The greatest common divisor of the distances between one work-item's sampled addresses."""
+    requests, rows = sample.requests, sample.rows(site)
+    # Rows are in the order of their groups and slices. With equal lanes, the first address is one lane's.
+    keys = (requests.group, requests.slice, requests.lanes, requests.region)
+    is_same = np.all([key[rows[1:]] == key[rows[:-1]] for key in keys], axis=0)
+    distances = np.diff(requests.addresses[requests.offsets[rows]].astype(np.int64))[is_same]
+    return int(np.gcd.reduce(np.abs(distances))) if len(distances) >= _MIN_DISTANCES else None
 
 
 def _weights(traffic: Traffic) -> npt.NDArray[np.float64]:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from pyanalysis.analysis.trace import Analysis
 from pyanalysis.experiment.gain import MIN_GAIN
-from pyanalysis.profile.finding import DEVICE, Finding
+from pyanalysis.profile.finding import Finding, Line
 from pyanalysis.text import count, times
+from pyanalysis.transform.change import FAST_MATH
 from pyanalysis.tuning.result import Step, TunedKernel
 
 
@@ -20,8 +22,23 @@ def with_trials(
         for one in own
         for rule in (*one.settled_advice, *(step.id for step in one.changes))
     }
-    kept = [one for one in estimates if (one.kernel_id, one.id) not in settled or one.applies_to != DEVICE]
-    return [*(found for one in own for found in (*_taken(one), *_offered(one, analysis))), *kept]
+    kept, replaced = [], {}
+    for one in estimates:
+        if one.is_modelled or settled.isdisjoint({(one.kernel_id, one.id), (one.kernel_id, one.advice)}):
+            kept.append(one)
+        elif one.line:
+            replaced[one.kernel_id, one.id] = one
+    tried = (found for one in own for found in (*_taken(one), *_offered(one, analysis)))
+    return [*(_placed(one, replaced.pop((one.kernel_id, one.id), None)) for one in tried), *kept]
+
+
+def _placed(tried: Finding, estimate: Finding | None) -> Finding:
+    """The estimate knows the lines that lose the time, where the trial knows at most those that it edited."""
+    if estimate is None:
+        return tried
+    return replace(
+        tried, file=estimate.file, line=estimate.line, source=estimate.source, lines=estimate.lines
+    )
 
 
 def _taken(kernel: TunedKernel) -> Iterator[Finding]:
@@ -43,6 +60,7 @@ def _taken(kernel: TunedKernel) -> Iterator[Finding]:
                 kernel_id=kernel.kernel_id,
                 file=steps[0].file,
                 line=steps[0].line,
+                lines=tuple(sorted({Line(one.file, one.line) for one in steps if one.file and one.line})),
                 evidence=" ".join(dict.fromkeys(one.cause for one in steps)),
                 change=" ".join(_advice(kernel, steps, speed_up)),
                 estimated_saving_ns=saving_ns,
@@ -70,9 +88,16 @@ def _advice(kernel: TunedKernel, steps: Sequence[Step], speed_up: float) -> Iter
 
 
 def _offered(kernel: TunedKernel, analysis: Analysis) -> Iterator[Finding]:
+    """They were timed apart and may cure the same, so each claims only what it gains over those before it.
+
+    Those that edit the cause go before build options, which change all the kernel's arithmetic.
+    """
     figures = analysis.kernel(kernel.kernel_id)
-    left_ns = (figures.device_ns or 0) - (kernel.saving_ns or 0) if figures else 0
-    for offer in kernel.offers:
+    shapes = figures.shapes if figures else ()
+    left_ns = max(sum(one.steady_ns or one.device_ns or 0 for one in shapes) - (kernel.saving_ns or 0), 0)
+    best = 1.0
+    for offer in sorted(kernel.offers, key=lambda one: (one.id == FAST_MATH, -one.speed_up)):
+        gain, best = max(1 / best - 1 / offer.speed_up, 0), max(best, offer.speed_up)
         yield Finding(
             id=offer.id,
             kernel=kernel.kernel,
@@ -80,7 +105,7 @@ def _offered(kernel: TunedKernel, analysis: Analysis) -> Iterator[Finding]:
             evidence=offer.cause,
             change=f"{offer.description}: {times(offer.speed_up)} as fast, but it may round differently. "
             f"`clprof tune {offer.tolerance}` takes it.",
-            estimated_saving_ns=round(left_ns * (1 - 1 / offer.speed_up)) or None,
+            estimated_saving_ns=round(left_ns * gain) or None,
             speed_up=offer.speed_up,
             origin="replay",
         )

@@ -152,6 +152,8 @@ class LineFigures(Place):
     """Whether at most half of its requests have these `pattern_bytes`."""
     basis: str = "source"
     """`compiled` if its requests and transactions are those of the compiled code, and so exact."""
+    trip_bytes: int | None = None
+    """In a loop, what the distances between one work-item's sampled addresses are all multiples of."""
 
     @property
     def is_wasteful(self) -> bool:

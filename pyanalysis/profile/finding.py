@@ -3,10 +3,19 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.profile.accesses import Place
 from pyanalysis.profile.profile import Profile
 
 DEVICE = "device"
+POW, DIVISION = "pow", "division"
+"""The kinds of `costly-operation` that an experiment can try."""
+
+
+@dataclass(frozen=True, order=True)
+class Line:
+    file: str
+    line: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +39,7 @@ class Finding:
     evidence: str
     change: str
     estimated_saving_ns: int | None = None
-    """A rough estimate of the time that the change could save over the whole run."""
+    """What the change could save over the whole run, from the measured time of its cause."""
     measured_saving_ns: int | None = None
     """What the change saved in replay, over the whole run. The estimate is then the same."""
     speed_up: float | None = None
@@ -42,6 +51,21 @@ class Finding:
     origin: str
     applies_to: str = DEVICE
     """The device that ran it, or else the name of the architecture that was modelled."""
+    lines: tuple[Line, ...] = ()
+    """All the kernel's lines that have this cause."""
+    weight_ns: int = field(default=0, metadata=NOT_IN_JSON)
+    """The time at stake by a model. It ranks a finding that has no saving, and is never shown."""
+    advice: str | None = field(default=None, metadata=NOT_IN_JSON)
+    """Its name in an experiment's `replaces_advice`, if that is not its id."""
+
+    @property
+    def worth_ns(self) -> int:
+        """What it ranks by."""
+        return self.estimated_saving_ns or self.weight_ns
+
+    @property
+    def is_modelled(self) -> bool:
+        return self.applies_to != DEVICE
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "message", f"{self.evidence} {self.change}")
@@ -59,16 +83,22 @@ def about(
     gain: float | None,
     place: Place | None = None,
     *,
+    other_lines: Iterable[tuple[str, int]] = (),
+    weight: float = 0,
     origin: str = "model",
     is_error: bool = False,
     is_of_device: bool = False,
+    advice: str | None = None,
 ) -> Finding:
-    """A finding about a kernel. `gain` is the share that it could save of all the launches of that shape.
+    """A finding about a kernel. `gain` is the measured share that it could save of that shape's launches.
 
-    `is_of_device` says that its model is of the device itself, whichever architecture the report models.
+    Without one, a modelled share ranks it: `weight`. `is_of_device` says that it is about the device itself,
+    whichever architecture the report models. Any other advice saves time only if that is the device's own.
     """
-    weight_ns = profile.weight_ns
-    is_foreign = origin == "model" and not (is_of_device or profile.models_own_device)
+    is_own = profile.models_own_device and profile.replay.same_device is not False
+    arch = None if is_error or is_of_device or is_own else profile.architecture
+    gain, shape_ns = None if arch else gain, profile.weight_ns or 0
+    places = [(place.file, place.line), *other_lines] if place else []
     return Finding(
         id=rule,
         kernel=profile.kernel,
@@ -78,8 +108,11 @@ def about(
         source=place.text if place else None,
         evidence=evidence,
         change=change,
-        estimated_saving_ns=round(gain * weight_ns) if gain is not None and weight_ns else None,
+        estimated_saving_ns=round(min(gain or 0, 1) * shape_ns) or None,
         is_error=is_error,
         origin=origin,
-        applies_to=profile.architecture.name if is_foreign and profile.architecture else DEVICE,
+        applies_to=arch.name if arch else DEVICE,
+        lines=tuple(Line(*one) for one in places),
+        weight_ns=round(min(weight if gain is None else gain, 1) * shape_ns),
+        advice=advice,
     )

@@ -18,6 +18,7 @@ class Resources:
     target: str | None = None
     source: str | None = None
     reason: str | None = None
+    has_required_size: bool | None = None
 
 
 @dataclass(frozen=True)

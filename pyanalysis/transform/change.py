@@ -10,6 +10,7 @@ from pyanalysis.trace.launches import Size
 from pyanalysis.transform.geometry import Geometry, Resizing
 
 ALIASING, GROUP_SIZE, MORE_REGISTERS = "possible-aliasing", "work-group-size", "more-registers"
+FAST_MATH = "fast-math"
 PARAMETERS = "parameters"
 """The id of a point of the user's space."""
 AXES = "axes"

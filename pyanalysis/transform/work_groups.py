@@ -11,7 +11,7 @@ from pyanalysis.transform.change import Stage, Target
 from pyanalysis.transform.kernel import KernelSource
 from pyanalysis.transform.written import Token
 
-ADVICE = ("partial-wave", "too-few-work-groups")
+ADVICE = ("partial-wave", "too-few-work-groups", "work-group-size")
 _GROUPS_THAT_FILL_A_UNIT = 16
 """With fewer whole waves than this for each compute unit, groups smaller than a wave can pay."""
 _CPU_VECTOR_ITEMS = 8

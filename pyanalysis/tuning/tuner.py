@@ -109,6 +109,9 @@ class Tuner:
         found = found and prover.on_all_checkpoints(found, self._subject, self._rig)
         # Where a first look saw a gain that the proof did not, the advice may still be good.
         doubtful = {rule for one in search.best.changes if not found for rule in one.replaces_advice}
+        confirmed = {one.description for one in offered}
+        unconfirmed = (one for _, one in search.inexact.values() if one.description not in confirmed)
+        doubtful |= {rule for one in unconfirmed for rule in one.replaces_advice}
         result = replace(
             self._result,
             speed_up=1.0,

@@ -12,14 +12,21 @@ _CHEAP_FUNCTIONS = frozenset({"abs", "clamp", "fabs", "fma", "fmax", "fmin", "ma
 
 
 def are_short(arms: Sequence[Node]) -> bool:
+    # Two ways that both return choose a value. One alone skips the rest of its function.
+    both_return = len(arms) == 2 and all(map(_returns, arms))
     pending, operations = list(arms), 0
     while pending:
         node = pending.pop()
         operations += node.kind in _OPERATIONS
-        if operations > _MAX_OPERATIONS or not _is_plain(node):
+        if operations > _MAX_OPERATIONS or not (_is_plain(node) or (both_return and _returns(node))):
             return False
         pending += node.children
     return True
+
+
+def _returns(node: Node) -> bool:
+    last = node.children[-1] if node.kind == Kind.COMPOUND_STMT and node.children else node
+    return bool(last.kind == Kind.RETURN_STMT)
 
 
 def _is_plain(node: Node) -> bool:

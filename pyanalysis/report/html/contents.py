@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pyanalysis.errors import TraceError
 from pyanalysis.findings import Finding
+from pyanalysis.findings.ranking import is_notable
 from pyanalysis.opencl.constants import error_name
 from pyanalysis.profile.profile import Profile
 from pyanalysis.report import wording
@@ -53,6 +54,7 @@ class Bar:
 @dataclass(frozen=True)
 class Contents:
     findings: tuple[Finding, ...]
+    notable_findings: list[Finding]
     kernels: dict[str, KernelFigures]
     colours: dict[str, str]
     shapes: list[tuple[KernelFigures, ShapeFigures]]
@@ -102,6 +104,7 @@ def choose(report: Report, trace: TraceReader) -> Contents:
     colours = kernel_colours(report)
     return Contents(
         findings=report.findings[:_MAX_FINDINGS],
+        notable_findings=[one for one in report.findings[:_MAX_FINDINGS] if is_notable(one, report)],
         kernels={kernel.id: kernel for kernel in report.kernels[:_MAX_ROWS]},
         colours=colours,
         shapes=shapes[:_MAX_ROWS],

@@ -6,18 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TextIO
 
+from pyanalysis.findings.ranking import is_notable
+from pyanalysis.grouping import grouped
 from pyanalysis.profile.finding import Finding
 from pyanalysis.profile.profile import Profile
 from pyanalysis.report import wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
-from pyanalysis.report.terminal import Page, first_with, styled
+from pyanalysis.report.terminal import Page, styled
 from pyanalysis.report.text import profiles, ranks, times
 from pyanalysis.report.tuning.wording import patch_command
 from pyanalysis.text import duration, listed, place, signal_name
 
 SCREEN_LINES = 50
-_SLIGHT_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class _Room:
     profile_rows: int = 2
     findings: int = 1
     finding_rows: int = 2
+    modelled: int = 0
+    modelled_rows: int = 1
     suggestions: int = 1
     notes: int = 3
 
@@ -49,10 +52,12 @@ _WISHES = (
     ("ranges", 5),
     ("profile_rows", 9),
     ("findings", 3),
+    ("modelled", 1),
     ("finding_rows", 6),
     ("rows", 10),
     ("profiles", 5),
     ("findings", 6),
+    ("modelled_rows", 3),
 )
 """What to spend the remaining lines on, in order."""
 
@@ -88,15 +93,17 @@ def _lay_out(page: Page, report: Report, room: _Room) -> None:
     for profile in shown[: room.profiles]:
         profiles.block(page, report, profile, everything=everything)
     profiles.rows(page, report, shown[room.profiles :][: room.profile_rows])
-    findings = report.findings if everything else _distinct(report)
-    # Errors save no time and so rank last, but the user must hear of one.
-    first = first_with(findings, room.findings + room.finding_rows, lambda one: one.is_error)
-    _findings(page, report, first, room.findings)
+    findings = report.findings if everything else _worth_a_screen(report)
+    own, modelled = ([one for one in findings if one.is_modelled == wanted] for wanted in (False, True))
+    # With `--arch`, or with nothing else to say, that advice is what the user came for.
+    in_full = max(room.modelled, room.findings * bool(report.arch or not own))
+    _own_findings(page, report, own[: room.findings + room.finding_rows], room.findings)
+    _modelled_findings(page, report, modelled[: in_full + room.modelled_rows], in_full)
     notes = list(_notes(report, shown))
     _remarks(page, report, notes[: room.notes], room)
     hidden = {
         "profile": len(shown) - room.profiles - room.profile_rows,
-        "finding": len(report.findings) - min(len(findings), room.findings),
+        "finding": len(report.findings) - len(own[: room.findings]) - len(modelled[:in_full]),
         "call site": len(report.call_sites) - room.call_sites,
         "range": len(report.ranges) - room.ranges,
         "rank": len(report.job.ranks) if report.job and not everything else 0,
@@ -134,24 +141,32 @@ def _worth_showing(report: Report, *, everything: bool) -> Iterator[Profile]:
     yield from later
 
 
-def _distinct(report: Report) -> Sequence[Finding]:
-    """The first of those that say the same about different builds, with errors before slight gains."""
+def _worth_a_screen(report: Report) -> Sequence[Finding]:
+    """Of those that say the same about different builds, the first."""
     first: dict[object, Finding] = {}
     for one in report.findings:
-        rule = "too-few-work-groups" if one.id == "too-small-to-measure" else one.id
-        first.setdefault((rule, one.kernel, one.function, one.source), one)
-    slight_ns = report.device_ns * _SLIGHT_SHARE
-    return sorted(
-        first.values(), key=lambda one: not (one.is_error or (one.estimated_saving_ns or 0) > slight_ns)
-    )
+        if is_notable(one, report):
+            first.setdefault((one.id, one.applies_to, one.kernel, one.function, one.source, one.advice), one)
+    return list(first.values())
 
 
-def _findings(page: Page, report: Report, findings: Sequence[Finding], in_full: int) -> None:
+def _own_findings(page: Page, report: Report, findings: Sequence[Finding], in_full: int) -> None:
     if findings:
         page.blank()
         is_measured = any(one.measured_saving_ns for one in findings)
         savings = "~ marks an estimate" if is_measured else "savings are estimates"
         page.line(("Findings", "bold"), (f"  the most valuable first; {savings}", "dim"))
+        _findings(page, report, findings, in_full)
+
+
+def _modelled_findings(page: Page, report: Report, findings: Sequence[Finding], in_full: int) -> None:
+    for arch, same in grouped((one.applies_to, one) for one in findings).items():
+        page.blank()
+        page.line((f"Findings for {arch}", "bold"), ("  modelled, not for the device that ran", "dim"))
+        _findings(page, report, same, in_full)
+
+
+def _findings(page: Page, report: Report, findings: Sequence[Finding], in_full: int) -> None:
     patches = {one.patch: one for one in report.tuned}
     for number, finding in enumerate(findings, 1):
         saving = finding.estimated_saving_ns

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import numpy.typing as npt
 
 from pyanalysis.access_model.address_sample import Sample, Site
 from pyanalysis.access_model.transactions import Traffic, traffic_of
-from pyanalysis.fastpath.accesses import RuleKind, Rules
+from pyanalysis.fastpath.accesses import SLICE_LANES, RuleKind, Rules
 from pyanalysis.profile.accesses import BranchFigures, DivergenceFigures
 
 
@@ -31,7 +32,7 @@ def branch_figures(sample: Sample, site: Site, traffic: Traffic | None) -> Branc
         figures,
         wave_executions=round(traffic.requests),
         divergent_fraction=_divergent_fraction(traffic),
-        idle_lane_fraction=_idle_fraction(site, traffic),
+        idle_lane_fraction=_idle_fraction(sample, site, traffic),
         active_lane_fraction=traffic.active_lane_fraction,
         origin="model",
     )
@@ -54,9 +55,19 @@ def _divergent_fraction(traffic: Traffic) -> float:
     return float(np.mean(traffic.costs["transactions"] > 1))
 
 
-def _idle_fraction(site: Site, traffic: Traffic) -> float:
+def _idle_fraction(sample: Sample, site: Site, traffic: Traffic) -> float:
     lanes, ways = (traffic.costs[field].astype(np.int64) for field in ("lanes", "transactions"))
     if site.kind == "loop":
         # A lane that leaves a loop waits through all the later iterations, not through one other way.
-        return 1 - float(lanes.mean() / lanes.max()) if ways.max() > 1 else 0.0
+        return 1 - float(lanes.sum() / _filled_lanes(sample, traffic).sum()) if ways.max() > 1 else 0.0
     return 1 - float(lanes.sum() / (lanes * ways).sum())
+
+
+def _filled_lanes(sample: Sample, traffic: Traffic) -> npt.NDArray[np.int64]:
+    """For each request, the most lanes that waves at its place in a group bring: the last may have few."""
+    costs = traffic.costs
+    starts = sample.requests.slice[costs["row"]].astype(np.int64) * SLICE_LANES + costs["first_lane"]
+    waves, wave_of = np.unique(starts, return_inverse=True)
+    most = np.zeros(len(waves), np.int64)
+    np.maximum.at(most, wave_of, costs["lanes"])
+    return most[wave_of]

@@ -1,24 +1,37 @@
 """Findings about a kernel's source lines: how they reach memory, and how they branch."""
 
 import math
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 
+from pyanalysis.grouping import grouped
 from pyanalysis.profile.accesses import LOCAL_CYCLE, BranchFigures, LineFigures
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.source_lines import code_of_kernel
+from pyanalysis.profile.time_spent import (
+    ARITHMETIC_STALLS,
+    GLOBAL_STALLS,
+    LOCAL_STALLS,
+    headroom,
+    stalls_by_line,
+)
+from pyanalysis.sections.accesses.tables import REGIONS
 from pyanalysis.text import count, percent
 
 _MIN_SHARE = 0.01
 """Of a kernel's memory work. Less is not worth a change."""
 _UNCOALESCED_RATIO = 1.5
 _CONFLICT_WAYS, _ALWAYS_CONFLICT_WAYS = 1.5, 2.5
-_MISALIGNED_GAIN = 0.25
-"""The next wave uses the rest of the extra transaction, so caches hide most of its cost."""
+_RANDOM_CONFLICT_WAYS = 8
+"""32 random indices conflict 3.5-way, and about 5-way as atomics on 16 counters. No layout cures that."""
 _LARGEST_STRUCT_BYTES = 64
 _ONE_SWEEP, _DENSE = 1.5, 0.9
 _DIVERGENT_FRACTION = 0.25
 _IDLE_FRACTION = 0.2
-_BRANCH_GAIN = 0.5
+_MIN_STORES = 8
+"""Of each element, for a store to count as a sum that is kept in memory."""
+_ORDERS_ACCESSES = re.compile(r"restrict|volatile|barrier|fence|atom(ic)?_", re.IGNORECASE)
 _MIN_TEAM = 5
 """Among fewer work-items, one that goes its own way is no leader but an ordinary share."""
 
@@ -33,20 +46,55 @@ def _memory_work(profile: Profile) -> float:
     )
 
 
-def _gain(profile: Profile, share: float) -> float:
-    return share / 4 if profile.roofline and profile.roofline.bound == "compute" else share
+def _wasteful(
+    profile: Profile, rule: str, lines: Sequence[LineFigures], words: Callable[[LineFigures], tuple[str, str]]
+) -> Iterator[Finding]:
+    """One finding for each change. `words` gives the evidence and the change for a line's worst access."""
+    places = grouped(((line.file, line.line, line.argument), line) for line in lines).values()
+    by_change = grouped((words(max(same, key=lambda line: line.waste))[1], same) for same in places)
+    for places_of_one in by_change.values():
+        same = [line for place in places_of_one for line in place]
+        if (weight := sum(line.waste for line in same) / (_memory_work(profile) or math.inf)) >= _MIN_SHARE:
+            worst = max(same, key=lambda line: line.waste)
+            yield about(
+                profile,
+                rule,
+                *words(worst),
+                _wasted_time(profile, same),
+                worst,
+                other_lines=[(line.file, line.line) for line in same],
+                weight=weight,
+                origin=worst.origin,
+            )
 
 
-def _wasteful(profile: Profile, lines: Sequence[LineFigures]) -> Iterator[tuple[LineFigures, float]]:
-    """For each source line and argument, its worst access and the share of memory work that they waste."""
-    places: dict[object, list[LineFigures]] = {}
-    for line in lines:
-        places.setdefault((line.file, line.line, line.argument), []).append(line)
-    work = _memory_work(profile)
-    for same in places.values():
-        share = min(sum(line.waste for line in same) / work, 1) if work else 0
-        if share >= _MIN_SHARE:
-            yield max(same, key=lambda line: line.waste), share
+def _wasted_time(profile: Profile, wasteful: Sequence[LineFigures]) -> float | None:
+    """Their lines' measured waits, by the part of each line's traffic that is waste. None without samples.
+
+    A full queue holds up every access, whichever filled it, so those waits go by the kernel's whole traffic.
+    """
+    is_local = wasteful[0].space == "local"
+    waiting, queueing = (
+        stalls_by_line(profile, [one]) for one in (LOCAL_STALLS if is_local else GLOBAL_STALLS)
+    )
+    if not waiting:
+        return None
+
+    def traffic(lines: Sequence[LineFigures]) -> float:
+        own = (one for one in lines if (one.space == "local") == is_local)
+        return (
+            sum(one.transactions or (one.requests or 0) + (one.bank_conflicts or 0) for one in own)
+            or math.inf
+        )
+
+    def excess(lines: Sequence[LineFigures]) -> float:
+        return sum(one.excess_transactions or one.bank_conflicts or 0 for one in lines)
+
+    on_line = grouped(((one.file, one.line), one) for one in profile.lines)
+    return sum(queueing.values()) * min(excess(wasteful) / traffic(profile.lines), 1) + sum(
+        waiting.get(where, 0) * min(excess(same) / traffic(on_line[where]), 1)
+        for where, same in grouped(((one.file, one.line), one) for one in wasteful).items()
+    )
 
 
 def _verb(line: LineFigures) -> str:
@@ -76,13 +124,13 @@ def uncoalesced_access(profile: Profile) -> Iterator[Finding]:
         and line.pattern != "misaligned"
         and (line.needed_per_request or 0) >= _UNCOALESCED_RATIO * (line.fewest_per_request or math.inf)
     ]
-    for line, share in _wasteful(profile, lines):
+
+    def words(line: LineFigures) -> tuple[str, str]:
         pattern, change = _uncoalesced(profile, line)
         cost = _transactions(profile, line)
-        evidence = f"Neighbouring work-items {_verb(line)} {_memory(line)} {pattern}: {cost}."
-        yield about(
-            profile, "uncoalesced-access", evidence, change, _gain(profile, share), line, origin=line.origin
-        )
+        return f"Neighbouring work-items {_verb(line)} {_memory(line)} {pattern}: {cost}.", change
+
+    return _wasteful(profile, "uncoalesced-access", lines, words)
 
 
 def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
@@ -125,6 +173,8 @@ def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
         )
     if apart <= _LARGEST_STRUCT_BYTES:
         return pattern, "Pack the elements that it uses: keep each field in an array of its own."
+    if any(one.space == "local" and (one.file, one.line) == (line.file, line.line) for one in profile.lines):
+        return pattern, "It has a tile already: let get_local_id(0) run along the rows of the global array."
     if any(_wants_this_order(other, line) for other in profile.lines):
         return pattern, f"Stage a square tile in __local memory, and after a barrier {_verb(line)} its rows."
     return pattern, "Let get_global_id(0) choose neighbouring elements: swap the indices or the layout."
@@ -157,20 +207,13 @@ def misaligned_access(profile: Profile) -> Iterator[Finding]:
         for line in profile.lines
         if line.waste and line.pattern == "misaligned" and not _is_stencil(profile, line)
     ]
-    for line, share in _wasteful(profile, lines):
-        offset = count(line.pattern_bytes or 0, "byte")
-        cost = _transactions(profile, line)
+
+    def words(line: LineFigures) -> tuple[str, str]:
+        offset, cost = count(line.pattern_bytes or 0, "byte"), _transactions(profile, line)
         evidence = f"Waves {_verb(line)} {_memory(line)} from {offset} past a boundary: {cost}."
-        change = _aligned(profile, line)
-        yield about(
-            profile,
-            "misaligned-access",
-            evidence,
-            change,
-            _gain(profile, share * _MISALIGNED_GAIN),
-            line,
-            origin=line.origin,
-        )
+        return evidence, _aligned(profile, line)
+
+    return _wasteful(profile, "misaligned-access", lines, words)
 
 
 def _aligned(profile: Profile, line: LineFigures) -> str:
@@ -199,20 +242,23 @@ def _is_stencil(profile: Profile, line: LineFigures) -> bool:
 def bank_conflict(profile: Profile) -> Iterator[Finding]:
     lines = [line for line in profile.lines if _can_be_unconflicted(line)]
     arch = profile.banks.arch if profile.banks else "the"
-    for line, share in _wasteful(profile, lines):
+
+    def words(line: LineFigures) -> tuple[str, str]:
         stride = abs(line.pattern_bytes or 0) if line.pattern == "stride" and not line.pattern_varies else 0
         apart = f" {count(stride, 'byte')} apart, and so" if stride else ""
         evidence = (
             f"Neighbouring work-items {_verb(line)} {_memory(line)}{apart} in the same bank: "
             f"the conflict is {line.bank_conflict_ways:.2g}-way ({arch} model)."
         )
-        yield about(
-            profile, "bank-conflict", evidence, _unconflicted(line, stride), _gain(profile, share), line
-        )
+        return evidence, _unconflicted(line, stride)
+
+    return _wasteful(profile, "bank-conflict", lines, words)
 
 
 def _can_be_unconflicted(line: LineFigures) -> bool:
     """A padded tile that is narrower than a wave keeps a 2-way conflict, which costs next to nothing."""
+    if line.pattern == "scattered":
+        return (line.bank_conflict_ways or 0) >= _RANDOM_CONFLICT_WAYS
     even = line.pattern == "stride" and (line.pattern_bytes or 0) % (2 * max(line.width_bytes or 4, 4)) == 0
     return (line.bank_conflict_ways or 0) >= (_CONFLICT_WAYS if even else _ALWAYS_CONFLICT_WAYS)
 
@@ -251,7 +297,31 @@ def divergent_branch(profile: Profile) -> Iterator[Finding]:
             if branch.kind == "loop"
             else "Arrange the work so that neighbouring work-items take the same side."
         )
-        yield about(profile, "divergent-branch", evidence, change, idle * weight * _BRANCH_GAIN, branch)
+        gain = _idle_time(profile, branch)
+        yield about(profile, "divergent-branch", evidence, change, gain, branch, weight=idle * weight)
+
+
+def _idle_time(profile: Profile, branch: BranchFigures) -> float | None:
+    """The measured time of the lines that it guards, by the share of lanes that it leaves idle there.
+
+    They are those from its own on that ran with clearly fewer lanes than reach it.
+    """
+    times = stalls_by_line(profile, ARITHMETIC_STALLS)
+    if not (times and profile.instructions_by_line and profile.coalescing):
+        return None
+    wave_size = profile.coalescing.wave_size
+    filled = min(math.prod(profile.local_size or [wave_size]), wave_size)
+    reaching = filled if branch.kind == "loop" else wave_size * (branch.active_lane_fraction or 1)
+    lanes = {
+        one.line or 0: one.active_lanes for one in profile.instructions_by_line if one.file == branch.file
+    }
+    gain = 0.0
+    for line in sorted(line for line in lanes if line >= branch.line):
+        idle = 1 - lanes[line] / reaching
+        if idle < _IDLE_FRACTION and line > branch.line:
+            break
+        gain += times.get((branch.file, line), 0) * max(idle, 0)
+    return gain
 
 
 def _is_inherent(profile: Profile, branch: BranchFigures) -> bool:
@@ -290,6 +360,48 @@ def _disagreements(branch: BranchFigures) -> float:
     return (branch.wave_executions or 0) * (branch.divergent_fraction or 0)
 
 
+def possible_aliasing(profile: Profile) -> Iterator[Finding]:
+    """A GPU's advice. On a CPU the store costs next to nothing, and only a trial shows a gain."""
+    sums = [line for line in profile.lines if _is_sum_in_memory(profile, line)]
+    if not sums or _ORDERS_ACCESSES.search(code_of_kernel(profile)):
+        return
+    addresses = [row["address"] for row in profile.tables.rows(REGIONS) if row["space"] == "global"]
+    if len(set(addresses)) < len(addresses):
+        return
+    worst, lines = max(sums, key=lambda line: line.executions), {(line.file, line.line) for line in sums}
+    waits = stalls_by_line(profile, GLOBAL_STALLS)
+    yield about(
+        profile,
+        "possible-aliasing",
+        f"{_memory(worst)} may overlap the other buffers, so this sum is stored on every trip, and each "
+        "load waits for that store.",
+        "If they never overlap, add `restrict` to the pointers, or keep the sum in a private variable.",
+        min(sum(waits.get(where, 0) for where in lines), headroom(profile)) if waits else None,
+        worst,
+        other_lines=lines,
+        weight=sum(line.transactions or 0 for line in profile.lines if (line.file, line.line) in lines)
+        / (_memory_work(profile) or math.inf),
+        origin=worst.origin,
+    )
+
+
+def _is_sum_in_memory(profile: Profile, store: LineFigures) -> bool:
+    """Whether it updates few elements again and again, beside loads of another buffer."""
+    written = profile.totals and profile.totals.distinct_bytes_written
+    if not (written and profile.coalescing) or (store.kind, store.space) != ("store", "global"):
+        return False
+    # Where the compiled code was counted, it shows whether the compiler has kept the sum in a register.
+    stores = (
+        store.executions if store.basis == "source" else (store.requests or 0) * profile.coalescing.wave_size
+    )
+    if min(stores, store.executions) * (store.width_bytes or 0) < _MIN_STORES * written:
+        return False
+    loads = [one for one in profile.lines if one.kind == "load" and one.space == "global"]
+    return any((one.line, one.text) == (store.line, store.text) for one in loads) and any(
+        one.argument != store.argument and one.executions >= store.executions for one in loads
+    )
+
+
 def write_to_read_only(profile: Profile) -> Iterator[Finding]:
     for line in profile.lines:
         indices = sorted(profile.read_only_arguments.intersection(line.argument_indices))
@@ -321,6 +433,7 @@ def out_of_bounds(profile: Profile) -> Iterator[Finding]:
 RULES = (
     out_of_bounds,
     write_to_read_only,
+    possible_aliasing,
     uncoalesced_access,
     misaligned_access,
     bank_conflict,

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.time_spent import cpu_samples, headroom
 from pyanalysis.sections.occupancy.theoretical import LOCAL_MEMORY, REGISTERS, SCALAR_REGISTERS, round_up
 from pyanalysis.text import count, percent
 
 _ENOUGH_OCCUPANCY = 0.8
 _MIN_IDLE_LANES = 0.05
-_GAIN_NEAR_ROOF, _GAIN_BELOW_ROOF = 0.1, 0.5
-"""More waves only hide latency, so they do little for a kernel that is near its roof."""
 
 
 def register_limited(profile: Profile) -> Iterator[Finding]:
@@ -28,7 +27,7 @@ def _limited(profile: Profile, rule: str, fields_by_limiter: dict[str, str]) -> 
     occupancy, advice = profile.occupancy, profile.occupancy_advice
     if not (occupancy and advice) or occupancy.theoretical >= _ENOUGH_OCCUPANCY:
         return
-    if fields_by_limiter.keys().isdisjoint(occupancy.limiters):
+    if fields_by_limiter.keys().isdisjoint(occupancy.limiters) or _is_at_its_roof(profile):
         return
     if profile.models_own_device and profile.rounds and profile.rounds.rounds == 1 and occupancy.waves:
         # Every work-group is resident already.
@@ -42,15 +41,24 @@ def _limited(profile: Profile, rule: str, fields_by_limiter: dict[str, str]) -> 
     if rule == "register-limited" and profile.resources.spill_bytes:
         evidence += f" The compiler already spills {profile.resources.spill_bytes:,} bytes."
     change = f"{step.message}. {step.remedy}" if step else "Split the kernel into smaller ones."
-    near_roof = profile.roofline is not None and profile.roofline.bound != "latency"
-    gain = (1 - occupancy.theoretical) * (_GAIN_NEAR_ROOF if near_roof else _GAIN_BELOW_ROOF)
-    yield about(profile, rule, evidence, change, gain)
+    # Whether more waves make up for what they cost, as in spills, only a trial can tell.
+    raised = 1 - occupancy.theoretical / (step.theoretical if step else 1)
+    yield about(profile, rule, evidence, change, None, weight=raised * _room(profile))
+
+
+def _is_at_its_roof(profile: Profile) -> bool:
+    """More waves only hide latency. A CPU's roof says nothing of a modelled GPU, or of its own idle cores."""
+    return bool(profile.models_own_device and profile.roofline and profile.roofline.bound != "latency")
+
+
+def _room(profile: Profile) -> float:
+    return headroom(profile) if profile.models_own_device else 1
 
 
 def partial_wave(profile: Profile) -> Iterator[Finding]:
     occupancy, local_size = profile.occupancy, profile.local_size
     chosen_elsewhere = profile.local_size_source == "probed" and not profile.models_own_device
-    if not (occupancy and local_size) or chosen_elsewhere:
+    if not (occupancy and local_size) or chosen_elsewhere or profile.resources.has_required_size:
         return
     size, wave = math.prod(local_size), occupancy.wave_size
     lanes = round_up(size, wave)
@@ -63,14 +71,14 @@ def partial_wave(profile: Profile) -> Iterator[Finding]:
             f"Use a local size that is a multiple of {wave}, such as {max(lanes, 2 * wave):,}; "
             "round the global size up to it, and test the index in the kernel."
         )
-        yield about(profile, "partial-wave", evidence, change, idle)
+        if any(one.space == "local" for one in profile.lines):
+            change += " Its __local arrays and their indices must suit the new size."
+        yield about(profile, "partial-wave", evidence, change, min(idle, _room(profile)), weight=idle)
 
 
 def too_few_work_groups(profile: Profile) -> Iterator[Finding]:
     rounds = profile.rounds
-    # A CPU's caches can put a launch that leaves cores idle above the memory's roof.
-    at_its_roof = profile.models_own_device and profile.roofline and profile.roofline.bound != "latency"
-    if not (rounds and rounds.loss) or at_its_roof:
+    if not (rounds and rounds.loss) or _is_at_its_roof(profile):
         return
     if rounds.rounds == 1:
         evidence = rounds.message or ""
@@ -79,12 +87,22 @@ def too_few_work_groups(profile: Profile) -> Iterator[Finding]:
             f"The device runs {rounds.capacity:,} work-groups at once, so the last of {rounds.rounds} rounds "
             f"has only {rounds.last_round_groups:,}, which wastes up to {percent(1 - rounds.efficiency)}."
         )
+    smaller = "" if profile.resources.has_required_size else "make them smaller, "
     change = (
         f"Launch a multiple of {count(rounds.capacity, 'work-group')}, or many more: "
-        "make them smaller, give each work-item less to do, or batch several problems."
+        f"{smaller}give each work-item less to do, or batch several problems."
     )
-    gain = (1 - rounds.efficiency) * _GAIN_BELOW_ROOF
-    yield about(profile, "too-few-work-groups", evidence, change, gain, is_of_device=True)
+    # A core is busy or idle. A GPU's unit runs few waves faster than many, by how much is not known.
+    idle, is_on_cores = 1 - rounds.efficiency, cpu_samples(profile) is not None
+    yield about(
+        profile,
+        "too-few-work-groups",
+        evidence,
+        change,
+        idle if is_on_cores else None,
+        weight=idle * _room(profile),
+        is_of_device=True,
+    )
 
 
 RULES = (register_limited, local_memory_limited, partial_wave, too_few_work_groups)

@@ -15,6 +15,7 @@ _LAUNCHES_TO_MEASURE = 4
 _LAUNCHES_TO_SUGGEST = 20
 _FILL_TO_MEASURE = 0.5
 _ROUNDS_TO_SUGGEST = 4
+_NEGLIGIBLE_LAUNCHING = 0.01
 
 
 def _compute_seconds(work: Work, peaks: Peaks) -> float | None:
@@ -123,3 +124,8 @@ def size_warning(
         cause=cause,
         launching_fraction=empty_ns / device_ns if empty_ns and device_ns else 0,
     )
+
+
+def is_too_small_to_measure(size: SizeWarning) -> bool:
+    """A launch of few work-groups that runs for long is well measured: it just leaves the device idle."""
+    return size.launching_fraction >= _NEGLIGIBLE_LAUNCHING

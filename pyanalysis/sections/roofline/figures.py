@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pyanalysis.profile.figure import Reading, Remark
 from pyanalysis.profile.profile import Profile
+from pyanalysis.sections.roofline.bounds import is_too_small_to_measure
 from pyanalysis.sections.section import Figure
 from pyanalysis.text import count, rate, size
 
@@ -29,7 +30,7 @@ def _of_peak(profile: Profile) -> Reading:
 
 
 def _bound(profile: Profile) -> Reading | None:
-    if profile.size:
+    if profile.size and is_too_small_to_measure(profile.size):
         return Reading(profile.size.verdict.replace("-", " "), score=0.5, before="", after=" to mean much")
     return Reading(profile.roofline.bound, before="", after="-bound") if profile.roofline else None
 
@@ -85,5 +86,5 @@ def remarks(profile: Profile) -> Iterator[Remark]:
         yield Remark("throughput", "unknown, since the device gave no valid time")
     if profile.roofline:
         yield Remark("roofline", profile.roofline.message, "detail")
-    if profile.size:
+    if profile.size and is_too_small_to_measure(profile.size):
         yield Remark("size", profile.size.message, "detail")

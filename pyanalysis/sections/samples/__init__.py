@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pyanalysis.sections.samples import analysis, figures, tables
+from pyanalysis.sections.samples import analysis, figures, findings, tables
 from pyanalysis.sections.section import Collected, Section
 
 if TYPE_CHECKING:
@@ -17,4 +17,6 @@ def _collect(launch: Launch) -> Collected:
     return collect(launch)
 
 
-SECTION = Section("samples", _collect, tables.TABLES, analysis.analyse, figures.FIGURES, figures.remarks)
+SECTION = Section(
+    "samples", _collect, tables.TABLES, analysis.analyse, figures.FIGURES, figures.remarks, findings.RULES
+)

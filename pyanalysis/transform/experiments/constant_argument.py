@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pyanalysis.instrument.frontend.syntax import Kind, Node
+from pyanalysis.profile.finding import DIVISION
 from pyanalysis.transform.change import Change, Stage
 from pyanalysis.transform.effects import is_changed
 from pyanalysis.transform.kernel import KernelSource
@@ -22,6 +24,7 @@ _FORMATS = {
     "double": "d",
 }
 _SUFFIXES = {"uint": "U", "long": "L", "ulong": "UL", "float": "f"}
+_OPERATORS = (Kind.BINARY_OPERATOR, Kind.COMPOUND_ASSIGNMENT_OPERATOR)
 _MIN_GAIN = 1.1
 """The kernel is then wrong for any other value, which a small gain is not worth."""
 
@@ -42,12 +45,15 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         ):
             continue
         declaration = f"const {kind} {parameter.name} = {value};".encode()
+        divides = kind not in ("float", "double") and _is_divisor(kernel, parameter)
         yield Change(
-            "constant-argument",
+            "costly-operation" if divides else "constant-argument",
             f"Make `{parameter.name}` the constant {value}",
-            cause="The compiler cannot fold an argument that never changes.",
+            cause="It divides integers by a value that the compiler does not know."
+            if divides
+            else "The compiler cannot fold an argument that never changes.",
             slot=f"constant {index}",
-            stage=Stage.CONSTANTS,
+            stage=Stage.SOURCE if divides else Stage.CONSTANTS,
             splices=(
                 name.after(b"_unused"),
                 first.before(
@@ -56,9 +62,21 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             ),
             assumption=f"`{parameter.name}` is always {value}, {kernel.recorded.as_recorded}.",
             constant=(index, history.constant(index) or b""),
-            is_probe=False,
+            is_probe=divides,
             min_gain=_MIN_GAIN,
+            replaces_advice=(DIVISION,) * divides,
         )
+
+
+def _is_divisor(kernel: KernelSource, parameter: Node) -> bool:
+    users = (kernel.user(use) for use in kernel.uses(kernel.entry, parameter))
+    return any(
+        user.kind in _OPERATORS
+        and user.operator in ("/", "%", "/=", "%=")
+        and use is user.children[1]
+        and not user.type.precision
+        for user, use in users
+    )
 
 
 def _literal(kind: str, given: bytes | None) -> str | None:

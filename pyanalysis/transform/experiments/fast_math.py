@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pyanalysis.instrument.frontend.syntax import Kind
-from pyanalysis.transform.change import Change, Stage
+from pyanalysis.transform.change import FAST_MATH, Change, Stage
 from pyanalysis.transform.kernel import KernelSource
 
 _COMPUTING = (Kind.BINARY_OPERATOR, Kind.COMPOUND_ASSIGNMENT_OPERATOR, Kind.CALL_EXPR)
@@ -18,7 +18,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
     if any(node.type.precision for node in computing):
         for option, assumption in _OPTIONS.items():
             yield Change(
-                "fast-math",
+                FAST_MATH,
                 f"Build it with `{option}`",
                 cause="The compiler may not reorder its floating-point arithmetic.",
                 slot="fast-math",

@@ -27,6 +27,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             slot="literals",
             splices=splices,
             is_exact=False,
+            replaces_advice=("double-precision",),
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pyanalysis.instrument.frontend.syntax import Kind, Node
+from pyanalysis.profile.finding import POW
 from pyanalysis.rebuild.splices import Splice
 from pyanalysis.text import count
 from pyanalysis.transform.change import Change
@@ -23,6 +24,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             slot="pow",
             splices=splices,
             is_exact=False,
+            replaces_advice=(POW,),
         )
 
 

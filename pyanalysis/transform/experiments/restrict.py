@@ -21,6 +21,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             slot="restrict",
             splices=tuple(place.before(b"restrict ") for place in places.values() if place),
             assumption=never_overlapping(kernel),
+            replaces_advice=(ALIASING,),
         )
 
 

@@ -62,7 +62,7 @@ class _Part:
         return Bottleneck(cause, message, "replay", one.file, one.line, self.fraction)
 
 
-def _kind(one: Instruction) -> str | None:
+def kind_of(one: Instruction) -> str | None:
     return next((kind for kind, pattern in _KINDS.items() if re.match(pattern, one.text or "")), None)
 
 
@@ -92,7 +92,7 @@ def _placed(found: Bottleneck, profile: Profile, sampling: Sampling) -> Bottlene
 
 
 def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck:
-    kinds = [(_kind(one), one) for one in profile.machine_code if one.fraction]
+    kinds = [(kind_of(one), one) for one in profile.machine_code if one.fraction]
 
     def part(*wanted: str) -> _Part:
         return _Part([one for kind, one in kinds if kind in wanted])
@@ -115,7 +115,7 @@ def _operations(profile: Profile, line: _Part) -> str:
     fractions: defaultdict[str, float] = defaultdict(float)
     for one in line.code:
         name = _BUILT_IN.match(one.text or "")
-        fractions[f"`{name[1]}`" if name and (name[1] in words or not words) else str(_kind(one))] += (
+        fractions[f"`{name[1]}`" if name and (name[1] in words or not words) else str(kind_of(one))] += (
             one.fraction
         )
     ranked = sorted(fractions, key=lambda name: -fractions[name])
@@ -134,22 +134,16 @@ def _memory(
     )
     if exceeds_cache and (found := totals.bandwidth(profile)):
         return found
-    lines, cpu_ns = accesses.by_line(), _cpu_ns(profile, sampling, device)
-    runs: defaultdict[_Where, list[int]] = defaultdict(list)
-    for one in profile.lines:
-        runs[one.file, one.line].append(one.executions)
-    # An access on a line without counts has lost its own line, or is to a private array, which has none.
-    points_at_stack = any(_STACK_ADDRESS.match(one.text or "") for one in profile.machine_code)
-    anywhere = [] if points_at_stack else [one.executions for one in profile.lines]
-    times_ns = {
-        where: cpu_ns * _least_share(line, runs.get(where, anywhere)) for where, line in lines.items()
-    }
+    lines, counted = accesses.by_line(), {(one.file, one.line) for one in profile.lines}
+    times_ns = _access_times_ns(profile, sampling, device.compute_units if device else None)
     slow = [where for where in lines if times_ns[where] >= _MISS_NS]
     if (misses := _joined(lines[where] for where in slow)).is_most:
         hottest = max(slow, key=lambda where: lines[where].fraction)
         detail = f"; an access there takes {duration(times_ns[hottest])} or more"
         return misses.bottleneck("memory-latency", "Waiting for memory", detail)
-    hits = _joined(line for where, line in lines.items() if where in runs and 0 < times_ns[where] < _MISS_NS)
+    hits = _joined(
+        line for where, line in lines.items() if where in counted and 0 < times_ns[where] < _MISS_NS
+    )
     is_scalar = (sampling.vector_fraction or 0) < totals.MOST
     if is_scalar and accesses.fraction - hits.fraction < totals.MOST:
         return None
@@ -158,13 +152,34 @@ def _memory(
     return accesses.bottleneck("loads-and-stores", "Loads and stores", detail)
 
 
+def _access_times_ns(profile: Profile, sampling: Sampling, cores: int | None) -> dict[_Where, float]:
+    """For each line, what its slowest access takes at the least."""
+    accesses = _Part([one for one in profile.machine_code if one.fraction and kind_of(one) == "access"])
+    runs: defaultdict[_Where, list[int]] = defaultdict(list)
+    for one in profile.lines:
+        runs[one.file, one.line].append(one.executions)
+    # An access on a line without counts has lost its own line, or is to a private array, which has none.
+    points_at_stack = any(_STACK_ADDRESS.match(one.text or "") for one in profile.machine_code)
+    anywhere = [] if points_at_stack else [one.executions for one in profile.lines]
+    cpu_ns = _cpu_ns(profile, sampling, cores)
+    return {
+        where: cpu_ns * _least_share(line, runs.get(where, anywhere))
+        for where, line in accesses.by_line().items()
+    }
+
+
+def missing_lines(profile: Profile, sampling: Sampling, cores: int | None) -> set[_Where]:
+    """The lines whose accesses take too long to be hits in the first-level cache."""
+    return {where for where, ns in _access_times_ns(profile, sampling, cores).items() if ns >= _MISS_NS}
+
+
 def _joined(parts: Iterable[_Part]) -> _Part:
     return _Part([one for part in parts for one in part.code])
 
 
-def _cpu_ns(profile: Profile, sampling: Sampling, device: Device | None) -> int:
+def _cpu_ns(profile: Profile, sampling: Sampling, cores: int | None) -> int:
     """Sampling adds to a short launch's processor time, and a busy machine to the device's time."""
-    on_all_cores_ns = (profile.device_ns or 0) * (device.compute_units or 0) if device else 0
+    on_all_cores_ns = (profile.device_ns or 0) * (cores or 0)
     return min(filter(None, (sampling.cpu_ns, on_all_cores_ns)), default=0)
 
 

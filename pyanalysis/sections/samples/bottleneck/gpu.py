@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Bottleneck, Instruction, Sampling
+from pyanalysis.profile.time_spent import ARITHMETIC_STALLS, LOCAL_STALLS
 from pyanalysis.sections.samples import sass
 from pyanalysis.sections.samples.bottleneck import totals
 from pyanalysis.sections.samples.flow import Flow
@@ -21,10 +22,10 @@ _REASONS = {
         "constant-memory",
         "fence",
     ),
-    "local-memory": ("local-memory", "busy-local-memory"),
+    "local-memory": LOCAL_STALLS,
     "atomics": ("atomic",),
     "barrier": ("barrier",),
-    "pipe": (*_ISSUING, "dependency", "branch"),
+    "pipe": ARITHMETIC_STALLS,
     "instruction-fetch": ("instruction-fetch",),
 }
 _ACCESSES = {
@@ -66,6 +67,17 @@ class _Hottest:
     def bottleneck(self, cause: str, message: str) -> Bottleneck:
         one = self.instruction
         return Bottleneck(cause, message, "hardware", one.file, one.line, self.whole_fraction)
+
+
+@dataclass(frozen=True)
+class BarrierWait:
+    barrier: Instruction
+    fraction: float
+    """The share of the time that waves stand at its line."""
+    late: Instruction
+    """Where the waves that they wait for spend most time."""
+    is_loop: bool
+    is_one_work_item: bool
 
 
 def _stalled(one: Instruction, reasons: Collection[str]) -> float:
@@ -144,23 +156,34 @@ def _arithmetic(profile: Profile, sampling: Sampling, hottest: _Hottest) -> Bott
 
 
 def _barrier(profile: Profile, hottest: _Hottest) -> Bottleneck:
-    """The waves that do not stand at the barrier show what the others wait for."""
-    flow = Flow(profile.machine_code)
+    reason = ""
+    if wait := longest_barrier_wait(profile):
+        whose = "one work-item's" if wait.is_one_work_item else "other waves'"
+        reason = (
+            f" for {whose} {'loop' if wait.is_loop else 'work'} at {place(wait.late.file, wait.late.line)}"
+        )
+    return hottest.bottleneck("barrier", f"Waiting at the barrier{hottest.at}{reason}: {hottest.shares}.")
+
+
+def longest_barrier_wait(profile: Profile) -> BarrierWait | None:
+    """The waves that do not stand at the barrier show what the others wait for. None if they do not."""
+    if not any("barrier" in one.stalls for one in profile.machine_code):
+        return None
+    hottest, flow = _hottest(profile.machine_code, ["barrier"]), Flow(profile.machine_code)
 
     def since_barrier(one: Instruction) -> list[Instruction]:
         return flow.back_to(one, lambda each: sass.is_barrier(each.text))
 
     code = [one for one in since_barrier(hottest.instruction) if not sass.is_barrier(one.text)]
     late = _hottest(code, {reason for one in code for reason in one.stalls} - {"barrier"}) if code else None
-    reason = ""
-    if late and late.at and late.fraction:
-        one = late.instruction
-        in_loop = one in since_barrier(one)
-        lanes = (
-            each.active_lanes
-            for each in profile.instructions_by_line
-            if (each.file, each.line) == (one.file, one.line)
-        )
-        whose = "one work-item's" if next(lanes, 2) < _ONE_LANE else "other waves'"
-        reason = f" for {whose} {'loop' if in_loop else 'work'}{late.at}"
-    return hottest.bottleneck("barrier", f"Waiting at the barrier{hottest.at}{reason}: {hottest.shares}.")
+    if not (late and late.at and late.fraction):
+        return None
+    one = late.instruction
+    lanes = (
+        each.active_lanes
+        for each in profile.instructions_by_line
+        if (each.file, each.line) == (one.file, one.line)
+    )
+    return BarrierWait(
+        hottest.instruction, hottest.fraction, one, one in since_barrier(one), next(lanes, 2) < _ONE_LANE
+    )

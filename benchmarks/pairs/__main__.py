@@ -1,0 +1,137 @@
+"""Profile faulty programs and their fixed twins, on the device that PYOPENCL_CTX chooses.
+
+    python -m benchmarks.pairs [-k GLOB] [--tune-time SECONDS] [--keep DIR]
+
+Wanted: where the fix gains 1.5 times, the first finding names the fault in 90% of the pairs, and no fixed
+twin gets a finding for it. A kernel's gain is that of its fastest launch, and a host's that of its work.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pyopencl as cl
+
+import pyanalysis
+from benchmarks.pairs import hosts, kernels
+from benchmarks.running import CLPROF, run
+from pyanalysis.findings.ranking import is_notable
+from pyanalysis.profile.finding import Finding
+
+_CLEAR_GAIN = 1.5
+_WANTED = 0.9
+_NOTABLE = 0.01
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    causes: tuple[str, ...]
+    gain: float
+    faulty_ns: float
+    """What the savings are a part of."""
+    faulty: Sequence[Finding]
+    fixed: Sequence[Finding]
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.faulty) and self.faulty[0].id in self.causes
+
+    @property
+    def is_undone(self) -> bool:
+        return self.gain >= _CLEAR_GAIN and any(one.id in self.causes for one in self.fixed)
+
+    @property
+    def error(self) -> float | None:
+        """Of the first finding's estimate, as a share of what the fix saves."""
+        first = self.faulty[0] if self.is_named and self.gain >= _CLEAR_GAIN else None
+        if not (first and first.estimated_saving_ns) or first.speed_up:
+            return None
+        return abs(first.estimated_saving_ns / (self.faulty_ns * (1 - 1 / self.gain)) - 1)
+
+    def __str__(self) -> str:
+        first = self.faulty[0].id + "*" * bool(self.faulty[0].speed_up) if self.faulty else "-"
+        verdict = "" if self.gain < _CLEAR_GAIN else "named" if self.is_named else "MISSED"
+        error = "" if self.error is None else f"{self.error:.0%}"
+        twin = ", ".join(dict.fromkeys(one.id for one in self.fixed)) + " UNDONE" * self.is_undone
+        return f"{self.name:16}{self.gain:7.2f}  {first:22}{verdict:7}{error:>6}  {twin}"
+
+
+def _kernel_results(names: Sequence[str], folder: Path, tune_s: float) -> Iterator[Result]:
+    """All share one process. Each kernel is judged as if it were the only one."""
+    trace = folder / "kernels"
+    if not trace.exists():
+        run([*CLPROF, "record", "--checkpoint", "-o", trace, "--", sys.executable, kernels.__file__, *names])
+        run([*CLPROF, "replay", trace, "--all"])
+        for name in (f"{name}_{side}" for name in names for side in kernels.SIDES) if tune_s else ():
+            # It exits with 1 for a kernel that it cannot tune, which then keeps its estimates.
+            subprocess.run([*CLPROF, "tune", trace, "-k", name, "--time", str(tune_s)], capture_output=True)
+    report = pyanalysis.analyse(trace)
+    by_name = {one.name: one for one in report.kernels}
+    for name in names:
+        twins = [by_name[f"{name}_{side}"] for side in kernels.SIDES]
+        totals_ns = [one.shapes[0].steady_ns or 0 for one in twins]
+        faulty, fixed = (
+            [
+                one
+                for one in report.findings
+                if one.kernel_id == kernel.id and one.origin != "application" and not one.is_modelled
+                if one.is_error or one.worth_ns >= _NOTABLE * total_ns
+            ]
+            for kernel, total_ns in zip(twins, totals_ns, strict=True)
+        )
+        before_ns, after_ns = (one.percentiles.min_ns if one.percentiles else 1 for one in twins)
+        yield Result(name, kernels.PAIRS[name].causes, before_ns / after_ns, totals_ns[0], faulty, fixed)
+
+
+def _host_result(name: str, folder: Path) -> Result:
+    seconds, found = [], []
+    for side in kernels.SIDES:
+        trace, command = folder / f"{name}-{side}", [sys.executable, hosts.__file__, name, side]
+        if not trace.exists():
+            run([*CLPROF, "run", "--tune-time", "0", "-o", trace, "--", *command])
+        # That run has filled the driver's caches.
+        seconds.append(float(run(command)))
+        report = pyanalysis.analyse(trace)
+        found.append([one for one in report.findings if is_notable(one, report) and not one.is_modelled])
+    return Result(name, hosts.PAIRS[name][1], seconds[0] / seconds[1], seconds[0] * 1e9, *found)
+
+
+def _results(pattern: str, folder: Path, tune_s: float) -> Iterator[Result]:
+    if names := [name for name in kernels.PAIRS if fnmatchcase(name, pattern)]:
+        yield from _kernel_results(names, folder, tune_s)
+    yield from (_host_result(name, folder) for name in hosts.PAIRS if fnmatchcase(name, pattern))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("-k", metavar="GLOB", default="*", help="only the pairs of these names")
+    parser.add_argument("--tune-time", type=float, default=0, metavar="SECONDS", help="for each kernel")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the traces, and use those it has")
+    args = parser.parse_args()
+    print(f"On {cl.create_some_context(interactive=False).devices[0].name}")
+    print(f"{'Pair':16}{'Gain':>7}  {'First (* tried)':29}{'Error':>6}  Findings of the fixed twin")
+    results = []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = args.keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        for result in _results(args.k, folder, args.tune_time):
+            results.append(result)
+            print(result, flush=True)
+    clear = [one for one in results if one.gain >= _CLEAR_GAIN]
+    named, undone = sum(one.is_named for one in clear), sum(one.is_undone for one in results)
+    print(f"Of {len(results)} fixes, {len(clear)} gain {_CLEAR_GAIN} times. The first finding names {named}.")
+    print(f"{undone} of their twins get a finding for the fault that was fixed.")
+    if errors := [one.error for one in results if one.error is not None]:
+        print(f"The median error of {len(errors)} estimated savings is {statistics.median(errors):.0%}.")
+    return 0 if named >= _WANTED * len(clear) and not undone else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

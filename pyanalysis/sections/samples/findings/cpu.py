@@ -1,0 +1,150 @@
+"""Findings for CPUs alone, where one core runs a group's work-items one after another."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from pyanalysis.grouping import grouped
+from pyanalysis.profile.accesses import LineFigures
+from pyanalysis.profile.finding import Finding, about
+from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.source_lines import code_of_kernel
+from pyanalysis.profile.time_spent import cpu_samples, headroom
+from pyanalysis.sections.samples.bottleneck import cpu, totals
+from pyanalysis.sections.samples.findings.lines import cpu_time_by_line, on_lines, only
+from pyanalysis.text import count, share
+
+_LINE_BYTES = 64
+_VECTOR_BYTES = 32
+_VECTOR_ITEMS = 8
+_SIDE_BY_SIDE = ("contiguous", "misaligned")
+_STEPS_BY_RANGE = re.compile("get_global_size|get_num_groups")
+_FULL = 0.9
+_FREQUENT = 0.1
+"""Of the busiest access's count. What runs less often does not decide how a loop can be written."""
+
+
+def cache_stride(profile: Profile) -> Iterator[Finding]:
+    if not (sampling := cpu_samples(profile)):
+        return
+    slow = cpu.missing_lines(profile, sampling, profile.rounds.units if profile.rounds else None)
+    shares = cpu_time_by_line(profile, lambda one: cpu.kind_of(one) == "access")
+    strided = (one for one in profile.lines if (one.file, one.line) in slow and _step_bytes(profile, one))
+    by_line = grouped(((one.file, one.line), one) for one in strided).values()
+    leaders = (max(same, key=lambda one: (one.executions, one.kind == "load")) for same in by_line)
+    for change, same in grouped((_unstrided(profile, one), one) for one in leaders).items():
+        worst = max(same, key=lambda one: shares.get((one.file, one.line), 0))
+        who = "Each trip of the loop" if _is_in_loop(profile, worst) else "Each work-item"
+        yield from on_lines(
+            profile,
+            "cache-stride",
+            only(shares, ((one.file, one.line) for one in same)),
+            f"{who} moves on {count(_step_bytes(profile, worst), 'byte')} in `{worst.argument}`, and waits "
+            f"for a cache line of which it uses {count(worst.width_bytes or 0, 'byte')}",
+            change,
+            removable=1 - (worst.width_bytes or 0) / _LINE_BYTES,
+        )
+
+
+def _is_in_loop(profile: Profile, access: LineFigures) -> bool:
+    """Caches hold the lines of a few trips until the next work-item comes for them."""
+    return access.executions >= _VECTOR_ITEMS * math.prod(profile.global_size)
+
+
+def _step_bytes(profile: Profile, access: LineFigures) -> int:
+    """From one run of it on a core to the next, if that leaves most of a cache line unused; else 0."""
+    if (
+        access.space != "global"
+        or access.kind == "atomic"
+        or 4 * (access.width_bytes or _LINE_BYTES) > _LINE_BYTES
+    ):
+        return 0
+    if _is_in_loop(profile, access):
+        # Unless its neighbours want the rest of the line, no other order of the work would use it.
+        step = access.trip_bytes if access.pattern in _SIDE_BY_SIDE else 0
+    else:
+        step = access.pattern_bytes if access.pattern == "stride" and not access.trip_bytes else 0
+        # The work-item may use the rest of the line in its other accesses, as with a struct's fields.
+        same = (one for one in profile.lines if (one.argument, one.kind) == (access.argument, access.kind))
+        if 4 * sum(one.bytes for one in same) > access.executions * _LINE_BYTES:
+            return 0
+    return abs(step) if step and abs(step) >= _LINE_BYTES else 0
+
+
+def _unstrided(profile: Profile, access: LineFigures) -> str:
+    if not _is_in_loop(profile, access):
+        return "Let get_global_id(0) choose neighbouring elements: swap the indices or the layout."
+    if access.trip_bytes == profile.global_size[0] * (access.width_bytes or 0) and _STEPS_BY_RANGE.search(
+        code_of_kernel(profile)
+    ):
+        return (
+            "If any work-item may take any element, give each one contiguous chunk. Otherwise let each do "
+            "the work of 16 neighbours, with vload16."
+        )
+    return "Let each work-item do the work of 16 neighbours, with vload16, or store the array transposed."
+
+
+def work_group_size(profile: Profile) -> Iterator[Finding]:
+    sampling, items = cpu_samples(profile), math.prod(profile.local_size or [_VECTOR_ITEMS])
+    if not sampling or items >= _VECTOR_ITEMS or profile.resources.has_required_size:
+        return
+    # The driver's time also holds what any launch costs, which larger groups would not save.
+    launching = profile.size.launching_fraction if profile.size else 0
+    if (driver := 1 - sampling.kernel_fraction - launching) < totals.MOST or not profile.rounds:
+        return
+    is_chosen = profile.local_size_source != "application"
+    evidence = (
+        f"{'The driver cuts the range into' if is_chosen else 'It has'} "
+        f"{count(profile.rounds.work_groups, 'work-group')} of {count(items, 'work-item')}, "
+        f"and {share(driver, 1)} of the time goes to starting them."
+    )
+    change = "Use a local size such as 256; round the global size up to it, and test the index in the kernel."
+    yield about(profile, "work-group-size", evidence, change, driver, origin="replay", is_of_device=True)
+
+
+def not_vectorised(profile: Profile) -> Iterator[Finding]:
+    if not (cpu_samples(profile) and profile.bottleneck and profile.bottleneck.cause == "scalar-code"):
+        return
+    if not (profile.totals and (change := _vectorised(profile))):
+        return
+    computing = {(one.file, one.line) for one in profile.arithmetic}
+    shares = {
+        (one.file, one.line): one.fraction * (1 - one.vector_fraction)
+        for one in profile.time_by_line
+        if one.vector_fraction is not None and (one.file, one.line) in computing
+    }
+    if (scalar := sum(shares.values())) >= totals.MOST:
+        is_double = 2 * profile.totals.flops_by_precision["double"] > profile.totals.flops
+        yield from on_lines(
+            profile,
+            "not-vectorised",
+            {where: part for where, part in shares.items() if part},
+            "The compiled code works on one value at a time",
+            change.format("double8" if is_double else "float8"),
+            removable=min(1 - (8 if is_double else 4) / _VECTOR_BYTES, headroom(profile) / scalar),
+        )
+
+
+def _vectorised(profile: Profile) -> str | None:
+    """The change, with a gap for the type. None unless its accesses and branches let lanes stay together."""
+    counts = [*(one.executions for one in profile.lines), *(one.executions for one in profile.branches)]
+    often = _FREQUENT * max(counts, default=0)
+    if any(one.space in ("local", "image") or one.kind == "atomic" for one in profile.lines):
+        return None
+    accesses = [one for one in profile.lines if one.executions >= often]
+    branches = [one for one in profile.branches if one.executions >= often]
+    if any(one.width_bytes not in (4, 8) for one in accesses):
+        return None
+    wave_size = profile.coalescing.wave_size if profile.coalescing else 1
+    filled = min(math.prod(profile.local_size or ()) / wave_size, 1)
+    agree = all(
+        one.is_short
+        or (one.active_lane_fraction or 0) * (1 - (one.idle_lane_fraction or 0)) >= _FULL * filled
+        for one in branches
+    )
+    if agree and all(one.pattern in (*_SIDE_BY_SIDE, "broadcast") for one in accesses):
+        return "Let each work-item do the work of 8 neighbours, as one {}, and launch an eighth as many."
+    is_straight = all(one.is_short or one.kind == "loop" for one in branches)
+    if is_straight and accesses and all(one.trip_bytes in (0, one.width_bytes) for one in accesses):
+        return "Do 8 trips of the loop at once, with vload8 and a {}. A sum may then round differently."
+    return None

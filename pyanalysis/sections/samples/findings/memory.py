@@ -1,0 +1,136 @@
+"""Findings about waiting: for atomics, for private memory, and for one work-item."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from pyanalysis.profile.accesses import LineFigures
+from pyanalysis.profile.finding import Finding
+from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.source_lines import code_of_kernel, code_on
+from pyanalysis.profile.time_spent import (
+    GLOBAL_STALLS,
+    Where,
+    cpu_samples,
+    gpu_samples,
+    headroom,
+    stalls_by_line,
+)
+from pyanalysis.sections.samples.bottleneck import gpu, totals
+from pyanalysis.sections.samples.bottleneck.cpu import kind_of
+from pyanalysis.sections.samples.findings.lines import cpu_time_by_line, on_lines, only
+from pyanalysis.text import count, listed, place
+
+_MIN_UPDATES = 32
+"""Of each word. With fewer than a wave has lanes, adding up beforehand has little to merge."""
+_GROUP_UPDATES = 1 / 4
+"""With fewer atomics than this for each work-item, the kernel has merged its updates already."""
+_COMPARE_AND_SWAP = re.compile(r"cmpxchg|compare_exchange")
+_ARRAY = re.compile(r"\b(\w+)\s*\[[^\];]+\]")
+_DECLARATION = re.compile(
+    r"(?:^|(?<=[;{}]))\s*(?:(?:const|private|__private|unsigned)\s+)*"
+    r"(?!(?:return|else|do|(?:__)?(?:local|constant|global))\b)\w+\s+\w+\s*[\[=,][^;]*"
+)
+
+
+def atomic_contention(profile: Profile) -> Iterator[Finding]:
+    atomics = [one for one in profile.lines if (one.kind, one.space) == ("atomic", "global")]
+    updates = sum(one.executions for one in atomics)
+    if not atomics or updates < _GROUP_UPDATES * math.prod(profile.global_size):
+        return
+    crowded = [one for one in atomics if one.executions >= _MIN_UPDATES * _words_reached(profile, one)]
+    if not crowded:
+        return
+    lines = [(one.file, one.line) for one in crowded]
+    shares = only(cpu_time_by_line(profile, lambda one: kind_of(one) == "atomic"), lines)
+    busiest = max(crowded, key=lambda one: one.executions)
+    if gpu_samples(profile):
+        shares = only(stalls_by_line(profile, ["atomic"]), lines)
+        # No wave waits for an atomic whose result it does not read, but the accesses behind it do.
+        behind = min(sum(stalls_by_line(profile, GLOBAL_STALLS).values()), headroom(profile))
+        accesses = sum(one.executions for one in profile.lines if one.space == "global")
+        if profile.roofline and updates >= totals.MOST * accesses:
+            shares[busiest.file, busiest.line] = shares.get((busiest.file, busiest.line), 0) + behind
+    is_loop = _COMPARE_AND_SWAP.search(busiest.text)
+    yield from on_lines(
+        profile,
+        "atomic-contention",
+        shares,
+        f"{count(busiest.executions, 'compare-and-swap' if is_loop else 'atomic')} take turns at "
+        f"{count(_words_reached(profile, busiest), 'word')} of `{busiest.argument}`"
+        + ", and each that loses is repeated"
+        * bool(is_loop),
+        "Let each work-item add up many values privately, and update once. On a CPU, an atomic on __local "
+        "memory costs as much."
+        if cpu_samples(profile)
+        else "Add up within the work-group first, in __local memory, and update once for each group.",
+    )
+
+
+def _words_reached(profile: Profile, atomic: LineFigures) -> int:
+    """At most: all that the launch writes, or all that lies between its sampled requests."""
+    width = atomic.width_bytes or 4
+    written = profile.totals and profile.totals.distinct_bytes_written
+    bounds = [written // width] if written else []
+    if atomic.span_bytes is not None and atomic.pattern in ("broadcast", "one-lane"):
+        bounds.append(atomic.span_bytes // width + 1)
+    return max(min(bounds, default=atomic.executions), 1)
+
+
+def private_memory(profile: Profile) -> Iterator[Finding]:
+    shares = stalls_by_line(profile, ["private-memory"]) or _private_time_on_cpu(profile)
+    shares = {where: part for where, part in shares.items() if part}
+    if not shares:
+        return
+    arrays = _private_arrays(profile)
+    indexed = dict.fromkeys(
+        f"`{name}`" for where in shares for name in _ARRAY.findall(code_on(profile, where)) if name in arrays
+    )
+    spill_bytes = profile.resources.spill_bytes
+    if spill_bytes and not indexed:
+        cause = f"It has too few registers, and the compiler spills {count(spill_bytes, 'byte')} to memory"
+        change = "Keep fewer values alive at once: unroll less, or give each work-item less to do."
+    else:
+        names = listed(list(indexed)) or "a private array"
+        cause = f"Registers cannot be indexed at run time, so it keeps {names} in memory"
+        change = "Compute the element where it is needed, or unroll its loops until each index is a constant."
+    yield from on_lines(profile, "private-memory", shares, cause, change)
+
+
+def _private_arrays(profile: Profile) -> set[str]:
+    declarations = _DECLARATION.findall(code_of_kernel(profile))
+    return {name for one in declarations for name in re.findall(r"(?:^\s*(?:\w+\s+)+|,\s*)(\w+)\s*\[", one)}
+
+
+def _private_time_on_cpu(profile: Profile) -> dict[Where, float]:
+    """A stack is as fast as a cache, so it counts only if it takes most of the time.
+
+    Across a barrier, PoCL keeps every variable in memory whatever its indices are.
+    """
+    if not cpu_samples(profile) or "barrier" in code_of_kernel(profile):
+        return {}
+    arrays, counted = _private_arrays(profile), {(one.file, one.line) for one in profile.lines}
+    shares = cpu_time_by_line(profile, lambda one: kind_of(one) in ("access", "stack"))
+    shares = only(
+        shares,
+        (
+            at
+            for at in shares
+            if at not in counted and arrays.intersection(_ARRAY.findall(code_on(profile, at)))
+        ),
+    )
+    return shares if sum(shares.values()) >= totals.MOST else {}
+
+
+def serial_section(profile: Profile) -> Iterator[Finding]:
+    """A CPU runs a group's work-items in turn, so there none waits for another."""
+    wait = gpu.longest_barrier_wait(profile) if gpu_samples(profile) else None
+    if wait and wait.is_one_work_item and wait.is_loop and wait.late.file and wait.late.line:
+        yield from on_lines(
+            profile,
+            "serial-section",
+            {(wait.late.file, wait.late.line): wait.fraction},
+            "One work-item runs this loop, while the rest of its group wait at the barrier at "
+            + place(wait.barrier.file, wait.barrier.line),
+            "Share the loop among the group, as a tree reduction or a parallel scan.",
+        )
