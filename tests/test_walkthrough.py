@@ -27,4 +27,4 @@ def test_findings_lead_from_the_naive_transpose_to_the_padded_one(trace, kernel,
     program = [*python(EXAMPLE / "transpose.py"), EXAMPLE / kernel, "--side", "1024", "--launches", "3"]
     assert "Transposed correctly" in clprof("run", "--tune-time", "0", "-o", trace, "--", *program).stdout
     findings = json.loads(clprof("report", trace, "--format", "json").stdout)["findings"]
-    assert [(finding["id"], finding["line"]) for finding in findings if finding["line"]] == expected
+    assert [(one["id"], one["line"]) for one in findings if one["applies_to"] == "sm_90"] == expected

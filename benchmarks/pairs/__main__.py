@@ -1,9 +1,12 @@
 """Profile faulty programs and their fixed twins, on the device that PYOPENCL_CTX chooses.
 
-    python -m benchmarks.pairs [-k GLOB] [--tune-time SECONDS] [--keep DIR]
+    python -m benchmarks.pairs [-k GLOB] [--tune-time SECONDS] [--jobs N] [--keep DIR]
 
 Wanted: where the fix gains 1.5 times, the first finding names the fault in 90% of the pairs, and no fixed
-twin gets a finding for it. A kernel's gain is that of its fastest launch, and a host's that of its work.
+twin gets a finding for it. A kernel's gain is that of its median launch, and a host's that of its work.
+
+With --jobs the kernels are cut into shards. These count their accesses and tune at once, which is most of the
+work. They take turns to be timed and sampled, since a GPU's counters serve one process.
 """
 
 import argparse
@@ -12,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -23,10 +27,12 @@ from benchmarks.pairs import hosts, kernels
 from benchmarks.running import CLPROF, run
 from pyanalysis.findings.ranking import is_notable
 from pyanalysis.profile.finding import Finding
+from pyanalysis.sections import BY_NAME
 
 _CLEAR_GAIN = 1.5
 _WANTED = 0.9
 _NOTABLE = 0.01
+_UNTIMED = ("accesses", "compiled")
 
 
 @dataclass(frozen=True)
@@ -63,15 +69,29 @@ class Result:
         return f"{self.name:16}{self.gain:7.2f}  {first:22}{verdict:7}{error:>6}  {twin}"
 
 
-def _kernel_results(names: Sequence[str], folder: Path, tune_s: float) -> Iterator[Result]:
-    """All share one process. Each kernel is judged as if it were the only one."""
-    trace = folder / "kernels"
+def _time(trace: Path, names: Sequence[str]) -> None:
     if not trace.exists():
-        run([*CLPROF, "record", "--checkpoint", "-o", trace, "--", sys.executable, kernels.__file__, *names])
-        run([*CLPROF, "replay", trace, "--all"])
-        for name in (f"{name}_{side}" for name in names for side in kernels.SIDES) if tune_s else ():
-            # It exits with 1 for a kernel that it cannot tune, which then keeps its estimates.
-            subprocess.run([*CLPROF, "tune", trace, "-k", name, "--time", str(tune_s)], capture_output=True)
+        application = [sys.executable, kernels.__file__, *names]
+        run(
+            [*CLPROF, "record", "--checkpoint", "--checkpoint-budget", "16G", "-o", trace, "--", *application]
+        )
+        timed = (name for name in BY_NAME if name not in _UNTIMED)
+        run([*CLPROF, "replay", trace, "--all", "--sections", ",".join(timed)])
+
+
+def _count(trace: Path) -> None:
+    if not any(one.lines for one in pyanalysis.analyse(trace).profiles):
+        run([*CLPROF, "replay", trace, "--all", "--sections", ",".join(_UNTIMED)])
+
+
+def _tune(trace: Path, names: Sequence[str], seconds: float) -> None:
+    for name in (f"{name}_{side}" for name in names for side in kernels.SIDES):
+        # It exits with 1 for a kernel that it cannot tune, which then keeps its estimates.
+        subprocess.run([*CLPROF, "tune", trace, "-k", name, "--time", str(seconds)], capture_output=True)
+
+
+def _kernel_results(trace: Path, names: Sequence[str]) -> Iterator[Result]:
+    """A shard's kernels share one process. Each is judged as if it were the only one."""
     report = pyanalysis.analyse(trace)
     by_name = {one.name: one for one in report.kernels}
     for name in names:
@@ -86,7 +106,7 @@ def _kernel_results(names: Sequence[str], folder: Path, tune_s: float) -> Iterat
             ]
             for kernel, total_ns in zip(twins, totals_ns, strict=True)
         )
-        before_ns, after_ns = (one.percentiles.min_ns if one.percentiles else 1 for one in twins)
+        before_ns, after_ns = (one.percentiles.median_ns if one.percentiles else 1 for one in twins)
         yield Result(name, kernels.PAIRS[name].causes, before_ns / after_ns, totals_ns[0], faulty, fixed)
 
 
@@ -103,9 +123,18 @@ def _host_result(name: str, folder: Path) -> Result:
     return Result(name, hosts.PAIRS[name][1], seconds[0] / seconds[1], seconds[0] * 1e9, *found)
 
 
-def _results(pattern: str, folder: Path, tune_s: float) -> Iterator[Result]:
-    if names := [name for name in kernels.PAIRS if fnmatchcase(name, pattern)]:
-        yield from _kernel_results(names, folder, tune_s)
+def _results(pattern: str, folder: Path, tune_s: float, jobs: int) -> Iterator[Result]:
+    chosen = [name for name in kernels.PAIRS if fnmatchcase(name, pattern)]
+    parts = filter(None, (chosen[index::jobs] for index in range(jobs)))
+    shards = {folder / f"{names[0]}-to-{names[-1]}-{len(names)}": names for names in parts}
+    for trace, names in shards.items():
+        _time(trace, names)
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(_count, shards))
+        if tune_s:
+            list(pool.map(lambda trace: _tune(trace, shards[trace], tune_s), shards))
+    for trace, names in shards.items():
+        yield from _kernel_results(trace, names)
     yield from (_host_result(name, folder) for name in hosts.PAIRS if fnmatchcase(name, pattern))
 
 
@@ -114,14 +143,17 @@ def main() -> int:
     parser.add_argument("-k", metavar="GLOB", default="*", help="only the pairs of these names")
     parser.add_argument("--tune-time", type=float, default=0, metavar="SECONDS", help="for each kernel")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the traces, and use those it has")
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="shards to work on at once")
     args = parser.parse_args()
+    if args.jobs < 1 or not any(fnmatchcase(name, args.k) for name in (*kernels.PAIRS, *hosts.PAIRS)):
+        parser.error("it needs at least one job, and a pattern that matches a pair")
     print(f"On {cl.create_some_context(interactive=False).devices[0].name}")
     print(f"{'Pair':16}{'Gain':>7}  {'First (* tried)':29}{'Error':>6}  Findings of the fixed twin")
     results = []
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        for result in _results(args.k, folder, args.tune_time):
+        for result in _results(args.k, folder, args.tune_time, args.jobs):
             results.append(result)
             print(result, flush=True)
     clear = [one for one in results if one.gain >= _CLEAR_GAIN]

@@ -11,7 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 SIDES = ("faulty", "fixed")
-_LAUNCHES = 7
+_LAUNCHES = 11
 _GPU_SCALE = 16
 """A GPU gets so many times the work-items, in each axis of a 2-D range its root."""
 _ELEMENTS = 1 << 20

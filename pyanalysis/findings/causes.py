@@ -30,9 +30,8 @@ def by_cause(found: Iterable[tuple[Profile, Finding]]) -> Iterator[Finding]:
 
 
 def _cause(one: Finding) -> object:
-    """Places share a cause if one change cures them. An error's evidence names what it is about."""
-    words = (one.evidence if one.is_error else one.change) if one.line else None
-    return one.id, one.kernel_id, one.applies_to, words
+    """Places share a cause if one change cures them."""
+    return one.id, one.kernel_id, one.applies_to, one.change if one.line else None
 
 
 def _other_lines(finding: Finding, lines: Sequence[Line]) -> str:

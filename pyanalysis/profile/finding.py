@@ -57,6 +57,8 @@ class Finding:
     """The time at stake by a model. It ranks a finding that has no saving, and is never shown."""
     advice: str | None = field(default=None, metadata=NOT_IN_JSON)
     """Its name in an experiment's `replaces_advice`, if that is not its id."""
+    is_symptom: bool = field(default=False, metadata=NOT_IN_JSON)
+    """Whether another fault of the kernel may be what brings it about, or what makes it cost so much."""
 
     @property
     def worth_ns(self) -> int:
@@ -89,6 +91,7 @@ def about(
     is_error: bool = False,
     is_of_device: bool = False,
     advice: str | None = None,
+    is_symptom: bool = False,
 ) -> Finding:
     """A finding about a kernel. `gain` is the measured share that it could save of that shape's launches.
 
@@ -115,4 +118,5 @@ def about(
         lines=tuple(Line(*one) for one in places),
         weight_ns=round(min(weight if gain is None else gain, 1) * shape_ns),
         advice=advice,
+        is_symptom=is_symptom,
     )

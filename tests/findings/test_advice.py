@@ -54,8 +54,42 @@ kernel void trees(FLOATS) {
     }
 }
 kernel void most_lanes(FLOATS) { if (I % 16) out[I] = sin(in[I]); else out[I] = cos(in[I]); }
-"""
-RANGES = {"tall_groups": ((64, 64), (1, 32)), "odd_groups": ((80, 64), (10, 16))}
+kernel void first_lanes(FLOATS) { if (get_local_id(0) < 16) out[I] = sin(in[I]); }
+float larger(float a, float b) { if (a <= b) return b; else return a; }
+kernel void chosen(FLOATS) { out[I] = larger(I % 2, 0.5f); }
+kernel void ragged(FLOATS) {
+    int x = I;
+    for (int k = max(0, x - 3); k < min(x + 4, 640); k++) out[x] = k;
+}
+kernel void filling(FLOATS) {
+    local float tile[8][8];
+    tile[get_local_id(1)][get_local_id(0)] = in[I * 64 + get_global_id(1)];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[get_global_id(1) * 64 + I] = tile[get_local_id(0)][get_local_id(1)];
+}
+kernel __attribute__((reqd_work_group_size(1, 24, 1))) void required(FLOATS) {
+    out[get_global_id(1) * 64 + I] = 1;
+}
+kernel void looped(FLOATS) {
+    float sum = 0;
+    for (int j = 0; j < 128; j++) sum += in[I * 1024 + 8 * j];
+    out[I] = sum;
+}
+kernel void unrolled(FLOATS) {
+    float sum = 0;
+    UNROLLED
+    out[I] = sum;
+}
+""".replace("UNROLLED", "\n".join(f"sum += in[I * 1024 + {8 * j}];" for j in range(128)))
+RANGES = {
+    "tall_groups": ((64, 64), (1, 32)),
+    "odd_groups": ((80, 64), (10, 16)),
+    "ragged": ((640,), (40,)),
+    "filling": ((64, 64), (8, 8)),
+    "required": ((64, 48), (1, 24)),
+    "looped": ((64,), (64,)),
+    "unrolled": ((64,), (64,)),
+}
 STARTS = "np.cumsum(np.random.default_rng(1).integers(1, 24, 4097), dtype=np.int32)"
 
 
@@ -104,6 +138,8 @@ def test_a_stride_is_seen_across_idle_lanes(report):
         ("rows_in_steps", "uncoalesced-access", "Interleave the work-items' rows"),
         ("row_starts", "uncoalesced-access", "Pack the elements"),
         ("tall_groups", "uncoalesced-access", "The work-group is 1 wide"),
+        ("filling", "uncoalesced-access", "It has a tile already"),
+        ("required", "uncoalesced-access", "Its work-group's size is fixed"),
         ("odd_groups", "misaligned-access", "a multiple of 8 wide in dimension 0, instead of 10"),
     ],
 )
@@ -127,6 +163,29 @@ def test_lanes_that_break_out_of_a_loop_are_idle_until_the_last_one_does(report)
 def test_several_trees_in_a_work_group_and_their_leaders_are_no_divergent_branches(report):
     assert list(messages(report, "trees", "divergent-branch")) == ["lane % 4 == 1"]
     assert list(messages(report, "most_lanes", "divergent-branch")) == ["I % 16"]
+
+
+@pytest.mark.parametrize("kernel", ["first_lanes", "chosen"])
+def test_one_boundary_in_a_group_and_a_choice_of_value_are_no_divergent_branches(report, kernel):
+    assert profile(report, kernel).branches[0].divergent_fraction >= 0.5
+    assert messages(report, kernel, "divergent-branch") == {}
+
+
+def test_lanes_that_never_held_a_work_item_are_a_partial_wave_and_no_divergence(report):
+    assert "37.5% of the lanes" in messages(report, "ragged", "partial-wave")[None]
+    assert messages(report, "ragged", "divergent-branch") == {}
+
+
+def test_a_size_that_an_attribute_fixes_is_no_partial_wave(report):
+    assert messages(report, "required", "partial-wave") == {}
+
+
+@pytest.mark.parametrize(("kernel", "lines"), [("looped", 1), ("unrolled", 128)])
+def test_strided_loads_are_one_finding_with_all_their_lines(report, kernel, lines):
+    (finding,) = (one for one in report.findings if (one.kernel, one.id) == (kernel, "uncoalesced-access"))
+    first = finding.lines[0].line
+    assert [one.line for one in finding.lines] == list(range(first, first + lines))
+    assert (f"also on lines {first + 1} to {first + 127}." in finding.evidence) == (lines > 1)
 
 
 def test_one_read_past_the_end_is_an_error_at_its_expression(report):

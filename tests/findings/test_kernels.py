@@ -53,8 +53,9 @@ for target in (fixed, source):
 queue.finish()
 """
 
-BY_THE_MACHINE = {"too-small-to-measure", "too-few-work-groups"}
-"""Whether these fire depends on the cores and the clock of the machine that runs the test."""
+BY_SIZE = {"too-small-to-measure", "too-few-work-groups"}
+BY_THE_MACHINE = {*BY_SIZE, "cache-stride", "not-vectorised", "costly-operation"}
+"""Whether these fire depends on the cores, caches and clock of the machine that runs the test."""
 
 
 @pytest.fixture(scope="module")
@@ -132,15 +133,22 @@ def test_one_work_group_is_too_few_and_too_small_to_measure(report, index, group
     assert profile.rounds.work_groups == groups
     fill = tail_effect(Device(1, "CPU", type=2, compute_units=8), groups, None, None)
     size = size_warning(groups * 256, 100_000, Peaks("CPU", empty_launch_ns=2000), fill)
-    assert found(replace(profile, rounds=fill, size=size), ignoring=()).keys() == (
-        BY_THE_MACHINE if fires else set()
+    assert found(replace(profile, rounds=fill, size=size), ignoring=BY_THE_MACHINE - BY_SIZE).keys() == (
+        BY_SIZE if fires else set()
     )
 
 
-def test_findings_are_ranked_by_saving_and_each_has_a_section_in_the_manual(report):
-    savings = [one.estimated_saving_ns or 0 for one in report.findings]
-    assert savings == sorted(savings, reverse=True)
-    assert savings[0] > 0
+def test_few_work_groups_that_run_for_a_second_are_not_too_small_to_measure(report):
+    fill = tail_effect(Device(1, "CPU", type=2, compute_units=8), 1, None, None)
+    size = size_warning(256, 10**9, Peaks("CPU", empty_launch_ns=2000), fill)
+    profile = with_figures(replace(launch(report, "copy", 3), rounds=fill, size=size))
+    assert found(profile, ignoring=BY_THE_MACHINE - BY_SIZE).keys() == {"too-few-work-groups"}
+    assert "to mean much" not in pyanalysis.to_text(replace(report, profiles=(profile,), findings=()))
+
+
+def test_errors_come_first_and_each_rule_has_a_section_in_the_manual(report):
+    assert report.findings[0].id == "write-to-read-only"
+    assert report.findings[-1].applies_to == "sm_90"
     manual = (ROOT / "docs" / "findings.md").read_text()
     for rule in (*findings.KERNEL_RULES, *findings.HOST_RULES):
         assert f"\n### {rule.__name__.replace('_', '-')}\n" in manual

@@ -142,7 +142,8 @@ def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
         narrow = (
             profile.local_size and profile.coalescing and profile.local_size[0] < profile.coalescing.wave_size
         )
-        change = "Make the work-group wider in dimension 0." if narrow else "Give neighbours longer runs."
+        wider = _resized(profile, "Make the work-group wider in dimension 0.")
+        change = wider if narrow else "Give neighbours longer runs."
         return f"in runs of only {count(apart, 'byte')}", change
     if line.pattern == "uneven" and line.kind != "atomic":
         change = (
@@ -167,9 +168,8 @@ def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
         and profile.local_size[0] == 1 < profile.global_size[0]
         and apart > _LARGEST_STRUCT_BYTES
     ):
-        return pattern, (
-            "The work-group is 1 wide, so a wave runs along another dimension. "
-            "Make it wide in the dimension that chooses neighbouring elements."
+        return pattern, "The work-group is 1 wide, so a wave runs along another dimension. " + _resized(
+            profile, "Make it wide in the dimension that chooses neighbouring elements."
         )
     if apart <= _LARGEST_STRUCT_BYTES:
         return pattern, "Pack the elements that it uses: keep each field in an array of its own."
@@ -178,6 +178,13 @@ def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
     if any(_wants_this_order(other, line) for other in profile.lines):
         return pattern, f"Stage a square tile in __local memory, and after a barrier {_verb(line)} its rows."
     return pattern, "Let get_global_id(0) choose neighbouring elements: swap the indices or the layout."
+
+
+def _resized(profile: Profile, change: str) -> str:
+    """A host cannot pass another local size than the attribute's, and the kernel may be built on it."""
+    if profile.resources.has_required_size:
+        return "Its work-group's size is fixed: let consecutive local ids take consecutive elements of a row."
+    return change
 
 
 def _distance(line: LineFigures) -> str:
@@ -222,7 +229,8 @@ def _aligned(profile: Profile, line: LineFigures) -> str:
         segment_bytes, across = line.example.segment_bytes, profile.local_size[0]
         step = segment_bytes // math.gcd(segment_bytes, line.example.width_bytes)
         if across % step:
-            return f"Make the work-group a multiple of {step:,} wide in dimension 0, instead of {across:,}."
+            wide = f"a multiple of {step:,} wide in dimension 0, instead of {across:,}"
+            return _resized(profile, f"Make the work-group {wide}.")
     return "Pad the array, or each of its rows, so that each wave starts on a multiple of 128 bytes."
 
 
@@ -297,8 +305,8 @@ def divergent_branch(profile: Profile) -> Iterator[Finding]:
             if branch.kind == "loop"
             else "Arrange the work so that neighbouring work-items take the same side."
         )
-        gain = _idle_time(profile, branch)
-        yield about(profile, "divergent-branch", evidence, change, gain, branch, weight=idle * weight)
+        if (gain := _idle_time(profile, branch)) is None or gain >= _MIN_SHARE:
+            yield about(profile, "divergent-branch", evidence, change, gain, branch, weight=idle * weight)
 
 
 def _idle_time(profile: Profile, branch: BranchFigures) -> float | None:
@@ -329,11 +337,17 @@ def _is_inherent(profile: Profile, branch: BranchFigures) -> bool:
     if branch.kind != "if" or branch.taken is None or not (profile.local_size and profile.coalescing):
         return False
     guards_the_end = _disagreements(branch) <= 1 and branch.executions > profile.coalescing.wave_size
+    size, items = math.prod(profile.local_size), math.prod(profile.global_size)
+    splits_each_group_once = (
+        size > profile.coalescing.wave_size
+        and branch.executions >= items
+        and round(_disagreements(branch)) <= items // size
+    )
     trees = [width for one in profile.branches if (width := _tree_width(profile, one))]
-    team = min(trees, default=math.prod(profile.local_size))
+    team = min(trees, default=size)
     few = min(branch.taken, branch.executions - branch.taken)
     picks_a_leader = team >= _MIN_TEAM and few * team <= branch.executions
-    return guards_the_end or picks_a_leader or _tree_width(profile, branch) is not None
+    return guards_the_end or splits_each_group_once or picks_a_leader or bool(_tree_width(profile, branch))
 
 
 def _tree_width(profile: Profile, branch: BranchFigures) -> int | None:
@@ -410,7 +424,7 @@ def write_to_read_only(profile: Profile) -> Iterator[Finding]:
                 f"This line writes to {_memory(line)} (argument {indices[0]}), which was created with "
                 "CL_MEM_READ_ONLY. The result is undefined, and may differ on another device."
             )
-            change = "Create it with CL_MEM_READ_WRITE, or write elsewhere."
+            change = f"Create {_memory(line)} with CL_MEM_READ_WRITE, or write elsewhere."
             yield about(
                 profile, "write-to-read-only", evidence, change, None, line, origin="replay", is_error=True
             )
@@ -424,7 +438,7 @@ def out_of_bounds(profile: Profile) -> Iterator[Finding]:
                 f"Work-items {_verb(line)} {_memory(line)} outside its buffer here; the launch does so "
                 f"{count(total, 'time')} in all. The result is undefined, and may differ on another device."
             )
-            change = "Test the index against the buffer's length, or make the buffer larger."
+            change = f"Test the index against the length of {_memory(line)}, or make the buffer larger."
             yield about(
                 profile, "out-of-bounds", evidence, change, None, line, origin="replay", is_error=True
             )

@@ -36,7 +36,7 @@ def _limited(profile: Profile, rule: str, fields_by_limiter: dict[str, str]) -> 
     if not steps and len(occupancy.limiters) > 1:
         # It ties with a limit that no saving of this resource would lift.
         return
-    step = next(iter(steps or advice.steps), None)
+    step = next(iter(steps or ([] if profile.resources.has_required_size else advice.steps)), None)
     evidence = f"Occupancy is {percent(occupancy.theoretical)} ({occupancy.arch} model). {advice.explanation}"
     if rule == "register-limited" and profile.resources.spill_bytes:
         evidence += f" The compiler already spills {profile.resources.spill_bytes:,} bytes."
@@ -102,6 +102,7 @@ def too_few_work_groups(profile: Profile) -> Iterator[Finding]:
         idle if is_on_cores else None,
         weight=idle * _room(profile),
         is_of_device=True,
+        is_symptom=not is_on_cores and rounds.work_groups > 1,
     )
 
 

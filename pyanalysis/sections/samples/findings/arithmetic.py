@@ -7,7 +7,14 @@ from pyanalysis.profile.finding import DIVISION, POW, Finding
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.source_lines import code_of_kernel, code_on
 from pyanalysis.profile.time_spent import Where, cpu_samples
-from pyanalysis.sections.samples.findings.lines import arithmetic_by_line, cpu_time_by_line, on_lines, only
+from pyanalysis.sections.samples.findings.lines import (
+    arithmetic_by_line,
+    cpu_time_by_line,
+    instructions_by_line,
+    is_only_counted,
+    on_lines,
+    only,
+)
 
 _NAMES_DOUBLE = re.compile(r"(typedef|#\s*define)\b.*double")
 _WHOLE_POWER = re.compile(r"\bpow[nr]?\s*\(.*,\s*(\(\w+\)\s*)?[2-8](\.0*)?f?\s*\)")
@@ -33,10 +40,12 @@ def _lines_with(profile: Profile, instruction: str) -> set[Where]:
 def double_precision(profile: Profile) -> Iterator[Finding]:
     doubles = {(one.file, one.line) for one in profile.arithmetic if one.precision == "double"}
     if doubles and not _means_doubles(profile, doubles):
+        is_counted = is_only_counted(profile)
+        shares = instructions_by_line(profile, "double") if is_counted else arithmetic_by_line(profile)
         yield from on_lines(
             profile,
             "double-precision",
-            only(arithmetic_by_line(profile), sorted(doubles)),
+            only(shares, sorted(doubles)),
             "It declares no `double`, but literals without an `f` make it compute in double precision",
             "Write 0.5f for 0.5 and M_PI_F for M_PI. It may round differently.",
             # No device does doubles at more than half its rate for floats.

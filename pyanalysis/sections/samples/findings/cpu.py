@@ -72,6 +72,8 @@ def _step_bytes(profile: Profile, access: LineFigures) -> int:
 
 
 def _unstrided(profile: Profile, access: LineFigures) -> str:
+    if not _is_in_loop(profile, access) and len(profile.global_size) == 1:
+        return "Pack the elements that it uses, so that neighbouring work-items find theirs side by side."
     if not _is_in_loop(profile, access):
         return "Let get_global_id(0) choose neighbouring elements: swap the indices or the layout."
     if access.trip_bytes == profile.global_size[0] * (access.width_bytes or 0) and _STEPS_BY_RANGE.search(
@@ -122,6 +124,7 @@ def not_vectorised(profile: Profile) -> Iterator[Finding]:
             "The compiled code works on one value at a time",
             change.format("double8" if is_double else "float8"),
             removable=min(1 - (8 if is_double else 4) / _VECTOR_BYTES, headroom(profile) / scalar),
+            is_symptom=True,
         )
 
 

@@ -7,7 +7,7 @@ from pyanalysis.profile.accesses import Place
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Instruction
-from pyanalysis.profile.time_spent import ARITHMETIC_STALLS, Where, cpu_samples, stalls_by_line
+from pyanalysis.profile.time_spent import ARITHMETIC_STALLS, Where, cpu_samples, headroom, stalls_by_line
 from pyanalysis.sections.samples.bottleneck.cpu import kind_of
 from pyanalysis.text import share
 
@@ -31,6 +31,21 @@ def arithmetic_by_line(profile: Profile) -> dict[Where, float]:
     return on_cpu or stalls_by_line(profile, ARITHMETIC_STALLS)
 
 
+def is_only_counted(profile: Profile) -> bool:
+    """Whether its own device gave no samples, as NVIDIA's driver does to all but administrators."""
+    return profile.sampling is None and bool(profile.replay.same_device)
+
+
+def instructions_by_line(profile: Profile, kind: str) -> dict[Where, float]:
+    """The share of all the instructions that ran which are of that kind on each line."""
+    total = sum(profile.instructions.by_kind.values()) if profile.instructions else 0
+    return {
+        (one.file, one.line): one.by_kind[kind] / total
+        for one in profile.instructions_by_line
+        if one.file and one.line and one.by_kind[kind]
+    }
+
+
 def only(shares: Mapping[Where, float], wanted: Iterable[Where]) -> dict[Where, float]:
     return {where: shares[where] for where in wanted if shares.get(where)}
 
@@ -43,21 +58,28 @@ def on_lines(
     change: str,
     *,
     removable: float = 1,
+    counted: str = "instructions",
     advice: str | None = None,
+    is_symptom: bool = False,
 ) -> Iterator[Finding]:
-    """One finding at the hottest line, if it gains enough. The change saves `removable` of their time."""
-    total = sum(shares.values())
-    if profile.sampling and total * removable >= MIN_GAIN:
+    """One finding at the hottest line, if it gains enough. The change saves `removable` of their time.
+
+    Without samples the shares are of what was `counted`. They then rank the finding, and promise no time.
+    """
+    total, sampling = sum(shares.values()), profile.sampling
+    if (gain := total * removable * (1 if sampling else headroom(profile))) >= MIN_GAIN:
         hottest, *others = sorted(shares, key=lambda where: -shares[where])
         yield about(
             profile,
             rule,
-            f"{cause}: {share(total, 1)} of the kernel's time.",
+            f"{cause}: {share(total, 1)} of the kernel's {'time' if sampling else counted}.",
             change,
-            total * removable,
+            gain if sampling else None,
             Place(*hottest, column=1, function="", text=(profile.source_line(*hottest) or "").strip()),
             other_lines=[where for where in others if shares[where] >= _SLIGHT * shares[hottest]],
-            origin=profile.sampling.origin,
+            weight=gain,
+            origin=sampling.origin if sampling else "replay",
             is_of_device=True,
             advice=advice,
+            is_symptom=is_symptom,
         )

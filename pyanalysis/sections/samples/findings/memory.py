@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from pyanalysis.grouping import grouped
 from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.finding import Finding
 from pyanalysis.profile.profile import Profile
@@ -18,13 +19,21 @@ from pyanalysis.profile.time_spent import (
 )
 from pyanalysis.sections.samples.bottleneck import gpu, totals
 from pyanalysis.sections.samples.bottleneck.cpu import kind_of
-from pyanalysis.sections.samples.findings.lines import cpu_time_by_line, on_lines, only
+from pyanalysis.sections.samples.findings.lines import (
+    cpu_time_by_line,
+    instructions_by_line,
+    is_only_counted,
+    on_lines,
+    only,
+)
 from pyanalysis.text import count, listed, place
 
 _MIN_UPDATES = 32
 """Of each word. With fewer than a wave has lanes, adding up beforehand has little to merge."""
 _GROUP_UPDATES = 1 / 4
 """With fewer atomics than this for each work-item, the kernel has merged its updates already."""
+_MANY_ACCESSES = 1 / 3
+"""Of the global ones: an atomic for each two loads."""
 _COMPARE_AND_SWAP = re.compile(r"cmpxchg|compare_exchange")
 _ARRAY = re.compile(r"\b(\w+)\s*\[[^\];]+\]")
 _DECLARATION = re.compile(
@@ -35,27 +44,15 @@ _DECLARATION = re.compile(
 
 def atomic_contention(profile: Profile) -> Iterator[Finding]:
     atomics = [one for one in profile.lines if (one.kind, one.space) == ("atomic", "global")]
-    updates = sum(one.executions for one in atomics)
-    if not atomics or updates < _GROUP_UPDATES * math.prod(profile.global_size):
-        return
     crowded = [one for one in atomics if one.executions >= _MIN_UPDATES * _words_reached(profile, one)]
-    if not crowded:
+    if not crowded or _are_merged(profile, atomics):
         return
-    lines = [(one.file, one.line) for one in crowded]
-    shares = only(cpu_time_by_line(profile, lambda one: kind_of(one) == "atomic"), lines)
     busiest = max(crowded, key=lambda one: one.executions)
-    if gpu_samples(profile):
-        shares = only(stalls_by_line(profile, ["atomic"]), lines)
-        # No wave waits for an atomic whose result it does not read, but the accesses behind it do.
-        behind = min(sum(stalls_by_line(profile, GLOBAL_STALLS).values()), headroom(profile))
-        accesses = sum(one.executions for one in profile.lines if one.space == "global")
-        if profile.roofline and updates >= totals.MOST * accesses:
-            shares[busiest.file, busiest.line] = shares.get((busiest.file, busiest.line), 0) + behind
     is_loop = _COMPARE_AND_SWAP.search(busiest.text)
     yield from on_lines(
         profile,
         "atomic-contention",
-        shares,
+        _atomics_by_line(profile, crowded),
         f"{count(busiest.executions, 'compare-and-swap' if is_loop else 'atomic')} take turns at "
         f"{count(_words_reached(profile, busiest), 'word')} of `{busiest.argument}`"
         + ", and each that loses is repeated"
@@ -64,7 +61,32 @@ def atomic_contention(profile: Profile) -> Iterator[Finding]:
         "memory costs as much."
         if cpu_samples(profile)
         else "Add up within the work-group first, in __local memory, and update once for each group.",
+        counted="global accesses",
     )
+
+
+def _are_merged(profile: Profile, atomics: Sequence[LineFigures]) -> bool:
+    """Whether they are few for its work-items, or pass on what the group has added up in local memory."""
+    updates = sum(one.executions for one in atomics)
+    in_local = sum(one.executions for one in profile.lines if one.space == "local" and one.kind != "load")
+    return updates < _GROUP_UPDATES * math.prod(profile.global_size) or in_local > updates
+
+
+def _atomics_by_line(profile: Profile, atomics: Sequence[LineFigures]) -> dict[Where, float]:
+    accesses = sum(one.executions for one in profile.lines if one.space == "global")
+    counted = {
+        where: sum(one.executions for one in same) / accesses
+        for where, same in grouped(((one.file, one.line), one) for one in atomics).items()
+    }
+    if is_only_counted(profile):
+        return counted
+    if not gpu_samples(profile):
+        return only(cpu_time_by_line(profile, lambda one: kind_of(one) == "atomic"), counted)
+    waits, whole = stalls_by_line(profile, ["atomic"]), sum(counted.values())
+    # No wave waits for an atomic whose result it does not read, but the accesses behind it do.
+    behind = min(sum(stalls_by_line(profile, GLOBAL_STALLS).values()), headroom(profile))
+    behind *= bool(profile.roofline) and whole >= _MANY_ACCESSES
+    return {where: waits.get(where, 0) + behind * part / whole for where, part in counted.items()}
 
 
 def _words_reached(profile: Profile, atomic: LineFigures) -> int:
@@ -72,15 +94,17 @@ def _words_reached(profile: Profile, atomic: LineFigures) -> int:
     width = atomic.width_bytes or 4
     written = profile.totals and profile.totals.distinct_bytes_written
     bounds = [written // width] if written else []
-    if atomic.span_bytes is not None and atomic.pattern in ("broadcast", "one-lane"):
+    if atomic.span_bytes is not None and atomic.pattern in ("broadcast", "one-lane", "scattered"):
         bounds.append(atomic.span_bytes // width + 1)
     return max(min(bounds, default=atomic.executions), 1)
 
 
 def private_memory(profile: Profile) -> Iterator[Finding]:
-    shares = stalls_by_line(profile, ["private-memory"]) or _private_time_on_cpu(profile)
-    shares = {where: part for where, part in shares.items() if part}
-    if not shares:
+    if is_only_counted(profile):
+        shares = instructions_by_line(profile, "private")
+    else:
+        shares = stalls_by_line(profile, ["private-memory"]) or _private_time_on_cpu(profile)
+    if not (shares := only(shares, shares)):
         return
     arrays = _private_arrays(profile)
     indexed = dict.fromkeys(

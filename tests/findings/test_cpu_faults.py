@@ -1,0 +1,65 @@
+"""On a CPU, the first finding names the fault and its line, and the fixed twin gets none for it."""
+
+import pytest
+
+import pyanalysis
+from pyanalysis.sections.samples.findings.cpu import work_group_size
+from tests.findings.faults import FIXED_ITEMS, PRIME, findings_of, line_of, profile_of
+
+CAUSES = {
+    "counts": ("atomic-contention", "262,144 atomics take turns at 16 words of `out`"),
+    "swaps": ("atomic-contention", "compare-and-swaps take turns at 1 word of `out`"),
+    "rates": ("double-precision", "literals without an `f`"),
+    "cubes": ("costly-operation", "`pow` with a small whole exponent"),
+    "table": ("private-memory", "it keeps `own` in memory"),
+    "series": ("not-vectorised", "as one float8"),
+    "scale": ("cache-stride", "moves on 16,384 bytes"),
+}
+
+
+@pytest.mark.parametrize("kernel", CAUSES)
+def test_the_first_finding_names_the_cause_and_its_line(faults, kernel):
+    rule, words = CAUSES[kernel]
+    first = findings_of(faults, kernel)[0]
+    assert (first.id, first.line, first.applies_to) == (rule, line_of(kernel), "device")
+    assert words in first.message
+    assert first.estimated_saving_ns > 0
+
+
+@pytest.mark.parametrize("kernel", sorted(CAUSES.keys() - {"swaps"}))
+def test_the_fixed_twin_is_told_neither_of_its_fault_nor_to_pad_its_counters(faults, kernel):
+    assert profile_of(faults, kernel, FIXED_ITEMS).lines
+    found = {one.id for one in findings_of(faults, kernel, FIXED_ITEMS)}
+    assert found.isdisjoint({CAUSES[kernel][0], "bank-conflict"})
+
+
+def test_a_prime_range_that_the_driver_cuts_into_single_work_items_is_told_to_round_up(faults):
+    (finding,) = work_group_size(profile_of(faults, "prime", PRIME))
+    assert "cuts the range into 131,071 work-groups of 1 work-item" in finding.evidence
+    assert "round the global size up" in finding.change
+    assert not list(work_group_size(profile_of(faults, "prime", PRIME + 1)))
+
+
+def test_a_gpus_advice_to_undo_a_cpus_fix_stands_apart_with_no_time(faults):
+    (finding,) = (one for one in findings_of(faults, "scale", FIXED_ITEMS) if one.id == "uncoalesced-access")
+    assert (finding.applies_to, finding.estimated_saving_ns) == ("sm_90", None)
+    own, modelled = pyanalysis.to_text(faults, everything=True).split("\nFindings for sm_90")
+    assert ("cache-stride" in own, "uncoalesced-access" in own) == (True, False)
+    assert ("uncoalesced-access" in modelled, "~" in modelled) == (True, False)
+
+
+def test_a_sum_in_memory_is_a_gpus_finding_until_its_pointers_are_restricted(faults):
+    (finding,) = findings_of(faults, "filter")
+    assert (finding.id, finding.line, finding.applies_to) == ("possible-aliasing", line_of("filter"), "sm_90")
+    assert findings_of(faults, "filter", FIXED_ITEMS) == []
+
+
+def test_a_table_read_at_random_gets_no_advice_that_no_layout_could_follow(faults):
+    assert max(one.bank_conflict_ways or 0 for one in profile_of(faults, "lookup", FIXED_ITEMS).lines) > 2.5
+    assert findings_of(faults, "lookup") == findings_of(faults, "lookup", FIXED_ITEMS) == []
+
+
+def test_no_kernel_is_promised_more_than_its_time(faults):
+    for kernel in faults.kernels:
+        own = (one for one in faults.findings if one.kernel_id == kernel.id)
+        assert sum(one.estimated_saving_ns or 0 for one in own) <= kernel.device_ns
