@@ -12,9 +12,7 @@ import pyopencl as cl
 
 SIDES = ("faulty", "fixed")
 _LAUNCHES = 11
-_GPU_SCALE = 16
-"""A GPU gets so many times the work-items, in each axis of a 2-D range its root."""
-_ELEMENTS = 1 << 20
+_CPU_ELEMENTS, _GPU_ELEMENTS = 1 << 20, 1 << 24
 _HEADER = """kernel void NAME(global float *RESTRICT out, global const float *RESTRICT in,
                  global const uint *RESTRICT numbers, int n) {
     int i = get_global_id(0), j = get_global_id(1), l = get_local_id(0), size = get_global_size(0);
@@ -33,7 +31,8 @@ class Pair:
     restrict: str = "restrict"
     fixed_local: tuple[int, ...] | None = None
     fixed_items_ratio: float = 1
-    is_scaled: bool = True
+    gpu_scale: int = 16
+    """A GPU gets so many times the work-items, in each axis of a 2-D range its root."""
 
 
 _GROUP_SUM = """local uint part[256];
@@ -69,6 +68,7 @@ PAIRS = {
         (1 << 14,),
         n=128,
         restrict="«¦restrict»",
+        gpu_scale=64,
     ),
     "histogram": Pair(
         _ATOMICS,
@@ -105,8 +105,8 @@ PAIRS = {
         """
         + _FLOAT_ADD
         + "\n    }",
-        (1 << 13,),
-        is_scaled=False,
+        (1 << 11,),
+        gpu_scale=1,
     ),
     "decay": Pair(
         ("double-precision",),
@@ -115,6 +115,7 @@ PAIRS = {
         sum += exp(-0.7«¦f» / x) * 0.01«¦f»;
     out[i] = sum;""",
         (1 << 14,),
+        gpu_scale=256,
     ),
     "polynomial": Pair(
         ("double-precision",),
@@ -123,6 +124,7 @@ PAIRS = {
     for (int k = 0; k < 64; k++)
         y = y * x * 0.9«¦f» + 0.1«¦f»;
     out[i] = y;""",
+        gpu_scale=64,
     ),
     "fourth_power": Pair(
         _COSTLY,
@@ -131,6 +133,7 @@ PAIRS = {
         sum += «pow(x, 4.0f)¦x * x * x * x»;
     out[i] = sum;""",
         (1 << 13,),
+        gpu_scale=256,
     ),
     "remainder": Pair(
         (*_COSTLY, "constant-argument"),
@@ -140,6 +143,7 @@ PAIRS = {
     out[i] = x;""",
         (1 << 14,),
         n=4096,
+        gpu_scale=256,
     ),
     "halves": Pair(
         _COSTLY,
@@ -155,6 +159,7 @@ PAIRS = {
         x += «table[x >> 24]¦seed * (x >> 24) + 7»;
     out[i] = x;""",
         (1 << 14,),
+        gpu_scale=64,
     ),
     "leader": Pair(
         ("serial-section",),
@@ -173,7 +178,7 @@ PAIRS = {
         n=256,
     ),
     "prime_range": Pair(
-        _GROUPS, "if (i < n) out[i] = 3 * in[i];", (1048573,), None, None, fixed_local=(256,), is_scaled=False
+        _GROUPS, "if (i < n) out[i] = 3 * in[i];", (1048573,), None, None, fixed_local=(256,), gpu_scale=1
     ),
     "groups_of_one": Pair(_GROUPS, "out[i] = in[i] + 1;", (1 << 19,), (1,), fixed_local=(256,)),
     "one_group": Pair(
@@ -183,7 +188,7 @@ PAIRS = {
         out[k] = sin(in[k]);""",
         (256,),
         fixed_items_ratio=1024,
-        is_scaled=False,
+        gpu_scale=1,
     ),
     "series": Pair(
         ("not-vectorised",),
@@ -194,6 +199,7 @@ PAIRS = {
         (1 << 14,),
         n=256,
         fixed_items_ratio=1 / 8,
+        gpu_scale=256,
     ),
     "interleaved": Pair(
         _STRIDE,
@@ -251,6 +257,7 @@ PAIRS = {
     out[i] = x;""",
         (1 << 13,),
         n=256,
+        gpu_scale=256,
     ),
 }
 
@@ -262,9 +269,9 @@ def source(name: str, side: str) -> str:
     return re.sub("«(.*?)¦(.*?)»", rf"\{SIDES.index(side) + 1}", text, flags=re.DOTALL)
 
 
-def _sizes(pair: Pair, side: str, scale: int) -> tuple[tuple[int, ...], tuple[int, ...] | None, int]:
+def _sizes(pair: Pair, side: str, is_cpu: bool) -> tuple[tuple[int, ...], tuple[int, ...] | None, int]:
     """The range, the local size and `n`."""
-    items = [one * round(scale ** (1 / len(pair.items))) if pair.is_scaled else one for one in pair.items]
+    items = [one if is_cpu else one * round(pair.gpu_scale ** (1 / len(pair.items))) for one in pair.items]
     n, local = pair.n or items[0], pair.local
     if side == "fixed":
         local = pair.fixed_local or local
@@ -276,8 +283,8 @@ def _sizes(pair: Pair, side: str, scale: int) -> tuple[tuple[int, ...], tuple[in
 def main(names: list[str]) -> None:
     context = cl.create_some_context(interactive=False)
     queue = cl.CommandQueue(context)
-    scale = 1 if queue.device.type & cl.device_type.CPU else _GPU_SCALE
-    random, elements = np.random.default_rng(1), _ELEMENTS * scale
+    is_cpu = bool(queue.device.type & cl.device_type.CPU)
+    random, elements = np.random.default_rng(1), _CPU_ELEMENTS if is_cpu else _GPU_ELEMENTS
     arrays = random.random(elements, np.float32), random.integers(1 << 32, size=elements, dtype=np.uint32)
     inputs = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=one) for one in arrays]
     out = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4 * elements)
@@ -286,7 +293,7 @@ def main(names: list[str]) -> None:
         # By turns, so that a busy machine slows both alike.
         for _ in range(_LAUNCHES):
             for side, kernel in zip(SIDES, kernels, strict=True):
-                items, local, n = _sizes(PAIRS[name], side, scale)
+                items, local, n = _sizes(PAIRS[name], side, is_cpu)
                 cl.enqueue_fill_buffer(queue, out, np.float32(0), 0, out.size)
                 kernel(queue, items, local, out, *inputs, np.int32(n))
     queue.finish()

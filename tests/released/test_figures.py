@@ -30,12 +30,17 @@ def leaves(value, path=()):
 
 
 def changes(old, new):
-    """Prose may be reworded, and what was unknown or empty may be filled in."""
+    """Prose may be reworded, and what was unknown or empty may be filled in.
+
+    The first release priced a modelled GPU's advice in the time of the CPU that ran. It now has no time.
+    """
     today = leaves(new)
     keys = {path[:length] for path in today for length in range(len(path) + 1)}
     for path, was in leaves(old).items():
         is_prose = path[-1] in PROSE or path == ("next", "command")
-        if is_prose or was in (None, {}) or (was == [] and path[-1].endswith("notes")):
+        if path[-1] == "estimated_saving_ns" and today.get((*path[:-1], "applies_to"), "device") != "device":
+            is_kept = today[path] is None
+        elif is_prose or was in (None, {}) or (was == [] and path[-1].endswith("notes")):
             is_kept = path in keys
         else:
             is_kept = today.get(path, GONE) == (pytest.approx(was, rel=1e-9) if type(was) is float else was)

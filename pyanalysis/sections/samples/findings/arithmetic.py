@@ -23,7 +23,8 @@ _OF_POW = r"(call|bl) |v?div[sp]|fdiv|(@\S+ +)?(MUFU|CALL)"
 _CPU_DIVISION = re.compile(r"[isu]?div ")
 _NVIDIA_DIVISION = r"(@\S+ +)?I2F\S*\.RP"
 """NVIDIA divides integers through a reciprocal, which begins with this conversion that rounds up."""
-_HALF_ACCESS = re.compile(r"\bv(load|store)a?_half")
+_HALF_ACCESS = r"v(?:load|store)a?_half"
+_HALF_MACRO = re.compile(rf"#\s*define\s+(\w+)\b.*\b{_HALF_ACCESS}")
 _HALF_CALL = re.compile(r"(call|bl) \w*(_half|2half|half2)")
 _HALF_INSTRUCTION = r"vcvtp[hs]2p[hs]|fcvt"
 
@@ -89,9 +90,9 @@ def costly_operation(profile: Profile) -> Iterator[Finding]:
     )
     if cpu_samples(profile):
         in_hardware = _lines_with(profile, _HALF_INSTRUCTION)
-        inlined = (
-            at for at in arithmetic if at not in in_hardware and _HALF_ACCESS.search(code_on(profile, at))
-        )
+        macros = _HALF_MACRO.findall("\n".join(line for lines in profile.sources.values() for line in lines))
+        access = re.compile("|".join([rf"\b{_HALF_ACCESS}", *(rf"\b{name}\b" for name in macros)]))
+        inlined = (at for at in arithmetic if at not in in_hardware and access.search(code_on(profile, at)))
         yield from on_lines(
             profile,
             "costly-operation",
