@@ -3,7 +3,7 @@
     python -m benchmarks.pairs [-k GLOB] [--tune-time SECONDS] [--jobs N] [--keep DIR]
 
 Wanted: where the fix gains 1.5 times, the first finding names the fault in 90% of the pairs, and no fixed
-twin gets a finding for it. A kernel's gain is that of its median launch, and a host's that of its work.
+twin gets a finding for it. A kernel's gain is that of its median launch, and a host's that of its fastest run.
 
 With --jobs the kernels are cut into shards. These count their accesses and tune at once, which is most of the
 work. They take turns to be timed and sampled, since a GPU's counters serve one process.
@@ -32,6 +32,7 @@ from pyanalysis.sections import BY_NAME
 _CLEAR_GAIN = 1.5
 _WANTED = 0.9
 _NOTABLE = 0.01
+_HOST_TURNS = 3
 _UNTIMED = ("accesses", "compiled")
 
 
@@ -111,15 +112,14 @@ def _kernel_results(trace: Path, names: Sequence[str]) -> Iterator[Result]:
 
 
 def _host_result(name: str, folder: Path) -> Result:
-    seconds, found = [], []
-    for side in kernels.SIDES:
-        trace, command = folder / f"{name}-{side}", [sys.executable, hosts.__file__, name, side]
-        if not trace.exists():
+    commands, found = [[sys.executable, hosts.__file__, name, side] for side in kernels.SIDES], []
+    for side, command in zip(kernels.SIDES, commands, strict=True):
+        if not (trace := folder / f"{name}-{side}").exists():
             run([*CLPROF, "run", "--tune-time", "0", "-o", trace, "--", *command])
-        # That run has filled the driver's caches.
-        seconds.append(float(run(command)))
         report = pyanalysis.analyse(trace)
         found.append([one for one in report.findings if is_notable(one, report) and not one.is_modelled])
+    turns = [[float(run(command)) for command in commands] for _ in range(_HOST_TURNS)]
+    seconds = [min(same) for same in zip(*turns, strict=True)]
     return Result(name, hosts.PAIRS[name][1], seconds[0] / seconds[1], seconds[0] * 1e9, *found)
 
 

@@ -24,7 +24,7 @@ def with_trials(
     }
     kept, replaced = [], {}
     for one in estimates:
-        if one.is_modelled or settled.isdisjoint({(one.kernel_id, one.id), (one.kernel_id, one.advice)}):
+        if one.is_modelled or (one.kernel_id, one.advice or one.id) not in settled:
             kept.append(one)
         elif one.line:
             replaced[one.kernel_id, one.id] = one

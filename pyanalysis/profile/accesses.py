@@ -168,6 +168,11 @@ class LineFigures(Place):
         """What a wasteful access costs over the whole range, in global transactions."""
         return self.is_wasteful * ((self.excess_transactions or 0) + (self.bank_conflicts or 0) * LOCAL_CYCLE)
 
+    def wants_the_order_of(self, strided: "LineFigures") -> bool:
+        """Whether swapping the indices to fix `strided` would only spoil this access, as in a transpose."""
+        in_order = self.space == "global" and self.pattern in ("contiguous", "misaligned")
+        return in_order and self.kind != strided.kind and 2 * self.bytes >= strided.bytes
+
 
 @dataclass(frozen=True)
 class BranchFigures(Place):

@@ -51,6 +51,12 @@ kernel void scale(global uint *out, global const uint *in, int n) {
         out[k] = 2 * in[k]; // scale
 }
 
+#define PUT(at, value) vstore_half_rte(value, at, out)
+kernel void packs(global half *out, global const float *in, int n) {
+    for (int k = I * n; k < (I + 1) * n; k++)
+        PUT(k, in[k]); // packs
+}
+
 kernel void filter(global uint *out, global const uint *in, int n) {
     for (int k = 0; k < n; k++)
         out[I] += in[k] * in[I + 32 * k]; // filter

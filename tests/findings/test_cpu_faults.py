@@ -11,6 +11,7 @@ CAUSES = {
     "swaps": ("atomic-contention", "compare-and-swaps take turns at 1 word of `out`"),
     "rates": ("double-precision", "literals without an `f`"),
     "cubes": ("costly-operation", "`pow` with a small whole exponent"),
+    "packs": ("costly-operation", "between `half` and `float` in software"),
     "table": ("private-memory", "it keeps `own` in memory"),
     "series": ("not-vectorised", "as one float8"),
     "scale": ("cache-stride", "moves on 16,384 bytes"),
@@ -26,7 +27,7 @@ def test_the_first_finding_names_the_cause_and_its_line(faults, kernel):
     assert first.estimated_saving_ns > 0
 
 
-@pytest.mark.parametrize("kernel", sorted(CAUSES.keys() - {"swaps"}))
+@pytest.mark.parametrize("kernel", sorted(CAUSES.keys() - {"swaps", "packs"}))
 def test_the_fixed_twin_is_told_neither_of_its_fault_nor_to_pad_its_counters(faults, kernel):
     assert profile_of(faults, kernel, FIXED_ITEMS).lines
     found = {one.id for one in findings_of(faults, kernel, FIXED_ITEMS)}

@@ -175,7 +175,7 @@ def _uncoalesced(profile: Profile, line: LineFigures) -> tuple[str, str]:
         return pattern, "Pack the elements that it uses: keep each field in an array of its own."
     if any(one.space == "local" and (one.file, one.line) == (line.file, line.line) for one in profile.lines):
         return pattern, "It has a tile already: let get_local_id(0) run along the rows of the global array."
-    if any(_wants_this_order(other, line) for other in profile.lines):
+    if any(other.wants_the_order_of(line) for other in profile.lines):
         return pattern, f"Stage a square tile in __local memory, and after a barrier {_verb(line)} its rows."
     return pattern, "Let get_global_id(0) choose neighbouring elements: swap the indices or the layout."
 
@@ -200,12 +200,6 @@ def _walks_a_row(profile: Profile, line: LineFigures) -> bool:
         # The loop moves on by the whole range, so only using all that it passes over shows rows.
         return loops and line.bytes >= _DENSE * span_bytes
     return loops and 3 * line.bytes >= between_bytes
-
-
-def _wants_this_order(other: LineFigures, line: LineFigures) -> bool:
-    """Whether swapping the indices to fix `line` would only spoil `other`, as in a transpose."""
-    in_order = other.space == "global" and other.pattern in ("contiguous", "misaligned")
-    return in_order and other.kind != line.kind and 2 * other.bytes >= line.bytes
 
 
 def misaligned_access(profile: Profile) -> Iterator[Finding]:

@@ -67,6 +67,8 @@ def column(page, table, index=0):
 def test_findings_come_first_and_lead_to_their_line_with_its_picture(page):
     assert page.locator("h2").first.inner_text() == "Findings"
     page.locator(".profile").evaluate_all("all => all.forEach(one => one.open = false)")
+    assert page.locator("h2").nth(1).inner_text() == "Findings for sm_90"
+    page.locator("#summary details").evaluate_all("all => all.forEach(one => one.open = true)")
     page.locator(".finding", has_text="uncoalesced-access").locator("a.place").click()
     line = page.locator("tr:target")
     assert "out[x * side + y] = value;" in line.inner_text()

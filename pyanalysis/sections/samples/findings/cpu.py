@@ -75,6 +75,8 @@ def _unstrided(profile: Profile, access: LineFigures) -> str:
     if not _is_in_loop(profile, access) and len(profile.global_size) == 1:
         return "Pack the elements that it uses, so that neighbouring work-items find theirs side by side."
     if not _is_in_loop(profile, access):
+        if any(other.wants_the_order_of(access) for other in profile.lines):
+            return "Let each work-item move a block of 8×8 elements, and read and write whole rows of it."
         return "Let get_global_id(0) choose neighbouring elements: swap the indices or the layout."
     if access.trip_bytes == profile.global_size[0] * (access.width_bytes or 0) and _STEPS_BY_RANGE.search(
         code_of_kernel(profile)
