@@ -3,13 +3,14 @@
     python -m benchmarks.pairs [-k GLOB] [--tune-time SECONDS] [--jobs N] [--keep DIR]
 
 Wanted: where the fix gains 1.5 times, the first finding names the fault in 90% of the pairs, and no fixed
-twin gets a finding for it. A kernel's gain is that of its median launch, and a host's that of its fastest run.
+twin gets a finding for it. A kernel's gain is that of its median launch, a host's that of its best run.
 
 With --jobs the kernels are cut into shards. These count their accesses and tune at once, which is most of the
 work. They take turns to be timed and sampled, since a GPU's counters serve one process.
 """
 
 import argparse
+import fnmatch
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pyopencl as cl
@@ -123,9 +123,9 @@ def _host_result(name: str, folder: Path) -> Result:
     return Result(name, hosts.PAIRS[name][1], seconds[0] / seconds[1], seconds[0] * 1e9, *found)
 
 
-def _results(pattern: str, folder: Path, tune_s: float, jobs: int) -> Iterator[Result]:
-    chosen = [name for name in kernels.PAIRS if fnmatchcase(name, pattern)]
-    parts = filter(None, (chosen[index::jobs] for index in range(jobs)))
+def _results(chosen: Sequence[str], folder: Path, tune_s: float, jobs: int) -> Iterator[Result]:
+    of_kernels = [name for name in chosen if name in kernels.PAIRS]
+    parts = filter(None, (of_kernels[index::jobs] for index in range(jobs)))
     shards = {folder / f"{names[0]}-to-{names[-1]}-{len(names)}": names for names in parts}
     for trace, names in shards.items():
         _time(trace, names)
@@ -135,17 +135,19 @@ def _results(pattern: str, folder: Path, tune_s: float, jobs: int) -> Iterator[R
             list(pool.map(lambda trace: _tune(trace, shards[trace], tune_s), shards))
     for trace, names in shards.items():
         yield from _kernel_results(trace, names)
-    yield from (_host_result(name, folder) for name in hosts.PAIRS if fnmatchcase(name, pattern))
+    yield from (_host_result(name, folder) for name in chosen if name in hosts.PAIRS)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("-k", metavar="GLOB", default="*", help="only the pairs of these names")
+    parser.add_argument("-k", metavar="GLOB", default="*", help="only these pairs, or `kernels`, or `hosts`")
     parser.add_argument("--tune-time", type=float, default=0, metavar="SECONDS", help="for each kernel")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the traces, and use those it has")
     parser.add_argument("--jobs", type=int, default=1, metavar="N", help="shards to work on at once")
     args = parser.parse_args()
-    if args.jobs < 1 or not any(fnmatchcase(name, args.k) for name in (*kernels.PAIRS, *hosts.PAIRS)):
+    kinds = {"kernels": list(kernels.PAIRS), "hosts": list(hosts.PAIRS)}
+    chosen = kinds.get(args.k) or fnmatch.filter([*kernels.PAIRS, *hosts.PAIRS], args.k)
+    if args.jobs < 1 or not chosen:
         parser.error("it needs at least one job, and a pattern that matches a pair")
     print(f"On {cl.create_some_context(interactive=False).devices[0].name}")
     print(f"{'Pair':16}{'Gain':>7}  {'First (* tried)':29}{'Error':>6}  Findings of the fixed twin")
@@ -153,7 +155,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        for result in _results(args.k, folder, args.tune_time, args.jobs):
+        for result in _results(chosen, folder, args.tune_time, args.jobs):
             results.append(result)
             print(result, flush=True)
     clear = [one for one in results if one.gain >= _CLEAR_GAIN]
