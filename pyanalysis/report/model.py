@@ -9,6 +9,7 @@ from pyanalysis import architectures
 from pyanalysis.analysis.trace import Analysis, analyse
 from pyanalysis.errors import ClprofError
 from pyanalysis.findings import Finding, find
+from pyanalysis.findings.ranking import is_notable
 from pyanalysis.report import ranks, suggestions, wording
 from pyanalysis.report.suggestions import Commands, Suggestion
 from pyanalysis.sections.section import Modelling
@@ -27,7 +28,7 @@ class Report(Analysis):
     """Field names are keys of the JSON report."""
 
     findings: tuple[Finding, ...]
-    """Ranked by the time that they could save."""
+    """Errors, then advice for the device that ran, then that for a modelled one; the most valuable first."""
     tuned: tuple[TunedKernel, ...]
     """What `tune`, or `run` in its time for that, found for each kernel."""
     job: Job | None
@@ -102,7 +103,9 @@ def build(
         exit_status=run.exit_status if run else None,
         signal=run.signal if run else None,
         suggestions=tuple(suggestions.for_the_rest(analysis, commands)),
-        next=suggestions.next_step(analysis, findings, tuned, commands),
+        next=suggestions.next_step(
+            analysis, [one for one in findings if is_notable(one, analysis)], tuned, commands
+        ),
     )
 
 

@@ -17,5 +17,6 @@ RESOURCES = Table(
         Column("target", TEXT, "The architecture that the register counts hold for", nullable=True),
         Column("source", TEXT, "Where the register counts were read", nullable=True),
         Column("reason", TEXT, "Why there are none", nullable=True),
+        Column("has_required_size", BOOL, "Whether `reqd_work_group_size` fixes its local size", True),
     ),
 )

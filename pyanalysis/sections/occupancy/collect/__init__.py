@@ -6,6 +6,7 @@ from typing import cast
 import pyopencl as cl
 
 from pyanalysis.device.launch import Launch
+from pyanalysis.device.local_size import required_size
 from pyanalysis.opencl.nvidia import drives
 from pyanalysis.opencl.program import Program
 from pyanalysis.profile.occupancy import Resources
@@ -18,6 +19,7 @@ from pyanalysis.worker.errors import UnreadableError
 
 def collect(launch: Launch) -> Collected:
     found = read(launch.rebuilt.program, launch.kernel, launch.device)
+    found = replace(found, has_required_size=bool(required_size(launch.kernel, launch.device)))
     return Collected(
         {RESOURCES: table_of(RESOURCES, [asdict(found)])},
         "partial" if found.reason else "measured",
