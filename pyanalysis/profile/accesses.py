@@ -152,6 +152,8 @@ class LineFigures(Place):
     """Whether at most half of its requests have these `pattern_bytes`."""
     basis: str = "source"
     """`compiled` if its requests and transactions are those of the compiled code, and so exact."""
+    trip_bytes: int | None = None
+    """In a loop, what the distances between one work-item's sampled addresses are all multiples of."""
 
     @property
     def is_wasteful(self) -> bool:
@@ -165,6 +167,11 @@ class LineFigures(Place):
     def waste(self) -> float:
         """What a wasteful access costs over the whole range, in global transactions."""
         return self.is_wasteful * ((self.excess_transactions or 0) + (self.bank_conflicts or 0) * LOCAL_CYCLE)
+
+    def wants_the_order_of(self, strided: "LineFigures") -> bool:
+        """Whether swapping the indices to fix `strided` would only spoil this access, as in a transpose."""
+        in_order = self.space == "global" and self.pattern in ("contiguous", "misaligned")
+        return in_order and self.kind != strided.kind and 2 * self.bytes >= strided.bytes
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,10 @@ def register_spill(profile: Profile) -> Iterator[Finding]:
     if spills:
         evidence += f" {len(spills):,} of its {len(listed.machine_code):,} instructions store or reload them."
     change = "Keep fewer values live at once: unroll less, shrink private arrays, or split the kernel."
-    share = len(spills) / len(listed.machine_code) if spills else None
-    yield about(profile, "register-spill", evidence, change, share, _commonest_line(listed, spills))
+    share = len(spills) / len(listed.machine_code) if spills else 0
+    yield about(
+        profile, "register-spill", evidence, change, None, _commonest_line(listed, spills), weight=share
+    )
 
 
 def _commonest_line(profile: Profile, spills: list[ListedInstruction]) -> Place | None:

@@ -17,5 +17,8 @@ RESOURCES = Table(
         Column("target", TEXT, "The architecture that the register counts hold for", nullable=True),
         Column("source", TEXT, "Where the counts and the wave size were read", nullable=True),
         Column("reason", TEXT, "Why there is no register count", nullable=True),
+        Column(
+            "has_required_size", BOOL, "Whether `reqd_work_group_size` fixes its local size", nullable=True
+        ),
     ),
 )

@@ -6,6 +6,7 @@ from typing import cast
 import pyopencl as cl
 
 from pyanalysis.device.launch import Launch
+from pyanalysis.device.local_size import required_size
 from pyanalysis.opencl import queries
 from pyanalysis.opencl.nvidia import drives
 from pyanalysis.opencl.program import Program
@@ -19,6 +20,7 @@ from pyanalysis.worker.errors import UnreadableError
 
 def collect(launch: Launch) -> Collected:
     found = read(launch.rebuilt.program, launch.kernel, launch.device, launch.sub_group_size)
+    found = replace(found, has_required_size=bool(required_size(launch.kernel, launch.device)))
     return Collected(
         {RESOURCES: table_of(RESOURCES, [asdict(found)])},
         "partial" if found.reason else "measured",
