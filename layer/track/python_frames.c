@@ -1,8 +1,10 @@
 #include "track/python_frames.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 #include "base/files.h"
 #include "base/hash.h"
@@ -50,12 +52,34 @@ struct walk {
     unsigned steps;
 };
 
+/* The program and the libraries that it is linked with are listed before the dynamic loader. */
+static int holds_for_good(struct dl_phdr_info *module, size_t size, void *symbol) {
+    (void)size;
+    uintptr_t loader = getauxval(AT_BASE);
+    if (!loader || module->dlpi_addr == loader)
+        return -1;
+    for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum;
+         segment++)
+        if (segment->p_type == PT_LOAD &&
+            (uintptr_t)symbol - module->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return 1;
+    return 0;
+}
+
+/* NULL for a symbol of a library that the application may unload. RTLD_DEFAULT would keep that loaded, and
+ * its symbols would then hide those of the next interpreter. */
+static void *lasting_symbol(const char *name) {
+    void *program = dlopen(NULL, RTLD_LAZY);
+    void *symbol = program ? dlsym(program, name) : NULL;
+    return symbol && dl_iterate_phdr(holds_for_good, symbol) == 1 ? symbol : NULL;
+}
+
 static void find_interpreter(void) {
-    void *symbol = dlsym(RTLD_DEFAULT, "Py_GetVersion");
+    void *symbol = lasting_symbol("Py_GetVersion");
     const char *version = symbol ? ((const char *(*)(void))symbol)() : "";
     unsigned long minor = strncmp(version, "3.", 2) == 0 ? strtoul(version + 2, NULL, 10) : 0;
-    this_thread_state = (void *(*)(void))dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
-    code_type = (uintptr_t)dlsym(RTLD_DEFAULT, "PyCode_Type");
+    this_thread_state = (void *(*)(void))lasting_symbol("PyGILState_GetThisThreadState");
+    code_type = (uintptr_t)lasting_symbol("PyCode_Type");
     /* The application must not find our failures there. */
     dlerror();
     for (size_t index = 0; index < COUNT_OF(LAYOUTS); index++)

@@ -12,7 +12,7 @@ import pytest
 import pyanalysis
 from pyanalysis.report import html
 from pyanalysis.summary.stacks.python import PythonFrame, from_the_script
-from tests.support import python, record
+from tests.support import compile_c, compile_library, python, record
 
 INTERPRETERS = os.environ.get("TEST_PYTHONS", sys.executable).split(os.pathsep)
 SITE = "/env/lib/python3.12/site-packages"
@@ -42,6 +42,27 @@ def test_frames_are_those_that_the_interpreter_itself_gives(trace, interpreter):
             found[site.frames[1].file, site.frames[1].function, site.frames[1].line] += site.count
     assert found == expected
     assert expected.total() == 10
+
+
+def test_an_interpreter_that_the_application_unloads_is_gone(trace):
+    library = compile_library(
+        'const char *Py_GetVersion(void) { return "3.12.0"; }\n'
+        "void *PyGILState_GetThisThreadState(void) { return 0; }\n"
+        "char PyCode_Type[8];\n"
+    )
+    host = compile_c("""
+        #include <dlfcn.h>
+        #include "host.h"
+        int main(int argc, char **argv) {
+            cl_uint count;
+            void *interpreter = dlopen(argv[argc - 1], RTLD_NOW | RTLD_GLOBAL);
+            clGetPlatformIDs(0, NULL, &count);
+            dlclose(interpreter);
+            clGetPlatformIDs(0, NULL, &count);
+            puts(dlopen(argv[argc - 1], RTLD_NOW | RTLD_NOLOAD) ? "loaded" : "gone");
+        }
+    """)
+    assert record(trace, [host, library], "--stacks").stdout == "gone\n"
 
 
 def test_a_loop_over_many_lines_stores_each_stack_once(trace):
