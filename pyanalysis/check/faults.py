@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 
+from pyanalysis.check import components
 from pyanalysis.check.jobs import Legend
 from pyanalysis.check.messages import Message, Party
 from pyanalysis.check.results import Fault
@@ -18,20 +19,27 @@ def faults_of(
 ) -> Iterator[Fault]:
     """The first of each cause."""
     seen = set()
-    for message in filter(_is_error, found):
-        places = tuple((one.operation, one.file, one.line) for one in message.parties)
-        if (key := (message.kind, message.space, message.number, places)) not in seen:
+    for message in found:
+        places = tuple((one.operation, one.file, one.line, one.column) for one in message.parties)
+        if (key := (message.kind, message.space, message.number, places)) not in seen and _is_error(
+            message, legend
+        ):
             seen.add(key)
             yield fault_of(message, _argument(message, checkpoint, legend), legend, portion)
 
 
-def _is_error(message: Message) -> bool:
+def _is_error(message: Message, legend: Legend) -> bool:
     if message.kind != "data-race":
         return True
     first, second = message.parties
     # OpenCL 1.2 has no atomic load, so a compare-and-swap loop starts from a plain one, which it verifies.
     if first.is_compare_and_swap and second.operation == "read":
         return False
+    if second.loads_vector and first.operation == "write":
+        written = components.assigned(_line(first, legend), first.column)
+        read = components.read(_line(second, legend), second.column)
+        if written and read and written.isdisjoint(read):
+            return False
     # Oclgrind does not know that waiting for an asynchronous copy orders it in global memory too.
     return message.space != "global" or None not in (first.group, second.group)
 
@@ -55,6 +63,7 @@ def fault_of(message: Message, argument: Argument | None, legend: Legend, portio
         legend.argument_names[argument.index] if argument else None,
         offset - argument.offset if argument and offset is not None else offset,
         argument.size_bytes if argument else None,
+        bool(argument and argument.image),
         first.group != second.group if second and message.space == "global" else None,
         message.arrived,
         message.group_items,
@@ -73,10 +82,17 @@ def _columns(
     if party.group is not None:
         axes = legend.sample.global_id(portion, party.group, party.local_id)
         item = str(axes if len(axes) > 1 else axes[0])
-    file = os.path.normpath(party.file) if party.file else None
-    lines = legend.files.get(file or "", b"").split(b"\n")
-    text = decode(lines[party.line - 1]).strip() if party.line and party.line <= len(lines) else ""
-    return party.operation, item, file, party.line, text[:_MAX_SOURCE_LENGTH] or None
+    text = decode(_line(party, legend)).strip()
+    return party.operation, item, _file(party), party.line, text[:_MAX_SOURCE_LENGTH] or None
+
+
+def _file(party: Party) -> str | None:
+    return os.path.normpath(party.file) if party.file else None
+
+
+def _line(party: Party, legend: Legend) -> bytes:
+    lines = legend.files.get(_file(party) or "", b"").split(b"\n")
+    return lines[party.line - 1] if party.line and party.line <= len(lines) else b""
 
 
 def first_early_read(found: Iterable[Message]) -> Message | None:

@@ -9,7 +9,9 @@ from pyanalysis.profile.profile import Profile
 from pyanalysis.text import count, listed, place
 
 _MAX_LINES = 8
-_VERBS = {"read": "reads", "write": "writes", "atomic": "atomically updates", "access": "copies"}
+_UNDEFINED = "The result is undefined, and may differ on another device."
+_VERBS = {"read": "reads", "write": "writes", "atomic": "atomically updates", "access": "accesses"}
+_TEST_COORDINATES = "Test the coordinates against get_image_dim"
 
 
 def checked_errors(profiles: Iterable[Profile]) -> Iterator[Finding]:
@@ -19,7 +21,7 @@ def checked_errors(profiles: Iterable[Profile]) -> Iterator[Finding]:
         faults = (
             fault
             for one in own
-            for fault in read_faults(one.tables)
+            for fault in _causes(read_faults(one.tables))
             if (fault.kind, fault.space) != ("out-of-bounds", "global")
             or (fault.file, fault.line) not in known
         )
@@ -39,6 +41,12 @@ def checked_errors(profiles: Iterable[Profile]) -> Iterator[Finding]:
                 is_error=True,
                 origin="replay",
             )
+
+
+def _causes(faults: Sequence[Fault]) -> Iterator[Fault]:
+    """Oclgrind puts a pixel beyond the end of a row into the next row, where it looks like a race."""
+    overruns = {(one.argument, one.line) for one in faults if one.is_image and one.kind == "out-of-bounds"}
+    return (one for one in faults if one.kind != "data-race" or (one.argument, one.line) not in overruns)
 
 
 def _other_lines(first: Fault, same: Sequence[Fault]) -> str:
@@ -79,12 +87,17 @@ def _data_race(fault: Fault) -> tuple[str, str]:
         f"{_opening(fault)} {what}{_at(fault.file, fault.line)}, and {other} {_verb(fault.other_operation)} "
         f"the same place{_at(fault.other_file, fault.other_line)}, in no fixed order."
     )
+    if fault.is_image and fault.operation == fault.other_operation:
+        return evidence, f"{_TEST_COORDINATES}: a pixel past a row's end counts as one of the next row."
     if fault.is_across_groups:
         return evidence, "No barrier orders work-groups: use atomics, another buffer, or a second launch."
     if fault.other_operation == "write" and fault.operation == "write":
         return evidence, "Give each work-item a place of its own, let only one write, or use atomics."
     fence = "CLK_LOCAL_MEM_FENCE" if fault.space == "local" else "CLK_GLOBAL_MEM_FENCE"
-    return evidence, f"Put barrier({fence}) between the two, even within a wave, or use atomics."
+    return evidence, (
+        f"Put barrier({fence}) between the two, even within a wave, or use atomics. "
+        f"A barrier without that flag does not order {fault.space} memory."
+    )
 
 
 def _barrier_divergence(fault: Fault) -> tuple[str, str]:
@@ -106,6 +119,11 @@ def _barrier_divergence(fault: Fault) -> tuple[str, str]:
 
 
 def _out_of_bounds(fault: Fault) -> tuple[str, str]:
+    if fault.is_image:
+        return (
+            f"{_opening(fault)} a pixel outside the image `{fault.argument}`. {_UNDEFINED}",
+            f"{_TEST_COORDINATES}, or launch no more work-items than the image has pixels.",
+        )
     if fault.argument:
         length = count(fault.argument_bytes or 0, "byte")
         where = f"`{fault.argument}` at byte {fault.offset or 0:,}, outside its {length}"
@@ -115,7 +133,7 @@ def _out_of_bounds(fault: Fault) -> tuple[str, str]:
         where = f"a {fault.space} array at byte {fault.offset or 0:,}, outside its bounds"
     holder = "buffer" if fault.argument else "array"
     return (
-        f"{_opening(fault)} {where}. The result is undefined, and may differ on another device.",
+        f"{_opening(fault)} {where}. {_UNDEFINED}",
         f"Test the index against the {holder}'s length, or make the {holder} larger.",
     )
 

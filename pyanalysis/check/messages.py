@@ -14,10 +14,11 @@ _START = re.compile(
     re.MULTILINE,
 )
 _ITEM = re.compile(r"Local\((\d+),(\d+),(\d+)\) Group\(\d+,\d+,(\d+)\)")
-_PLACE = re.compile(r"^\tAt line (\d+) \(column \d+\) of (.*):$", re.MULTILINE)
+_PLACE = re.compile(r"^\tAt line (\d+) \(column (\d+)\) of (.*):$", re.MULTILINE)
 _ARRIVED = re.compile(r"Only (\d+) out of (\d+) work-items")
 _SECOND_PARTY = re.compile(r"^\t(?:Second entity: |Previous work-items executed:)", re.MULTILINE)
 _INSTRUCTION = re.compile(r"^\t  (?:%\S+ = )?(?:tail )?(?:(load|store) |call [^@\n]*@(\S+?)\()", re.MULTILINE)
+_VECTOR_LOAD = re.compile(r"^\t  %\S+ = load (?:volatile )?<\d+ x ", re.MULTILINE)
 _OPERATIONS = {
     "atomic": re.compile(r"_Z\d+atom"),
     "read": re.compile(r"load|_Z\d+(?:vload|read_image)"),
@@ -39,7 +40,9 @@ class Party:
     local_id: tuple[int, ...] = ()
     file: str | None = None
     line: int | None = None
+    column: int = 0
     is_compare_and_swap: bool = False
+    loads_vector: bool = False
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,9 @@ def _party(text: str, operation: str) -> Party:
         operation=operation,
         group=int(item[4]) if item else None,
         local_id=tuple(map(int, item.groups()[:3])) if item else (),
-        file=place[2] if place else None,
+        file=place[3] if place else None,
         line=int(place[1]) or None if place else None,
+        column=int(place[2]) if place else 0,
         is_compare_and_swap=bool(instruction and "cmpxchg" in (instruction[2] or "")),
+        loads_vector=bool(_VECTOR_LOAD.search(text)),
     )

@@ -31,6 +31,7 @@ class Fault:
     argument: str | None = None
     offset: int | None = None
     argument_bytes: int | None = None
+    is_image: bool | None = None
     is_across_groups: bool | None = None
     arrived: int | None = None
     group_items: int | None = None

@@ -28,8 +28,9 @@ from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
 
 # An optimiser adds loads that the source does not make, drops others, and merges their lines. And clang
-# would cut from a file's name what it shares with the working folder.
-_OPTIONS = "-cl-opt-disable -w -fdebug-compilation-dir=/"
+# would cut from a file's name what it shares with the working folder. Forced inlining leaves marks about
+# aliasing, which Oclgrind takes for a function that it lacks.
+_OPTIONS = "-cl-opt-disable -w -fdebug-compilation-dir=/ -Dalways_inline=unused -D__always_inline__=unused"
 _STANDARDS = ("CL1.2", "CL2.0")
 """Oclgrind has no generic pointers, which 2.0 makes of all plain ones. So that is the second choice."""
 _POINTER_BYTES = 8

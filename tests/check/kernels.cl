@@ -52,6 +52,12 @@ kernel void accumulate(global const int *in, global int *sums) {
     sums[get_global_id(0)] += in[get_global_id(0)]; // accumulate
 }
 
+kernel void same_component(global const int *in, global int4 *points) {
+    size_t i = get_global_id(0);
+    if (i < 16)
+        points[i].w = points[MENDED ? i : (i + 1) % 16].s3; // same component
+}
+
 // The rest are right, and each could be taken for wrong.
 kernel void writes_then_reads(global const int *in, global int *fresh) {
     fresh[get_global_id(0)] = 1;
@@ -77,4 +83,25 @@ kernel void compare_and_swap(global const int *in, global int *most) {
     do
         seen = most[0];
     while (atomic_cmpxchg(most, seen, max(seen, in[get_global_id(0)])) != seen);
+}
+
+// Clang loads all of a neighbour's vector, whose other components that neighbour writes.
+kernel void other_components(global const int *in, global int4 *points) {
+    size_t i = get_global_id(0);
+    global int4 *next = points + (i + 1) % 16;
+    if (i < 16)
+        points[i].zw += points[(i + 1) % 16].x + next->s1;
+}
+
+typedef struct {
+    int parts[8];
+} Wide;
+
+static inline __attribute__((always_inline)) Wide widened(int value) {
+    Wide wide = {{value}};
+    return wide;
+}
+
+kernel void forced_inline(global const int *in, global int *out) {
+    out[get_global_id(0)] = widened(in[get_global_id(0)]).parts[0];
 }

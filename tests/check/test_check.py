@@ -27,7 +27,9 @@ HOST = """
         launch(program, name, (64,), (16,), values, out)
 """
 FAULTY = ("lock_step_sum", "shared_total", "shift", "local_overrun", "guarded_barrier", "accumulate")
+FAULTY += ("same_component",)
 RIGHT = ("writes_then_reads", "meets_in_global_memory", "fixed_size", "compare_and_swap")
+RIGHT += ("other_components", "forced_inline")
 
 
 def line_of(mark):
@@ -60,6 +62,7 @@ def findings(faulty):
     [
         ("lock_step_sum", "data-race", "lock-step write", f":{line_of('lock-step read')}, in no fixed order"),
         ("shared_total", "data-race", "shared total", "of another work-group"),
+        ("same_component", "data-race", "same component", "without that flag does not order global memory"),
         ("shift", "out-of-bounds", "overrun", "Work-item 63 writes `out` at byte 256, outside its 256 bytes"),
         ("local_overrun", "out-of-bounds", "local overrun", "Work-item 15 reads a local array at byte 64"),
         ("guarded_barrier", "barrier-divergence", "guarded barrier", "5 of a work-group's 16 work-items"),
@@ -112,6 +115,20 @@ def test_a_sample_of_a_large_launch_sees_its_true_ids_and_its_far_corner(trace):
     [found], [covered] = document["findings"], document["launches"]
     assert "Work-item (518, 511) writes `a` at byte 262,144" in found["message"]
     assert 0 < covered["checked_groups"] < covered["work_groups"] == 128 * 256
+
+
+def test_a_range_larger_than_its_image_is_one_error_about_coordinates(trace):
+    host = """
+        program = build('''kernel void k(write_only image2d_t out) {
+            int2 at = (int2)(get_global_id(0), get_global_id(1));
+            write_imagef(out, at, (float4)(at.x));
+        }''')
+        form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
+        launch(program, "k", (8, 8), (4, 4), cl.create_image(context, cl.mem_flags.WRITE_ONLY, form, (6, 6)))
+    """
+    checkpointed(trace, script(host))
+    [found] = checked(trace, status=1)["findings"]
+    assert (found["id"], "a pixel outside the image `out`" in found["message"]) == ("out-of-bounds", True)
 
 
 def test_a_race_is_found_in_the_start_of_a_buffer_too_large_to_watch_whole(trace, monkeypatch, capsys):

@@ -39,6 +39,7 @@ FAULTS = Table(
         Column("argument", TEXT, "The name of the argument that the memory belongs to", nullable=True),
         Column("offset", I64, "Bytes from the start of that argument or variable", nullable=True),
         Column("argument_bytes", I64, "The argument's size", nullable=True),
+        Column("is_image", BOOL, "Whether the argument is an image", nullable=True),
         Column("is_across_groups", BOOL, "Whether a race is between two work-groups", nullable=True),
         Column("arrived", U32, "Work-items that reached a barrier, if the others never did", nullable=True),
         Column("group_items", U32, "Work-items in that work-group", nullable=True),
