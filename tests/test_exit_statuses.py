@@ -4,11 +4,12 @@ import os
 import resource
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.report.made_up import GPU, MadeUpProcess
-from tests.support import clprof, run
+from tests.support import clprof, python, run
 
 ASCII_ONLY = {"LC_ALL": "C", "PYTHONUTF8": "0"}
 
@@ -32,6 +33,17 @@ def test_a_closed_pipe_leaves_a_gate_failed_and_a_report_quiet(tmp_path):
     with os.fdopen(writing, "wb") as pipe:
         assert "slower than" in clprof("diff", old, new, "--fail-above", 5, stdout=pipe, status=1).stderr
         assert clprof("report", old, stdout=pipe).stderr == ""
+
+
+@pytest.mark.parametrize("fault", ["closed", "full"])
+def test_record_keeps_the_applications_status_when_stderr_takes_nothing(trace, fault):
+    host = "from ctypes import *; CDLL('libOpenCL.so.1').clGetPlatformIDs(0, None, byref(c_uint())); exit(7)"
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe, Path("/dev/full").open("wb") as full:
+        clprof(
+            "record", "-o", trace, "--", *python(host), stderr=pipe if fault == "closed" else full, status=7
+        )
 
 
 @pytest.mark.parametrize("form", ["json", "html"])

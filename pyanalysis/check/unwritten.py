@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pyanalysis.summary.dropped import misses_calls
 from pyanalysis.trace.arguments import DamagedArgumentsError, ObjectId, Truncated, Value, unpack
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.process import Process
@@ -26,7 +27,7 @@ _HARMLESS = (
 
 def unwritten_memories(process: Process, checkpoints: Sequence[Checkpoint]) -> dict[int, list[int]]:
     """For each checkpoint's id, the indices of those of its memories."""
-    if process.gaps:
+    if misses_calls(process):
         return {}
     roots = _fresh_buffers(process)
     wanted = {one.id for one in checkpoints}

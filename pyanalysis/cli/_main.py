@@ -14,7 +14,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NoReturn
 
-from pyanalysis.cli._output import say, take_stdout
+from pyanalysis.cli._output import say, take_streams
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.startup import importing
 
@@ -136,7 +136,8 @@ def _fail(message: str, status: int) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
-    take_stdout(outlives_reader=not (words and words[0] in _PRINTING_VERBS))
+    only_prints = bool(words) and words[0] in _PRINTING_VERBS
+    take_streams(outlives_reader=not only_prints)
     try:
         status = _dispatch(words)
         if sys.stdout is not None:
@@ -152,9 +153,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except _Stopped as stopped:
         signal.raise_signal(stopped.number)
         return 128 + stopped.number
-    except BrokenPipeError:
-        return 0
     except OSError as error:
+        if only_prints and isinstance(error, BrokenPipeError):
+            return 0
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}.", ClprofError.exit_status)
     except Exception as error:

@@ -13,36 +13,43 @@ from pyanalysis.errors import ClprofError
 from pyanalysis.text import printable
 
 
-class _Stdout(io.FileIO):
-    def __init__(self, descriptor: int, *, outlives_reader: bool) -> None:
+class _StandardStream(io.FileIO):
+    def __init__(self, descriptor: int, label: str, ignored: tuple[type[OSError], ...]) -> None:
         super().__init__(descriptor, "w", closefd=False)
-        self._outlives_reader = outlives_reader
+        self._label, self._ignored = label, ignored
 
     def write(self, content: Any, /) -> int:
         try:
             return super().write(content)
         except OSError as error:
-            # Python flushes stdout again at exit, and would report the failure there too.
+            # Python flushes it again at exit, and would report the failure there too.
             with Path(os.devnull).open("wb") as nowhere:
                 os.dup2(nowhere.fileno(), self.fileno())
-            if self._outlives_reader and isinstance(error, BrokenPipeError):
+            if isinstance(error, self._ignored):
                 return super().write(content)
-            error.filename = "stdout"
+            error.filename = self._label
             raise
 
 
-def take_stdout(*, outlives_reader: bool) -> None:
-    """Make it write every byte or fail, which it does not under PYTHONUNBUFFERED, and take any character.
+def take_streams(*, outlives_reader: bool) -> None:
+    """Make stdout write every byte or fail, which it does not under PYTHONUNBUFFERED, and take any character.
 
     With `outlives_reader`, what goes to a closed pipe is dropped, so that the verb still reaches its status.
+    So is whatever stderr cannot take.
     """
     if (old := sys.__stdout__) is not None and sys.stdout is old:
-        sys.stdout = io.TextIOWrapper(
-            io.BufferedWriter(_Stdout(old.fileno(), outlives_reader=outlives_reader)),
-            old.encoding,
-            "backslashreplace" if old.errors == "strict" or old.encoding == "ascii" else old.errors,
-            line_buffering=bool(old.line_buffering or old.write_through),
-        )
+        sys.stdout = _wrapped(old, "stdout", (BrokenPipeError,) if outlives_reader else ())
+    if (old := sys.__stderr__) is not None and sys.stderr is old:
+        sys.stderr = _wrapped(old, "stderr", (OSError,))
+
+
+def _wrapped(old: io.TextIOWrapper, label: str, ignored: tuple[type[OSError], ...]) -> io.TextIOWrapper:
+    return io.TextIOWrapper(
+        io.BufferedWriter(_StandardStream(old.fileno(), label, ignored)),
+        old.encoding,
+        "backslashreplace" if old.errors == "strict" or old.encoding == "ascii" else old.errors,
+        line_buffering=bool(old.line_buffering or old.write_through),
+    )
 
 
 @contextmanager
