@@ -18,7 +18,7 @@ from pyanalysis.summary.host.api_misuse import ApiUsage, api_usage
 from pyanalysis.summary.host.call_scan import scan_calls
 from pyanalysis.summary.host.chosen_calls import ChosenCalls, Purpose
 from pyanalysis.summary.host.device_memory import Lifetimes, MemoryCurve, memory_objects
-from pyanalysis.summary.host.programs import built_programs
+from pyanalysis.summary.host.programs import built_programs, repeated_builds
 from pyanalysis.summary.host.reallocations import ReallocationScan
 from pyanalysis.summary.host.round_trips import RoundTripScan
 from pyanalysis.summary.host.time_breakdown import BusyTime, CheckpointTime, DeviceTime, HostTime, WallTime
@@ -146,6 +146,7 @@ def summarise(process: Process) -> ProcessSummary:
         round_trips=round_trips.found(waits, stacks),
         reallocations=reallocations.found(memory, chosen, stacks),
         programs=built_programs(process, calls, chosen, launches.kernels.values(), stacks),
+        repeated_builds=repeated_builds(process, calls, chosen, stacks),
     )
     said = (Note(row["code"], row["message"], process.pid) for row in process.notes if row["code"] != "exit")
     return ProcessSummary(

@@ -14,6 +14,7 @@ from pyanalysis.findings import host
 from pyanalysis.sections.roofline.tables import PEAKS, Peaks
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import table_of, write_table
+from tests.replay.helper import script
 from tests.report.made_up import GPU, MadeUpProcess
 from tests.support import compile_c, python, record
 
@@ -133,6 +134,30 @@ def test_the_time_between_launches_that_wait_for_a_read_is_claimed_once(tmp_path
         process.device_ns += 50_000 - 1020
     (finding,) = pyanalysis.analyse(process.finish(complete=False)).findings
     assert (finding.id, finding.estimated_saving_ns) == ("blocking-read", 300 * 50_000)
+
+
+def test_a_repeated_build_is_placed_at_the_repeat_and_not_where_most_builds_are(trace):
+    host = """
+        for name in "abc":
+            cl._cl._Program(context, f"kernel void {name}() {{}}").build(b"")
+        cl._cl._Program(context, "kernel void a() {}").build(b"")
+    """
+    command = script(host)
+    record(trace, command, "--stacks")
+    line = by_id(pyanalysis.analyse(trace))["repeated-build"].line
+    assert "void a()" in command[-1].split("\n")[line - 1]
+
+
+def test_a_library_that_is_linked_into_a_launched_program_is_not_unused(trace):
+    host = """
+        helper = cl.Program(context, "int f(int x) { return x + 1; }").compile()
+        library = cl.link_program(context, [helper], ["-create-library"])
+        main = cl.Program(context, "int f(int); kernel void k(global int *a) { *a = f(1); }").compile()
+        launch(cl.link_program(context, [main, library]), "k", (1,), None, buffer(np.zeros(1, "i")))
+    """
+    record(trace, script(host))
+    (usage,) = pyanalysis.analyse(trace).api_usage
+    assert [one.is_unused for one in usage.programs] == [False] * 4
 
 
 def building(tmp_path, programs, launched, build_ms, fetches=False):

@@ -20,7 +20,7 @@ def repeated_build(analysis: Analysis) -> Iterator[Finding]:
         return
     worst, total_ns = max(repeats, key=lambda one: one.repeated_ns), sum(one.repeated_ns for one in repeats)
     others = f", as is that of {count(len(repeats) - 1, 'other program')}" if len(repeats) > 1 else ""
-    yield host_finding(
+    finding = host_finding(
         id="repeated-build",
         function=worst.function,
         evidence=(
@@ -30,6 +30,7 @@ def repeated_build(analysis: Analysis) -> Iterator[Finding]:
         change="Build it once, and keep the program and its context.",
         estimated_saving_ns=total_ns,
     )
+    yield at_stack(finding, worst.stack, analysis)
 
 
 def _uncached(analysis: Analysis) -> list[BuiltProgram]:

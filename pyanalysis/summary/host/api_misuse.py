@@ -8,13 +8,12 @@ import numpy as np
 
 from pyanalysis.summary.dropped import misses_calls
 from pyanalysis.summary.host.call_scan import CallScan, NeedlessWaits, RepeatedArguments
-from pyanalysis.summary.host.programs import BuiltProgram
+from pyanalysis.summary.host.programs import BuiltProgram, RepeatedBuild
 from pyanalysis.summary.host.reallocations import Reallocations
 from pyanalysis.summary.host.round_trips import RoundTrips
 from pyanalysis.summary.host.transfers import Transfers
 from pyanalysis.summary.stacks.totals import Stack, Stacks
 from pyanalysis.text import decode
-from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import OBJECT_KINDS, OBJECTS, SHAPES
 from pyanalysis.trace.storage.arrays import Labels, groups, ints
@@ -24,17 +23,6 @@ _COUNTED_KINDS = frozenset(OBJECT_KINDS) - {"platform", "device", "svm", "usm"}
 """The kinds of object that end by a `clRelease` function."""
 _FREED_BY = {"svm": ("clSVMFree",), "usm": ("clMemFreeINTEL", "clMemBlockingFreeINTEL")}
 _LOG_BYTES = 1 << 16
-
-
-@dataclass(frozen=True)
-class RepeatedBuild:
-    """Equal code, built with equal options for one device."""
-
-    program: int
-    function: str
-    builds: int
-    repeated_ns: int
-    """What all but the first took."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +68,7 @@ def api_usage(
     round_trips: RoundTrips | None,
     reallocations: Iterable[Reallocations],
     programs: Iterable[BuiltProgram],
+    repeated_builds: Iterable[RepeatedBuild],
 ) -> ApiUsage:
     unreleased, made = _objects(process, scan, stacks)
     if not process.complete or misses_calls(process):
@@ -94,7 +83,7 @@ def api_usage(
         programs=tuple(programs),
         repeated_arguments=scan.repeated_arguments,
         needless_waits=scan.needless_waits,
-        repeated_builds=tuple(_repeated_builds(process, scan)),
+        repeated_builds=tuple(repeated_builds),
         unreleased=tuple(unreleased),
         releases_contexts="context" in made and all(one.kind != "context" for one in unreleased),
         shares_memory=not made.isdisjoint(_FREED_BY),
@@ -108,19 +97,6 @@ def _varied_kernels(process: Process, scan: CallScan) -> frozenset[str]:
     objects = Counter(process.kernel(kernel, None).name for kernel in launched)
     changed = (process.kernel(kernel, None).name for kernel in scan.varied.tolist())
     return frozenset([*changed, *(name for name, count in objects.items() if count > 1)])
-
-
-def _repeated_builds(process: Process, scan: CallScan) -> Iterator[RepeatedBuild]:
-    alike: dict[object, list[Build]] = {}
-    for rows in process.builds.values():
-        if (build := rows[0]).result == 0 and build.step != "link":
-            devices = frozenset(row.device for row in rows)
-            alike.setdefault((build.step, build.key, devices), []).append(build)
-    for builds in alike.values():
-        first, *later = sorted(builds, key=lambda build: build.start_ns)
-        if later:
-            repeated_ns = sum(scan.build_ns.get(build.start_ns, 0) for build in later)
-            yield RepeatedBuild(first.program, f"cl{first.step.title()}Program", len(builds), repeated_ns)
 
 
 def _objects(process: Process, scan: CallScan, stacks: Stacks) -> tuple[list[Unreleased], set[str]]:

@@ -1,7 +1,7 @@
-"""What a process's programs took to build, and which of them it never ran."""
+"""What a process's programs took to build, which it built again, and which it never ran."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from pyanalysis.opencl.constants import families
@@ -29,6 +29,19 @@ class BuiltProgram:
     stack: Stack | None
 
 
+@dataclass(frozen=True)
+class RepeatedBuild:
+    """Equal code, built with equal options for one device."""
+
+    program: int
+    function: str
+    builds: int
+    repeated_ns: int
+    """What all but the first took."""
+    stack: Stack | None
+    """That of the last."""
+
+
 def built_programs(
     process: Process, scan: CallScan, calls: ChosenCalls, launched: Iterable[Kernel], stacks: Stacks
 ) -> Iterator[BuiltProgram]:
@@ -47,12 +60,10 @@ def built_programs(
         for program, ns in zip(some.subject.tolist(), some.duration_ns.tolist(), strict=True):
             binary_ns[program] += ns
     fetched = set(queries.subject[queries.detail == families()["name"]["CL_PROGRAM_BINARIES"]].tolist())
-    builds = calls[Purpose.BUILD]
-    threads = dict(zip(builds.start_ns.tolist(), builds.thread.tolist(), strict=True))
+    stack_of = _stack_finder(calls, stacks)
     for build in _first_builds(process):
-        may_be_used = (
-            has_hidden_launches or build.step == "compile" or (build.program in fetched and runs_binaries)
-        )
+        is_for_linking = build.step == "compile" or b"-create-library" in build.options.split()
+        may_be_used = has_hidden_launches or is_for_linking or (build.program in fetched and runs_binaries)
         yield BuiltProgram(
             program=build.program,
             function=f"cl{build.step.title()}Program",
@@ -60,8 +71,32 @@ def built_programs(
             is_from_source=build.form in ("source", "il", "linked"),
             is_fetched=build.program in fetched,
             is_unused=not may_be_used and build.key not in keys,
-            stack=stacks.of_call(threads.get(build.start_ns, 0), build.start_ns),
+            stack=stack_of(build),
         )
+
+
+def repeated_builds(
+    process: Process, scan: CallScan, calls: ChosenCalls, stacks: Stacks
+) -> Iterator[RepeatedBuild]:
+    alike: dict[object, list[Build]] = {}
+    for rows in process.builds.values():
+        if (build := rows[0]).result == 0 and build.step != "link":
+            devices = frozenset(row.device for row in rows)
+            alike.setdefault((build.step, build.key, devices), []).append(build)
+    stack_of = _stack_finder(calls, stacks)
+    for builds in alike.values():
+        first, *later = sorted(builds, key=lambda build: build.start_ns)
+        if later:
+            repeated_ns = sum(scan.build_ns.get(build.start_ns, 0) for build in later)
+            yield RepeatedBuild(
+                first.program, f"cl{first.step.title()}Program", len(builds), repeated_ns, stack_of(later[-1])
+            )
+
+
+def _stack_finder(calls: ChosenCalls, stacks: Stacks) -> Callable[[Build], Stack | None]:
+    builds = calls[Purpose.BUILD]
+    threads = dict(zip(builds.start_ns.tolist(), builds.thread.tolist(), strict=True))
+    return lambda build: stacks.of_call(threads.get(build.start_ns, 0), build.start_ns)
 
 
 def _first_builds(process: Process) -> Iterable[Build]:
