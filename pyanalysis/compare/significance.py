@@ -128,10 +128,16 @@ def _interference(old: Ints | _Floats, new: Ints | _Floats, log_ratio: float) ->
 
 def combined(parts: Sequence[Contrast]) -> Contrast:
     """Several shapes as one mean launch. Many that ran once show their noise by how their ratios vary."""
-    thin = [part.log_ratio for part in parts if part.noise is None]
+    thin = [part for part in parts if part.noise is None]
     if len(thin) >= _MIN_PAIRS:
-        shared = _DEVIATIONS * _deviation(np.array(thin))
-        parts = [replace(part, noise=shared) if part.noise is None else part for part in parts]
+        ratios = np.array([part.log_ratio for part in thin])
+        shared = _DEVIATIONS * _deviation(ratios)
+        # One launch that was held up can outweigh all the others, so what only it shows is noise.
+        usual = _weighted_median(ratios, np.array([min(one.old_ns, one.new_ns) * one.weight for one in thin]))
+        parts = [
+            replace(part, noise=max(shared, abs(part.log_ratio - usual))) if part.noise is None else part
+            for part in parts
+        ]
     weight = sum(part.weight for part in parts)
     weights = [max(part.old_ns, part.new_ns) * part.weight for part in parts]
     noises = [ASSUMED_NOISE if part.noise is None else part.noise for part in parts]

@@ -101,6 +101,16 @@ def test_shapes_that_each_ran_once_are_compared_in_pairs(made):
     ]
 
 
+def test_among_shapes_that_ran_once_one_late_launch_is_unsure_and_the_heavy_half_is_slower(made):
+    def growing(factors):
+        return made(
+            *({"items": n, "times": around(factors.get(n, 1) * n * MS, 1, seed=n)} for n in range(1, 30))
+        )
+
+    assert changes(growing({}), growing({9: 40}))[0].verdict == "unsure"
+    assert changes(growing({}), growing(dict.fromkeys(range(19, 30), 2)))[0].verdict == "slower"
+
+
 def test_a_single_launch_shows_only_a_gross_change(made):
     old = made({"times": [MS]})
     assert [changes(old, made({"times": [ns]}))[0].verdict for ns in (1.5 * MS, 5 * MS)] == [
