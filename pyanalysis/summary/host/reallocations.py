@@ -8,6 +8,7 @@ import numpy as np
 from pyanalysis.summary.host.chosen_calls import ChosenCalls, Purpose, at_rows
 from pyanalysis.summary.host.device_memory import Lifetimes, size_class
 from pyanalysis.summary.stacks.totals import Stack, Stacks
+from pyanalysis.summary.statistics.outliers import sum_without_outliers
 from pyanalysis.trace.commands import CommandWindow, State
 from pyanalysis.trace.launches import LaunchKey
 from pyanalysis.trace.storage.arrays import Ints, Mask, groups
@@ -64,7 +65,7 @@ class ReallocationScan:
                 count=len(rows),
                 min_bytes=int(sizes.min()),
                 max_bytes=int(sizes.max()),
-                calls_ns=int(np.median(costs_ns[rows]) * len(rows)),
+                calls_ns=sum_without_outliers(costs_ns[rows]),
                 first_use_ns=round(first_use_ns * share),
                 stack=stacks.of_call(int(objects.thread[typical]), int(objects.created_ns[typical])),
             )

@@ -8,13 +8,14 @@ from pyanalysis.summary.host.chosen_calls import MAX_TRANSFERS, Calls
 from pyanalysis.summary.host.transfers import DOWNLOAD, SMALL_BYTES, is_crossing
 from pyanalysis.summary.host.waits import Waits
 from pyanalysis.summary.stacks.totals import Stack, Stacks
+from pyanalysis.summary.statistics.outliers import sum_without_outliers
 from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.commands import LAUNCH, CommandWindow, State
 from pyanalysis.trace.storage.arrays import Ints, Mask, groups
 
 _READ = COMMAND_KINDS.index(DOWNLOAD)
-_OUTLIER_PERCENTILE = 98
-"""Longer stalls count as this one does: they hold a late compile, a checkpoint or other work."""
+_RARE_LAUNCHES = 24
+"""A read after this many launches is already as rare as the finding's advice would make it."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class RoundTripScan:
         steps, firsts = np.unique(earlier_launches[is_read[rows]], return_index=True)
         # A large transfer in the same step would keep the round trip.
         usable = (steps > 0) & (steps < len(launches)) & ~np.isin(steps, earlier_launches[is_large[rows]])
+        usable &= np.diff(steps, prepend=0) < _RARE_LAUNCHES
         read = rows[is_read[rows]][firsts[usable]]
         before, after = launches[steps[usable] - 1], launches[steps[usable]]
         enqueued, is_timed = commands.enqueue_ns, commands.is_in(State.TIMED)
@@ -79,8 +81,7 @@ class RoundTripScan:
             waited_ns[rows] = own.between(before_ns[rows], after_ns[rows]) * is_blocked
         if not len(rows := np.flatnonzero(waited_ns)):
             return None
-        stalls_ns = np.minimum(gap_ns, waited_ns)[rows]
-        stalled_ns = np.minimum(stalls_ns, np.percentile(stalls_ns, _OUTLIER_PERCENTILE)).sum()
+        stalled_ns = sum_without_outliers(np.minimum(gap_ns, waited_ns)[rows])
         typical, scale = rows[len(rows) // 2], self._seen / self._kept
         return RoundTrips(
             count=round(len(rows) * scale),
