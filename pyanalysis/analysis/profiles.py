@@ -37,6 +37,7 @@ def profile_of(
         shape_median_ns=shape.percentiles.median_ns if shape and shape.percentiles else None,
         shape_device_ns=shape.device_ns if shape else None,
         shape=shape,
+        build_options=checkpoint.kernel.build_options or "",
         sections=tuple(statuses.values()),
         tables=checkpoint.replay,
     )

@@ -1,7 +1,9 @@
 """What the analysis of an instrumented kernel gives. Field names are keys of the JSON report."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from pyanalysis.json_fields import NOT_IN_JSON
 
 LOCAL_CYCLE = 0.15
 """What a cycle of local memory costs, in global transactions: fitted to a tiled transpose on an H100."""
@@ -191,6 +193,8 @@ class BranchFigures(Place):
     active_lane_fraction: float | None = None
     """The share of a wave's lanes that reach it."""
     origin: str = "model"
+    is_one_cut: bool = field(default=False, metadata=NOT_IN_JSON)
+    """Whether each sampled work-group parts in one place, with all that go one way before the others."""
 
     @property
     def is_costly(self) -> bool:

@@ -84,6 +84,7 @@ class Profile:
     shape: ShapeFigures | None = field(default=None, metadata=NOT_IN_JSON, repr=False)
     sources: Mapping[str, list[str]] = field(default_factory=dict, metadata=NOT_IN_JSON, repr=False)
     """The lines of each file that the figures refer to."""
+    build_options: str = field(default="", metadata=NOT_IN_JSON, repr=False)
     read_only_arguments: frozenset[int] = field(default=frozenset(), metadata=NOT_IN_JSON, repr=False)
     """Those whose memory was created with `CL_MEM_READ_ONLY`."""
     sections: tuple[SectionStatus, ...] = ()

@@ -1,6 +1,5 @@
 """A profile's figures gathered by source line, as every listing shows them."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -10,12 +9,15 @@ from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Instruction, LineTime, LoopTime
 
 _UNNAMED, _REFORMATTED = "<source", "<reformatted"
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 def unnamed_source(number: int | None, *, is_reformatted: bool = False) -> str:
     """The name of a source whose file is unknown. `number` tells it from the others of its program."""
     return f"{_REFORMATTED if is_reformatted else _UNNAMED}{f' {number}' if number else ''}>"
+
+
+def is_unnamed(file: str) -> bool:
+    return file.startswith((_UNNAMED, _REFORMATTED))
 
 
 def is_reformatted(file: str) -> bool:
@@ -115,23 +117,3 @@ def source_lines(profile: Profile) -> dict[tuple[str, int], SourceLine]:
 def has_listing(profile: Profile) -> bool:
     """Whether anything is known of its lines or its instructions."""
     return bool(profile.totals or profile.instructions or profile.machine_code)
-
-
-def code_on(profile: Profile, where: tuple[str, int]) -> str:
-    """The text of a file's line, without comments."""
-    return _COMMENT.sub(" ", profile.source_line(*where) or "")
-
-
-def code_of_kernel(profile: Profile) -> str:
-    """The text of the kernel and of the functions that it reaches, without comments.
-
-    Of a source that was pieced together, a user's file may hold only a function's start. All of it is taken.
-    """
-    lines = [
-        line
-        for one in profile.functions
-        for line in profile.sources.get(one.file, [])[one.first_line - 1 : one.last_line]
-    ]
-    for file in sorted(profile.sources.keys() - {one.file for one in profile.functions}):
-        lines += profile.sources[file] if file.startswith((_UNNAMED, _REFORMATTED)) else []
-    return _COMMENT.sub(" ", "\n".join(lines))

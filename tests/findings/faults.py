@@ -21,8 +21,8 @@ HOST = f"""
 """
 
 
-def line_of(marker):
-    lines = SOURCE.read_text().splitlines()
+def line_of(marker, source=SOURCE):
+    lines = source.read_text().splitlines()
     (number,) = (number for number, line in enumerate(lines, 1) if line.endswith(f"// {marker}"))
     return number
 

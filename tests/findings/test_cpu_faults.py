@@ -1,9 +1,13 @@
 """On a CPU, the first finding names the fault and its line, and the fixed twin gets none for it."""
 
+from dataclasses import replace
+
 import pytest
 
 import pyanalysis
-from pyanalysis.sections.samples.findings.cpu import work_group_size
+from pyanalysis.profile.occupancy import TailEffect
+from pyanalysis.sections.occupancy.findings import too_few_work_groups
+from pyanalysis.sections.samples.findings.cpu import cache_stride, work_group_size
 from tests.findings.faults import FIXED_ITEMS, PRIME, findings_of, line_of, profile_of
 
 CAUSES = {
@@ -39,6 +43,21 @@ def test_a_prime_range_that_the_driver_cuts_into_single_work_items_is_told_to_ro
     assert "cuts the range into 131,071 work-groups of 1 work-item" in finding.evidence
     assert "round the global size up" in finding.change
     assert not list(work_group_size(profile_of(faults, "prime", PRIME + 1)))
+
+
+@pytest.mark.parametrize(("source", "words"), [("application", "make them smaller"), ("probed", "pass a")])
+def test_only_who_chose_a_local_size_is_told_to_make_it_smaller(faults, source, words):
+    alone = TailEffect(1, 2, 2, 1, 1, 0.5, "too-few-work-groups", "")
+    profile = replace(profile_of(faults, "series"), rounds=alone, local_size_source=source)
+    (finding,) = too_few_work_groups(profile)
+    assert words in finding.change
+
+
+def test_a_wide_access_is_told_to_take_only_the_neighbours_that_share_its_cache_line(faults):
+    profile = profile_of(faults, "scale")
+    wide = tuple(replace(one, width_bytes=16) for one in profile.lines)
+    (finding,) = cache_stride(replace(profile, lines=wide))
+    assert "4 neighbours in each trip" in finding.change
 
 
 def test_a_gpus_advice_to_undo_a_cpus_fix_stands_apart_with_no_time(faults):

@@ -11,6 +11,8 @@ from pyanalysis.access_model.transactions import Traffic, traffic_of
 from pyanalysis.fastpath.accesses import SLICE_LANES, RuleKind, Rules
 from pyanalysis.profile.accesses import BranchFigures, DivergenceFigures
 
+_CUT_ROWS = 256
+
 
 def branch_traffic(sample: Sample, site: Site, wave_size: int) -> Traffic | None:
     return traffic_of(sample, site, Rules(RuleKind.BRANCH, wave_size))
@@ -35,7 +37,19 @@ def branch_figures(sample: Sample, site: Site, traffic: Traffic | None) -> Branc
         idle_lane_fraction=_idle_fraction(sample, site, traffic),
         active_lane_fraction=traffic.active_lane_fraction,
         origin="model",
+        is_one_cut=_is_one_cut(sample, site),
     )
+
+
+def _is_one_cut(sample: Sample, site: Site) -> bool:
+    requests, cut_slices = sample.requests, set()
+    for row in sample.rows(site)[:_CUT_ROWS]:
+        ways = requests.addresses[requests.offsets[row] : requests.offsets[row + 1]]
+        if (cuts := np.count_nonzero(np.diff(ways))) > 1:
+            return False
+        if cuts:
+            cut_slices.add(int(requests.slice[row]))
+    return len(cut_slices) == 1
 
 
 def divergence(arch: str, branches: Sequence[Traffic], accesses: Sequence[Traffic]) -> DivergenceFigures:

@@ -8,7 +8,7 @@ from pyanalysis.grouping import grouped
 from pyanalysis.profile.accesses import LOCAL_CYCLE, BranchFigures, LineFigures
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.source_lines import code_of_kernel
+from pyanalysis.profile.source_code import code_of_kernel
 from pyanalysis.profile.time_spent import (
     ARITHMETIC_STALLS,
     GLOBAL_STALLS,
@@ -332,7 +332,7 @@ def _is_inherent(profile: Profile, branch: BranchFigures) -> bool:
         return False
     guards_the_end = _disagreements(branch) <= 1 and branch.executions > profile.coalescing.wave_size
     size, items = math.prod(profile.local_size), math.prod(profile.global_size)
-    splits_each_group_once = (
+    splits_each_group_once = branch.is_one_cut or (
         size > profile.coalescing.wave_size
         and branch.executions >= items
         and round(_disagreements(branch)) <= items // size

@@ -87,7 +87,12 @@ def too_few_work_groups(profile: Profile) -> Iterator[Finding]:
             f"The device runs {rounds.capacity:,} work-groups at once, so the last of {rounds.rounds} rounds "
             f"has only {rounds.last_round_groups:,}, which wastes up to {percent(1 - rounds.efficiency)}."
         )
-    smaller = "" if profile.resources.has_required_size else "make them smaller, "
+    if profile.resources.has_required_size:
+        smaller = ""
+    elif profile.local_size_source == "application":
+        smaller = "make them smaller, "
+    else:
+        smaller = "pass a smaller local size than the driver chooses, "
     change = (
         f"Launch a multiple of {count(rounds.capacity, 'work-group')}, or many more: "
         f"{smaller}give each work-item less to do, or batch several problems."

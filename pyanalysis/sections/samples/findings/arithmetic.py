@@ -1,11 +1,11 @@
 """Findings about arithmetic that costs more than it needs to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from pyanalysis.profile.finding import DIVISION, POW, Finding
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.source_lines import code_of_kernel, code_on
+from pyanalysis.profile.source_code import code_of_kernel, code_on, last_arguments, with_macros
 from pyanalysis.profile.time_spent import Where, cpu_samples
 from pyanalysis.sections.samples.findings.lines import (
     arithmetic_by_line,
@@ -17,14 +17,24 @@ from pyanalysis.sections.samples.findings.lines import (
 )
 
 _NAMES_DOUBLE = re.compile(r"(typedef|#\s*define)\b.*double")
-_WHOLE_POWER = re.compile(r"\bpow[nr]?\s*\(.*,\s*(\(\w+\)\s*)?[2-8](\.0*)?f?\s*\)")
-_OF_POW = r"(call|bl) |v?div[sp]|fdiv|(@\S+ +)?(MUFU|CALL)"
-"""A `pow` that the compiler has turned into products has none of these."""
+_DOUBLE = re.compile(r"double\d*\b")
+_DOUBLE_LITERAL = re.compile(
+    r"(?<![\w.])((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)(?![\w.])|\bM_\w+\b(?<!_[FH])"
+)
+_SLOW_FUNCTION = re.compile(
+    r"\b(?:native_|half_)?(a?(?:sin|cos|tan)(?:h|pi)?|atan2|sincos|exp(?:2|10|m1)?|log(?:2|10|1p)?|r?sqrt|cbrt"
+    r"|erfc?|[lt]gamma|hypot|fmod|remainder|rootn|length|distance|normalize|pow)(?:(?<=pow)[nr])?\s*\("
+)
+_WHOLE_EXPONENT = re.compile(r"(\(\w+\)\s*)?[2-8](\.0*)?[fF]?")
+_POW_CALL = re.compile(r"(call|bl) \w*pow")
+_OF_POW = r"(call|bl) |(@\S+ +)?MUFU\.(EX2|LG2)"
+"""A `pow` that the compiler has turned into products has none of these, or of the next."""
+_OF_POW_OR_DIVISION = rf"{_OF_POW}|v?div[sp]|fdiv|(@\S+ +)?(MUFU|CALL)"
+_DIVISOR = re.compile(r"[/%]=?\s*(\w*)")
 _CPU_DIVISION = re.compile(r"[isu]?div ")
 _NVIDIA_DIVISION = r"(@\S+ +)?I2F\S*\.RP"
 """NVIDIA divides integers through a reciprocal, which begins with this conversion that rounds up."""
-_HALF_ACCESS = r"v(?:load|store)a?_half"
-_HALF_MACRO = re.compile(rf"#\s*define\s+(\w+)\b.*\b{_HALF_ACCESS}")
+_HALF_ACCESS = re.compile(r"\bv(load|store)a?_half")
 _HALF_CALL = re.compile(r"(call|bl) \w*(_half|2half|half2)")
 _HALF_INSTRUCTION = r"vcvtp[hs]2p[hs]|fcvt"
 
@@ -40,7 +50,7 @@ def _lines_with(profile: Profile, instruction: str) -> set[Where]:
 
 def double_precision(profile: Profile) -> Iterator[Finding]:
     doubles = {(one.file, one.line) for one in profile.arithmetic if one.precision == "double"}
-    if doubles and not _means_doubles(profile, doubles):
+    if doubles and _is_by_accident(profile, doubles):
         is_counted = is_only_counted(profile)
         shares = instructions_by_line(profile, "double") if is_counted else arithmetic_by_line(profile)
         yield from on_lines(
@@ -54,11 +64,11 @@ def double_precision(profile: Profile) -> Iterator[Finding]:
         )
 
 
-def _means_doubles(profile: Profile, doubles: set[Where]) -> bool:
-    """A build option can make a type `double`, which then shows in the width of its accesses."""
-    return (
-        "double" in code_of_kernel(profile)
-        or any("double" in code_on(profile, where) for where in doubles)
+def _is_by_accident(profile: Profile, doubles: set[Where]) -> bool:
+    """A header that is not at hand can make a type `double`, which may show in the width of its accesses."""
+    code = with_macros(profile, "\n".join([profile.build_options, *(code_on(profile, at) for at in doubles)]))
+    return bool(_DOUBLE_LITERAL.search(code)) and not (
+        _DOUBLE.search(f"{code} {code_of_kernel(profile)}")
         or any(_NAMES_DOUBLE.search(line) for lines in profile.sources.values() for line in lines)
         or any(one.width_bytes == 8 for one in profile.lines)
     )
@@ -69,36 +79,69 @@ def costly_operation(profile: Profile) -> Iterator[Finding]:
     arithmetic = arithmetic_by_line(profile)
     if not arithmetic:
         return
-    powers = (at for at in sorted(_lines_with(profile, _OF_POW)) if _WHOLE_POWER.search(code_on(profile, at)))
     yield from on_lines(
         profile,
         "costly-operation",
-        only(arithmetic, powers),
+        _whole_powers(profile, arithmetic),
         "`pow` with a small whole exponent goes through a logarithm and an exponential",
         "Multiply instead. It may round differently.",
         advice=POW,
     )
+    divisions = cpu_time_by_line(profile, lambda one: _CPU_DIVISION.match(one.text or "")) or only(
+        arithmetic, _alone(profile, _lines_with(profile, _NVIDIA_DIVISION))
+    )
     yield from on_lines(
         profile,
         "costly-operation",
-        cpu_time_by_line(profile, lambda one: _CPU_DIVISION.match(one.text or ""))
-        or only(arithmetic, sorted(_lines_with(profile, _NVIDIA_DIVISION))),
+        only(divisions, (at for at in divisions if not _divisors_change(profile, at))),
         "It divides integers by a value that the compiler does not know",
         "Make the divisor a constant with -D, mask or shift if it is a power of two, or divide once "
         "and then step.",
         advice=DIVISION,
     )
     if cpu_samples(profile):
-        in_hardware = _lines_with(profile, _HALF_INSTRUCTION)
-        macros = _HALF_MACRO.findall("\n".join(line for lines in profile.sources.values() for line in lines))
-        access = re.compile("|".join([rf"\b{_HALF_ACCESS}", *(rf"\b{name}\b" for name in macros)]))
-        inlined = (at for at in arithmetic if at not in in_hardware and access.search(code_on(profile, at)))
+        in_software = arithmetic.keys() - _lines_with(profile, _HALF_INSTRUCTION)
+        inlined = (at for at in in_software if _HALF_ACCESS.search(_expanded(profile, at)))
         yield from on_lines(
             profile,
             "costly-operation",
             cpu_time_by_line(profile, lambda one: _HALF_CALL.match(one.text or ""))
-            | only(arithmetic, inlined),
+            | only(arithmetic, _alone(profile, inlined)),
             "This driver converts between `half` and `float` in software",
             "Keep the data as `float` on this device, if there is room.",
             advice="half",
         )
+
+
+def _expanded(profile: Profile, where: Where) -> str:
+    return with_macros(profile, code_on(profile, where))
+
+
+def _alone(profile: Profile, lines: Iterable[Where], *own_functions: str) -> list[Where]:
+    """Those lines that call no other slow function, so that their time can be put down to one operation."""
+    return sorted(
+        at for at in lines if set(_SLOW_FUNCTION.findall(_expanded(profile, at))) <= set(own_functions)
+    )
+
+
+def _whole_powers(profile: Profile, arithmetic: Mapping[Where, float]) -> dict[Where, float]:
+    """The time in `pow`, on the lines where all its exponents are small and whole."""
+    whole = [
+        at
+        for at in arithmetic
+        if (exponents := list(last_arguments(_expanded(profile, at), "pow[nr]?")))
+        and all(map(_WHOLE_EXPONENT.fullmatch, exponents))
+    ]
+    sure, likely = _lines_with(profile, _OF_POW), _lines_with(profile, _OF_POW_OR_DIVISION)
+    kept = (at for at in whole if at in (sure if "/" in _expanded(profile, at) else likely))
+    calls = cpu_time_by_line(profile, lambda one: _POW_CALL.match(one.text or ""))
+    return only(calls, whole) | only(arithmetic, _alone(profile, kept, "pow"))
+
+
+def _divisors_change(profile: Profile, where: Where) -> bool:
+    """Whether each is a variable that the kernel sets more than once, as in Euclid's algorithm."""
+    names, code = _DIVISOR.findall(code_on(profile, where)), code_of_kernel(profile)
+    return bool(names) and all(
+        name and re.findall(rf"\b{name}\s*(?:(?:[-+*/%]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--){name}\b", code)[1:]
+        for name in names
+    )

@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pyanalysis.grouping import grouped
 from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.source_lines import code_of_kernel
+from pyanalysis.profile.source_code import code_of_kernel, code_on
 from pyanalysis.profile.time_spent import cpu_samples, headroom
 from pyanalysis.sections.samples.bottleneck import cpu, totals
 from pyanalysis.sections.samples.findings.lines import cpu_time_by_line, on_lines, only
@@ -19,6 +19,8 @@ _VECTOR_BYTES = 32
 _VECTOR_ITEMS = 8
 _SIDE_BY_SIDE = ("contiguous", "misaligned")
 _STEPS_BY_RANGE = re.compile("get_global_size|get_num_groups")
+_LOOP_HEADER = re.compile(r"\bfor\s*\([^;]*;[^;]*;[^)]*\)")
+_ASSIGNMENT = re.compile(r"\b(\w+)(?:\.\w+)?\s*([-+*/]?)=(?!=)([^;]*)")
 _FULL = 0.9
 _FREQUENT = 0.1
 """Of the busiest access's count. What runs less often does not decide how a loop can be written."""
@@ -78,14 +80,16 @@ def _unstrided(profile: Profile, access: LineFigures) -> str:
         if any(other.wants_the_order_of(access) for other in profile.lines):
             return "Let each work-item move a block of 8×8 elements, and read and write whole rows of it."
         return "Let get_global_id(0) choose neighbouring elements: swap the indices or the layout."
+    sharing = _LINE_BYTES // (access.width_bytes or 4)
+    neighbours = "16 neighbours, with vload16" if sharing >= 16 else f"{sharing} neighbours in each trip"
     if access.trip_bytes == profile.global_size[0] * (access.width_bytes or 0) and _STEPS_BY_RANGE.search(
         code_of_kernel(profile)
     ):
         return (
             "If any work-item may take any element, give each one contiguous chunk. Otherwise let each do "
-            "the work of 16 neighbours, with vload16."
+            f"the work of {neighbours}."
         )
-    return "Let each work-item do the work of 16 neighbours, with vload16, or store the array transposed."
+    return f"Let each work-item do the work of {neighbours}, or store the array transposed."
 
 
 def work_group_size(profile: Profile) -> Iterator[Finding]:
@@ -150,6 +154,32 @@ def _vectorised(profile: Profile) -> str | None:
     if agree and all(one.pattern in (*_SIDE_BY_SIDE, "broadcast") for one in accesses):
         return "Let each work-item do the work of 8 neighbours, as one {}, and launch an eighth as many."
     is_straight = all(one.is_short or one.kind == "loop" for one in branches)
-    if is_straight and accesses and all(one.trip_bytes in (0, one.width_bytes) for one in accesses):
+    in_step = accesses and all(one.trip_bytes in (0, one.width_bytes) for one in accesses)
+    if is_straight and in_step and not _is_recurrence(profile, accesses):
         return "Do 8 trips of the loop at once, with vload8 and a {}. A sum may then round differently."
     return None
+
+
+def _is_recurrence(profile: Profile, accesses: Sequence[LineFigures]) -> bool:
+    """Whether a trip needs what the one before has computed, other than a sum that it only adds to."""
+    stores = [one for one in accesses if one.kind == "store" and one.trip_bytes]
+    if any(
+        one.kind == "load" and one.trip_bytes and one.argument == store.argument and one.text != store.text
+        for store in stores
+        for one in accesses
+    ):
+        return True
+    often = _FREQUENT * max((one.flops for one in profile.arithmetic), default=0)
+    lines = sorted({(one.file, one.line) for one in profile.arithmetic if one.flops >= often})
+    code = _LOOP_HEADER.sub(" ", "\n".join(code_on(profile, where) for where in lines))
+    for found in _ASSIGNMENT.finditer(code):
+        name, operator, value = found.groups()
+        own = re.compile(rf"\b{name}\b")
+        if any(one[1] == name for one in _ASSIGNMENT.finditer(code, 0, found.start())):
+            continue
+        if added := re.match(rf"\s*{name}\s*[-+](.*)", value, re.DOTALL) if not operator else None:
+            operator, value = "+", added[1]
+        is_read_first = own.search(code, 0, found.start()) or own.search(value)
+        if is_read_first or (operator and (stores or own.search(code, found.end()))):
+            return True
+    return False

@@ -8,7 +8,7 @@ from pyanalysis.grouping import grouped
 from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.finding import Finding
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.source_lines import code_of_kernel, code_on
+from pyanalysis.profile.source_code import code_of_kernel, code_on
 from pyanalysis.profile.time_spent import (
     GLOBAL_STALLS,
     Where,
@@ -35,7 +35,12 @@ _GROUP_UPDATES = 1 / 4
 _MANY_ACCESSES = 1 / 3
 """Of the global ones: an atomic for each two loads."""
 _COMPARE_AND_SWAP = re.compile(r"cmpxchg|compare_exchange")
+_RESULT_READ = re.compile(r"([=+\[(,]|\breturn)\s*atom(ic)?_(fetch_)?(inc|add)")
 _ARRAY = re.compile(r"\b(\w+)\s*\[[^\];]+\]")
+_UPDATE = re.compile(
+    r"\b(?P<name>\w+)(?:\s*\[(?:[^\[\];]|\[[^\];]*\])*\])+\s*"
+    r"(?:(?:[-+*/%&|^]|<<|>>)=|\+\+|--|=(?!=)[^;]*?\b(?P=name)\s*\[)|(?:\+\+|--)\s*(?P<stepped>\w+)\s*\["
+)
 _DECLARATION = re.compile(
     r"(?:^|(?<=[;{}]))\s*(?:(?:const|private|__private|unsigned)\s+)*"
     r"(?!(?:return|else|do|(?:__)?(?:local|constant|global))\b)\w+\s+\w+\s*[\[=,][^;]*"
@@ -57,12 +62,24 @@ def atomic_contention(profile: Profile) -> Iterator[Finding]:
         f"{count(_words_reached(profile, busiest), 'word')} of `{busiest.argument}`"
         + ", and each that loses is repeated"
         * bool(is_loop),
-        "Let each work-item add up many values privately, and update once. On a CPU, an atomic on __local "
-        "memory costs as much."
-        if cpu_samples(profile)
-        else "Add up within the work-group first, in __local memory, and update once for each group.",
+        _fewer_atomics(profile, busiest),
         counted="global accesses",
     )
+
+
+def _fewer_atomics(profile: Profile, atomic: LineFigures) -> str:
+    """An atomic whose result is read hands out places, which no sum can stand in for."""
+    is_read = _RESULT_READ.search(code_on(profile, (atomic.file, atomic.line)))
+    if not cpu_samples(profile):
+        if is_read:
+            return "Count within the work-group first, and reserve all its places with one atomic_add."
+        return "Add up within the work-group first, in __local memory, and update once for each group."
+    change = (
+        "Let each work-item count many elements first, and reserve all their places with one atomic_add."
+        if is_read
+        else "Let each work-item add up many values privately, and update once."
+    )
+    return f"{change} On a CPU, an atomic on __local memory costs as much."
 
 
 def _are_merged(profile: Profile, atomics: Sequence[LineFigures]) -> bool:
@@ -108,7 +125,7 @@ def private_memory(profile: Profile) -> Iterator[Finding]:
         return
     arrays = _private_arrays(profile)
     indexed = dict.fromkeys(
-        f"`{name}`" for where in shares for name in _ARRAY.findall(code_on(profile, where)) if name in arrays
+        name for where in shares for name in _ARRAY.findall(code_on(profile, where)) if name in arrays
     )
     # A compiler is named only for a GPU other than the device that was sampled.
     spill_bytes = None if profile.resources.compiler else profile.resources.spill_bytes
@@ -116,9 +133,14 @@ def private_memory(profile: Profile) -> Iterator[Finding]:
         cause = f"It has too few registers, and the compiler spills {count(spill_bytes, 'byte')} to memory"
         change = "Keep fewer values alive at once: unroll less, or give each work-item less to do."
     else:
-        names = listed(list(indexed)) or "a private array"
+        names = listed([f"`{name}`" for name in indexed]) or "a private array"
         cause = f"Registers cannot be indexed at run time, so it keeps {names} in memory"
-        change = "Compute the element where it is needed, or unroll its loops until each index is a constant."
+        first = (
+            "Keep it in __local memory"
+            if _updated_arrays(profile).intersection(indexed)
+            else "Compute the element where it is needed"
+        )
+        change = f"{first}, or unroll its loops until each index is a constant."
     yield from on_lines(profile, "private-memory", shares, cause, change)
 
 
@@ -127,14 +149,20 @@ def _private_arrays(profile: Profile) -> set[str]:
     return {name for one in declarations for name in re.findall(r"(?:^\s*(?:\w+\s+)+|,\s*)(\w+)\s*\[", one)}
 
 
+def _updated_arrays(profile: Profile) -> set[str]:
+    """Those that are changed in place, as in a histogram or a sort, and so cannot be computed anew."""
+    return {found["name"] or found["stepped"] for found in _UPDATE.finditer(code_of_kernel(profile))}
+
+
 def _private_time_on_cpu(profile: Profile) -> dict[Where, float]:
-    """A stack is as fast as a cache, so it counts only if it takes most of the time.
+    """A stack is as fast as a cache, so only a table that takes most of the time is worth doing without.
 
     Across a barrier, PoCL keeps every variable in memory whatever its indices are.
     """
     if not cpu_samples(profile) or "barrier" in code_of_kernel(profile):
         return {}
-    arrays, counted = _private_arrays(profile), {(one.file, one.line) for one in profile.lines}
+    arrays = _private_arrays(profile) - _updated_arrays(profile)
+    counted = {(one.file, one.line) for one in profile.lines}
     shares = cpu_time_by_line(profile, lambda one: kind_of(one) in ("access", "stack"))
     shares = only(
         shares,
