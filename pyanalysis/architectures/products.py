@@ -49,8 +49,8 @@ _PRODUCTS = {
     "gfx1201": f"rx ?9070{_RADEON}|r9700",
     "gen9": "u?hd (graphics )?[56][23]0",
     "xe-lp": "iris xe|uhd (graphics )?7[357]0",
-    "dg2": "a(580|7[357]0)m?|flex 170",
-    "dg2-g11": "a3[1578]0m?|flex 140",
+    "dg2": "a(580|7[357]0)m?|arc pro a60m?|flex 170",
+    "dg2-g11": "a3[1578]0m?|arc pro a(30m|[45]0)|flex 140",
     "mtl": "meteor lake",
     "pvc": "max 1(100|550)|ponte vecchio",
     "lnl": "lunar lake|arc 1[34]0v",
@@ -59,10 +59,19 @@ _PRODUCTS = {
 }
 """By architecture. A pattern matches whole words, so a device's full name will do."""
 
+_NOT_NVIDIA = re.compile(r"\b(amd|radeon|intel|arc|apple|mali|adreno)\b")
+"""Others use NVIDIA's short names too: Arc Pro A40, Apple A16, AMD A10."""
+_SERIES = {r"\d{4}( ?(ti|super))*": "rtx", r"\d{4} ?(xtx?|gre)": "rx"}
+"""What a name such as `4090` or `7900 XTX` leaves out."""
+
 
 def architecture_of(typed: str) -> str | None:
     """The name of the architecture of a product such as `RTX 4090`, or of a capability such as `9.0`."""
     words = " ".join(re.sub(r"\((r|tm)\)|[_-]", " ", typed.lower()).split())
     if capability := re.fullmatch(r"(?:(?:sm|cc|compute(?: capability)?) ?)?(\d\d?)\.(\d)", words):
         return f"sm_{capability[1]}{capability[2]}"
-    return next((name for name, pattern in _PRODUCTS.items() if re.search(rf"\b({pattern})\b", words)), None)
+    words = next(
+        (f"{series} {words}" for bare, series in _SERIES.items() if re.fullmatch(bare, words)), words
+    )
+    found = (name for name, pattern in _PRODUCTS.items() if re.search(rf"\b({pattern})\b", words))
+    return next((name for name in found if not (name.startswith("sm_") and _NOT_NVIDIA.search(words))), None)

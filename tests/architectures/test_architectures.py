@@ -1,6 +1,7 @@
 import pytest
 
 from pyanalysis.architectures import by_device, by_name, choose
+from pyanalysis.errors import UsageError
 from pyanalysis.trace.kernels import Device
 
 CPU, GPU = 2, 4
@@ -40,10 +41,20 @@ def gpu(name, vendor_id, **fields):
         ("Arc A770", "dg2"),
         ("Intel(R) Arc(TM) A380 Graphics", "dg2-g11"),
         ("Arc B580", "bmg"),
+        ("Arc Pro A40", "dg2-g11"),
+        ("4090", "sm_89"),
+        ("3060 Ti", "sm_86"),
+        ("7900xtx", "gfx1100"),
     ],
 )
 def test_names_are_found_as_people_and_compilers_spell_them(typed, name):
     assert by_name(typed).name == name
+
+
+@pytest.mark.parametrize("typed", ["Apple A16", "AMD A10-7850K", "Radeon HD 7700", "RTX 4900", "7900"])
+def test_a_name_that_only_resembles_a_known_product_is_refused(typed):
+    with pytest.raises(UsageError, match="unknown architecture"):
+        by_name(typed)
 
 
 @pytest.mark.parametrize(
