@@ -10,6 +10,7 @@ from pyanalysis.architectures import Architecture
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.offline.installed import HOW_TO_INSTALL, Tool, tools_for
 from pyanalysis.offline.results import CompiledProgram, CompileFailed
+from pyanalysis.opencl.build_options import with_absolute_paths
 from pyanalysis.trace.sources import RecordedUnit, Sources
 from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import ReplayFailed
@@ -54,10 +55,11 @@ class Compiler:
             raise CompileFailed(str(error)[:_MAX_REASON_CHARACTERS]) from None
 
     def build_file(self, path: Path, source: bytes, options: str = "") -> CompiledProgram:
-        """Its includes are looked for beside it first."""
-        flags = os.fsencode(f'-I "{path.absolute().parent}" {options}')
-        unit = RecordedUnit(source.rstrip(b"\0"), flags, {}, {})
-        return self.build(Sources((unit,), None, bytes(Path.cwd())), [str(path)])
+        """Its includes are looked for beside it, then where `options` say, then in the current folder."""
+        # ocloc looks in its own current folder before any other, so the file's folder must be that one.
+        flags = f"-I. {with_absolute_paths(f'{options} -I.')}"
+        unit = RecordedUnit(source.rstrip(b"\0"), os.fsencode(flags), {}, {})
+        return self.build(Sources((unit,), None, bytes(path.absolute().parent)), [path.name])
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 _PREPROCESSOR_FLAG = r"-[DUI]|-include|-isystem|-iquote"
 _NVIDIA_FLAG = r"-(?:cl-)?nv-[\w-]+"
@@ -37,6 +38,18 @@ def overridden(options: str, added: str) -> str:
     kept = [option for option in split(options) if _setting(option) not in settings]
     # Not every driver takes -U, and dropping the -D has done its work.
     return " ".join([*kept, *(option for option in split(added) if not option.startswith("-U"))])
+
+
+def with_absolute_paths(options: str) -> str:
+    """`options` for a compiler that runs in another folder than the current one."""
+
+    def anchored(option: str) -> str:
+        if not (found := re.fullmatch(r"(-I|-include |-isystem |-iquote )\s*(.+)", option, re.DOTALL)):
+            return option
+        path = str(Path(found[2].replace('"', "")).absolute())
+        return f'{found[1].strip()} "{path}"' if re.search(r"\s", path) else f"{found[1].strip()} {path}"
+
+    return " ".join(map(anchored, split(options)))
 
 
 def is_nvidia_only(option: str) -> bool:

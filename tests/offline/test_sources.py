@@ -70,6 +70,23 @@ def test_a_rejected_source_gives_its_first_error_at_its_own_line(compiler, tmp_p
         compiler.build_file(path, path.read_bytes())
 
 
+def test_includes_come_from_beside_the_file_then_from_options_then_from_here(compiler, tmp_path, monkeypatch):
+    here, beside = tmp_path / "my wörk", Path("my wörk/sub é")
+    for name, text in {
+        beside / "a.h": "#define A 100",
+        here / "a.h": "#error not the one beside the file",
+        here / "more/b.h": "#define B 20",
+        here / "c.h": "#define C 3",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(here)
+    source = b"""\xef\xbb\xbf#include "a.h"\r\n#include "b.h"\r\n#include "c.h"\r
+    __attribute__((reqd_work_group_size(A + B + C, 1, 1))) __kernel void k(__global int *a) { *a = 1; }"""
+    kernel = compiler.build_file(Path("sub é/k.cl"), source, "-I more").kernels["k"]
+    assert kernel.signature.required_work_group_size == 123
+
+
 def test_a_call_to_a_function_that_is_defined_nowhere_gives_no_counts_on_amd(tmp_path):
     (path := tmp_path / "k.cl").write_text(
         "int absent(int);\n__kernel void k(__global int *a) { *a = absent(1); }"
