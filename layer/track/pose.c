@@ -8,7 +8,14 @@
 enum { AXES = 3, NAME_BYTES = 64, DEDICATED_LOCAL_MEMORY = 1 };
 
 /* In the order of pyanalysis/architectures/pose.py. */
-enum limit { GROUP_ITEMS, LOCAL_BYTES, WAVE_ITEMS, LIMIT_COUNT };
+enum limit {
+    DEVICE_ITEMS,
+    KERNEL_ITEMS,
+    AXIS_ITEMS,
+    LOCAL_BYTES = AXIS_ITEMS + AXES,
+    WAVE_ITEMS,
+    LIMIT_COUNT
+};
 
 static char architecture[NAME_BYTES];
 static size_t limits[LIMIT_COUNT];
@@ -74,11 +81,12 @@ cl_context pose_context(const struct call *call, const cl_context_properties *pr
 }
 
 /* An answer of 64-bit numbers, which need not be aligned, never promises more than the device's own. */
-static void cap(void *value, size_t size, size_t limit) {
-    for (char *at = value; size >= sizeof limit; at += sizeof limit, size -= sizeof limit) {
+static void cap(void *value, size_t size, const size_t *posed, size_t count) {
+    for (size_t index = 0; index < smaller(count, size / sizeof *posed); index++) {
+        char *at = (char *)value + index * sizeof *posed;
         size_t own = 0;
         memcpy(&own, at, sizeof own);
-        own = smaller(own, limit);
+        own = smaller(own, posed[index]);
         memcpy(at, &own, sizeof own);
     }
 }
@@ -114,10 +122,12 @@ void pose_device_info(const struct call *call, cl_device_id device, cl_device_in
         put(value, size, &(cl_uint){DEDICATED_LOCAL_MEMORY}, sizeof(cl_uint));
     else if (name == CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)
         put(value, size, &(size_t){device_multiple(call, device)}, sizeof(size_t));
-    else if (name == CL_DEVICE_MAX_WORK_GROUP_SIZE || name == CL_DEVICE_MAX_WORK_ITEM_SIZES)
-        cap(value, size, limits[GROUP_ITEMS]);
+    else if (name == CL_DEVICE_MAX_WORK_GROUP_SIZE)
+        cap(value, size, &limits[DEVICE_ITEMS], 1);
+    else if (name == CL_DEVICE_MAX_WORK_ITEM_SIZES)
+        cap(value, size, &limits[AXIS_ITEMS], AXES);
     else if (name == CL_DEVICE_LOCAL_MEM_SIZE)
-        cap(value, size, limits[LOCAL_BYTES]);
+        cap(value, size, &limits[LOCAL_BYTES], 1);
 }
 
 void pose_kernel_info(const struct call *call, cl_kernel kernel, cl_device_id device,
@@ -131,7 +141,7 @@ void pose_kernel_info(const struct call *call, cl_kernel kernel, cl_device_id de
         cl->clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required,
                                      required, NULL);
         size_t items = required[0] * required[1] * required[2];
-        cap(value, size, items > limits[GROUP_ITEMS] ? items : limits[GROUP_ITEMS]);
+        cap(value, size, items > limits[KERNEL_ITEMS] ? &items : &limits[KERNEL_ITEMS], 1);
     } else if (name == CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE) {
         size_t own_limit = limits[WAVE_ITEMS];
         cl->clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof own_limit, &own_limit,

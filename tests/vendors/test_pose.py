@@ -27,19 +27,20 @@ def test_without_it_a_program_that_insists_on_a_gpu_fails_and_is_told_of_it(trac
 
 # The limits that ROCm and NVIDIA's driver report for these GPUs.
 @pytest.mark.parametrize(
-    ("arch", "method", "group", "local_bytes", "wave"),
+    ("arch", "method", "groups", "axes", "local_bytes", "wave"),
     [
-        ("gfx1100", "layer", 256, 64 * KIB, 32),
-        ("gfx90a", "preload", 256, 64 * KIB, 64),
-        ("sm_90", "icd", 1024, 48 * KIB, 32),
+        ("gfx1100", "layer", [256, 256], [1024] * 3, 64 * KIB, 32),
+        ("gfx90a", "preload", [256, 256], [1024] * 3, 64 * KIB, 64),
+        ("sm_90", "icd", [1024, 256], [1024, 1024, 64], 48 * KIB, 32),
     ],
 )
-def test_device_and_kernel_answer_with_that_gpus_limits(trace, arch, method, group, local_bytes, wave):
+def test_device_and_kernel_answer_with_that_gpus_limits(trace, arch, method, groups, axes, local_bytes, wave):
     assert answers(trace, "--pose", arch, "--inject", method) == {
         "type": GPU,
         "vendor": 0,
         "cpus": 0,
-        "groups": [group] * 3,
+        "groups": groups,
+        "axes": axes,
         "local_bytes": local_bytes,
         "multiples": [wave] * 2,
     }
@@ -47,20 +48,20 @@ def test_device_and_kernel_answer_with_that_gpus_limits(trace, arch, method, gro
 
 def test_it_never_promises_more_than_the_device_can_do(trace):
     found = answers(trace, "--pose", "gfx90a", env={"POCL_MAX_WORK_GROUP_SIZE": "16"})
-    assert (found["groups"], found["multiples"]) == ([16] * 3, [16] * 2)
+    assert {*found["groups"], *found["axes"], *found["multiples"]} == {16}
 
 
 def test_it_holds_while_the_recording_is_paused(trace):
-    assert answers(trace, "--pose", "gfx1100", "--paused")["groups"] == [256] * 3
+    assert answers(trace, "--pose", "gfx1100", "--paused")["groups"] == [256] * 2
 
 
 def test_the_variables_of_env_pose_too(trace):
     printed = clprof("env", "-o", trace, "--pose", "gfx1100", "--format", "plain").stdout
     variables = dict(line.split("=", 1) for line in printed.splitlines())
-    assert json.loads(run(insisting(), env=variables).stdout)["groups"] == [256] * 3
+    assert json.loads(run(insisting(), env=variables).stdout)["groups"] == [256] * 2
 
 
-@pytest.mark.parametrize("value", ["gfx1100", "gfx1100,0,1,1"])
+@pytest.mark.parametrize("value", ["gfx1100", "gfx1100,0,1,1,1,1,1,1"])
 def test_a_malformed_variable_is_ignored_with_a_warning(trace, value):
     assert (
         "CLPROF_POSE is ignored" in record(trace, insisting(), env={"CLPROF_POSE": value}, status=99).stderr

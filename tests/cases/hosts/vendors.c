@@ -224,9 +224,10 @@ static void insists_on_a_gpu(void) {
     KERNEL(CL_KERNEL_WORK_GROUP_SIZE, kernel_group);
     KERNEL(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, kernel_multiple);
     clGetDeviceIDs(host.platform, CL_DEVICE_TYPE_CPU, 0, NULL, &cpus);
-    printf("{\"type\": %zu, \"vendor\": %u, \"cpus\": %u, \"groups\": [%zu, %zu, %zu], \"local_bytes\": %zu, "
-           "\"multiples\": [%zu, %zu]}\n",
-           type, vendor, cpus, group, axes[2], kernel_group, local_bytes, multiple, kernel_multiple);
+    printf("{\"type\": %zu, \"vendor\": %u, \"cpus\": %u, \"groups\": [%zu, %zu], \"axes\": [%zu, %zu, %zu], "
+           "\"local_bytes\": %zu, \"multiples\": [%zu, %zu]}\n",
+           type, vendor, cpus, group, kernel_group, axes[0], axes[1], axes[2], local_bytes, multiple,
+           kernel_multiple);
     CHECK(clEnqueueNDRangeKernel(host.queue, add, 1, NULL, &group, &group, 0, NULL, NULL));
     CHECK(first_of(buffer) - 1);
 }
