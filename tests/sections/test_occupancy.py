@@ -163,6 +163,13 @@ def test_a_gpu_holds_as_many_work_groups_whichever_driver_counts_its_units(
     assert tail_effect(device, 1, arch, resident).capacity == capacity
 
 
+def test_intels_smallest_register_file_is_no_limiter_and_its_larger_one_is_a_waves():
+    arch = by_name("pvc")
+    assert occupancy(arch, Demand(48, registers=128)).limiters == ("wave-slots",)
+    assert occupancy(arch, Demand(256, registers=256)).limiters == ("registers",)
+    assert "a wave takes 256 registers" in advise(arch, Demand(256, registers=256)).explanation
+
+
 def test_limiters_that_tie_are_all_named_and_must_all_give_way():
     arch, demand = by_name("sm_80"), Demand(256, registers=64, local_bytes=40_000)
     assert occupancy(arch, demand).limiters == ("registers", "local-memory")

@@ -70,7 +70,7 @@ def _explain(arch: Architecture, unit: ComputeUnit, demand: Demand, result: Occu
         causes = "; ".join(_refusal(unit, demand, limiter) for limiter in result.limiters)
         return f"The kernel cannot launch on {arch.name}: {causes}."
     waves = count(waves_per_group(arch, demand.work_group_size), "wave")
-    return " ".join(_limit(unit, demand, limiter, result.work_groups, waves) for limiter in result.limiters)
+    return " ".join(_limit(arch, unit, demand, one, result.work_groups, waves) for one in result.limiters)
 
 
 def _refusal(unit: ComputeUnit, demand: Demand, limiter: str) -> str:
@@ -89,12 +89,15 @@ def _refusal(unit: ComputeUnit, demand: Demand, limiter: str) -> str:
     )
 
 
-def _limit(unit: ComputeUnit, demand: Demand, limiter: str, groups: int, waves: str) -> str:
+def _limit(
+    arch: Architecture, unit: ComputeUnit, demand: Demand, limiter: str, groups: int, waves: str
+) -> str:
     room = f"room for {count(groups, 'work-group')} of {waves}"
     if limiter == REGISTERS:
         used = demand.registers or 0
         taken = _allocated(used, round_up(used, unit.registers.step), "registers")
-        return f"Resident waves share each {unit.name}'s registers, and a work-item takes {taken}: {room}."
+        owner = "wave" if arch.vendor == "Intel" else "work-item"
+        return f"Resident waves share each {unit.name}'s registers, and a {owner} takes {taken}: {room}."
     if limiter == SCALAR_REGISTERS:
         return (
             f"Resident waves share each {unit.name}'s scalar registers, "

@@ -112,6 +112,9 @@ def occupancy(arch: Architecture, demand: Demand) -> Occupancy | None:
     limits = group_limits(arch, unit, demand)
     groups = min(limits.values())
     waves = groups * waves_per_group(arch, demand.work_group_size)
+    if groups and (demand.registers or 0) <= unit.registers.step:
+        # No kernel takes fewer. On Intel that is the usual count, and it ties with the wave slots.
+        limits.pop(REGISTERS, None)
     binding = tuple(resource for resource, allowed in limits.items() if allowed == groups)
     return Occupancy(
         arch=arch.name,
