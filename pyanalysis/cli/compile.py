@@ -15,6 +15,7 @@ from pyanalysis.offline.traces import compile_kernels, launched_kernels
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.text import compiled
 from pyanalysis.report.wording import some_of
+from pyanalysis.summary.kernel_labels import variants
 from pyanalysis.trace.checkpoints import checkpoints
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.sources import remember_binary_sources
@@ -50,7 +51,8 @@ def execute(args: argparse.Namespace) -> int:
     remember_binary_sources(trace.path)
     with compiler_for(arch, args.compiler, args.time_limit) as compiler:
         outcomes = compile_kernels(trace, chosen, compiler)
-    kernels = [(one.kernel.name, one.compiled) for one in outcomes]
+    words = {key: f" ({one})" for key, one in variants((one[1] for one in launched), trace.blobs).items()}
+    kernels = [(one.kernel.name + words.get(one.kernel.id, ""), one.compiled) for one in outcomes]
     has_any = any(not one.resources.reason for _, one in kernels)
     then = _next_command(trace, arch.name)
     compiled.write_trace(sys.stdout, arch, compiler.name, kernels, then if has_any else None)

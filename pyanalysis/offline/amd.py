@@ -16,8 +16,12 @@ from pyanalysis.opencl.build_options import BuildOptions
 from pyanalysis.sections.occupancy.collect import amd
 from pyanalysis.text import decode
 
+_Part = tuple[bytes, Sequence[str]]
+
 _OWN_OPTIONS = r"-O[0-3]|-m(no-)?(cumode|wavefrontsize64)"
-_SOURCE_OPTIONS = ("-O3", "-gline-tables-only", "-D__OPENCL_VERSION__=200", "-D__IMAGE_SUPPORT__=1")
+_SOURCE_OPTIONS = ("-O3", "-gline-tables-only", "-D__OPENCL_VERSION__=200")
+_WITHOUT_IMAGES = ("gfx94", "gfx95", "gfx125")
+_IMAGE_TYPE = re.compile(rb"\bimage[123]d\w*_t\b")
 # Without this, the built-in functions stay calls, and a kernel that would spill shows their registers.
 _WHOLE_PROGRAM = ("-mllvm", "-amdgpu-internalize-symbols")
 # Zig's clang has no header for OpenCL, and comgr's precompiled one breaks when conda relocates it.
@@ -46,15 +50,19 @@ _CALLEE = re.compile(r"([\w.$]+)@(?:gotpc)?rel(?:32@lo|64)")
 
 
 def build(tool: Tool, target: str, units: Sequence[Unit], scratch: Path) -> CompiledProgram:
-    parts = [(source, [*_SOURCE_OPTIONS, *_arguments(options)]) for source, options in units]
-    if tool.kind == "comgr":
-        library = comgr.loaded(tool.path)
-        of_code = [word for word in parts[0][1] if re.fullmatch(_OWN_OPTIONS, word)]
-        parts = [(source, [*options, *_HEADERS, "-mllvm", "-amdgpu-prelink"]) for source, options in parts]
-        assembly, binary = library.build(parts, target, [*of_code, *_WHOLE_PROGRAM])
-        through = f" in comgr {library.version}"
-    else:
-        (assembly, binary), through = _with_clang(tool, target, parts, scratch), ""
+    has_images = not target.startswith(_WITHOUT_IMAGES)
+    common = [*_SOURCE_OPTIONS, *["-D__IMAGE_SUPPORT__=1"] * has_images]
+    parts = [(source, [*common, *_arguments(options)]) for source, options in units]
+    try:
+        assembly, binary = (_with_comgr if tool.kind == "comgr" else _with_clang)(
+            tool, target, parts, scratch
+        )
+    except CompileFailed as error:
+        # The compiler says only that some instruction is not supported.
+        if not has_images and any(_IMAGE_TYPE.search(source) for source, _ in units):
+            raise CompileFailed(f"{error} (the source names images, which {target} lacks)") from None
+        raise
+    through = f" in comgr {comgr.loaded(tool.path).version}" if tool.kind == "comgr" else ""
     _check_whole(binary)
     text = decode(assembly)
     version = re.search(r'\.ident\s+"[^"]*?clang version (\d[\d.]*)', text)
@@ -85,9 +93,17 @@ def _arguments(options: str) -> Iterator[str]:
     yield from ("-O0" if option == "-cl-opt-disable" else option for option in accepted.compiler)
 
 
-def _with_clang(
-    tool: Tool, target: str, units: Sequence[tuple[bytes, Sequence[str]]], scratch: Path
-) -> tuple[bytes, bytes]:
+def _of_code(options: Sequence[str]) -> list[str]:
+    """The code generator needs these again, and so does the assembler, to accept waves of 64."""
+    return [word for word in options if re.fullmatch(_OWN_OPTIONS, word)]
+
+
+def _with_comgr(tool: Tool, target: str, units: Sequence[_Part], _: Path) -> tuple[bytes, bytes]:
+    parts = [(source, [*options, *_HEADERS, "-mllvm", "-amdgpu-prelink"]) for source, options in units]
+    return comgr.loaded(tool.path).build(parts, target, _of_code(units[0][1]), _WHOLE_PROGRAM)
+
+
+def _with_clang(tool: Tool, target: str, units: Sequence[_Part], scratch: Path) -> tuple[bytes, bytes]:
     assert tool.path
     is_zig = tool.path.name == "zig"
     command = [str(tool.path), *["clang"] * is_zig, "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}"]
@@ -101,7 +117,7 @@ def _with_clang(
     assembly, binary = scratch / "program.s", scratch / "program.o"
     libraries = f"--rocm-device-lib-path={tool.device_libraries}"
     run([*front, *options, *linked, libraries, *_WHOLE_PROGRAM, "-S", path, "-o", assembly])
-    run([*command, "-c", assembly, "-o", binary])
+    run([*command, *_of_code(options), "-c", assembly, "-o", binary])
     return written(assembly), written(binary)
 
 

@@ -1,6 +1,7 @@
 """In the worker: give a compiler a program under the names and lines that reports show."""
 
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -39,6 +40,11 @@ def build(
                 program = nvidia.build(target, units)
             else:
                 program = (intel if tool.kind == "ocloc" else amd).build(tool, target, units, scratch)
+        except CompileFailed as error:
+            # The worker's own folder holds the compilers' files, and is gone when this is read.
+            raise CompileFailed(
+                re.sub(rf"{re.escape(str(scratch.parent))}/(\S*/)?", "", str(error))
+            ) from None
         except UnreadableError as error:
             raise CompileFailed(f"its output could not be read: {error}") from None
     heartbeat.stage("reading the compiler's output")

@@ -36,13 +36,17 @@ class Comgr:
         self._actions = _ACTIONS[major.value]
 
     def build(
-        self, units: Sequence[tuple[bytes, Sequence[str]]], target: str, code_options: Sequence[str]
+        self,
+        units: Sequence[tuple[bytes, Sequence[str]]],
+        target: str,
+        code_options: Sequence[str],
+        llvm_options: Sequence[str],
     ) -> tuple[bytes, bytes]:
         """The assembly and the code object, by the steps that the driver takes."""
         parts = [self._bitcode(source, options, target) for source, options in units]
         linked = self._do("link", self._set(_BITCODE, parts, "bc"), target, ())
-        assembly = self._read(self._do("generate", linked, target, code_options), _SOURCE)
-        assembled = self._do("assemble", self._set(_SOURCE, [assembly], "s"), target, ())
+        assembly = self._read(self._do("generate", linked, target, [*code_options, *llvm_options]), _SOURCE)
+        assembled = self._do("assemble", self._set(_SOURCE, [assembly], "s"), target, code_options)
         return assembly, self._read(assembled, _RELOCATABLE)
 
     def _bitcode(self, source: bytes, options: Sequence[str], target: str) -> bytes:

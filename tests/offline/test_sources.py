@@ -65,7 +65,8 @@ def test_units_that_the_application_linked_are_compiled_as_one_program(compiler)
 
 
 def test_a_rejected_source_gives_its_first_error_at_its_own_line(compiler, tmp_path):
-    (path := tmp_path / "wrong.cl").write_text("__kernel void k(__global int *a) {\n  a[0] = one;\n  two;\n}")
+    source = "__kernel void k(__global int *a) { int error = 1.5;\n  a[0] = one + error;\n  two;\n}"
+    (path := tmp_path / "wrong.cl").write_text(source)
     with pytest.raises(CompileFailed, match=r"wrong\.cl:2:10: error: use of undeclared identifier 'one'$"):
         compiler.build_file(path, path.read_bytes())
 
@@ -93,6 +94,23 @@ def test_a_call_to_a_function_that_is_defined_nowhere_gives_no_counts_on_amd(tmp
     )
     with compiler_for(by_name("gfx90a")) as found, pytest.raises(CompileFailed, match="absent is defined"):
         found.build_file(path, path.read_bytes())
+
+
+@pytest.mark.parametrize("find", [drivers.comgr, drivers.zig], ids=["comgr", "clang"])
+def test_rdna_builds_for_waves_of_64_and_for_cu_mode_on_request(find):
+    source = b"__kernel void k(__global int *a) { if (a[get_global_id(0)]) a[get_global_id(0) + 9] = 1; }"
+    with compiler_for(by_name("gfx1100"), find()) as found:
+        resources = found.build_file(KERNELS, source, "-mwavefrontsize64 -mcumode").kernels["k"].resources
+    assert (resources.wave_size, resources.half_unit) == (64, True)
+
+
+def test_a_gpu_without_images_leaves_out_guarded_kernels_and_names_the_cause_for_others():
+    image = b"__kernel void im(image2d_t i, __global float4 *a) { *a = read_imagef(i, (int2)0); }"
+    guarded = b"#ifdef __IMAGE_SUPPORT__\n%s\n#endif\n__kernel void plain() {}" % image
+    with compiler_for(by_name("MI300X")) as found:
+        assert list(found.build_file(KERNELS, guarded).kernels) == ["plain"]
+        with pytest.raises(CompileFailed, match=r"^[^/]*images, which gfx942 lacks"):
+            found.build_file(KERNELS, image)
 
 
 def test_the_extras_clang_finds_the_built_ins_that_take_generic_pointers(tmp_path):

@@ -142,6 +142,20 @@ def test_a_later_failure_keeps_the_earlier_figures(capsys, recorded, trace, tmp_
     assert report(capsys, trace, "pvc")[0]["tiled"]["occupancy"]["registers"] == 128
 
 
+def test_kernels_of_one_name_are_told_apart_as_in_reports(capsys, trace):
+    host = (
+        SMALL_HOST.partition("program =")[0]
+        + """
+for step in (1, 2):
+    program = cl.Program(context, "__kernel void fill(__global int *a) { *a = STEP; }")
+    program.build(f"-DSTEP={step}", cache_dir=False).fill(queue, (1,), (1,), data).wait()
+"""
+    )
+    record(trace, python(host))
+    text = output(capsys, "compile", trace, "--arch", "gfx90a")
+    assert sorted(re.findall(r"fill \((\S+)\)", text)) == ["STEP=1", "STEP=2"]
+
+
 def test_without_a_compiler_the_error_says_what_to_install(capsys, recorded, no_compilers):
     text = output(capsys, "compile", recorded, "--arch", "MI300X", status=1)
     assert "registers on gfx942 are unknown: no compiler for it is installed. Install " in text
