@@ -53,4 +53,4 @@ def test_the_preprocessor_gets_paths_without_quotes_and_the_driver_gets_the_rest
     [("-D N=1 -w", "-w -DN=1", []), ("-D A -U B", "-U A -D B", ["options"])],
 )
 def test_diff_compares_what_options_mean_and_not_their_spelling(old, new, expected):
-    assert edits(*(Kernel("id", "k", None, options, None) for options in (old, new))) == expected
+    assert edits(*(Kernel(options, "k", None, options, None) for options in (old, new))) == expected

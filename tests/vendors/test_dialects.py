@@ -12,9 +12,12 @@ from pyanalysis.instrument.frontend.source_map import Places
 from pyanalysis.instrument.frontend.syntax import Dialect
 from pyanalysis.instrument.rewriter.plan import Plan
 from pyanalysis.instrument.rewriter.rewrite import Input, dialects, rewrite
+from pyanalysis.opencl import queries
 from pyanalysis.opencl.build_options import BuildOptions
-from tests.instrument.launches import in_another_process, measured
+from tests.instrument.launches import Launch, floats, in_another_process, line, measured
 from tests.support import run
+
+LOADS = 70
 
 
 def rewritten(statement, options=""):
@@ -70,6 +73,32 @@ def counts_block_accesses(device):
     assert (totals.bytes_read, totals.distinct_bytes_read) == (256 * 4, 256 * 4)
     assert (totals.bytes_written, totals.distinct_bytes_written) == (128 * 4, 128 * 4)
     assert not figures.uncounted
+
+
+def counts_with_a_pinned_size(device):
+    # More sites than the runtime inlines by force, so that its functions are left to the compiler.
+    loads = " + ".join(f"in[i + {step}]" for step in range(LOADS))
+    source = f"""kernel void k(global const float *in, global float *out) {{
+        local float tile[64];
+        size_t i = get_global_id(0), l = get_local_id(0);
+        tile[l] = {loads};
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[2 * i] = tile[63 - l];
+    }}"""
+    launch = Launch(source, [floats(256 + LOADS), floats(512)], 256, 64, device=device)
+    launch.sub_group_size = 16
+    assert queries.takes_required_sub_group_size(device)
+    figures = launch.measure().figures()
+    launch.run_plain()
+    assert all(output == launch.outputs[-1] for output in launch.outputs)
+    totals = figures.totals
+    assert (totals.bytes_read, totals.distinct_bytes_read) == (256 * LOADS * 4, (255 + LOADS) * 4)
+    assert (totals.bytes_written, totals.distinct_bytes_written) == (256 * 4, 256 * 4)
+    assert line(figures, "out[2 * i]").efficiency == 0.5
+
+
+def test_the_runtime_as_built_for_intels_compiler_runs_and_counts(current_pocl):
+    in_another_process(counts_with_a_pinned_size, current_pocl)
 
 
 def test_intels_block_reads_and_writes_are_counted_for_each_lane(current_pocl):
