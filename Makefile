@@ -102,6 +102,6 @@ $(FIXTURES)/.intel: | $(FIXTURES)/.wheels
 # The oldest release of each dependency that pyproject.toml allows.
 $(FIXTURES)/.floors: pyproject.toml | $(BIN)/pip
 	rm -rf $(FIXTURES)/floors
-	$(PIP) install --target $(FIXTURES)/floors \
-		$$(sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml)
-	@touch $@
+	@if $(PIP) install --only-binary :all: --target $(FIXTURES)/floors \
+		$$(sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml); then touch $@; \
+	else echo "The oldest dependencies have no wheels for this Python, so their test will be skipped."; fi
