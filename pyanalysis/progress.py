@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,10 +12,13 @@ from typing import TYPE_CHECKING, TypeVar
 from pyanalysis.text import printable
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
     from rich.progress import Progress
 
+_RESERVED_ROWS = 4
 _Item = TypeVar("_Item")
 _displays: list[Progress] = []
+_results: list[str] = []
 
 
 @dataclass
@@ -34,14 +37,24 @@ class ProgressLine:
 def _new_display() -> Progress:
     from rich import progress
     from rich.console import Console
+    from rich.text import Text
 
-    return progress.Progress(
+    console = Console(stderr=True)
+
+    class Display(progress.Progress):
+        def get_renderables(self) -> Iterable[RenderableType]:
+            # Lines that have scrolled off the screen could not be erased.
+            for line in _results[-max(console.height - _RESERVED_ROWS, 1) :]:
+                yield Text(line, no_wrap=True, overflow="ellipsis")
+            yield from super().get_renderables()
+
+    return Display(
         progress.SpinnerColumn(),
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(bar_width=20),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
-        console=Console(stderr=True),
+        console=console,
         transient=True,
         redirect_stdout=False,
         # Redrawing competes with a CPU device for cores while kernels are timed.
@@ -49,10 +62,19 @@ def _new_display() -> Progress:
     )
 
 
+def is_shown() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def show_result(lines: str) -> None:
+    """Keep these above the bars of this step and of every later one."""
+    _results.extend(map(printable, lines.splitlines()))
+
+
 @contextmanager
 def step(description: str, total: int | None = None) -> Iterator[ProgressLine]:
     """Show `description` while the block runs, with a bar that fills at `total`. Steps may nest."""
-    if sys.stderr is None or not sys.stderr.isatty():
+    if not is_shown():
         yield ProgressLine()
         return
     with ExitStack() as stack:

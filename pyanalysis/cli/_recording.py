@@ -181,12 +181,16 @@ def check_arch(name: str | None) -> None:
 
 def replay(trace: Path, *, everything: bool = False, counters: str | None = None) -> bool:
     """Whether it ran to its end. However it ends, there is still something to report."""
-    from pyanalysis.cli._replaying import settings
+    from pyanalysis import progress
+    from pyanalysis.cli._replaying import settings, show_ready
     from pyanalysis.replay.session import replay_trace
+    from pyanalysis.report.summary import full
 
     with only_reported():
         try:
-            replay_trace(trace, settings(counters=counters), everything=everything)
+            if progress.is_shown():
+                progress.show_result(full.summary(trace, with_next=False))
+            replay_trace(trace, settings(counters=counters), everything=everything, on_ready=show_ready)
             return True
         except KeyboardInterrupt:
             say(f"replay was interrupted. `clprof replay {shlex.quote(str(trace))}` takes it up again.")

@@ -3,11 +3,15 @@
 import argparse
 import shlex
 
+from pyanalysis import progress
+from pyanalysis.analysis.profiles import profile_of
 from pyanalysis.device.request import Settings
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.replay import selection
 from pyanalysis.report.wording import some_of
 from pyanalysis.sections import BY_NAME
+from pyanalysis.sections.section import Modelling
+from pyanalysis.text import duration
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.results import ACCESSES
@@ -71,6 +75,15 @@ def title(checkpoint: Checkpoint) -> str:
     return (
         f"{checkpoint.kernel.name}, launch {checkpoint.launch_index} ({sizes(checkpoint.shape.global_size)})"
     )
+
+
+def show_ready(checkpoint: Checkpoint) -> None:
+    """On a terminal, a launch's time and bottleneck appear while the others are still replayed."""
+    if progress.is_shown():
+        profile = profile_of(checkpoint, Modelling())
+        time = f", {duration(profile.device_ns)}" if profile.device_ns else ""
+        cause = profile.bottleneck.message if profile.bottleneck and profile.bottleneck.origin else ""
+        progress.show_result(f"{profile.kernel}: {profile.replay.status}{time}. {cause}")
 
 
 def nothing_to_replay(trace: TraceReader, pattern: str | None) -> ClprofError:

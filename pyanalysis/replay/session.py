@@ -1,6 +1,6 @@
 """Replay a trace's checkpoints, and add the results to it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +25,11 @@ class Replayed:
 
 
 def replay_trace(
-    trace_path: Path, settings: Settings, kernel: str | None = None, everything: bool = False
+    trace_path: Path,
+    settings: Settings,
+    kernel: str | None = None,
+    everything: bool = False,
+    on_ready: Callable[[Checkpoint], None] = lambda _: None,
 ) -> list[Replayed]:
     """Replay every checkpoint of the kernels that match, or by default those of the hottest kernels."""
     trace = TraceReader(trace_path)
@@ -44,6 +48,7 @@ def replay_trace(
             for number, candidate in enumerate(chosen, 1):
                 label = f"{candidate.checkpoint.kernel.name} ({number} of {len(chosen)})"
                 replayed.append(_replay(worker, candidate, settings))
+                on_ready(candidate.checkpoint)
                 step.advance()
     return replayed
 

@@ -15,7 +15,7 @@ _MAX_WARNINGS = 6
 _MAX_LABEL_LENGTH = 40
 
 
-def summary(path: Path) -> str:
+def summary(path: Path, *, with_next: bool = True) -> str:
     """What the trace in that folder holds, or nothing if it holds no process."""
     trace = TraceReader(path)
     if not trace.processes:
@@ -26,7 +26,7 @@ def summary(path: Path) -> str:
         for kernel in merged.kernels
     ]
     verb = "replay" if any(process.checkpoints.count for process in merged.processes) else "report"
-    command = Commands(path, ()).on_trace(verb)
+    command = Commands(path, ()).on_trace(verb) if with_next else None
     return layout(wording.counts(merged), kernels, merged.device_ns, list(_notes(merged)), command)
 
 

@@ -11,7 +11,7 @@ KernelRow = tuple[str, str, int | None, int]
 
 
 def layout(
-    counts: str, kernels: Sequence[KernelRow], device_ns: int, notes: Sequence[str], command: str
+    counts: str, kernels: Sequence[KernelRow], device_ns: int, notes: Sequence[str], command: str | None
 ) -> str:
     """`kernels` has the hottest first, and `command` is the one to run next."""
     lines = [f"clprof: recorded {counts}."]
@@ -19,5 +19,7 @@ def layout(
     for label, total, ns, launches in kernels[:_HOTTEST_KERNELS]:
         spent = f"{total:>8} {share(ns, device_ns):>4} of device time" if ns else "not timed"
         lines.append(f"  {label:<{width}}  {spent}, {count(launches, 'launch')}")
-    lines += [*(f"  {note}" for note in notes), f"Next: {command}"]
+    lines += [f"  {note}" for note in notes]
+    if command:
+        lines.append(f"Next: {command}")
     return "".join(f"{printable(line)}\n" for line in lines)
