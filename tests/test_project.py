@@ -6,6 +6,8 @@ import runpy
 from collections import defaultdict
 from graphlib import TopologicalSorter
 
+import pyopencl
+
 from pyanalysis.sections import BY_NAME
 from tests.support import ROOT, python, run
 
@@ -91,6 +93,21 @@ def test_only_a_sections_pass_and_the_device_packages_import_pyopencl():
     )
     others = (parts for parts in map(parts_of, users) if parts[0] not in (*DEVICE_FOLDERS, "pocl"))
     assert {(parts[0], parts[2]) for parts in others} == {("sections", "collect")}
+
+
+def test_one_module_holds_all_uses_of_pyopencls_private_api():
+    classes = [one for one in vars(pyopencl._cl).values() if isinstance(one, type)]
+    names = {name for owner in (pyopencl, pyopencl._cl, pyopencl.Program, *classes) for name in vars(owner)}
+    private = {name for name in names if re.match("_[^_]", name)}
+
+    def names_used(path):
+        yield from (part for name in imported_names(path) if "pyopencl" in name for part in name.split("."))
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "super()"):
+                yield node.attr
+
+    users = [parts_of(path) for path in PACKAGE.rglob("*.py") if private.intersection(names_used(path))]
+    assert users == [("opencl", "unwrapped")]
 
 
 def test_reports_and_the_process_that_watches_a_replay_load_no_opencl():

@@ -10,9 +10,9 @@ from typing import Any, cast
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
-from pyopencl import _cl
 
 from pyanalysis.device.pinned import pinned_bytes
+from pyanalysis.opencl import unwrapped
 from pyanalysis.trace.checkpoints import Argument, Image, Memory, Piece
 from pyanalysis.trace.storage.blobs import BlobStore, blob_bytes, blob_name
 from pyanalysis.worker.errors import ReplaySkipped
@@ -161,10 +161,7 @@ class _BufferMemory(DeviceMemory):
 
 
 class _ImageMemory(_BufferMemory):
-    """An image, whose pieces pass through a buffer because they need not end where its rows do.
-
-    `cl.enqueue_copy` knows only some types of image, so it is bypassed.
-    """
+    """An image, whose pieces pass through a buffer because they need not end where its rows do."""
 
     def __init__(
         self, queue: cl.CommandQueue, memory: Memory, blobs: BlobStore, scratch: Bytes, argument: Argument
@@ -211,22 +208,18 @@ class _ImageMemory(_BufferMemory):
 
     def _fill_image(self) -> None:
         if self._copies_on_device:
-            _cl._enqueue_copy_buffer_to_image(
-                self._queue, self._buffer, self._image, 0, _CORNER, self._region
-            )
+            unwrapped.copy_buffer_to_image(self._queue, self._buffer, self._image, 0, _CORNER, self._region)
         else:
             pixels = np.empty(self.memory.size_bytes, np.uint8)
             self._read(0, pixels)
-            _cl._enqueue_write_image(self._queue, self._image, _CORNER, self._region, pixels)
+            unwrapped.write_image(self._queue, self._image, _CORNER, self._region, pixels)
 
     def _fill_buffer(self) -> None:
         if self._copies_on_device:
-            _cl._enqueue_copy_image_to_buffer(
-                self._queue, self._image, self._buffer, _CORNER, self._region, 0
-            )
+            unwrapped.copy_image_to_buffer(self._queue, self._image, self._buffer, _CORNER, self._region, 0)
         else:
             pixels = np.empty(self.memory.size_bytes, np.uint8)
-            _cl._enqueue_read_image(self._queue, self._image, _CORNER, self._region, pixels)
+            unwrapped.read_image(self._queue, self._image, _CORNER, self._region, pixels)
             self._write(0, pixels)
 
 

@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import cast
 
 import pyopencl as cl
-from pyopencl import _cl
 
+from pyanalysis.opencl import unwrapped
 from pyanalysis.opencl.build_log import first_error
 
-# pyopencl's own `Program` adds options, warnings and a cache, so it would not build as the application did.
-Program = _cl._Program
+Program = unwrapped.Program
 
 
 class BuildError(cl.Error):
@@ -21,7 +22,7 @@ class BuildError(cl.Error):
 
 
 def built(program: Program, options: str = "") -> Program:
-    _run(program, program._build, options)
+    _run(program, partial(unwrapped.build, program), options)
     return program
 
 
@@ -52,5 +53,13 @@ def _run(program: Program, step: Callable[[bytes], object], options: str) -> Non
     try:
         step(os.fsencode(options))
     except cl.Error as error:
-        log = "\n".join(text or "" for _, text in program._get_build_logs())
+        devices = cast(list[cl.Device], program.get_info(cl.program_info.DEVICES))
+        log = "\n".join(_log(program, device) for device in devices)
         raise BuildError(first_error(log) or str(error), log) from None
+
+
+def _log(program: Program, device: cl.Device) -> str:
+    try:
+        return str(program.get_build_info(device, cl.program_build_info.LOG) or "")
+    except (cl.Error, UnicodeDecodeError):
+        return ""

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 
 import pyopencl as cl
-from pyopencl import _cl
 
+from pyanalysis.opencl import unwrapped
 from pyanalysis.opencl.program import Program, built
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.process import Process
@@ -30,7 +30,7 @@ def from_code(context: cl.Context, build: Build, process: Process) -> Program:
     code = BlobStore(process.path.parent).read(build.code)
     try:
         if build.form == "il":
-            program = _cl._create_program_with_il(context, code)
+            program = unwrapped.program_from_il(context, code)
             for row in process.rows(BUILD_CONSTANTS):
                 if row["build"] == build.id:
                     program.set_specialization_constant(row["id"], row["value"])
