@@ -1,6 +1,7 @@
 """Check this machine: its loaders and devices, each injection method, replay, counters and compilers.
 
-Everything is tried for real. The exit status is 1 if no device can be recorded.
+Everything is tried for real. The exit status is 1 if no device can be recorded, or if one that can
+be recorded cannot be replayed.
 """
 
 import argparse
@@ -27,7 +28,7 @@ def execute(_args: argparse.Namespace) -> int:
         with progress.step(f"Trying {path.name}"):
             lines = list(_loader_lines(path, under))
         _show(lines)
-    devices, usable = trials.find_devices(variables), False
+    devices, usable, unreplayable = trials.find_devices(variables), False, []
     for device in devices:
         with progress.step(f"Trying {device.name}"):
             problems = trials.try_device(device, variables)
@@ -35,6 +36,8 @@ def execute(_args: argparse.Namespace) -> int:
         title = f"Device {device.key} {device.name} ({device.platform})"
         _show([title, *rows, _row("counters", device.counters)])
         usable = usable or problems["recording"] is None
+        if problems.get("replay"):
+            unreplayable.append(device.name)
     with progress.step("Trying the GPUs' compilers"):
         rows = [_row(vendor, status) for vendor, status in compilers.statuses()]
     _show(["Compilers, for the registers of a GPU that is not here", *rows])
@@ -44,6 +47,8 @@ def execute(_args: argparse.Namespace) -> int:
         )
     if not usable:
         raise ClprofError("no device could be recorded, for the reasons above.")
+    if unreplayable:
+        raise ClprofError(f"replay does not work on {' or '.join(unreplayable)}, for the reasons above.")
     print("Next: clprof demo")
     return 0
 

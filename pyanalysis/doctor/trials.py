@@ -65,13 +65,18 @@ def injection_works(
 
 def find_devices(variables: Mapping[str, str]) -> list[FoundDevice]:
     """The devices that replay can reach."""
-    return [FoundDevice(*fields) for fields in probe.answer(_HOST, variables) or []]
+    if (rows := probe.answer(_HOST, variables)) is None:
+        raise ClprofError(
+            f"replay cannot look for devices: {_run_host(variables) or 'a small program gave no answer'}. "
+            "Check the drivers above, and clprof's packages with `pip check`."
+        )
+    return [FoundDevice(*fields) for fields in rows]
 
 
 def try_device(device: FoundDevice, variables: Mapping[str, str]) -> dict[str, str | None]:
     """For each step that could be tried, why it does not work, or None if it does."""
     with _layered("auto", variables, checkpoint=True) as (trace, layered):
-        problem = _run_host(device, layered | FROM_SOURCE) or (
+        problem = _run_host(layered | FROM_SOURCE, device.key) or (
             None if watch.has_process(trace) else "the layer was not loaded"
         )
         if problem:
@@ -82,17 +87,17 @@ def try_device(device: FoundDevice, variables: Mapping[str, str]) -> dict[str, s
         return {"recording": None, "timing": timing} | _replay(trace, device)
 
 
-def _run_host(device: FoundDevice, variables: Mapping[str, str]) -> str | None:
+def _run_host(variables: Mapping[str, str], *words: str) -> str | None:
     try:
         ended = subprocess.run(
-            [*_HOST, device.key],
+            [*_HOST, *words],
             env=variables,
             capture_output=True,
             errors="replace",
             timeout=_TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return f"a small kernel had not run after {_TIMEOUT_SECONDS} s"
+        return f"a small program had not ended after {_TIMEOUT_SECONDS} s"
     if ended.returncode == 0:
         return None
     errors = [line for line in ended.stderr.splitlines() if "error" in line.lower()]
@@ -112,4 +117,6 @@ def _replay(trace: Path, device: FoundDevice) -> dict[str, str | None]:
     if timing.status != "identical":
         return {"replay": timing.reason or timing.status}
     lines = None if accesses.status == "identical" else accesses.reason or accesses.status
-    return {"replay": None, "per line": lines}
+    others = (one for name, one in replayed[0].statuses.items() if name != ACCESSES)
+    failed = {one.name: one.reason or one.status for one in others if one.status == "failed"}
+    return {"replay": None, "per line": lines} | failed

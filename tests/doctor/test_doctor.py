@@ -1,10 +1,12 @@
 """`clprof doctor` reports what it has tried."""
 
-from tests.support import clprof, drivers
+import re
+
+from tests.support import ROOT, clprof, drivers
 
 
 def section(text, heading):
-    (found,) = [part for part in text.split("\n\n") if heading in part.splitlines()[0]]
+    (found,) = [part for part in text.split("\n\n") if heading in part.partition("\n")[0]]
     return " ".join(found.split())
 
 
@@ -23,4 +25,19 @@ def test_doctor_tells_the_injection_methods_of_each_loader_and_tries_replay(tmp_
 def test_doctor_fails_in_one_sentence_without_a_device():
     result = clprof("doctor", env=drivers.only("none"), status=1)
     assert "platforms  none" in result.stdout
+    assert result.stderr.count("\n") == 1
+
+
+def test_doctor_fails_where_recording_works_and_replay_does_not(tmp_path):
+    crash = "import os, sys\nif 'pyanalysis.worker.server' in sys.orig_argv: os.abort()"
+    (tmp_path / "sitecustomize.py").write_text(crash)
+    result = clprof("doctor", env={"PYTHONPATH": f"{tmp_path}:{ROOT}"}, status=1)
+    assert re.search("recording works .* replay no: .*SIGABRT", section(result.stdout, "(Portable"))
+    assert "replay does not work on" in result.stderr
+
+
+def test_doctor_blames_a_package_that_does_not_load_rather_than_a_missing_device(tmp_path):
+    (tmp_path / "pyopencl.py").write_text("raise ImportError('built for another numpy')")
+    result = clprof("doctor", env={"PYTHONPATH": f"{tmp_path}:{ROOT}"}, status=1)
+    assert "built for another numpy" in result.stderr
     assert result.stderr.count("\n") == 1
