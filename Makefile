@@ -35,7 +35,7 @@ test-gpu: $(VENV)/.dev
 	@test -e /dev/nvidiactl || { echo "This machine has no NVIDIA GPU." >&2; exit 1; }
 	$(BIN)/python -m pytest -m gpu $(ARGS)
 
-test-tools: $(VENV)/.dev $(addprefix $(FIXTURES)/.,wheels conda intel amd floors)
+test-tools: $(VENV)/.dev $(addprefix $(FIXTURES)/.,wheels conda intel zig amd floors)
 	@tools/apt-install $(TEST_PACKAGES)
 	@# pyopencl would offer the PoCL that `make demo` installed beside the system's.
 	@! $(PIP) show pocl-binary-distribution 2>/dev/null || $(PIP) uninstall --yes pocl-binary-distribution
@@ -57,9 +57,11 @@ format: $(VENV)/.dev
 bench: build test-tools
 	$(BIN)/python -m benchmarks $(ARGS)
 
-dist: $(BIN)/pip
-	$(PIP) install build
-	$(BIN)/pyproject-build
+dist: $(FIXTURES)/.zig
+	$(PIP) install build 'auditwheel>=6.8'
+	rm -rf dist
+	$(BIN)/pyproject-build --sdist
+	tools/make-wheel $(BIN)/python $(FIXTURES)/zig/ziglang/zig dist dist/*.tar.gz
 
 clean:
 	rm -rf _build build dist *.egg-info pyanalysis/_native
@@ -75,8 +77,11 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(PIP) install --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
 
-$(FIXTURES)/.amd: | $(BIN)/pip
+$(FIXTURES)/.zig: | $(BIN)/pip
 	$(PIP) install --no-deps --no-compile --upgrade --target $(FIXTURES)/zig 'ziglang==0.15.*'
+	@touch $@
+
+$(FIXTURES)/.amd: | $(FIXTURES)/.zig
 	@if command -v micromamba >/dev/null; then \
 		micromamba create --quiet --yes --channel conda-forge --prefix $(abspath $(FIXTURES))/rocm \
 			'rocm-comgr=6.3' 'rocm-device-libs=6.4' && touch $@; \

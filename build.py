@@ -38,6 +38,10 @@ class Toolchain:
     def compiler(self) -> list[str]:
         return shlex.split(os.environ.get("CC") or "cc")
 
+    @property
+    def linker(self) -> list[str]:
+        return [*self.compiler, "-shared"]
+
     def object_of(self, source: Path) -> Path:
         return self.scratch / "objects" / f"{source.parent.name}-{source.stem}.o"
 
@@ -116,6 +120,8 @@ def _link_by_cffi(toolchain: Toolchain, objects: Sequence[str], flags: Sequence[
     """The version script hides cffi's module, and the linker then drops it: no Python symbol is left."""
     import cffi
 
+    # Python's own command may hold a run path, by which the layer would search Python's folder for drivers.
+    os.environ["LDSHARED"] = shlex.join(toolchain.linker)
     builder = cffi.FFI()
     builder.set_source(
         "libclprof",
@@ -137,7 +143,8 @@ def _link(toolchain: Toolchain, sources: Sequence[Path], target: Path, exports: 
     flags = [*LINK_FLAGS, *given, f"-Wl,-soname,{target.name}"]
     if exports:
         flags.append(f"-Wl,--version-script={_update(toolchain.scratch / 'exports.map', exports)}")
-    recipe = _update(toolchain.scratch / f"{target.name}.command", shlex.join([*objects, *flags]))
+    command = [*toolchain.linker, *objects, *flags]
+    recipe = _update(toolchain.scratch / f"{target.name}.command", shlex.join(command))
     if not _is_stale(target, [recipe, *map(Path, objects)]):
         return
     # A program may have the old file mapped, so it is replaced, not written over.
@@ -146,7 +153,7 @@ def _link(toolchain: Toolchain, sources: Sequence[Path], target: Path, exports: 
         _link_by_cffi(toolchain, objects, flags, draft)
     else:
         libraries = [f"-l{name}" for name in LIBRARIES]
-        _run([*toolchain.compiler, "-shared", *objects, *flags, *libraries, "-o", str(draft)])
+        _run([*command, *libraries, "-o", str(draft)])
     if not toolchain.extra_flags:  # loaders skip a layer with an undefined symbol, and say nothing
         _run([sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", str(draft)])
     staged = target.with_name(f".{target.name}")

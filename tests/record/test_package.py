@@ -1,6 +1,8 @@
 """The package as users get it: installed outside the checkout, and its demo."""
 
+import io
 import json
+import platform
 import re
 import shutil
 import sys
@@ -10,7 +12,9 @@ import venv
 import zipfile
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
+from pyanalysis import native
 from tests.support import ROOT, clprof, drivers, run
 
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
@@ -34,8 +38,10 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheel(repository, tmp_path_factory):
+    """As `make dist` builds it, but from a git URL and with this environment's packages."""
     folder = tmp_path_factory.mktemp("wheel")
-    run([*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, f"git+file://{repository}"], env=OUTSIDE, cwd=folder)
+    command = [ROOT / "tools/make-wheel", sys.executable, drivers.zig(), folder, *OFFLINE]
+    run([*command, f"git+file://{repository}"], env=OUTSIDE, cwd=folder, timeout=500)
     (built,) = folder.glob("*.whl")
     return built
 
@@ -45,20 +51,43 @@ def installed(wheel, tmp_path_factory):
     """The `clprof` of a new virtual environment, which borrows its dependencies from this one."""
     home = tmp_path_factory.mktemp("installed") / "with space"
     venv.create(home, symlinks=True)
-    run([*PIP, "--python", home / "bin" / "python", "install", *OFFLINE, wheel], env=OUTSIDE)
+    run([*PIP, "--python", home / "bin" / "python", "install", *OFFLINE, wheel], env=OUTSIDE | {"PATH": ""})
     borrowed = [path for path in sys.path if path.endswith("-packages")]
     packages = sysconfig.get_path("purelib", vars={"base": home})
     (home / packages / "borrowed.pth").write_text("\n".join(borrowed))
     return home / "bin" / "clprof"
 
 
-def test_wheel_from_a_git_url_has_a_platform_tag_and_every_file(wheel, repository):
-    assert re.fullmatch(r"clprof-[\d.]+-py3-none-linux_\w+\.whl", wheel.name)
-    names = set(zipfile.ZipFile(wheel).namelist())
+def test_wheel_has_every_file_and_bundles_no_library(wheel, repository):
+    names = {one.filename for one in zipfile.ZipFile(wheel).infolist() if not one.is_dir()}
     sources = set(run(["git", "ls-files", "pyanalysis"], cwd=repository).stdout.splitlines())
     libraries = {f"pyanalysis/_native/libclprof{part}.so" for part in ("", "-preload", "-analysis")}
-    assert sources | libraries <= names
-    assert all(name.startswith(("pyanalysis/", "clprof-")) for name in names)
+    assert {name for name in names if ".dist-info/" not in name} == sources | libraries
+
+
+def test_wheel_is_tagged_for_the_glibc_that_the_readme_names_and_auditwheel_agrees(wheel):
+    (minor,) = re.findall(r"wheel that needs only glibc 2\.(\d+)", (ROOT / "README.md").read_text())
+    tag = f"manylinux_2_{minor}_{platform.machine()}"
+    assert re.fullmatch(rf"clprof-[\d.]+-py3-none-(\w+\.)*{tag}(\.\w+)*\.whl", wheel.name)
+    shown = " ".join(run([sys.executable, "-m", "auditwheel", "show", wheel]).stdout.split())
+    assert f'consistent with the following platform tag: "{tag}"' in shown
+
+
+@pytest.mark.parametrize("name", [native.LAYER, native.PRELOAD, native.ANALYSIS])
+def test_no_library_of_the_wheel_or_the_checkout_has_a_run_path(wheel, name):
+    packed = zipfile.ZipFile(wheel).read(f"pyanalysis/_native/{name}")
+    for content in (packed, native.library(name).read_bytes()):
+        dynamic = ELFFile(io.BytesIO(content)).get_section_by_name(".dynamic")
+        assert not {tag.entry.d_tag for tag in dynamic.iter_tags()} & {"DT_RPATH", "DT_RUNPATH"}
+
+
+def test_wheel_records_and_replays_with_no_compiler_on_the_path(installed, scale, trace, tmp_path):
+    (tmp_path / "ld").symlink_to(shutil.which("ld"))  # PoCL links its kernels with it.
+    variables = OUTSIDE | {"PATH": tmp_path}
+    run([installed, "record", "--checkpoint", "-o", trace, "--", scale], env=variables)
+    shown = run([installed, "replay", trace, "--sections", "timing,accesses"], env=variables).stdout
+    assert re.match(r"scale, .*: identical", shown)
+    assert "install a C compiler" in shown
 
 
 def test_source_distribution_holds_all_that_the_build_reads(repository, tmp_path):
