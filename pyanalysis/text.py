@@ -24,6 +24,10 @@ def printable(text: str) -> str:
     )
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def _scaled(value: float, step: int, units: tuple[str, ...]) -> str:
     index = 0
     while abs(value) >= 999.5 and index < len(units) - 1:

@@ -67,7 +67,7 @@ def match_kernels(
     keys: Sequence[Callable[[tuple[Kernel, str | None]], Hashable]] = (
         lambda one: one[0].id,
         lambda one: (one[0].name, _code(one[0]), _options(one[0])),
-        lambda one: (one[0].name, one[1]),
+        lambda one: (one[0].name, *sorted((one[1] or "").split())),
         lambda one: (one[0].name, _options(one[0]), _device(one[0])),
         lambda one: (one[0].name, _options(one[0])),
         lambda one: (one[0].name, _code(one[0]), _device(one[0])),

@@ -56,7 +56,8 @@ def _in_order(batches: Iterable[pa.RecordBatch], wanted: Filter) -> Iterator[Row
             yield from chosen.slice(first, _ROWS_AT_A_TIME).to_pylist()
 
 
-def _rows(process: Process, wanted: Filter) -> Iterator[Row]:
+def rows(process: Process, wanted: Filter) -> Iterator[Row]:
+    """One that never returned has no `result`."""
     files = [_in_order(process.read_file(path, CALLS), wanted) for path in process.files(CALLS)]
     in_flight = _in_order(table_of(IN_FLIGHT, process.calls_in_flight).to_batches(), wanted)
     return heapq.merge(*files, in_flight, key=itemgetter("start_ns"))
@@ -82,7 +83,7 @@ def call_text(row: Row, shown: ArgumentText, with_names: bool) -> str:
 def lines(process: Process, wanted: Filter, *, with_names: bool = False) -> Iterator[str]:
     """Seconds since the recording began, the thread, the call and how long it took."""
     shown = ArgumentText(process)
-    for row in _rows(process, wanted):
+    for row in rows(process, wanted):
         when = f"{(row['start_ns'] - process.start_ns) / 1e9:10.6f} [{row['thread']}]"
         if "result" in row:
             yield f"{when} {call_text(row, shown, with_names)} <{text.duration(row['duration_ns'])}>"

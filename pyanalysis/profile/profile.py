@@ -85,6 +85,8 @@ class Profile:
     sources: Mapping[str, list[str]] = field(default_factory=dict, metadata=NOT_IN_JSON, repr=False)
     """The lines of each file that the figures refer to."""
     build_options: str = field(default="", metadata=NOT_IN_JSON, repr=False)
+    process_folder: str = field(default="", metadata=NOT_IN_JSON, repr=False)
+    """Its name in the trace. Processes may share a pid, on two hosts or across an exec."""
     read_only_arguments: frozenset[int] = field(default=frozenset(), metadata=NOT_IN_JSON, repr=False)
     """Those whose memory was created with `CL_MEM_READ_ONLY`."""
     sections: tuple[SectionStatus, ...] = ()

@@ -46,6 +46,9 @@ class Commands:
     def annotate(self, kernel: str) -> str:
         return self.on_trace("annotate", *self._arch_words(), kernel=kernel)
 
+    def report(self, kernel: str, *words: str) -> str:
+        return self.on_trace("report", *words, *self._arch_words(), kernel=kernel)
+
     def run(self, kernel: str | None = None, launch_index: int | None = None, *words: str) -> str:
         launch = [] if launch_index is None else ["--launch-skip", str(launch_index), "--launch-count", "1"]
         application = shlex.join(self.application)

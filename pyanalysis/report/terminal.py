@@ -80,24 +80,33 @@ class Page:
             row.rstrip()
             self.line(first if index == 0 else " " * first.cell_len, row)
 
-    def table(self, rows: Iterable[Sequence[Cell]], alignments: str, flexible: int = 0) -> None:
-        """Columns aligned by `<` or `>`. The `flexible` one gives way if the table is too wide."""
+    def table(
+        self, rows: Iterable[Sequence[Cell]], alignments: str, flexible: int = 0, under: Sequence[str] = ()
+    ) -> None:
+        """Columns aligned by `<` or `>`. The `flexible` one gives way if the table is too wide.
+
+        `under` has, row by row, any words that go on a line of their own below it.
+        """
         cells = [[styled(cell) for cell in row] for row in rows]
         widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*cells, strict=True)]
         if excess := max(sum(widths) + _GAP * (len(widths) - 1) - self.width, 0):
             widths[flexible] = max(widths[flexible] - excess, 12)
-        for row in cells:
+        for index, row in enumerate(cells):
             for cell, alignment, width in zip(row, alignments, widths, strict=True):
                 cell.truncate(width, overflow="ellipsis")
                 padding = width - cell.cell_len
                 cell.pad_left(padding) if alignment == ">" else cell.pad_right(padding)
             self.line(Text(" " * _GAP).join(row))
+            for words in filter(None, under[index : index + 1]):
+                self.paragraph("    ", (words, "dim"), max_lines=2)
 
-    def headed_table(self, rows: Sequence[Sequence[Cell]], alignments: str, flexible: int = 0) -> None:
+    def headed_table(
+        self, rows: Sequence[Sequence[Cell]], alignments: str, flexible: int = 0, under: Sequence[str] = ()
+    ) -> None:
         """A table after a blank line, or nothing if it has only its header."""
         if len(rows) > 1:
             self.blank()
-            self.table(rows, alignments, flexible)
+            self.table(rows, alignments, flexible, under)
 
     def flush(self) -> None:
         """Write the lines, in colour on a terminal and in ASCII where the stream cannot take more."""

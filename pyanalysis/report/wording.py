@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pyanalysis.text import UNKNOWN, count, duration
+from pyanalysis.text import UNKNOWN, count, duration, sizes
 
 # The quick summary uses these phrases too, and must load without numpy.
 if TYPE_CHECKING:
+    from pyanalysis.profile.profile import Profile
     from pyanalysis.summary.overview import Overview
     from pyanalysis.summary.process import ProcessFigures
     from pyanalysis.summary.ranks import RankFigures
@@ -29,6 +30,15 @@ def total_time(figures: KernelFigures | CommandFigures | RankFigures) -> str:
 def some_of(words: Sequence[str], most: int = _MAX_NAMED) -> str:
     """`a, b, c and 2 more`."""
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
+def shape(global_size: Sequence[int], local_size: Sequence[int] | None) -> str:
+    return sizes(global_size) + (f" in groups of {sizes(local_size)}" if local_size else "")
+
+
+def launch(profile: Profile) -> str:
+    chosen = " (the driver's choice)" if profile.local_size_source == "probed" else ""
+    return f"launch {profile.launch_index:,}, {shape(profile.global_size, profile.local_size)}{chosen}"
 
 
 def counts(overview: Overview) -> str:

@@ -11,7 +11,7 @@ from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.opencl.constants import error_name
 from pyanalysis.opencl.failures import CAPABILITY_QUERIES, is_failure
 from pyanalysis.summary.accumulators import CallStats, CommandStats, ExampleLaunches, merge_by_key
-from pyanalysis.summary.kernel_labels import variants
+from pyanalysis.summary.kernel_labels import Variant, variants
 from pyanalysis.summary.kernel_times import KernelTime, kernel_times
 from pyanalysis.summary.process import ProcessSummary
 from pyanalysis.summary.statistics.bimodality import find_modes
@@ -146,10 +146,12 @@ class KernelFigures:
     origin: str = "application"
     device_label: str | None = None
     """The device with its board's name, and what it posed as."""
+    short_variant: str | None = field(default=None, metadata=NOT_IN_JSON)
+    """The start of `variant`: just enough to single it out."""
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.variant})" if self.variant else self.name
+        return f"{self.name} ({self.short_variant})" if self.short_variant else self.name
 
     def shape(self, global_size: Size, local_size: Size | None) -> ShapeFigures | None:
         sizes = (global_size, local_size)
@@ -270,7 +272,7 @@ def _commands(kind: str, stats: CommandStats) -> CommandFigures:
 
 def _kernel(
     kernel: Kernel,
-    variant: str | None,
+    variant: Variant | None,
     time: KernelTime,
     examples: Mapping[LaunchKey, ExampleLaunches],
     arguments_vary: bool,
@@ -283,7 +285,8 @@ def _kernel(
         device=kernel.device.name if kernel.device else None,
         device_label=kernel.device.label if kernel.device else None,
         build_options=kernel.build_options,
-        variant=variant,
+        variant=variant.whole if variant else None,
+        short_variant=variant.short if variant else None,
         launches=whole.count,
         timed_launches=whole.timed,
         device_ns=time.total_ns,

@@ -14,7 +14,17 @@ from markupsafe import Markup
 from pyanalysis import text
 from pyanalysis.profile.source_lines import has_listing
 from pyanalysis.report import device_memory, figures, heat, ranks, wording
-from pyanalysis.report.html import charts, contents, glossary, listing, memory_chart, packing, tiles
+from pyanalysis.report.html import (
+    charts,
+    contents,
+    glossary,
+    listing,
+    memory_chart,
+    missing,
+    packing,
+    roofline,
+    tiles,
+)
 from pyanalysis.report.model import Report
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.tuning import wording as tuning
@@ -23,7 +33,7 @@ from pyanalysis.trace.reader import TraceReader
 _MAX_BYTES = 14_500_000
 _MIN_TIMELINE_BYTES = 2_000_000
 _STYLES = ("page.css", "figures.css", "heat.css")
-_SCRIPTS = ("page.js", "spans.js", "painter.js", "timeline.js")
+_SCRIPTS = ("page.js", "history.js", "spans.js", "painter.js", "timeline.js")
 
 
 def write(report: Report, stream: TextIO) -> None:
@@ -43,7 +53,7 @@ def _page(report: Report, shown: contents.Contents, timeline: packing.Packed | N
         report=report,
         shown=shown,
         timeline=timeline,
-        commands=Commands(report.trace, report.command),
+        commands=Commands(report.trace, report.command, report.arch),
         style=Markup(_static(_STYLES)),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -73,12 +83,19 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {**glossary.UNITS, "shell": shlex.join, "product": math.prod}
+    environment.filters |= {
+        **glossary.UNITS,
+        "shell": shlex.join,
+        "product": math.prod,
+        "label": contents.label,
+    }
     environment.globals |= {
         "terms": glossary.TERMS,
         "origins": glossary.ORIGINS,
         "units": glossary.UNITS,
         "charts": charts,
+        "roofline": roofline,
+        "missing": missing,
         "memory_chart": memory_chart,
         "device_memory": device_memory,
         "contents": contents,

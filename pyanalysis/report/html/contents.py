@@ -1,25 +1,22 @@
 """What goes on the page. Long lists are cut, so that it stays small, and the page says where."""
 
-from collections.abc import Iterator
+import os
 from dataclasses import dataclass
 from operator import attrgetter
+from urllib.parse import quote
 
-from pyanalysis.errors import TraceError
 from pyanalysis.findings import Finding
 from pyanalysis.findings.ranking import is_notable
-from pyanalysis.opencl.constants import error_name
 from pyanalysis.profile.profile import Profile
 from pyanalysis.report import wording
+from pyanalysis.report.html import failures
 from pyanalysis.report.model import Report
 from pyanalysis.summary.totals import KernelFigures, ShapeFigures
-from pyanalysis.text import decode
 from pyanalysis.trace.reader import TraceReader
 
 _MAX_ROWS = 1000
 _MAX_PROFILES = 40
 _MAX_FINDINGS = 200
-_MAX_BUILDS = 20
-_MAX_LOG_BYTES = 20_000
 _KERNEL_COLOURS = 7
 _MAX_BARS = 7
 
@@ -34,15 +31,6 @@ HOST_PARTS = {
     "paused": attrgetter("host_time.paused_ns"),
 }
 """The glossary's term for each part of a process's wall time."""
-
-
-@dataclass(frozen=True)
-class FailedBuild:
-    pid: int
-    step: str
-    options: str
-    error: str
-    log: list[str]
 
 
 @dataclass(frozen=True)
@@ -65,14 +53,16 @@ class Contents:
     """Those with a section of their own."""
     profile_rows: list[Profile]
     bars: list[Bar]
-    failed_builds: list[FailedBuild]
-    failed_build_count: int
+    failures: failures.Failures
     warnings: list[str]
     devices: list[str]
     max_rows: int = _MAX_ROWS
 
     def has_section(self, profile: Profile) -> bool:
         return any(one is profile for one in self.profiles)
+
+    def profile_of_shape(self, shape: ShapeFigures) -> Profile | None:
+        return next((one for one in self.profiles if one.shape is shape), None)
 
     def profile_of(
         self, kernel_id: str | None, file: str | None = None, line: int | None = None
@@ -83,7 +73,15 @@ class Contents:
 
 
 def anchor(profile: Profile) -> str:
-    return f"profile-{profile.kernel_id}-{profile.pid}-{profile.checkpoint}"
+    """It is the same in every page of the trace, and needs no escaping in an address."""
+    process = quote(os.fsencode(profile.process_folder)).replace("%", "~")
+    return f"profile-{profile.kernel_id}-{process}-{profile.checkpoint}"
+
+
+def label(profile: Profile, report: Report) -> str:
+    """Its kernel, with the build."""
+    kernel = report.kernel(profile.kernel_id)
+    return kernel.label if kernel else profile.kernel
 
 
 def host_parts(report: Report) -> list[tuple[str, int]]:
@@ -101,7 +99,6 @@ def choose(report: Report, trace: TraceReader) -> Contents:
     shapes = [(kernel, shape) for kernel in report.kernels for shape in kernel.shapes]
     shapes.sort(key=lambda pair: -(pair[1].device_ns or 0))
     replayed = [one for one in report.profiles if one.is_replayed]
-    failed_builds = list(_failed_builds(trace))
     colours = kernel_colours(report)
     return Contents(
         findings=report.findings[:_MAX_FINDINGS],
@@ -113,8 +110,7 @@ def choose(report: Report, trace: TraceReader) -> Contents:
         profiles=_each_kernel_first(replayed, _MAX_PROFILES),
         profile_rows=sorted(report.profiles, key=lambda one: not one.is_replayed)[:_MAX_ROWS],
         bars=_bars(report, colours),
-        failed_builds=failed_builds[:_MAX_BUILDS],
-        failed_build_count=len(failed_builds),
+        failures=failures.find(report, trace),
         warnings=list(wording.warnings(report)),
         devices=wording.devices(report),
     )
@@ -135,26 +131,3 @@ def _bars(report: Report, colours: dict[str, str]) -> list[Bar]:
         return bars
     shown, rest = bars[: _MAX_BARS - 1], bars[_MAX_BARS - 1 :]
     return [*shown, Bar(f"{len(rest):,} more", sum(bar.device_ns for bar in rest), "call")]
-
-
-def _failed_builds(trace: TraceReader) -> Iterator[FailedBuild]:
-    """Each distinct failure once."""
-    seen = set()
-    for process in trace.processes:
-        for build in (row for rows in process.builds.values() for row in rows if row.result):
-            if (key := (build.key, build.result)) not in seen:
-                seen.add(key)
-                log = _log(trace, build.log) if len(seen) <= _MAX_BUILDS else []
-                yield FailedBuild(
-                    process.pid, build.step, decode(build.options), error_name(build.result), log
-                )
-
-
-def _log(trace: TraceReader, blob: str | None) -> list[str]:
-    try:
-        content = trace.blobs.read(blob).rstrip(b"\0\n") if blob else b"The driver gave no log."
-    except TraceError as error:
-        return [str(error)]
-    lines = [decode(line).expandtabs(4) for line in content[:_MAX_LOG_BYTES].splitlines()]
-    cut = len(content) - _MAX_LOG_BYTES
-    return [*lines, f"... and {cut:,} more bytes in blobs/{blob}"] if cut > 0 else lines

@@ -177,6 +177,12 @@ def pictured(profile: Profile, profiles: int) -> set[int]:
     return set(list(dict.fromkeys(id(site) for site in ranked if site.example))[:most])
 
 
+def shares_its_room(profile: Profile, profiles: Sequence[Profile]) -> bool:
+    """Whether a page of its kernel alone would draw more of its accesses."""
+    namesakes = sum(one.kernel == profile.kernel for one in profiles)
+    return len(pictured(profile, namesakes)) > len(pictured(profile, len(profiles)))
+
+
 def has_picture(site: LineFigures, chosen: set[int]) -> bool:
     return id(site) in chosen
 

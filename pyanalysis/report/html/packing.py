@@ -19,10 +19,11 @@ import numpy as np
 from pyanalysis.export import call_log
 from pyanalysis.export.call_arguments import ArgumentText
 from pyanalysis.fastpath.call_batches import BUILDING, WAITING
+from pyanalysis.report import wording
 from pyanalysis.report.html.contents import kernel_colours
 from pyanalysis.report.html.lanes import Density, Lane, Part, lanes
 from pyanalysis.report.model import Report
-from pyanalysis.text import printable, sizes
+from pyanalysis.text import printable, shortened
 from pyanalysis.timeline.spans import Label, Timeline, timelines
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.schema.log import CALLS
@@ -145,8 +146,7 @@ def _with_call_texts(own: Sequence[Lane], texts: dict[str, int]) -> Iterator[Lan
     process = own[0].timeline.process
     shown, numbers = ArgumentText(process), {}
     for row in process.rows(CALLS):
-        text = call_log.call_text(row, shown, with_names=True)
-        text = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+        text = shortened(call_log.call_text(row, shown, with_names=True), _LONGEST_TEXT)
         numbers[row["thread"], row["start_ns"]] = texts.setdefault(text, len(texts))
     for lane in own:
         if lane.part == Part.CALLS:
@@ -190,9 +190,12 @@ class _Labels:
         if (key := label.launch) is None:
             return {}
         kernel = self._kernels.get(key.kernel_id)
-        local = f" in groups of {sizes(key.local_size)}" if key.local_size else ""
         variant = (kernel and kernel.variant) or ""
-        return {"kernel": key.kernel_id, "variant": variant, "shape": sizes(key.global_size) + local}
+        return {
+            "kernel": key.kernel_id,
+            "variant": variant,
+            "shape": wording.shape(key.global_size, key.local_size),
+        }
 
     def _colour(self, label: Label) -> str:
         if label.problem not in (None, "not-sampled", "not closed"):

@@ -8,11 +8,11 @@ from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.summary.layout import layout
 from pyanalysis.summary.overview import Overview, overview
 from pyanalysis.summary.parallel.local import summarise_all
-from pyanalysis.text import count, duration, printable, size
+from pyanalysis.text import count, duration, printable, shortened, size
 from pyanalysis.trace.reader import TraceReader
 
 _MAX_WARNINGS = 6
-_MAX_LABEL_LENGTH = 40
+_MAX_VARIANT = 48
 
 
 def summary(path: Path) -> str:
@@ -21,9 +21,15 @@ def summary(path: Path) -> str:
     if not trace.processes:
         return ""
     merged = overview(trace, summarise_all(trace))
+    # The name is never cut: users paste it into `-k`.
     kernels = [
-        (_label(kernel.name, kernel.variant), wording.total_time(kernel), kernel.device_ns, kernel.launches)
-        for kernel in merged.kernels
+        (
+            printable(shortened(one.label, len(one.name) + _MAX_VARIANT)),
+            wording.total_time(one),
+            one.device_ns,
+            one.launches,
+        )
+        for one in merged.kernels
     ]
     verb = "replay" if any(process.checkpoints.count for process in merged.processes) else "report"
     command = Commands(path, ()).on_trace(verb)
@@ -40,11 +46,3 @@ def _notes(merged: Overview) -> Iterator[str]:
     yield from warnings[:_MAX_WARNINGS]
     if len(warnings) > _MAX_WARNINGS:
         yield f"The report has {count(len(warnings) - _MAX_WARNINGS, 'more note')}."
-
-
-def _label(name: str, variant: str | None) -> str:
-    """The name is never cut: users paste it into `-k`."""
-    room = max(_MAX_LABEL_LENGTH - len(name), 12)
-    if variant and len(variant) > room:
-        variant = f"{variant[: room - 3]}..."
-    return printable(f"{name} ({variant})" if variant else name)

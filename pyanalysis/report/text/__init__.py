@@ -186,7 +186,7 @@ def _findings(page: Page, report: Report, findings: Sequence[Finding], in_full: 
 def _place(report: Report, finding: Finding) -> str:
     kernel = report.kernel(finding.kernel_id or "")
     line = finding.site or (place(finding.file, finding.line) if finding.file else None)
-    where = ", ".join(part for part in (kernel.name if kernel else finding.function, line) if part)
+    where = ", ".join(part for part in (kernel.label if kernel else finding.function, line) if part)
     return "  ".join(part for part in (where, " ".join((finding.source or "").split())) if part)
 
 

@@ -8,11 +8,12 @@ from rich.text import Text
 from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import LoopTime
-from pyanalysis.report import figures, heat
+from pyanalysis.report import figures, heat, wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Page, header, styled
+from pyanalysis.report.text import names
 from pyanalysis.sections import FIGURES, SECTIONS
-from pyanalysis.text import place, share, size, sizes
+from pyanalysis.text import place, share, size
 
 _FIRST_ROWS = ("replay", "throughput", "coalescing", "occupancy", "hardware")
 _COLUMNS = {
@@ -27,9 +28,13 @@ _STYLES = {"good": "bold green", "fair": "bold yellow", "poor": "bold red"}
 
 def block(page: Page, report: Report, profile: Profile, *, everything: bool) -> None:
     kernel = report.kernel(profile.kernel_id)
-    variant = f" ({kernel.variant})" if kernel and kernel.variant else ""
+    variant = f" ({kernel.short_variant})" if kernel and kernel.variant else ""
     page.blank()
-    page.paragraph("", (profile.kernel, "bold"), variant, (f"  {_launch(profile)}", "dim"), max_lines=2)
+    page.paragraph(
+        "", (profile.kernel, "bold"), variant, (f"  {wording.launch(profile)}", "dim"), max_lines=2
+    )
+    if everything and kernel and kernel.variant != kernel.short_variant:
+        page.paragraph(styled((f"  {'build':<11} ", "dim")), kernel.variant or "")
     for label, paragraphs in _paragraphs(profile, everything=everything).items():
         for paragraph in paragraphs:
             page.paragraph(styled((f"  {label:<11} ", "dim")), paragraph, max_lines=None if everything else 3)
@@ -120,11 +125,12 @@ def rows(page: Page, report: Report, profiles: Sequence[Profile]) -> None:
     last = [_last_cell(profile, by_time=by_time) for profile in profiles]
     room = page.width - 44 - max(len(heading), *(cell.cell_len for cell in last))
     table = [header("Also profiled", *_COLUMNS.values(), heading)]
-    for profile, cell in zip(profiles, last, strict=True):
+    fitted = _names(report, profiles, room)
+    for profile, name, cell in zip(profiles, fitted, last, strict=True):
         cells = (styled((figures.spell(profile.figures, key), _style(profile, key))) for key in _COLUMNS)
-        table.append([f"  {_short_label(report, profile, room)}", *cells, cell])
+        table.append([f"  {name.kernel}{name.marks}", *cells, cell])
     page.blank()
-    page.table(table, "<>>>><")
+    page.table(table, "<>>>><", under=["", *(name.under for name in fitted)])
 
 
 def _last_cell(profile: Profile, *, by_time: bool) -> Text:
@@ -137,21 +143,16 @@ def _last_cell(profile: Profile, *, by_time: bool) -> Text:
     return styled((place(worst.file, worst.line), "cyan") if (worst := profile.worst_line) else "none")
 
 
-def _short_label(report: Report, profile: Profile, room: int) -> str:
-    """The name gives way to what tells this profile from others of that name."""
-    kernel = report.kernel(profile.kernel_id)
-    marks = [kernel.variant] if kernel and kernel.variant else []
-    if sum(one.is_replayed for one in report.profiles_of(profile.kernel_id)) > 1:
-        marks.insert(0, f"launch {profile.launch_index:,}")
-    suffix = f" ({', '.join(marks)})" if marks else ""
-    most = max(room - len(suffix), 10)
-    return (profile.kernel if len(profile.kernel) <= most else f"{profile.kernel[: most - 1]}…") + suffix
-
-
-def _launch(profile: Profile) -> str:
-    local = f" in groups of {sizes(profile.local_size)}" if profile.local_size else ""
-    chosen = " (the driver's choice)" if profile.local_size_source == "probed" else ""
-    return f"launch {profile.launch_index:,}, {sizes(profile.global_size)}{local}{chosen}"
+def _names(report: Report, profiles: Sequence[Profile], room: int) -> list[names.Name]:
+    """Each with what tells it from the other profiles of that name."""
+    entries = []
+    for profile in profiles:
+        kernel = report.kernel(profile.kernel_id)
+        marks = [kernel.short_variant] if kernel and kernel.short_variant else []
+        if sum(one.is_replayed for one in report.profiles_of(profile.kernel_id)) > 1:
+            marks.insert(0, f"launch {profile.launch_index:,}")
+        entries.append((profile.kernel, ", ".join(marks), profile.kernel_id))
+    return names.fitted(entries, room)
 
 
 def _lines(profile: Profile, *, everything: bool) -> tuple[str, Sequence[LineFigures]]:

@@ -1,6 +1,5 @@
 """The text report's tables of where the time went: on the host, on the device, and in each function."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ from pyanalysis.fastpath.call_batches import BUILDING
 from pyanalysis.report import device_memory, wording
 from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Cell, Page, bar, first_with, header, styled
+from pyanalysis.report.text import names
 from pyanalysis.summary.totals import CommandFigures, KernelFigures, Percentiles
 from pyanalysis.text import duration, rate, share, size
 
@@ -59,15 +59,15 @@ class _Row:
     count: int
     figures: KernelFigures | CommandFigures
     colour: str
+    under: str = ""
 
 
 def _kernel_rows(kernels: Sequence[KernelFigures], room: int) -> Iterator[_Row]:
-    """A variant that is cut short may look like another, and then its id comes first."""
-    alike = Counter(kernel.label[: room - 1] for kernel in kernels if kernel.variant)
-    for kernel in kernels:
-        mark = f" {kernel.id[:6]}" if alike[kernel.label[: room - 1]] > 1 else ""
-        label = styled("  ", kernel.name, (f"{mark} ({kernel.variant})" if kernel.variant else "", "dim"))
-        yield _Row(label, kernel.launches, kernel, "green")
+    fitted = names.fitted([(one.name, one.short_variant, one.id) for one in kernels], room)
+    for kernel, name in zip(kernels, fitted, strict=True):
+        yield _Row(
+            styled("  ", name.kernel, (name.marks, "dim")), kernel.launches, kernel, "green", name.under
+        )
 
 
 def _command_rows(report: Report) -> Iterator[_Row]:
@@ -111,7 +111,7 @@ def device(page: Page, report: Report, max_rows: int) -> None:
         label = styled((f"  {lines - len(shown):,} more", "dim"))
         rest = wording.time(rest_ns or None), share(rest_ns or None, total_ns)
         table.append([label, f"{commands:,}", "", *rest, bar(rest_ns / (total_ns or 1), _BAR, "dim")])
-    page.headed_table(table, "<>>>><")
+    page.headed_table(table, "<>>>><", under=["", *(row.under for row in shown)])
     _idle(page, report)
     _launch_sites(page, [row.figures for row in shown if isinstance(row.figures, KernelFigures)])
 
@@ -120,7 +120,7 @@ def _launch_sites(page: Page, kernels: Sequence[KernelFigures]) -> None:
     table = [header("Launched", "from")]
     for kernel in (one for one in kernels if one.launched_from):
         sites = wording.some_of([one.site for one in kernel.launched_from], 2)
-        table.append([f"  {kernel.name}", styled((sites, "cyan"))])
+        table.append([f"  {kernel.label}", styled((sites, "cyan"))])
     page.headed_table(table, "<<", flexible=1)
 
 

@@ -10,7 +10,7 @@ from pyanalysis.report import wording
 from pyanalysis.report.figures import spell
 from pyanalysis.report.terminal import Cell, Page, header, styled
 from pyanalysis.sections import BY_NAME, FIGURES
-from pyanalysis.text import UNKNOWN, count, duration, sizes
+from pyanalysis.text import UNKNOWN, count, duration, shortened, sizes
 from pyanalysis.trace.results import TIMING
 
 _OUTPUTS = {
@@ -83,14 +83,10 @@ def _figures(page: Page, comparison: VariantComparison) -> None:
     is_counted = best.coalescing and best.coalescing.basis == "compiled"
     corner = f"({model.arch}{'' if is_counted else ' model'})" if model else ""
     room = (page.width - _LABELS_WIDTH) // max(len(shown) - 1, 1) - 2
-    heads = [corner, "original", *(_shortened(one.label, room) for one in shown[1:])]
+    heads = [corner, "original", *(shortened(one.label, room) for one in shown[1:])]
     page.headed_table([[styled((head, "dim")) for head in heads], *rows], "<" + ">" * len(shown))
     if hidden := len(measured[_MAX_COLUMNS:]):
         page.line((f"--format json has the figures of {count(hidden, 'more source')}", "dim"))
-
-
-def _shortened(label: str, room: int) -> str:
-    return label if len(label) <= room else f"{label[: room - 1]}…"
 
 
 def _reasons(comparison: VariantComparison) -> Iterator[str]:

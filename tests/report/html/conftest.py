@@ -1,6 +1,10 @@
 import pytest
 
+from pyanalysis.report import html
 from tests.report.html.browsing import chromium, opened
+from tests.report.tuner import profiled_tuner
+from tests.support import clprof
+from tests.support.compiling import made_once
 
 
 @pytest.fixture(scope="module")
@@ -22,3 +26,30 @@ def browse(browser):
     for one in visits:
         one.page.context.close()
         assert one.complaints == []
+
+
+@pytest.fixture
+def show(browse, tmp_path):
+    def shown(report, **options):
+        with (tmp_path / "page.html").open("w") as stream:
+            html.write(report, stream)
+        return browse(tmp_path / "page.html", **options)
+
+    return shown
+
+
+@pytest.fixture(scope="module")
+def pipeline_page(pipeline):
+    return made_once(
+        pipeline.with_suffix(".html"), lambda path: clprof("report", pipeline, "--format", "html", "-o", path)
+    )
+
+
+@pytest.fixture
+def page(browse, pipeline_page):
+    return browse(pipeline_page)
+
+
+@pytest.fixture(scope="module")
+def tuner(pipeline, tmp_path_factory):
+    return profiled_tuner(tmp_path_factory.mktemp("tuner"), pipeline)

@@ -3,20 +3,9 @@
 import pytest
 
 from pyanalysis.profile.figure import Reading
-from pyanalysis.report import html
 from pyanalysis.report.html import tiles
 from tests.report.timed import timed
 from tests.support.profiles import blank_profile
-
-
-@pytest.fixture
-def show(browse, tmp_path):
-    def shown(report, **options):
-        with (tmp_path / "page.html").open("w") as stream:
-            html.write(report, stream)
-        return browse(tmp_path / "page.html", **options)
-
-    return shown
 
 
 def row(page, line):

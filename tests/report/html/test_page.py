@@ -9,8 +9,6 @@ from pyanalysis.report import html
 from pyanalysis.report.html import lanes, packing
 from tests.report.long_trace import long_trace
 from tests.report.made_up import MadeUpProcess
-from tests.support import clprof
-from tests.support.compiling import made_once
 
 UNITS_NS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
 PIXEL = """({ x, y }) => {
@@ -33,18 +31,6 @@ def rendered(trace, path):
     with path.open("w") as stream:
         html.write(pyanalysis.analyse(trace), stream)
     return path
-
-
-@pytest.fixture(scope="module")
-def pipeline_page(pipeline):
-    return made_once(
-        pipeline.with_suffix(".html"), lambda path: clprof("report", pipeline, "--format", "html", "-o", path)
-    )
-
-
-@pytest.fixture
-def page(browse, pipeline_page):
-    return browse(pipeline_page)
 
 
 def window(page):
@@ -101,7 +87,7 @@ def test_every_link_has_a_target_and_every_figure_a_meaning_and_an_origin(page):
     assert len(hints) > 40
     assert all(re.fullmatch(r".{10,}\. \((application|replay|model)\)", hint) for hint in hints)
     assert page.locator(".profile .curves svg").count() == 6
-    page.locator(".roofline a", has_text="tiled").locator("circle").click()
+    page.locator(".roofline .dot:visible", has_text="tiled").click()
     assert page.locator(".profile:target > summary b").inner_text().strip() == "tiled"
 
 

@@ -1,6 +1,7 @@
 "use strict";
-// The theme, tables and links. These files are joined into one script, and must stay ASCII.
+// The theme and the tables. These files are joined into one script, and must stay ASCII.
 
+const THEME_KEY = "clprof-theme";
 const byId = (id) => document.getElementById(id);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
@@ -15,11 +16,38 @@ function setTheme(isDark) {
   document.dispatchEvent(new Event("theme"));
 }
 
+/** A browser may refuse storage to a file. The choice then lasts as long as the page. */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+/** A reader who switches back to the system's theme follows the system again. */
 function followTheme() {
   const preference = matchMedia("(prefers-color-scheme: dark)");
-  setTheme(preference.matches);
-  preference.addEventListener("change", () => setTheme(preference.matches));
-  byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
+  let chosen = withStorage((storage) => storage.getItem(THEME_KEY));
+  const apply = () => setTheme(chosen ? chosen === "dark" : preference.matches);
+  apply();
+  preference.addEventListener("change", apply);
+  byId("theme").addEventListener("click", () => {
+    const isDark = document.documentElement.dataset.theme !== "dark";
+    chosen = isDark === preference.matches ? null : isDark ? "dark" : "light";
+    withStorage((storage) => (chosen ? storage.setItem(THEME_KEY, chosen) : storage.removeItem(THEME_KEY)));
+    apply();
+  });
+}
+
+/** What a cell says, with all the options of its build and without its controls. */
+function wordsOf(cell) {
+  const words = (node) => {
+    if (node.nodeType === Node.TEXT_NODE) return node.data;
+    if (node.matches("button")) return "";
+    return node.matches(".variant[title]") ? node.title : [...node.childNodes].map(words).join(" ");
+  };
+  return words(cell).replace(/\s+/g, " ").trim();
 }
 
 /** Numbers start with the largest, and words with the first. Unknown values always come last. */
@@ -32,7 +60,7 @@ function sortBy(heading) {
   const collator = new Intl.Collator("en", { numeric: true });
   const keyed = cells.map((cell) => ({
     row: cell.parentElement,
-    key: isNumeric ? Number(cell.dataset.value) : cell.textContent.trim(),
+    key: isNumeric ? Number(cell.dataset.value) : wordsOf(cell),
   }));
   const compare = (a, b) => (isNumeric ? a - b : collator.compare(a, b)) * (descends ? -1 : 1);
   keyed.sort((a, b) => Number.isNaN(a.key) - Number.isNaN(b.key) || compare(a.key, b.key) || 0);
@@ -44,26 +72,33 @@ function sortBy(heading) {
 function filterRows(input) {
   const words = input.value.toLowerCase().split(/\s+/);
   for (const row of byId(input.dataset.table).tBodies[0].rows) {
-    const text = row.cells[0].textContent.toLowerCase();
+    const text = wordsOf(row.cells[0]).toLowerCase();
     row.hidden = !words.every((word) => text.includes(word));
+  }
+}
+
+function filterAll() {
+  all(".filter").forEach(filterRows);
+}
+
+function clearFilter(table) {
+  const input = all(".filter").find((one) => one.dataset.table === table.id);
+  input.value = "";
+  filterRows(input);
+}
+
+/** A dot of the roofline and its entry in the key light up together. */
+function pairUp({ target }) {
+  const link = target.closest?.(".keyed a");
+  for (const one of all(".keyed .paired")) one.classList.remove("paired");
+  for (const one of link ? all("a", link.closest(".keyed")) : []) {
+    if (one.getAttribute("href") === link.getAttribute("href")) one.classList.add("paired");
   }
 }
 
 function unfold(button, isOpen) {
   button.setAttribute("aria-expanded", isOpen);
   button.closest("tr").nextElementSibling.hidden = !isOpen;
-}
-
-/** Open whatever hides the target of a link. */
-function reveal(hash) {
-  const target = byId(hash.slice(1));
-  if (!target) return;
-  for (let fold = target.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
-  if (target.matches("tr")) {
-    target.hidden = false;
-    for (const button of all(".unfold", target)) unfold(button, true);
-  }
-  target.scrollIntoView();
 }
 
 /** A long listing starts at the line that is unfolded, which is its hottest. */
@@ -98,7 +133,6 @@ const CLICKS = {
   ".sortable thead th": sortBy,
   ".unfold": (button) => unfold(button, button.getAttribute("aria-expanded") !== "true"),
   ".copy": copy,
-  "a[href^='#']": (link) => reveal(link.getAttribute("href")),
 };
 
 followTheme();
@@ -107,13 +141,14 @@ all(".profile[open]").forEach(scrollToUnfolded);
 for (const summary of all(".profile > summary")) {
   summary.addEventListener("click", () => requestAnimationFrame(() => scrollToUnfolded(summary.parentElement)));
 }
-reveal(location.hash);
-addEventListener("hashchange", () => reveal(location.hash));
+for (const keyed of all(".keyed")) {
+  for (const type of ["pointerover", "pointerleave", "focusin"]) keyed.addEventListener(type, pairUp);
+}
 addEventListener("scroll", markSection, { passive: true });
 document.addEventListener("input", ({ target }) => target.matches(".filter") && filterRows(target));
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
   for (const [selector, act] of Object.entries(CLICKS)) {
-    const found = target.closest(selector);
-    if (found) act(found);
+    const found = event.target.closest(selector);
+    if (found) act(found, event);
   }
 });

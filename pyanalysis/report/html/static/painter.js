@@ -106,7 +106,8 @@ class Painter {
     this.box("card", 0, 0, this.right, RULER);
     for (const time of this.ticks(step)) {
       this.box("muted", Math.round(this.x(time)), 6, 1, RULER - 6, 0.5);
-      this.text("muted", spellMoment(time, step, this.view.to), this.x(time) + 5, RULER / 2, 200);
+      const [moment, x] = [spellMoment(time, step, this.view.to), this.x(time) + 5];
+      if (x + this.pen.measureText(moment).width <= this.right) this.text("muted", moment, x, RULER / 2, 200);
     }
     this.drawOverview();
   }

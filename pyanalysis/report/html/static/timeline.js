@@ -10,6 +10,13 @@ function button(text, act) {
   return made;
 }
 
+/** The profile of that launch, or else of its shape. Without one, the row of its shape or of its kernel. */
+function figuresOf({ kernel, shape }, launch) {
+  const alike = all("[data-shape]").filter(({ dataset }) => dataset.kernel === kernel && dataset.shape === shape);
+  const profiles = alike.filter((one) => one.matches(".profile"));
+  return profiles.find(({ dataset }) => +dataset.launch === launch) ?? profiles[0] ?? alike[0] ?? byId(`kernel-${kernel}`);
+}
+
 class Timeline {
   constructor(spans) {
     const [from, to] = spans.extent(spans.lanes);
@@ -120,11 +127,8 @@ class Timeline {
       const relation = label.kind === "call" ? "Its command" : "Its call";
       parts.push(button(`${relation}: ${this.name(view.partner)}`, () => this.visit(view.partner)));
     }
-    const row = label.kernel && byId(`kernel-${label.kernel}`);
-    if (row) {
-      const href = row.querySelector("a")?.getAttribute("href") ?? `#${row.id}`;
-      parts.push(Object.assign(element("a", "This kernel's figures"), { href }));
-    }
+    const figures = label.kernel && figuresOf(label, spans.others[span] ? -1 : spans.number[span]);
+    if (figures) parts.push(Object.assign(element("a", "This kernel's figures"), { href: `#${figures.id}` }));
     return parts;
   }
 
@@ -244,12 +248,16 @@ class Timeline {
     this.fitSelection();
   }
 
-  locate(kernel) {
+  /** The longest span whose label has all that a control asks for. For a failure it is the first, by its call. */
+  locate(control) {
     const { spans } = this;
-    const wanted = spans.labels.map((label) => label.kernel === kernel);
-    this.visit(spans.best(wanted, (span) => -spans.busyBetween(span, span + 1) / (spans.others[span] + 1)));
+    const asked = JSON.parse(control.dataset.locate);
+    const wanted = spans.labels.map((label) => Object.entries(asked).every(([key, value]) => label[key] === value));
+    const meanTime = (span) => spans.busyBetween(span, span + 1) / (spans.others[span] + 1);
+    const found = spans.best(wanted, (span) => (asked.problem ? spans.start[span] : -meanTime(span)));
+    follow(control, "#timeline");
+    this.visit(asked.problem && spans.link[found] >= 0 ? spans.link[found] : found);
     this.fitSelection();
-    byId("timeline").scrollIntoView();
     byId("plot").focus({ preventScroll: true });
   }
 
@@ -270,7 +278,10 @@ class Timeline {
     on("overview", "pointerdown", centre);
     on("overview", "pointermove", centre);
     on("lanes", "scroll", () => this.redraw());
-    CLICKS[".locate"] = ({ dataset }) => this.locate(dataset.kernel);
+    CLICKS["[data-locate]"] = (control, event) => {
+      event.preventDefault();
+      this.locate(control);
+    };
     new ResizeObserver(() => this.redraw()).observe(byId("plot"));
     document.addEventListener("theme", () => {
       painter.colours.clear();
