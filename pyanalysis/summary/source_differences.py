@@ -9,7 +9,7 @@ from os.path import commonprefix
 from pyanalysis.grouping import grouped
 from pyanalysis.text import decode, shortened
 
-_CONTEXT = re.compile(r"(?:\S ?)?[\w.]*$")
+_CONTEXT = re.compile(r"(?:\S{1,2} ?)?[\w.]*$")
 """The start of the word that differs, and the sign before it."""
 _MAX_CONTEXT, _MAX_QUOTED = 10, 20
 _COMMENT_STARTS = (b"//", b"/*", b"* ")

@@ -53,7 +53,7 @@ def test_with_16_options_every_label_in_the_text_singles_out_its_build(tmp_path,
             ["line 2: u; line 3: v;", "line 2: u; line 3: w;", "line 2: t;"],
         ),
         (["k() {}", "k() {}\nint x;"], ["no more lines", "line 2: int x;"]),
-        (["// fast\nk() {}", "// slow\nk() {}"], ["line 1: / fast", "line 1: / slow"]),
+        (["// fast\nk() {}", "// slow\nk() {}"], ["line 1: // fast", "line 1: // slow"]),
         (
             [f"k() {{ {'x += 1; ' * 500}y = {value}; }}" for value in ("sin(x)", "cos(x)")],
             ["line 1: = sin(x); }", "line 1: = cos(x); }"],

@@ -33,7 +33,7 @@ class FailedBuild:
 
     @property
     def first_error(self) -> str:
-        return DRIVERS_FILE.sub("<source>", first_error("\n".join(self.log)))
+        return first_error("\n".join(self.log))
 
 
 @dataclass(frozen=True)
@@ -109,6 +109,7 @@ def _log(trace: TraceReader, blob: str | None) -> list[str]:
         content = trace.blobs.read(blob).rstrip(b"\0\n") if blob else b"The driver gave no log."
     except TraceError as error:
         return [str(error)]
-    lines = [decode(line).expandtabs(4) for line in content[:_MAX_LOG_BYTES].splitlines()]
+    shown = (decode(line).expandtabs(4) for line in content[:_MAX_LOG_BYTES].splitlines())
+    lines = [DRIVERS_FILE.sub("<source>", line) for line in shown]
     cut = len(content) - _MAX_LOG_BYTES
     return [*lines, f"... and {cut:,} more bytes in blobs/{blob}"] if cut > 0 else lines
