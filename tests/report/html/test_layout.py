@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.report.html.measuring import NARROW, WIDE, assert_fits, dot_targets
+from tests.report.timed import timed
 from tests.report.tuner import builds_that_fit
 
 
@@ -39,3 +40,10 @@ def test_at_390_pixels_everything_fits_and_can_be_read(browse, pipeline_page):
     page = browse(pipeline_page, viewport=NARROW)
     assert_fits(page)
     assert min(page.locator(f"{picture}:visible").count() for picture in (".segments", ".banks")) > 0
+
+
+def test_a_gpus_stalls_and_machine_code_fit_390_pixels_under_the_fullest_top_bar(show, pipeline):
+    page = show(timed(pipeline), viewport=NARROW)
+    page.evaluate("byId('theme').before(...['Patches', 'Ranks'].map(name => element('a', name)))")
+    page.evaluate("all('nav a:not([href])').forEach(one => one.href = '#top')")
+    assert_fits(page)
