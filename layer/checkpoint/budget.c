@@ -1,11 +1,18 @@
 #include "checkpoint/budget.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include "base/files.h"
 #include "base/options.h"
 #include "checkpoint/host_memory.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define DEFAULT_BUDGET_BYTES (4096 * MIB)
+#define MAX_STRETCHED_BYTES (4 * DEFAULT_BUDGET_BYTES)
+
+/* The default budget stretches to these parts of what is free on the device and on the disk. */
+enum { DEVICE_STRETCH_DIVISOR = 2, DISK_STRETCH_DIVISOR = 8 };
 
 /* The part of a device's memory that is left for the driver, and for what the application allocates next. */
 enum { HEADROOM_DIVISOR = 8 };
@@ -14,16 +21,24 @@ enum { HEADROOM_DIVISOR = 8 };
 #define HOST_HEADROOM_BYTES (256 * MIB)
 
 static uint64_t budget_bytes;
+static bool is_default;
 static uint64_t disk_bytes;
+/* What the checkpoints that are still on a device reach, and the size of their copies. */
 static _Atomic uint64_t waiting_bytes;
+static _Atomic uint64_t shadow_bytes;
 
 void budget_start(void) {
     budget_bytes = option_size("CLPROF_CHECKPOINT_BUDGET", DEFAULT_BUDGET_BYTES);
+    is_default = !option_text("CLPROF_CHECKPOINT_BUDGET");
 }
 
 void budget_forked(void) {
     disk_bytes = 0;
-    waiting_bytes = 0;
+    waiting_bytes = shadow_bytes = 0;
+}
+
+static uint64_t stretched_budget(uint64_t room_bytes) {
+    return is_default && room_bytes > budget_bytes ? smaller(room_bytes, MAX_STRETCHED_BYTES) : budget_bytes;
 }
 
 static unsigned long long mebibytes(uint64_t bytes) {
@@ -64,40 +79,62 @@ bool budget_reserve_shadows(struct capture *capture) {
     }
     uint64_t free_bytes = free_device_bytes(capture);
     uint64_t waiting = atomic_fetch_add(&waiting_bytes, footprint) + footprint;
-    capture->reserved_bytes = footprint;
-    if (waiting > budget_bytes) {
+    uint64_t copies = shadow_bytes += capture_copies_bytes(capture);
+    capture->is_reserved = true;
+    if (waiting > stretched_budget(free_bytes / DEVICE_STRETCH_DIVISOR / PHASE_COUNT)) {
         capture_skip(capture,
                      "earlier checkpoints that were still waiting for their launches filled the budget; "
                      "raise it with --checkpoint-budget %lluM",
                      mebibytes(waiting * PHASE_COUNT));
-    } else if (footprint > 0 && waiting * PHASE_COUNT > free_bytes) {
+    } else if (footprint > 0 && copies > free_bytes) {
         capture_skip(
             capture,
             "its copies need %llu MiB, and the device has about %llu MiB free, which --checkpoint-budget "
             "cannot raise; profile a smaller problem",
-            mebibytes(waiting * PHASE_COUNT), mebibytes(free_bytes));
+            mebibytes(copies), mebibytes(free_bytes));
     } else {
-        check_host_memory(capture, waiting * PHASE_COUNT);
+        check_host_memory(capture, copies);
     }
-    if (capture_is_skipped(capture))
+    if (capture_is_skipped(capture)) {
+        /* With the earlier ones gone, a later launch may fit. */
+        capture->fate = waiting > footprint ? FOUND_NO_ROOM : KEPT;
         budget_release_shadows(capture);
+    }
     return !capture_is_skipped(capture);
 }
 
 void budget_release_shadows(struct capture *capture) {
-    waiting_bytes -= capture->reserved_bytes;
-    capture->reserved_bytes = 0;
+    if (capture->is_reserved) {
+        waiting_bytes -= capture->footprint_bytes;
+        shadow_bytes -= capture_copies_bytes(capture);
+    }
+    capture->is_reserved = false;
 }
 
-bool budget_has_disk(uint64_t bytes) {
-    return disk_bytes + bytes <= budget_bytes;
+/* A folder in memory has none to spare: its files take what the application may need. */
+static uint64_t spare_disk_bytes(void) {
+    struct statfs disk;
+    if (statfs(options.output, &disk) != 0 || disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC)
+        return 0;
+    return (disk_bytes + disk.f_bavail * (uint64_t)disk.f_bsize) / DISK_STRETCH_DIVISOR;
+}
+
+uint64_t budget_lacking_disk(uint64_t bytes) {
+    uint64_t needed = disk_bytes + bytes;
+    uint64_t allowed = needed > budget_bytes ? stretched_budget(spare_disk_bytes()) : budget_bytes;
+    return needed > allowed ? needed - allowed : 0;
 }
 
 void budget_spend_disk(uint64_t bytes) {
     disk_bytes += bytes;
 }
 
+void budget_refund_disk(uint64_t bytes) {
+    disk_bytes -= bytes;
+}
+
 bool budget_skip_for_disk(struct capture *capture, uint64_t needed_bytes) {
+    capture->fate = FOUND_NO_ROOM;
     return capture_skip(capture,
                         "its snapshots need %llu MiB of disk, more than is left of the budget; raise it with "
                         "--checkpoint-budget %lluM, or choose fewer launches with -k",

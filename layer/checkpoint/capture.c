@@ -307,6 +307,13 @@ void capture_free(struct capture *capture) {
     free(capture);
 }
 
+uint64_t capture_copies_bytes(const struct capture *capture) {
+    uint64_t bytes = 0;
+    for (cl_uint index = 0; index < capture->region_count; index++)
+        bytes += capture->regions[index].bytes * region_phases(&capture->regions[index]);
+    return bytes;
+}
+
 bool capture_write_rows(struct capture *capture) {
     bool written = true;
     for (cl_uint index = 0; index < capture->argument_count; index++) {

@@ -1,10 +1,11 @@
 /* A checkpoint on its way from the launch to the disk. */
 #pragma once
 
-#include "checkpoint/bindings.h"
-#include "track/launch.h"
+#include "checkpoint/history.h"
 
 enum phase { BEFORE, AFTER, PHASE_COUNT };
+
+enum { PIECE_BYTES = 4 << 20 };
 
 /* A range of memory that the launch can reach, and its copy for each phase. */
 struct region {
@@ -18,6 +19,8 @@ struct region {
     uint64_t origin;
     size_t bytes;
     bool host_visible;
+    /* The kernel cannot write it, so its first copy serves for both phases. */
+    bool is_read_only;
     void *shadows[PHASE_COUNT];
     /* In their place, the pixels of an image that the driver would not copy to a buffer. */
     char *host_copies[PHASE_COUNT];
@@ -32,6 +35,10 @@ struct argument {
 struct capture {
     struct capture *next;
     uint32_t id;
+    /* NULL unless the default selection chose it, and the driver has accepted the launch. */
+    struct pick *pick;
+    /* KEPT, unless another launch of its kernel might do better. */
+    enum fate fate;
     const struct route *route;
     cl_device_id device;
     bool on_cpu;
@@ -51,8 +58,8 @@ struct capture {
     uint64_t footprint_bytes;
     /* Whether the application can free any of its memory while a copy still holds it. */
     bool uses_host_memory;
-    /* What its shadows count against the budget. */
-    uint64_t reserved_bytes;
+    /* Whether its shadows count against the budget. */
+    bool is_reserved;
 
     /* Each copy waits for the one before it, so the last stands for all. */
     cl_uint copy_count;
@@ -73,6 +80,18 @@ bool capture_skip(struct capture *capture, const char *format, ...) __attribute_
 static inline bool capture_is_skipped(const struct capture *capture) {
     return capture->reason[0] != '\0';
 }
+
+/* The phases for which it has a copy of its own. */
+static inline enum phase region_phases(const struct region *region) {
+    return region->is_read_only ? AFTER : PHASE_COUNT;
+}
+
+static inline size_t capture_max_pieces(const struct capture *capture) {
+    return capture->footprint_bytes / PIECE_BYTES + capture->region_count;
+}
+
+/* The size of all its copies. */
+uint64_t capture_copies_bytes(const struct capture *capture);
 
 static inline cl_event capture_last_copy(const struct capture *capture) {
     return capture->copy_count ? capture->copies[capture->copy_count - 1] : NULL;

@@ -8,7 +8,9 @@
 
 #include "base/clock.h"
 #include "checkpoint/budget.h"
+#include "checkpoint/ledger.h"
 #include "checkpoint/local_size.h"
+#include "checkpoint/read_only.h"
 #include "checkpoint/selection.h"
 #include "checkpoint/shadows.h"
 #include "checkpoint/store.h"
@@ -37,11 +39,13 @@ static void start(void) {
 static void forked(void) {
     selection_forked();
     budget_forked();
+    ledger_forked();
     store_forked();
     last_id = 0;
 }
 
 static void copy_before(struct capture *capture, struct launch *launch) {
+    read_only_mark_regions(capture, launch);
     if (local_size_is_invalid(launch)) {
         capture_skip(capture,
                      "the driver accepted a local size that OpenCL forbids for this kernel and device");
@@ -62,11 +66,12 @@ static void copy_before(struct capture *capture, struct launch *launch) {
 static void before_launch(struct launch *launch) {
     struct bindings *bindings = bindings_of(launch->kernel);
     struct choice choice = bindings ? selection_choose(launch, bindings) : (struct choice){0};
-    struct attempt *attempt = choice.take || choice.device_ns ? calloc(1, sizeof *attempt) : NULL;
+    struct attempt *attempt = choice.take || choice.decision.device_ns ? calloc(1, sizeof *attempt) : NULL;
     if (!attempt)
         return;
     attempt->choice = choice;
     launch->hook_data = attempt;
+    launch->is_checkpointed = choice.take;
     if (choice.take) {
         int64_t start_ns = clock_system_ns();
         attempt->capture = capture_new(launch, bindings);
@@ -122,6 +127,7 @@ static cl_event complete(const struct attempt *attempt, const struct launch *lau
     const struct object *device = launch->queue->queue.device;
     cl_event marker = capture->context ? copy_after(capture, launch, kernel_event) : NULL;
     capture->id = ++last_id;
+    capture->pick = attempt->choice.decision.pick;
     if (!capture_write_rows(capture))
         capture_skip(capture, "the trace could take no more rows");
     checkpoints_write(&(struct checkpoints_row){
@@ -139,12 +145,12 @@ static cl_event after_launch(struct launch *launch, cl_int result, cl_event kern
     struct attempt *attempt = launch->hook_data;
     struct bindings *bindings = bindings_of(launch->kernel);
     if (result != CL_SUCCESS && bindings)
-        selection_rejected(bindings, attempt ? &attempt->choice : NULL);
+        selection_rejected(launch, bindings, attempt ? attempt->choice.decision.pick : NULL);
     if (!attempt)
         return NULL;
     cl_event marker = NULL;
-    if (kernel_event && attempt->choice.device_ns)
-        time_launch(launch->route, kernel_event, attempt->choice.device_ns);
+    if (kernel_event && attempt->choice.decision.device_ns)
+        time_launch(launch->route, kernel_event, attempt->choice.decision.device_ns);
     if (attempt->capture) {
         if (kernel_event)
             marker = complete(attempt, launch, kernel_event);

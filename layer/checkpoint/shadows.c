@@ -79,7 +79,7 @@ bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
     capture->context = context;
     for (struct region *region = capture->regions; region < capture->regions + capture->region_count;
          region++) {
-        for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
+        for (enum phase phase = BEFORE; phase < region_phases(region); phase++) {
             region->shadows[phase] = new_shadow(capture, region);
             if (!region->shadows[phase]) {
                 shadows_release(capture);
@@ -140,7 +140,8 @@ bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enu
                             cl_uint wait_count, const cl_event *wait_list) {
     for (cl_uint index = 0; index < capture->argument_count; index++) {
         const struct argument *argument = &capture->arguments[index];
-        if (!argument->span.source || is_repeat(capture, index))
+        if (!argument->span.source || is_repeat(capture, index) ||
+            phase >= region_phases(&capture->regions[argument->row.memory.value]))
             continue;
         cl_event *done = &capture->copies[capture->copy_count];
         cl_int error = enqueue_copy(capture, queue, argument, phase, wait_count, wait_list, done);

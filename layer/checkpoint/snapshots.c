@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "checkpoint/budget.h"
+#include "checkpoint/ledger.h"
 #include "checkpoint/shadows.h"
 
-enum { PIECE_BYTES = 4 << 20, MIN_PINNED_FOOTPRINT_BYTES = 4 * PIECE_BYTES };
+enum { MIN_PINNED_FOOTPRINT_BYTES = 4 * PIECE_BYTES };
 
 struct job {
     struct capture *capture;
@@ -21,6 +22,8 @@ struct job {
     struct blob_name *planned;
     size_t planned_count;
     uint64_t new_bytes;
+    struct holding *holding;
+    bool has_changes;
 };
 
 static bool is_planned(const struct job *job, const struct blob_name *name) {
@@ -32,11 +35,17 @@ static bool is_planned(const struct job *job, const struct blob_name *name) {
 
 static bool keep_piece(struct job *job, const void *content, size_t bytes, struct blob_name *name) {
     *name = blob_name_of(content, bytes);
-    if (blob_exists(name) || (job->planned && is_planned(job, name)))
+    if (blob_exists(name)) {
+        ledger_hold(job->holding, name, 0);
+        return true;
+    }
+    if (job->planned && is_planned(job, name))
         return true;
     if (job->planned)
         job->planned[job->planned_count++] = *name;
-    else if (!blob_write(content, bytes, name))
+    else if (blob_write(content, bytes, name))
+        ledger_hold(job->holding, name, bytes);
+    else
         return capture_skip(job->capture, "a snapshot could not be written: %s", strerror(errno));
     job->new_bytes += bytes;
     return true;
@@ -46,13 +55,16 @@ static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
     const struct region *region = &job->capture->regions[memory];
     size_t bytes = smaller(region->bytes - offset, PIECE_BYTES);
     struct blob_name names[PHASE_COUNT];
-    for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
+    for (enum phase phase = BEFORE; phase < region_phases(region); phase++) {
         char *view = job->views[phase];
         if ((!view && !shadows_read(job->capture, job->queue, region, phase, offset, bytes, job->content)) ||
             !keep_piece(job, view ? view + offset : job->content, bytes, &names[phase]))
             return false;
         job->progress();
     }
+    if (region->is_read_only)
+        names[AFTER] = names[BEFORE];
+    job->has_changes |= strcmp(names[BEFORE].text, names[AFTER].text) != 0;
     struct snapshots_row row = {
         .checkpoint = job->capture->id,
         .memory = memory,
@@ -66,12 +78,12 @@ static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
 
 static bool visit_memory(struct job *job, cl_uint memory) {
     const struct region *region = &job->capture->regions[memory];
-    for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++)
+    for (enum phase phase = BEFORE; phase < region_phases(region); phase++)
         job->views[phase] = shadows_map(job->capture, job->queue, region, phase);
     bool visited = true;
     for (size_t offset = 0; visited && offset < region->bytes; offset += PIECE_BYTES)
         visited = visit_piece(job, memory, offset);
-    for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++)
+    for (enum phase phase = BEFORE; phase < region_phases(region); phase++)
         shadows_unmap(job->capture, job->queue, region, phase, job->views[phase]);
     return visited;
 }
@@ -86,15 +98,15 @@ static bool visit_pieces(struct job *job) {
 /* Near the end of the budget a dry run decides, so that none of it goes on half a checkpoint. */
 static bool fits(struct job dry_run) {
     struct capture *capture = dry_run.capture;
-    if (budget_has_disk(capture->footprint_bytes * PHASE_COUNT))
+    if (budget_lacking_disk(capture_copies_bytes(capture)) == 0)
         return true;
-    size_t max_pieces = capture->footprint_bytes / PIECE_BYTES + capture->region_count;
-    dry_run.planned = calloc(max_pieces * PHASE_COUNT, sizeof *dry_run.planned);
+    dry_run.planned = calloc(capture_max_pieces(capture) * PHASE_COUNT, sizeof *dry_run.planned);
     bool visited =
         dry_run.planned ? visit_pieces(&dry_run) : capture_skip(capture, "the host ran out of memory");
     free(dry_run.planned);
-    return visited &&
-           (budget_has_disk(dry_run.new_bytes) || budget_skip_for_disk(capture, dry_run.new_bytes));
+    uint64_t bytes = dry_run.new_bytes;
+    return visited && (budget_lacking_disk(bytes) == 0 || ledger_make_room(dry_run.holding, bytes) ||
+                       budget_skip_for_disk(capture, bytes));
 }
 
 /* A GPU copies several times faster into pinned host memory, but pinning takes milliseconds. */
@@ -138,13 +150,15 @@ uint64_t snapshots_store(struct capture *capture, void (*progress)(void)) {
         capture_skip(capture, "the driver gave no queue for reading its snapshots (error %d)", error);
         return 0;
     }
+    job.holding = ledger_open(capture);
     open_content(&job);
     if (!job.content)
         capture_skip(capture, "the host ran out of memory");
-    else if (fits(job))
-        visit_pieces(&job);
+    else if (fits(job) && visit_pieces(&job) && !job.has_changes)
+        capture->fate = CHANGED_NOTHING;
     close_content(&job);
     cl->clReleaseCommandQueue(job.queue);
     budget_spend_disk(job.new_bytes);
+    ledger_close(job.holding, !capture_is_skipped(capture));
     return job.new_bytes;
 }

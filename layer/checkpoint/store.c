@@ -113,6 +113,8 @@ static int64_t waited_since(int64_t start_ns, int64_t end_ns) {
 
 static void write_end(const struct capture *capture, struct checkpoint_ends_row row) {
     bool skipped = capture_is_skipped(capture);
+    if (capture->pick)
+        capture->pick->fate = capture->fate;
     row.checkpoint = capture->id;
     row.outcome = skipped ? CHECKPOINT_ENDS_OUTCOME_SKIPPED : CHECKPOINT_ENDS_OUTCOME_STORED;
     row.reason = skipped ? capture->reason : NULL;
@@ -129,6 +131,9 @@ static void finish(struct capture *capture, cl_int status) {
     else if (copy && capture->route->cl.clWaitForEvents(1, &copy) != CL_SUCCESS)
         capture_skip(capture, "the device failed to copy its memory");
     if (!capture_is_skipped(capture)) {
+        /* The driver's callback may come later than a search for room, which weighs this time. */
+        if (capture->pick)
+            capture->pick->device_ns = event_device_ns(capture->route, capture->kernel_event);
         int64_t copy_ns = shadows_copy_ns(capture);
         row.copy_ns = (struct maybe_i64)SOME_IF(copy_ns > 0, copy_ns);
         row.stored_bytes = (int64_t)snapshots_store(capture, note_progress);

@@ -187,7 +187,8 @@ void launch_begin(struct launch *launch, struct command *command, cl_kernel kern
     command->was_hooked = hooks && is_valid && launch->kernel;
     if (command->was_hooked)
         hooks->before_launch(launch);
-    begin(command, COMMANDS_KIND_LAUNCH, launch->shape, NO_BYTES, wants_times || launch->hook_data);
+    wants_times |= launch->hook_data && launch->is_checkpointed;
+    begin(command, COMMANDS_KIND_LAUNCH, launch->shape, NO_BYTES, wants_times);
     if (launch->hook_data)
         command->event_at = &command->event;
 }

@@ -27,4 +27,6 @@ struct launch {
     bool wants_event;
     /* Belongs to the hooks; starts as NULL. */
     void *hook_data;
+    /* Set with `hook_data`. Such a launch is timed under --time-every too. */
+    bool is_checkpointed;
 };

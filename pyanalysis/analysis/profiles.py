@@ -38,6 +38,7 @@ def profile_of(
         shape_device_ns=shape.device_ns if shape else None,
         shape=shape,
         build_options=checkpoint.kernel.build_options or "",
+        changes_memory=checkpoint.changes_memory,
         sections=tuple(statuses.values()),
         tables=checkpoint.replay,
     )

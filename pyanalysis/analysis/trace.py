@@ -1,12 +1,15 @@
 """Every figure of a trace: the overview of its log, and a profile of each checkpointed launch."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from pyanalysis.analysis.profiles import profile_of
+from pyanalysis.analysis.profiles import profile_of, with_figures
+from pyanalysis.grouping import grouped
 from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.profile.profile import Profile
 from pyanalysis.sections.section import Modelling
+from pyanalysis.summary import families
 from pyanalysis.summary.call_sites import CallSite, call_sites, with_launch_sites
 from pyanalysis.summary.host.api_misuse import ApiUsage
 from pyanalysis.summary.overview import Overview, overview
@@ -19,7 +22,7 @@ from pyanalysis.trace.reader import TraceReader
 @dataclass(frozen=True)
 class Analysis(Overview):
     profiles: tuple[Profile, ...]
-    """By kernel, those with the most weight first."""
+    """By kernel, those that stand for most time first."""
     call_sites: tuple[CallSite, ...]
     api_usage: tuple[ApiUsage, ...] = field(metadata=NOT_IN_JSON)
     """One for each process."""
@@ -32,6 +35,12 @@ class Analysis(Overview):
         profiled = {id(one.shape) for one in self.profiles_of(kernel.id) if one.is_replayed}
         return [shape for shape in kernel.shapes if id(shape) not in profiled]
 
+    def unrepresented_shapes(self, kernel: KernelFigures) -> list[ShapeFigures]:
+        """Those that no profile stands for, the hottest first."""
+        parts = _parts(kernel, self.profiles_of(kernel.id))
+        represented = {id(shape) for part in parts for shape in part.shapes}
+        return [shape for shape in kernel.shapes if id(shape) not in represented]
+
 
 def analyse(trace: TraceReader, summaries: Sequence[ProcessSummary], modelling: Modelling) -> Analysis:
     """`summaries` has one entry for each of the trace's processes, in their order."""
@@ -40,6 +49,8 @@ def analyse(trace: TraceReader, summaries: Sequence[ProcessSummary], modelling: 
     found = _profiles(trace, summaries, merged, modelling)
     for one in sorted(found, key=lambda p: (not p.is_replayed, -(p.weight_ns or 0), -(p.device_ns or 0))):
         by_kernel.setdefault(one.kernel_id, []).append(one)
+    for kernel in merged.kernels:
+        by_kernel[kernel.id] = _with_families(kernel, by_kernel[kernel.id])
     ordered = sorted(by_kernel.values(), key=lambda same: -sum(_weights(same)))
     damage = (Note("damaged", problem) for problem in trace.problems)
     sites = call_sites(summaries)
@@ -70,13 +81,47 @@ def _profiles(
             )
 
 
-def _weights(profiles: Sequence[Profile]) -> Iterable[int]:
+def _parts(kernel: KernelFigures, profiles: Iterable[Profile]) -> list[families.Part]:
+    return families.divide(kernel.shapes, (one.shape for one in profiles if one.is_replayed and one.shape))
+
+
+def _with_families(kernel: KernelFigures, profiles: Sequence[Profile]) -> list[Profile]:
+    """The same profiles, in order. Each shape's most typical one stands for its part of the kernel."""
+    parts = {id(part.profiled): part for part in _parts(kernel, profiles)}
+    ordered = []
+    for shape, same in grouped((id(one.shape), one) for one in profiles if one.is_replayed).items():
+        first, *others = sorted(same, key=_untypicality)
+        if part := parts.get(shape):
+            first = with_figures(replace(first, family=families.family_figures(part)))
+        ordered.append([first, *others])
+    ordered.sort(key=lambda same: -_weight_with_family(same[0]))
+    return [*(one for same in ordered for one in same), *(one for one in profiles if not one.is_replayed)]
+
+
+def _untypicality(profile: Profile) -> tuple[bool, float]:
+    replayed_ns = profile.device_ns if profile.replay.same_device else None
+    return families.untypicality(profile.shape, replayed_ns or profile.application_ns, profile.changes_memory)
+
+
+def _weight_with_family(profile: Profile) -> float:
+    """Its own shape's weight, in proportion to all that it stands for."""
+    shape, family = profile.shape, profile.family
+    scale = family.represented_fraction / shape.fraction if family and shape and shape.fraction else 1
+    return (profile.weight_ns or 0) * scale
+
+
+def _weights(profiles: Sequence[Profile]) -> Iterable[float]:
     """One for each replayed shape."""
-    return {id(one.shape): one.weight_ns or 0 for one in reversed(profiles) if one.is_replayed}.values()
+    return {id(one.shape): _weight_with_family(one) for one in reversed(profiles) if one.is_replayed}.values()
 
 
 def _with_profiled_fraction(kernel: KernelFigures, profiles: Sequence[Profile]) -> KernelFigures:
     if not kernel.device_ns:
         return kernel
     profiled = {id(one.shape): one.shape_device_ns or 0 for one in profiles if one.is_replayed}
-    return replace(kernel, profiled_fraction=sum(profiled.values()) / kernel.device_ns)
+    represented = math.fsum(one.family.represented_fraction for one in profiles if one.family)
+    return replace(
+        kernel,
+        profiled_fraction=sum(profiled.values()) / kernel.device_ns,
+        represented_fraction=min(represented, 1),
+    )

@@ -11,6 +11,7 @@ from pyanalysis.profile.figure import Reading, Remark
 from pyanalysis.profile.instructions import InstructionCounts
 from pyanalysis.profile.occupancy import Advice, Occupancy, ResourceFigures, TailEffect
 from pyanalysis.profile.roofline import Roofline, SizeWarning, Throughput
+from pyanalysis.summary.families import FamilyFigures
 from pyanalysis.summary.totals import ShapeFigures
 from pyanalysis.trace.launches import Size
 from pyanalysis.trace.results import RAN, SectionStatus
@@ -50,7 +51,7 @@ class Profile:
     shape_median_ns: int | None = None
     """The median of the application's launches of this kernel and shape."""
     shape_device_ns: int | None = None
-    """Their total: the time that this profile stands for."""
+    """Their total."""
     sampled_fraction: float | None = None
     """The share of global and local accesses whose addresses were kept."""
     replay: ReplayFigures = field(default_factory=ReplayFigures)
@@ -87,6 +88,7 @@ class Profile:
     build_options: str = field(default="", metadata=NOT_IN_JSON, repr=False)
     read_only_arguments: frozenset[int] = field(default=frozenset(), metadata=NOT_IN_JSON, repr=False)
     """Those whose memory was created with `CL_MEM_READ_ONLY`."""
+    changes_memory: bool = field(default=True, metadata=NOT_IN_JSON, repr=False)
     sections: tuple[SectionStatus, ...] = ()
     figures: dict[str, Reading] = field(default_factory=dict)
     """Each declared figure that is known, by its key."""
@@ -101,6 +103,8 @@ class Profile:
     time_by_loop: tuple[samples.LoopTime, ...] = ()
     """The hottest first."""
     bottleneck: samples.Bottleneck | None = None
+    family: FamilyFigures | None = None
+    """Only on the replayed profile that stands for its shape."""
     machine_code: tuple[samples.Instruction, ...] = field(default=(), metadata=NOT_IN_JSON, repr=False)
     """In order of address."""
     architecture: Architecture | None = field(default=None, metadata=NOT_IN_JSON, repr=False)

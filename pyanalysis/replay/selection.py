@@ -1,19 +1,25 @@
 """Which checkpoints are worth replaying."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import accumulate
 
 from pyanalysis.grouping import grouped
+from pyanalysis.summary import families
 from pyanalysis.summary.kernel_times import kernel_times
 from pyanalysis.summary.launch_scan import scan_launches
+from pyanalysis.summary.totals import ShapeFigures, first_examples, shape_figures
 from pyanalysis.trace.checkpoints import Checkpoint, checkpoints
+from pyanalysis.trace.launches import LaunchKey
 from pyanalysis.trace.reader import TraceReader
 
 HOTTEST_KERNELS = 10
 _MAX_SHAPES = 4
 _MIN_COVERED_SHARE = 0.95
-"""The share of a kernel's device time that its replayed shapes should cover."""
+"""The replayed launches should stand for this share of the time that all of a kernel's checkpoints do."""
+_TYPICAL_FACTOR = 1.5
 
 
 @dataclass(frozen=True)
@@ -21,24 +27,43 @@ class Candidate:
     checkpoint: Checkpoint
     application_ns: int | None
     """The launch's own device time."""
-    shape_fraction: float = 0
-    """The share of its kernel's time that launches of its shape took, in every process."""
+    part: families.Part | None = None
+    """The launches, of every process, that the checkpoints of its shape stand for."""
+
+    @property
+    def fraction(self) -> float:
+        """Their share of the kernel's time."""
+        return self.part.fraction if self.part else 0
 
 
 def candidates(trace: TraceReader, pattern: str | None = None) -> list[Candidate]:
-    """The checkpoints of the kernels that match, in the report's order of kernels and of their shapes."""
+    """The checkpoints of the kernels that match, in the report's order of kernels and of profiles."""
     by_process = [scan_launches(process) for process in trace.processes]
-    fractions = {
-        key: part for time in kernel_times(by_process).values() for key, part in time.fractions.items()
-    }
-    places = {key: place for place, key in enumerate(fractions)}
-    found = (
-        Candidate(one, launches.checkpointed_ns.get(one.command), fractions.get(one.key, 0))
+    by_kernel = grouped(
+        (one.kernel.id, Candidate(one, launches.checkpointed_ns.get(one.command)))
         for process, launches in zip(trace.processes, by_process, strict=True)
         for one in checkpoints(process)
         if pattern is None or fnmatchcase(one.kernel.name, pattern)
     )
-    return sorted(found, key=lambda one: places.get(one.checkpoint.key, len(places)))
+    examples, found = first_examples(by_process), []
+    for kernel, time in kernel_times(by_process).items():
+        if own := by_kernel.pop(kernel.id, None):
+            found += _ranked(own, shape_figures(time, examples))
+    return found + [one for own in by_kernel.values() for one in own]
+
+
+def _ranked(own: list[Candidate], shapes: dict[LaunchKey, ShapeFigures]) -> list[Candidate]:
+    usable = {one.checkpoint.key for one in own if one.checkpoint.skipped is None}
+    divided = families.divide(shapes.values(), (shape for key, shape in shapes.items() if key in usable))
+    parts = {id(part.profiled): part for part in divided}
+    places = {key: place for place, key in enumerate(shapes)}
+
+    def rank(one: Candidate) -> tuple[float, int, tuple[bool, float]]:
+        key, changes_memory = one.checkpoint.key, one.checkpoint.changes_memory
+        oddness = families.untypicality(shapes.get(key), one.application_ns, changes_memory)
+        return -one.fraction, places.get(key, len(places)), oddness
+
+    return sorted((replace(one, part=parts.get(id(shapes.get(one.checkpoint.key)))) for one in own), key=rank)
 
 
 def _hottest_kernels(ranked: Iterable[Candidate]) -> list[list[Candidate]]:
@@ -46,7 +71,7 @@ def _hottest_kernels(ranked: Iterable[Candidate]) -> list[list[Candidate]]:
 
 
 def hottest(ranked: list[Candidate]) -> list[Candidate]:
-    """For each of the hottest kernels with a checkpoint, those of the shapes that take most of its time."""
+    """For each of the hottest kernels with a checkpoint, those that stand for most of its time."""
     usable = (one for one in ranked if one.checkpoint.skipped is None)
     return [one for own in _hottest_kernels(usable) for one in _main_shapes(own)]
 
@@ -57,16 +82,26 @@ def skipped_among_hottest(ranked: list[Candidate]) -> list[Candidate]:
 
 
 def _main_shapes(ranked: list[Candidate]) -> Iterator[Candidate]:
-    covered = 0.0
-    for own in list(grouped((one.checkpoint.key, one) for one in ranked).values())[:_MAX_SHAPES]:
+    """Those that stand for most time, and one near its family's median if none of them is."""
+    by_shape = list(grouped((one.checkpoint.key, one) for one in ranked).values())
+    wanted = _MIN_COVERED_SHARE * sum(own[0].fraction for own in by_shape)
+    covered = list(accumulate(own[0].fraction for own in by_shape))
+    chosen = by_shape[: min(bisect_left(covered, wanted) + 1, _MAX_SHAPES)]
+    if part := ranked[0].part:
+        usual_ns = families.median_ns(part.family)
+        typical = [
+            own
+            for own in by_shape
+            if own[0].part
+            and own[0].part.family is part.family
+            and families.distance(own[0].application_ns, usual_ns) <= _TYPICAL_FACTOR
+        ]
+        chosen += [own for own in typical[:1] if own not in chosen]
+    for own in chosen:
         yield from _distinct_launches(own)
-        covered += own[0].shape_fraction
-        if covered >= _MIN_COVERED_SHARE:
-            return
 
 
 def _distinct_launches(of_one_shape: list[Candidate]) -> list[Candidate]:
-    """The busiest process represents the others, such as a job's ranks. Its longest launches come first."""
+    """The busiest process represents the others, such as a job's ranks."""
     by_process = grouped((one.checkpoint.process.path, one) for one in of_one_shape).values()
-    busiest = max(by_process, key=lambda own: sum(one.application_ns or 0 for one in own))
-    return sorted(busiest, key=lambda one: -(one.application_ns or 0))[:_MAX_SHAPES]
+    return max(by_process, key=lambda own: sum(one.application_ns or 0 for one in own))[:_MAX_SHAPES]

@@ -118,7 +118,7 @@ def for_the_rest(analysis: Analysis, commands: Commands) -> Iterator[Suggestion]
     for kernel in analysis.kernels:
         for shape in kernel.shapes[:3]:
             yield from _slow_mode(kernel, shape, commands)
-        if kernel.id in profiled and (kernel.profiled_fraction or 0) < 1:
+        if kernel.id in profiled:
             yield from _other_shapes(analysis, kernel, commands)
 
 
@@ -135,8 +135,8 @@ def _slow_mode(kernel: KernelFigures, shape: ShapeFigures, commands: Commands) -
 
 
 def _other_shapes(analysis: Analysis, kernel: KernelFigures, commands: Commands) -> Iterator[Suggestion]:
-    rest = analysis.unprofiled_shapes(kernel)
-    if not rest or kernel.profiled_fraction is None:
+    rest = analysis.unrepresented_shapes(kernel)
+    if not rest or kernel.represented_fraction is None:
         return
     stored = any(one.shape is rest[0] and one.replay.status == "pending" for one in analysis.profiles)
     command = (
@@ -145,6 +145,6 @@ def _other_shapes(analysis: Analysis, kernel: KernelFigures, commands: Commands)
         else commands.run(kernel.name, rest[0].first_launch_index)
     )
     others = "the other shape" if len(rest) == 1 else f"the hottest of the other {len(rest):,} shapes"
-    share = percent(kernel.profiled_fraction)
-    message = f"The profiled shapes stand for {share} of the device time of {kernel.label}. For {others}:"
+    share = percent(kernel.represented_fraction)
+    message = f"The profiles stand for {share} of the device time of {kernel.label}. For {others}:"
     yield Suggestion(message, command, kernel.id)

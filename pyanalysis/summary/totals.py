@@ -3,6 +3,7 @@
 Field names are keys of the JSON report.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -13,6 +14,7 @@ from pyanalysis.opencl.failures import CAPABILITY_QUERIES, is_failure
 from pyanalysis.summary.accumulators import CallStats, CommandStats, ExampleLaunches, merge_by_key
 from pyanalysis.summary.kernel_labels import variants
 from pyanalysis.summary.kernel_times import KernelTime, kernel_times
+from pyanalysis.summary.launch_scan import Launches
 from pyanalysis.summary.process import ProcessSummary
 from pyanalysis.summary.statistics.bimodality import find_modes
 from pyanalysis.summary.statistics.histogram import Distribution
@@ -96,6 +98,12 @@ class ShapeFigures:
     first_launch_index: int
     two_groups: Bimodality | None
     origin: str = "application"
+    fraction: float = field(default=0, metadata=NOT_IN_JSON)
+    """Its share of the kernel's time, or of its work-items if that is unknown."""
+
+    @property
+    def work_items(self) -> int:
+        return math.prod(self.global_size)
 
     @property
     def steady_ns(self) -> int | None:
@@ -146,6 +154,8 @@ class KernelFigures:
     origin: str = "application"
     device_label: str | None = None
     """The device with its board's name, and what it posed as."""
+    represented_fraction: float | None = None
+    """The share of `device_ns` that the profiles stand for: their shapes, and near ones of a family."""
 
     @property
     def label(self) -> str:
@@ -239,13 +249,26 @@ def command_figures(summaries: Sequence[ProcessSummary]) -> tuple[CommandFigures
 def kernel_figures(summaries: Sequence[ProcessSummary], blobs: BlobStore) -> tuple[KernelFigures, ...]:
     """The figures by kernel, the hottest first."""
     times = kernel_times([summary.launches for summary in summaries])
-    examples = {key: some for one in reversed(summaries) for key, some in one.launches.examples.items()}
+    examples = first_examples([summary.launches for summary in summaries])
     varied = frozenset().union(*(summary.api_usage.varied_kernels for summary in summaries))
     words = variants(times, blobs)
     return tuple(
         _kernel(kernel, words.get(kernel.id), time, examples, kernel.name in varied)
         for kernel, time in times.items()
     )
+
+
+def first_examples(by_process: Sequence[Launches]) -> dict[LaunchKey, ExampleLaunches]:
+    return {key: some for one in reversed(by_process) for key, some in one.examples.items()}
+
+
+def shape_figures(
+    time: KernelTime, examples: Mapping[LaunchKey, ExampleLaunches], arguments_vary: bool = False
+) -> dict[LaunchKey, ShapeFigures]:
+    """A kernel's shapes, the hottest first."""
+    return {
+        key: _shape(key, time, examples[key], arguments_vary) for key in time.fractions if key in examples
+    }
 
 
 def _untimed(stats: CommandStats) -> dict[str, int]:
@@ -276,7 +299,6 @@ def _kernel(
     arguments_vary: bool,
 ) -> KernelFigures:
     whole = time.whole
-    shapes = (_shape(key, time, examples[key], arguments_vary) for key in time.fractions if key in examples)
     return KernelFigures(
         id=kernel.id,
         name=kernel.name,
@@ -293,7 +315,7 @@ def _kernel(
         first_launch_ns=whole.firsts.total if whole.firsts.count else None,
         dropped=whole.dropped,
         untimed=_untimed(whole),
-        shapes=tuple(shapes),
+        shapes=tuple(shape_figures(time, examples, arguments_vary).values()),
     )
 
 
@@ -309,4 +331,5 @@ def _shape(key: LaunchKey, time: KernelTime, examples: ExampleLaunches, argument
         percentiles=Percentiles.of(stats.durations),
         first_launch_index=examples.first_index,
         two_groups=Bimodality.of(*modes, examples) if modes else None,
+        fraction=time.fractions[key],
     )

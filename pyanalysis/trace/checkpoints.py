@@ -184,7 +184,7 @@ def checkpoints(process: Process) -> list[Checkpoint]:
     if not rows:
         return []
     shapes = process.shapes({row["shape"] for row in rows})
-    ends = {row["checkpoint"]: row for row in reversed(process.rows(CHECKPOINT_ENDS))}
+    ends = {row["checkpoint"]: row for row in process.rows(CHECKPOINT_ENDS)}
     arguments = _by_checkpoint(process, CHECKPOINT_ARGUMENTS, "index")
     memories = _by_checkpoint(process, CHECKPOINT_MEMORIES, "index")
     pieces = _by_checkpoint(process, SNAPSHOTS, "offset")

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pyanalysis.patches.patch import Patch, patch_for
 from pyanalysis.rebuild.splices import Splice, text_of
 from pyanalysis.replacing.replacement import LaunchChange, Launches
+from pyanalysis.summary import families
+from pyanalysis.summary.totals import ShapeFigures
 from pyanalysis.text import count, duration, listed, percent, sizes
 from pyanalysis.trace.sources import Sources, sources_of
 from pyanalysis.trace.storage.blobs import BlobStore
@@ -21,21 +23,47 @@ _MOST_OF_IT = 0.95
 _MUCH_SLOWER = 1.5
 
 
+def _timed_shapes(subject: Subject, timings: Sequence[Timing]) -> Iterator[tuple[ShapeFigures, float, float]]:
+    """Each with the original's time for a launch in replay, and the share of it that the variant takes."""
+    for shape in subject.figures.shapes:
+        geometry = Geometry(shape.global_size, shape.local_size)
+        if own := [one for one in timings if one.rig.geometry == geometry]:
+            original_ns = sum(one.original_ns for one in own)
+            yield (
+                shape,
+                original_ns / len(own),
+                sum(one.original_ns / one.speed_up for one in own) / original_ns,
+            )
+
+
+def _family_saving_ns(subject: Subject, proof: Proof) -> float:
+    """An estimate for the shapes that the timed ones stand for. A work-item saves no more than in replay.
+
+    What other sizes gain depends on the number of work-groups, so it says nothing of another shape.
+    """
+    if any(one.resizing for one in proof.choice.changes):
+        return 0
+    timed = {id(shape): (shape, *rest) for shape, *rest in _timed_shapes(subject, proof.timings)}
+    saving_ns = 0.0
+    for part in families.divide(subject.figures.shapes, (one[0] for one in timed.values())):
+        _, launch_ns, left = timed[id(part.profiled)]
+        for shape in part.shapes[1:]:
+            scaled_ns = launch_ns * shape.work_items / part.profiled.work_items * shape.launches
+            saving_ns += min(shape.steady_ns or shape.device_ns or 0, scaled_ns) * (1 - left)
+    return max(saving_ns, 0)
+
+
 def whole_run(subject: Subject, timings: Sequence[Timing]) -> tuple[float, float, float]:
     """The speed-up of the shapes that were timed, the time that it saves, and their share of the kernel's.
 
     A launch saves no more than it did in replay, and no greater a part of its time.
     """
     before_ns = after_ns = saving_ns = 0.0
-    for shape in subject.figures.shapes:
-        if own := [
-            one for one in timings if one.rig.geometry == Geometry(shape.global_size, shape.local_size)
-        ]:
-            replayed_ns = sum(one.original_ns for one in own) / len(own) * shape.launches
-            left = sum(one.original_ns / one.speed_up for one in own) / sum(one.original_ns for one in own)
-            shape_ns = shape.device_ns or replayed_ns
-            before_ns, after_ns = before_ns + shape_ns, after_ns + shape_ns * left
-            saving_ns += min(shape.steady_ns or shape_ns, replayed_ns) * (1 - left)
+    for shape, launch_ns, left in _timed_shapes(subject, timings):
+        replayed_ns = launch_ns * shape.launches
+        shape_ns = shape.device_ns or replayed_ns
+        before_ns, after_ns = before_ns + shape_ns, after_ns + shape_ns * left
+        saving_ns += min(shape.steady_ns or shape_ns, replayed_ns) * (1 - left)
     if not before_ns:
         return timings[0].speed_up, 0, 0
     return before_ns / after_ns, saving_ns, before_ns / (subject.figures.device_ns or before_ns)
@@ -49,7 +77,8 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
     build = checkpoint.kernel.build
     sources = sources_of(checkpoint.process, build) if build and choice.splices else None
     patch = patch_for(sources, choice.splices, kernel, checkpoint.process.command) if sources else None
-    output = _output(proof)
+    output, is_own_device = _output(proof), result.is_on(subject.figures.device)
+    more_ns = _family_saving_ns(subject, proof) if is_own_device else 0
     return replace(
         result,
         global_size=geometry.global_size,
@@ -60,7 +89,8 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         checkpoints=len(proof.checks),
         original_ns=round(first.original_ns),
         tuned_ns=round(first.original_ns / first.speed_up),
-        saving_ns=round(saving_ns) if result.is_on(subject.figures.device) else None,
+        saving_ns=round(saving_ns) if is_own_device else None,
+        estimated_saving_ns=round(saving_ns + more_ns) if more_ns else None,
         changes=tuple(
             _step(one, gained, patch) for one, gained in zip(choice.changes, proof.steps, strict=True)
         ),
@@ -72,7 +102,7 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         host_changes=tuple(_host_changes(subject, choice, launches)),
         notes=(
             *result.notes,
-            *_on_proof(proof, share),
+            *_on_proof(proof, share, more_ns),
             *_on_application(subject, first),
             *(_on_patch(subject, proof, patch) if patch else ()),
         ),
@@ -178,9 +208,14 @@ def _on_application(subject: Subject, timing: Timing) -> Iterator[str]:
         )
 
 
-def _on_proof(proof: Proof, share: float) -> Iterator[str]:
+def _on_proof(proof: Proof, share: float, more_ns: float) -> Iterator[str]:
     if share < _MOST_OF_IT:
-        yield f"It was timed on shapes that take {percent(share)} of its time. The others claim no saving."
+        others = (
+            f"Near shapes of their family may save about {duration(round(more_ns))} more."
+            if more_ns
+            else "The others claim no saving."
+        )
+        yield f"It was timed on shapes that take {percent(share)} of its time. {others}"
     if rig := next((rig for rig, _ in proof.checks if not rig.is_comparable), None):
         unchecked = [
             str(one.index) for one in rig.checkpoint.arguments if one.memory in rig.tolerance.unchecked

@@ -46,7 +46,7 @@ class Prover:
         """Changes that fail on any are dropped, and the rest is proved anew."""
         rigs = [rig_for(one) for one in subject.checkpoints[1:]]
         pairs = zip(rigs, subject.checkpoints[1:], strict=True)
-        timed = [rig for rig, one in pairs if one.shape_fraction >= _MIN_SHARE_TO_TIME]
+        timed = [rig for rig, one in pairs if one.fraction >= _MIN_SHARE_TO_TIME]
         rigs += [rig_for(one) for one in subject.other_builds if found.choice.splices]
         whole = proof.extend(found, rigs, timed, self._confirming_s / max(len(timed), 1) ** 0.5)
         if isinstance(whole, Refuted):

@@ -82,6 +82,8 @@ class TunedKernel:
     tuned_ns: int | None = None
     saving_ns: int | None = None
     """Of the application's whole run; None on another device than the application's."""
+    estimated_saving_ns: int | None = None
+    """That, and the like for the shapes that the timed ones stand for; None if there are none."""
     changes: tuple[Step, ...] = ()
     patch: str | None = None
     """The path of its file."""

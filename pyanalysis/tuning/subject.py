@@ -51,13 +51,7 @@ def subjects(trace: TraceReader, analysis: Analysis, pattern: str | None) -> lis
 def _subjects(analysis: Analysis, usable: list[Candidate]) -> Iterator[Subject]:
     for figures in analysis.kernels:
         own = [one for one in usable if one.checkpoint.kernel.id == figures.id]
-        own.sort(
-            key=lambda one: (
-                not one.checkpoint.changes_memory,
-                -one.shape_fraction,
-                -(one.application_ns or 0),
-            )
-        )
+        own.sort(key=lambda one: not one.checkpoint.changes_memory)
         if own:
             kernel, process = own[0].checkpoint.kernel, own[0].checkpoint.process
             alike = (one for one in usable if one.checkpoint.kernel.name == kernel.name and one not in own)

@@ -7,7 +7,7 @@ from statistics import median
 from pyanalysis.profile.figure import Reading, Remark
 from pyanalysis.profile.profile import Profile, ReplayFigures
 from pyanalysis.sections.section import Figure, Modelling
-from pyanalysis.text import duration
+from pyanalysis.text import duration, percent
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.results import ACCESSES, TIMING
 
@@ -64,3 +64,11 @@ FIGURES = {
 def remarks(profile: Profile) -> Iterator[Remark]:
     if profile.replay.reason:
         yield Remark("replay", profile.replay.reason, "warning")
+    if (family := profile.family) and profile.shape and family.represented_launches > profile.shape.launches:
+        usual = f", whose median is {duration(family.median_ns)}" if family.median_ns else ""
+        yield Remark(
+            "family",
+            f"It stands for {percent(family.represented_fraction)} of the kernel's time: "
+            f"{family.represented_launches:,} of the {family.launches:,} launches "
+            f"with this local size{usual}.",
+        )

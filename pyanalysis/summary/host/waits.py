@@ -53,7 +53,8 @@ class LateCompiling:
     @cached_property
     def _copy_ns(self) -> dict[int, int]:
         """What a checkpoint's copies took, by its launch."""
-        copies = {end["checkpoint"]: end["copy_ns"] or 0 for end in self._process.rows(CHECKPOINT_ENDS)}
+        ends = self._process.rows(CHECKPOINT_ENDS)
+        copies = {end["checkpoint"]: end["copy_ns"] for end in ends if end["copy_ns"]}
         return {row["command"]: copies.get(row["id"], 0) for row in self._process.rows(CHECKPOINTS)}
 
     def add(self, commands: CommandWindow, launches: Sequence[tuple[LaunchKey, Ints]]) -> None:

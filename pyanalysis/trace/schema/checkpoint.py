@@ -17,7 +17,8 @@ CHECKPOINTS = Table(
 
 CHECKPOINT_ENDS = Table(
     "checkpoint_ends",
-    "How a checkpoint ended. One with no row here was still being stored when the process died",
+    "How a checkpoint ended. One with no row here was still being stored when the process died. "
+    "One that gave way to another later has a second row, which holds",
     (
         Column("checkpoint", U32, "Its id"),
         Column("outcome", CHOICE, "Whether it can be replayed", choices=("stored", "skipped")),
