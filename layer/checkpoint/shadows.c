@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "checkpoint/budget.h"
+#include "checkpoint/huge_pages.h"
 #include "track/events.h"
 
 typedef __typeof__(((union dispatch *)0)->clEnqueueSVMMemcpy) block_copier;
@@ -38,8 +39,11 @@ static void *new_shadow(struct capture *capture, const struct region *region) {
         return find_usm(capture) ? capture->usm.clDeviceMemAllocINTEL(capture->context, capture->device, NULL,
                                                                       region->bytes, 0, &error)
                                  : NULL;
-    default:
-        return cl->clCreateBuffer(capture->context, CL_MEM_READ_WRITE, region->bytes, NULL, &error);
+    default: {
+        cl_mem buffer = huge_pages_buffer(capture, region->bytes);
+        return buffer ? buffer
+                      : cl->clCreateBuffer(capture->context, CL_MEM_READ_WRITE, region->bytes, NULL, &error);
+    }
     }
 }
 
