@@ -30,6 +30,8 @@ enum {
     /* A kernel is cold if it has less than one in so many parts of all kernels' time. */
     COLD_DIVISOR = 100,
     RETRIES = 4,
+    /* A kernel that has changed nothing in so many checkpoints is taken never to. */
+    IDLE_PICKS = 3,
     RETRY_FACTOR = 4,
     /* A launch earns the most of these. A checkpoint costs about a second for each GiB that it reaches. */
     BYTES_PER_LAUNCH = 2 << 20,
@@ -68,6 +70,7 @@ struct survey {
     unsigned picks[MOTIVE_COUNT];
     /* Those that had to be earned. */
     unsigned earned_picks;
+    unsigned idle_picks;
     double max_work_items;
     uint64_t max_bytes;
     bool has_family;
@@ -148,6 +151,7 @@ static struct survey survey_picks(const struct history *history, const struct pi
         survey.max_bytes = pick->bytes > survey.max_bytes ? pick->bytes : survey.max_bytes;
         survey.has_family |= is_family;
         survey.has_alike |= is_family && are_alike(pick->work_items, launch->work_items);
+        survey.idle_picks += pick->fate == CHANGED_NOTHING;
         survey.has_kept |= pick->fate == KEPT;
     }
     return survey;
@@ -188,8 +192,19 @@ static bool is_frequent(const struct shape *shape, const struct pick *launch, co
            shape->launches * FREQUENT_DIVISOR > launch->index;
 }
 
+/* With equal values, only other contents can make it change something, and those take a while to come. */
+static bool is_worth_a_retry(const struct pick *last, const struct pick *launch, const struct survey *survey,
+                             const struct bindings *bindings) {
+    if (survey->has_kept || survey->picks[RETRY] >= RETRIES || survey->idle_picks >= IDLE_PICKS ||
+        launch->index <= last->index * RETRY_FACTOR)
+        return false;
+    return last->fate == FOUND_NO_ROOM || launch->index >= TREND_LAUNCHES ||
+           bindings_values_hash(bindings) != last->values;
+}
+
 /* Sets the motive of a launch that is wanted. The history does not have the launch yet. */
-static bool is_wanted(const struct history *history, const struct shape *shape, struct pick *launch) {
+static bool is_wanted(const struct history *history, const struct shape *shape, struct pick *launch,
+                      const struct bindings *bindings) {
     const struct pick *last = history->picks;
     struct survey survey = survey_picks(history, launch);
     double items = launch->work_items;
@@ -213,7 +228,7 @@ static bool is_wanted(const struct history *history, const struct shape *shape, 
         launch->motive = FREQUENT;
     else if (survey.picks[OTHER_TIME] < OTHER_TIMES && has_other_time(history, shape, is_trend && !is_cold))
         launch->motive = OTHER_TIME;
-    else if (!survey.has_kept && survey.picks[RETRY] < RETRIES && launch->index > last->index * RETRY_FACTOR)
+    else if (!is_cold && is_worth_a_retry(last, launch, &survey, bindings))
         launch->motive = RETRY;
     else
         return false;
@@ -252,7 +267,7 @@ struct decision history_add(struct history *history, const struct range *range,
     launch.bytes = bindings_footprint_bytes(bindings);
     launch.index = history->launches;
     launch.earned_bytes = history->earned_bytes;
-    struct pick *pick = is_wanted(history, shape, &launch) ? malloc(sizeof *pick) : NULL;
+    struct pick *pick = is_wanted(history, shape, &launch, bindings) ? malloc(sizeof *pick) : NULL;
     history->launches = launch.index + 1;
     history->work_items += launch.work_items;
     if (!pick)
