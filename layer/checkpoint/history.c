@@ -4,6 +4,7 @@
  * earned its copies. So a kernel that runs little gets one checkpoint, and a hot one gets a typical one. */
 #include "checkpoint/history.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@
 
 enum {
     FIRST_FAMILIES = 4,
+    FIRST_SHAPES = 4,
     WATCHED_SHAPES = 32,
     FREQUENT_SHAPES = 4,
     FREQUENT_LAUNCHES = 4,
@@ -73,8 +75,8 @@ struct survey {
     unsigned idle_picks;
     double max_work_items;
     uint64_t max_bytes;
-    bool has_family;
-    bool has_alike;
+    /* The factor between its size and the nearest in its family; INFINITY if that has no pick. */
+    double nearest;
     bool has_kept;
 };
 
@@ -100,8 +102,12 @@ static double larger(double one, double other) {
     return one > other ? one : other;
 }
 
+static double factor_between(double one, double other) {
+    return one > 0 && other > 0 ? larger(one / other, other / one) : INFINITY;
+}
+
 static bool are_alike(double one, double other) {
-    return one < other * ALIKE_FACTOR && other < one * ALIKE_FACTOR;
+    return factor_between(one, other) < ALIKE_FACTOR;
 }
 
 static struct pick describe(const struct range *range) {
@@ -127,7 +133,7 @@ static void set_pick(struct shape *shape, const struct pick *pick) {
         shape->recent_ns[index] = 0;
 }
 
-/* A new shape takes the place of the rarest one. */
+/* A new shape takes the first free place, or else that of the rarest one. */
 static struct shape *shape_of(struct history *history, uint64_t hash) {
     struct shape *rarest = &history->shapes[0];
     for (struct shape *shape = history->shapes; shape < history->shapes + WATCHED_SHAPES; shape++) {
@@ -142,15 +148,15 @@ static struct shape *shape_of(struct history *history, uint64_t hash) {
 }
 
 static struct survey survey_picks(const struct history *history, const struct pick *launch) {
-    struct survey survey = {0};
+    struct survey survey = {.nearest = INFINITY};
     for (const struct pick *pick = history->picks; pick; pick = pick->earlier) {
-        bool is_family = pick->family == launch->family;
         survey.picks[pick->motive]++;
         survey.earned_picks += pick->motive != NEW_FAMILY && pick->motive != LARGER;
         survey.max_work_items = larger(survey.max_work_items, pick->work_items);
         survey.max_bytes = pick->bytes > survey.max_bytes ? pick->bytes : survey.max_bytes;
-        survey.has_family |= is_family;
-        survey.has_alike |= is_family && are_alike(pick->work_items, launch->work_items);
+        double factor = factor_between(pick->work_items, launch->work_items);
+        if (pick->family == launch->family && factor < survey.nearest)
+            survey.nearest = factor;
         survey.idle_picks += pick->fate == CHANGED_NOTHING;
         survey.has_kept |= pick->fate == KEPT;
     }
@@ -209,7 +215,7 @@ static bool is_wanted(const struct history *history, const struct shape *shape, 
     struct survey survey = survey_picks(history, launch);
     double items = launch->work_items;
     launch->motive = NEW_FAMILY;
-    if (!last || (!survey.has_family && survey.picks[NEW_FAMILY] < FIRST_FAMILIES))
+    if (!last || (isinf(survey.nearest) && survey.picks[NEW_FAMILY] < FIRST_FAMILIES))
         return true;
     launch->motive = LARGER;
     if (items > history->work_items * ALIKE_FACTOR ||
@@ -218,11 +224,15 @@ static bool is_wanted(const struct history *history, const struct shape *shape, 
     if (launch->earned_bytes - last->earned_bytes < (double)launch->bytes * (1 + survey.earned_picks))
         return false;
 
-    bool is_trend = launch->index >= last->index + last->index / 2 + TREND_LAUNCHES;
+    bool is_trend =
+        launch->index >= last->index + TREND_LAUNCHES && launch->index >= last->index + last->index / 2;
     /* Such as the end of a factorisation, which is a small part of its time. */
     bool is_minor = items * REACH_FACTOR * (double)launch->index < history->work_items;
     bool is_cold = history->time_ns * COLD_DIVISOR < all_kernels_ns;
-    if (items > survey.max_work_items * REACH_FACTOR || (is_trend && !survey.has_alike && !is_minor))
+    /* Among a few shapes a small one counts too, since `tune` checks a change on each checkpoint. */
+    bool has_few_shapes = history->shapes[FIRST_SHAPES].launches == 0;
+    if (items > survey.max_work_items * REACH_FACTOR || (has_few_shapes && survey.nearest > REACH_FACTOR) ||
+        (is_trend && survey.nearest >= ALIKE_FACTOR && !is_minor))
         launch->motive = OTHER_SIZE;
     else if (is_frequent(shape, launch, &survey))
         launch->motive = FREQUENT;

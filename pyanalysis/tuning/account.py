@@ -36,14 +36,14 @@ def _timed_shapes(subject: Subject, timings: Sequence[Timing]) -> Iterator[tuple
             )
 
 
-def _family_saving_ns(subject: Subject, proof: Proof) -> float:
+def family_saving_ns(subject: Subject, changes: Sequence[Change], timings: Sequence[Timing]) -> float:
     """An estimate for the shapes that the timed ones stand for. A work-item saves no more than in replay.
 
     What other sizes gain depends on the number of work-groups, so it says nothing of another shape.
     """
-    if any(one.resizing for one in proof.choice.changes):
+    if any(one.resizing for one in changes):
         return 0
-    timed = {id(shape): (shape, *rest) for shape, *rest in _timed_shapes(subject, proof.timings)}
+    timed = {id(one[0]): one for one in _timed_shapes(subject, timings)}
     saving_ns = 0.0
     for part in families.divide(subject.figures.shapes, (one[0] for one in timed.values())):
         _, launch_ns, left = timed[id(part.profiled)]
@@ -78,7 +78,7 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
     sources = sources_of(checkpoint.process, build) if build and choice.splices else None
     patch = patch_for(sources, choice.splices, kernel, checkpoint.process.command) if sources else None
     output, is_own_device = _output(proof), result.is_on(subject.figures.device)
-    more_ns = _family_saving_ns(subject, proof) if is_own_device else 0
+    more_ns = family_saving_ns(subject, choice.changes, proof.timings) if is_own_device else 0
     return replace(
         result,
         global_size=geometry.global_size,

@@ -6,7 +6,7 @@ import random
 import pytest
 import xxhash
 
-from tests.support import ROOT, compile_library
+from tests.support import ROOT, compile_c, compile_library, run
 
 
 def test_hash_is_xxh64_at_every_size():
@@ -57,3 +57,29 @@ def test_room_in_host_memory_is_what_the_tightest_limit_leaves(tmp_path, files, 
     room_of.restype = Room
     found = room_of(bytes(tmp_path))
     assert (found.bytes, word in found.limit) == (room, True)
+
+
+@pytest.mark.parametrize(
+    ("device_gib", "launch_gib", "budget", "taken"),
+    [(80, 1, "", 6), (16, 1, "", 4), (8, 1, "", 3), (80, 1, "4G", 4), (80, 5, "", 0)],
+)
+def test_six_waiting_launches_pass_the_default_budget_only_on_a_device_with_room(
+    device_gib, launch_gib, budget, taken
+):
+    parts = (
+        "checkpoint/budget",
+        "checkpoint/capture",
+        "checkpoint/host_memory",
+        "base/files",
+        "base/options",
+    )
+    flags = (
+        f"-I{ROOT}/layer",
+        f"-I{ROOT}/_build",
+        "-D_GNU_SOURCE",
+        "-ffunction-sections",
+        "-Wl,--gc-sections",
+    )
+    sources = (ROOT / "tests/layer/budget.c", *(ROOT / f"layer/{part}.c" for part in parts))
+    command = [compile_c(*sources, flags=flags, libraries=()), str(device_gib), str(launch_gib), "6"]
+    assert run(command, env={"CLPROF_CHECKPOINT_BUDGET": budget}).stdout == str(taken)

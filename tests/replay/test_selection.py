@@ -2,6 +2,7 @@
 
 import json
 import re
+from statistics import median
 
 import pytest
 
@@ -9,10 +10,10 @@ import pyanalysis
 from pyanalysis.replay import selection
 from pyanalysis.trace.schema.checkpoint import CHECKPOINT_ENDS, CHECKPOINTS
 from tests import icd
-from tests.replay.helper import all_checkpoints, checkpointed, replay_plainly, script
+from tests.replay.helper import all_checkpoints, checkpointed, replay_plainly, script, snapshot
 from tests.support import clprof, compile_c, record
 
-# Each word of the command line is NAME:WORK_ITEMS:BYTES:ROUNDS:TIMES.
+# Each word of the command line is NAME:WORK_ITEMS:BYTES:ROUNDS:TIMES:GROUP.
 HOST = r"""
 #include "host.h"
 static const char *source =
@@ -26,9 +27,9 @@ int main(int count, char **words) {
     cl_program program = host_program(&host, source, "");
     for (int word = 1; word < count; word++) {
         char name[32];
-        size_t items, bytes, group = 16;
+        size_t items, bytes, group;
         unsigned rounds, times;
-        sscanf(words[word], "%31[^:]:%zu:%zu:%u:%u", name, &items, &bytes, &rounds, &times);
+        sscanf(words[word], "%31[^:]:%zu:%zu:%u:%u:%zu", name, &items, &bytes, &rounds, &times, &group);
         unsigned *content = malloc(bytes);
         for (size_t i = 0; i < bytes / 4; i++)
             content[i] = i * word;
@@ -46,8 +47,8 @@ int main(int count, char **words) {
 MIB = 1 << 20
 
 
-def launches(name, items=64, size=4096, rounds=1, times=1):
-    return f"{name}:{items}:{size}:{rounds}:{times}"
+def launches(name, items=64, size=4096, rounds=1, times=1, group=16):
+    return f"{name}:{items}:{size}:{rounds}:{times}:{group}"
 
 
 @pytest.fixture
@@ -89,9 +90,9 @@ def test_kernels_with_no_times_rank_by_their_work_items(trace):
     assert replay_order(trace) == ["beta", "alps", "alpha"]
 
 
-def test_first_launch_of_each_kernel_and_shape_is_taken(taken):
+def test_first_launch_of_each_kernel_and_local_size_is_taken(taken):
     words = [launches("alpha", times=3), launches("beta", times=2), launches("alpha", items=48, times=2)]
-    assert named(taken(words)) == [("alpha", 0), ("beta", 0), ("alpha", 3)]
+    assert named(taken([*words, launches("alpha", group=8)])) == [("alpha", 0), ("beta", 0), ("alpha", 5)]
 
 
 def test_skip_and_count_run_over_the_launches_that_match(taken):
@@ -107,13 +108,79 @@ def test_skip_without_a_count_starts_the_default_there(taken):
 def test_many_shapes_give_few_checkpoints_and_the_large_one_is_among_them(taken):
     tuning = [launches("alpha", items=512 + 16 * step, size=MIB) for step in range(20)]
     chosen = taken([*tuning, launches("alpha", items=65536, size=MIB)])
-    assert [one.launch_index for one in chosen] == [0, 1, 2, 3, 20]
+    assert [one.launch_index for one in chosen] == [0, 20]
 
 
 def test_shape_that_a_tuner_settles_on_is_taken(taken):
     tuning = [launches("alpha", items=1024 - 16 * step) for step in range(12)]
     chosen = taken([*tuning, launches("alpha", items=256, times=10)])
-    assert [one.shape.global_size for one in chosen[4:]] == [(256,)]
+    assert [one.shape.global_size for one in chosen] == [(1024,), (256,)]
+
+
+def test_local_size_that_a_tuner_settles_on_is_taken(taken):
+    tuning = [launches("alpha", items=1024, group=1 << power) for power in range(6)]
+    chosen = taken([*tuning, launches("alpha", items=1024, group=32, times=5)])
+    assert [one.shape.local_size for one in chosen] == [(1,), (2,), (4,), (8,), (32,)]
+
+
+RAMP = """
+    program = build("kernel void k(global int *a) { a[get_global_id(0)] += 1; }")
+    kernel, data = cl.Kernel(program, "k"), buffer(np.zeros(16 << 18, np.int32))
+    kernel.set_arg(0, data)
+    for groups in map(int, sys.argv[1:]):
+        cl.enqueue_nd_range_kernel(queue, kernel, (16 * groups,), (16,))
+    queue.finish()
+"""
+
+
+@pytest.mark.parametrize(
+    ("sizes", "most"),
+    [
+        (range(1, 301), 6),
+        (range(300, 0, -1), 3),
+        ([side**2 for side in range(100, 0, -1)], 3),
+        ([*range(1, 150), *range(150, 0, -1)], 6),
+    ],
+    ids=["rising", "falling", "falling-square", "both"],
+)
+def test_family_of_many_sizes_gets_few_checkpoints_and_one_near_its_median(trace, sizes, most):
+    checkpointed(trace, [*script(RAMP), *map(str, sizes)])
+    groups = [one.shape.global_size[0] // 16 for one in all_checkpoints(trace)]
+    assert len(groups) <= most
+    assert any(1 / 1.5 <= one / median(sizes) <= 1.5 for one in groups)
+
+
+def test_launch_that_changes_memory_is_taken_and_preferred_after_one_that_does_not(trace):
+    host = script("""
+        program = build("kernel void k(global int *a, int step) { a[get_global_id(0)] += step; }"
+                        "kernel void never(global int *a, int step) { if (step < 0) *a = 1; }")
+        data = buffer(np.zeros(64, np.int32))
+        for name in ("k", "never"):
+            for step in range(15):
+                launch(program, name, (64,), None, data, np.int32(step))
+    """)
+    checkpointed(trace, host, env=icd.environment("zero-times"))
+    assert named(all_checkpoints(trace)) == [("k", 0), ("k", 1), ("never", 0), ("never", 1), ("never", 5)]
+    assert (
+        selection.hottest(selection.candidates(pyanalysis.open(trace), "k"))[0].checkpoint.launch_index == 1
+    )
+
+
+def test_kernel_whose_work_dwindles_in_one_shape_is_taken_again(trace):
+    host = script("""
+        program = build("kernel void k(global uint *a, int n) { while (n--) *a = *a * *a + 1; a[1]++; }")
+        data = buffer(np.ones(2, np.uint32))
+        for step in range(40):
+            launch(program, "k", (1,), (1,), data, np.int32(50_000_000 if step == 0 else 100_000 + step))
+    """)
+    checkpointed(trace, host)
+    assert selection.candidates(pyanalysis.open(trace))[0].checkpoint.launch_index >= 16
+
+
+def test_launches_that_only_the_selection_times_stay_out_of_the_sample(taken, tmp_path):
+    words = [launches("alpha", rounds=0), launches("alpha", times=15)]
+    chosen = taken(words, "--time-every", "1000000000")
+    assert pyanalysis.analyse(tmp_path / "trace").kernels[0].timed_launches == len(chosen)
 
 
 def test_same_shape_over_much_more_memory_is_taken_again(taken):
@@ -135,7 +202,7 @@ def test_report_gives_the_command_that_takes_a_slow_launch_of_one_shape(taken, t
 
 
 def test_report_says_what_share_the_profiled_shapes_stand_for(taken, tmp_path):
-    taken([launches("alpha", items=items, rounds=100_000) for items in (64, 80)], "--launch-count", "1")
+    taken([launches("alpha", items=items, rounds=100_000) for items in (64, 800)], "--launch-count", "1")
     replay_plainly(tmp_path / "trace")
     shown = " ".join(clprof("report", tmp_path / "trace").stdout.split())
     assert re.search(r"stand for [\d.]+% of the device time of alpha.* -k alpha --launch-skip 1 ", shown)
@@ -168,6 +235,67 @@ def test_snapshots_never_pass_the_budget_and_none_of_it_goes_on_half_a_checkpoin
     assert (first.skipped, third.skipped) == (None, None)
     assert "--checkpoint-budget 26M" in second.skipped
     assert stored_bytes(tmp_path / "trace") < 16 * MIB
+
+
+COLD_THEN_HOT = (launches("alpha", size=9 * MIB), launches("beta", size=9 * MIB, rounds=3_000_000))
+
+
+def test_cold_kernel_gives_its_room_to_a_hot_one(taken, tmp_path):
+    small = launches("alps", size=MIB, rounds=3_000_000)
+    cold, kept, hot = taken([COLD_THEN_HOT[0], small, COLD_THEN_HOT[1]], "--checkpoint-budget", "20M")
+    assert ("--checkpoint-budget" in cold.skipped, kept.skipped, hot.skipped) == (True, None, None)
+    assert 15 * MIB < stored_bytes(tmp_path / "trace") < 16 * MIB
+    replay_plainly(tmp_path / "trace", "--sections", "timing")
+    assert [one.status().status for one in (cold, kept, hot)] == ["skipped", "identical", "identical"]
+
+
+def test_launches_that_the_user_chose_keep_their_room(taken):
+    cold, hot = taken(COLD_THEN_HOT, "--checkpoint-budget", "20M", "--launch-count", "2")
+    assert (cold.skipped, "--checkpoint-budget" in hot.skipped) == (None, True)
+
+
+def test_no_snapshot_is_removed_where_another_process_may_share_it(trace):
+    host = compile_c(HOST)
+    command = f"{host} {launches('alps')} && {host} {' '.join(COLD_THEN_HOT)}"
+    checkpointed(trace, ["sh", "-c", command], "--checkpoint-budget", "20M")
+    assert [one.kernel.name for one in all_checkpoints(trace) if one.skipped] == ["beta"]
+
+
+def test_only_memory_that_the_kernel_cannot_write_goes_without_a_second_copy(trace):
+    # The large buffer leaves no room on the device for its copies, so the reason gives their size.
+    host = script("""
+        source = "kernel void k(global int *a, QUALIFIER int *b) { *a = *b; }"
+        small, flags = buffer(np.zeros(1, np.int32)), cl.mem_flags
+        ballast = [cl.Buffer(context, 0, context.devices[0].global_mem_size // 4) for _ in range(4)]
+        for qualifier, flag, is_aliased in [
+            ("constant", 0, False),
+            ("global const", flags.READ_ONLY, False),
+            ("global const", 0, False),
+            ("global", flags.READ_ONLY, False),
+            ("global const", flags.READ_ONLY, True),
+        ]:
+            text = source.replace("QUALIFIER", qualifier) + f"// {flag} {is_aliased}"
+            data = cl.Buffer(context, flag, (1 << 20) - 64)
+            launch(build(text, "-cl-kernel-arg-info"), "k", (1,), None, data if is_aliased else small, data)
+    """)
+    checkpointed(trace, host, env={"POCL_MEMORY_LIMIT": "1"})
+    assert [re.search(r"need (\d+) MiB", one.skipped)[1] for one in all_checkpoints(trace)] == list("11222")
+
+
+def test_memory_that_is_copied_once_replays_and_a_cast_away_const_does_too(trace):
+    host = script("""
+        program = build("kernel void k(constant int *a, global const int *b) { *(global int *)b = *a; }",
+                        "-cl-kernel-arg-info")
+        launch(program, "k", (1,), None, buffer(np.int32([7])), buffer(np.int32([0])))
+    """)
+    checkpointed(trace, host)
+    replay_plainly(trace, "--sections", "timing")
+    (one,) = all_checkpoints(trace)
+    assert (one.status().status, snapshot(one, "after", 0)[0], snapshot(one, "after", 1)[0]) == (
+        "identical",
+        7,
+        7,
+    )
 
 
 def test_launch_whose_copies_do_not_fit_the_device_is_skipped(tmp_path):
