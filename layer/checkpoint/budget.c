@@ -79,7 +79,8 @@ bool budget_reserve_shadows(struct capture *capture) {
     }
     uint64_t free_bytes = free_device_bytes(capture);
     uint64_t waiting = atomic_fetch_add(&waiting_bytes, footprint) + footprint;
-    uint64_t copies = shadow_bytes += capture_copies_bytes(capture);
+    uint64_t own_copies = capture_copies_bytes(capture);
+    uint64_t copies = atomic_fetch_add(&shadow_bytes, own_copies) + own_copies;
     capture->is_reserved = true;
     if (waiting > stretched_budget(free_bytes / DEVICE_STRETCH_DIVISOR / PHASE_COUNT)) {
         capture_skip(capture,

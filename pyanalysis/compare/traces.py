@@ -197,12 +197,16 @@ def _floor(found: significance.Contrast, *kernels: Kernel) -> float:
 def _with_figures(
     change: KernelChange, old: TimedTrace, new: TimedTrace, before: Kernel, after: Kernel
 ) -> KernelChange:
-    """Of the new kernel's hottest profile, and the old one's of that size if there is one."""
+    """Of the hottest launch that both have profiled, or else of the new kernel's hottest profile."""
     was = [one for one in old.analysis.profiles_of(before.id) if one.is_replayed]
-    now = next((one for one in new.analysis.profiles_of(after.id) if one.is_replayed), None)
-    if not (was and now):
+    are = [one for one in new.analysis.profiles_of(after.id) if one.is_replayed]
+    if not (was and are):
         return change
-    alike = next((one for one in was if one.global_size == now.global_size), was[0])
+    launches = {(one.launch_index, one.global_size): one for one in reversed(was)}
+    now = next((one for one in are if (one.launch_index, one.global_size) in launches), are[0])
+    alike = launches.get((now.launch_index, now.global_size)) or next(
+        (one for one in was if one.global_size == now.global_size), was[0]
+    )
     figures = tuple(
         (key, alike.figures[key], one) for key, one in now.figures.items() if key in alike.figures
     )
