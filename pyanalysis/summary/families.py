@@ -54,17 +54,17 @@ def family_figures(part: Part) -> FamilyFigures:
 def divide(shapes: Iterable[ShapeFigures], profiled: Iterable[ShapeFigures]) -> list[Part]:
     """A kernel's shapes among those of them that are profiled, the part with the most time first.
 
-    A shape within reach of several goes to the one that reaches most.
+    A shape within reach of several goes to the one whose size is near most of the time.
     """
     families = grouped((_family(one), one) for one in shapes)
     distinct = {id(one): one for one in profiled}
     reaches = [
-        (one, [other for other in families[_family(one)] if _is_within_reach(one, other)])
+        (one, [other for other in families[_family(one)] if _is_near_in_size(one, other)])
         for one in distinct.values()
     ]
     given, parts = set(distinct), []
     for one, near in sorted(reaches, key=lambda pair: (-_fraction(pair[1]), -pair[0].fraction)):
-        others = [other for other in near if id(other) not in given]
+        others = [other for other in near if id(other) not in given and _is_near_in_time(one, other)]
         given.update(map(id, others))
         parts.append(Part(one, (one, *others), families[_family(one)]))
     return sorted(parts, key=lambda part: -part.fraction)
@@ -102,12 +102,18 @@ def _fraction(shapes: Iterable[ShapeFigures]) -> float:
     return math.fsum(one.fraction for one in shapes)
 
 
-def _is_within_reach(profiled: ShapeFigures, other: ShapeFigures) -> bool:
+def _size_ratio(profiled: ShapeFigures, other: ShapeFigures) -> float:
+    return other.work_items / (profiled.work_items or 1)
+
+
+def _is_near_in_size(profiled: ShapeFigures, other: ShapeFigures) -> bool:
+    return 1 / _REACH <= _size_ratio(profiled, other) <= _REACH
+
+
+def _is_near_in_time(profiled: ShapeFigures, other: ShapeFigures) -> bool:
     """Its time may follow its size or stay as it is, as on an unfilled device, but not go far beyond."""
-    ratio = other.work_items / (profiled.work_items or 1)
-    if not 1 / _REACH <= ratio <= _REACH:
-        return False
     if not (profiled.percentiles and other.percentiles):
         return True
+    ratio = _size_ratio(profiled, other)
     own_ns, other_ns = profiled.percentiles.median_ns, other.percentiles.median_ns
     return own_ns * min(ratio, 1) / _REACH <= other_ns <= own_ns * max(ratio, 1) * _REACH
