@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "checkpoint/budget.h"
+#include "checkpoint/huge_pages.h"
 #include "track/events.h"
 
 typedef __typeof__(((union dispatch *)0)->clEnqueueSVMMemcpy) block_copier;
@@ -38,8 +39,11 @@ static void *new_shadow(struct capture *capture, const struct region *region) {
         return find_usm(capture) ? capture->usm.clDeviceMemAllocINTEL(capture->context, capture->device, NULL,
                                                                       region->bytes, 0, &error)
                                  : NULL;
-    default:
-        return cl->clCreateBuffer(capture->context, CL_MEM_READ_WRITE, region->bytes, NULL, &error);
+    default: {
+        cl_mem buffer = huge_pages_buffer(capture, region->bytes);
+        return buffer ? buffer
+                      : cl->clCreateBuffer(capture->context, CL_MEM_READ_WRITE, region->bytes, NULL, &error);
+    }
     }
 }
 
@@ -79,7 +83,7 @@ bool shadows_allocate(struct capture *capture, cl_command_queue queue) {
     capture->context = context;
     for (struct region *region = capture->regions; region < capture->regions + capture->region_count;
          region++) {
-        for (enum phase phase = BEFORE; phase < PHASE_COUNT; phase++) {
+        for (enum phase phase = BEFORE; phase < region_phases(region); phase++) {
             region->shadows[phase] = new_shadow(capture, region);
             if (!region->shadows[phase]) {
                 shadows_release(capture);
@@ -140,7 +144,8 @@ bool shadows_enqueue_copies(struct capture *capture, cl_command_queue queue, enu
                             cl_uint wait_count, const cl_event *wait_list) {
     for (cl_uint index = 0; index < capture->argument_count; index++) {
         const struct argument *argument = &capture->arguments[index];
-        if (!argument->span.source || is_repeat(capture, index))
+        if (!argument->span.source || is_repeat(capture, index) ||
+            phase >= region_phases(&capture->regions[argument->row.memory.value]))
             continue;
         cl_event *done = &capture->copies[capture->copy_count];
         cl_int error = enqueue_copy(capture, queue, argument, phase, wait_count, wait_list, done);

@@ -39,6 +39,7 @@ def profile_of(
         shape=shape,
         build_options=checkpoint.kernel.build_options or "",
         process_folder=checkpoint.process.path.name,
+        changes_memory=checkpoint.changes_memory,
         sections=tuple(statuses.values()),
         tables=checkpoint.replay,
     )
