@@ -49,7 +49,7 @@ def _labelled(page: Page, label: str, sentences: Iterable[str], style: str = "")
 def _heading(page: Page, kernel: TunedKernel) -> None:
     name = (kernel.kernel, "bold")
     if not kernel.changes:
-        page.line(name, "  ", "not tuned" if kernel.speed_up is None else "nothing gained")
+        page.line(name, "  ", wording.why_unchanged(kernel))
         return
     page.paragraph(
         "",
@@ -58,8 +58,7 @@ def _heading(page: Page, kernel: TunedKernel) -> None:
         (f"{times(kernel.speed_up)} as fast", "bold green"),
         f", {wording.output(kernel)}",
     )
-    change = f"{duration(kernel.original_ns or 0)} to {duration(kernel.tuned_ns or 0)}"
-    page.paragraph("  ", (f"launch {kernel.launch_index:,}, from {change}, on {kernel.device}", "dim"))
+    page.paragraph("  ", (wording.launch_times(kernel), "dim"))
 
 
 def _diff(page: Page, kernel: TunedKernel) -> None:

@@ -1,12 +1,13 @@
 """A tuned kernel in words, for the terminal, the page and the head of its patch."""
 
+import math
 import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from pyanalysis.experiment.check import Error
-from pyanalysis.text import count, decode
+from pyanalysis.text import count, decode, duration, times
 from pyanalysis.tuning.result import TunedKernel
 
 FAILURES = {"wrong": "wrong", "failed": "failed", "rejected": "refused"}
@@ -23,6 +24,21 @@ def error(found: Error) -> str:
 def output(kernel: TunedKernel) -> str:
     errors = f" ({error(kernel.error)})" if kernel.error else ""
     return f"{kernel.compared} on {count(kernel.checkpoints, 'checkpoint')}{errors}"
+
+
+def why_unchanged(kernel: TunedKernel) -> str:
+    if kernel.speed_up is None:
+        return "not tuned"
+    return "nothing gained" if kernel.tried or kernel.is_exhausted else "no time to try a change"
+
+
+def launch_times(kernel: TunedKernel) -> str:
+    """The tuned launch's own gain is named where other shapes make the kernel's another."""
+    before, after = kernel.original_ns or 0, kernel.tuned_ns or 0
+    change = f"from {duration(before)} to {duration(after)}"
+    if after and kernel.speed_up and not math.isclose(before / after, kernel.speed_up, rel_tol=0.01):
+        change += f" ({times(before / after)}; the figure above is of all the timed launches)"
+    return f"launch {kernel.launch_index:,}, {change}, on {kernel.device}"
 
 
 def assumptions(kernel: TunedKernel) -> list[str]:
