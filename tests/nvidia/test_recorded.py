@@ -1,21 +1,22 @@
-"""What a GPU's counts, samples and counters say of the kernels of bottlenecks.cl."""
+"""What a GPU's counts, samples and counters say of the kernels of bottlenecks.cl. The saved ones are an H100's."""
 
 import json
 
 import pytest
 
-from tests.nvidia.recording import line_with, record_and_replay
+from tests.nvidia.recording import line_with, record_and_replay, unpack
 from tests.support import clprof
 
-pytestmark = pytest.mark.gpu
 WAVES = 2**18 // 32
 
 
-@pytest.fixture(scope="module")
-def recorded(tmp_path_factory):
-    trace = tmp_path_factory.mktemp("nvidia") / "trace"
-    record_and_replay(trace)
-    return trace
+@pytest.fixture(scope="module", params=["saved", pytest.param("fresh", marks=pytest.mark.gpu)])
+def recorded(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nvidia")
+    if request.param == "saved":
+        return unpack(folder)
+    record_and_replay(folder / "trace")
+    return folder / "trace"
 
 
 @pytest.fixture(scope="module")

@@ -133,7 +133,7 @@ def test_local_size_left_to_the_driver_is_pinned_at_the_drivers_choice(cases):
 def test_instrumented_passes_start_from_the_checkpoint_too(cases, name):
     replayed = clprof("replay", cases.trace, "-k", name)
     assert cases.of[name].status("accesses").status == "identical"
-    assert [one.matches for one in passes_of(cases.of[name]) if one.kind == "instrumented"] == [True, True]
+    assert [one.matches for one in passes_of(cases.of[name]) if one.section == "accesses"] == [True, True]
     assert "kernel says" not in replayed.stdout + replayed.stderr
 
 
