@@ -12,7 +12,7 @@ from pyanalysis.report.html.glossary import UNITS
 from pyanalysis.text import rate
 
 RADIUS = 10
-_FRAMES = {"wide": Frame(760, 380, 88, 740, 16, 336), "narrow": Frame(330, 340, 78, 316, 16, 296)}
+_FRAMES = {"wide": Frame(760, 380, 88, 736, 16, 336), "narrow": Frame(330, 340, 78, 306, 16, 296)}
 _APART = 2 * RADIUS + 1
 _LETTER_WIDTH, _LINE_HEIGHT = 6.5, 13
 _TICK_WIDTH, _TICK_HEIGHT = 44, 20

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+import pyanalysis
+from tests.nvidia.recording import unpack
 from tests.report.html.measuring import NARROW, WIDE, assert_fits, dot_targets
 from tests.report.timed import timed
 from tests.report.tuner import builds_that_fit
@@ -47,3 +49,13 @@ def test_a_gpus_stalls_and_machine_code_fit_390_pixels_under_the_fullest_top_bar
     page.evaluate("byId('theme').before(...['Patches', 'Ranks'].map(name => element('a', name)))")
     page.evaluate("all('nav a:not([href])').forEach(one => one.href = '#top')")
     assert_fits(page)
+
+
+@pytest.mark.parametrize("viewport", [WIDE, NARROW])
+def test_an_h100s_trace_fits_with_its_counters_and_every_dot_opens_a_profile(show, tmp_path, viewport):
+    page = show(pyanalysis.analyse(unpack(tmp_path)), viewport=viewport)
+    assert_fits(page)
+    targets = dot_targets(page)
+    assert len(set(targets)) == 4
+    assert set(targets) <= set(page.locator(".profile").evaluate_all("all => all.map(one => one.id)"))
+    assert "25,395,485" in page.text_content("body")
