@@ -1,6 +1,8 @@
 """How many instructions of the compiled code ran. Field names are keys of the JSON report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from pyanalysis.json_fields import NOT_IN_JSON
 
 
 @dataclass(frozen=True)
@@ -14,3 +16,5 @@ class InstructionCounts:
     file: str | None = None
     line: int | None = None
     origin: str = "replay"
+    local_accesses: int = field(default=0, metadata=NOT_IN_JSON)
+    """Those of `memory` that reach `__local` memory."""

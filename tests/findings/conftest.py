@@ -10,7 +10,7 @@ from tests.support import clprof
 def faults(tmp_path_factory):
     """The report on the kernels of faults.cl, and on their fixed twins."""
     trace = tmp_path_factory.mktemp("faults") / "trace"
-    checkpointed(trace, script(HOST))
+    checkpointed(trace, script(HOST), "--launch-count", "100")
     clprof("replay", trace, "--all", "--sections", "occupancy,accesses")
     clprof("replay", trace, "-k", SAMPLED, "--sections", "samples")
     return pyanalysis.analyse(trace)

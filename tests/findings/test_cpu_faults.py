@@ -53,6 +53,12 @@ def test_only_who_chose_a_local_size_is_told_to_make_it_smaller(faults, source, 
     assert words in finding.change
 
 
+def test_smaller_groups_are_no_advice_where_every_unit_has_about_as_many(faults):
+    half_full = TailEffect(1000, 132, 2112, 1, 1000, 0.47, "too-few-work-groups", "")
+    (finding,) = too_few_work_groups(replace(profile_of(faults, "series"), rounds=half_full))
+    assert "smaller" not in finding.change
+
+
 def test_a_wide_access_is_told_to_take_only_the_neighbours_that_share_its_cache_line(faults):
     profile = profile_of(faults, "scale")
     wide = tuple(replace(one, width_bytes=16) for one in profile.lines)

@@ -1,9 +1,19 @@
-"""What a GPU's counts, samples and counters say of the kernels of bottlenecks.cl. The saved ones are an H100's."""
+"""What a GPU's counts, samples and counters say of the kernels of bottlenecks.cl.
+
+The saved recording is an H100's.
+"""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+import pyanalysis
+from pyanalysis.sections.compiled.sectors import in_place_of_model
+from pyanalysis.sections.compiled.tables import ACCESSES
+from pyanalysis.sections.counters.tables import COUNTER_PASSES, COUNTERS
+from pyanalysis.sections.samples import bottleneck
+from pyanalysis.trace.storage.writer import table_of, write_table
 from tests.nvidia.recording import line_with, record_and_replay, unpack
 from tests.support import clprof
 
@@ -132,3 +142,40 @@ def test_annotate_sets_stalls_and_machine_code_beside_the_source(recorded):
     after = shown.partition("float value = in[at];")[2].partition("at = (at *")[0]
     assert "LDG" in after
     assert "global-memory" in after
+
+
+def profile_of(trace, kernel):
+    return next(one for one in pyanalysis.analyse(trace).profiles if one.kernel == kernel)
+
+
+def test_without_counters_conflicts_that_the_compiler_ended_are_still_no_finding(tmp_path):
+    trace = unpack(tmp_path)
+    for folder in trace.glob("*/replays/*"):
+        for table in (COUNTERS, COUNTER_PASSES):
+            write_table(folder, table, table_of(table, []))
+    assert profile_of(trace, "widened").banks.conflicts > 0
+    assert {one.kernel for one in pyanalysis.analyse(trace).findings if one.id == "bank-conflict"} == {
+        "one_bank"
+    }
+
+
+def test_instructions_of_one_wasteful_access_do_not_excuse_each_other(recorded):
+    # Were `pairs[2 * i + k]` one access in a loop that is unrolled, each trip would waste half its sectors.
+    profile = profile_of(recorded, "fields")
+    first = next(one for one in profile.lines if one.argument == "pairs")
+    looped = replace(profile, lines=(replace(first, needed_per_request=8, fewest_per_request=4),))
+    counted = in_place_of_model(looped, profile.architecture, profile.tables.rows(ACCESSES), by_line=True)
+    (access,) = (one for one in counted.lines if one.argument == "pairs")
+    assert (access.transactions, access.excess_transactions) == (16 * WAVES, 8 * WAVES)
+
+
+def test_a_kernel_whose_arithmetic_was_not_counted_is_not_said_to_be_far_from_both_roofs(profiles):
+    assert "floating-point rate is not known" in profiles["doubles"]["roofline"]["message"]
+    assert "Neither roof" in profiles["one_bank"]["roofline"]["message"]
+
+
+def test_arithmetic_that_is_spread_over_many_lines_is_not_said_to_be_mostly_on_one(recorded):
+    profile = profile_of(recorded, "doubles")
+    assert "most of it at" in profile.bottleneck.message
+    code = tuple(replace(one, line=1 + index % 5) for index, one in enumerate(profile.machine_code))
+    assert "the largest part at" in bottleneck.find(replace(profile, machine_code=code), None).message

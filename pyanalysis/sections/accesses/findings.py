@@ -242,7 +242,9 @@ def _is_stencil(profile: Profile, line: LineFigures) -> bool:
 
 
 def bank_conflict(profile: Profile) -> Iterator[Finding]:
-    lines = [line for line in profile.lines if _can_be_unconflicted(line)]
+    lines = [
+        line for line in profile.lines if _can_be_unconflicted(line) and _survives_compiling(profile, line)
+    ]
     arch = profile.banks.arch if profile.banks else "the"
 
     def words(line: LineFigures) -> tuple[str, str]:
@@ -263,6 +265,26 @@ def _can_be_unconflicted(line: LineFigures) -> bool:
         return (line.bank_conflict_ways or 0) >= _RANDOM_CONFLICT_WAYS
     even = line.pattern == "stride" and (line.pattern_bytes or 0) % (2 * max(line.width_bytes or 4, 4)) == 0
     return (line.bank_conflict_ways or 0) >= (_CONFLICT_WAYS if even else _ALWAYS_CONFLICT_WAYS)
+
+
+def _survives_compiling(profile: Profile, line: LineFigures) -> bool:
+    """Compilers widen local accesses and move them out of loops, which can end their conflicts.
+
+    The hardware's count settles that. Without one, the line's code must have too many such accesses for
+    most of the conflicting ones to be gone.
+    """
+    is_compiled = (
+        profile.coalescing and profile.coalescing.basis == "compiled" and profile.instructions_by_line
+    )
+    if not is_compiled or any(one.figure == "bank_conflicts" for one in profile.comparisons):
+        return True
+    where = line.file, line.line
+    written = [one for one in profile.lines if (one.file, one.line) == where and one.space == "local"]
+    conflicting = sum(one.requests or 0 for one in written if one.is_wasteful)
+    compiled = sum(
+        one.local_accesses for one in profile.instructions_by_line if (one.file, one.line) == where
+    )
+    return sum(one.requests or 0 for one in written) - compiled <= conflicting / 2
 
 
 def _unconflicted(line: LineFigures, stride_bytes: int) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pyanalysis.profile.instructions import InstructionCounts
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.relocation import Relocation
-from pyanalysis.ptx.opcodes import KINDS, kind_of
+from pyanalysis.ptx.opcodes import KINDS, access_of, kind_of
 from pyanalysis.sections.compiled import sectors
 from pyanalysis.sections.compiled.tables import ACCESSES, COMPILATION, INSTRUCTIONS, SOURCES
 from pyanalysis.sections.section import Modelling
@@ -50,4 +50,5 @@ def _counts(rows: Sequence[Row]) -> InstructionCounts:
     for row in rows:
         by_kind[kind_of(row["opcode"])] += row["waves"]
     lanes = sum(row["lanes"] for row in rows) / by_kind.total()
-    return InstructionCounts({kind: by_kind[kind] for kind in KINDS}, lanes)
+    local = sum(row["waves"] for row in rows if (one := access_of(row["opcode"])) and one.space == "shared")
+    return InstructionCounts({kind: by_kind[kind] for kind in KINDS}, lanes, local_accesses=local)

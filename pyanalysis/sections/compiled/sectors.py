@@ -56,7 +56,24 @@ def _instructions(profile: Profile, arch: Architecture, accesses: Sequence[Row])
         list(sites), {}, requests_of(examples.append_column("region", pa.nulls(len(examples), pa.uint32())))
     )
     model = AccessModel(sample, list(sites), arch.name, arch.memory)
-    return [_exact(model.line(site), row, site in model.with_neighbours) for site, row in sites.items()]
+    return [
+        _exact(
+            model.line(site),
+            row,
+            site in model.with_neighbours and not _wastes_as_written(profile, site, row),
+        )
+        for site, row in sites.items()
+    ]
+
+
+def _wastes_as_written(profile: Profile, site: Site, row: Row) -> bool:
+    """Then its neighbours in the code are no excuse: they may be its own later trips, in an unrolled loop."""
+    return any(
+        one.is_wasteful and not set(row["arguments"]).isdisjoint(one.argument_indices)
+        for one in profile.lines
+        if (one.file, one.line, one.kind) == (site.file, site.line, site.kind)
+        and one.space in _COUNTED_SPACES
+    )
 
 
 def _site(profile: Profile, row: Row) -> Site | None:

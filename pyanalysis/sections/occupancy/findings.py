@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.time_spent import cpu_samples, headroom
+from pyanalysis.sections.occupancy.tail_effect import WORTH_SAYING
 from pyanalysis.sections.occupancy.theoretical import LOCAL_MEMORY, REGISTERS, SCALAR_REGISTERS, round_up
 from pyanalysis.text import count, percent
 
@@ -87,7 +88,9 @@ def too_few_work_groups(profile: Profile) -> Iterator[Finding]:
             f"The device runs {rounds.capacity:,} work-groups at once, so the last of {rounds.rounds} rounds "
             f"has only {rounds.last_round_groups:,}, which wastes up to {percent(1 - rounds.efficiency)}."
         )
-    if profile.resources.has_required_size:
+    # Smaller groups add no work-items. They only spread the same ones more evenly over the units.
+    is_even = rounds.work_groups >= WORTH_SAYING * round_up(rounds.work_groups, rounds.units)
+    if profile.resources.has_required_size or is_even:
         smaller = ""
     elif profile.local_size_source == "application":
         smaller = "make them smaller, "

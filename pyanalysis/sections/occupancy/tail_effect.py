@@ -5,7 +5,7 @@ from pyanalysis.profile.occupancy import Occupancy, TailEffect
 from pyanalysis.text import count, percent
 from pyanalysis.trace.kernels import Device
 
-_WORTH_SAYING = 0.9
+WORTH_SAYING = 0.9
 
 
 def tail_effect(
@@ -36,7 +36,7 @@ def _in_rounds(work_groups: int, units: int, groups_per_unit: int, unit_name: st
     last = work_groups - (needed - 1) * capacity
     efficiency = work_groups / (needed * capacity)
     loss = message = None
-    if efficiency < _WORTH_SAYING and needed == 1:
+    if efficiency < WORTH_SAYING and needed == 1:
         loss = "too-few-work-groups"
         idle = f", and leaves {count(units - work_groups, unit_name)} of {units:,} idle" * (
             work_groups < units
@@ -45,7 +45,7 @@ def _in_rounds(work_groups: int, units: int, groups_per_unit: int, unit_name: st
             f"A launch of {count(work_groups, 'work-group')} fills {percent(efficiency)} of the device"
             f"{idle}. It can run {capacity:,} at once."
         )
-    elif efficiency < _WORTH_SAYING:
+    elif efficiency < WORTH_SAYING:
         loss = "part-filled-last-round"
         message = (
             f"The last of {needed} rounds has {count(last, 'work-group')} where {capacity:,} fit, "

@@ -66,12 +66,14 @@ def roofline(
         ridge_flops_per_byte=peak_flops / peaks.bytes_per_second if peak_flops else None,
         peak_bytes_per_second=peaks.bytes_per_second,
         peak_flops_per_second=peak_flops,
-        message=_describe(roof, shares[roof]),
+        message=_describe(roof, shares[roof], has_flops=compute_seconds is not None),
         origin="replay" if work.dram_bytes is None else "hardware",
     )
 
 
-def _describe(roof: str, share: float) -> str:
+def _describe(roof: str, share: float, *, has_flops: bool) -> str:
+    if share < NEAR_ROOF and not has_flops:
+        return f"It reaches {percent(share)} of the {roof} roof. Its floating-point rate is not known."
     if share < NEAR_ROOF:
         return f"Neither roof holds it back: it reaches only {percent(share)} of the nearer one ({roof})."
     if roof == "compute":

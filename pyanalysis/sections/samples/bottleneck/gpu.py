@@ -152,7 +152,8 @@ def _arithmetic(profile: Profile, sampling: Sampling, hottest: _Hottest) -> Bott
             load[unit] += round(cycles * sampling.samples)
     pipe = _PIPES[load.most_common(1)[0][0]] + " arithmetic" if load else "Arithmetic"
     usage = f"the pipes are {share(busy, 1)} busy" if busy else hottest.shares
-    return hottest.bottleneck("pipe", f"{pipe}{', most of it' * bool(hottest.at)}{hottest.at}: {usage}.")
+    part = "most of it" if hottest.fraction >= totals.MOST * hottest.whole_fraction else "the largest part"
+    return hottest.bottleneck("pipe", f"{pipe}{f', {part}' * bool(hottest.at)}{hottest.at}: {usage}.")
 
 
 def _barrier(profile: Profile, hottest: _Hottest) -> Bottleneck:
