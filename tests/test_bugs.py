@@ -13,6 +13,12 @@ HOST = """
 """
 
 
+def plant_bug(folder, file, function):
+    shutil.copytree(ROOT / "pyanalysis", folder / "pyanalysis")
+    with (folder / "pyanalysis" / file).open("a") as source:
+        source.write(f"\ndef {function}(*_, **__):\n    return None + 1\n")
+
+
 @pytest.fixture(scope="module")
 def replayed(tmp_path_factory):
     path = tmp_path_factory.mktemp("bugs") / "trace"
@@ -34,10 +40,13 @@ def replayed(tmp_path_factory):
 )
 def test_planted_bug_fails_loudly_and_costs_no_results(replayed, tmp_path, file, function, words):
     trace = shutil.copytree(replayed, tmp_path / "trace")
-    shutil.copytree(ROOT / "pyanalysis", tmp_path / "pyanalysis")
-    with (tmp_path / "pyanalysis" / file).open("a") as source:
-        source.write(f"\ndef {function}(*_, **__):\n    return None + 1\n")
+    plant_bug(tmp_path, file, function)
     stderr = clprof(*words, trace, status=1, env={"PYTHONPATH": tmp_path}, cwd=tmp_path).stderr
     assert all(part in stderr for part in (file, "return None + 1", "TypeError", "a bug in clprof"))
     assert "damaged" not in stderr
     assert by_name(trace)["add"].statuses() == by_name(replayed)["add"].statuses()
+
+
+def test_the_demo_fails_if_its_replay_does(tmp_path):
+    plant_bug(tmp_path, "sections/timing/collect.py", "collect")
+    assert "return None + 1" in clprof("demo", status=1, env={"PYTHONPATH": tmp_path}, cwd=tmp_path).stderr

@@ -30,7 +30,9 @@ def execute(args: argparse.Namespace) -> int:
     if recording.cause or not recording.trace:
         return ClprofError.exit_status
     print(flush=True)
-    _recording.replay(recording.trace)
+    is_whole = _recording.replay(recording.trace)
     _recording.report(recording.trace, sys.stdout, args.arch)
+    if not is_whole:
+        return ClprofError.exit_status
     print("\nTo profile a program of your own: clprof run -- APP ARGS...")
     return 0
