@@ -106,18 +106,22 @@ static void restore(struct holding *holding) {
     holding->is_released = false;
 }
 
-static void discard(struct holding *holding, bool removes_blobs) {
+/* Returns the bytes that left the disk. */
+static uint64_t discard(struct holding *holding, bool removes_blobs) {
+    uint64_t bytes = 0;
     for (size_t index = 0; index < holding->count; index++) {
         struct held_blob *blob = holding->blobs[index];
         char path[PATH_MAX];
         if (--blob->holds > 0)
             continue;
         if (removes_blobs && blob_path(&blob->name, path) && unlink(path) == 0)
-            budget_refund_disk(blob->bytes);
+            bytes += blob->bytes;
         tdelete(blob, &blobs_by_name, compare_names);
         free(blob);
     }
     free(holding);
+    budget_refund_disk(bytes);
+    return bytes;
 }
 
 static struct holding *coldest_below(double limit_ns) {
@@ -130,11 +134,14 @@ static struct holding *coldest_below(double limit_ns) {
 
 /* The row comes first, so that a kill leaves no checkpoint that seems whole and lacks its blobs. */
 static void give_up(struct holding *holding) {
+    uint64_t freed = release(holding);
+    restore(holding);
     bool is_noted = checkpoint_ends_write(&(struct checkpoint_ends_row){
         .checkpoint = holding->checkpoint,
         .outcome = CHECKPOINT_ENDS_OUTCOME_SKIPPED,
         .reason = "it gave its part of the budget to launches that take more time; raise "
                   "--checkpoint-budget, or choose its kernel with -k",
+        .stored_bytes = is_incomplete ? 0 : -(int64_t)freed,
     });
     holding->pick->fate = FOUND_NO_ROOM;
     is_incomplete |= !is_noted;
@@ -179,13 +186,14 @@ bool ledger_make_room(const struct holding *holding, uint64_t bytes) {
     return budget_lacking_disk(bytes) == 0;
 }
 
-void ledger_close(struct holding *holding, bool is_stored) {
-    if (holding && is_stored) {
-        holding->next = stored;
-        stored = holding;
-    } else if (holding) {
-        discard(holding, may_remove_blobs());
-    }
+uint64_t ledger_close(struct holding *holding, bool is_stored) {
+    if (!holding)
+        return 0;
+    if (!is_stored)
+        return discard(holding, may_remove_blobs());
+    holding->next = stored;
+    stored = holding;
+    return 0;
 }
 
 void ledger_forked(void) {

@@ -18,7 +18,7 @@ void ledger_hold(struct holding *holding, const struct blob_name *name, uint64_t
  * none if that cannot be reached. */
 bool ledger_make_room(const struct holding *holding, uint64_t bytes);
 
-/* One that was not stored leaves no blobs of its own behind. */
-void ledger_close(struct holding *holding, bool is_stored);
+/* One that was not stored leaves no blobs of its own behind. Returns the bytes that this frees. */
+uint64_t ledger_close(struct holding *holding, bool is_stored);
 
 void ledger_forked(void);

@@ -159,6 +159,6 @@ uint64_t snapshots_store(struct capture *capture, void (*progress)(void)) {
     close_content(&job);
     cl->clReleaseCommandQueue(job.queue);
     budget_spend_disk(job.new_bytes);
-    ledger_close(job.holding, !capture_is_skipped(capture));
-    return job.new_bytes;
+    uint64_t freed = ledger_close(job.holding, !capture_is_skipped(capture));
+    return job.new_bytes - smaller(freed, job.new_bytes);
 }

@@ -245,8 +245,16 @@ def test_cold_kernel_gives_its_room_to_a_hot_one(taken, tmp_path):
     cold, kept, hot = taken([COLD_THEN_HOT[0], small, COLD_THEN_HOT[1]], "--checkpoint-budget", "20M")
     assert ("--checkpoint-budget" in cold.skipped, kept.skipped, hot.skipped) == (True, None, None)
     assert 15 * MIB < stored_bytes(tmp_path / "trace") < 16 * MIB
+    assert pyanalysis.analyse(tmp_path / "trace").processes[0].checkpoints.stored_bytes == 15 * MIB
     replay_plainly(tmp_path / "trace", "--sections", "timing")
     assert [one.status().status for one in (cold, kept, hot)] == ["skipped", "identical", "identical"]
+
+
+def test_checkpoint_that_meets_the_traces_size_limit_leaves_nothing_and_counts_for_nothing(taken, tmp_path):
+    (one,) = taken([launches("alpha", size=24 * MIB)], "--max-size", "16M")
+    assert "could not be written" in one.skipped
+    assert stored_bytes(tmp_path / "trace") < MIB
+    assert pyanalysis.analyse(tmp_path / "trace").processes[0].checkpoints.stored_bytes == 0
 
 
 def test_launches_that_the_user_chose_keep_their_room(taken):

@@ -23,7 +23,11 @@ CHECKPOINT_ENDS = Table(
         Column("checkpoint", U32, "Its id"),
         Column("outcome", CHOICE, "Whether it can be replayed", choices=("stored", "skipped")),
         Column("reason", TEXT, "Why it was skipped", nullable=True),
-        Column("stored_bytes", I64, "Disk that it took; contents already in the trace take none"),
+        Column(
+            "stored_bytes",
+            I64,
+            "Disk that it took; contents already in the trace take none. In a second row, minus what it freed",
+        ),
         Column("copy_ns", I64, "Device time of its copies", nullable=True),
         Column("store_ns", I64, "Time that the layer's own thread spent storing it"),
         Column("wait_ns", I64, "The part of that for which the application was kept waiting"),
