@@ -39,6 +39,8 @@ class FamilyFigures:
     launches: int
     median_ns: int | None
     """Of its launches, each taken at its shape's median."""
+    timed_launches: int
+    """With fewer than `launches`, the median and the share are estimates."""
     represented_launches: int
     """Those that the profile stands for. No launch counts for two profiles."""
     represented_fraction: float
@@ -48,7 +50,8 @@ class FamilyFigures:
 
 def family_figures(part: Part) -> FamilyFigures:
     launches, own = (sum(one.launches for one in shapes) for shapes in (part.family, part.shapes))
-    return FamilyFigures(len(part.family), launches, median_ns(part.family), own, part.fraction)
+    timed = sum(one.timed_launches for one in part.family)
+    return FamilyFigures(len(part.family), launches, median_ns(part.family), timed, own, part.fraction)
 
 
 def divide(shapes: Iterable[ShapeFigures], profiled: Iterable[ShapeFigures]) -> list[Part]:

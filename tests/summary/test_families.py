@@ -35,7 +35,8 @@ def test_profile_stands_for_no_other_local_size_and_nothing_far_in_size_or_time(
     (kernel,) = analysed(trace, *near, *far, (1072, 16, 200)).kernels
     (part,) = families.divide(kernel.shapes, [kernel.shape((1024,), (16,))])
     assert sizes(part) == [256, 1024, 2048, 4096]
-    assert families.family_figures(part) == families.FamilyFigures(8, 8, 1000, 4, pytest.approx(6250 / 15450))
+    share = pytest.approx(6250 / 15450)
+    assert families.family_figures(part) == families.FamilyFigures(8, 8, 1000, 8, 4, share)
 
 
 def test_no_launch_counts_for_two_profiles(trace):
@@ -94,3 +95,19 @@ def test_report_tells_what_was_profiled_from_what_that_stands_for(trace):
     assert (profile["family"]["shapes"], profile["family"]["represented_launches"]) == (3, 9)
     assert report["suggestions"] == []
     assert "9 of the 9 launches with this local size" in " ".join(clprof("report", trace).stdout.split())
+
+
+def test_report_calls_a_familys_figures_estimates_where_launches_went_untimed(trace):
+    host = script("""
+        program = build("kernel void k(global int *a) { a[get_global_id(0)] += 1; }")
+        kernel, data = cl.Kernel(program, "k"), buffer(np.zeros(1024, np.int32))
+        kernel.set_arg(0, data)
+        for groups in range(16, 8, -1):
+            cl.enqueue_nd_range_kernel(queue, kernel, (16 * groups,), (16,))
+        queue.finish()
+    """)
+    checkpointed(trace, host, "--time-every", "1000000000")
+    replay_plainly(trace, "--sections", "timing")
+    shown = " ".join(clprof("report", trace).stdout.split())
+    assert "8 of the 8 launches" in shown
+    assert "These are estimates, from the 1 with a time." in shown

@@ -66,9 +66,13 @@ def remarks(profile: Profile) -> Iterator[Remark]:
         yield Remark("replay", profile.replay.reason, "warning")
     if (family := profile.family) and profile.shape and family.represented_launches > profile.shape.launches:
         usual = f", whose median is {duration(family.median_ns)}" if family.median_ns else ""
+        is_estimate = family.timed_launches < family.launches
+        basis = (
+            f" These are estimates, from the {family.timed_launches:,} with a time." if is_estimate else ""
+        )
         yield Remark(
             "family",
             f"It stands for {percent(family.represented_fraction)} of the kernel's time: "
             f"{family.represented_launches:,} of the {family.launches:,} launches "
-            f"with this local size{usual}.",
+            f"with this local size{usual}.{basis}",
         )
