@@ -88,7 +88,7 @@ def _main_shapes(ranked: list[Candidate]) -> Iterator[Candidate]:
     covered = list(accumulate(own[0].fraction for own in by_shape))
     chosen = by_shape[: min(bisect_left(covered, wanted) + 1, _MAX_SHAPES)]
     if part := ranked[0].part:
-        usual_ns = families.median_ns(part.family)
+        usual_ns = part.family.median_ns
         typical = [
             own
             for own in by_shape

@@ -5,9 +5,10 @@ for those of its family that are near it both in size and in time.
 """
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 from pyanalysis.grouping import grouped
@@ -17,6 +18,26 @@ _REACH = 4
 """The layer's REACH_FACTOR. A launch that is so much larger or smaller may be held back by something else."""
 
 
+class Family:
+    """Its totals are worked out once, since each of thousands of shapes may have a profile."""
+
+    def __init__(self, shapes: Iterable[ShapeFigures]) -> None:
+        self.shapes = sorted(shapes, key=_work_items)
+        self.launches = sum(one.launches for one in self.shapes)
+        self.timed_launches = sum(one.timed_launches for one in self.shapes)
+        self._running_fractions = [0, *accumulate(one.fraction for one in self.shapes)]
+
+    @cached_property
+    def median_ns(self) -> int | None:
+        timed = sorted((one.percentiles.median_ns, one.launches) for one in self.shapes if one.percentiles)
+        counts = list(accumulate(launches for _, launches in timed))
+        return timed[bisect_left(counts, counts[-1] / 2)][0] if timed else None
+
+    def fraction_near(self, profiled: ShapeFigures) -> float:
+        near = _near_in_size(profiled, self.shapes)
+        return float(self._running_fractions[near.stop] - self._running_fractions[near.start])
+
+
 @dataclass(frozen=True)
 class Part:
     """The shapes that one shape's profile stands for."""
@@ -24,11 +45,11 @@ class Part:
     profiled: ShapeFigures
     shapes: tuple[ShapeFigures, ...]
     """With `profiled` itself."""
-    family: Sequence[ShapeFigures]
+    family: Family
 
     @property
     def fraction(self) -> float:
-        return _fraction(self.shapes)
+        return math.fsum(one.fraction for one in self.shapes)
 
 
 @dataclass(frozen=True)
@@ -49,9 +70,10 @@ class FamilyFigures:
 
 
 def family_figures(part: Part) -> FamilyFigures:
-    launches, own = (sum(one.launches for one in shapes) for shapes in (part.family, part.shapes))
-    timed = sum(one.timed_launches for one in part.family)
-    return FamilyFigures(len(part.family), launches, median_ns(part.family), timed, own, part.fraction)
+    family, own = part.family, sum(one.launches for one in part.shapes)
+    return FamilyFigures(
+        len(family.shapes), family.launches, family.median_ns, family.timed_launches, own, part.fraction
+    )
 
 
 def divide(shapes: Iterable[ShapeFigures], profiled: Iterable[ShapeFigures]) -> list[Part]:
@@ -59,24 +81,19 @@ def divide(shapes: Iterable[ShapeFigures], profiled: Iterable[ShapeFigures]) -> 
 
     A shape within reach of several goes to the one whose size is near most of the time.
     """
-    families = grouped((_family(one), one) for one in shapes)
+    families = {key: Family(own) for key, own in grouped((_family(one), one) for one in shapes).items()}
     distinct = {id(one): one for one in profiled}
-    reaches = [
-        (one, [other for other in families[_family(one)] if _is_near_in_size(one, other)])
-        for one in distinct.values()
-    ]
-    given, parts = set(distinct), []
-    for one, near in sorted(reaches, key=lambda pair: (-_fraction(pair[1]), -pair[0].fraction)):
-        others = [other for other in near if id(other) not in given and _is_near_in_time(one, other)]
-        given.update(map(id, others))
+    free = {key: [one for one in own.shapes if id(one) not in distinct] for key, own in families.items()}
+    parts = []
+    for one in sorted(
+        distinct.values(), key=lambda one: (-families[_family(one)].fraction_near(one), -one.fraction)
+    ):
+        left = free[_family(one)]
+        near = _near_in_size(one, left)
+        others = [other for other in left[near] if _is_near_in_time(one, other)]
+        left[near] = [other for other in left[near] if not _is_near_in_time(one, other)]
         parts.append(Part(one, (one, *others), families[_family(one)]))
     return sorted(parts, key=lambda part: -part.fraction)
-
-
-def median_ns(shapes: Iterable[ShapeFigures]) -> int | None:
-    timed = sorted((one.percentiles.median_ns, one.launches) for one in shapes if one.percentiles)
-    counts = list(accumulate(launches for _, launches in timed))
-    return timed[bisect_left(counts, counts[-1] / 2)][0] if timed else None
 
 
 def distance(one_ns: float | None, other_ns: float | None) -> float:
@@ -101,22 +118,21 @@ def _family(shape: ShapeFigures) -> object:
     return len(shape.global_size), shape.local_size
 
 
-def _fraction(shapes: Iterable[ShapeFigures]) -> float:
-    return math.fsum(one.fraction for one in shapes)
+def _work_items(shape: ShapeFigures) -> int:
+    return shape.work_items
 
 
-def _size_ratio(profiled: ShapeFigures, other: ShapeFigures) -> float:
-    return other.work_items / (profiled.work_items or 1)
-
-
-def _is_near_in_size(profiled: ShapeFigures, other: ShapeFigures) -> bool:
-    return 1 / _REACH <= _size_ratio(profiled, other) <= _REACH
+def _near_in_size(profiled: ShapeFigures, by_size: Sequence[ShapeFigures]) -> slice:
+    return slice(
+        bisect_left(by_size, profiled.work_items / _REACH, key=_work_items),
+        bisect_right(by_size, profiled.work_items * _REACH, key=_work_items),
+    )
 
 
 def _is_near_in_time(profiled: ShapeFigures, other: ShapeFigures) -> bool:
     """Its time may follow its size or stay as it is, as on an unfilled device, but not go far beyond."""
     if not (profiled.percentiles and other.percentiles):
         return True
-    ratio = _size_ratio(profiled, other)
+    ratio = other.work_items / (profiled.work_items or 1)
     own_ns, other_ns = profiled.percentiles.median_ns, other.percentiles.median_ns
     return own_ns * min(ratio, 1) / _REACH <= other_ns <= own_ns * max(ratio, 1) * _REACH

@@ -7,6 +7,7 @@ import pytest
 import pyanalysis
 from pyanalysis.findings.measured import with_trials
 from pyanalysis.summary import families
+from pyanalysis.summary.totals import ShapeFigures
 from pyanalysis.transform.geometry import Geometry
 from pyanalysis.tuning import account
 from pyanalysis.tuning.proof import Timing
@@ -43,6 +44,17 @@ def test_no_launch_counts_for_two_profiles(trace):
     (kernel,) = analysed(trace, *((groups, 1, groups * 100) for groups in range(1, 21))).kernels
     parts = families.divide(kernel.shapes, [kernel.shape((groups,), (1,)) for groups in (1, 20, 8, 8)])
     assert list(map(sizes, parts)) == [list(range(2, 20)), [20], [1]]
+
+
+def test_work_grows_about_as_the_profiled_shapes_do(trace, monkeypatch):
+    (kernel,) = analysed(trace, *((groups, 1, groups) for groups in range(1, 501))).kernels
+    looks = []
+    monkeypatch.setattr(
+        ShapeFigures, "work_items", property(lambda shape: looks.append(1) or shape.global_size[0])
+    )
+    figures = [families.family_figures(one) for one in families.divide(kernel.shapes, kernel.shapes[::2])]
+    assert sum(one.represented_launches for one in figures) >= 499
+    assert len(looks) < 50 * len(kernel.shapes)
 
 
 def test_typical_launch_is_near_the_median_unless_slow_ones_take_the_time(trace):
