@@ -24,6 +24,9 @@ _CHECK_ACCESS = (
     "Check that you can read and write the GPU's files: /dev/dri/renderD*, and /dev/kfd for ROCm or "
     "/dev/nvidia* for NVIDIA."
 )
+_CHECK_PLATFORMS = (
+    "--pose adds no device, so check which platform and type it asked for; `clprof doctor` lists the devices."
+)
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Evidence:
     """The application's environment, without the layer."""
     injection: str
     seen: watch.Seen
+    pose: str | None
 
     @cached_property
     def linked(self) -> dict[str, str | None]:
@@ -217,5 +221,6 @@ def _never_enqueued(evidence: Evidence) -> Cause | None:
         return _no_call(evidence)
     failure = f" Its last error was {logged.last_error}." if logged.last_error else ""
     if "CL_DEVICE_NOT_FOUND" in failure:
-        failure += f" {_CHECK_ACCESS} Without a GPU, --pose ARCH lets a CPU answer as one."
+        unposed = f"{_CHECK_ACCESS} Without a GPU, --pose ARCH lets a CPU answer as one."
+        failure += f" {_CHECK_PLATFORMS if evidence.pose else unposed}"
     return Cause("never-enqueued", f"{name} made {calls}, but never enqueued a command.{failure}")

@@ -66,7 +66,7 @@ def record(request: RecordRequest, warn: Callable[[str], None], meanwhile: Calla
     if not watch.has_command(trace) and not (job_rank and returncode == 0):
         from pyanalysis.record import cause
 
-        evidence = cause.Evidence(trace, name, path, returncode, plain, request.injection, seen)
+        evidence = cause.Evidence(trace, name, path, returncode, plain, request.injection, seen, request.pose)
         run = run._replace(cause=cause.find(evidence))
     # The layer has already said so if the disk is full.
     with contextlib.suppress(OSError):

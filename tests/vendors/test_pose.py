@@ -7,7 +7,7 @@ import pytest
 
 import pyanalysis
 from tests.cases.harness import case
-from tests.support import clprof, record, run
+from tests.support import clprof, compile_c, record, run
 
 GPU = 1 << 2
 KIB = 1024
@@ -23,6 +23,18 @@ def answers(trace, *flags, **options):
 
 def test_without_it_a_program_that_insists_on_a_gpu_fails_and_is_told_of_it(trace):
     assert "--pose ARCH" in record(trace, insisting(), status=99).stderr
+
+
+def test_program_that_finds_no_device_all_the_same_is_not_told_to_pose(trace):
+    host = compile_c("""
+        #include "host.h"
+        int main(void) {
+            cl_uint count;
+            CHECK(clGetDeviceIDs(host_platform("Portable"), CL_DEVICE_TYPE_ACCELERATOR, 0, NULL, &count));
+        }
+    """)
+    said = record(trace, [host], "--pose", "H100", status=99).stderr
+    assert ("--pose adds no device" in said, "--pose ARCH" in said) == (True, False)
 
 
 # The limits that ROCm and NVIDIA's driver report for these GPUs.
