@@ -7,7 +7,7 @@ import re
 from pyanalysis.cli import _options
 
 _LONGEST_LIMIT_S = 1e6
-_BUILD_OPTION = re.compile(r"-([DUIOWwg]|cl-|nv-|f[a-z-]{3})")
+_NUMBER_OR_BUILD_OPTION = re.compile(r"-([\d.DUIOWwg]|cl-|nv-|f[a-z-]{3})")
 
 
 def seconds(text: str) -> float:
@@ -44,9 +44,13 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def allow_build_options(parser: argparse.ArgumentParser) -> None:
+    """argparse would take the value in `--options -DTILE=32` for an option of ours, as it would not `-1`."""
+    parser._negative_number_matcher = _NUMBER_OR_BUILD_OPTION
+
+
 def add_build_options(parser: argparse.ArgumentParser) -> None:
-    # argparse would take the value in `--options -DTILE=32` for an option of ours, as it would not `-1`.
-    parser._negative_number_matcher = _BUILD_OPTION
+    allow_build_options(parser)
     parser.add_argument(
         "--options", metavar="TEXT", help="build options to add to the application's or override them"
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 from pyanalysis.architectures import Architecture, by_name
 from pyanalysis.cli import _compiling
 from pyanalysis.cli._options import add_kernel, add_text_or_json, natural, positive
+from pyanalysis.cli._replay_options import allow_build_options
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.report.text.calculator import architectures_json, architectures_text, occupancy_text
 from pyanalysis.sections.occupancy.advice import advise
@@ -38,7 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_text_or_json(parser)
     group = parser.add_argument_group("source", "The GPU's own compiler gives the needs of each kernel.")
     group.add_argument("--source", metavar="FILE", type=Path, help="an OpenCL C file")
-    group.add_argument("--options", metavar="TEXT", help="its build options, as in --options='-D TILE=16'")
+    allow_build_options(parser)
+    group.add_argument("--options", metavar="TEXT", help="its build options, as in --options -DTILE=16")
     add_kernel(group)
     _compiling.add_compiler(group)
 

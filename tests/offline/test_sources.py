@@ -191,6 +191,7 @@ def test_a_program_that_compiles_to_no_kernel_is_not_a_success(capsys, tmp_path)
         (["--arch", "pvc", "--source", "absent.cl"], "absent.cl"),
         (["--arch", "pvc", "--source", KERNELS, "--registers", "0"], "decides what --registers says"),
         (["--arch", "pvc", "--work-group-size", "64", "--options=-DX"], "needs --source"),
+        (["--arch", "pvc", "--work-group-size", "-64"], "'-64'"),
         (["--arch", "pvc", "--source", KERNELS, "--compiler", "absent"], "no compiler at absent"),
         (["--arch", "turks", "--source", KERNELS], "no current compiler builds OpenCL for turks"),
         (["--arch", "K80", "--source", KERNELS], "registers on sm_37 are unknown. Only NVIDIA's driver"),
@@ -219,3 +220,10 @@ def test_doctor_says_how_to_install_what_is_missing(no_compilers):
     said = dict(statuses())
     assert re.match(r"none\. Install .*comgr.*clprof\[amd\]", said["AMD"])
     assert said["Intel"].startswith("none. Install ocloc")
+
+
+def test_build_option_may_follow_its_flag_as_a_word_of_its_own(capsys, tmp_path):
+    source = tmp_path / "k.cl"
+    source.write_text("kernel void NAME(global int *a) { *a = 1; }")
+    assert main(["occupancy", "--arch", "gfx1100", "--source", str(source), "--options", "-DNAME=given"]) == 0
+    assert "given" in capsys.readouterr().out
