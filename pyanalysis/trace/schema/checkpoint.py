@@ -26,7 +26,7 @@ CHECKPOINT_ENDS = Table(
         Column(
             "stored_bytes",
             I64,
-            "Disk that it took; contents already in the trace take none. In a second row, minus what it freed",
+            "Disk that it took; contents already in the trace take none. Negative where it gave way",
         ),
         Column("copy_ns", I64, "Device time of its copies", nullable=True),
         Column("store_ns", I64, "Time that the layer's own thread spent storing it"),
