@@ -48,7 +48,7 @@ struct shape {
     const struct pick *pick;
     uint64_t next_timing;
     unsigned timings;
-    /* Of launches with other values than the pick's. A driver's callback stores these, at any later time. */
+    /* Of launches with other values than any pick's. A driver's callback stores these, at any later time. */
     _Atomic int64_t recent_ns[RECENT_TIMES];
 };
 
@@ -190,12 +190,15 @@ static bool has_other_time(const struct history *history, const struct shape *sh
     return is_trend || (now >= slowest * REACH_FACTOR && now - slowest >= SLOWER_BY_NS);
 }
 
+static bool has_frequent_share(const struct shape *shape, const struct pick *launch) {
+    return shape->launches * FREQUENT_DIVISOR > launch->index;
+}
+
 /* Each frequent shape doubles the threshold, which keeps slots for those that come after a tuning phase. */
 static bool is_frequent(const struct shape *shape, const struct pick *launch, const struct survey *survey) {
     unsigned earlier = survey->picks[FREQUENT];
     return !shape->pick && earlier < FREQUENT_SHAPES &&
-           shape->launches >= (uint64_t)FREQUENT_LAUNCHES << earlier &&
-           shape->launches * FREQUENT_DIVISOR > launch->index;
+           shape->launches >= (uint64_t)FREQUENT_LAUNCHES << earlier && has_frequent_share(shape, launch);
 }
 
 /* With equal values, only other contents can make it change something, and those take a while to come. */
@@ -255,13 +258,16 @@ static void credit(struct history *history, const struct shape *shape, const str
         larger(larger(launch->work_items * BYTES_PER_WORK_ITEM, known_ns * BYTES_PER_NS), BYTES_PER_LAUNCH);
 }
 
-/* With equal values, a change of time is the machine's. The gaps grow, so timing costs next to nothing. */
-static _Atomic int64_t *timing_slot(struct shape *shape, const struct bindings *bindings) {
+/* With equal values, a change of time is the machine's. A frequent shape with no pick is timed so that long
+ * launches earn it one. The gaps grow, so timing costs next to nothing. */
+static _Atomic int64_t *timing_slot(struct shape *shape, const struct pick *launch,
+                                    const struct bindings *bindings) {
     enum { GAP_DIVISOR = 16 };
-    if (!shape->pick || shape->launches < shape->next_timing)
+    bool is_watched = shape->pick || (shape->launches > 1 && has_frequent_share(shape, launch));
+    if (!is_watched || shape->launches < shape->next_timing)
         return NULL;
     shape->next_timing = shape->launches + 1 + shape->launches / GAP_DIVISOR;
-    if (bindings_values_hash(bindings) == shape->pick->values)
+    if (shape->pick && bindings_values_hash(bindings) == shape->pick->values)
         return NULL;
     return &shape->recent_ns[shape->timings++ % RECENT_TIMES];
 }
@@ -281,7 +287,7 @@ struct decision history_add(struct history *history, const struct range *range,
     history->launches = launch.index + 1;
     history->work_items += launch.work_items;
     if (!pick)
-        return (struct decision){.device_ns = timing_slot(shape, bindings)};
+        return (struct decision){.device_ns = timing_slot(shape, &launch, bindings)};
     *pick = launch;
     pick->earlier = history->picks;
     pick->history = history;

@@ -117,6 +117,12 @@ def test_shape_that_a_tuner_settles_on_is_taken(taken):
     assert [one.shape.global_size for one in chosen] == [(1024,), (256,)]
 
 
+def test_few_long_launches_earn_a_checkpoint_after_a_warm_up_of_a_near_size(taken):
+    work = launches("alpha", items=80, size=16 * MIB, rounds=10_000_000, times=7)
+    chosen = taken([launches("alpha", size=16 * MIB), work])
+    assert [one.shape.global_size for one in chosen] == [(64,), (80,)]
+
+
 def test_local_size_that_a_tuner_settles_on_is_taken(taken):
     tuning = [launches("alpha", items=1024, group=1 << power) for power in range(6)]
     chosen = taken([*tuning, launches("alpha", items=1024, group=32, times=5)])
