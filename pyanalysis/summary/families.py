@@ -101,6 +101,11 @@ def distance(one_ns: float | None, other_ns: float | None) -> float:
     return max(one_ns / other_ns, other_ns / one_ns) if one_ns and other_ns else math.inf
 
 
+def is_far_shorter(launch_ns: int | None, usual_ns: int | None) -> bool:
+    """Whether a launch, such as a warm-up, did too little to speak for the others of its shape."""
+    return bool(launch_ns and usual_ns and launch_ns * _REACH < usual_ns)
+
+
 def untypicality(
     shape: ShapeFigures | None, launch_ns: int | None, changes_memory: bool
 ) -> tuple[bool, float]:

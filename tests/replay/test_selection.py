@@ -207,6 +207,14 @@ def test_report_gives_the_command_that_takes_a_slow_launch_of_one_shape(taken, t
     assert int.from_bytes(slow.arguments[1].value, "little") == 1_000_000
 
 
+def test_report_warns_where_a_warm_up_stands_for_the_real_work(taken, tmp_path):
+    taken([launches("alpha"), launches("alpha", rounds=30_000_000, times=2)])
+    replay_plainly(tmp_path / "trace", "--sections", "timing")
+    assert "far shorter than most of its shape" in " ".join(
+        clprof("report", tmp_path / "trace").stdout.split()
+    )
+
+
 def test_report_says_what_share_the_profiled_shapes_stand_for(taken, tmp_path):
     taken([launches("alpha", items=items, rounds=100_000) for items in (64, 800)], "--launch-count", "1")
     replay_plainly(tmp_path / "trace")

@@ -7,6 +7,7 @@ from statistics import median
 from pyanalysis.profile.figure import Reading, Remark
 from pyanalysis.profile.profile import Profile, ReplayFigures
 from pyanalysis.sections.section import Figure, Modelling
+from pyanalysis.summary.families import is_far_shorter
 from pyanalysis.text import duration, percent
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.results import ACCESSES, TIMING
@@ -64,7 +65,15 @@ FIGURES = {
 def remarks(profile: Profile) -> Iterator[Remark]:
     if profile.replay.reason:
         yield Remark("replay", profile.replay.reason, "warning")
-    if (family := profile.family) and profile.shape and family.represented_launches > profile.shape.launches:
+    family = profile.family
+    if family and is_far_shorter(profile.application_ns, profile.shape_median_ns):
+        yield Remark(
+            "family",
+            "This launch was far shorter than most of its shape, so its figures may not hold for them. "
+            "--launch-skip and --launch-count take another.",
+            "warning",
+        )
+    elif family and profile.shape and family.represented_launches > profile.shape.launches:
         usual = f", whose median is {duration(family.median_ns)}" if family.median_ns else ""
         is_estimate = family.timed_launches < family.launches
         basis = (
