@@ -117,6 +117,12 @@ def test_shape_that_a_tuner_settles_on_is_taken(taken):
     assert [one.shape.global_size for one in chosen] == [(1024,), (256,)]
 
 
+def test_few_long_launches_earn_a_checkpoint_after_a_warm_up_of_a_near_size(taken):
+    work = launches("alpha", items=80, size=16 * MIB, rounds=10_000_000, times=7)
+    chosen = taken([launches("alpha", size=16 * MIB), work])
+    assert [one.shape.global_size for one in chosen] == [(64,), (80,)]
+
+
 def test_local_size_that_a_tuner_settles_on_is_taken(taken):
     tuning = [launches("alpha", items=1024, group=1 << power) for power in range(6)]
     chosen = taken([*tuning, launches("alpha", items=1024, group=32, times=5)])
@@ -201,6 +207,14 @@ def test_report_gives_the_command_that_takes_a_slow_launch_of_one_shape(taken, t
     assert int.from_bytes(slow.arguments[1].value, "little") == 1_000_000
 
 
+def test_report_warns_where_a_warm_up_stands_for_the_real_work(taken, tmp_path):
+    taken([launches("alpha"), launches("alpha", rounds=30_000_000, times=2)])
+    replay_plainly(tmp_path / "trace", "--sections", "timing")
+    assert "far shorter than most of its shape" in " ".join(
+        clprof("report", tmp_path / "trace").stdout.split()
+    )
+
+
 def test_report_says_what_share_the_profiled_shapes_stand_for(taken, tmp_path):
     taken([launches("alpha", items=items, rounds=100_000) for items in (64, 800)], "--launch-count", "1")
     replay_plainly(tmp_path / "trace")
@@ -245,8 +259,16 @@ def test_cold_kernel_gives_its_room_to_a_hot_one(taken, tmp_path):
     cold, kept, hot = taken([COLD_THEN_HOT[0], small, COLD_THEN_HOT[1]], "--checkpoint-budget", "20M")
     assert ("--checkpoint-budget" in cold.skipped, kept.skipped, hot.skipped) == (True, None, None)
     assert 15 * MIB < stored_bytes(tmp_path / "trace") < 16 * MIB
+    assert pyanalysis.analyse(tmp_path / "trace").processes[0].checkpoints.stored_bytes == 15 * MIB
     replay_plainly(tmp_path / "trace", "--sections", "timing")
     assert [one.status().status for one in (cold, kept, hot)] == ["skipped", "identical", "identical"]
+
+
+def test_checkpoint_that_meets_the_traces_size_limit_leaves_nothing_and_counts_for_nothing(taken, tmp_path):
+    (one,) = taken([launches("alpha", size=24 * MIB)], "--max-size", "16M")
+    assert "could not be written" in one.skipped
+    assert stored_bytes(tmp_path / "trace") < MIB
+    assert pyanalysis.analyse(tmp_path / "trace").processes[0].checkpoints.stored_bytes == 0
 
 
 def test_launches_that_the_user_chose_keep_their_room(taken):

@@ -7,6 +7,7 @@ import pytest
 import pyanalysis
 from pyanalysis.findings.measured import with_trials
 from pyanalysis.summary import families
+from pyanalysis.summary.totals import ShapeFigures
 from pyanalysis.transform.geometry import Geometry
 from pyanalysis.tuning import account
 from pyanalysis.tuning.proof import Timing
@@ -35,13 +36,25 @@ def test_profile_stands_for_no_other_local_size_and_nothing_far_in_size_or_time(
     (kernel,) = analysed(trace, *near, *far, (1072, 16, 200)).kernels
     (part,) = families.divide(kernel.shapes, [kernel.shape((1024,), (16,))])
     assert sizes(part) == [256, 1024, 2048, 4096]
-    assert families.family_figures(part) == families.FamilyFigures(8, 8, 1000, 4, pytest.approx(6250 / 15450))
+    share = pytest.approx(6250 / 15450)
+    assert families.family_figures(part) == families.FamilyFigures(8, 8, 1000, 8, 4, share)
 
 
 def test_no_launch_counts_for_two_profiles(trace):
     (kernel,) = analysed(trace, *((groups, 1, groups * 100) for groups in range(1, 21))).kernels
     parts = families.divide(kernel.shapes, [kernel.shape((groups,), (1,)) for groups in (1, 20, 8, 8)])
     assert list(map(sizes, parts)) == [list(range(2, 20)), [20], [1]]
+
+
+def test_work_grows_about_as_the_profiled_shapes_do(trace, monkeypatch):
+    (kernel,) = analysed(trace, *((groups, 1, groups) for groups in range(1, 501))).kernels
+    looks = []
+    monkeypatch.setattr(
+        ShapeFigures, "work_items", property(lambda shape: looks.append(1) or shape.global_size[0])
+    )
+    figures = [families.family_figures(one) for one in families.divide(kernel.shapes, kernel.shapes[::2])]
+    assert sum(one.represented_launches for one in figures) >= 499
+    assert len(looks) < 50 * len(kernel.shapes)
 
 
 def test_typical_launch_is_near_the_median_unless_slow_ones_take_the_time(trace):
@@ -94,3 +107,19 @@ def test_report_tells_what_was_profiled_from_what_that_stands_for(trace):
     assert (profile["family"]["shapes"], profile["family"]["represented_launches"]) == (3, 9)
     assert report["suggestions"] == []
     assert "9 of the 9 launches with this local size" in " ".join(clprof("report", trace).stdout.split())
+
+
+def test_report_calls_a_familys_figures_estimates_where_launches_went_untimed(trace):
+    host = script("""
+        program = build("kernel void k(global int *a) { a[get_global_id(0)] += 1; }")
+        kernel, data = cl.Kernel(program, "k"), buffer(np.zeros(1024, np.int32))
+        kernel.set_arg(0, data)
+        for groups in range(16, 8, -1):
+            cl.enqueue_nd_range_kernel(queue, kernel, (16 * groups,), (16,))
+        queue.finish()
+    """)
+    checkpointed(trace, host, "--time-every", "1000000000")
+    replay_plainly(trace, "--sections", "timing")
+    shown = " ".join(clprof("report", trace).stdout.split())
+    assert "8 of the 8 launches" in shown
+    assert "These are estimates, from the 1 with a time." in shown
