@@ -3,7 +3,7 @@
 import math
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pyanalysis.experiment.check import Error
@@ -39,6 +39,13 @@ def launch_times(kernel: TunedKernel) -> str:
     if after and kernel.speed_up and not math.isclose(before / after, kernel.speed_up, rel_tol=0.01):
         change += f" ({times(before / after)}; the figure above is of all the timed launches)"
     return f"launch {kernel.launch_index:,}, {change}, on {kernel.device}"
+
+
+def family_estimate(kernels: Sequence[TunedKernel]) -> str | None:
+    if not any(one.estimated_saving_ns for one in kernels):
+        return None
+    total_ns = sum(one.estimated_saving_ns or one.saving_ns or 0 for one in kernels)
+    return f"If launches of near sizes gain alike, that is ~{duration(total_ns)}."
 
 
 def assumptions(kernel: TunedKernel) -> list[str]:
