@@ -51,7 +51,9 @@ def execute(args: argparse.Namespace) -> int:
     remember_binary_sources(trace.path)
     with compiler_for(arch, args.compiler, args.time_limit) as compiler:
         outcomes = compile_kernels(trace, chosen, compiler)
-    words = {key: f" ({one})" for key, one in variants((one[1] for one in launched), trace.blobs).items()}
+    words = {
+        key: f" ({one.short})" for key, one in variants((one[1] for one in launched), trace.blobs).items()
+    }
     kernels = [(one.kernel.name + words.get(one.kernel.id, ""), one.compiled) for one in outcomes]
     has_any = any(not one.resources.reason for _, one in kernels)
     then = _next_command(trace, arch.name)
