@@ -41,10 +41,6 @@ def _placed(tried: Finding, estimate: Finding | None) -> Finding:
     )
 
 
-def _saving_ns(kernel: TunedKernel) -> int:
-    return kernel.estimated_saving_ns or kernel.saving_ns or 0
-
-
 def _taken(kernel: TunedKernel) -> Iterator[Finding]:
     """One for each kind of change. They share the saving by the time that each took off."""
     by_id: dict[str, list[Step]] = {}
@@ -57,7 +53,7 @@ def _taken(kernel: TunedKernel) -> Iterator[Finding]:
     for rule, steps in by_id.items():
         speed_up = kernel.speed_up if len(by_id) == 1 else math.prod(one.speed_up or 1 for one in steps)
         if speed_up and speed_up >= MIN_GAIN:
-            saving_ns = round(_saving_ns(kernel) * (drops[rule] / (1 - left) if left < 1 else 1)) or None
+            saving_ns = round(kernel.whole_saving_ns * (drops[rule] / (1 - left) if left < 1 else 1)) or None
             yield Finding(
                 id=rule,
                 kernel=kernel.kernel,
@@ -98,7 +94,7 @@ def _offered(kernel: TunedKernel, analysis: Analysis) -> Iterator[Finding]:
     """
     figures = analysis.kernel(kernel.kernel_id)
     shapes = figures.shapes if figures else ()
-    left_ns = max(sum(one.steady_ns or one.device_ns or 0 for one in shapes) - _saving_ns(kernel), 0)
+    left_ns = max(sum(one.steady_ns or one.device_ns or 0 for one in shapes) - kernel.whole_saving_ns, 0)
     best = 1.0
     for offer in sorted(kernel.offers, key=lambda one: (one.id == FAST_MATH, -one.speed_up)):
         gain, best = max(1 / best - 1 / offer.speed_up, 0), max(best, offer.speed_up)

@@ -114,6 +114,11 @@ class TunedKernel:
         return device is not None and device.strip() == self.device
 
     @property
+    def whole_saving_ns(self) -> int:
+        """With the estimate for the family, where there is one."""
+        return self.estimated_saving_ns or self.saving_ns or 0
+
+    @property
     def compared(self) -> str:
         """`output` as a phrase."""
         phrases = {"identical": "identical output", "within-tolerance": "output within tolerance"}

@@ -44,7 +44,7 @@ def launch_times(kernel: TunedKernel) -> str:
 def family_estimate(kernels: Sequence[TunedKernel]) -> str | None:
     if not any(one.estimated_saving_ns for one in kernels):
         return None
-    total_ns = sum(one.estimated_saving_ns or one.saving_ns or 0 for one in kernels)
+    total_ns = sum(one.whole_saving_ns for one in kernels)
     return f"If launches of near sizes gain alike, that is ~{duration(total_ns)}."
 
 
