@@ -21,15 +21,16 @@ HOST = """
         kernel void crashes(global ulong *a) { if (a[0] != (ulong)a) *(volatile global int *)a[2] = 1; }
         kernel void differs(global ulong *a) { a[3] = a[0] == (ulong)a; }
         kernel void fine(global ulong *a) { a[4] += 1; }
-        kernel void tickets(global int *next, global int *order) {
-            for (volatile int i = 0; i < 2000; i++);
-            order[atomic_inc(next)] = get_global_id(0);
+        // Counts how long the first work-item waits for the last, which varies even on a busy CPU.
+        kernel void races(global int *done, global int *polls) {
+            if (get_global_id(0) == get_global_size(0) - 1) atomic_inc(done);
+            if (get_global_id(0) == 0) while (!atomic_or(done, 0) && ++*polls < 1 << 26);
         }
     ''')
     words = buffer(np.zeros(8, np.uint64))
     for name in ["note", "hangs", "crashes", "differs", "fine"]:
         launch(program, name, (1,), (1,), words)
-    launch(program, "tickets", (4096,), (1,), buffer(np.zeros(1, np.int32)), buffer(np.zeros(4096, np.int32)))
+    launch(program, "races", (4096,), (1,), buffer(np.zeros(1, np.int32)), buffer(np.zeros(1, np.int32)))
 """
 
 
@@ -79,9 +80,9 @@ def test_steady_but_other_output_differs_and_says_where(replayed):
 
 
 def test_race_is_not_repeatable_and_names_the_argument(replayed):
-    status, reason = status_of(replayed, "tickets")
+    status, reason = status_of(replayed, "races")
     assert status == "not-repeatable"
-    assert "outputs in argument 1 (`order`), as" in reason
+    assert "outputs in argument 1 (`polls`), as" in reason
     assert "`clprof check`" in reason
 
 

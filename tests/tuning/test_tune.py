@@ -29,9 +29,10 @@ kernel void lonely(global int *y) { y[get_global_id(0)] += 1; }
 
 kernel void idle(global int *y, global int *a) { if (*a) y[get_global_id(0)] += 1; }
 
-kernel void tickets(global int *y, global int *next, global int *order) {
+// It counts its runs past the end of a buffer, which no pass restores. A race may come out alike each time.
+kernel void overruns(global int *y, global int *one, global int *runs) {
 \tfor (int j = 0; j < 4; j++) y[get_global_id(0)] += j;
-\tif (get_global_id(0) % 64 == 0) order[atomic_inc(next)] = get_global_id(0);
+\tif (get_global_id(0) == 0) *runs = ++one[1];
 }
 
 kernel void late(global int *y, int uses_groups) {
@@ -54,8 +55,8 @@ HOST = """
         launch(program, "lonely", (1 << 18,), (1,), y)
         launch(program, "lonely", (1 << 10,), (1,), y)
         launch(program, "idle", (1 << 18,), (1,), y, a)
-        counter, order = buffer(np.zeros(1, np.int32)), buffer(np.zeros(1 << 12, np.int32))
-        launch(program, "tickets", (1 << 18,), (1,), y, counter, order)
+        one = cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=np.zeros(64, np.int32)[:1])
+        launch(program, "overruns", (1 << 18,), (1,), y, one, buffer(np.zeros(1, np.int32)))
         launch(program, "late", (1 << 18,), (1,), y, np.int32(0))
         launch(program, "late", (1 << 10,), (1,), y, np.int32(1))
         launch(program, "flags", (1 << 12,), (1,), y, buffer(np.zeros(1 << 12, np.int32)))
@@ -155,7 +156,7 @@ def test_a_launch_that_leaves_memory_unchanged_proves_no_edit(folder):
 
 
 def test_of_a_kernel_that_is_not_repeatable_the_result_says_what_was_compared(folder):
-    found = tuned(folder, "tickets")
+    found = tuned(folder, "overruns")
     assert (found["output"], ids(found["tried"])) == ("not-repeatable", {"work-group-size"})
     assert "All its memory was compared, except that of argument 2." in " ".join(found["notes"])
 
