@@ -4,6 +4,7 @@ import ctypes
 import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, cast
 
@@ -83,18 +84,21 @@ class DeviceMemory(ABC):
         """Restore what the kernel found, from the trace, and return the bytes that this took."""
         stale = [piece for piece, held in self._held.items() if held != piece.before]
         for piece in stale:
-            self._write(piece.offset, self._recorded(piece))
+            self._restore_piece(piece)
             self._held[piece] = piece.before
         return _bytes_in(stale)
+
+    def _restore_piece(self, piece: Piece) -> None:
+        self._write(piece.offset, self._recorded(piece, self._scratch))
 
     def invert(self) -> None:
         """Fill it with the opposite of each bit that the kernel found."""
         for piece in self.memory.pieces:
-            self._write(piece.offset, ~self._recorded(piece))
+            self._write(piece.offset, ~self._recorded(piece, self._scratch))
             self._held[piece] = None
 
-    def _recorded(self, piece: Piece) -> Bytes:
-        content = self._scratch[: blob_bytes(piece.before)]
+    def _recorded(self, piece: Piece, room: Bytes) -> Bytes:
+        content = room[: blob_bytes(piece.before)]
         with self._blobs.path(piece.before).open("rb", buffering=0) as file:
             file.readinto(content.data)
         return content
@@ -158,6 +162,29 @@ class _BufferMemory(DeviceMemory):
 
     def _copy_back(self, backup: Any, offset: int, size_bytes: int) -> None:
         cl.enqueue_copy(self._queue, self._buffer, backup, byte_count=size_bytes, dst_offset=offset)
+
+
+class _MappedMemory(_BufferMemory):
+    """A CPU's buffer, whose pieces are restored and hashed where they lie."""
+
+    def _restore_piece(self, piece: Piece) -> None:
+        with self._mapped(piece, cl.map_flags.WRITE) as content:
+            self._recorded(piece, content)
+
+    def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
+        for piece in pieces:
+            with self._mapped(piece, cl.map_flags.READ) as content:
+                yield piece, content
+
+    @contextmanager
+    def _mapped(self, piece: Piece, access: cl.map_flags) -> Iterator[Bytes]:
+        span = piece.offset, (blob_bytes(piece.before),), np.dtype(np.uint8)
+        # pyopencl's annotation leaves out the event that it returns too.
+        content, _ = cast(Any, cl.enqueue_map_buffer(self._queue, self._buffer, access, *span))
+        try:
+            yield content
+        finally:
+            content.base.release(self._queue)
 
 
 class _ImageMemory(_BufferMemory):
@@ -307,7 +334,9 @@ def allocate(
             return _ImageMemory(queue, memory, blobs, scratch, user)
         if memory.kind in ("svm", "usm") and _has_svm(queue.device):
             return _SharedMemory(queue, memory, blobs, scratch)
-        return _BufferMemory(queue, memory, blobs, scratch, padded and _is_cpu(queue))
+        if padded and _is_cpu(queue):
+            return _MappedMemory(queue, memory, blobs, scratch, padded=True)
+        return _BufferMemory(queue, memory, blobs, scratch)
 
     return {memory.index: one(memory) for memory in memories}
 
