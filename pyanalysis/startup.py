@@ -1,8 +1,19 @@
 """Load modules quickly."""
 
 import gc
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_FRUGAL_LIBRARIES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
+"""Arrow's own allocator reserves 1 GiB and OpenBLAS a buffer a core, which a `ulimit` counts as used."""
+
+
+def make_libraries_frugal() -> None:
+    """Call it only where no application will be started, since that would inherit the variables."""
+    if "numpy" not in sys.modules:
+        os.environ.update(_FRUGAL_LIBRARIES | dict(os.environ))
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from pyanalysis.cli._output import say, take_streams
 from pyanalysis.errors import ClprofError, UsageError
-from pyanalysis.startup import importing
+from pyanalysis.startup import importing, make_libraries_frugal
 
 _FIRST_VERBS = ("demo", "run", "record", "replay", "report", "tune")
 _VERBS_WITHOUT_STDOUT = ("run", "record")
@@ -38,8 +38,6 @@ _READING_VERBS = (
     "tune",
 )
 """They start no application, which would inherit their environment."""
-_FRUGAL_LIBRARIES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
-"""Arrow's own allocator reserves 1 GiB and OpenBLAS a buffer a core, which a `ulimit` counts as used."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -117,8 +115,8 @@ def _dispatch(words: Sequence[str]) -> int:
 
         print(f"clprof {version('clprof')}")
         return 0
-    if words[0] in _READING_VERBS and "numpy" not in sys.modules:
-        os.environ.update(_FRUGAL_LIBRARIES | dict(os.environ))
+    if words[0] in _READING_VERBS:
+        make_libraries_frugal()
     with importing():
         parser = parser_for(words[0])
     args = parser.parse_args(words[1:])

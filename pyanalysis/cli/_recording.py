@@ -15,6 +15,7 @@ from pyanalysis.cli import _options
 from pyanalysis.cli._output import say
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.record import environment, session, watch
+from pyanalysis.startup import importing, make_libraries_frugal
 from pyanalysis.text import printable
 
 _SELECTION = ("kernel", "launch_skip", "launch_count")
@@ -128,22 +129,31 @@ def only_reported() -> Iterator[None]:
 
 def record(wanted: session.RecordRequest) -> session.Recording:
     recording = session.record(wanted, say, meanwhile=_load_quick_summary)
+    make_libraries_frugal()
     trace = recording.trace
     if recording.cause:
         say(recording.cause.message)
     elif trace and recording.job and recording.job.rank == 0:
         verb = "replay" if wanted.options.get("checkpoint") else "report"
         say(f"the ranks record into {trace}. When the job has ended: clprof {verb} {shlex.quote(str(trace))}")
+    return recording
+
+
+def _remember_sources(trace: Path | None) -> None:
     # Only a trace that gave out binaries, or that can be replayed, is worth the import of pyarrow.
     if trace and any(any(trace.glob(f"*/{table}*.arrows")) for table in ("binaries", "checkpoints")):
         with only_reported():
             from pyanalysis.trace.sources import remember_binary_sources
 
             remember_binary_sources(trace)
-    return recording
 
 
-def print_summary(recording: session.Recording) -> None:
+def end_without_replay(recording: session.Recording) -> None:
+    _remember_sources(recording.trace)
+    _print_summary(recording)
+
+
+def _print_summary(recording: session.Recording) -> None:
     if not (recording.trace and sys.stderr and watch.has_process(recording.trace)) or recording.job:
         return
     code = recording.cause.code if recording.cause else None
@@ -181,16 +191,24 @@ def check_arch(name: str | None) -> None:
 
 def replay(trace: Path, *, everything: bool = False, counters: str | None = None) -> bool:
     """Whether it ran to its end. However it ends, there is still something to report."""
-    from pyanalysis import progress
-    from pyanalysis.cli._replaying import settings, show_ready
-    from pyanalysis.replay.session import replay_trace
-    from pyanalysis.report.summary import full
+    from pyanalysis.replay import load
+    from pyanalysis.worker.client import Worker
 
-    with only_reported():
+    with only_reported(), Worker(load) as worker:
         try:
+            # The worker loads its modules and drivers while this process loads its own.
+            if any(trace.glob("*/checkpoints*.arrows")):
+                worker.start()
+            with importing():
+                from pyanalysis import progress
+                from pyanalysis.cli._replaying import settings, show_ready
+                from pyanalysis.replay.session import replay_trace
+                from pyanalysis.report.summary import full
+
+            _remember_sources(trace)
             if progress.is_shown():
                 progress.show_result(full.summary(trace, with_next=False))
-            replay_trace(trace, settings(counters=counters), everything=everything, on_ready=show_ready)
+            replay_trace(trace, settings(counters=counters), None, everything, show_ready, worker)
             return True
         except KeyboardInterrupt:
             say(f"replay was interrupted. `clprof replay {shlex.quote(str(trace))}` takes it up again.")

@@ -18,5 +18,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     recording = _recording.record(_recording.request(args, "record", checkpoint=args.checkpoint))
-    _recording.print_summary(recording)
+    _recording.end_without_replay(recording)
     return end_like(recording.returncode)

@@ -49,5 +49,5 @@ def execute(args: argparse.Namespace) -> int:
                     _compiling.compile_replayed(recording.trace, args.arch)
             _recording.report(recording.trace, sys.stderr, args.arch)
     else:
-        _recording.print_summary(recording)
+        _recording.end_without_replay(recording)
     return end_like(recording.returncode)

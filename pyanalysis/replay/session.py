@@ -1,6 +1,7 @@
 """Replay a trace's checkpoints, and add the results to it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,15 +31,19 @@ def replay_trace(
     kernel: str | None = None,
     everything: bool = False,
     on_ready: Callable[[Checkpoint], None] = lambda _: None,
+    worker: Worker | None = None,
 ) -> list[Replayed]:
-    """Replay every checkpoint of the kernels that match, or by default those of the hottest kernels."""
+    """Replay every checkpoint of the kernels that match, or by default those of the hottest kernels.
+
+    `worker` is one that the caller has started early, and will stop.
+    """
     trace = TraceReader(trace_path)
     ranked = selection.candidates(trace, kernel)
     by_default = not everything and kernel is None
     chosen = selection.hottest(ranked) + selection.skipped_among_hottest(ranked) if by_default else ranked
     runnable = [one.checkpoint for one in chosen if one.checkpoint.skipped is None]
     replayed = []
-    with Worker(load) as worker:
+    with nullcontext(worker) if worker else Worker(load) as worker:
         if runnable:
             worker.start()
             sources.remember_binary_sources(trace.path)
