@@ -29,6 +29,8 @@ enum {
     RECENT_TIMES = 3,
     /* In one launch, a smaller difference is within the noise of a busy machine. */
     SLOWER_BY_NS = 200000,
+    /* Many times a scheduler's time slice, so that one such launch is no accident. */
+    LONG_NS = 100000000,
     /* A kernel is cold if it has less than one in so many parts of all kernels' time. */
     COLD_DIVISOR = 100,
     RETRIES = 4,
@@ -128,7 +130,7 @@ static uint64_t eviction_weight(const struct shape *shape) {
 
 static void set_pick(struct shape *shape, const struct pick *pick) {
     shape->pick = pick;
-    shape->next_timing = 0;
+    shape->next_timing = shape->timings = 0;
     for (int index = 0; index < RECENT_TIMES; index++)
         shape->recent_ns[index] = 0;
 }
@@ -163,11 +165,13 @@ static struct survey survey_picks(const struct history *history, const struct pi
     return survey;
 }
 
-/* Their median, which is 0 until most of them are known. */
+/* Their median, which is 0 until most of them are known, unless the first is long. */
 static int64_t recent_ns(const struct shape *shape) {
     int64_t first = shape->recent_ns[0];
     int64_t second = shape->recent_ns[1];
     int64_t third = shape->recent_ns[2];
+    if (second == 0 && third == 0 && first >= LONG_NS)
+        return first;
     int64_t low = first < second ? first : second;
     int64_t high = first < second ? second : first;
     return third < low ? low : third > high ? high : third;

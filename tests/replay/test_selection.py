@@ -123,6 +123,19 @@ def test_few_long_launches_earn_a_checkpoint_after_a_warm_up_of_a_near_size(take
     assert [one.shape.global_size for one in chosen] == [(64,), (80,)]
 
 
+def test_one_long_launch_after_a_warm_up_earns_the_next_a_checkpoint(trace):
+    host = script("""
+        import time
+        program = build("kernel void k(global uint *a, int n) { while (n--) *a = *a * *a + 1; a[1]++; }")
+        data = buffer(np.ones(16 << 20, np.uint32))
+        for rounds in (1, 500_000_000, 500_000_000):
+            launch(program, "k", (1,), (1,), data, np.int32(rounds))
+            time.sleep(0.3)  # The driver's callback, which gives the time, may follow the wait.
+    """)
+    checkpointed(trace, host)
+    assert [one.launch_index for one in all_checkpoints(trace)] == [0, 2]
+
+
 def test_local_size_that_a_tuner_settles_on_is_taken(taken):
     tuning = [launches("alpha", items=1024, group=1 << power) for power in range(6)]
     chosen = taken([*tuning, launches("alpha", items=1024, group=32, times=5)])
@@ -208,7 +221,7 @@ def test_report_gives_the_command_that_takes_a_slow_launch_of_one_shape(taken, t
 
 
 def test_report_warns_where_a_warm_up_stands_for_the_real_work(taken, tmp_path):
-    taken([launches("alpha"), launches("alpha", rounds=30_000_000, times=2)])
+    taken([launches("alpha"), launches("alpha", rounds=30_000_000)])
     replay_plainly(tmp_path / "trace", "--sections", "timing")
     assert "far shorter than most of its shape" in " ".join(
         clprof("report", tmp_path / "trace").stdout.split()
