@@ -64,15 +64,22 @@ def read_faults(replay: TableFolder) -> list[Fault]:
 def save(replay: TableFolder, coverage: Coverage, faults: Sequence[Fault]) -> Coverage:
     """Gives the coverage that the trace then has. A check that had less time takes nothing from it."""
     distinct: dict[object, Fault] = {}
-    earlier = read_coverage(replay)
+    earlier, earlier_faults = _intact(replay)
     if earlier and _reach(earlier) > _reach(coverage):
         coverage = earlier
-    for fault in (*read_faults(replay), *faults):
+    for fault in (*earlier_faults, *faults):
         distinct.setdefault(fault.key, fault)
     with replacing_tables(replay, CHECK_TABLES) as draft:
         write_table(draft, COVERAGE, table_of(COVERAGE, [asdict(coverage)]))
         write_table(draft, FAULTS, table_of(FAULTS, map(asdict, distinct.values())))
     return coverage
+
+
+def _intact(replay: TableFolder) -> tuple[Coverage | None, list[Fault]]:
+    """Nothing is taken from a damaged check, since it would be saved with a sound checksum."""
+    alone = TableFolder(replay.path)
+    earlier = read_coverage(alone), read_faults(alone)
+    return (None, []) if alone.problems else earlier
 
 
 def _reach(coverage: Coverage) -> tuple[int, int]:

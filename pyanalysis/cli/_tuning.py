@@ -60,6 +60,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         application = tuple(next((one.command for one in runs.read(trace.path)), trace.processes[0].command))
         text.write_total(tuning, sys.stdout, Commands(trace.path, application).replacing(patches))
+    for problem in trace.problems:
+        say(problem)
     if left := len(chosen) - len(results):
         say(f"--time ran out before {count(left, 'kernel')}; the next is {chosen[-left].figures.name}.")
     return 0 if any(one.speed_up for one in results) else 1

@@ -10,6 +10,7 @@ import sys
 
 from pyanalysis.check.session import check_trace
 from pyanalysis.cli import _options, _replay_options, _replaying
+from pyanalysis.cli._output import say
 from pyanalysis.errors import ClprofError
 from pyanalysis.replay import selection
 from pyanalysis.report import check, model, wording
@@ -42,6 +43,8 @@ def execute(args: argparse.Namespace) -> int:
     report = report if args.kernel is None else report.only(args.kernel)
     (check.write_json if args.format == "json" else check.write_text)(report, checked, sys.stdout)
     sys.stdout.flush()
+    for problem in trace.problems:
+        say(problem)
     if errors := check.kernel_errors(report, checked):
         kernels = wording.some_of(list(dict.fromkeys(one.kernel or "" for one in errors)))
         raise ClprofError(f"found {count(len(errors), 'error')}, in {kernels}.")

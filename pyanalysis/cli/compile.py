@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 
 from pyanalysis.architectures import by_name
 from pyanalysis.cli import _compiling, _options
+from pyanalysis.cli._output import say
 from pyanalysis.errors import ClprofError
 from pyanalysis.offline.compiler import compiler_for
 from pyanalysis.offline.traces import compile_kernels, launched_kernels
@@ -58,6 +59,8 @@ def execute(args: argparse.Namespace) -> int:
     has_any = any(not one.resources.reason for _, one in kernels)
     then = _next_command(trace, arch.name)
     compiled.write_trace(sys.stdout, arch, compiler.name, kernels, then if has_any else None)
+    for problem in trace.problems:
+        say(problem)
     if not has_any:
         raise ClprofError("no kernel compiled, for the reasons above.")
     return 0

@@ -91,7 +91,9 @@ def build(
     tuned = tuple(store.in_folder(one, patches) for one in store.hottest_first(stored, analysis))
     commands, findings = Commands(trace.path, command, arch), find(analysis, tuned)
     by_rank = job(summaries, launched, analysis.kernels)
-    notes = (*_why_empty(analysis, run), *ranks.notes(by_rank, launched), *analysis.notes)
+    # The findings read tables of their own.
+    known = dict.fromkeys((*(Note("damaged", problem) for problem in trace.problems), *analysis.notes))
+    notes = (*_why_empty(analysis, run), *ranks.notes(by_rank, launched), *known)
     return Report(
         **vars(replace(analysis, notes=notes)),
         job=by_rank,

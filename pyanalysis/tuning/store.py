@@ -1,19 +1,18 @@
 """Tuning's results in a trace: a JSON file for each kernel, and a log of the variants of the user's space."""
 
-import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from pyanalysis import atomic
 from pyanalysis.errors import TraceError
 from pyanalysis.summary.overview import Overview
+from pyanalysis.text import count
 from pyanalysis.trace.reader import TraceReader
-from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage import checked_json, folder
 from pyanalysis.tuning.result import Attempt, TunedKernel
 from pyanalysis.typed_json import DAMAGE, typed
 
@@ -51,7 +50,7 @@ def in_folder(result: TunedKernel, patches: Path) -> TunedKernel:
 
 
 def save(trace: Path, result: TunedKernel) -> None:
-    atomic.write_file(make_folder(trace) / f"{result.kernel_id}.json", json.dumps(asdict(result)).encode())
+    atomic.write_file(make_folder(trace) / f"{result.kernel_id}.json", checked_json.encode(asdict(result)))
 
 
 def hottest_first(results: Iterable[TunedKernel], overview: Overview) -> list[TunedKernel]:
@@ -69,9 +68,13 @@ def load(trace: TraceReader) -> list[TunedKernel]:
         return []
     for path in (one for one in paths if one.suffix == ".json"):
         try:
-            result: TunedKernel = typed(TunedKernel, json.loads(folder.own(path).read_bytes()))
+            result: TunedKernel = typed(TunedKernel, checked_json.decode(folder.own(path).read_bytes()))
             _check(result)
             results.append(result)
+        except checked_json.ChecksumError:
+            trace.problems.add(
+                path, f"{path} is damaged: it fails its checksum, so that kernel's tuning is left out."
+            )
         except (*DAMAGE, OSError, TraceError):
             trace.problems.add(path, f"{path} is damaged or unreadable, so that kernel's tuning is left out.")
     return results
@@ -96,16 +99,26 @@ class Logged:
 
 
 class AttemptLog:
-    """Each line is written as soon as it is known. One that a kill cut short is ignored."""
+    """Each line is written as soon as it is known. One that is damaged or cut short is dropped."""
 
-    def __init__(self, trace: Path, kernel_id: str) -> None:
+    def __init__(self, trace: Path, kernel_id: str, complain: Callable[[str], None]) -> None:
         self._path = make_folder(trace) / f"{kernel_id}.jsonl"
         self.known: dict[str, Logged] = {}
-        for line in folder.own(self._path).read_bytes().splitlines() if os.path.lexists(self._path) else ():
-            with suppress(*DAMAGE):
-                self.known |= typed(dict[str, Logged], json.loads(line))
+        content, lost = folder.own(self._path).read_bytes() if os.path.lexists(self._path) else b"", 0
+        for line in filter(None, content.splitlines()):
+            try:
+                self.known |= typed(dict[str, Logged], checked_json.decode(line))
+            except DAMAGE:
+                lost += 1
+        if lost:
+            complain(f"{self._path} had {count(lost, 'damaged line')}, whose variants count as untried.")
+            atomic.write_file(self._path, b"".join(map(self._line, self.known)))
 
     def add(self, key: str, settings: dict[str, str], attempt: Attempt) -> None:
         self.known[key] = Logged(settings, attempt)
-        with self._path.open("a") as log:
-            log.write(f"\n{json.dumps({key: asdict(self.known[key])})}")
+        with self._path.open("ab") as log:
+            log.write(self._line(key))
+
+    def _line(self, key: str) -> bytes:
+        """It also begins with a line end, in case the last write was cut short."""
+        return b"\n" + checked_json.encode({key: asdict(self.known[key])})

@@ -146,7 +146,7 @@ class Tuner:
             if weakness:
                 raise ReplaySkipped(f"{weakness}, so no variant can be proved")
             self._notes += _unchecked(recorded, self._bench.call(jobs.writes_varied_values, rig.request))
-            log = AttemptLog(self._trace, self._result.kernel_id)
+            log = AttemptLog(self._trace, self._result.kernel_id, self._notes.append)
             return SpaceSearch(rig, self._plan.space, log, self._result.device or "", deadline, self._notes)
         proposals = self._bench.call(jobs.propose, rig.request, recorded)
         self._kernel = proposals.kernel

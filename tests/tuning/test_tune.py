@@ -224,6 +224,7 @@ def test_a_damaged_result_is_left_out_with_a_note(folder, sums, tmp_path):
     trace = shutil.copytree(folder / "trace", tmp_path / "trace")
     path = trace / "tuning" / f"{sums['kernel_id']}.json"
     stored = json.loads(path.read_text())
+    del stored["checksum"]
     for damage in ({"file_stem": "../x"}, {"speed_up": 0}, {"changes": [{}]}, {"notes": 3}):
         path.write_text(json.dumps(stored | damage))
         report = pyanalysis.analyse(trace)

@@ -1,12 +1,11 @@
 """What `--replace` was asked to do. The layer's notes refer to these by number, from 1."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from pyanalysis import atomic
-from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage import checked_json, folder
 from pyanalysis.typed_json import DAMAGE, typed
 
 
@@ -38,7 +37,7 @@ def _path(trace: Path) -> Path:
 
 
 def write(trace: Path, asked: Sequence[Asked]) -> None:
-    atomic.write_file(_path(trace), json.dumps(list(map(asdict, asked)), indent=1).encode() + b"\n")
+    atomic.write_file(_path(trace), checked_json.encode({"asked": list(map(asdict, asked))}, indent=1))
 
 
 def read(trace: Path, complain: Callable[[Path, str], None] | None = None) -> tuple[Asked, ...]:
@@ -47,7 +46,10 @@ def read(trace: Path, complain: Callable[[Path, str], None] | None = None) -> tu
     path = _path(trace)
     try:
         folder.own(path.parent)
-        asked: tuple[Asked, ...] = typed(tuple[Asked, ...], json.loads(folder.own(path).read_bytes()))
+        stored = checked_json.decode(folder.own(path).read_bytes())
+        # The list also stands alone, with no checksum.
+        listed = stored.get("asked") if isinstance(stored, dict) else stored
+        asked: tuple[Asked, ...] = typed(tuple[Asked, ...], listed)
     except (OSError, *DAMAGE):
         if complain:
             complain(path, f"{path} is damaged, so what --replace changed in this run is not known.")

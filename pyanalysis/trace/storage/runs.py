@@ -1,14 +1,11 @@
 """What the launcher saw of the application: `run.json`, or `run-N.json` for each rank of a job."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import xxhash
-
 from pyanalysis import atomic
-from pyanalysis.trace.storage import folder
+from pyanalysis.trace.storage import checked_json, folder
 
 _MAX_BYTES = 1 << 24
 _BITS = {"rank": 31, "exit_status": 31, "signal": 31, "wall_ns": 63}
@@ -39,11 +36,7 @@ def path_of(trace: Path, rank: int | None) -> Path:
 
 def encode(run: Run) -> bytes:
     fields = run._asdict() | {"cause": run.cause._asdict() if run.cause else None}
-    return json.dumps(fields | {"checksum": _checksum(fields)}, indent=1).encode() + b"\n"
-
-
-def _checksum(fields: object) -> str:
-    return xxhash.xxh3_64_hexdigest(json.dumps(fields).encode())
+    return checked_json.encode(fields, indent=1)
 
 
 def write(trace: Path, run: Run) -> None:
@@ -64,9 +57,7 @@ def read(trace: Path, complain: Callable[[Path, str], None] | None = None) -> li
 def _read_one(path: Path) -> Run | None:
     try:
         with folder.own(path).open("rb") as file:
-            fields = json.loads(file.read(_MAX_BYTES))
-        if "checksum" in fields and fields.pop("checksum") != _checksum(fields):
-            return None
+            fields = checked_json.decode(file.read(_MAX_BYTES))
         numbers = {name: fields.get(name) for name in _BITS}
         known = ((number, _BITS[name]) for name, number in numbers.items() if number is not None)
         if not all(type(number) is int and 0 <= number < 1 << bits for number, bits in known):
