@@ -61,5 +61,8 @@ def _run(program: Program, step: Callable[[bytes], object], options: str) -> Non
 def _log(program: Program, device: cl.Device) -> str:
     try:
         return str(program.get_build_info(device, cl.program_build_info.LOG) or "")
-    except (cl.Error, UnicodeDecodeError):
+    except UnicodeDecodeError as error:
+        # pyopencl takes the log for UTF-8, and only its error has the bytes.
+        return error.object.decode(errors="replace")
+    except cl.Error:
         return ""
