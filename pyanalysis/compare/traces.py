@@ -10,6 +10,7 @@ import numpy as np
 from pyanalysis.analysis.trace import Analysis
 from pyanalysis.compare import significance
 from pyanalysis.compare.matching import as_from_source, edits, match_kernels, paired
+from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.profile.figure import Reading
 from pyanalysis.summary.totals import KernelFigures
 from pyanalysis.trace.checkpoints import checkpoints
@@ -58,10 +59,17 @@ class KernelChange:
     origin: str = "application"
     replay_devices: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
     """The old and the new device of each section whose figures are from different ones."""
+    short_variant: str | None = field(default=None, metadata=NOT_IN_JSON)
+    """As in `KernelFigures`."""
+
+    @property
+    def id(self) -> str:
+        """The kernel's, in the newer trace that has it."""
+        return next(side.id for side in (self.new, self.old) if side)
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.variant})" if self.variant else self.name
+        return f"{self.name} ({self.short_variant})" if self.short_variant else self.name
 
     @property
     def weight_ns(self) -> float:
@@ -110,13 +118,17 @@ def compare(old: TimedTrace, new: TimedTrace) -> tuple[KernelChange, ...]:
 def _changes(old: TimedTrace, new: TimedTrace) -> Iterator[KernelChange]:
     for before, after in match_kernels(old.named(), new.named()):
         if before and after:
-            yield _with_figures(_change(old, new, before, after), old, new, before, after)
+            kernel = new.figures[after.id]
+            change = _with_figures(_change(old, new, before, after), old, new, before, after)
         elif before:
-            gone = old.figures[before.id]
-            yield KernelChange(gone.name, gone.variant, "removed", _side(gone), None)
+            kernel = old.figures[before.id]
+            change = KernelChange(kernel.name, kernel.variant, "removed", _side(kernel), None)
         elif after:
-            come = new.figures[after.id]
-            yield KernelChange(come.name, come.variant, "added", None, _side(come))
+            kernel = new.figures[after.id]
+            change = KernelChange(kernel.name, kernel.variant, "added", None, _side(kernel))
+        else:
+            continue
+        yield replace(change, short_variant=kernel.short_variant)
 
 
 def _side(kernel: KernelFigures, launch_ns: float | None = None) -> Side:

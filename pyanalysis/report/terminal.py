@@ -49,6 +49,10 @@ def first_with(items: Sequence[_Item], most: int, wanted: Callable[[_Item], bool
     return items[:most] if place < most else [*items[: most - 1], items[place]]
 
 
+def _widths(rows: Iterable[Sequence[Cell]]) -> list[int]:
+    return [max(cell_len(styled(cell).plain) for cell in column) for column in zip(*rows, strict=True)]
+
+
 class Page:
     """Collects lines, none wider than `width` but for commands, which must survive being pasted."""
 
@@ -88,7 +92,7 @@ class Page:
         `under` has, row by row, any words that go on a line of their own below it.
         """
         cells = [[styled(cell) for cell in row] for row in rows]
-        widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*cells, strict=True)]
+        widths = _widths(cells)
         if excess := max(sum(widths) + _GAP * (len(widths) - 1) - self.width, 0):
             widths[flexible] = max(widths[flexible] - excess, 12)
         for index, row in enumerate(cells):
@@ -99,6 +103,10 @@ class Page:
             self.line(Text(" " * _GAP).join(row))
             for words in filter(None, under[index : index + 1]):
                 self.paragraph("    ", (words, "dim"), max_lines=2)
+
+    def room_beside(self, rows: Iterable[Sequence[Cell]]) -> int:
+        """The width that these columns leave for one more."""
+        return self.width - sum(width + _GAP for width in _widths(rows))
 
     def headed_table(
         self, rows: Sequence[Sequence[Cell]], alignments: str, flexible: int = 0, under: Sequence[str] = ()

@@ -10,9 +10,11 @@ from pyanalysis.report import wording
 from pyanalysis.report.diff.model import Diff
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.terminal import Cell, Page, header, styled
+from pyanalysis.report.text import names
 from pyanalysis.sections import FIGURES
 from pyanalysis.text import UNKNOWN, count
 
+_INDENT = "  "
 _MAX_ROWS = 20
 _MAX_FINDINGS = 6
 _STYLES = {"slower": "bold red", "faster": "bold green", "same": "dim"}
@@ -23,8 +25,7 @@ def write(diff: Diff, stream: TextIO, *, everything: bool = False) -> None:
     page.paragraph("", (f"{diff.old.trace} -> {diff.new.trace}", "bold"))
     page.blank()
     shown = diff.kernels if everything else diff.kernels[:_MAX_ROWS]
-    heads = header("Time of a launch", "old", "new", "change", "noise", "")
-    page.headed_table([heads, *map(_row, shown)], "<>>>><")
+    _times(page, shown)
     if rest := Counter(one.verdict for one in diff.kernels[len(shown) :]):
         verdicts = ", ".join(f"{number:,} {verdict}" for verdict, number in rest.items())
         page.paragraph("  ", (f"and {count(rest.total(), 'more kernel')}, shown by --all: {verdicts}", "dim"))
@@ -54,7 +55,19 @@ def _spell_noise(fraction: float | None) -> str:
     return f"±{fraction:.0%}" if fraction < 1 else f"{1 + fraction:,.1f}×"
 
 
-def _row(one: KernelChange) -> list[Cell]:
+def _times(page: Page, kernels: Sequence[KernelChange]) -> None:
+    heads = header("Time of a launch", "old", "new", "change", "noise", "")
+    figures = [_figures(one) for one in kernels]
+    room = page.room_beside([heads[1:], *figures]) - len(_INDENT)
+    fitted = names.fitted([(one.name, one.short_variant, one.id) for one in kernels], room)
+    rows = (
+        [styled(_INDENT, name.kernel, (name.marks, "dim")), *own]
+        for name, own in zip(fitted, figures, strict=True)
+    )
+    page.headed_table([heads, *rows], "<>>>><", under=["", *(name.under for name in fitted)])
+
+
+def _figures(one: KernelChange) -> list[Cell]:
     ratio = 1 + (one.change or 0)
     factor = max(ratio, 1 / ratio)
     verdict = (
@@ -63,7 +76,6 @@ def _row(one: KernelChange) -> list[Cell]:
         else one.verdict
     )
     return [
-        styled("  ", one.name, (f" ({one.variant})" if one.variant else "", "dim")),
         *(wording.time(side.launch_ns if side else None) for side in (one.old, one.new)),
         spell_change(one.change),
         styled((_spell_noise(one.noise), "dim")),
@@ -106,10 +118,10 @@ def _whole_run(page: Page, diff: Diff) -> None:
 
 
 def _findings(page: Page, title: str, findings: Sequence[Finding], colour: str, *, everything: bool) -> None:
-    names = list(dict.fromkeys(f"{one.id} in {one.kernel}" if one.kernel else one.id for one in findings))
-    if names:
+    found = list(dict.fromkeys(f"{one.id} in {one.kernel}" if one.kernel else one.id for one in findings))
+    if found:
         page.blank()
-        listed = wording.some_of(names, len(names) if everything else _MAX_FINDINGS)
+        listed = wording.some_of(found, len(found) if everything else _MAX_FINDINGS)
         page.paragraph(styled((f"{title}: ", "bold")), (listed, colour))
 
 
