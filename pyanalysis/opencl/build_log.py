@@ -2,7 +2,7 @@
 
 import re
 
-DRIVERS_FILE = re.compile(r"(?:<kernel>|<source>|\S*tempfile\S*\.cl)(?=:\d)")
+DRIVERS_FILE = re.compile(r"(?:<kernel>|<source>|(?<!\S)\S*tempfile\S*\.cl)(?=:\d)")
 """The name under which a driver compiled a source."""
 
 # An earlier warning may quote a line with a variable named `error`.

@@ -1,11 +1,11 @@
 """Findings about calls that failed, and objects that were never released."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from pyanalysis.analysis.trace import Analysis
 from pyanalysis.findings.host.sites import at_stack, host_finding
 from pyanalysis.grouping import grouped
+from pyanalysis.opencl.build_log import DRIVERS_FILE
 from pyanalysis.profile.finding import Finding
 from pyanalysis.summary.host.api_misuse import Unreleased
 from pyanalysis.summary.totals import CallFigures
@@ -42,23 +42,22 @@ def failed_call(analysis: Analysis) -> Iterator[Finding]:
             f"{name} ({number:,})" if len(errors) > 1 else name for name, number in list(errors.items())[:4]
         )
         said = (
-            f" The log says: {_without_folders(log)[:200].rstrip('.')}."
+            f" The log says: {DRIVERS_FILE.sub('<source>', log)[:200].rstrip('.')}."
             if log and any("PROGRAM_FAILURE" in name for name in errors)
             else ""
         )
         failed = f"{call.failed:,} of {count(call.count, 'call')}"
+        retried = sum(one.retried_calls[call.function] for one in analysis.api_usage)
+        is_error = bool(later) or retried < call.failed
+        made_good = f" The program tried {retried:,} of them again, with success." if retried else ""
+        shown = "`clprof calls --errors` shows the arguments."
         yield host_finding(
             id="failed-call",
             function=call.function,
-            evidence=f"{failed} of {call.function} failed: {codes}.{said}{followed}",
-            change="Check the result of each call; `clprof calls --errors` shows the arguments.",
-            is_error=True,
+            evidence=f"{failed} of {call.function} failed: {codes}.{said}{made_good}{followed}",
+            change=f"Check the result of each call; {shown}" if is_error else f"Nothing need change; {shown}",
+            is_error=is_error,
         )
-
-
-def _without_folders(log: str) -> str:
-    """Drivers compile from a temporary file, whose name means nothing to the user."""
-    return re.sub(r"/\S*/temp[^/\s]*\.cl:", "<source>:", log)
 
 
 def leak(analysis: Analysis) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyanalysis.opencl.build_log import first_error
 from pyanalysis.summary.dropped import misses_calls
 from pyanalysis.summary.host.call_scan import CallScan, NeedlessWaits, RepeatedArguments
 from pyanalysis.summary.host.programs import BuiltProgram, RepeatedBuild
@@ -61,6 +62,8 @@ class ApiUsage:
     """The names of the kernels that may have been launched with different arguments."""
     build_error: str | None
     """The first error in the log of a failed build."""
+    retried_calls: Counter[str]
+    """By function, the failed calls that a later try made good."""
 
 
 def api_usage(
@@ -73,6 +76,7 @@ def api_usage(
     reallocations: Iterable[Reallocations],
     programs: Iterable[BuiltProgram],
     repeated_builds: Iterable[RepeatedBuild],
+    retried_calls: Counter[str],
 ) -> ApiUsage:
     unreleased, made = _objects(process, scan, stacks)
     if not process.complete or misses_calls(process):
@@ -93,6 +97,7 @@ def api_usage(
         shares_memory=not made.isdisjoint(_FREED_BY),
         varied_kernels=_varied_kernels(process, scan),
         build_error=_build_error(process),
+        retried_calls=retried_calls,
     )
 
 
@@ -149,5 +154,4 @@ def _unfreed(allocations: list[Unreleased], scan: CallScan) -> Iterator[Unreleas
 def _build_error(process: Process) -> str | None:
     logs = (build.log for rows in process.builds.values() for build in rows if build.result and build.log)
     log = BlobStore(process.path.parent).head(name, _LOG_BYTES) if (name := next(logs, None)) else None
-    lines = [line.strip() for line in decode(log or b"").splitlines() if line.strip()]
-    return next((line for line in (*(line for line in lines if "error" in line), *lines)), None)
+    return first_error(decode(log or b"")) or None
