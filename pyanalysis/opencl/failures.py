@@ -16,6 +16,18 @@ CAPABILITY_QUERIES = {
 }
 """Each function's errors by which a program learns what a platform lacks. They are answers, not failures."""
 
+FOLLOWS_FROM = {
+    "CL_INVALID_DEVICE": ("clGetDeviceIDs", "clCreateSubDevices"),
+    "CL_INVALID_CONTEXT": ("clCreateContext",),
+    "CL_INVALID_COMMAND_QUEUE": ("clCreateCommandQueue",),
+    "CL_INVALID_PROGRAM": ("clCreateProgram", "clLinkProgram"),
+    "CL_INVALID_PROGRAM_EXECUTABLE": ("clBuildProgram", "clLinkProgram"),
+    "CL_INVALID_KERNEL": ("clCreateKernel",),
+    "CL_INVALID_KERNEL_ARGS": ("clSetKernelArg",),
+    "CL_INVALID_MEM_OBJECT": ("clCreateBuffer", "clCreateImage", "clCreateSubBuffer"),
+}
+"""For an error, how the names begin of the functions after whose failure it is to be expected."""
+
 
 def is_failure(function: str, result: int) -> bool:
     return result != 0 and error_name(result) not in CAPABILITY_QUERIES.get(function, ())

@@ -77,7 +77,7 @@ def _contains(path: Path, text: bytes) -> bool:
 
 
 def find(evidence: Evidence) -> Cause | None:
-    """Why the recording holds no command, or None if the trace is too damaged to tell."""
+    """Why the recording holds no command, or None if it does, or is too damaged to tell."""
     if watch.has_process(evidence.trace):
         return _never_enqueued(evidence)
     rules = (_unloadable, _unwritable, _restricted, _redirected, _bypassed)
@@ -206,6 +206,8 @@ def _never_enqueued(evidence: Evidence) -> Cause | None:
         logged = read(evidence.trace)
     except TraceError:
         return None
+    if logged.has_accepted_command:
+        return None
     name, calls = evidence.name, count(logged.calls, "OpenCL call")
     if logged.was_paused:
         return Cause(
@@ -219,7 +221,8 @@ def _never_enqueued(evidence: Evidence) -> Cause | None:
         return cause
     if not logged.calls:
         return _no_call(evidence)
-    failure = f" Its last error was {logged.last_error}." if logged.last_error else ""
+    opening = "Its errors began with" if logged.has_later_errors else "Its last error was"
+    failure = f" {opening} {logged.error}." if logged.error else ""
     if "CL_DEVICE_NOT_FOUND" in failure:
         unposed = f"{_CHECK_ACCESS} Without a GPU, --pose ARCH lets a CPU answer as one."
         failure += f" {_CHECK_PLATFORMS if evidence.pose else unposed}"

@@ -62,8 +62,10 @@ def record(request: RecordRequest, warn: Callable[[str], None], meanwhile: Calla
     returncode = child.process.returncode
     run = run._replace(wall_ns=time.monotonic_ns() - began)
     run = run._replace(exit_status=returncode) if returncode >= 0 else run._replace(signal=-returncode)
+    # A program that checks no errors goes on to enqueue without a device.
+    is_empty = not (watch.has_command(trace) and watch.has_device(trace))
     # One rank that has nothing to do is no fault, and the others may not have begun.
-    if not watch.has_command(trace) and not (job_rank and returncode == 0):
+    if is_empty and not (job_rank and returncode == 0):
         from pyanalysis.record import cause
 
         evidence = cause.Evidence(trace, name, path, returncode, plain, request.injection, seen, request.pose)

@@ -28,8 +28,12 @@ def has_process(trace: Path) -> bool:
 
 
 def has_command(trace: Path) -> bool:
-    """The layer makes a table's file for its first row."""
+    """The layer makes a table's file for its first row. Commands that the driver rejects have rows too."""
     return any(trace.glob(f"*/*commands*{folder.TABLE_SUFFIX}"))
+
+
+def has_device(trace: Path) -> bool:
+    return any(trace.glob(f"*/devices{folder.TABLE_SUFFIX}"))
 
 
 def until_first_call(process: subprocess.Popen[bytes], trace: Path) -> Seen:

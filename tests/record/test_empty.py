@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import pyanalysis
 from tests.support import clprof, compile_c, compile_library, drivers, python, record
 
 ASKS_ONLY = (
@@ -111,6 +112,36 @@ def test_program_that_gives_up_is_told_its_last_error(trace, flags):
     code, message = cause(trace, [host], *flags, status=99)
     assert code == "never-enqueued"
     assert message.endswith("Its last error was CL_BUILD_PROGRAM_FAILURE from clBuildProgram.")
+
+
+IGNORES_ERRORS = r"""
+#include "host.h"
+int main(void) {
+    cl_device_id device = NULL;
+    const char *source = "kernel void k(global int *a) { *a = 1; }";
+    size_t items = 1;
+    clGetDeviceIDs(host_platform("Portable"), CL_DEVICE_TYPE_GPU, 1, &device, NULL);
+    cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, 4, NULL, NULL);
+    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    clBuildProgram(program, 1, &device, NULL, NULL, NULL);
+    cl_kernel kernel = clCreateKernel(program, "k", NULL);
+    clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
+    clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL);
+    clFinish(queue);
+    clReleaseContext(context);
+}
+"""
+
+
+@pytest.mark.parametrize("flags", [(), ("--stacks",)], ids=["quick reader", "full reader"])
+def test_program_that_goes_on_without_its_gpu_is_told_the_first_error_and_of_pose(trace, flags):
+    code, message = cause(trace, [compile_c(IGNORES_ERRORS)], *flags)
+    assert code == "never-enqueued"
+    assert "Its errors began with CL_DEVICE_NOT_FOUND from clGetDeviceIDs." in message
+    assert "--pose" in message
+    assert [one.function for one in pyanalysis.analyse(trace).findings] == ["clCreateContext"]
 
 
 def test_program_that_opens_its_driver_itself(trace):

@@ -6,26 +6,21 @@ from pyanalysis.analysis.trace import Analysis
 from pyanalysis.findings.host.sites import at_stack, host_finding
 from pyanalysis.grouping import grouped
 from pyanalysis.opencl.build_log import DRIVERS_FILE
+from pyanalysis.opencl.failures import FOLLOWS_FROM
 from pyanalysis.profile.finding import Finding
 from pyanalysis.summary.host.api_misuse import Unreleased
 from pyanalysis.summary.totals import CallFigures
 from pyanalysis.text import count, listed, size
 
 _MANY_OBJECTS = 8
-_CAUSES = {
-    "CL_INVALID_PROGRAM_EXECUTABLE": ("clBuildProgram", "clLinkProgram"),
-    "CL_INVALID_KERNEL": ("clCreateKernel",),
-    "CL_INVALID_KERNEL_ARGS": ("clSetKernelArg",),
-    "CL_INVALID_MEM_OBJECT": ("clCreateBuffer", "clCreateImage", "clCreateSubBuffer"),
-}
-"""For an error, the functions after whose failure it is to be expected."""
+_MAX_NAMED = 4
 
 
 def _first_cause(call: CallFigures, failed: Sequence[CallFigures]) -> CallFigures:
     """The function whose failure explains all the errors of `call`, or else `call` itself."""
     others = [one for one in failed if one is not call]
     causes = [
-        next((one for one in others if one.function.startswith(_CAUSES.get(error, ()))), None)
+        next((one for one in others if one.function.startswith(FOLLOWS_FROM.get(error, ()))), None)
         for error in call.faults
     ]
     return _first_cause(causes[0], others) if causes[0] and all(causes) else call
@@ -37,7 +32,8 @@ def failed_call(analysis: Analysis) -> Iterator[Finding]:
     for same in grouped((_first_cause(call, failing).function, call) for call in failing).values():
         call = next((one for one in same if _first_cause(one, failing) is one), same[0])
         errors, later = call.faults, [one.function for one in same if one is not call]
-        followed = f" That would explain the errors of {listed(later)}." if later else ""
+        named = listed(later) if len(later) <= _MAX_NAMED else count(len(later), "other function")
+        followed = f" That would explain the errors of {named}." if later else ""
         codes = ", ".join(
             f"{name} ({number:,})" if len(errors) > 1 else name for name, number in list(errors.items())[:4]
         )

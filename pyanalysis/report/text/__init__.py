@@ -213,10 +213,11 @@ def _slow_first_launches(report: Report) -> Iterator[str]:
 
 
 def _remarks(page: Page, report: Report, notes: list[str], room: _Room) -> None:
-    everything = room is _EVERYTHING
+    # Where no kernel ran, a note says why, and ends in the way out.
+    is_whole = room is _EVERYTHING or not report.kernels
     page.blank()
     for note in notes:
-        page.paragraph(styled(("! ", "yellow")), note, max_lines=None if everything else 4)
+        page.paragraph(styled(("! ", "yellow")), note, max_lines=None if is_whole else 4)
     for suggestion in report.suggestions[: room.suggestions]:
         page.paragraph(styled(("! ", "yellow")), suggestion.message)
         page.whole("  ", (suggestion.command, "cyan"))
