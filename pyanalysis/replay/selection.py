@@ -102,12 +102,14 @@ def _main_shapes(ranked: list[Candidate]) -> Iterator[Candidate]:
 
 
 def _distinct_launches(of_one_shape: list[Candidate]) -> list[Candidate]:
-    """The most typical, the longest, and the first, which another run has too, for `diff` to compare.
+    """The most typical, a much longer one, and the first, which another run has too, for `diff` to compare.
 
     The busiest process represents the others, such as a job's ranks.
     """
     by_process = grouped((one.checkpoint.process.path, one) for one in of_one_shape).values()
     busiest = max(by_process, key=lambda own: sum(one.application_ns or 0 for one in own))
     longest = max(busiest, key=lambda one: one.application_ns or 0)
+    if families.distance(longest.application_ns, busiest[0].application_ns) <= _TYPICAL_FACTOR:
+        longest = busiest[0]
     first = min(busiest, key=lambda one: one.checkpoint.launch_index)
     return [one for one in busiest if one is busiest[0] or one is longest or one is first]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from statistics import median
 
 import pytest
@@ -356,3 +357,16 @@ def test_ten_hottest_builds_of_one_name_are_replayed_and_stay_apart(tmp_path):
     assert len({one.kernel.id for one in found}) == 11
     assert [one.status().reason or one.status().status for one in found] == ["pending"] + ["identical"] * 10
     replay_plainly(tmp_path / "trace", "-k", "nothing*", status=1)
+
+
+@pytest.mark.parametrize(("longest_ns", "replayed"), [(140, [0]), (160, [0, 2])])
+def test_longest_launch_of_a_shape_is_replayed_only_if_it_is_much_longer(
+    taken, tmp_path, longest_ns, replayed
+):
+    taken([launches("alpha", times=3)], "--launch-count", "3")
+    found = selection.candidates(pyanalysis.open(tmp_path / "trace"))
+    in_order = sorted(found, key=lambda one: one.checkpoint.launch_index)
+    timed = [
+        replace(one, application_ns=ns) for one, ns in zip(in_order, (100, 110, longest_ns), strict=True)
+    ]
+    assert [one.checkpoint.launch_index for one in selection.hottest(timed)] == replayed
