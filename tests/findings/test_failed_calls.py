@@ -62,6 +62,25 @@ int main(int argc, char **argv) {
 """
 
 
+HEEDLESS = r"""
+#include "host.h"
+int main(void) {
+    const char *source = "kernel void k(global int *a) {}";
+    cl_device_id device = NULL;
+    clGetDeviceIDs(host_platform(getenv("TEST_PLATFORM")), CL_DEVICE_TYPE_ACCELERATOR, 1, &device, NULL);
+    cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
+    cl_mem buffer = clCreateBuffer(context, 0, 64, NULL, NULL);
+    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    clBuildProgram(program, 0, NULL, NULL, NULL, NULL);
+    cl_kernel kernel = clCreateKernel(program, "k", NULL);
+    clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
+    clEnqueueTask(queue, kernel, 0, NULL, NULL);
+    clReleaseMemObject(buffer);
+}
+"""
+
+
 def failed_calls(trace, scenario):
     record(trace, [compile_c(HOST), scenario])
     return [one for one in pyanalysis.analyse(trace).findings if one.id == "failed-call"]
@@ -70,6 +89,13 @@ def failed_calls(trace, scenario):
 def test_questions_about_a_kernel_or_a_kind_of_device_are_no_failures(trace):
     assert failed_calls(trace, "questions") == []
     assert "failed" not in clprof("report", trace).stdout
+
+
+def test_a_program_that_goes_on_without_a_device_gets_one_finding_that_names_that(trace):
+    record(trace, [compile_c(HEEDLESS)])
+    (finding,) = pyanalysis.analyse(trace).findings
+    assert (finding.id, finding.function, finding.is_error) == ("failed-call", "clGetDeviceIDs", True)
+    assert "--pose" in finding.change
 
 
 @pytest.mark.parametrize("scenario", ["build", "queue", "argument", "launch"])

@@ -1,13 +1,13 @@
 """Findings about the application's calls."""
 
-from pyanalysis.findings.host import builds, launches, memory, mistakes, transfers
+from pyanalysis.findings.host import builds, failed_calls, launches, leaks, memory, transfers
 from pyanalysis.findings.host.sites import placed
 
 __all__ = ["RULES", "placed"]
 
 RULES = (
-    mistakes.failed_call,
-    mistakes.leak,
+    failed_calls.failed_call,
+    leaks.leak,
     launches.launch_bound,
     launches.blocking_read,
     launches.needless_wait,
