@@ -13,7 +13,7 @@ from pyanalysis.report.model import Report
 from pyanalysis.report.terminal import Page, header, styled
 from pyanalysis.report.text import names
 from pyanalysis.sections import FIGURES, SECTIONS
-from pyanalysis.text import place, share, size
+from pyanalysis.text import place, share, shortened, size
 
 _FIRST_ROWS = ("replay", "throughput", "coalescing", "occupancy", "hardware")
 _COLUMNS = {
@@ -22,6 +22,9 @@ _COLUMNS = {
     "store_efficiency": "stores",
     "occupancy": "occupancy",
 }
+_FIGURES_WIDTH = 44
+_MIN_NAME_WIDTH = 15
+_MIN_FILE_WIDTH = 8
 _MAX_LINES = 5
 _STYLES = {"good": "bold green", "fair": "bold yellow", "poor": "bold red"}
 
@@ -122,8 +125,9 @@ def rows(page: Page, report: Report, profiles: Sequence[Profile]) -> None:
         return
     by_time = any(profile.time_by_line for profile in profiles)
     heading = "top line" if by_time else "worst line"
-    last = [_last_cell(profile, by_time=by_time) for profile in profiles]
-    room = page.width - 44 - max(len(heading), *(cell.cell_len for cell in last))
+    spare = page.width - _FIGURES_WIDTH
+    last = [_last_cell(profile, spare - _MIN_NAME_WIDTH, by_time=by_time) for profile in profiles]
+    room = spare - max(len(heading), *(cell.cell_len for cell in last))
     table = [header("Also profiled", *_COLUMNS.values(), heading)]
     fitted = _names(report, profiles, room)
     for profile, name, cell in zip(profiles, fitted, last, strict=True):
@@ -133,14 +137,21 @@ def rows(page: Page, report: Report, profiles: Sequence[Profile]) -> None:
     page.table(table, "<>>>><", under=["", *(name.under for name in fitted)])
 
 
-def _last_cell(profile: Profile, *, by_time: bool) -> Text:
+def _last_cell(profile: Profile, room: int, *, by_time: bool) -> Text:
     if profile.replay.status != "identical":
         return styled((profile.replay.status, _style(profile, "status")))
     for top in heat.top_lines(profile, 1):
-        return styled((place(top.file, top.line), "cyan"), f" {share(top.fraction, 1)}")
+        return _place_cell(top.file, top.line, room, f" {share(top.fraction, 1)}")
     if by_time or profile.totals is None:
         return styled(("unknown" if by_time else "no lines", "yellow"))
-    return styled((place(worst.file, worst.line), "cyan") if (worst := profile.worst_line) else "none")
+    return _place_cell(worst.file, worst.line, room) if (worst := profile.worst_line) else styled("none")
+
+
+def _place_cell(file: str | None, line: int | None, room: int, after: str = "") -> Text:
+    """The file's name gives way to the line and what follows it."""
+    name = place(file, None)
+    ending = place(file, line).removeprefix(name)
+    return styled((shortened(name, max(room - len(ending + after), _MIN_FILE_WIDTH)) + ending, "cyan"), after)
 
 
 def _names(report: Report, profiles: Sequence[Profile], room: int) -> list[names.Name]:
