@@ -54,7 +54,7 @@ class Finding:
     lines: tuple[Line, ...] = ()
     """All the kernel's lines that have this cause."""
     weight_ns: int = field(default=0, metadata=NOT_IN_JSON)
-    """The time at stake by a model. It ranks a finding that has no saving, and is never shown."""
+    """The time that a model says it could save. It ranks a finding that has no saving, and is never shown."""
     advice: str | None = field(default=None, metadata=NOT_IN_JSON)
     """Its name in an experiment's `replaces_advice`, if that is not its id."""
     is_symptom: bool = field(default=False, metadata=NOT_IN_JSON)

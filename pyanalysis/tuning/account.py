@@ -19,7 +19,7 @@ from pyanalysis.tuning.proof import Proof, Timing
 from pyanalysis.tuning.result import KeptSplice, Step, TunedKernel
 from pyanalysis.tuning.subject import Subject
 
-_MOST_OF_IT = 0.95
+_NEARLY_ALL = 0.95
 _MUCH_SLOWER = 1.5
 
 
@@ -209,7 +209,7 @@ def _on_application(subject: Subject, timing: Timing) -> Iterator[str]:
 
 
 def _on_proof(proof: Proof, share: float, more_ns: float) -> Iterator[str]:
-    if share < _MOST_OF_IT:
+    if share < _NEARLY_ALL:
         others = (
             f"Near shapes of their family may save about {duration(round(more_ns))} more."
             if more_ns
