@@ -71,6 +71,10 @@ class Build:
     log: str | None
 
     @property
+    def function(self) -> str:
+        return f"cl{self.step.title()}Program"
+
+    @property
     def key(self) -> tuple[bytes, bytes]:
         """Builds with equal keys compile the same code. The layer computes `identity`, includes and all."""
         return self.identity.encode(), self.options.strip()

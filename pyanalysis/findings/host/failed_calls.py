@@ -49,7 +49,7 @@ def _first_cause(call: CallFigures, suspects: Sequence[CallFigures]) -> CallFigu
 
 def _finding(call: CallFigures, later: Sequence[str], analysis: Analysis) -> Finding:
     """`later` are the functions whose failures follow from its errors."""
-    retried = sum(one.retried_calls[call.function] for one in analysis.api_usage)
+    retried = min(sum(one.retried_calls[call.function] for one in analysis.api_usage), call.failed)
     sentences = [*_what_failed(call, analysis)]
     if retried:
         sentences.append(f"The program tried {retried:,} of them again, with success.")

@@ -19,7 +19,6 @@ _MAX_BUILDS = 20
 _MAX_LOG_BYTES = 20_000
 _MAX_SCANNED_CALLS = 10_000
 _LAUNCHING = ("clEnqueueNDRangeKernel", "clEnqueueTask")
-_BUILD_STEPS = {"clBuildProgram": "build", "clCompileProgram": "compile", "clLinkProgram": "link"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class FailedBuild:
     anchor: str
     pid: int
     step: str
+    function: str
     options: str
     error: str
     log: list[str]
@@ -63,12 +63,12 @@ class Failures:
     @property
     def count(self) -> int:
         """A failed build is one failure, though its call is listed too."""
-        steps = {one.step for one in self.builds}
-        return self.build_count + sum(_BUILD_STEPS.get(one.function) not in steps for one in self.calls)
+        building = {one.function for one in self.builds}
+        return self.build_count + sum(one.function not in building for one in self.calls)
 
     def anchor_of(self, function: str | None) -> str | None:
         """The log of that function's first failure, or else the call."""
-        logs = (one.anchor for one in self.builds if one.step == _BUILD_STEPS.get(function or ""))
+        logs = (one.anchor for one in self.builds if one.function == function)
         return next(logs, None) or next((one.anchor for one in self.calls if one.function == function), None)
 
 
@@ -101,7 +101,8 @@ def _builds(trace: TraceReader) -> Iterator[FailedBuild]:
                 seen.add(key)
                 log = _log(trace, build.log) if len(seen) <= _MAX_BUILDS else []
                 options, error = decode(build.options), error_name(build.result)
-                yield FailedBuild(f"failed-build-{len(seen)}", process.pid, build.step, options, error, log)
+                anchor = f"failed-build-{len(seen)}"
+                yield FailedBuild(anchor, process.pid, build.step, build.function, options, error, log)
 
 
 def _log(trace: TraceReader, blob: str | None) -> list[str]:

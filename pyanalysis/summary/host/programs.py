@@ -66,7 +66,7 @@ def built_programs(
         may_be_used = has_hidden_launches or is_for_linking or (build.program in fetched and runs_binaries)
         yield BuiltProgram(
             program=build.program,
-            function=f"cl{build.step.title()}Program",
+            function=build.function,
             total_ns=scan.build_ns.get(build.start_ns, 0) + binary_ns.pop(build.program, 0),
             is_from_source=build.form in ("source", "il", "linked"),
             is_fetched=build.program in fetched,
@@ -88,9 +88,7 @@ def repeated_builds(
         first, *later = sorted(builds, key=lambda build: build.start_ns)
         if later:
             repeated_ns = sum(scan.build_ns.get(build.start_ns, 0) for build in later)
-            yield RepeatedBuild(
-                first.program, f"cl{first.step.title()}Program", len(builds), repeated_ns, stack_of(later[-1])
-            )
+            yield RepeatedBuild(first.program, first.function, len(builds), repeated_ns, stack_of(later[-1]))
 
 
 def _stack_finder(calls: ChosenCalls, stacks: Stacks) -> Callable[[Build], Stack | None]:

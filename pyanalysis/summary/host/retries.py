@@ -28,7 +28,6 @@ _SUBJECTS = {
 Buffers and kernels are absent, since nothing tells a second try from the next object.
 """
 _BETWEEN_TRIES = ("clGet", "clRetain", "clRelease", "clFlush", "clFinish")
-_BUILDING = {"build": "clBuildProgram", "compile": "clCompileProgram", "link": "clLinkProgram"}
 _MAX_EXAMINED_CALLS = 20_000
 """Failures after these count as never repeated, so that the time stays bounded."""
 _ROWS_AT_A_TIME = 32
@@ -55,7 +54,7 @@ def _retried_builds(process: Process) -> Iterator[str]:
         elif success and success.step == build.step:
             is_same_code = build.code is not None and build.code == success.code
             if is_same_code or (build.form, success.form) == ("binary", "source"):
-                yield _BUILDING[build.step]
+                yield build.function
 
 
 def _retried_at_once(calls: CallBatches) -> Iterator[str]:
