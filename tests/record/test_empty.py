@@ -141,7 +141,7 @@ def test_program_that_goes_on_without_its_gpu_is_told_the_first_error_and_of_pos
     assert code == "never-enqueued"
     assert "Its errors began with CL_DEVICE_NOT_FOUND from clGetDeviceIDs." in message
     assert "--pose" in message
-    assert [one.function for one in pyanalysis.analyse(trace).findings] == ["clCreateContext"]
+    assert [one.function for one in pyanalysis.analyse(trace).findings] == ["clGetDeviceIDs"]
 
 
 def test_program_that_opens_its_driver_itself(trace):
