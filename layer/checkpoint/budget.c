@@ -45,6 +45,13 @@ static unsigned long long mebibytes(uint64_t bytes) {
     return (bytes + MIB - 1) / MIB;
 }
 
+/* Returns it in MiB, for the reason that follows. Like the reason, it is kept only if it is the first. */
+static unsigned long long ask_for_budget(struct capture *capture, uint64_t bytes) {
+    if (!capture_is_skipped(capture))
+        capture->needed_budget_bytes = (struct maybe_i64)SOME((int64_t)bytes);
+    return mebibytes(bytes);
+}
+
 static uint64_t free_device_bytes(const struct capture *capture) {
     cl_ulong total = 0;
     if (capture->route->cl.clGetDeviceInfo(capture->device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof total, &total,
@@ -75,7 +82,7 @@ bool budget_reserve_shadows(struct capture *capture) {
     if (footprint > budget_bytes) {
         return capture_skip(
             capture, "it reaches %llu MiB, more than the budget; raise it with --checkpoint-budget %lluM",
-            mebibytes(footprint), mebibytes(footprint * PHASE_COUNT));
+            mebibytes(footprint), ask_for_budget(capture, footprint * PHASE_COUNT));
     }
     uint64_t free_bytes = free_device_bytes(capture);
     uint64_t waiting = atomic_fetch_add(&waiting_bytes, footprint) + footprint;
@@ -86,7 +93,7 @@ bool budget_reserve_shadows(struct capture *capture) {
         capture_skip(capture,
                      "earlier checkpoints that were still waiting for their launches filled the budget; "
                      "raise it with --checkpoint-budget %lluM",
-                     mebibytes(waiting * PHASE_COUNT));
+                     ask_for_budget(capture, waiting * PHASE_COUNT));
     } else if (footprint > 0 && copies > free_bytes) {
         capture_skip(
             capture,
@@ -139,5 +146,5 @@ bool budget_skip_for_disk(struct capture *capture, uint64_t needed_bytes) {
     return capture_skip(capture,
                         "its snapshots need %llu MiB of disk, more than is left of the budget; raise it with "
                         "--checkpoint-budget %lluM, or choose fewer launches with -k",
-                        mebibytes(needed_bytes), mebibytes(disk_bytes + needed_bytes));
+                        mebibytes(needed_bytes), ask_for_budget(capture, disk_bytes + needed_bytes));
 }

@@ -68,6 +68,8 @@ struct capture {
 
     /* Empty unless it is skipped. */
     char reason[256];
+    /* The budget that would do, if that is why it is skipped. */
+    struct maybe_i64 needed_budget_bytes;
 };
 
 /* NULL if memory ran out. A launch that cannot be replayed comes back skipped. */

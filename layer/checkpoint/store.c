@@ -117,6 +117,7 @@ static void write_end(const struct capture *capture, struct checkpoint_ends_row 
     row.checkpoint = capture->id;
     row.outcome = skipped ? CHECKPOINT_ENDS_OUTCOME_SKIPPED : CHECKPOINT_ENDS_OUTCOME_STORED;
     row.reason = skipped ? capture->reason : NULL;
+    row.needed_budget_bytes = capture->needed_budget_bytes;
     if (capture->id)
         checkpoint_ends_write(&row);
 }

@@ -40,6 +40,7 @@ def profile_of(
         build_options=checkpoint.kernel.build_options or "",
         process_folder=checkpoint.process.path.name,
         changes_memory=checkpoint.changes_memory,
+        needed_budget_bytes=checkpoint.needed_budget_bytes,
         sections=tuple(statuses.values()),
         tables=checkpoint.replay,
     )

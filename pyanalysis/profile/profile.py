@@ -91,6 +91,8 @@ class Profile:
     read_only_arguments: frozenset[int] = field(default=frozenset(), metadata=NOT_IN_JSON, repr=False)
     """Those whose memory was created with `CL_MEM_READ_ONLY`."""
     changes_memory: bool = field(default=True, metadata=NOT_IN_JSON, repr=False)
+    needed_budget_bytes: int | None = field(default=None, metadata=NOT_IN_JSON, repr=False)
+    """As in `Checkpoint`."""
     sections: tuple[SectionStatus, ...] = ()
     figures: dict[str, Reading] = field(default_factory=dict)
     """Each declared figure that is known, by its key."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import glob
-import re
+import math
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from pyanalysis.tuning.result import TunedKernel
 
 _MAX_COMMAND_LENGTH = 400
-_RAISED_BUDGET = re.compile(r"(--checkpoint-budget) (\d+M)")
 
 
 @dataclass(frozen=True)
@@ -108,10 +107,9 @@ def next_step(
         sweep = commands.on_trace("try", "--local-size", "all", kernel=replayed.kernel)
         return Suggestion("try other local sizes", sweep)
     first = analysis.profiles[0]
-    if budget := _RAISED_BUDGET.search(first.replay.reason or ""):
-        return Suggestion(
-            "profile it with a larger budget", commands.run(first.kernel, None, *budget.groups())
-        )
+    if first.needed_budget_bytes:
+        budget = "--checkpoint-budget", f"{math.ceil(first.needed_budget_bytes / 2**20)}M"
+        return Suggestion("profile it with a larger budget", commands.run(first.kernel, None, *budget))
     return Suggestion("see every call", commands.on_trace("calls"))
 
 

@@ -127,6 +127,8 @@ class Checkpoint:
     memories: tuple[Memory, ...]
     results: Path | None = None
     """Where its replay's tables are, if not in the trace."""
+    needed_budget_bytes: int | None = None
+    """The `--checkpoint-budget` under which it would not have been skipped."""
 
     @property
     def key(self) -> LaunchKey:
@@ -205,6 +207,7 @@ def checkpoints(process: Process) -> list[Checkpoint]:
                 skipped=None if end["outcome"] == "stored" else end["reason"] or _NOT_STORED,
                 arguments=tuple(map(Argument.from_row, arguments.get(number, ()))),
                 memories=tuple(_memory(one, pieces.get(number, ())) for one in memories.get(number, ())),
+                needed_budget_bytes=end.get("needed_budget_bytes"),
             )
         )
     return found

@@ -31,6 +31,7 @@ CHECKPOINT_ENDS = Table(
         Column("copy_ns", I64, "Device time of its copies", nullable=True),
         Column("store_ns", I64, "Time that the layer's own thread spent storing it"),
         Column("wait_ns", I64, "The part of that for which the application was kept waiting"),
+        Column("needed_budget_bytes", I64, "The budget that would do, if it was skipped for that", True),
     ),
 )
 
