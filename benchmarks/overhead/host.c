@@ -13,7 +13,7 @@
 #include <stdbool.h>
 #include <time.h>
 
-enum { FINISH_EVERY = 1000, MOST_THREADS = 64 };
+enum { FINISH_EVERY = 1000, MAX_THREADS = 64 };
 
 static const char SOURCE[] =
     "kernel void tiny(global float *a, global const float *b, int n, float x, float y) {\n"
@@ -62,8 +62,8 @@ static void *call_loop(void *times) {
 }
 
 static Times call_loops(int count) {
-    pthread_t threads[MOST_THREADS];
-    Times times[MOST_THREADS];
+    pthread_t threads[MAX_THREADS];
+    Times times[MAX_THREADS];
     Times mean = {0};
     pthread_barrier_init(&ready, NULL, (unsigned)count);
     for (int i = 0; i < count; i++) {
@@ -140,7 +140,7 @@ static Times launch_loop(bool timed) {
 
 int main(int count, char **words) {
     int threads = count > 3 ? atoi(words[3]) : 1;
-    if (count < 3 || (turns = atol(words[2])) < 1 || threads < 1 || threads > MOST_THREADS) {
+    if (count < 3 || (turns = atol(words[2])) < 1 || threads < 1 || threads > MAX_THREADS) {
         fprintf(stderr, "usage: host clock|calls|launches|floor|clocked TURNS [THREADS]\n");
         return 2;
     }
