@@ -14,6 +14,7 @@ from pyanalysis.findings import host
 from pyanalysis.sections.roofline.tables import PEAKS, Peaks
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import table_of, write_table
+from tests import icd
 from tests.replay.helper import script
 from tests.report.made_up import GPU, MadeUpProcess
 from tests.support import compile_c, python, record
@@ -38,8 +39,8 @@ int main(void) {
 """
 
 
-def analysed(trace, kind, version):
-    record(trace, [*python(LOOPS), kind, version], "--stacks")
+def analysed(trace, kind, version, **options):
+    record(trace, [*python(LOOPS), kind, version], "--stacks", **options)
     return pyanalysis.analyse(trace)
 
 
@@ -70,7 +71,8 @@ def test_a_c_host_that_reads_four_bytes_at_each_step_is_told_so(trace):
 
 
 def test_a_script_that_reads_each_of_a_few_results_gets_no_finding(trace):
-    assert analysed(trace, "few-reads", "faulty").findings == ()
+    # By the real clock, one read that is held up for a millisecond makes the script transfer-bound.
+    assert analysed(trace, "few-reads", "faulty", env=icd.environment("stated-times")).findings == ()
 
 
 def test_a_mapped_host_buffer_is_known_as_pinned_and_an_array_is_not(tmp_path):

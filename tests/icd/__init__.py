@@ -6,6 +6,8 @@ It always has OpenGL, EGL and VA-API sharing, semaphores, Arm's imports and SVM,
     refuse-profiling    queues with CL_QUEUE_PROFILING_ENABLE cannot be made
     drifting-clock      event times are far off and run 200 ppm fast; the host timer disagrees with them
     zero-times, constant-times, reversed-times
+    stated-times        a launch takes a µs for each work-item, times the last 4-byte argument that was set;
+                        any other command takes 1 µs. clprof believes no more than a second.
     two-platforms       a second platform, with no device, has extension functions of its own
     rocm                devices have ROCm's names, PCI addresses and group limit
     radeonsi            devices are RDNA 2 cards under rusticl, with UUIDs and waves of 64

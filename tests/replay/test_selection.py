@@ -1,4 +1,7 @@
-"""Which launches get a checkpoint, which are replayed, and what they may cost."""
+"""Which launches get a checkpoint, which are replayed, and what they may cost.
+
+On a busy CPU any launch may take milliseconds, so the times that decide here are stated to the test ICD.
+"""
 
 import json
 import re
@@ -13,13 +16,12 @@ from tests import icd
 from tests.replay.helper import all_checkpoints, checkpointed, replay_plainly, script, snapshot
 from tests.support import clprof, compile_c, record
 
-# Each word of the command line is NAME:WORK_ITEMS:BYTES:ROUNDS:TIMES:GROUP.
+# Each word of the command line is NAME:WORK_ITEMS:BYTES:MICROSECONDS_PER_ITEM:TIMES:GROUP.
 HOST = r"""
 #include "host.h"
 static const char *source =
-    "#define K(name) kernel void name(global uint *a, uint rounds) {"
-    "  uint x = get_global_id(0);"
-    "  for (uint i = 0; i < rounds; i++) x = x * x + 1; a[get_global_id(0)] = x; }\n"
+    "#define K(name) kernel void name(global uint *a, uint item_us) {"
+    "  a[get_global_id(0)] = get_global_id(0) + item_us; }\n"
     "K(alpha) K(alps) K(beta)";
 
 int main(int count, char **words) {
@@ -28,15 +30,15 @@ int main(int count, char **words) {
     for (int word = 1; word < count; word++) {
         char name[32];
         size_t items, bytes, group;
-        unsigned rounds, times;
-        sscanf(words[word], "%31[^:]:%zu:%zu:%u:%u:%zu", name, &items, &bytes, &rounds, &times, &group);
+        unsigned item_us, times;
+        sscanf(words[word], "%31[^:]:%zu:%zu:%u:%u:%zu", name, &items, &bytes, &item_us, &times, &group);
         unsigned *content = malloc(bytes);
         for (size_t i = 0; i < bytes / 4; i++)
             content[i] = i * word;
         cl_mem buffer = host_buffer(&host, bytes, content);
         cl_kernel kernel = host_kernel(program, name);
         CHECK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
-        CHECK(clSetKernelArg(kernel, 1, sizeof rounds, &rounds));
+        CHECK(clSetKernelArg(kernel, 1, sizeof item_us, &item_us));
         while (times--) {
             CHECK(clEnqueueNDRangeKernel(host.queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL));
             CHECK(clFinish(host.queue));
@@ -47,14 +49,19 @@ int main(int count, char **words) {
 MIB = 1 << 20
 
 
-def launches(name, items=64, size=4096, rounds=1, times=1, group=16):
-    return f"{name}:{items}:{size}:{rounds}:{times}:{group}"
+def launches(name, items=64, size=4096, item_us=1, times=1, group=16):
+    return f"{name}:{items}:{size}:{item_us}:{times}:{group}"
 
 
 @pytest.fixture
-def taken(tmp_path):
+def stated():
+    return icd.environment("stated-times")
+
+
+@pytest.fixture
+def taken(tmp_path, stated):
     def record(words, *flags):
-        checkpointed(tmp_path / "trace", [compile_c(HOST), *words], *flags)
+        checkpointed(tmp_path / "trace", [compile_c(HOST), *words], *flags, env=stated)
         return all_checkpoints(tmp_path / "trace")
 
     return record
@@ -73,11 +80,12 @@ def replay_order(trace):
     return list(dict.fromkeys(one.checkpoint.kernel.name for one in chosen))
 
 
-def test_kernel_that_is_slow_only_once_ranks_below_a_steady_one_when_launches_are_sampled(trace, tmp_path):
-    # alpha does 10 million rounds in all, and beta 64 million.
-    slow_once = [launches("alpha", 16, rounds=10_000_000), launches("alpha", 16, times=319)]
-    steady = launches("beta", 16, rounds=200_000, times=320)
-    record(trace, [compile_c(HOST), *slow_once, steady], "--checkpoint", "--time-every", "32")
+def test_kernel_that_is_slow_only_once_ranks_below_a_steady_one_when_launches_are_sampled(
+    taken, trace, tmp_path
+):
+    # alpha takes 165 ms in all, and beta 1,024.
+    slow_once = [launches("alpha", 16, item_us=10_000), launches("alpha", 16, times=319)]
+    taken([*slow_once, launches("beta", 16, item_us=200, times=320)], "--time-every", "32")
     assert [kernel.name for kernel in pyanalysis.analyse(trace).kernels] == ["beta", "alpha"]
     assert replay_order(trace) == ["beta", "alpha"]
     assert "beta" in clprof("extract", trace, "-k", "*", "-o", tmp_path / "one").stdout
@@ -118,7 +126,7 @@ def test_shape_that_a_tuner_settles_on_is_taken(taken):
 
 
 def test_few_long_launches_earn_a_checkpoint_after_a_warm_up_of_a_near_size(taken):
-    work = launches("alpha", items=80, size=16 * MIB, rounds=10_000_000, times=7)
+    work = launches("alpha", items=80, size=16 * MIB, item_us=1000, times=7)
     chosen = taken([launches("alpha", size=16 * MIB), work])
     assert [one.shape.global_size for one in chosen] == [(64,), (80,)]
 
@@ -172,19 +180,19 @@ def test_launch_that_changes_memory_is_taken_and_preferred_after_one_that_does_n
     )
 
 
-def test_kernel_whose_work_dwindles_in_one_shape_is_taken_again(trace):
+def test_kernel_whose_work_dwindles_in_one_shape_is_taken_again(trace, stated):
     host = script("""
-        program = build("kernel void k(global uint *a, int n) { while (n--) *a = *a * *a + 1; a[1]++; }")
-        data = buffer(np.ones(2, np.uint32))
+        program = build("kernel void k(global uint *a, int item_us) { *a += item_us; }")
+        data = buffer(np.ones(1, np.uint32))
         for step in range(40):
-            launch(program, "k", (1,), (1,), data, np.int32(50_000_000 if step == 0 else 100_000 + step))
+            launch(program, "k", (1,), (1,), data, np.int32(50_000 if step == 0 else 100 + step))
     """)
-    checkpointed(trace, host)
+    checkpointed(trace, host, env=stated)
     assert selection.candidates(pyanalysis.open(trace))[0].checkpoint.launch_index >= 16
 
 
 def test_launches_that_only_the_selection_times_stay_out_of_the_sample(taken, tmp_path):
-    words = [launches("alpha", rounds=0), launches("alpha", times=15)]
+    words = [launches("alpha", item_us=0), launches("alpha", times=15)]
     chosen = taken(words, "--time-every", "1000000000")
     assert pyanalysis.analyse(tmp_path / "trace").kernels[0].timed_launches == len(chosen)
 
@@ -195,31 +203,31 @@ def test_same_shape_over_much_more_memory_is_taken_again(taken):
 
 
 def test_same_shape_with_much_more_work_is_taken_again(taken):
-    chosen = taken([launches("alpha", rounds=1), launches("alpha", rounds=1_000_000, times=8)])
-    assert [int.from_bytes(one.arguments[1].value, "little") for one in chosen] == [1, 1_000_000]
+    chosen = taken([launches("alpha", item_us=1), launches("alpha", item_us=100, times=8)])
+    assert [int.from_bytes(one.arguments[1].value, "little") for one in chosen] == [1, 100]
 
 
 def test_report_gives_the_command_that_takes_a_slow_launch_of_one_shape(taken, tmp_path):
-    words = [launches("alpha", rounds=1, times=20), launches("alpha", rounds=1_000_000, times=10)]
+    words = [launches("alpha", item_us=1, times=20), launches("alpha", item_us=100, times=10)]
     taken(words, "--launch-count", "1")
     skip = re.search(r"bimodal.*?--launch-skip (\d+)", clprof("report", tmp_path / "trace").stdout, re.DOTALL)
     (slow,) = taken(words, "--overwrite", "-k", "alpha", "--launch-skip", skip[1], "--launch-count", "1")
-    assert int.from_bytes(slow.arguments[1].value, "little") == 1_000_000
+    assert int.from_bytes(slow.arguments[1].value, "little") == 100
 
 
-def test_report_warns_where_a_warm_up_stands_for_the_real_work(taken, tmp_path):
-    taken([launches("alpha"), launches("alpha", rounds=30_000_000, times=2)])
-    replay_plainly(tmp_path / "trace", "--sections", "timing")
+def test_report_warns_where_a_warm_up_stands_for_the_real_work(taken, stated, tmp_path):
+    taken([launches("alpha"), launches("alpha", item_us=100, times=2)])
+    replay_plainly(tmp_path / "trace", "--sections", "timing", env=stated)
     assert "far shorter than most of its shape" in " ".join(
         clprof("report", tmp_path / "trace").stdout.split()
     )
 
 
-def test_report_says_what_share_the_profiled_shapes_stand_for(taken, tmp_path):
-    taken([launches("alpha", items=items, rounds=100_000) for items in (64, 800)], "--launch-count", "1")
-    replay_plainly(tmp_path / "trace")
+def test_report_says_what_share_the_profiled_shapes_stand_for(taken, stated, tmp_path):
+    taken([launches("alpha", items=items, item_us=100) for items in (64, 800)], "--launch-count", "1")
+    replay_plainly(tmp_path / "trace", "--sections", "timing", env=stated)
     shown = " ".join(clprof("report", tmp_path / "trace").stdout.split())
-    assert re.search(r"stand for [\d.]+% of the device time of alpha.* -k alpha --launch-skip 1 ", shown)
+    assert re.search(r"stand for 7\.4% of the device time of alpha.* -k alpha --launch-skip 1 ", shown)
 
 
 def test_thirty_launches_over_the_same_memory_store_it_once(taken, tmp_path):
@@ -233,11 +241,12 @@ def test_thirty_launches_over_the_same_memory_store_it_once(taken, tmp_path):
     )
 
 
-def test_launch_that_reaches_more_than_the_budget_is_skipped_with_the_flag(taken, tmp_path):
+def test_launch_that_reaches_more_than_the_budget_is_skipped_with_the_flag(taken, stated, tmp_path):
     large, small = taken([launches("alpha", size=3 * MIB), launches("beta")], "--checkpoint-budget", "2M")
     assert "--checkpoint-budget 6M" in large.skipped
     assert small.skipped is None
-    assert "--checkpoint-budget 6M" in clprof("replay", tmp_path / "trace", "--no-instrument").stdout
+    replayed = clprof("replay", tmp_path / "trace", "--sections", "timing", env=stated)
+    assert "--checkpoint-budget 6M" in replayed.stdout
     profiles = json.loads(clprof("report", tmp_path / "trace", "--format", "json").stdout)["profiles"]
     statuses = {one["kernel"]: one["replay"]["status"] for one in profiles}
     assert statuses == {"alpha": "skipped", "beta": "identical"}
@@ -251,16 +260,16 @@ def test_snapshots_never_pass_the_budget_and_none_of_it_goes_on_half_a_checkpoin
     assert stored_bytes(tmp_path / "trace") < 16 * MIB
 
 
-COLD_THEN_HOT = (launches("alpha", size=9 * MIB), launches("beta", size=9 * MIB, rounds=3_000_000))
+COLD_THEN_HOT = (launches("alpha", size=9 * MIB), launches("beta", size=9 * MIB, item_us=100))
 
 
-def test_cold_kernel_gives_its_room_to_a_hot_one(taken, tmp_path):
-    small = launches("alps", size=MIB, rounds=3_000_000)
+def test_cold_kernel_gives_its_room_to_a_hot_one(taken, stated, tmp_path):
+    small = launches("alps", size=MIB, item_us=100)
     cold, kept, hot = taken([COLD_THEN_HOT[0], small, COLD_THEN_HOT[1]], "--checkpoint-budget", "20M")
     assert ("--checkpoint-budget" in cold.skipped, kept.skipped, hot.skipped) == (True, None, None)
     assert 15 * MIB < stored_bytes(tmp_path / "trace") < 16 * MIB
     assert pyanalysis.analyse(tmp_path / "trace").processes[0].checkpoints.stored_bytes == 15 * MIB
-    replay_plainly(tmp_path / "trace", "--sections", "timing")
+    replay_plainly(tmp_path / "trace", "--sections", "timing", env=stated)
     assert [one.status().status for one in (cold, kept, hot)] == ["skipped", "identical", "identical"]
 
 
@@ -276,10 +285,10 @@ def test_launches_that_the_user_chose_keep_their_room(taken):
     assert (cold.skipped, "--checkpoint-budget" in hot.skipped) == (None, True)
 
 
-def test_no_snapshot_is_removed_where_another_process_may_share_it(trace):
+def test_no_snapshot_is_removed_where_another_process_may_share_it(trace, stated):
     host = compile_c(HOST)
     command = f"{host} {launches('alps')} && {host} {' '.join(COLD_THEN_HOT)}"
-    checkpointed(trace, ["sh", "-c", command], "--checkpoint-budget", "20M")
+    checkpointed(trace, ["sh", "-c", command], "--checkpoint-budget", "20M", env=stated)
     assert [one.kernel.name for one in all_checkpoints(trace) if one.skipped] == ["beta"]
 
 
@@ -331,14 +340,14 @@ def test_launch_whose_copies_do_not_fit_the_device_is_skipped(tmp_path):
     assert "the device has about" in one.skipped
 
 
-def test_ten_hottest_builds_of_one_name_are_replayed_and_stay_apart(tmp_path):
+def test_ten_hottest_builds_of_one_name_are_replayed_and_stay_apart(tmp_path, stated):
     host = script("""
-        source = "kernel void k(global uint *a) { for (uint i = 0; i < ROUNDS; i++) a[0] = a[0] * a[0] + 1; }"
-        for rounds in [1, *range(20_000_000, 20_000_010)]:
-            launch(build(source, f"-DROUNDS={rounds}"), "k", (1,), (1,), buffer(np.ones(1, np.uint32)))
+        source = "kernel void k(global uint *a, uint item_us) { *a += STEP; }"
+        for step in range(1, 12):
+            launch(build(source, f"-DSTEP={step}"), "k", (1,), (1,), buffer(np.uint32([1])), np.uint32(step))
     """)
-    checkpointed(tmp_path / "trace", host)
-    clprof("replay", tmp_path / "trace", "--no-instrument")
+    checkpointed(tmp_path / "trace", host, env=stated)
+    clprof("replay", tmp_path / "trace", "--sections", "timing", env=stated)
     found = all_checkpoints(tmp_path / "trace")
     assert len({one.kernel.id for one in found}) == 11
     assert [one.status().reason or one.status().status for one in found] == ["pending"] + ["identical"] * 10

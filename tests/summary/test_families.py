@@ -12,6 +12,7 @@ from pyanalysis.transform.geometry import Geometry
 from pyanalysis.tuning import account
 from pyanalysis.tuning.proof import Timing
 from pyanalysis.tuning.result import Step, TunedKernel
+from tests import icd
 from tests.replay.helper import checkpointed, replay_plainly, script
 from tests.report.made_up import MadeUpProcess
 from tests.support import clprof
@@ -92,14 +93,14 @@ def test_finding_does_not_call_a_familys_saving_measured(trace):
 
 def test_report_tells_what_was_profiled_from_what_that_stands_for(trace):
     host = script("""
-        program = build("kernel void k(global uint *a) { uint x = get_global_id(0);"
-                        "  for (int i = 0; i < 200000; i++) x = x * x + 1; a[get_global_id(0)] += x; }")
+        program = build("kernel void k(global uint *a, uint item_us) { a[get_global_id(0)] += item_us; }")
         data = buffer(np.zeros(1024, np.uint32))
         for groups in (8, 7, 9, 8, 7, 9, 8, 7, 9):
-            launch(program, "k", (16 * groups,), (16,), data)
+            launch(program, "k", (16 * groups,), (16,), data, np.uint32(10))
     """)
-    checkpointed(trace, host)
-    replay_plainly(trace, "--sections", "timing")
+    stated = icd.environment("stated-times")
+    checkpointed(trace, host, env=stated)
+    replay_plainly(trace, "--sections", "timing", env=stated)
     report = pyanalysis.to_dict(pyanalysis.analyse(trace))
     (kernel,), (profile,) = report["kernels"], report["profiles"]
     assert kernel["profiled_fraction"] == profile["shape_device_ns"] / kernel["device_ns"] < 1
