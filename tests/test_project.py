@@ -3,13 +3,15 @@
 import ast
 import re
 import runpy
+import select
 from collections import defaultdict
 from graphlib import TopologicalSorter
 
 import pyopencl
+import pytest
 
 from pyanalysis.sections import BY_NAME
-from tests.support import ROOT, python, run
+from tests.support import ROOT, python, run, started
 
 PACKAGE = ROOT / "pyanalysis"
 DEVICE_FOLDERS = (
@@ -135,3 +137,21 @@ def test_generated_pages_are_current():
     pages = runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]()
     stale = [path.name for path, content in pages.items() if path.read_text(encoding="utf-8") != content]
     assert stale == [], "run docs/generate.py"
+
+
+NESTING = """
+import sys
+from tests.support import started
+with started(["sh", "-c", "setsid sh -c 'echo ready; exec sleep 100' & wait"], stdout=None):
+    sys.stdin.readline()
+"""
+
+
+@pytest.mark.parametrize("is_killed", [False, True], ids=["the test ends", "pytest is killed"])
+def test_a_commands_child_in_a_session_of_its_own_does_not_outlive_the_test(is_killed):
+    with started(python(NESTING)) as tests:
+        assert tests.stdout.readline() == "ready\n"
+        tests.kill() if is_killed else tests.stdin.close()
+        # The pipe ends only with the last process that has it.
+        assert select.select([tests.stdout], [], [], 60)[0]
+        assert tests.stdout.read() == ""
