@@ -12,11 +12,13 @@ kernel void chasing(global uint *a) {
     a[i] = at;
 }
 
-/* It reads the same 2 KiB over and over. */
-kernel void cached(global uint *a) {
-    uint i = get_global_id(0), at = i;
-    for (uint k = 0; k < 300 + i % 2; k++) at = a[4096 + at % 512] * k + at / 2; // cached
-    a[i] = at;
+/* It reads the same 2 KiB over and over. No load waits for another, so even on a shared core each is
+ * far faster than a miss. */
+kernel void cached(volatile global uint *a) {
+    uint i = get_global_id(0), sum = i;
+    volatile global uint *b = a + 4096 + i % 128;
+    for (uint k = 0; k < 200 + i % 2; k++) sum += b[k] ^ b[k + 50] ^ b[k + 100] ^ b[k + 150]; // cached
+    a[i] = sum;
 }
 
 kernel void dividing(global uint *a) {
