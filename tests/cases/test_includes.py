@@ -41,10 +41,6 @@ def report(trace):
     return json.loads(clprof("report", trace, "--format", "json").stdout)
 
 
-def repeated_builds(trace):
-    return [one for one in report(trace)["findings"] if one["id"] == "repeated-build"]
-
-
 def messages(trace, code):
     return [note["message"] for note in Recorded(trace).process.rows("notes") if note["code"] == code]
 
@@ -62,7 +58,9 @@ def test_kernels_that_differ_in_a_header_each_get_a_label_and_a_checkpoint(trace
 @pytest.mark.parametrize(("steps", "kernels", "findings"), [([1, 2, 3, 4], 4, 0), ([1, 1, 1, 1], 1, 1)])
 def test_a_build_is_repeated_only_if_its_headers_are_too(trace, tmp_path, steps, kernels, findings):
     record(trace, tuner(BUILDS["nested"], steps), cwd=tmp_path, env={"POCL_KERNEL_CACHE": 0})
-    assert (len(report(trace)["kernels"]), len(repeated_builds(trace))) == (kernels, findings)
+    found = report(trace)
+    repeated = [one for one in found["findings"] if one["id"] == "repeated-build"]
+    assert (len(found["kernels"]), len(repeated)) == (kernels, findings)
 
 
 def test_options_that_differ_in_outer_spaces_make_one_kernel_with_one_checkpoint(trace):
@@ -115,14 +113,34 @@ TUNINGS = {
 } | {"inc/empty.h": "", "inc/via.h": "#include NAME\n"}
 
 
-@pytest.mark.usefixtures("each_platform")
-@pytest.mark.parametrize("form", CHOICES)
-def test_header_that_macros_choose_replays_after_its_folder_is_gone(trace, tmp_path, form):
-    recorded_and_removed(trace, tmp_path / "work", CHOICES[form], TUNINGS)
-    clprof("replay", trace, "--sections", "timing,accesses")
-    (profile,) = report(trace)["profiles"]
-    assert (profile["replay"]["status"], profile["replay"]["instrumented_status"]) == ("identical",) * 2
+@pytest.fixture(scope="module")
+def chosen(tmp_path_factory, each_platform):
+    """The report on a kernel for each of `CHOICES`, each built in a folder of its own."""
+    work = tmp_path_factory.mktemp("work")
+    trace = tmp_path_factory.mktemp("chosen") / "trace"
+    sources = {
+        form: head.replace("WORK", str(work / form)) + KERNEL.replace("void k", f"void {form}")
+        for form, head in CHOICES.items()
+    }
+    host = f"""{PRELUDE}
+for form, source in {sources!r}.items():
+    os.mkdir(folder := Path({str(work)!r}, form))
+    os.chdir(folder)
+    for name, text in {TUNINGS!r}.items():
+        write(name, text)
+    launch(build(source, "-Iinc"), form, (64,), (32,), buffer(np.zeros(64, np.int32)))
+"""
+    checkpointed(trace, script(host))
+    shutil.rmtree(work)
+    clprof("replay", trace, "--all", "--sections", "timing,accesses")
     assert messages(trace, "include-not-kept") == []
+    return report(trace)
+
+
+@pytest.mark.parametrize("form", CHOICES)
+def test_header_that_macros_choose_replays_after_its_folder_is_gone(chosen, form):
+    (profile,) = (one for one in chosen["profiles"] if one["kernel"] == form)
+    assert (profile["replay"]["status"], profile["replay"]["instrumented_status"]) == ("identical",) * 2
 
 
 def test_header_that_macros_choose_replays_on_another_driver(trace, tmp_path):
