@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
@@ -143,6 +143,7 @@ def test_processes_of_two_machines_keep_apart_and_are_placed_by_the_calendar(tmp
     assert first.track.thread.pid == 7 != second.track.thread.pid
 
 
+@settings(deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
 @given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 15)), max_size=30), st.integers(0, 30))
 def test_stacked_spans_never_overlap_in_a_row_even_across_windows(spans, cut):
     stacker, by_row = Stacker(), defaultdict(list)

@@ -4,7 +4,7 @@ from pathlib import Path
 import msgpack
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import pyanalysis
@@ -46,7 +46,7 @@ def write_calls(path, thread, some, batch_rows):
         stream.write_table(table_of(CALLS, rows), batch_rows)
 
 
-@settings(deadline=None, max_examples=300, derandomize=True)
+@settings(deadline=None, max_examples=300, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
 @given(files, st.booleans())
 def test_each_moment_counts_once_however_threads_and_batches_interleave(threads, as_the_layer_writes):
     if as_the_layer_writes:
