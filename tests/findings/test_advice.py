@@ -103,7 +103,7 @@ def report(tmp_path_factory):
             launch(program, name, *{RANGES}.get(name, (({ITEMS},), (64,))), *map(buffer, arrays))
     """
     checkpointed(trace, script(host))
-    clprof("replay", trace, "--all")
+    clprof("replay", trace, "--all", "--sections", "occupancy,accesses")
     return pyanalysis.analyse(trace, arch="sm_90")
 
 

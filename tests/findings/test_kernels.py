@@ -62,7 +62,7 @@ BY_THE_MACHINE = {*BY_SIZE, "cache-stride", "not-vectorised", "costly-operation"
 def trace(tmp_path_factory):
     path = tmp_path_factory.mktemp("findings") / "trace"
     record(path, python(HOST), "--launch-count", "100")
-    clprof("replay", path, "--all")
+    clprof("replay", path, "--all", "--sections", "occupancy,timing,accesses,roofline")
     return path
 
 
