@@ -24,6 +24,9 @@ from tests.support import DATA, ROOT, clprof, run
 HOST = """
     program = build('''kernel void spread(global float *a) {
         for (volatile int i = 0; i < 3000; i++);
+        #ifdef HANGS
+        while (*(volatile global float *)a >= 0);
+        #endif
         a[2 * get_global_id(0)] += 1;
     }''')
     launch(program, "spread", (4096,), (64,), buffer(np.zeros(8192, np.float32)))
@@ -108,9 +111,8 @@ def test_replay_of_fewer_sections_keeps_the_others(trace, flags):
 
 def test_replay_that_times_out_keeps_everything_and_says_so(trace):
     before = profile_of(trace)
-    shown = clprof(
-        "replay", trace, "--sections", "timing,accesses", "--time-limit", "0.000001", status=1
-    ).stdout
+    words = ("replay", trace, "--sections", "timing,accesses", "--time-limit", "0.01")
+    shown = clprof(*words, env={"POCL_EXTRA_BUILD_FLAGS": "-DHANGS"}, status=1).stdout
     assert "did not end within" in shown
     assert "keeps the earlier results of timing" in shown
     assert profile_of(trace) == before
