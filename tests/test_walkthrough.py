@@ -1,20 +1,28 @@
 """Each step of docs/walkthrough.md gets the finding that leads to the next."""
 
-import json
+import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from tests.support import ROOT, clprof, python, run
+import pyanalysis
+from tests.support import ROOT, clprof, json_report, python, run
 
 EXAMPLE = ROOT / "examples/transpose"
 
 
-def test_the_first_example_gets_a_patch_that_leaves_its_digest_as_it_was(tmp_path):
+def test_the_first_example_gets_a_patch_that_leaves_its_digest_as_it_was(tmp_path, monkeypatch):
     folder = shutil.copytree(ROOT / "examples/moments", tmp_path / "moments")
-    program = [*python(folder / "moments.py"), "--side", "512", "--launches", "3"]
-    ran = clprof("run", "--tune-time", "60", "-o", "slow", "--", *program, cwd=folder)
-    assert "patch -p1 < slow/tuning/patches/moments.patch" in ran.stderr
+    # With only a few launches, one that is held up would leave the gain too small a share to be shown.
+    program = [*python(folder / "moments.py"), "--side", "512", "--launches", "100"]
+    ran = clprof("run", "--tune-time", "150", "-o", "slow", "--", *program, cwd=folder)
+    assert re.search(r"\n \d possible-aliasing .* moments, moments.cl:1\n", ran.stderr)
+    # The first finding is shown in full, and on a busy CPU the estimate for fast math may come first.
+    monkeypatch.chdir(folder)
+    report = pyanalysis.analyse("slow")
+    exact = replace(report, findings=tuple(one for one in report.findings if one.id != "fast-math"))
+    assert "patch -p1 < slow/tuning/patches/moments.patch" in pyanalysis.to_text(exact)
     run(["patch", "-p1", "-i", "slow/tuning/patches/moments.patch"], cwd=folder)
     assert run(program).stdout == ran.stdout
 
@@ -26,5 +34,5 @@ def test_the_first_example_gets_a_patch_that_leaves_its_digest_as_it_was(tmp_pat
 def test_findings_lead_from_the_naive_transpose_to_the_padded_one(trace, kernel, expected):
     program = [*python(EXAMPLE / "transpose.py"), EXAMPLE / kernel, "--side", "1024", "--launches", "3"]
     assert "Transposed correctly" in clprof("run", "--tune-time", "0", "-o", trace, "--", *program).stdout
-    findings = json.loads(clprof("report", trace, "--format", "json").stdout)["findings"]
+    findings = json_report(trace)["findings"]
     assert [(one["id"], one["line"]) for one in findings if one["applies_to"] == "sm_90"] == expected

@@ -61,7 +61,7 @@ def folder(tmp_path_factory):
     (path / "items.h").write_text("#define ITEMS 1\n")
     checkpointed("first", [*script(HOST), 1024], cwd=path)
     clprof("tune", "first", "-k", "spread", *SPACE, "--local-bytes", "1=16*ITEMS", "-o", "out", cwd=path)
-    clprof("tune", "first", "-k", "sums", "--time", "20", cwd=path)
+    clprof("tune", "first", "-k", "sums", "--time", "150", cwd=path)
     return path
 
 

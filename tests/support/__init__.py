@@ -2,7 +2,7 @@
 
 from tests.support.compiling import compile_c, compile_library
 from tests.support.drivers import opencl_device
-from tests.support.running import CLPROF, DATA, ROOT, clprof, python, record, run, started
+from tests.support.running import CLPROF, DATA, ROOT, clprof, json_report, python, record, run, started
 
 __all__ = [
     "CLPROF",
@@ -11,6 +11,7 @@ __all__ = [
     "clprof",
     "compile_c",
     "compile_library",
+    "json_report",
     "opencl_device",
     "python",
     "record",

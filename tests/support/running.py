@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import pyanalysis
+
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests" / "data"
 CLPROF = (sys.executable, "-m", "pyanalysis")
@@ -105,3 +107,8 @@ def record(trace, command, *flags, **options):
     """`clprof record -o TRACE FLAGS... -- COMMAND`, with the options of `run`."""
     __tracebackhide__ = True
     return clprof("record", "-o", trace, *flags, "--", *command, **options)
+
+
+def json_report(trace, **options):
+    """What `clprof report --format json` prints, without the half second that starting clprof takes."""
+    return pyanalysis.to_dict(pyanalysis.analyse(trace, **options))

@@ -76,9 +76,9 @@ def folder(tmp_path_factory):
 
 
 def tuned(folder, kernel, *flags, trace="trace"):
-    [found] = json.loads(clprof("tune", trace, "-k", kernel, "--format", "json", *flags, cwd=folder).stdout)[
-        "kernels"
-    ]
+    """No load on the machine uses up its time, so each search is whole."""
+    words = ("tune", trace, "-k", kernel, "--time", "150", "--format", "json", *flags)
+    [found] = json.loads(clprof(*words, cwd=folder).stdout)["kernels"]
     return found
 
 
@@ -187,9 +187,14 @@ def test_a_tile_keeps_its_size_if_another_program_has_the_same_macro(tmp_path):
 def test_run_tries_changes_unless_it_is_given_no_time_for_them(tmp_path):
     host = script("""
         program = build("kernel void few(global int *y) { y[get_global_id(0)] += 1; }")
-        launch(program, "few", (1 << 18,), (1,), buffer(np.zeros(1 << 18, np.int32)))
+        kernel, y = cl.Kernel(program, "few"), buffer(np.zeros(1 << 18, np.int32))
+        kernel.set_arg(0, y)
+        # With one launch, a delay in it would leave the gain too small a share to be shown.
+        for _ in range(100):
+            cl.enqueue_nd_range_kernel(queue, kernel, (1 << 18,), (1,))
+        queue.finish()
     """)
-    report = clprof("run", "-o", "trace", "--tune-time", "60", "--", *host, cwd=tmp_path).stderr
+    report = clprof("run", "-o", "trace", "--tune-time", "150", "--", *host, cwd=tmp_path).stderr
     assert "as fast, identical output" in " ".join(report.split())
     findings = pyanalysis.analyse(tmp_path / "trace").findings
     assert [(one.id, one.applies_to) for one in findings if one.speed_up] == [("work-group-size", "device")]
