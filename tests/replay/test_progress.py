@@ -17,7 +17,7 @@ HOST = """
         kernel void slow(global int *a) { for (volatile int i = 0; i < 20000000; i++) a[0] = i; }
         kernel void quick(global int *a) { a[0]++; }
     ''')
-    for name in ["slow", "quick"]:
+    for name in ["slow"] * 30 + ["quick"]:
         launch(program, name, (1,), None, buffer(np.zeros(1, np.int32)))
 """
 
@@ -33,7 +33,7 @@ def test_a_terminal_gets_the_summary_and_each_kernel_before_the_report(trace):
             while some := os.read(ours, 65536):
                 shown += some
     os.close(ours)
-    words = [b"2 launches of 2 kernels.", b"slow: identical, ", b"quick: identical, ", b"Device time"]
+    words = [b"31 launches of 2 kernels.", b"slow: identical, ", b"quick: identical, ", b"Device time"]
     places = [shown.index(one) for one in words]
     assert places == sorted(places)
     assert b"Next: clprof replay" not in shown

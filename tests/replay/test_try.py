@@ -68,7 +68,7 @@ def test_edit_shows_the_change_in_coalescing_and_that_the_output_matches(trace, 
     swapped = edited(
         tmp_path, "x = get_global_id(0), y = get_global_id(1)", "y = get_global_id(0), x = get_global_id(1)"
     )
-    result = tried(trace, "transpose", *swapped, "--arch", "sm_90")
+    result = tried(trace, "transpose", *swapped, "--arch", "sm_90", "--sections", "occupancy,timing,accesses")
     original, (variant,) = result["original"], result["variants"]
     assert variant["output"] == "identical"
     assert [one["coalescing"]["store_efficiency"] for one in (original, variant)] == [0.125, 1.0]
@@ -80,8 +80,15 @@ def test_edit_shows_the_change_in_coalescing_and_that_the_output_matches(trace, 
     assert by_name(trace)["transpose"].status().status == "pending"
 
 
-def test_option_overrides_the_applications_own(trace):
-    shown = clprof("try", trace, "-k", "transpose", "--options", "-DDELAY=0", "--no-instrument").stdout
+def test_option_overrides_the_applications_own(tmp_path):
+    # Of a few rounds the variant must win all, so the original takes longer than a busy CPU delays a pass.
+    host = script("""
+        source = "kernel void k(global uint *a) { for (int i = 0; i < DELAY; i++) a[1] = a[1] * a[1] * 3;"
+        program = build(source + " a[0] = 1; }", "-D DELAY=100000000")
+        launch(program, "k", (1,), (1,), buffer(np.zeros(2, np.uint32)))
+    """)
+    checkpointed(tmp_path / "trace", host)
+    shown = clprof("try", tmp_path / "trace", "--options", "-DDELAY=0", "--sections", "timing").stdout
     assert "times as fast, and its output matches" in shown
 
 
