@@ -13,6 +13,23 @@ import pytest
 
 from tests.support import ROOT, drivers, opencl_device
 
+LONGEST_FILES = (
+    "findings/test_cpu_faults.py",
+    "record/test_package.py",
+    "layer/test_sanitizers.py",
+    "sections/test_cpu_samples.py",
+    "sections/test_results.py",
+    "replay/test_try.py",
+    "tuning/test_tune.py",
+    "replay/test_selection.py",
+    "cases/test_includes.py",
+    "record/test_real_programs.py",
+    "test_walkthrough.py",
+    "tuning/test_space.py",
+    "transform/test_generated_kernels.py",
+)
+"""Workers take these first, so that none is left with a long file while the others idle."""
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-build", action="store_true", help="use the native libraries as they are")
@@ -26,6 +43,8 @@ def pytest_configure(config):
     # Workers inherit the rest from the process that starts them.
     if hasattr(config, "workerinput"):
         return
+    # Or xdist would start with the files that have most tests, and end with some of the longest.
+    config.option.loadscopereorder = False
     shared = Path(tempfile.mkdtemp(prefix="clprof-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(shared, ignore_errors=True))
     _isolate(shared)
@@ -33,6 +52,13 @@ def pytest_configure(config):
     compileall.compile_dir(ROOT / "pyanalysis", quiet=2)
     if not config.getoption("--no-build"):
         _build()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        places = {ROOT / "tests" / name: place for place, name in enumerate(LONGEST_FILES)}
+        items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 def _isolate(shared):
