@@ -1,7 +1,5 @@
 """Extension functions are logged and timed like core ones, and false times are not believed."""
 
-import json
-
 import pytest
 
 import pyanalysis
@@ -9,7 +7,7 @@ from pyanalysis.timeline.clock_sync import HostClock
 from pyanalysis.trace.commands import read_commands
 from tests import icd
 from tests.cases.harness import case, timed, unnoticed
-from tests.support import clprof, drivers
+from tests.support import drivers, json_report
 
 
 def functions(commands):
@@ -17,7 +15,7 @@ def functions(commands):
 
 
 def kernels(trace):
-    return json.loads(clprof("report", trace, "--format", "json").stdout)["kernels"]
+    return json_report(trace)["kernels"]
 
 
 @pytest.mark.parametrize("method", ["auto", "icd", "preload"])

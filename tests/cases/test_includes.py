@@ -1,13 +1,12 @@
 """The files that a source includes are part of its kernels' identity, and are kept for replay."""
 
-import json
 import shutil
 
 import pytest
 
 from tests.cases.harness import Recorded
 from tests.replay.helper import all_checkpoints, checkpointed, replay_plainly, script
-from tests.support import clprof, drivers, record
+from tests.support import clprof, drivers, json_report, record
 
 KERNEL = "\nkernel void k(global int *a) { a[get_global_id(0)] += STEP; }\n"
 PRELUDE = f"""
@@ -37,10 +36,6 @@ def tuner(build, steps):
     return script(f"""{PRELUDE}\nwrite("inc/outer.h", '#include "step.h"')\n{loop}""")
 
 
-def report(trace):
-    return json.loads(clprof("report", trace, "--format", "json").stdout)
-
-
 def messages(trace, code):
     return [note["message"] for note in Recorded(trace).process.rows("notes") if note["code"] == code]
 
@@ -48,7 +43,7 @@ def messages(trace, code):
 @pytest.mark.parametrize("form", BUILDS)
 def test_kernels_that_differ_in_a_header_each_get_a_label_and_a_checkpoint(trace, tmp_path, form):
     checkpointed(trace, tuner(BUILDS[form], [1, 2000, 1]), cwd=tmp_path)
-    launches = {one["variant"]: one["launches"] for one in report(trace)["kernels"]}
+    launches = {one["variant"]: one["launches"] for one in json_report(trace)["kernels"]}
     assert launches == {"STEP=1": 2, "STEP=2000": 1}
     assert len({one.kernel.id for one in all_checkpoints(trace)}) == len(all_checkpoints(trace)) == 2
     shutil.rmtree(tmp_path / "inc")
@@ -58,20 +53,20 @@ def test_kernels_that_differ_in_a_header_each_get_a_label_and_a_checkpoint(trace
 @pytest.mark.parametrize(("steps", "kernels", "findings"), [([1, 2, 3, 4], 4, 0), ([1, 1, 1, 1], 1, 1)])
 def test_a_build_is_repeated_only_if_its_headers_are_too(trace, tmp_path, steps, kernels, findings):
     record(trace, tuner(BUILDS["nested"], steps), cwd=tmp_path, env={"POCL_KERNEL_CACHE": 0})
-    found = report(trace)
+    found = json_report(trace)
     repeated = [one for one in found["findings"] if one["id"] == "repeated-build"]
     assert (len(found["kernels"]), len(repeated)) == (kernels, findings)
 
 
 def test_options_that_differ_in_outer_spaces_make_one_kernel_with_one_checkpoint(trace):
     checkpointed(trace, script(f"{PRELUDE}\nfor o in '-DSTEP=1', ' -DSTEP=1 ': run(build(KERNEL, o))"))
-    assert (len(report(trace)["kernels"]), len(all_checkpoints(trace))) == (1, 1)
+    assert (len(json_report(trace)["kernels"]), len(all_checkpoints(trace))) == (1, 1)
 
 
 def test_kernels_whose_sources_exceed_the_size_limit_stay_apart(trace):
     source = "f'#define STEP {step}' + KERNEL + ' ' * 2**20"
     record(trace, script(f"{PRELUDE}\nfor step in 1, 2: run(build({source}))"), "--max-size", "1M")
-    assert [one["launches"] for one in report(trace)["kernels"]] == [1, 1]
+    assert [one["launches"] for one in json_report(trace)["kernels"]] == [1, 1]
 
 
 def either(definition):
@@ -134,7 +129,7 @@ for form, source in {sources!r}.items():
     shutil.rmtree(work)
     clprof("replay", trace, "--all", "--sections", "timing,accesses")
     assert messages(trace, "include-not-kept") == []
-    return report(trace)
+    return json_report(trace)
 
 
 @pytest.mark.parametrize("form", CHOICES)
@@ -161,7 +156,7 @@ def test_report_names_a_header_that_only_the_driver_can_find(trace, tmp_path):
     }
     head = '#include "outer.h"\n#ifdef __CUDACC__\n#include <cuda.h>\n#endif\n// #include "old.h"'
     recorded_and_removed(trace, tmp_path / "work", head, files, env={"POCL_EXTRA_BUILD_FLAGS": "-Ihidden"})
-    (note,) = report(trace)["notes"]
+    (note,) = json_report(trace)["notes"]
     assert note["code"] == "include-not-kept"
     assert '`#include "step.h"` (inc/outer.h:3)' in note["message"]
     notes = Recorded(trace).process.rows("notes")

@@ -1,6 +1,5 @@
 """A pass that went wrong gives no figure and no finding."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from pyanalysis.trace import results
 from tests.instrument.launches import Launch, ints, line
 from tests.released.interface import unpack_format_1
 from tests.replay.helper import by_name, checkpointed, script
-from tests.support import clprof
+from tests.support import clprof, json_report
 
 # The extra parameters make an instrumented kernel's signature longer. Only an optimiser knows `length`.
 HOST = """
@@ -49,7 +48,7 @@ def replayed(tmp_path_factory, each_platform):
 
 
 def report_on(trace, name):
-    report = json.loads(clprof("report", trace, "--format", "json", "--arch", "sm_90").stdout)
+    report = json_report(trace, arch="sm_90")
     return next(one for one in report["profiles"] if one["kernel"] == name), report["findings"]
 
 

@@ -3,7 +3,6 @@
 The saved recording is an H100's.
 """
 
-import json
 from dataclasses import replace
 
 import pytest
@@ -15,7 +14,7 @@ from pyanalysis.sections.counters.tables import COUNTER_PASSES, COUNTERS
 from pyanalysis.sections.samples import bottleneck
 from pyanalysis.trace.storage.writer import table_of, write_table
 from tests.nvidia.recording import line_with, record_and_replay, unpack
-from tests.support import clprof
+from tests.support import clprof, json_report
 
 WAVES = 2**18 // 32
 
@@ -31,7 +30,7 @@ def recorded(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def report(recorded):
-    return json.loads(clprof("report", recorded, "--format", "json").stdout)
+    return json_report(recorded)
 
 
 @pytest.fixture(scope="module")

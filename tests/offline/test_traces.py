@@ -122,8 +122,8 @@ def test_a_hang_costs_only_that_program_and_the_next_is_compiled(capsys, recorde
         tmp_path / "ocloc",
         f'case "$*" in *VECTORS*) exec sleep 1000;; esac\nexec "{shutil.which("ocloc")}" "$@"',
     )
-    text = output(capsys, "compile", trace, "--arch", "gen9", "--compiler", hanging, "--time-limit", "15")
-    assert "did not compile: the compiler did not end within 15 s" in text
+    text = output(capsys, "compile", trace, "--arch", "gen9", "--compiler", hanging, "--time-limit", "8")
+    assert "did not compile: the compiler did not end within 8 s" in text
     profiles, _ = report(capsys, trace, "gen9")
     assert profiles["picky"]["occupancy"]["registers"] == 128
     assert profiles["heavy"]["occupancy"]["registers"] is None

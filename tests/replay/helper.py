@@ -12,7 +12,8 @@ from tests.support import clprof, compile_c, python, record, run
 HOSTS = Path(__file__).parent / "hosts"
 
 _OPENING = """
-import sys
+import os, sys
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads would spin for a tenth of a second.
 import numpy as np
 import pyopencl as cl
 

@@ -1,13 +1,12 @@
 """`clprof launch`, alone and under other tools, and the files and lines that it and replay give."""
 
-import json
 import shutil
 
 import pytest
 
 import pyanalysis
 from tests.replay.helper import checkpointed, script
-from tests.support import CLPROF, clprof, run
+from tests.support import CLPROF, clprof, json_report, run
 
 KERNEL = """#include "step.h"
 kernel void bump(global int *a) {
@@ -46,7 +45,7 @@ def test_only_the_kernel_runs_and_each_repeat_starts_from_the_checkpoint(recorde
     assert printed[:3] == ["found 5"] * 3
     assert printed[3].startswith("bump, launch 0 (64): ")
     assert printed[3].endswith("its output is the application's")
-    report = json.loads(clprof("report", trace, "--format", "json").stdout)
+    report = json_report(trace)
     assert [(kernel["name"], kernel["launches"]) for kernel in report["kernels"]] == [("bump", 3)]
     assert len(pyanalysis.open(trace).processes) == 1
     assert list(scratch.iterdir()) == []
@@ -83,7 +82,7 @@ def test_oclgrind_names_the_line_of_a_race(recorded):
 def test_the_report_extract_and_try_agree_on_a_reformatted_source(recorded, trace, tmp_path):
     shutil.copytree(recorded, trace)
     clprof("replay", trace, "--sections", "accesses")
-    report = json.loads(clprof("report", trace, "--format", "json").stdout)
+    report = json_report(trace)
     stores = {
         one["kernel"]: max((line["file"], line["line"]) for line in one["lines"])
         for one in report["profiles"]

@@ -1,12 +1,11 @@
 """However a program was built, it replays from the trace alone and keeps its lines."""
 
-import json
 import shutil
 
 import pytest
 
 from tests.replay.helper import all_checkpoints, checkpointed, replay_plainly, script
-from tests.support import clprof, record
+from tests.support import clprof, json_report, record
 
 RUN = """
     launch(program, "k", (64,), (32,), buffer(np.arange(128, dtype=np.int32)))
@@ -26,8 +25,8 @@ CACHING = f"""
 
 
 def profiled(trace, **options):
-    clprof("replay", trace, **options)
-    (profile,) = json.loads(clprof("report", trace, "--format", "json", "--arch", "sm_90").stdout)["profiles"]
+    clprof("replay", trace, "--sections", "occupancy,timing,accesses", **options)
+    (profile,) = json_report(trace, arch="sm_90")["profiles"]
     return profile
 
 
@@ -155,7 +154,7 @@ def test_program_linked_with_a_binary_part_replays_and_is_told_from_one_with_ano
     """)
     checkpointed(trace, host)
     clprof("replay", trace, "--sections", "timing,accesses")
-    profiles = json.loads(clprof("report", trace, "--format", "json").stdout)["profiles"]
+    profiles = json_report(trace)["profiles"]
     assert [statuses(one) for one in profiles] == [("identical", "skipped")] * 2
     assert len({one["kernel_id"] for one in profiles}) == 2
     assert "without source" in profiles[0]["replay"]["instrumented_reason"]
@@ -174,7 +173,7 @@ def test_source_is_read_as_the_driver_reads_it(trace, spelling):
     source, line = SPELLINGS[spelling]
     checkpointed(trace, script(f"program = build({source!r})\n{RUN.strip()}"))
     clprof("replay", trace, "--sections", "timing,accesses")
-    (profile,) = json.loads(clprof("report", trace, "--format", "json").stdout)["profiles"]
+    (profile,) = json_report(trace)["profiles"]
     assert (statuses(profile), places(profile)) == (("identical", "identical"), {("<source>", line)})
     assert profile["coalescing"]["store_efficiency"] == 0.5
 

@@ -1,6 +1,5 @@
 """Time by line and by loop on CPU devices, on kernels whose hot line is known by construction."""
 
-import json
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -14,7 +13,7 @@ from pyanalysis.sections.samples.cpu_code import is_vector
 from pyanalysis.sections.samples.source_loops import loops_in
 from pyanalysis.sections.samples.tables import MACHINE_CODE, SAMPLES
 from tests.replay.helper import all_checkpoints, checkpointed, script
-from tests.support import CLPROF, clprof, compile_c, drivers, run
+from tests.support import CLPROF, clprof, compile_c, drivers, json_report, run
 
 SOURCE = Path(__file__).with_name("planted.cl")
 PLANTED = ["chain", "gather", "built_in", "helper", "between_barriers"]
@@ -37,7 +36,7 @@ def line_marked(mark):
 
 
 def profiles(trace):
-    report = json.loads(clprof("report", trace, "--format", "json").stdout)
+    report = json_report(trace)
     found = {}
     for one in report["profiles"]:
         found[f"{one['kernel']} again" if one["kernel"] in found else one["kernel"]] = one

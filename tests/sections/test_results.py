@@ -19,7 +19,7 @@ from pyanalysis.trace.schema.replay import PASS_KINDS
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import write_table
 from tests.replay.helper import by_name, checkpointed, script
-from tests.support import DATA, ROOT, clprof, run
+from tests.support import DATA, ROOT, clprof, json_report, run
 
 HOST = """
     program = build('''kernel void spread(global float *a) {
@@ -63,7 +63,7 @@ def trace(replayed, tmp_path):
 
 
 def profile_of(trace):
-    (profile,) = json.loads(clprof("report", trace, "--format", "json").stdout)["profiles"]
+    (profile,) = json_report(trace)["profiles"]
     return profile
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import pyanalysis
 from tests.cases.harness import case
-from tests.support import clprof, compile_c, record, run
+from tests.support import clprof, compile_c, json_report, record, run
 
 GPU = 1 << 2
 KIB = 1024
@@ -97,7 +97,7 @@ def test_the_trace_keeps_the_true_limits_and_reports_model_the_posed_gpu(posed, 
     (recorded,) = pyanalysis.open(posed[0]).processes[0].devices.values()
     assert (recorded.pose, recorded.is_cpu) == ("gfx1100", True)
     assert recorded.max_work_group_size == device.max_work_group_size
-    (profile,) = json.loads(clprof("report", posed[0], "--format", "json").stdout)["profiles"]
+    (profile,) = json_report(posed[0])["profiles"]
     assert (profile["occupancy"]["arch"], profile["occupancy"]["work_group_size"]) == ("gfx1100", 256)
 
 
