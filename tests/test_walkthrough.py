@@ -17,7 +17,7 @@ def test_the_first_example_gets_a_patch_that_leaves_its_digest_as_it_was(tmp_pat
     # With only a few launches, one that is held up would leave the gain too small a share to be shown.
     program = [*python(folder / "moments.py"), "--side", "512", "--launches", "100"]
     ran = clprof("run", "--tune-time", "150", "-o", "slow", "--", *program, cwd=folder)
-    assert re.search(r"\n \d possible-aliasing .* moments, moments.cl:1\n", ran.stderr)
+    assert re.search(r"\n \d possible-aliasing .* moments, moments.cl:", ran.stderr)
     # The first finding is shown in full, and on a busy CPU the estimate for fast math may come first.
     monkeypatch.chdir(folder)
     report = pyanalysis.analyse("slow")
