@@ -138,6 +138,15 @@ def test_the_time_between_launches_that_wait_for_a_read_is_claimed_once(tmp_path
     assert (finding.id, finding.estimated_saving_ns) == ("blocking-read", 300 * 50_000)
 
 
+def test_one_read_that_was_held_up_does_not_make_a_program_transfer_bound(tmp_path):
+    process = MadeUpProcess(tmp_path)
+    shape = process.shape(process.kernel("step"))
+    for read_ns in (1000, 1000, 5 * MS, *[1000] * 7):
+        process.launch(shape, 30_000)
+        process.command("clEnqueueReadBuffer", "device-to-host", read_ns, bytes=4)
+    assert pyanalysis.analyse(process.finish(complete=False)).findings == ()
+
+
 def test_a_repeated_build_is_placed_at_the_repeat_and_not_where_most_builds_are(trace):
     host = """
         for name in "abc":

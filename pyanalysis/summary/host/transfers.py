@@ -17,6 +17,8 @@ from pyanalysis.trace.storage.arrays import Ints, Mask, groups
 UPLOAD, DOWNLOAD, AT_CREATION = "host-to-device", "device-to-host", "at-creation"
 SMALL_BYTES = 4096
 """A transfer of up to a page takes the time of a round trip, whatever its size."""
+_MAX_SKEW = 2
+"""Sizes in one group are alike, so a mean time beyond so many medians comes from delays."""
 _KINDS = (*COMMAND_KINDS, AT_CREATION)
 _UPLOAD, _MAP = _KINDS.index(UPLOAD), _KINDS.index("map")
 _COPIES = [_UPLOAD, _KINDS.index(DOWNLOAD)]
@@ -63,6 +65,7 @@ class Transfers:
     count: int
     mean_bytes: int
     mean_ns: int
+    median_ns: int
     repeats: int
     """Those between the same host memory and the same place on the device as an earlier one."""
     host_blocks: int
@@ -79,7 +82,8 @@ class Transfers:
 
     @property
     def repeated_ns(self) -> int:
-        return self.repeats * self.mean_ns
+        """A transfer that the machine held up says nothing of the others."""
+        return self.repeats * min(self.mean_ns, _MAX_SKEW * self.median_ns)
 
 
 class TransferScan:
@@ -148,6 +152,7 @@ class TransferScan:
                     count=round(len(rows) * scale),
                     mean_bytes=int(sizes[rows].mean()),
                     mean_ns=int(timed.mean()) if len(timed) else 0,
+                    median_ns=int(np.median(timed)) if len(timed) else 0,
                     repeats=round(len(again) * scale),
                     host_blocks=int(is_new_block[rows].sum()),
                     stack=stacks.of_call(int(thread[typical]), int(start_ns[typical])),
