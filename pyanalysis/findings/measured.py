@@ -95,6 +95,9 @@ def _offered(kernel: TunedKernel, analysis: Analysis) -> Iterator[Finding]:
     figures = analysis.kernel(kernel.kernel_id)
     shapes = figures.shapes if figures else ()
     left_ns = max(sum(one.steady_ns or one.device_ns or 0 for one in shapes) - kernel.whole_saving_ns, 0)
+    if kernel.whole_saving_ns and kernel.speed_up and kernel.speed_up > 1:
+        # That saving counts no more than the replay's time, so neither does what is left of the kernel.
+        left_ns = min(left_ns, round(kernel.whole_saving_ns / (kernel.speed_up - 1)))
     best = 1.0
     for offer in sorted(kernel.offers, key=lambda one: (one.id == FAST_MATH, -one.speed_up)):
         gain, best = max(1 / best - 1 / offer.speed_up, 0), max(best, offer.speed_up)

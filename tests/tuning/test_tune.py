@@ -8,10 +8,11 @@ from dataclasses import replace
 import pytest
 
 import pyanalysis
+from pyanalysis.experiment.check import Error
 from pyanalysis.findings.measured import with_trials
 from pyanalysis.profile.finding import Finding
 from pyanalysis.report import html
-from pyanalysis.tuning.result import TunedKernel
+from pyanalysis.tuning.result import Offer, TunedKernel
 from tests.replay.helper import checkpointed, script
 from tests.support import clprof, run
 
@@ -223,6 +224,16 @@ def test_advice_that_was_tried_is_dropped_if_it_is_about_this_device(folder):
     assert with_trials(advice, report, [tried]) == advice[2:]
     assert with_trials(modelled, report, [tried]) == modelled
     assert with_trials(advice, report, [replace(tried, device="another")]) == advice
+
+
+def test_an_offer_claims_only_what_the_taken_changes_leave_of_the_replayed_time(folder):
+    report = pyanalysis.analyse(folder / "trace")
+    kernel = report.kernels[0]
+    offer = Offer("fast-math", "Relax it", 2, "", Error(), "--rtol 1e-6")
+    # In replay it went from 400 ns to 100, however much longer a busy application took.
+    tried = TunedKernel(kernel.name, kernel.id, (1,), None, kernel.device, speed_up=4, saving_ns=300)
+    [found] = with_trials([], report, [replace(tried, offers=(offer,))])
+    assert found.estimated_saving_ns == 50
 
 
 def test_a_damaged_result_is_left_out_with_a_note(folder, sums, tmp_path):
