@@ -27,7 +27,7 @@ def allocation_in_loop(analysis: Analysis) -> Iterator[Finding]:
             + (
                 f", and the launches that follow take {duration(first_use_ns)} longer."
                 if first_use_ns
-                else "."
+                else ", besides any cost of its first use."
             )
         ),
         change="Make it once, before the loop, or keep released memory in a pool.",
