@@ -3,12 +3,13 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/own_thread.h"
 #include "checkpoint/shadows.h"
 #include "checkpoint/snapshots.h"
 #include "track/events.h"
@@ -218,8 +219,14 @@ static bool start_thread(void) {
     pthread_cond_init(&store.work, &attributes);
     pthread_condattr_destroy(&attributes);
 
+    /* The application's signals must go to its own threads. */
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
     pthread_t thread;
-    bool started = own_thread_start(&thread, 0, serve, NULL);
+    bool started = pthread_create(&thread, NULL, serve, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (started) {
         pthread_setname_np(thread, "clprof-store");
         pthread_detach(thread);

@@ -2,12 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "base/options.h"
 #include "log/quota.h"
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 enum {
     FIRST_ROWS = 16,
@@ -15,8 +19,6 @@ enum {
     MAX_HEAP_BYTES = 1 << 21,
     GUESSED_ROW_BYTES = 64,
     GUESSED_VALUE_BYTES = 48,
-    /* Starting a thread takes as long as preparing a tenth of this. */
-    MIN_PREPARED_BYTES = 1 << 18,
     PREFIX_BYTES = 8,
     ROOT_BYTES = 8,
     ARROW_V5 = 4,
@@ -158,14 +160,15 @@ static void cut_heap(struct writer *writer) {
     writer_publish(writer, idle);
 }
 
-/* Returns the window that is no longer needed. */
-static struct window seal(struct writer *writer) {
-    struct window outdated = writer->keeps_mappings ? (struct window){0} : writer->window;
-    if (writer->window.mapping && !writer->table->columns[writer->table->column_count - 1].bits)
+static void seal(struct writer *writer) {
+    if (!writer->mapping)
+        return;
+    if (!writer->table->columns[writer->table->column_count - 1].bits)
         cut_heap(writer);
-    writer->window.mapping = NULL;
+    if (!writer->keeps_mappings)
+        munmap(writer->mapping, writer->mapping_bytes);
+    writer->mapping = NULL;
     writer->rows = writer->capacity = 0;
-    return outdated;
 }
 
 static bool path_of(const struct writer *writer, char path[PATH_MAX]) {
@@ -186,56 +189,40 @@ static int open_file(struct writer *writer) {
     return open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
 }
 
-static struct window take_prepared(struct writer *writer) {
-    struct window_job *job = writer->job;
-    writer->job = NULL;
-    return job ? window_job_finish(job, &writer->file_bytes) : (struct window){0};
-}
-
-static bool map_next(struct writer *writer, size_t bytes) {
-    struct window prepared = take_prepared(writer);
-    if (prepared.mapping && writer->stream_bytes + bytes <= prepared.end) {
-        writer->window = prepared;
-        return true;
+/* Space is reserved by writing it: after ftruncate alone, a full disk would kill the program with SIGBUS. */
+static uint8_t *map_next(struct writer *writer, int descriptor, size_t bytes) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t first = writer->stream_bytes / page * page;
+    size_t end = round_up(writer->stream_bytes + bytes, page);
+    if (end > writer->file_bytes) {
+        if (!file_write_zeros(descriptor, writer->file_bytes, end))
+            return NULL;
+        writer->file_bytes = end;
     }
-    window_unmap(&prepared);
-    int descriptor = open_file(writer);
-    if (descriptor < 0)
-        return false;
-    writer->window = window_around(writer->stream_bytes, writer->stream_bytes + bytes);
-    bool mapped = window_map(&writer->window, descriptor, &writer->file_bytes);
-    file_close(descriptor);
-    return mapped;
-}
-
-/* Only for a thread's own logs, whose jobs end when it does. --max-size leaves no room to prepare. */
-static void prepare_next(struct writer *writer, size_t bytes, struct window outdated) {
-    char path[PATH_MAX];
-    if (bytes >= MIN_PREPARED_BYTES && writer->number && !writer->keeps_mappings && !options.max_bytes &&
-        path_of(writer, path)) {
-        /* The next batch starts where the last heap will be cut, and may be an eighth larger. */
-        size_t heap_bytes = writer->columns[writer->table->column_count - 1].heap_bytes;
-        struct window next = window_around(writer->stream_bytes - round_up(heap_bytes, 8),
-                                           writer->stream_bytes + bytes + bytes / 8);
-        writer->job = window_job_start(path, writer->file_bytes, next, outdated);
-    }
-    if (!writer->job)
-        window_unmap(&outdated);
+    uint8_t *mapping = mmap(NULL, end - first, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, (off_t)first);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    madvise(mapping, end - first, MADV_DONTFORK);
+    madvise(mapping, end - first, MADV_POPULATE_WRITE);
+    writer->mapping = mapping;
+    writer->mapping_bytes = end - first;
+    writer->stream_bytes += bytes;
+    return mapping + (writer->stream_bytes - bytes - first);
 }
 
 static bool add_batch(struct writer *writer, const size_t *needed) {
     struct plan plan;
     size_t file_bytes = writer->file_bytes;
     plan_batch(&plan, writer, needed);
-    size_t bytes = PREFIX_BYTES + plan.metadata_bytes + plan.body_bytes;
-    struct window outdated = seal(writer);
-    if (!map_next(writer, bytes)) {
-        window_unmap(&outdated);
+    seal(writer);
+    int descriptor = open_file(writer);
+    if (descriptor < 0)
         return false;
-    }
-    begin_batch(writer, &plan, writer->window.mapping + (writer->stream_bytes - writer->window.first));
-    writer->stream_bytes += bytes;
-    prepare_next(writer, bytes, outdated);
+    uint8_t *start = map_next(writer, descriptor, PREFIX_BYTES + plan.metadata_bytes + plan.body_bytes);
+    file_close(descriptor);
+    if (!start)
+        return false;
+    begin_batch(writer, &plan, start);
     quota_charge(writer->table, writer->file_bytes - file_bytes);
     return true;
 }
@@ -254,24 +241,11 @@ bool writer_grow(struct writer *writer, const struct table *table, const size_t 
     return grown;
 }
 
-void writer_settle(struct writer *writer) {
-    if (!writer->job || writer->is_claimed)
-        return;
-    struct errno_guard errno_guard = errno_guard_begin();
-    writer_claim(writer);
-    struct window prepared = take_prepared(writer);
-    window_unmap(&prepared);
-    writer_release(writer, true);
-    errno_guard_end(errno_guard);
-}
-
 void writer_trim(struct writer *writer) {
     char path[PATH_MAX];
-    if (!writer->window.mapping || writer->keeps_mappings || writer->is_claimed)
+    if (!writer->mapping || writer->keeps_mappings || writer->is_claimed)
         return;
-    writer_settle(writer);
-    struct window outdated = seal(writer);
-    window_unmap(&outdated);
+    seal(writer);
     if (path_of(writer, path) && truncate(path, (off_t)writer->stream_bytes) == 0)
         writer->file_bytes = writer->stream_bytes;
 }

@@ -10,7 +10,6 @@
 
 #include "log/process.h"
 #include "log/row.h"
-#include "log/window.h"
 
 enum { MAX_COLUMNS = 32 };
 
@@ -78,15 +77,12 @@ struct writer {
     const struct table *table;
     size_t stream_bytes;
     size_t file_bytes;
-    struct window window;
-    /* While it is set, `file_bytes` is out of date. */
-    struct window_job *job;
+    void *mapping;
+    size_t mapping_bytes;
 };
 
 /* Begins a batch with room for a row whose text and bytes have these sizes. A failure stops the recording. */
 bool writer_grow(struct writer *writer, const struct table *table, const size_t *needed);
-/* Waits for the thread that prepares its next batch, which must not be the last of the process. */
-void writer_settle(struct writer *writer);
 /* Gives back the space that was reserved. Rows may still be appended. */
 void writer_trim(struct writer *writer);
 /* Drops the state in a forked child, where the file is the parent's and the mapping is gone. */

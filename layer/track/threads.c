@@ -61,17 +61,11 @@ static void adopt(struct thread *thread) {
         pthread_setspecific(ending, thread);
 }
 
-static void each_log(struct thread *thread, void (*action)(struct writer *)) {
-    for (size_t log = 0; log < TABLE_COUNT; log++)
-        action(&thread->logs[log]);
-}
-
 static void thread_ended(void *unused) {
     (void)unused;
     struct thread *thread = thread_state.thread;
     if (!thread)
         return;
-    each_log(thread, writer_settle);
     thread_state.thread = NULL;
     pthread_mutex_lock(&lock);
     thread->next_idle = idle;
@@ -101,6 +95,11 @@ struct thread *thread_attach(enum injection injection) {
 void thread_take_ids(struct thread *thread) {
     thread->next_id = atomic_fetch_add(&next_id, IDS_AT_A_TIME);
     thread->ids_end = thread->next_id + IDS_AT_A_TIME;
+}
+
+static void each_log(struct thread *thread, void (*action)(struct writer *)) {
+    for (size_t log = 0; log < TABLE_COUNT; log++)
+        action(&thread->logs[log]);
 }
 
 void threads_trim(void) {

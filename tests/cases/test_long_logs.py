@@ -1,10 +1,8 @@
-"""A log that grows fast has its next pages prepared on another thread, which the application cannot tell."""
+"""A log that keeps growing stays whole, and the application cannot tell when it grows."""
 
-import os
 import signal
 
-from tests.cases.harness import Recorded, case, unnoticed
-from tests.support import record
+from tests.cases.harness import case, unnoticed
 
 CALLS = 400_000
 SETUP_CALLS = 2
@@ -15,19 +13,20 @@ def calls_of(process):
     return process.call_counts["clSetKernelArg"]
 
 
-def test_the_calling_thread_takes_few_page_faults_where_there_is_another_core(tmp_path):
-    cores, command = os.sched_getaffinity(0), case("long_logs", "counts_faults")
-    alone = int(record(tmp_path / "one", ["taskset", "-c", min(cores), *command]).stdout)
-    helped = int(record(tmp_path / "all", command).stdout)
-    assert (helped < alone / 4) == (len(cores) > 1), (helped, alone)
-    assert calls_of(Recorded(tmp_path / "all").process) == 2 * CALLS + SETUP_CALLS
+def test_a_signal_handler_that_interrupts_malloc_can_make_the_log_grow(trace):
+    process = unnoticed(trace, case("long_logs", "interrupts_malloc")).process
+    assert process.call_counts["clGetDeviceInfo"] >= CALLS
+
+
+def test_a_file_that_the_application_closes_is_unlocked_at_once(trace, tmp_path):
+    assert unnoticed(trace, case("long_logs", "relocks_a_file", tmp_path / "lock")).stdout == "refusals = 0\n"
 
 
 def test_the_application_keeps_its_lowest_free_descriptor(trace):
     assert unnoticed(trace, case("long_logs", "reopens_a_file")).stdout == "others = 0\n"
 
 
-def test_a_log_that_threads_hand_on_is_whole_and_keeps_no_prepared_pages(trace):
+def test_a_log_that_threads_hand_on_is_whole_and_keeps_no_spare_room(trace):
     process = unnoticed(trace, case("long_logs", "hands_its_log_on")).process
     assert calls_of(process) == CALLS + SETUP_CALLS
     assert (process.folder / "calls-2.arrows").stat().st_size < CALLS * ROW_BYTES * 1.2
@@ -43,7 +42,7 @@ def test_a_kill_loses_no_call(trace):
     assert (calls_of(process), process.complete) == (CALLS + SETUP_CALLS, False)
 
 
-def test_pages_that_find_no_room_end_the_log_and_not_the_application(trace):
+def test_a_limit_on_its_size_ends_the_log_and_not_the_application(trace):
     process = unnoticed(trace, case("long_logs", "runs_out_of_room")).process
     assert "write-failed" in {note["code"] for note in process.rows("notes")}
     assert (7 << 20) / ROW_BYTES < calls_of(process) < CALLS

@@ -32,7 +32,6 @@ CASES = [
     (("events", "threads"), {"CLPROF_MAX_SIZE": "300K"}),
     (("extensions", "command_buffer"), {}),
     (("extensions", "shared_with_gl"), CHECKPOINT),
-    (("long_logs", "hands_its_log_on"), {}),
     (("processes", "exit_handler"), CHECKPOINT),
     (("processes", "exits_gated"), {}),
     (("processes", "forks"), {}),

@@ -1,10 +1,11 @@
-/* Cases that log so much that the layer prepares its files' next pages on another thread. */
+/* Cases that log so much that the layer's files grow many times. */
 #define _GNU_SOURCE
 #include "case.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -16,18 +17,46 @@ static void set_arguments(int count) {
     }
 }
 
-static long own_faults(void) {
-    struct rusage usage;
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_minflt;
+static volatile sig_atomic_t handled;
+
+static void ask_in_handler(int number) {
+    cl_uint units = 0;
+    for (int round = 0; number && round < 50; round++, handled++) {
+        clGetDeviceInfo(host.device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL);
+    }
 }
 
-static void counts_faults(void) {
+static void *interrupt_often(void *thread) {
+    while (handled < CALLS) {
+        pthread_kill(*(pthread_t *)thread, SIGUSR1);
+        usleep(20);
+    }
+    return NULL;
+}
+
+static void interrupts_malloc(void) {
     prepare();
-    set_arguments(CALLS);
-    long before = own_faults();
-    set_arguments(CALLS);
-    printf("%ld\n", own_faults() - before);
+    signal(SIGUSR1, ask_in_handler);
+    pthread_t self = pthread_self(), other;
+    pthread_create(&other, NULL, interrupt_often, &self);
+    while (handled < CALLS) {
+        void *volatile block = malloc(5000);
+        free(block);
+    }
+    pthread_join(other, NULL);
+}
+
+/* A lock lasts as long as any copy of its descriptor. */
+static void relocks_a_file(void) {
+    prepare();
+    int refusals = 0;
+    for (int round = 0; round < CALLS / 4; round++) {
+        set_arguments(20);
+        int descriptor = open(detail, O_RDWR | O_CREAT, 0600);
+        refusals += flock(descriptor, LOCK_EX | LOCK_NB) != 0;
+        close(descriptor);
+    }
+    SHOW(refusals);
 }
 
 /* POSIX promises the lowest free number, and programs that redirect their streams rely on that. */
@@ -82,5 +111,5 @@ static void runs_out_of_room(void) {
     SHOW(first_of(buffer));
 }
 
-MAIN(CASE(counts_faults), CASE(reopens_a_file), CASE(hands_its_log_on), CASE(forks), CASE(is_killed),
-     CASE(runs_out_of_room))
+MAIN(CASE(interrupts_malloc), CASE(relocks_a_file), CASE(reopens_a_file), CASE(hands_its_log_on), CASE(forks),
+     CASE(is_killed), CASE(runs_out_of_room))
