@@ -195,16 +195,17 @@ def replay(trace: Path, *, everything: bool = False, counters: str | None = None
     from pyanalysis.worker.client import Worker
 
     with only_reported(), Worker(load) as worker:
-        try:
-            # The worker loads its modules and drivers while this process loads its own.
-            if any(trace.glob("*/checkpoints*.arrows")):
-                worker.start()
-            with importing():
-                from pyanalysis import progress
-                from pyanalysis.cli._replaying import settings, show_ready
-                from pyanalysis.replay.session import replay_trace
-                from pyanalysis.report.summary import full
+        # The worker loads its modules and drivers while this process loads its own.
+        if any(trace.glob("*/checkpoints*.arrows")):
+            worker.start()
+        with importing():
+            from pyanalysis import progress
+            from pyanalysis.cli._replaying import settings, show_ready
+            from pyanalysis.replay.session import replay_trace
+            from pyanalysis.report.summary import full
 
+        # Not sooner: an interrupted import would leave nothing to report with.
+        try:
             _remember_sources(trace)
             if progress.is_shown():
                 progress.show_result(full.summary(trace, with_next=False))
