@@ -26,10 +26,12 @@ int main(int argc, char **argv) {
         if (DOES("other-build"))
             return !host_program(&host, other, "");
     }
+    if (DOES("other-program") && clCreateProgramWithSource(host.context, 0, &other, NULL, NULL))
+        return 98;
     cl_kernel kernel = host_kernel(host_program(&host, source, "-DVALUE=1"), "k");
     cl_mem buffer = host_buffer(&host, 4096, NULL);
     if (DOES("questions")) {
-        FAILS(clGetKernelWorkGroupInfo(kernel, host.device, 0x4109, sizeof answer, &answer, NULL));
+        FAILS(clGetDeviceInfo(host.device, 0x4109, sizeof answer, &answer, NULL));
         clCreateContextFromType((cl_context_properties[]){CL_CONTEXT_PLATFORM,
             (cl_context_properties)host.platform, 0}, CL_DEVICE_TYPE_ACCELERATOR, NULL, NULL, &error);
         FAILS(error);
@@ -47,6 +49,12 @@ int main(int argc, char **argv) {
         FAILS(launch(&host, kernel, 1024, 1 << 20));
         CHECK(clGetKernelWorkGroupInfo(kernel, NULL, CL_KERNEL_WORK_GROUP_SIZE, sizeof answer, &answer, 0));
         FAILS(launch(&host, kernel, 1024, 1 << 19));
+    }
+    if (DOES("small-answer"))
+        FAILS(clGetKernelWorkGroupInfo(kernel, NULL, CL_KERNEL_WORK_GROUP_SIZE, sizeof one, &one, NULL));
+    if (DOES("other-queue")) {
+        Host second = host_open();
+        FAILS(launch(&second, kernel, 1024, 16));
     }
     if (DOES("other-range"))
         FAILS(launch(&host, kernel, 1000, 1 << 20));
@@ -86,7 +94,7 @@ def failed_calls(trace, scenario):
     return [one for one in pyanalysis.analyse(trace).findings if one.id == "failed-call"]
 
 
-def test_questions_about_a_kernel_or_a_kind_of_device_are_no_failures(trace):
+def test_questions_about_a_device_or_a_kind_of_device_are_no_failures(trace):
     assert failed_calls(trace, "questions") == []
     assert "failed" not in clprof("report", trace).stdout
 
@@ -108,7 +116,17 @@ def test_a_first_try_is_counted_and_stays_off_the_first_screen(trace, scenario):
 
 
 @pytest.mark.parametrize(
-    "scenario", ["other-build", "other-argument", "other-range", "other-step", "one-launch-of-two"]
+    "scenario",
+    [
+        "other-build",
+        "other-argument",
+        "other-range",
+        "other-step",
+        "other-queue",
+        "other-program",
+        "one-launch-of-two",
+        "small-answer",
+    ],
 )
 def test_a_failure_that_is_followed_by_another_success_still_comes_first(trace, scenario):
     (finding,) = failed_calls(trace, scenario)

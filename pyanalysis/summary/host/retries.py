@@ -21,7 +21,7 @@ _SUBJECTS = {
     "clCreateSubDevices": ("in_device",),
     "clCreateProgram": ("context",),
     "clSetKernelArg": ("kernel", "arg_index"),
-    "clEnqueueNDRangeKernel": ("kernel", "global_work_offset", "global_work_size"),
+    "clEnqueueNDRangeKernel": ("command_queue", "kernel", "global_work_offset", "global_work_size"),
 }
 """How the names of alternative functions begin, and the parameters that a second try must keep.
 
@@ -72,7 +72,8 @@ def _retried_at_once(calls: CallBatches) -> Iterator[str]:
             failed += [function] * is_failure(function, row["result"])
             tries[thread] = own, failed
         else:
-            yield from failed
+            # Only another form of a program is a second try. The same form may be the next program.
+            yield from (one for one in failed if one != function or _family(one) != "clCreateProgram")
 
 
 def _from_failures(calls: CallBatches, tries: dict[int, Any]) -> Iterator[_Row]:
