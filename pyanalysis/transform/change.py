@@ -67,10 +67,12 @@ class Stage(IntEnum):
 
     URGENT = 0
     SOURCE = 1
-    LOOPS = 2
-    LAUNCH = 3
-    CONSTANTS = 4
-    OPTIONS = 5
+    QUICK_LAUNCH = 2
+    """A few local sizes that need no build."""
+    LOOPS = 3
+    LAUNCH = 4
+    CONSTANTS = 5
+    OPTIONS = 6
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pyanalysis.instrument.frontend.syntax import Node
 from pyanalysis.text import sizes
@@ -47,25 +47,31 @@ def position(size: Size) -> tuple[float, ...]:
     return tuple(round(math.log2(one)) for one in size)
 
 
-def probes(target: Target, legal: Iterable[Size]) -> set[Size]:
+def probes(target: Target, legal: Sequence[Size]) -> set[Size]:
     """A CPU's driver compiles for each size, so only a few are tried at first. On a GPU they are cheap."""
-    known = list(legal)
-    if not known or (not target.is_cpu and len(known[0]) < 3):
-        return set(known)
+    return spread(target, legal) if target.is_cpu or any(len(one) > 2 for one in legal) else set(legal)
+
+
+def spread(target: Target, legal: Sequence[Size]) -> set[Size]:
+    """A few that lie far apart."""
+    if not legal:
+        return set()
     shapes = [(256, 1, 1), (32, 1, 1), (16, 16, 1), (4, 16, 1), (1, 32, 1)]
     shapes += [] if target.is_cpu else [(32, 4, 1), (32, 4, 4), (8, 8, 4), (64, 2, 1), (128, 1, 1)]
     # In one dimension, the shapes that would be tall are small instead.
-    wanted = (shape[: len(known[0])] for shape in shapes)
-    return {min(known, key=lambda size: math.dist(position(size), position(one))) for one in wanted}
+    wanted = (shape[: len(legal[0])] for shape in shapes)
+    return {min(legal, key=lambda size: math.dist(position(size), position(one))) for one in wanted}
 
 
 def cause(target: Target) -> str:
     return f"Groups of {sizes(target.local_size)} do not suit it on this device."
 
 
-def stage(target: Target) -> Stage:
+def stage(target: Target, *, is_quick: bool = False) -> Stage:
     fewest = _CPU_VECTOR_ITEMS if target.is_cpu else target.wave_items
-    return Stage.URGENT if math.prod(target.local_size) < fewest else Stage.LAUNCH
+    if math.prod(target.local_size) < fewest:
+        return Stage.URGENT
+    return Stage.QUICK_LAUNCH if is_quick else Stage.LAUNCH
 
 
 def required_size_attribute(kernel: KernelSource) -> tuple[Node, list[list[Token]]] | None:

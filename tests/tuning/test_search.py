@@ -1,6 +1,9 @@
 """The search's own logic, on made-up times: some gains need two changes, of which neither gains alone."""
 
 import math
+from itertools import takewhile
+
+import pytest
 
 from pyanalysis.experiment.check import Check, Tolerance
 from pyanalysis.transform.geometry import Geometry
@@ -47,3 +50,19 @@ def test_changes_that_gain_only_together_are_found_and_no_idle_one_stays():
         "Launch it in groups of 32",
     }
     assert len(search.attempts) < 60
+
+
+@pytest.mark.parametrize(
+    ("sizes", "best"),
+    [(((1024, 1024), (32, 8)), "8×8"), (((4096,), (256,)), "4"), (((1 << 24,), (64,)), "128")],
+    ids=["SYRK", "GESUMMV", "FluidX3D"],
+)
+def test_on_a_gpu_a_short_search_meets_the_sizes_that_were_best_on_an_h200(sizes, best):
+    rig = MadeUpRig()
+    rig.variant = lambda choice: choice.variant(Geometry(*sizes))
+    rig.race = lambda _, choices, *__: [Outcome(one, Check("identical"), 1.0) for one in choices]
+    search = Search(rig, proposals(SOURCE, sizes=sizes), math.inf)
+    search.run()
+    early = list(takewhile(lambda one: one.id != "loop-unrolling", search.attempts))
+    assert f"Launch it in groups of {best}" in [one.description for one in early]
+    assert len(early) <= 12

@@ -19,6 +19,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
     ranges = [own, *([own[::-1]] if kernel.ignores_groups and len(own) == 2 else [])]
     legal = [size for size in work_groups.sizes_dividing(target, ranges) if _is_legal(kernel, size)]
     probes = work_groups.probes(target, legal)
+    quick = set() if target.is_cpu or target.required_size else work_groups.spread(target, legal)
     for size in legal:
         splices = _required(kernel, size) if target.required_size else ()
         if splices is not None:
@@ -27,7 +28,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
                 f"Launch it in groups of {sizes(size)}",
                 cause=work_groups.cause(kernel.target),
                 slot=GROUP_SIZE,
-                stage=work_groups.stage(target),
+                stage=work_groups.stage(target, is_quick=size in quick),
                 splices=splices,
                 resizing=InGroups(size),
                 assumption=None if kernel.ignores_groups else _ADAPTS,
