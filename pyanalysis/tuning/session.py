@@ -62,6 +62,7 @@ def tune(
             tuner = Tuner(trace.path, bench, subject, plan, own_s)
             verify_snapshots(trace, [one.checkpoint for one in (*subject.checkpoints, *subject.other_builds)])
             result = tuner.run(recorded(trace, analysis, subject))
+            deadline += tuner.connecting_s
             # An earlier gain gives way only to another, or to a whole search that found none.
             is_whole = result.is_exhausted and not plan.space
             if result.changes or is_whole or (result.speed_up and result.kernel_id not in gaining):

@@ -11,6 +11,7 @@ from pyanalysis.device.request import Settings
 from pyanalysis.experiment.bench import Bench
 from pyanalysis.experiment.check import Tolerance
 from pyanalysis.experiment.gain import MIN_ROUNDS_TO_CONFIRM
+from pyanalysis.experiment.jobs import connect
 from pyanalysis.rebuild.splices import Splice
 from pyanalysis.replay.jobs import identify
 from pyanalysis.replay.selection import Candidate
@@ -51,6 +52,8 @@ class Tuner:
         self._trace, self._bench, self._subject, self._plan = trace, bench, subject, plan
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
         self._confirming_s = min(seconds * _CONFIRMING_SHARE, _MAX_CONFIRMING_S)
+        self.connecting_s = 0.0
+        """What making the device's context took. It does not count: a GPU's could use up a short search."""
         self._is_same_device = False
         self._notes: list[str] = []
         self._kernel: Splice | None = None
@@ -94,6 +97,8 @@ class Tuner:
         self._is_same_device = bool(where.same_device)
         self._result = replace(self._result, device=where.device)
         rig, search = self._rig(self._subject.checkpoints[0]), None
+        self.connecting_s = self._bench.call(connect, rig.request)
+        self._deadline += self.connecting_s
         with self._bench.within(self._deadline - time.monotonic()):
             search = self._search(rig, recorded)
             search.run()

@@ -4,15 +4,25 @@ import io
 import json
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import pyanalysis
+from pyanalysis.analysis.trace import analyse
+from pyanalysis.experiment.bench import Bench
 from pyanalysis.experiment.check import Error
+from pyanalysis.experiment.jobs import connect
 from pyanalysis.findings.measured import with_trials
 from pyanalysis.profile.finding import Finding
 from pyanalysis.report import html
+from pyanalysis.sections.section import Modelling
+from pyanalysis.summary.parallel.local import summarise_all
+from pyanalysis.trace.reader import TraceReader
+from pyanalysis.tuning import session, tuner
 from pyanalysis.tuning.result import Offer, TunedKernel
+from pyanalysis.tuning.subject import subjects
+from pyanalysis.worker.errors import ReplaySkipped
 from tests.replay.helper import checkpointed, script
 from tests.support import clprof, run
 
@@ -234,6 +244,32 @@ def test_an_offer_claims_only_what_the_taken_changes_leave_of_the_replayed_time(
     tried = TunedKernel(kernel.name, kernel.id, (1,), None, kernel.device, speed_up=4, saving_ns=300)
     [found] = with_trials([], report, [replace(tried, offers=(offer,))])
     assert found.estimated_saving_ns == 50
+
+
+def test_making_a_gpus_context_takes_nothing_from_any_kernels_time(folder, tmp_path, monkeypatch):
+    clock, given_s = SimpleNamespace(now_s=0), []
+
+    def call(_bench, job, *_):
+        """The first context takes a second, as on an H100."""
+        if job is not connect:
+            return SimpleNamespace(same_device=True, device="H100")
+        taken_s = 0 if given_s else 1
+        clock.now_s += taken_s
+        return taken_s
+
+    def within(_bench, seconds):
+        given_s.append(seconds)
+        clock.now_s += seconds
+        raise ReplaySkipped("its time is up")
+
+    for module in (session, tuner):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now_s))
+    monkeypatch.setattr(Bench, "call", call)
+    monkeypatch.setattr(Bench, "within", within)
+    trace = TraceReader(shutil.copytree(folder / "trace", tmp_path / "trace"))
+    analysis = analyse(trace, summarise_all(trace, None), Modelling())
+    list(session.tune(trace, analysis, subjects(trace, analysis, "sums") * 2, tuner.Plan(), 5))
+    assert given_s == [3, 2]
 
 
 def test_a_damaged_result_is_left_out_with_a_note(folder, sums, tmp_path):
