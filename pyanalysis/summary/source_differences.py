@@ -9,8 +9,8 @@ from os.path import commonprefix
 from pyanalysis.grouping import grouped
 from pyanalysis.text import decode, shortened
 
-_CONTEXT = re.compile(r"(?:\S{1,2} ?)?[\w.]*$")
-"""The start of the word that differs, and the sign before it."""
+_CONTEXT = re.compile(r"(?:[^\w\s]{1,2} ?|\b\w+ )?[\w.]*$")
+"""The start of the word that differs, and the sign or the short word before it."""
 _MAX_CONTEXT, _MAX_QUOTED = 10, 20
 _COMMENT_STARTS = (b"//", b"/*", b"* ")
 
@@ -45,7 +45,7 @@ def differences(name: str, files_by_source: Sequence[Sequence[bytes]]) -> list[l
         if row is None:
             continue
         shared = commonprefix([one.text(row) for one in alike])  # noqa: RUF071 (these are no paths)
-        context = _CONTEXT.search(shared[-_MAX_CONTEXT:])
+        context = _CONTEXT.search(shared, max(len(shared) - _MAX_CONTEXT, 0))
         start = len(shared) - len(context[0] if context else "")
         for one in alike:
             quotations[one.index].append(one.quotation(row, start))

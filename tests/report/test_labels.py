@@ -52,6 +52,10 @@ def test_with_16_options_every_label_in_the_text_singles_out_its_build(tmp_path,
             ["k() {\nu;\nv;\n}", "k() {\nu;\nw;\n}", "k() {\nt;\nv;\n}"],
             ["line 2: u; line 3: v;", "line 2: u; line 3: w;", "line 2: t;"],
         ),
+        (
+            ["k() {\nfloat sum;\n}", "k() {\nfloat row[8];\n}"],
+            ["line 2: float sum;", "line 2: float row[8];"],
+        ),
         (["k() {}", "k() {}\nint x;"], ["no more lines", "line 2: int x;"]),
         (["// fast\nk() {}", "// slow\nk() {}"], ["line 1: // fast", "line 1: // slow"]),
         (
