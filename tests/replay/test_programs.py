@@ -107,6 +107,13 @@ def test_source_gets_the_name_of_the_file_that_holds_it(tmp_path):
     assert places(profiled(tmp_path / "trace")) == {("kernels/step.cl", 2)}
 
 
+def test_file_outside_the_working_folder_is_found_by_its_path_in_the_program(tmp_path):
+    host = script(f"\n    program = build(open('../shared code/step.cl').read()){RUN}")
+    write_files(tmp_path, {"shared code/step.cl": KERNEL, "hosts/main.py": host[-1]})
+    checkpointed(tmp_path / "trace", [host[0], "main.py"], cwd=tmp_path / "hosts")
+    assert places(profiled(tmp_path / "trace")) == {("../shared code/step.cl", 2)}
+
+
 @pytest.fixture
 def second_run(each_platform, tmp_path):
     """A trace of a run that loaded the binary which an earlier, plainly recorded run had cached."""
