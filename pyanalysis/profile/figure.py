@@ -40,6 +40,8 @@ class Reading:
     """What it rests on. The text report ends the row with this, in parentheses."""
     caption: str = field(default="", metadata=NOT_IN_JSON)
     """What the page says under it."""
+    is_notable: bool = field(default=False, metadata=NOT_IN_JSON)
+    """The text report shows it for this launch, even if the figure is a detail."""
 
 
 @dataclass(frozen=True)

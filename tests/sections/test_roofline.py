@@ -3,12 +3,15 @@ from dataclasses import replace
 import pytest
 
 from pyanalysis.architectures import by_name
+from pyanalysis.report.text import profiles
+from pyanalysis.sections import FIGURES
 from pyanalysis.sections.occupancy.tail_effect import tail_effect
 from pyanalysis.sections.occupancy.theoretical import Demand, occupancy
 from pyanalysis.sections.roofline.bounds import roofline, size_warning
 from pyanalysis.sections.roofline.tables import Peaks
 from pyanalysis.sections.roofline.throughput import Work, throughput
 from pyanalysis.trace.kernels import Device
+from tests.support.profiles import blank_profile
 
 # 100 bytes, 1,000 float operations or 100 double operations a nanosecond.
 PEAKS = Peaks(
@@ -66,6 +69,16 @@ def test_the_nearer_roof_bounds_a_kernel_that_comes_near_it(work, bound, fractio
     result = roofline(work, 100, PEAKS)
     assert (result.bound, result.fraction_of_roof) == (bound, pytest.approx(fraction))
     assert result.message.lower().startswith("neither roof" if bound == "latency" else bound)
+
+
+@pytest.mark.parametrize(("distinct_bytes", "is_shown"), [(100, True), (9000, False)])
+def test_first_screen_gives_the_arithmetic_where_that_is_the_nearer_roof(distinct_bytes, is_shown):
+    work = Work(distinct_bytes=distinct_bytes, single_flops=20_000)
+    profile = blank_profile(throughput=throughput(work, 100, PEAKS), roofline=roofline(work, 100, PEAKS))
+    figures = {key: FIGURES[key].read(profile) for key in ("fraction_of_peak", "flops_per_second")}
+    (row,) = profiles._paragraphs(replace(profile, figures=figures), everything=False)["throughput"]
+    assert row.plain.endswith(", arithmetic 200 Gflop/s (20% of its peak)") == is_shown
+    assert ("flop" in row.plain) == is_shown
 
 
 def test_integer_work_that_counters_saw_reaches_the_compute_roof():

@@ -104,7 +104,7 @@ def _shown(profile: Profile, *, everything: bool) -> Iterator[str]:
     """A section whose main figures are all unknown shows its details instead."""
     for section in SECTIONS:
         known = [key for key in section.figures if key in profile.figures]
-        main = [key for key in known if not FIGURES[key].is_detail]
+        main = [key for key in known if profile.figures[key].is_notable or not FIGURES[key].is_detail]
         yield from known if everything or not main else main
 
 

@@ -1,8 +1,9 @@
 """The figures of throughput, as reports show them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from pyanalysis.profile.figure import Reading, Remark
+from pyanalysis.profile.figure import SPELLINGS, Reading, Remark
 from pyanalysis.profile.profile import Profile
 from pyanalysis.sections.roofline.bounds import is_too_small_to_measure
 from pyanalysis.sections.section import Figure
@@ -36,8 +37,16 @@ def _bound(profile: Profile) -> Reading | None:
 
 
 def _arithmetic(profile: Profile) -> Reading | None:
-    one = profile.throughput
-    return Reading(one.flops_per_second, caption=count(one.flops, "operation")) if one.flops else None
+    """Where arithmetic is the nearer roof, bytes a second alone would say little."""
+    one, roof = profile.throughput, profile.roofline
+    if not one.flops:
+        return None
+    reading = Reading(one.flops_per_second, caption=count(one.flops, "operation"))
+    if roof and roof.roof == "compute":
+        return replace(
+            reading, after=f" ({SPELLINGS['percent'](roof.fraction_of_roof)} of its peak)", is_notable=True
+        )
+    return reading
 
 
 FIGURES = {
