@@ -17,6 +17,11 @@ class LineTime:
     """On a CPU, the share of its samples that fell on vector instructions."""
     origin: str
 
+    @property
+    def scalar_fraction(self) -> float:
+        """On a CPU, the share of all the samples that fell on its scalar instructions."""
+        return 0 if self.vector_fraction is None else self.fraction * (1 - self.vector_fraction)
+
 
 @dataclass(frozen=True)
 class LoopTime:

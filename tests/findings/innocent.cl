@@ -55,6 +55,18 @@ kernel void scan(global float *out, global const float *in, int n) {
     }
 }
 
+kernel void quadrature(global float *out, global const float *in, int n) {
+    local float parts[32];
+    float area = 0;
+    for (int k = 4 * n * I; k < 4 * n * (I + 1); k++) {
+        float x = k * 1e-6f;
+        area += x * (1 - x);
+    }
+    parts[get_local_id(0)] = area;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[I] = parts[31 - get_local_id(0)];
+}
+
 kernel void squares(global float *out, global const float *in, int n) {
     float y = 0, apart;
     for (int k = 4 * n * I; k < 4 * n * (I + 1); k++) {

@@ -54,6 +54,10 @@ def test_a_plain_sum_is_still_told_to_do_eight_trips_at_once(report):
     assert "8 trips" in cpu._vectorised(profile_of(report, "squares"))
 
 
+def test_a_sum_is_told_the_same_if_local_memory_only_gathers_it_at_the_end(report):
+    assert "8 trips of the loop at once, as one" in cpu._vectorised(profile_of(report, "quadrature"))
+
+
 def test_an_atomic_that_hands_out_places_is_told_to_reserve_them_together(report):
     (finding,) = (one for one in findings_of(report, "select_odd") if one.id == "atomic-contention")
     assert "reserve all their places with one atomic_add" in finding.change

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import pyanalysis
+from pyanalysis.grouping import grouped
 from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.roofline import Roofline, SizeWarning, Throughput
 from pyanalysis.profile.samples import Instruction, LineTime, LoopTime, Sampling
@@ -56,6 +57,12 @@ def test_report_gives_the_bottleneck_once_and_in_words(held_back):
     assert "scalar-code" not in page
 
 
+def line_time(line, code):
+    whole = sum(one.fraction for one in code)
+    vector = sum(one.fraction for one in code if is_vector(one.text, "x86_64"))
+    return LineTime("k.cl", line, whole, {}, whole, vector / whole if whole else None, "replay")
+
+
 def found_in(code, *, runs=(), **fields):
     """`code` has each instruction's share, line and text. The launch takes a second of processor time."""
     instructions = [
@@ -66,11 +73,12 @@ def found_in(code, *, runs=(), **fields):
     vector = sum(one.fraction for one in instructions if is_vector(one.text, "x86_64")) / whole
     on_lines = sum(one.fraction for one in located)
     sampling = Sampling("perf", "x86_64", 1000, 1, whole, on_lines, {}, vector, None, "replay", 10**9)
-    top = max(located, key=lambda one: one.fraction)
+    by_line = grouped((one.line, one) for one in located)
+    times = (line_time(line, code) for line, code in by_line.items())
     profile = blank_profile(
         sampling=sampling,
         machine_code=tuple(instructions),
-        time_by_line=(LineTime("k.cl", top.line, top.fraction, {}, top.fraction, vector, "replay"),),
+        time_by_line=tuple(sorted(times, key=lambda one: -one.fraction)),
         lines=tuple(
             LineFigures("k.cl", line, 1, "k", "a[i]", "load", "global", "a", (0,), times, 4 * times, 4)
             for line, times in runs
@@ -168,6 +176,12 @@ def test_private_array_behind_a_pointer_is_not_timed_by_the_counts_of_global_acc
 def test_code_that_is_about_half_vectorised_is_called_neither_scalar_nor_vector():
     found = found_in([(0.55, 3, "vaddps ymm0, ymm0, ymm1"), (0.45, 4, ADD)])
     assert found.message.startswith("Partly scalar code: 45% ")
+
+
+def test_scalar_code_is_placed_on_its_own_line_not_on_a_hotter_one_of_vector_code():
+    found = found_in([(0.45, 3, "vaddps ymm0, ymm0, ymm1"), (0.3, 4, ADD), (0.25, 5, ADD)])
+    assert (found.cause, found.line) == ("scalar-code", 4)
+    assert found.message.endswith("The line with most of it is k.cl:4, with 30%.")
 
 
 def test_accesses_that_were_not_counted_are_called_neither_hits_nor_misses():

@@ -82,13 +82,23 @@ def _placed(found: Bottleneck, profile: Profile, sampling: Sampling) -> Bottlene
     unlocated = sampling.kernel_fraction - sampling.located_fraction
     top = next(iter(profile.time_by_line), None)
     if top is None or top.fraction >= unlocated:
-        return totals.with_hottest_line(found, profile)
+        return _at_most_scalar_line(found, profile) or totals.with_hottest_line(found, profile)
     loops = [one for one in profile.time_by_loop if one.fraction >= totals.MOST]
     if loop := min(loops, key=lambda one: one.last_line - one.first_line, default=None):
         words = f"The loop at {place(loop.file, loop.first_line)} takes {share(loop.fraction, 1)}."
         return replace(found, message=f"{found.message} {words}", file=loop.file, line=loop.first_line)
     words = f"No line has more than {share(top.fraction, 1)}, and {share(unlocated, 1)} has no line."
     return replace(found, message=f"{found.message} {words}")
+
+
+def _at_most_scalar_line(found: Bottleneck, profile: Profile) -> Bottleneck | None:
+    """None unless scalar code is the cause, and another line has more of it than the hottest."""
+    worst = max(profile.time_by_line, key=lambda one: one.scalar_fraction, default=None)
+    if found.cause != "scalar-code" or worst is None or worst is profile.time_by_line[0]:
+        return None
+    where = place(worst.file, worst.line)
+    words = f"The line with most of it is {where}, with {share(worst.scalar_fraction, 1)}."
+    return replace(found, message=f"{found.message} {words}", file=worst.file, line=worst.line)
 
 
 def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck:

@@ -116,17 +116,13 @@ def not_vectorised(profile: Profile) -> Iterator[Finding]:
     if not (profile.totals and (change := _vectorised(profile))):
         return
     computing = {(one.file, one.line) for one in profile.arithmetic}
-    shares = {
-        (one.file, one.line): one.fraction * (1 - one.vector_fraction)
-        for one in profile.time_by_line
-        if one.vector_fraction is not None and (one.file, one.line) in computing
-    }
+    shares = only({(one.file, one.line): one.scalar_fraction for one in profile.time_by_line}, computing)
     if (scalar := sum(shares.values())) >= totals.MOST:
         is_double = 2 * profile.totals.flops_by_precision["double"] > profile.totals.flops
         yield from on_lines(
             profile,
             "not-vectorised",
-            {where: part for where, part in shares.items() if part},
+            shares,
             "The compiled code works on one value at a time",
             change.format("double8" if is_double else "float8"),
             removable=min(1 - (8 if is_double else 4) / _VECTOR_BYTES, headroom(profile) / scalar),
@@ -138,11 +134,10 @@ def _vectorised(profile: Profile) -> str | None:
     """The change, with a gap for the type. None unless its accesses and branches let lanes stay together."""
     counts = [*(one.executions for one in profile.lines), *(one.executions for one in profile.branches)]
     often = _FREQUENT * max(counts, default=0)
-    if any(one.space in ("local", "image") or one.kind == "atomic" for one in profile.lines):
-        return None
+    special = [one for one in profile.lines if one.space in ("local", "image") or one.kind == "atomic"]
     accesses = [one for one in profile.lines if one.executions >= often]
     branches = [one for one in profile.branches if one.executions >= often]
-    if any(one.width_bytes not in (4, 8) for one in accesses):
+    if any(one.width_bytes not in (4, 8) or one in special for one in accesses):
         return None
     wave_size = profile.coalescing.wave_size if profile.coalescing else 1
     filled = min(math.prod(profile.local_size or ()) / wave_size, 1)
@@ -151,12 +146,14 @@ def _vectorised(profile: Profile) -> str | None:
         or (one.active_lane_fraction or 0) * (1 - (one.idle_lane_fraction or 0)) >= _FULL * filled
         for one in branches
     )
-    if agree and all(one.pattern in (*_SIDE_BY_SIDE, "broadcast") for one in accesses):
+    if agree and not special and all(one.pattern in (*_SIDE_BY_SIDE, "broadcast") for one in accesses):
         return "Let each work-item do the work of 8 neighbours, as one {}, and launch an eighth as many."
     is_straight = all(one.is_short or one.kind == "loop" for one in branches)
-    in_step = accesses and all(one.trip_bytes in (0, one.width_bytes) for one in accesses)
+    # Without an access, only branches that agree show that the loop is a counted one.
+    in_step = (accesses or agree) and all(one.trip_bytes in (0, one.width_bytes) for one in accesses)
     if is_straight and in_step and not _is_recurrence(profile, accesses):
-        return "Do 8 trips of the loop at once, with vload8 and a {}. A sum may then round differently."
+        means = "with vload8 and a {}" if accesses else "as one {}"
+        return f"Do 8 trips of the loop at once, {means}. A sum may then round differently."
     return None
 
 
