@@ -47,8 +47,7 @@ class RestoredCheckpoint:
 
     def _can_restore_on_device(self) -> bool:
         """Whether `restore_from_backup` would undo all that any pass has changed. It makes the backups."""
-        reach_bytes = sum(memory.size_bytes for memory in self.checkpoint.memories)
-        if reach_bytes > self.device.global_mem_size * _MAX_BACKUP_SHARE:
+        if self.checkpoint.reach_bytes > self.device.global_mem_size * _MAX_BACKUP_SHARE:
             return False
         if not self._has_backups:
             self._has_backups = True

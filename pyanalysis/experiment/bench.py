@@ -1,9 +1,9 @@
 """Build, check and time variants in workers, so that one that hangs or crashes costs only itself."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from queue import Empty, Queue
+from concurrent.futures import wait
+from contextlib import contextmanager
+from functools import partial
 from threading import Event, Timer
 from typing import ParamSpec, TypeVar
 
@@ -12,6 +12,7 @@ from pyanalysis.experiment import jobs
 from pyanalysis.experiment.check import Check, Tolerance
 from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import BuildFailed, ReplayFailed, WorkerLost
+from pyanalysis.worker.pool import Pool
 
 _Inputs = ParamSpec("_Inputs")
 _Result = TypeVar("_Result")
@@ -27,23 +28,16 @@ class OutOfTime(Exception):
 class Bench:
     """One worker does all that is measured. The builders only help it, through the driver's cache."""
 
-    def __init__(self, worker: Worker, builders: Sequence[Worker] = ()) -> None:
-        self.worker, self.builders = worker, builders
-        # A worker dies with the thread that started it, so the threads last as long as the bench.
-        self._threads = {builder: ThreadPoolExecutor(1) for builder in builders}
+    def __init__(self, worker: Worker, builders: Pool | None = None) -> None:
+        self.worker, self.builders = worker, builders or Pool()
         self._is_late = Event()
         self._has_run_wrong = False
         self._lost: dict[Request, Check] = {}
 
-    def close(self) -> None:
-        self._interrupt()
-        for thread in self._threads.values():
-            thread.shutdown(cancel_futures=True)
-
     @contextmanager
     def within(self, seconds: float) -> Iterator[None]:
         """Leave the block after so long, even in the middle of a build or a launch."""
-        timer = Timer(max(seconds, 0), self._interrupt)
+        timer = Timer(max(seconds, 0), self.interrupt)
         timer.start()
         try:
             yield
@@ -54,14 +48,13 @@ class Bench:
             timer.join()
             if self._is_late.is_set():
                 self.worker.stop()
-                for builder, thread in self._threads.items():
-                    thread.submit(builder.stop).result()
+                wait(self.builders.each(Worker.stop))
                 self._is_late.clear()
 
-    def _interrupt(self) -> None:
+    def interrupt(self) -> None:
         self._is_late.set()
-        for worker in (self.worker, *self.builders):
-            worker.interrupt()
+        self.worker.interrupt()
+        self.builders.interrupt()
 
     def call(
         self, job: Callable[_Inputs, _Result], *arguments: _Inputs.args, **keywords: _Inputs.kwargs
@@ -80,35 +73,22 @@ class Bench:
 
     def connect_builders(self, request: Request) -> None:
         """Have them open the device meanwhile. Call it once the worker has: a GPU may admit only one."""
-        for builder, thread in self._threads.items():
-            thread.submit(builder.call, jobs.connect, request)
+        self.builders.each(lambda builder: builder.call(jobs.connect, request))
 
     def build(self, requests: Sequence[Request], max_builders: int) -> None:
         """In parallel, by whichever workers are free. A failure shows again when the variant is checked."""
-        if not (helping := self.builders[: min(max_builders, len(requests[1:]))]):
-            return
-        pending = Queue[Request]()
-        for request in requests:
-            pending.put(request)
-        for builder in helping:
-            self._threads[builder].submit(self._build_all, builder, pending)
-        self._build_all(self.worker, pending)
-        pending.join()
-        self._leave_if_late()
+        if helpers := min(max_builders, len(self.builders.helpers), len(requests[1:])):
+            self.builders.share([partial(self._build, one) for one in requests], self.worker, helpers)
+            self._leave_if_late()
 
-    def _build_all(self, builder: Worker, pending: Queue[Request]) -> None:
-        with suppress(Empty):
-            while True:
-                request = pending.get_nowait()
-                try:
-                    if not self._is_late.is_set():
-                        builder.call(jobs.build, request)
-                except ReplayFailed as error:
-                    # Waiting for it a second time would show nothing new.
-                    if isinstance(error, WorkerLost) and error.hung:
-                        self._lost[request] = Check("failed", str(error))
-                finally:
-                    pending.task_done()
+    def _build(self, request: Request, builder: Worker) -> None:
+        try:
+            if not self._is_late.is_set():
+                builder.call(jobs.build, request)
+        except ReplayFailed as error:
+            # Waiting for it a second time would show nothing new.
+            if isinstance(error, WorkerLost) and error.hung:
+                self._lost[request] = Check("failed", str(error))
 
     def check(self, request: Request, tolerance: Tolerance) -> Check:
         """Run it once. Only `BuildFailed` is raised, since its log is for the caller to show."""

@@ -15,6 +15,7 @@ from pyanalysis.experiment.arguments import Parameter
 from pyanalysis.experiment.bench import Bench
 from pyanalysis.experiment.check import Check, Tolerance
 from pyanalysis.rebuild.edits import Edit
+from pyanalysis.replay.ahead import HELPERS_BYTES
 from pyanalysis.replay.jobs import identify, prepare
 from pyanalysis.replay.passes import chosen_sections, run_pass
 from pyanalysis.replay.results import save
@@ -25,9 +26,6 @@ from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.launches import Size
 from pyanalysis.trace.results import TIMING, KernelRun, SectionStatus
 from pyanalysis.worker.client import Worker
-
-_ROOM_FOR_TWO_BYTES = 512 << 20
-"""Up to this reach, a second worker may hold its own copy of the launch."""
 
 
 @dataclass(frozen=True)
@@ -108,8 +106,7 @@ class Trial:
     @contextmanager
     def _collecting_meanwhile(self, variants: Sequence[Variant]) -> Iterator[None]:
         """Some passes are mostly compiling, and so is checking. Neither is timed, so they can overlap."""
-        reach_bytes = sum(memory.size_bytes for memory in self._checkpoint.memories)
-        has_room = len(variants) == 2 and reach_bytes <= _ROOM_FOR_TWO_BYTES
+        has_room = len(variants) == 2 and self._checkpoint.reach_bytes <= HELPERS_BYTES
         early = [
             (variant, one)
             for variant in reversed(variants)

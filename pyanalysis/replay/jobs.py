@@ -1,6 +1,8 @@
 """What replay asks of the worker. Each job imports its own device code, so the caller need not load it."""
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from pyanalysis.counters.source import HardwareCounter
@@ -9,6 +11,7 @@ from pyanalysis.sections import BY_NAME
 from pyanalysis.sections.section import Collected
 from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.results import TIMING, KernelRun, SectionStatus
+from pyanalysis.worker.errors import ReplaySkipped
 
 
 def identify(wanted: str | None, recorded: Device | None) -> SectionStatus:
@@ -29,16 +32,28 @@ def prepare(request: Request, where: SectionStatus) -> SectionStatus:
     return replace(where, local_size=local_size, local_size_source=source)
 
 
+def precompile(request: Request, sections: Sequence[str]) -> None:
+    """The plain kernel runs first: if it hangs, it has the shortest time limit."""
+    from pyanalysis.device.launch import launch_for
+
+    launch = launch_for(request)
+    launch.warm_up()
+    for name in sections:
+        with suppress(ReplaySkipped):
+            BY_NAME[name].precompile(launch)
+
+
 def collect(request: Request, section: str) -> Collected:
     from pyanalysis.device.launch import launch_for
 
     launch = launch_for(request)
-    earlier = len(launch.runner.outcomes)
+    earlier, started_s = len(launch.runner.outcomes), time.monotonic()
     collected = BY_NAME[section].collect(launch)
     outcomes = (*launch.runner.outcomes[earlier:], *collected.runs)
     return replace(
         collected,
         runs=[KernelRun(one.kind, one.device_ns, one.matches, one.restored_bytes) for one in outcomes],
+        elapsed_s=time.monotonic() - started_s,
     )
 
 

@@ -1,6 +1,6 @@
 """Run sections' passes on one launch. A pass that fails costs only its own section."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from pyanalysis.device.request import Request, Settings
 from pyanalysis.replay import jobs
@@ -12,6 +12,9 @@ from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import ReplayFailed, WorkerLost
 
 _LOOK_FOR_OVERRUN = "; `clprof check` looks for an access out of bounds"
+
+Ahead = Mapping[tuple[Request, str], Collected]
+"""Passes that have run already, by launch and section."""
 
 
 def chosen_sections(settings: Settings, also: Iterable[str] = ()) -> list[Section]:
@@ -30,7 +33,7 @@ def run_pass(worker: Worker, request: Request, section: Section, *, retry: bool 
 
 
 def run_passes(
-    worker: Worker, request: Request, checkpoint: Checkpoint
+    worker: Worker, request: Request, checkpoint: Checkpoint, ahead: Ahead
 ) -> tuple[SectionStatus, dict[str, Collected]]:
     """Where they ran, and what each gave. A launch that cannot be replayed at all says so under `timing`."""
     # On a CPU, an earlier kernel that wrote out of bounds may be to blame for a crash.
@@ -40,12 +43,13 @@ def run_passes(
         where = worker.call(jobs.prepare, request, where)
     except ReplayFailed as error:
         if is_used and _is_crash(error):
-            return run_passes(worker, request, checkpoint)
+            return run_passes(worker, request, checkpoint, ahead)
         return where, {TIMING: Collected(status=error.status, reason=str(error))}
     collected: dict[str, Collected] = {}
     # No figure is given for a launch whose output has never been checked.
     for section in chosen_sections(request.settings, [] if checkpoint.status().has_results else [TIMING]):
-        result = collected[section.name] = run_pass(worker, request, section, retry=is_used)
+        result = ahead.get((request, section.name)) or run_pass(worker, request, section, retry=is_used)
+        collected[section.name] = result
         if section.name == TIMING and result.status in ("failed", "skipped"):
             if result.status == "failed" and where.same_device and (cause := checkpoint.host_interference):
                 collected[TIMING] = Collected(

@@ -1,13 +1,13 @@
 """Replay a trace's checkpoints, and add the results to it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from pyanalysis import progress
 from pyanalysis.device.request import Request, Settings
-from pyanalysis.replay import load, passes, results, selection
+from pyanalysis.replay import ahead, load, passes, results, selection
 from pyanalysis.replay.selection import Candidate
 from pyanalysis.trace import sources
 from pyanalysis.trace.checkpoints import Checkpoint
@@ -49,11 +49,9 @@ def replay_trace(
             sources.remember_binary_sources(trace.path)
             verify_snapshots(trace, runnable)
         with progress.step("Replaying", len(chosen)) as step:
-            worker.on_stage = lambda stage: step.describe(f"Replaying {label}: {stage}")
-            for number, candidate in enumerate(chosen, 1):
-                label = f"{candidate.checkpoint.kernel.name} ({number} of {len(chosen)})"
-                replayed.append(_replay(worker, candidate, settings))
-                on_ready(candidate.checkpoint)
+            for one in _replays(worker, chosen, settings, step):
+                replayed.append(one)
+                on_ready(one.checkpoint)
                 step.advance()
     return replayed
 
@@ -71,12 +69,23 @@ def request_for(candidate: Candidate, settings: Settings) -> Request:
     return Request(checkpoint.process.path.absolute(), checkpoint.id, candidate.application_ns, settings)
 
 
-def _replay(worker: Worker, candidate: Candidate, settings: Settings) -> Replayed:
-    checkpoint = candidate.checkpoint
-    if checkpoint.skipped is not None:
-        return Replayed(checkpoint, checkpoint.statuses())
-    where, collected = passes.run_passes(worker, request_for(candidate, settings), checkpoint)
-    kept = results.save(checkpoint.replay, where, collected, settings)
-    return Replayed(
-        checkpoint, {name: results.status_of(name, one, where) for name, one in collected.items()}, kept
-    )
+def _replays(
+    worker: Worker, chosen: Sequence[Candidate], settings: Settings, step: progress.ProgressLine
+) -> Iterator[Replayed]:
+    """Once a launch has been slow to compile, the others are compiled together."""
+    waiting = {request_for(one, settings): one.checkpoint for one in chosen if one.checkpoint.skipped is None}
+    early: passes.Ahead | None = None
+    worker.on_stage = lambda stage: step.describe(f"Replaying {label}: {stage}")
+    for number, candidate in enumerate(chosen, 1):
+        checkpoint, request = candidate.checkpoint, request_for(candidate, settings)
+        if waiting.pop(request, None) is None:
+            yield Replayed(checkpoint, checkpoint.statuses())
+            continue
+        label = f"{checkpoint.kernel.name} ({number} of {len(chosen)})"
+        where, collected = passes.run_passes(worker, request, checkpoint, early or {})
+        kept = results.save(checkpoint.replay, where, collected, settings)
+        statuses = {name: results.status_of(name, one, where) for name, one in collected.items()}
+        yield Replayed(checkpoint, statuses, kept)
+        if early is None and ahead.compiled_slowly(collected):
+            label = "the other kernels"
+            early = ahead.collect(worker, waiting)

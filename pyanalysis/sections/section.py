@@ -29,6 +29,8 @@ class Collected:
     reason: str | None = None
     runs: Sequence[KernelRun] = ()
     """Replay adds those that went through OpenCL."""
+    elapsed_s: float = 0
+    """Replay sets it to the time that the pass took."""
 
 
 @dataclass(frozen=True)
@@ -70,4 +72,6 @@ class Section:
     remarks: Callable[[Profile], Iterable[Remark]] = lambda _: ()
     rules: Sequence[KernelRule] = ()
     builds_own_program: bool = False
-    """Its pass is mostly compiling and times nothing, so `try` may run it beside other work."""
+    """Its pass is mostly compiling and times nothing, so it may run beside other work."""
+    precompile: Callable[[Launch], None] = lambda _: None
+    """For a pass that must run alone: leaves what it will build in the driver's cache."""

@@ -139,6 +139,10 @@ class Checkpoint:
         return TableFolder(self.results) if self.results else self.process.replay(self.id)
 
     @property
+    def reach_bytes(self) -> int:
+        return sum(memory.size_bytes for memory in self.memories)
+
+    @property
     def changes_memory(self) -> bool:
         return any(piece.before != piece.after for memory in self.memories for piece in memory.pieces)
 

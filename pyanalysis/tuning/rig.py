@@ -76,10 +76,9 @@ class Rig:
             # There a build includes a launch, which would cost more than it saves.
             return
         new = {self._build_key(self.variant(one), self.baseline.is_cpu): self._for(one) for one in choices}
-        reach_bytes = sum(memory.size_bytes for memory in self.checkpoint.memories)
         requests = [request for key, request in new.items() if key not in self._built]
         self._built.update(new)
-        self.bench.build(requests, _BUILDERS_BYTES // max(reach_bytes, 1))
+        self.bench.build(requests, _BUILDERS_BYTES // max(self.checkpoint.reach_bytes, 1))
 
     def check(self, choice: Choice, tolerance: Tolerance | None = None) -> Check:
         self.on_progress(choice)
@@ -94,7 +93,7 @@ class Rig:
         """A first look at each, against `base`. Those whose turn comes after the deadline get no outcome."""
         is_long = self.baseline.pass_s > _LONG_PASS_S
         rounds = Rounds(1, 2) if is_long else Rounds(3, 9, 15)
-        size = len(self.bench.builders) + 2 if self.baseline.is_cpu else _HEAT_SIZE
+        size = len(self.bench.builders.helpers) + 2 if self.baseline.is_cpu else _HEAT_SIZE
         for start in range(0, len(choices), size):
             if time.monotonic() > deadline:
                 return

@@ -1,6 +1,5 @@
 """Tune a trace's hottest kernels, and keep each result in it as soon as it is known."""
 
-import os
 import time
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
@@ -17,11 +16,11 @@ from pyanalysis.tuning.result import TunedKernel
 from pyanalysis.tuning.subject import Subject, recorded
 from pyanalysis.tuning.tuner import Plan, Tuner
 from pyanalysis.worker.client import Worker
+from pyanalysis.worker.pool import Pool, spare_cores
 
 DEFAULT_S = 45.0
 """For each kernel."""
 
-_MAX_BUILDERS = 6
 _MIN_KERNEL_S = 3.0
 _CALL_S = 2e-6
 """What reading a kernel's arguments takes, for each call in the trace."""
@@ -44,10 +43,9 @@ def tune(
     store.check_writable(trace.path)
     gaining = {one.kernel_id for one in store.load(trace) if one.changes}
     with ExitStack() as stack:
-        builders = min(len(os.sched_getaffinity(0)) - 1, _MAX_BUILDERS)
-        workers = [stack.enter_context(Worker(load)) for _ in range(builders + 1)]
-        bench = Bench(workers[0], workers[1:])
-        stack.callback(bench.close)
+        workers = [stack.enter_context(Worker(load)) for _ in range(spare_cores() + 1)]
+        bench = Bench(workers[0], stack.enter_context(Pool(workers[1:])))
+        stack.callback(bench.interrupt)
         for worker in workers:
             worker.start()
         remember_binary_sources(trace.path)

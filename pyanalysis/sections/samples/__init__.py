@@ -17,6 +17,19 @@ def _collect(launch: Launch) -> Collected:
     return collect(launch)
 
 
+def _precompile(launch: Launch) -> None:
+    from pyanalysis.sections.samples.collect import precompile
+
+    precompile(launch)
+
+
 SECTION = Section(
-    "samples", _collect, tables.TABLES, analysis.analyse, figures.FIGURES, figures.remarks, findings.RULES
+    "samples",
+    _collect,
+    tables.TABLES,
+    analysis.analyse,
+    figures.FIGURES,
+    figures.remarks,
+    findings.RULES,
+    precompile=_precompile,
 )

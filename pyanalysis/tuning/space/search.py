@@ -103,7 +103,7 @@ class SpaceSearch:
             while time.monotonic() < self._deadline:
                 batch = {
                     self._choice(point): point
-                    for point in islice(iter(sampler.ask, None), len(self._rig.bench.builders) + 2)
+                    for point in islice(iter(sampler.ask, None), len(self._rig.bench.builders.helpers) + 2)
                 }
                 if not batch:
                     break

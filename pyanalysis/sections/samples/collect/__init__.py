@@ -1,7 +1,5 @@
 """Sample a launch in whichever way its device allows."""
 
-import pyopencl as cl
-
 from pyanalysis.device.launch import Launch
 from pyanalysis.opencl.nvidia import drives
 from pyanalysis.sections.samples.collect import cpu, nvidia
@@ -10,8 +8,14 @@ from pyanalysis.worker.errors import ReplaySkipped
 
 
 def collect(launch: Launch) -> Collected:
-    if launch.device.type & cl.device_type.CPU:
+    if launch.is_cpu:
         return cpu.collect(launch)
     if drives(launch.device):
         return nvidia.collect(launch)
     raise ReplaySkipped(f"clprof can sample only CPUs and NVIDIA's GPUs, not {launch.device.name.strip()}")
+
+
+def precompile(launch: Launch) -> None:
+    """On NVIDIA, the `compiled` section makes the same build."""
+    if launch.is_cpu:
+        cpu.precompile(launch)

@@ -75,6 +75,11 @@ def collect(launch: Launch) -> Collected:
     return Collected(tables, reason=build.time_warning() if may_differ else None)
 
 
+def precompile(launch: Launch) -> None:
+    _refuse_unsuitable(launch)
+    with_lines(launch).run()
+
+
 def _other_builds(sampled: Mapping, memory: Sequence[Mapping]) -> Iterator[list[bytes]]:
     for one in memory:
         path = Path(one.path)
