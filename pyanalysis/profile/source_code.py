@@ -7,6 +7,11 @@ from functools import lru_cache
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.source_lines import is_unnamed
 
+MATH_CALL = re.compile(
+    r"\b(?:native_|half_)?(a?(?:sin|cos|tan)(?:h|pi)?|atan2|sincos|exp(?:2|10|m1)?|log(?:2|10|1p)?|r?sqrt|cbrt"
+    r"|erfc?|[lt]gamma|hypot|fmod|remainder|rootn|length|distance|normalize|pow)(?:(?<=pow)[nr])?\s*\("
+)
+"""A call of a built-in function that is slow, and that OpenCL lets a driver approximate."""
 _NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:\\\r?\n|.)*)", re.MULTILINE)
 _WORD = re.compile(r"\w+")

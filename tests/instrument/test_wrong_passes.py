@@ -77,11 +77,13 @@ def test_a_pass_that_only_rounds_otherwise_keeps_its_figures(replayed):
 
 
 def test_a_kernel_whose_output_the_optimiser_changes_keeps_its_figures_with_a_warning(replayed):
-    profile, _ = report_on(replayed, "folds")
+    profile, findings = report_on(replayed, "folds")
     assert profile["totals"]["bytes_written"] == 4
     if "NVIDIA" not in profile["replay"]["device"]:
         assert profile["replay"]["instrumented_reason"].endswith("built with -cl-opt-disable")
         assert "Check its results" in clprof("report", replayed, "-k", "folds").stdout
+        errors = [(one["id"], one["kernel"]) for one in findings if one["is_error"]]
+        assert errors == [("optimiser-changes-output", "folds")]
 
 
 @pytest.mark.parametrize(

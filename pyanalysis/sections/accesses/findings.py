@@ -8,7 +8,7 @@ from pyanalysis.grouping import grouped
 from pyanalysis.profile.accesses import LOCAL_CYCLE, BranchFigures, LineFigures
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.source_code import code_of_kernel
+from pyanalysis.profile.source_code import MATH_CALL, code_of_kernel
 from pyanalysis.profile.time_spent import (
     ARITHMETIC_STALLS,
     GLOBAL_STALLS,
@@ -16,6 +16,7 @@ from pyanalysis.profile.time_spent import (
     headroom,
     stalls_by_line,
 )
+from pyanalysis.sections.accesses.analysis import agreeing_build
 from pyanalysis.sections.accesses.tables import REGIONS
 from pyanalysis.text import count, percent
 
@@ -460,7 +461,23 @@ def out_of_bounds(profile: Profile) -> Iterator[Finding]:
             )
 
 
+def optimiser_changes_output(profile: Profile) -> Iterator[Finding]:
+    """Math functions may rightly round differently once they are vectorised or folded."""
+    if agreeing_build(profile) == "unoptimised" and not MATH_CALL.search(code_of_kernel(profile)):
+        evidence = (
+            "Built with -cl-opt-disable it gives another output than the application got. "
+            "The driver miscompiles it, or it has a race or undefined behaviour."
+        )
+        change = (
+            "Compare the program's results with that option or on another driver, and run `clprof check`."
+        )
+        yield about(
+            profile, "optimiser-changes-output", evidence, change, None, origin="replay", is_error=True
+        )
+
+
 RULES = (
+    optimiser_changes_output,
     out_of_bounds,
     write_to_read_only,
     possible_aliasing,

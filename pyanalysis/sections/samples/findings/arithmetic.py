@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pyanalysis.profile.finding import DIVISION, POW, Finding
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.source_code import code_of_kernel, code_on, last_arguments, with_macros
+from pyanalysis.profile.source_code import MATH_CALL, code_of_kernel, code_on, last_arguments, with_macros
 from pyanalysis.profile.time_spent import Where, cpu_samples
 from pyanalysis.sections.samples.findings.lines import (
     arithmetic_by_line,
@@ -20,10 +20,6 @@ _NAMES_DOUBLE = re.compile(r"(typedef|#\s*define)\b.*double")
 _DOUBLE = re.compile(r"double\d*\b")
 _DOUBLE_LITERAL = re.compile(
     r"(?<![\w.])((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)(?![\w.])|\bM_\w+\b(?<!_[FH])"
-)
-_SLOW_FUNCTION = re.compile(
-    r"\b(?:native_|half_)?(a?(?:sin|cos|tan)(?:h|pi)?|atan2|sincos|exp(?:2|10|m1)?|log(?:2|10|1p)?|r?sqrt|cbrt"
-    r"|erfc?|[lt]gamma|hypot|fmod|remainder|rootn|length|distance|normalize|pow)(?:(?<=pow)[nr])?\s*\("
 )
 _WHOLE_EXPONENT = re.compile(r"(\(\w+\)\s*)?[2-8](\.0*)?[fF]?")
 _POW_CALL = re.compile(r"(call|bl) \w*pow")
@@ -119,9 +115,7 @@ def _expanded(profile: Profile, where: Where) -> str:
 
 def _alone(profile: Profile, lines: Iterable[Where], *own_functions: str) -> list[Where]:
     """Those lines that call no other slow function, so that their time can be put down to one operation."""
-    return sorted(
-        at for at in lines if set(_SLOW_FUNCTION.findall(_expanded(profile, at))) <= set(own_functions)
-    )
+    return sorted(at for at in lines if set(MATH_CALL.findall(_expanded(profile, at))) <= set(own_functions))
 
 
 def _whole_powers(profile: Profile, arithmetic: Mapping[Where, float]) -> dict[Where, float]:
