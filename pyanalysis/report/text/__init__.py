@@ -19,6 +19,8 @@ from pyanalysis.report.tuning.wording import patch_command
 from pyanalysis.text import duration, listed, place, signal_name
 
 SCREEN_LINES = 50
+_HELD_UP_FACTOR, _HELD_UP_NS = 20, 50_000_000
+"""More than cold caches or a preemption add to a launch."""
 
 
 @dataclass(frozen=True)
@@ -195,6 +197,7 @@ def _notes(report: Report, shown: list[Profile]) -> Iterator[str]:
         yield f"Only the kernels that match '{report.only_kernels}' are shown and counted."
     yield from wording.warnings(report)
     yield from _slow_first_launches(report)
+    yield from _slow_only_launches(report)
     yield from dict.fromkeys(one.architecture_note for one in shown if one.architecture_note)
     yield from dict.fromkeys(note for one in shown for note in one.counter_notes)
 
@@ -210,6 +213,25 @@ def _slow_first_launches(report: Report) -> Iterator[str]:
     ]
     if slow:
         yield f"A slow first launch is most of a total ({wording.some_of(slow)}). Go by the median."
+
+
+def _slow_only_launches(report: Report) -> Iterator[str]:
+    """With no median to go by, only replay shows that a launch was held up."""
+    slow = [
+        f"{kernel.label}: {duration(one.application_ns)}, not {duration(one.device_ns)}"
+        for kernel in report.kernels[:5]
+        if kernel.launches <= len(report.processes) + 1
+        for one in report.profiles_of(kernel.id)[:1]
+        if one.device_ns
+        and one.replay.same_device
+        and one.application_ns
+        and one.application_ns > max(_HELD_UP_FACTOR * one.device_ns, _HELD_UP_NS, report.device_ns / 20)
+    ]
+    if slow:
+        yield (
+            f"A launch took far longer than in replay ({wording.some_of(slow)}). A driver can count "
+            "compiling as device time, which a second run would be spared."
+        )
 
 
 def _remarks(page: Page, report: Report, notes: list[str], room: _Room) -> None:
