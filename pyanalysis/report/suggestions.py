@@ -98,8 +98,10 @@ def next_step(
         return Suggestion("try more changes", commands.on_trace("tune"))
     if annotated := [one for one in analysis.profiles if one.lines]:
         at_fault = (one.kernel for one in findings if one.source)
-        kernel = next(at_fault, None) or annotated[0].kernel
-        return Suggestion("see the figures line by line", commands.annotate(kernel))
+        kernel = next(at_fault, None)
+        if kernel is None and annotated[0].kernel_id not in {one.kernel_id for one in tuned}:
+            return Suggestion("try changes", commands.on_trace("tune"))
+        return Suggestion("see the figures line by line", commands.annotate(kernel or annotated[0].kernel))
     statuses = {one.replay.status for one in analysis.profiles}
     if "pending" in statuses and not any(one.is_replayed for one in analysis.profiles):
         return Suggestion("profile the checkpointed launches", commands.on_trace("replay"))

@@ -71,6 +71,8 @@ class TunedKernel:
     local_size: Size | None
     device: str | None = None
     launch_index: int = 0
+    variant: str | None = None
+    """What tells it from the other kernels of its name."""
     speed_up: float | None = None
     """Over the shapes that were timed, by their share of the run. 1 if nothing gained, None if not tried."""
     output: str | None = None

@@ -64,6 +64,7 @@ class Tuner:
             checkpoint.kernel.id,
             checkpoint.shape.global_size,
             checkpoint.shape.local_size,
+            variant=subject.figures.short_variant,
             launch_index=checkpoint.launch_index,
             file_stem=re.sub(r"\W", "_", checkpoint.kernel.name[:150], flags=re.ASCII)
             + f"-{checkpoint.kernel.id}" * bool(subject.namesakes),

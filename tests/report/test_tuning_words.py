@@ -1,8 +1,11 @@
 """A tuned kernel's heading agrees with the figures under it."""
 
+import io
 from dataclasses import replace
 
-from pyanalysis.report.tuning import wording
+import pyanalysis
+from pyanalysis.report.suggestions import Commands, next_step
+from pyanalysis.report.tuning import text, wording
 from pyanalysis.tuning.result import TunedKernel
 
 KERNEL = TunedKernel("scale", "id", (64,), None, device="GPU", speed_up=1.0)
@@ -26,3 +29,15 @@ def test_the_estimate_that_findings_show_stands_beside_the_measured_saving():
     assert "~130 ms" in wording.family_estimate(
         [measured, replace(measured, estimated_saving_ns=120_000_000)]
     )
+
+
+def test_builds_of_one_kernel_are_told_apart():
+    text.write_kernel(replace(KERNEL, variant="TILE=8", is_exhausted=True), stream := io.StringIO())
+    assert stream.getvalue().startswith("scale (TILE=8)  nothing gained")
+
+
+def test_with_no_line_at_fault_the_next_step_is_to_tune_a_kernel_that_was_never_tuned(pipeline):
+    report = pyanalysis.analyse(pipeline)
+    done = [replace(KERNEL, kernel_id=one.id, is_exhausted=True) for one in report.kernels]
+    commands = (next_step(report, [], tuned, Commands(pipeline, ())).command for tuned in ([], done))
+    assert [one.split()[1] for one in commands] == ["tune", "annotate"]

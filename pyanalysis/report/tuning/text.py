@@ -47,7 +47,7 @@ def _labelled(page: Page, label: str, sentences: Iterable[str], style: str = "")
 
 
 def _heading(page: Page, kernel: TunedKernel) -> None:
-    name = (kernel.kernel, "bold")
+    name = styled((kernel.kernel, "bold"), f" ({kernel.variant})" if kernel.variant else "")
     if not kernel.changes:
         page.line(name, "  ", wording.why_unchanged(kernel))
         return
