@@ -114,7 +114,9 @@ static cl_event copy_after(struct capture *capture, const struct launch *launch,
         return NULL;
     cl_event last = capture_last_copy(capture);
     cl_event marker = NULL;
-    if (cl->clEnqueueMarkerWithWaitList &&
+    /* PoCL's markers wait for every earlier command, whatever their wait list. On an out-of-order queue, one
+     * of those may in turn be waiting for this launch. */
+    if (queue_is_in_order(&launch->queue->queue) && cl->clEnqueueMarkerWithWaitList &&
         cl->clEnqueueMarkerWithWaitList(queue, 1, &last, &marker) == CL_SUCCESS)
         return marker;
     cl->clRetainEvent(last);

@@ -41,6 +41,10 @@ struct queue {
     atomic_uint proxy_events;
 };
 
+static inline bool queue_is_in_order(const struct queue *queue) {
+    return !(queue->properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+}
+
 /* What a program was made from. Binaries have one for each device; other forms have one, with no device. */
 struct code {
     cl_device_id device;

@@ -34,7 +34,7 @@ static struct object *queue_new(const struct call *call, cl_command_queue handle
     object->queue.properties = given;
     object->queue.profiled = added || given & PROFILING;
     object->queue.profiling_hidden = added;
-    object->queue.watch = watch_open(object->route, !(given & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE));
+    object->queue.watch = watch_open(object->route, queue_is_in_order(&object->queue));
     if (!object->queue.profiled && !(given & CL_QUEUE_ON_DEVICE))
         note("no-profiling", object->id, 0,
              "The driver refused profiling on a queue, so its commands have no times.");

@@ -399,7 +399,7 @@ static void after_wait(const struct object *queue, struct poll poll) {
 }
 
 void watch_after_wait(const struct call *call, const struct object *queue, int64_t enqueue_ns) {
-    bool is_in_order = queue && !(queue->queue.properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    bool is_in_order = queue && queue_is_in_order(&queue->queue);
     after_wait(queue, (struct poll){
                           .blocking = true, .wait = call, .ended_before_ns = is_in_order ? enqueue_ns : 0});
 }

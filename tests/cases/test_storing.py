@@ -27,6 +27,13 @@ def test_two_launches_behind_a_gate_that_fails_end_as_they_do_alone(trace):
     assert outcomes(recorded.process) == ["skipped", "skipped"]
 
 
+@pytest.mark.parametrize("driver", ["system", "current"])
+def test_launch_on_an_out_of_order_queue_still_overtakes_one_that_waits(trace, driver, request):
+    env = request.getfixturevalue("current_pocl") if driver == "current" else None
+    recorded = unnoticed(trace, case("storing", "overtakes"), "--checkpoint", env=env)
+    assert outcomes(recorded.process) == ["stored", "stored"]
+
+
 def test_a_driver_without_locks_is_called_only_while_the_application_waits(trace):
     simulator = next(Path("/usr/lib").glob("*/liboclgrind-rt-icd.so"))
     variables = drivers.only("oclgrind", simulator) | drivers.choosing("Oclgrind")

@@ -63,6 +63,27 @@ static void gate_fails_before_two(void) {
     SHOW(clFinish(host.queue));
 }
 
+/* The first launch goes on only once the second has ended. */
+static void overtakes(void) {
+    prepare();
+    cl_command_queue queue = host_queue(&host, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    cl_kernel twice = host_kernel(program, "twice");
+    cl_mem other = host_buffer(&host, LARGE_BYTES / 64, calloc(1, LARGE_BYTES / 64));
+    CHECK(clSetKernelArg(twice, 0, sizeof other, &other));
+    cl_event gate = new_gate();
+    launch_on(queue, add, gate, NULL);
+    launch_on(queue, twice, NULL, &awaited);
+    alarm(60);
+    CHECK(clWaitForEvents(1, &awaited));
+    cl_command_type type = 0;
+    CHECK(clGetEventInfo(awaited, CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL));
+    SHOW(type);
+    CHECK(clReleaseEvent(awaited));
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    CHECK(clFinish(queue));
+    SHOW(first_of(buffer));
+}
+
 /* Tells whether the layer reads the snapshots while the application could be inside the driver. */
 static void busy_after_launch(void) {
     prepare();
@@ -92,4 +113,4 @@ static void limited(void) {
 }
 
 MAIN(CASE(cancelled), CASE(counts_after_polling), CASE(gate_fails_before_two), CASE(busy_after_launch),
-     CASE(limited))
+     CASE(overtakes), CASE(limited))
