@@ -32,7 +32,7 @@ def counted_line(sample: Sample, site: Site) -> LineFigures:
         is_out_of_bounds=site.is_out_of_bounds,
         sampled_fraction=sample.records(site) / site.executions,
         origin="replay",
-        trip_bytes=trip_bytes(sample, site) if site.space == "global" else None,
+        trip_bytes=trip_bytes(sample, site) if site.space in ("global", "local") else None,
     )
 
 

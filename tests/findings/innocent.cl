@@ -55,6 +55,15 @@ kernel void scan(global float *out, global const float *in, int n) {
     }
 }
 
+kernel void pairwise(global float *out, global const float *in, int n) {
+    local float rows[32][32];
+    rows[get_local_id(0)][0] = in[I];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float pull = 0;
+    for (int k = 0; k < 8 * n; k++) pull += rows[get_local_id(0)][0] * k; // pairwise
+    out[I] = pull;
+}
+
 kernel void quadrature(global float *out, global const float *in, int n) {
     local float parts[32];
     float area = 0;

@@ -58,6 +58,15 @@ def test_a_sum_is_told_the_same_if_local_memory_only_gathers_it_at_the_end(repor
     assert "8 trips of the loop at once, as one" in cpu._vectorised(profile_of(report, "quadrature"))
 
 
+def test_a_local_load_that_never_moves_in_its_loop_is_no_bank_conflict(report):
+    line = line_of("pairwise", SOURCE)
+    assert [one.bank_conflict_ways for one in profile_of(report, "pairwise").lines if one.line == line] == [
+        32
+    ]
+    conflicts = (one for one in findings_of(report, "pairwise") if one.id == "bank-conflict")
+    assert line not in {where.line for one in conflicts for where in one.lines}
+
+
 def test_an_atomic_that_hands_out_places_is_told_to_reserve_them_together(report):
     (finding,) = (one for one in findings_of(report, "select_odd") if one.id == "atomic-contention")
     assert "reserve all their places with one atomic_add" in finding.change

@@ -30,7 +30,7 @@ _LARGEST_STRUCT_BYTES = 64
 _ONE_SWEEP, _DENSE = 1.5, 0.9
 _DIVERGENT_FRACTION = 0.25
 _IDLE_FRACTION = 0.2
-_MIN_STORES = 8
+_MIN_STORES = _MIN_RELOADS = 8
 """Of each element, for a store to count as a sum that is kept in memory."""
 _ORDERS_ACCESSES = re.compile(r"restrict|volatile|barrier|fence|atom(ic)?_", re.IGNORECASE)
 _MIN_TEAM = 5
@@ -272,13 +272,15 @@ def _survives_compiling(profile: Profile, line: LineFigures) -> bool:
     """Compilers widen local accesses and move them out of loops, which can end their conflicts.
 
     The hardware's count settles that. Without one, the line's code must have too many such accesses for
-    most of the conflicting ones to be gone.
+    most of the conflicting ones to be gone. With neither, a load that any compiler would move is left out.
     """
     is_compiled = (
         profile.coalescing and profile.coalescing.basis == "compiled" and profile.instructions_by_line
     )
-    if not is_compiled or any(one.figure == "bank_conflicts" for one in profile.comparisons):
+    if any(one.figure == "bank_conflicts" for one in profile.comparisons):
         return True
+    if not is_compiled:
+        return not _is_loop_invariant(profile, line)
     where = line.file, line.line
     written = [one for one in profile.lines if (one.file, one.line) == where and one.space == "local"]
     conflicting = sum(one.requests or 0 for one in written if one.is_wasteful)
@@ -286,6 +288,12 @@ def _survives_compiling(profile: Profile, line: LineFigures) -> bool:
         one.local_accesses for one in profile.instructions_by_line if (one.file, one.line) == where
     )
     return sum(one.requests or 0 for one in written) - compiled <= conflicting / 2
+
+
+def _is_loop_invariant(profile: Profile, line: LineFigures) -> bool:
+    """Whether each work-item loads one element over and over, far more often than the array is written."""
+    writes = (one for one in profile.lines if one.argument == line.argument and one.kind != "load")
+    return line.trip_bytes == 0 and line.executions >= _MIN_RELOADS * sum(one.executions for one in writes)
 
 
 def _unconflicted(line: LineFigures, stride_bytes: int) -> str:
