@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pyanalysis.tuning.result import TunedKernel
 
 _MAX_COMMAND_LENGTH = 400
+_ALL_BUT_NOTHING = 0.99
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ def _slow_mode(kernel: KernelFigures, shape: ShapeFigures, commands: Commands) -
 
 def _other_shapes(analysis: Analysis, kernel: KernelFigures, commands: Commands) -> Iterator[Suggestion]:
     rest = analysis.unrepresented_shapes(kernel)
-    if not rest or kernel.represented_fraction is None:
+    if not rest or kernel.represented_fraction is None or kernel.represented_fraction > _ALL_BUT_NOTHING:
         return
     stored = any(one.shape is rest[0] and one.replay.status == "pending" for one in analysis.profiles)
     command = (
