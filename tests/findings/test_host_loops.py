@@ -185,6 +185,19 @@ def building(tmp_path, programs, launched, build_ms, fetches=False):
     return by_id(pyanalysis.analyse(process.finish())).get("build-time")
 
 
+def test_builds_that_overlap_on_two_threads_save_only_their_share_of_the_wall_time(tmp_path):
+    process = MadeUpProcess(tmp_path)
+    for number in range(10):
+        # Each pair starts all but together.
+        start_ns = process.now_ns = process.now_ns - (100 * MS - 1) * (number % 2)
+        kernel = process.kernel(f"kernel{number}", f"source {number}".encode())
+        process.call("clBuildProgram", 100 * MS, thread=1 + number % 2, start_ns=start_ns)
+    process.launch(process.shape(kernel), MS)
+    finding = by_id(pyanalysis.analyse(process.finish()))["build-time"]
+    assert finding.estimated_saving_ns == pytest.approx(450 * MS)
+    assert "take 450 ms to build" in finding.evidence
+
+
 def test_programs_that_are_never_launched_cost_their_builds(tmp_path):
     finding = building(tmp_path, programs=10, launched=2, build_ms=100)
     assert finding.estimated_saving_ns == 800 * MS

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pyanalysis.analysis.trace import Analysis
+from pyanalysis.fastpath.call_batches import BUILDING
 from pyanalysis.findings.host.sites import at_stack, host_finding
 from pyanalysis.profile.finding import Finding
 from pyanalysis.summary.host.programs import BuiltProgram
@@ -12,6 +13,17 @@ _MIN_UNUSED_NS = 10_000_000
 _MANY_PROGRAMS = 4
 _MIN_UNCACHED_NS, _LONG_BUILD_NS = 1_000_000_000, 10_000_000_000
 _MIN_UNCACHED_SHARE = 0.25
+
+
+def _of_wall_ns(builds_ns: int, analysis: Analysis) -> int:
+    """Builds on several threads overlap, so each holds the application up for only part of its time."""
+    summed_ns = sum(one.total_ns for one in analysis.calls if one.function in BUILDING)
+    building_ns = sum(one.host_time.building_ns for one in analysis.processes)
+    return builds_ns * building_ns // summed_ns if building_ns < summed_ns else builds_ns
+
+
+def _took(builds_ns: int, analysis: Analysis) -> str:
+    return duration(_of_wall_ns(builds_ns, analysis))
 
 
 def repeated_build(analysis: Analysis) -> Iterator[Finding]:
@@ -25,10 +37,10 @@ def repeated_build(analysis: Analysis) -> Iterator[Finding]:
         function=worst.function,
         evidence=(
             f"The code of program#{worst.program} is built {worst.builds:,} times with the same options "
-            f"for the same device{others}. The repeats take {duration(total_ns)}."
+            f"for the same device{others}. The repeats take {_took(total_ns, analysis)}."
         ),
         change="Build it once, and keep the program and its context.",
-        estimated_saving_ns=total_ns,
+        estimated_saving_ns=_of_wall_ns(total_ns, analysis),
     )
     yield at_stack(finding, worst.stack, analysis)
 
@@ -61,7 +73,7 @@ def build_time(analysis: Analysis) -> Iterator[Finding]:
     if (unused_ns := sum(one.total_ns for one in unused)) >= _MIN_UNUSED_NS:
         evidence.append(
             f"No kernel is launched from {len(unused):,} of the {len(programs):,} programs, "
-            f"which take{'s' * (len(unused) == 1)} {duration(unused_ns)} to build."
+            f"which take{'s' * (len(unused) == 1)} {_took(unused_ns, analysis)} to build."
         )
         change.append("Build each program when it is first needed.")
     else:
@@ -69,7 +81,7 @@ def build_time(analysis: Analysis) -> Iterator[Finding]:
     if uncached:
         evidence.append(
             f"Building the {count(len(uncached), 'launched program')} from source takes "
-            f"{duration(sum(one.total_ns for one in uncached))}, and no binary is kept."
+            f"{_took(sum(one.total_ns for one in uncached), analysis)}, and no binary is kept."
         )
         change.append(
             "Unless the driver's own cache makes a second run quick, store `CL_PROGRAM_BINARIES` and load "
@@ -82,6 +94,6 @@ def build_time(analysis: Analysis) -> Iterator[Finding]:
             function=worst.function,
             evidence=" ".join(evidence),
             change=" ".join(change),
-            estimated_saving_ns=sum(one.total_ns for one in at_fault),
+            estimated_saving_ns=_of_wall_ns(sum(one.total_ns for one in at_fault), analysis),
         )
         yield at_stack(finding, worst.stack, analysis)
