@@ -18,9 +18,9 @@ from pyanalysis.summary.host.api_misuse import ApiUsage, api_usage
 from pyanalysis.summary.host.call_scan import scan_calls
 from pyanalysis.summary.host.chosen_calls import ChosenCalls, Purpose
 from pyanalysis.summary.host.device_memory import Lifetimes, MemoryCurve, memory_objects
+from pyanalysis.summary.host.harmless_calls import harmless_calls
 from pyanalysis.summary.host.programs import built_programs, repeated_builds
 from pyanalysis.summary.host.reallocations import ReallocationScan
-from pyanalysis.summary.host.retries import retried_calls
 from pyanalysis.summary.host.round_trips import RoundTripScan
 from pyanalysis.summary.host.time_breakdown import BusyTime, CheckpointTime, DeviceTime, HostTime, WallTime
 from pyanalysis.summary.host.transfers import CreationUploads, TransferScan, creation_uploads
@@ -148,7 +148,7 @@ def summarise(process: Process) -> ProcessSummary:
         reallocations=reallocations.found(memory, chosen, stacks),
         programs=built_programs(process, calls, chosen, launches.kernels.values(), stacks),
         repeated_builds=repeated_builds(process, calls, chosen, stacks),
-        retried_calls=retried_calls(process, batches, calls),
+        harmless_calls=harmless_calls(process, batches, calls),
     )
     said = (Note(row["code"], row["message"], process.pid) for row in process.notes if row["code"] != "exit")
     return ProcessSummary(

@@ -66,6 +66,8 @@ int main(int argc, char **argv) {
     if (DOES("one-launch-of-two"))
         FAILS(launch(&host, kernel, 1024, 1 << 20));
     CHECK(clFinish(host.queue));
+    if (DOES("null-release"))
+        FAILS(clReleaseMemObject(NULL));
 }
 """
 
@@ -106,8 +108,8 @@ def test_a_program_that_goes_on_without_a_device_gets_one_finding_that_names_tha
     assert "--pose" in finding.change
 
 
-@pytest.mark.parametrize("scenario", ["build", "queue", "argument", "launch"])
-def test_a_first_try_is_counted_and_stays_off_the_first_screen(trace, scenario):
+@pytest.mark.parametrize("scenario", ["build", "queue", "argument", "launch", "null-release"])
+def test_a_first_try_or_a_release_of_null_is_counted_and_stays_off_the_first_screen(trace, scenario):
     (finding,) = failed_calls(trace, scenario)
     assert not finding.is_error
     screen = clprof("report", trace).stdout

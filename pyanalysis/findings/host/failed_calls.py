@@ -8,6 +8,7 @@ from pyanalysis.grouping import grouped
 from pyanalysis.opencl.build_log import DRIVERS_FILE
 from pyanalysis.opencl.failures import FOLLOWS_FROM
 from pyanalysis.profile.finding import Finding
+from pyanalysis.summary.host.harmless_calls import RELEASE
 from pyanalysis.summary.totals import CallFigures
 from pyanalysis.text import count, listed
 
@@ -39,14 +40,16 @@ def _first_cause(call: CallFigures, suspects: Sequence[CallFigures]) -> CallFigu
 
 def _finding(call: CallFigures, later: Sequence[str], analysis: Analysis) -> Finding:
     """`later` are the functions whose failures follow from its errors."""
-    retried = min(sum(one.retried_calls[call.function] for one in analysis.api_usage), call.failed)
+    harmless = min(sum(one.harmless_calls[call.function] for one in analysis.api_usage), call.failed)
     sentences = [*_what_failed(call, analysis)]
-    if retried:
-        sentences.append(f"The program tried {retried:,} of them again, with success.")
+    if harmless and call.function.startswith(RELEASE):
+        sentences.append(f"In {harmless:,} of them the handle was NULL, which does no harm.")
+    elif harmless:
+        sentences.append(f"The program tried {harmless:,} of them again, with success.")
     if later:
         rest = [count(len(later) - _MAX_NAMED, "more function")] * (len(later) > _MAX_NAMED)
         sentences.append(f"That would explain the errors of {listed([*later[:_MAX_NAMED], *rest])}.")
-    is_error = bool(later) or retried < call.failed
+    is_error = bool(later) or harmless < call.failed
     change = f"Check the result of each call; {_SHOWN}" if is_error else f"Nothing need change; {_SHOWN}"
     return host_finding(
         id="failed-call",

@@ -62,8 +62,8 @@ class ApiUsage:
     """The names of the kernels that may have been launched with different arguments."""
     build_error: str | None
     """The first error in the log of a failed build."""
-    retried_calls: Counter[str]
-    """By function, the failed calls that a later try made good."""
+    harmless_calls: Counter[str]
+    """By function, the failed calls that a later try made good, or that released NULL."""
 
 
 def api_usage(
@@ -76,7 +76,7 @@ def api_usage(
     reallocations: Iterable[Reallocations],
     programs: Iterable[BuiltProgram],
     repeated_builds: Iterable[RepeatedBuild],
-    retried_calls: Counter[str],
+    harmless_calls: Counter[str],
 ) -> ApiUsage:
     unreleased, made = _objects(process, scan, stacks)
     if not process.complete or misses_calls(process):
@@ -97,7 +97,7 @@ def api_usage(
         shares_memory=not made.isdisjoint(_FREED_BY),
         varied_kernels=_varied_kernels(process, scan),
         build_error=_build_error(process),
-        retried_calls=retried_calls,
+        harmless_calls=harmless_calls,
     )
 
 

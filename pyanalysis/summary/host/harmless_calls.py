@@ -1,7 +1,8 @@
-"""Failed calls that were only a first try: the program asked for the same thing again, and got it."""
+"""Failed calls that did no harm: a first try that the program made good, or a release of NULL."""
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -27,7 +28,8 @@ _SUBJECTS = {
 
 Buffers and kernels are absent, since nothing tells a second try from the next object.
 """
-_BETWEEN_TRIES = ("clGet", "clRetain", "clRelease", "clFlush", "clFinish")
+RELEASE = "clRelease"
+_BETWEEN_TRIES = ("clGet", "clRetain", RELEASE, "clFlush", "clFinish")
 _MAX_EXAMINED_CALLS = 20_000
 """Failures after these count as never repeated, so that the time stays bounded."""
 _ROWS_AT_A_TIME = 32
@@ -35,12 +37,24 @@ _ROWS_AT_A_TIME = 32
 _Row = dict[str, Any]
 
 
-def retried_calls(process: Process, calls: CallBatches, scan: CallScan) -> Counter[str]:
-    """How many of each function's failed calls were made good."""
-    retried = Counter(_retried_builds(process))
-    if any(stats.errors and _family(name) for name, stats in scan.by_function.items()):
-        retried.update(_retried_at_once(calls))
-    return retried
+def harmless_calls(process: Process, calls: CallBatches, scan: CallScan) -> Counter[str]:
+    """How many of each function's failed calls did no harm."""
+    harmless = Counter(_retried_builds(process))
+    failing = [name for name, stats in scan.by_function.items() if stats.errors]
+    if any(map(_family, failing)):
+        harmless.update(_retried_at_once(calls))
+    if any(name.startswith(RELEASE) for name in failing):
+        harmless.update(_null_releases(calls))
+    return harmless
+
+
+def _null_releases(calls: CallBatches) -> Iterator[str]:
+    """Programs tidy up as they would with `free`, which takes NULL."""
+    for row in islice(_from_failures(calls, {}), _MAX_EXAMINED_CALLS):
+        if row["result"] and (row["function"] or "").startswith(RELEASE):
+            with suppress(arguments.DamagedArgumentsError):
+                if arguments.unpack(row["arguments"]) == [None]:
+                    yield row["function"]
 
 
 def _retried_builds(process: Process) -> Iterator[str]:
