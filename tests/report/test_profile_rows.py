@@ -19,3 +19,15 @@ def test_a_long_file_name_gives_way_to_the_kernel_and_the_line(pipeline):
     assert heading.endswith("worst line")
     assert row.startswith("  naive")
     assert row.endswith("…:32")
+
+
+def test_where_room_is_short_a_launchs_number_stays_whole(pipeline):
+    report = pyanalysis.analyse(pipeline)
+    naive = next(one for one in report.profiles if one.kernel == "naive")
+    launches = tuple(replace(naive, launch_index=index) for index in (7, 1441))
+    report = replace(report, profiles=launches)
+    roomy, narrow = (
+        [one.kernel + one.marks for one in profiles._names(report, launches, room)] for room in (30, 15)
+    )
+    assert roomy == ["naive (launch 7)", "naive (launch 1,441)"]
+    assert narrow == ["naive (#7)", "naive (#1,441)"]

@@ -167,6 +167,17 @@ def test_times_in_two_modes_name_a_typical_slow_launch(process):
     assert any(f"-k k --launch-skip {index} " in report.suggestions[0].command for index in slow)
 
 
+@pytest.mark.parametrize(("other_ns", "is_shown"), [(10**6, True), (10**9, False)])
+def test_two_modes_of_a_cold_kernel_stay_off_the_first_screen(process, other_ns, is_shown):
+    shape = varying_shape(process)
+    for index in range(60):
+        process.launch(shape, (200_000 if index % 5 == 3 else 20_000) + index)
+    process.launch(process.shape(process.kernel("other")), other_ns)
+    report = report_of(process)
+    assert ("bimodal" in pyanalysis.to_text(report)) == is_shown
+    assert "bimodal" in pyanalysis.to_text(report, everything=True)
+
+
 @pytest.mark.parametrize(
     ("varies", "durations"),
     [(False, [20_000, 200_000] * 30), (True, [4000, 15_000] * 30), (True, [100_000, 500_000] * 4)],

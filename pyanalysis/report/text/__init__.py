@@ -19,6 +19,7 @@ from pyanalysis.report.tuning.wording import patch_command
 from pyanalysis.text import duration, listed, place, signal_name
 
 SCREEN_LINES = 50
+_HOT_SHARE = 0.01
 _HELD_UP_FACTOR, _HELD_UP_NS = 20, 50_000_000
 """More than cold caches or a preemption add to a launch."""
 
@@ -240,7 +241,10 @@ def _remarks(page: Page, report: Report, notes: list[str], room: _Room) -> None:
     page.blank()
     for note in notes:
         page.paragraph(styled(("! ", "yellow")), note, max_lines=None if is_whole else 4)
-    for suggestion in report.suggestions[: room.suggestions]:
+    hot = {one.id for one in report.kernels if (one.device_ns or 0) >= _HOT_SHARE * report.device_ns}
+    for suggestion in [one for one in report.suggestions if is_whole or one.kernel_id in hot][
+        : room.suggestions
+    ]:
         page.paragraph(styled(("! ", "yellow")), suggestion.message)
         page.whole("  ", (suggestion.command, "cyan"))
 

@@ -155,15 +155,23 @@ def _place_cell(file: str | None, line: int | None, room: int, after: str = "") 
 
 
 def _names(report: Report, profiles: Sequence[Profile], room: int) -> list[names.Name]:
-    """Each with what tells it from the other profiles of that name."""
-    entries = []
-    for profile in profiles:
-        kernel = report.kernel(profile.kernel_id)
-        marks = [kernel.short_variant] if kernel and kernel.short_variant else []
-        if sum(one.is_replayed for one in report.profiles_of(profile.kernel_id)) > 1:
-            marks.insert(0, f"launch {profile.launch_index:,}")
-        entries.append((profile.kernel, ", ".join(marks), profile.kernel_id))
-    return names.fitted(entries, room)
+    """Each with what tells it from the other profiles of that name. With little room, `launch 3` is `#3`."""
+
+    def fitted(launch: str) -> list[names.Name]:
+        entries = []
+        for profile in profiles:
+            kernel = report.kernel(profile.kernel_id)
+            marks = [kernel.short_variant] if kernel and kernel.short_variant else []
+            if sum(one.is_replayed for one in report.profiles_of(profile.kernel_id)) > 1:
+                marks.insert(0, f"{launch}{profile.launch_index:,}")
+            entries.append((profile.kernel, ", ".join(marks), profile.kernel_id))
+        return names.fitted(entries, room)
+
+    in_full = fitted("launch ")
+    fits = all(
+        name.kernel == one.kernel and not name.under for name, one in zip(in_full, profiles, strict=True)
+    )
+    return in_full if fits else fitted("#")
 
 
 def _lines(profile: Profile, *, everything: bool) -> tuple[str, Sequence[LineFigures]]:
