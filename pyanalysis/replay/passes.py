@@ -50,6 +50,9 @@ def run_passes(
     for section in chosen_sections(request.settings, [] if checkpoint.status().has_results else [TIMING]):
         result = ahead.get((request, section.name)) or run_pass(worker, request, section, retry=is_used)
         collected[section.name] = result
+        if section.name == TIMING and result.status == "not-repeatable":
+            # With every core busy, one thread may have run all the work-groups, which hides a race.
+            ahead = {key: one for key, one in ahead.items() if one.status == result.status}
         if section.name == TIMING and result.status in ("failed", "skipped"):
             if result.status == "failed" and where.same_device and (cause := checkpoint.host_interference):
                 collected[TIMING] = Collected(

@@ -7,8 +7,10 @@ import pytest
 
 import pyanalysis
 from pyanalysis.device.request import Settings
-from pyanalysis.replay import ahead, jobs
+from pyanalysis.replay import ahead, jobs, passes
 from pyanalysis.replay.session import replay_trace
+from pyanalysis.sections.section import Collected
+from pyanalysis.trace.results import SAME_AS_PLAIN
 from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import WorkerLost
 from tests.replay.helper import checkpointed, script
@@ -77,3 +79,14 @@ def test_quick_builds_start_no_helper(replay):
 
 def test_what_a_helper_cannot_do_is_done_without_it(replay):
     assert len(replay(0, helpers_fail=True)["accesses"]) == 3
+
+
+def test_a_race_that_a_busy_machine_hid_from_a_helper_is_looked_at_again(recorded, tmp_path, monkeypatch):
+    def hidden(_, launches):
+        return {(request, "accesses"): Collected({}, "differs", SAME_AS_PLAIN) for request in launches}
+
+    monkeypatch.setattr(ahead, "_SLOW_S", 0)
+    monkeypatch.setattr(ahead, "collect", hidden)
+    monkeypatch.setattr(passes, "run_pass", lambda *_, **__: Collected(status="not-repeatable"))
+    replayed = replay_trace(shutil.copytree(recorded, tmp_path / "trace"), SETTINGS)
+    assert [one.statuses["accesses"].status for one in replayed] == ["not-repeatable"] * 3
