@@ -1,7 +1,7 @@
 /* A checkpoint only enqueues, and never waits: copies to shadow buffers behind the launch's wait list, the
- * kernel, copies again, and a marker. The application gets the marker as a proxy event. With the kernel's
- * own, another queue could overwrite the output, or the host could free its memory, while the second copies
- * still read it. */
+ * kernel, and copies again. The application gets a proxy event: a marker behind those, or the last copy's.
+ * With the kernel's own, another queue could overwrite the output, or the host could free its memory, while
+ * the second copies still read it. */
 #include "checkpoint/checkpoint.h"
 
 #include <stdlib.h>
@@ -127,7 +127,7 @@ static cl_event complete(const struct attempt *attempt, const struct launch *lau
     int64_t start_ns = clock_system_ns();
     struct capture *capture = attempt->capture;
     const struct object *device = launch->queue->queue.device;
-    cl_event marker = capture->context ? copy_after(capture, launch, kernel_event) : NULL;
+    cl_event proxy = capture->context ? copy_after(capture, launch, kernel_event) : NULL;
     capture->id = ++last_id;
     capture->pick = attempt->choice.decision.pick;
     if (!capture_write_rows(capture))
@@ -140,7 +140,7 @@ static cl_event complete(const struct attempt *attempt, const struct launch *lau
         .launch_index = attempt->choice.launch_index,
         .enqueue_ns = attempt->spent_ns + clock_system_ns() - start_ns,
     });
-    return marker;
+    return proxy;
 }
 
 static cl_event after_launch(struct launch *launch, cl_int result, cl_event kernel_event) {
@@ -150,19 +150,19 @@ static cl_event after_launch(struct launch *launch, cl_int result, cl_event kern
         selection_rejected(launch, bindings, attempt ? attempt->choice.decision.pick : NULL);
     if (!attempt)
         return NULL;
-    cl_event marker = NULL;
+    cl_event proxy = NULL;
     if (kernel_event && attempt->choice.decision.device_ns)
         time_launch(launch->route, kernel_event, attempt->choice.decision.device_ns);
     if (attempt->capture) {
         if (kernel_event)
-            marker = complete(attempt, launch, kernel_event);
+            proxy = complete(attempt, launch, kernel_event);
         else
             capture_skip(attempt->capture, "the driver rejected the launch");
         store_submit(attempt->capture);
     }
     free(attempt);
     launch->hook_data = NULL;
-    return marker;
+    return proxy;
 }
 
 void checkpoint_register_hooks(void) {

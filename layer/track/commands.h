@@ -20,7 +20,7 @@ struct command {
     cl_event *event_at;
     cl_event event;
     cl_event *application_event;
-    /* A marker to hand out in place of `event`. */
+    /* The event to hand out in place of `event`. */
     cl_event proxy_event;
     /* Set once the application is known to get an event. */
     uint64_t event_id;

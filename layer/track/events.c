@@ -83,6 +83,9 @@ cl_int event_status(const struct route *route, cl_event event) {
 
 cl_int event_info(const struct call *call, cl_event event, cl_event_info name, size_t size, void *value,
                   size_t *size_out) {
+    /* A proxy event may be a checkpoint's last copy, which that holds until it is stored. */
+    if (call->subject && call->subject->event.timed)
+        watch_before_query(call, name);
     cl_int result = call->route->cl.clGetEventInfo(event, name, size, value, size_out);
     if (result != CL_SUCCESS || !value || !call->subject)
         return result;

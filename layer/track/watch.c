@@ -443,7 +443,8 @@ void watch_poll_all(struct thread *thread) {
 
 void watch_before_query(const struct call *call, cl_uint name) {
     if (name == CL_CONTEXT_REFERENCE_COUNT || name == CL_QUEUE_REFERENCE_COUNT ||
-        name == CL_MEM_REFERENCE_COUNT || name == CL_KERNEL_REFERENCE_COUNT) {
+        name == CL_MEM_REFERENCE_COUNT || name == CL_KERNEL_REFERENCE_COUNT ||
+        name == CL_EVENT_REFERENCE_COUNT) {
         watch_poll_all(call->thread);
         if (may_await_checkpoints(call->thread))
             hooks->after_wait();

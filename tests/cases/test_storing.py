@@ -17,8 +17,9 @@ def test_thread_is_not_cancelled_while_it_waits_for_a_checkpoint(trace):
     assert (recorded.stdout, outcomes(recorded.process)) == ("has_waited = 1\n", ["stored"])
 
 
-def test_checkpoint_of_an_ended_launch_is_released_before_a_reference_count_is_given(trace):
-    record(trace, case("storing", "counts_after_polling"), "--checkpoint", status=None)
+@pytest.mark.parametrize("name", ["counts_after_polling", "event_count_after_polling"])
+def test_checkpoint_of_an_ended_launch_is_released_before_a_reference_count_is_given(trace, name):
+    record(trace, case("storing", name), "--checkpoint", status=None)
     assert outcomes(Recorded(trace).process) == ["stored"]
 
 

@@ -84,6 +84,18 @@ static void overtakes(void) {
     SHOW(first_of(buffer));
 }
 
+/* Here the application's event is one that the checkpoint holds too. */
+static void event_count_after_polling(void) {
+    prepare();
+    cl_uint references = 0;
+    cl_command_queue queue = host_queue(&host, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    launch_on(queue, large_adder(), NULL, &awaited);
+    CHECK(clFlush(queue));
+    await_by_polling(awaited);
+    CHECK(clGetEventInfo(awaited, CL_EVENT_REFERENCE_COUNT, sizeof references, &references, NULL));
+    raise(SIGKILL);
+}
+
 /* Tells whether the layer reads the snapshots while the application could be inside the driver. */
 static void busy_after_launch(void) {
     prepare();
@@ -113,4 +125,4 @@ static void limited(void) {
 }
 
 MAIN(CASE(cancelled), CASE(counts_after_polling), CASE(gate_fails_before_two), CASE(busy_after_launch),
-     CASE(overtakes), CASE(limited))
+     CASE(overtakes), CASE(event_count_after_polling), CASE(limited))
