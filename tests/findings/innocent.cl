@@ -64,12 +64,42 @@ kernel void pairwise(global float *out, global const float *in, int n) {
     out[I] = pull;
 }
 
-kernel void quadrature(global float *out, global const float *in, int n) {
+kernel void sum_area(global float *out, global const float *in, int n) {
     local float parts[32];
     float area = 0;
     for (int k = 4 * n * I; k < 4 * n * (I + 1); k++) {
         float x = k * 1e-6f;
         area += x * (1 - x);
+    }
+    parts[get_local_id(0)] = area;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[I] = parts[31 - get_local_id(0)];
+}
+
+float logistic(float x) { return 3.7f * x * (1 - x); }
+
+kernel void settle(global float *out, global const float *in, int n) {
+    local float parts[32];
+    float x = in[I];
+    for (int k = 0; k < 8 * n; k++)
+        x = logistic(x);
+    parts[get_local_id(0)] = x;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[I] = parts[31 - get_local_id(0)];
+}
+
+float uniform(uint *state) {
+    *state = *state * 1664525u + 1013904223u;
+    return (*state >> 8) * 0x1p-24f;
+}
+
+kernel void sample_at_random(global float *out, global const float *in, int n) {
+    local float parts[32];
+    uint seed = I;
+    float area = 0;
+    for (int k = 0; k < 8 * n; k++) {
+        float x = uniform(&seed);
+        area += x * (1 - x) / (3 + x);
     }
     parts[get_local_id(0)] = area;
     barrier(CLK_LOCAL_MEM_FENCE);

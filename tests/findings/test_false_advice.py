@@ -55,7 +55,12 @@ def test_a_plain_sum_is_still_told_to_do_eight_trips_at_once(report):
 
 
 def test_a_sum_is_told_the_same_if_local_memory_only_gathers_it_at_the_end(report):
-    assert "8 trips of the loop at once, as one" in cpu._vectorised(profile_of(report, "quadrature"))
+    assert "8 trips of the loop at once, as one" in cpu._vectorised(profile_of(report, "sum_area"))
+
+
+@pytest.mark.parametrize("kernel", ["settle", "sample_at_random"])
+def test_trips_cannot_go_together_if_a_function_carries_their_state(report, kernel):
+    assert cpu._vectorised(profile_of(report, kernel)) is None
 
 
 def test_a_local_load_that_never_moves_in_its_loop_is_no_bank_conflict(report):

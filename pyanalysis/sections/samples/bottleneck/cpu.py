@@ -83,8 +83,7 @@ def _placed(found: Bottleneck, profile: Profile, sampling: Sampling) -> Bottlene
     top = next(iter(profile.time_by_line), None)
     if top is None or top.fraction >= unlocated:
         return _at_most_scalar_line(found, profile) or totals.with_hottest_line(found, profile)
-    loops = [one for one in profile.time_by_loop if one.fraction >= totals.MOST]
-    if loop := min(loops, key=lambda one: one.last_line - one.first_line, default=None):
+    if loop := totals.hot_loop(profile):
         words = f"The loop at {place(loop.file, loop.first_line)} takes {share(loop.fraction, 1)}."
         return replace(found, message=f"{found.message} {words}", file=loop.file, line=loop.first_line)
     words = f"No line has more than {share(top.fraction, 1)}, and {share(unlocated, 1)} has no line."

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.samples import Bottleneck
+from pyanalysis.profile.samples import Bottleneck, LoopTime
 from pyanalysis.text import place, share
 
 MOST = 0.5
@@ -71,3 +71,9 @@ def with_hottest_line(found: Bottleneck, profile: Profile) -> Bottleneck:
         f"{found.message} The hottest line is {place(top.file, top.line)}, with {share(top.fraction, 1)}."
     )
     return replace(found, message=message, file=top.file, line=top.line)
+
+
+def hot_loop(profile: Profile) -> LoopTime | None:
+    """The innermost loop that takes most of the time."""
+    loops = [one for one in profile.time_by_loop if one.fraction >= MOST]
+    return min(loops, key=lambda one: one.last_line - one.first_line, default=None)

@@ -9,7 +9,7 @@ from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.source_code import code_of_kernel, code_on
-from pyanalysis.profile.time_spent import cpu_samples, headroom
+from pyanalysis.profile.time_spent import Where, cpu_samples, headroom
 from pyanalysis.sections.samples.bottleneck import cpu, totals
 from pyanalysis.sections.samples.findings.lines import cpu_time_by_line, on_lines, only
 from pyanalysis.text import count, share
@@ -21,6 +21,7 @@ _SIDE_BY_SIDE = ("contiguous", "misaligned")
 _STEPS_BY_RANGE = re.compile("get_global_size|get_num_groups")
 _LOOP_HEADER = re.compile(r"\bfor\s*\([^;]*;[^;]*;[^)]*\)")
 _ASSIGNMENT = re.compile(r"\b(\w+)(?:\.\w+)?\s*([-+*/]?)=(?!=)([^;]*)")
+_PASSES_ADDRESS = re.compile(r"[(,]\s*&\s*\w")
 _FULL = 0.9
 _FREQUENT = 0.1
 """Of the busiest access's count. What runs less often does not decide how a loop can be written."""
@@ -157,6 +158,11 @@ def _vectorised(profile: Profile) -> str | None:
     return None
 
 
+def _lines_of_hot_loop(profile: Profile) -> set[Where]:
+    loop = totals.hot_loop(profile)
+    return {(loop.file, line) for line in range(loop.first_line, loop.last_line + 1)} if loop else set()
+
+
 def _is_recurrence(profile: Profile, accesses: Sequence[LineFigures]) -> bool:
     """Whether a trip needs what the one before has computed, other than a sum that it only adds to."""
     stores = [one for one in accesses if one.kind == "store" and one.trip_bytes]
@@ -167,8 +173,13 @@ def _is_recurrence(profile: Profile, accesses: Sequence[LineFigures]) -> bool:
     ):
         return True
     often = _FREQUENT * max((one.flops for one in profile.arithmetic), default=0)
-    lines = sorted({(one.file, one.line) for one in profile.arithmetic if one.flops >= often})
-    code = _LOOP_HEADER.sub(" ", "\n".join(code_on(profile, where) for where in lines))
+    lines = {(one.file, one.line) for one in profile.arithmetic if one.flops >= often}
+    if not accesses:
+        # The values come from somewhere: perhaps from a generator's integers, or back from a function.
+        lines |= _lines_of_hot_loop(profile)
+    code = _LOOP_HEADER.sub(" ", "\n".join(code_on(profile, where) for where in sorted(lines)))
+    if not accesses and _PASSES_ADDRESS.search(code):
+        return True
     for found in _ASSIGNMENT.finditer(code):
         name, operator, value = found.groups()
         own = re.compile(rf"\b{name}\b")
