@@ -106,6 +106,16 @@ kernel void sample_at_random(global float *out, global const float *in, int n) {
     out[I] = parts[31 - get_local_id(0)];
 }
 
+kernel void compact(global uint *out, global const uint *in, int n) {
+    local uint count;
+    if (get_local_id(0) == 0)
+        count = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int k = 0; k < n; k++)
+        if (in[I * n + k] & 1)
+            out[get_group_id(0) * 32 * n + atomic_inc(&count)] = I * n + k;
+}
+
 kernel void squares(global float *out, global const float *in, int n) {
     float y = 0, apart;
     for (int k = 4 * n * I; k < 4 * n * (I + 1); k++) {

@@ -40,6 +40,7 @@ def report(tmp_path_factory):
         pytest.param("smooth", "not-vectorised", id="each trip needs the last one's result"),
         pytest.param("scan", "not-vectorised", id="each trip stores the sum so far"),
         pytest.param("neighbours", "divergent-branch", id="a scan's step parts its group in one place"),
+        pytest.param("compact", "optimiser-changes-output", id="an atomic hands out places in any order"),
         pytest.param("exchange", "possible-aliasing", id="a macro holds a barrier"),
     ],
 )

@@ -470,8 +470,10 @@ def out_of_bounds(profile: Profile) -> Iterator[Finding]:
 
 
 def optimiser_changes_output(profile: Profile) -> Iterator[Finding]:
-    """Math functions may rightly round differently once they are vectorised or folded."""
-    if agreeing_build(profile) == "unoptimised" and not MATH_CALL.search(code_of_kernel(profile)):
+    """Math functions may rightly round differently in another build, and atomics go in another order."""
+    if agreeing_build(profile) != "unoptimised" or any(one.kind == "atomic" for one in profile.lines):
+        return
+    if not MATH_CALL.search(code_of_kernel(profile)):
         evidence = (
             "Built with -cl-opt-disable it gives another output than the application got. "
             "The driver miscompiles it, or it has a race or undefined behaviour."
