@@ -64,7 +64,7 @@ kernel void pairwise(global float *out, global const float *in, int n) {
     out[I] = pull;
 }
 
-kernel void quadrature(global float *out, global const float *in, int n) {
+kernel void sum_area(global float *out, global const float *in, int n) {
     local float parts[32];
     float area = 0;
     for (int k = 4 * n * I; k < 4 * n * (I + 1); k++) {
@@ -74,6 +74,46 @@ kernel void quadrature(global float *out, global const float *in, int n) {
     parts[get_local_id(0)] = area;
     barrier(CLK_LOCAL_MEM_FENCE);
     out[I] = parts[31 - get_local_id(0)];
+}
+
+float logistic(float x) { return 3.7f * x * (1 - x); }
+
+kernel void settle(global float *out, global const float *in, int n) {
+    local float parts[32];
+    float x = in[I];
+    for (int k = 0; k < 8 * n; k++)
+        x = logistic(x);
+    parts[get_local_id(0)] = x;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[I] = parts[31 - get_local_id(0)];
+}
+
+float uniform(uint *state) {
+    *state = *state * 1664525u + 1013904223u;
+    return (*state >> 8) * 0x1p-24f;
+}
+
+kernel void sample_at_random(global float *out, global const float *in, int n) {
+    local float parts[32];
+    uint seed = I;
+    float area = 0;
+    for (int k = 0; k < 8 * n; k++) {
+        float x = uniform(&seed);
+        area += x * (1 - x) / (3 + x);
+    }
+    parts[get_local_id(0)] = area;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[I] = parts[31 - get_local_id(0)];
+}
+
+kernel void compact(global uint *out, global const uint *in, int n) {
+    local uint count;
+    if (get_local_id(0) == 0)
+        count = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int k = 0; k < n; k++)
+        if (in[I * n + k] & 1)
+            out[get_group_id(0) * 32 * n + atomic_inc(&count)] = I * n + k;
 }
 
 kernel void squares(global float *out, global const float *in, int n) {
