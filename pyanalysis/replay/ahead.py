@@ -53,7 +53,7 @@ def collect(worker: Worker, launches: Mapping[Request, Checkpoint]) -> Ahead:
 def _of_kernel(requests: Sequence[Request], step: progress.ProgressLine, worker: Worker) -> Ahead:
     """It ends at the first failure, which may be the pool's interrupt."""
     found = {}
-    with suppress(ReplayFailed):
+    with suppress(ReplayFailed, OSError):
         for request in requests:
             sections = chosen_sections(request.settings)
             worker.call(jobs.precompile, request, [one.name for one in sections])
