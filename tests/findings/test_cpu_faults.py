@@ -66,6 +66,16 @@ def test_a_wide_access_is_told_to_take_only_the_neighbours_that_share_its_cache_
     assert "4 neighbours in each trip" in finding.change
 
 
+def test_a_loop_with_a_barrier_has_no_stride_since_neighbours_take_turns_in_it(faults):
+    profile, line = profile_of(faults, "scale"), line_of("scale")
+    sources = {
+        file: (*lines[: line - 1], f"{lines[line - 1].partition('//')[0]} barrier(1);", *lines[line:])
+        for file, lines in profile.sources.items()
+    }
+    assert list(cache_stride(profile))
+    assert not list(cache_stride(replace(profile, sources=sources)))
+
+
 def test_a_gpus_advice_to_undo_a_cpus_fix_stands_apart_with_no_time(faults):
     (finding,) = (one for one in findings_of(faults, "scale", FIXED_ITEMS) if one.id == "uncoalesced-access")
     assert (finding.applies_to, finding.estimated_saving_ns) == ("sm_90", None)

@@ -8,7 +8,8 @@ from pyanalysis.grouping import grouped
 from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.source_code import code_of_kernel, code_on
+from pyanalysis.profile.samples import LoopTime
+from pyanalysis.profile.source_code import code_of_kernel, code_on, with_macros
 from pyanalysis.profile.time_spent import Where, cpu_samples, headroom
 from pyanalysis.sections.samples.bottleneck import cpu, totals
 from pyanalysis.sections.samples.findings.lines import cpu_time_by_line, on_lines, only
@@ -51,7 +52,19 @@ def cache_stride(profile: Profile) -> Iterator[Finding]:
 
 def _is_in_loop(profile: Profile, access: LineFigures) -> bool:
     """Caches hold the lines of a few trips until the next work-item comes for them."""
-    return access.executions >= _VECTOR_ITEMS * math.prod(profile.global_size)
+    is_often = access.executions >= _VECTOR_ITEMS * math.prod(profile.global_size)
+    return is_often and not _has_barrier_in_loop(profile, access)
+
+
+def _has_barrier_in_loop(profile: Profile, access: LineFigures) -> bool:
+    """A core then runs one trip for all of a group's work-items before the next."""
+    around = (one for one in profile.time_by_loop if (access.file, access.line) in _lines_of(one))
+    lines = min(map(_lines_of, around), key=len, default=set())
+    return "barrier" in with_macros(profile, "\n".join(code_on(profile, where) for where in lines))
+
+
+def _lines_of(loop: LoopTime | None) -> set[Where]:
+    return {(loop.file, line) for line in range(loop.first_line, loop.last_line + 1)} if loop else set()
 
 
 def _step_bytes(profile: Profile, access: LineFigures) -> int:
@@ -158,11 +171,6 @@ def _vectorised(profile: Profile) -> str | None:
     return None
 
 
-def _lines_of_hot_loop(profile: Profile) -> set[Where]:
-    loop = totals.hot_loop(profile)
-    return {(loop.file, line) for line in range(loop.first_line, loop.last_line + 1)} if loop else set()
-
-
 def _is_recurrence(profile: Profile, accesses: Sequence[LineFigures]) -> bool:
     """Whether a trip needs what the one before has computed, other than a sum that it only adds to."""
     stores = [one for one in accesses if one.kind == "store" and one.trip_bytes]
@@ -176,7 +184,7 @@ def _is_recurrence(profile: Profile, accesses: Sequence[LineFigures]) -> bool:
     lines = {(one.file, one.line) for one in profile.arithmetic if one.flops >= often}
     if not accesses:
         # The values come from somewhere: perhaps from a generator's integers, or back from a function.
-        lines |= _lines_of_hot_loop(profile)
+        lines |= _lines_of(totals.hot_loop(profile))
     code = _LOOP_HEADER.sub(" ", "\n".join(code_on(profile, where) for where in sorted(lines)))
     if not accesses and _PASSES_ADDRESS.search(code):
         return True
