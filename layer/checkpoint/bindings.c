@@ -149,3 +149,16 @@ uint64_t bindings_values_hash(const struct bindings *bindings) {
     }
     return sum;
 }
+
+/* Types are not known here. A float from 2^-95 up, read as an integer, is beyond the limit, as is any negative
+ * number. */
+uint32_t bindings_count(const struct bindings *bindings, cl_uint index) {
+    enum { LIMIT = 1 << 28 };
+    if (index >= bindings->count || bindings->arguments[index].form != BINDING_VALUE)
+        return 0;
+    const struct binding *binding = &bindings->arguments[index];
+    uint64_t value = binding->size == sizeof(uint32_t)   ? *(const uint32_t *)binding->value
+                     : binding->size == sizeof(uint64_t) ? *(const uint64_t *)binding->value
+                                                         : 0;
+    return value < LIMIT ? (uint32_t)value : 0;
+}

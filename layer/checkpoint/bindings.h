@@ -51,3 +51,5 @@ void bindings_free(struct object *kernel);
 uint64_t bindings_footprint_bytes(const struct bindings *bindings);
 /* A hash of the arguments that are passed by value. */
 uint64_t bindings_values_hash(const struct bindings *bindings);
+/* An argument's value, if it could be a count, such as of a loop's trips; else 0. */
+uint32_t bindings_count(const struct bindings *bindings, cl_uint index);

@@ -1,7 +1,8 @@
 /* A family is a kernel's launches with one local size, whatever their number of work-groups. Nothing says
  * whether a launch will be the last, so a family's first is taken at once, and so is one that dwarfs all
- * before it. Any other must show something that no pick does, and the launches since the last pick must have
- * earned its copies. So a kernel that runs little gets one checkpoint, and a hot one gets a typical one. */
+ * before it or seems to end a warm-up. Any other must show something that no pick does, and the launches since
+ * the last pick must have earned its copies. So a kernel that runs little gets one checkpoint, and a hot one
+ * gets a typical one. */
 #include "checkpoint/history.h"
 
 #include <math.h>
@@ -25,6 +26,9 @@ enum {
     REACH_FACTOR = 4,
     /* Fewer launches than this show no trend. */
     TREND_LAUNCHES = 16,
+    /* Within a warm-up's few launches, no step's number grows by this factor, even if it doubles. */
+    WARM_UP_LAUNCHES = 3,
+    HIGHER_COUNT_FACTOR = 10,
     OTHER_TIMES = 3,
     RECENT_TIMES = 3,
     /* In one launch, a smaller difference is within the noise of a busy machine. */
@@ -153,7 +157,7 @@ static struct survey survey_picks(const struct history *history, const struct pi
     struct survey survey = {.nearest = INFINITY};
     for (const struct pick *pick = history->picks; pick; pick = pick->earlier) {
         survey.picks[pick->motive]++;
-        survey.earned_picks += pick->motive != NEW_FAMILY && pick->motive != LARGER;
+        survey.earned_picks += pick->motive > HIGHER_COUNT;
         survey.max_work_items = larger(survey.max_work_items, pick->work_items);
         survey.max_bytes = pick->bytes > survey.max_bytes ? pick->bytes : survey.max_bytes;
         double factor = factor_between(pick->work_items, launch->work_items);
@@ -215,6 +219,19 @@ static bool is_worth_a_retry(const struct pick *last, const struct pick *launch,
            bindings_values_hash(bindings) != last->values;
 }
 
+/* A warm-up often differs from the work only in a count of trips, and the work may be one launch, whose time
+ * comes too late. A count that was 0 says nothing, since steps and offsets start there. */
+static bool ends_a_warm_up(const struct shape *shape, const struct bindings *bindings) {
+    if (!shape->pick || shape->launches > WARM_UP_LAUNCHES + 1)
+        return false;
+    for (cl_uint index = 0; index < COUNTED_ARGUMENTS; index++) {
+        uint32_t before = shape->pick->counts[index];
+        if (before > 0 && bindings_count(bindings, index) / HIGHER_COUNT_FACTOR >= before)
+            return true;
+    }
+    return false;
+}
+
 /* Sets the motive of a launch that is wanted. The history does not have the launch yet. */
 static bool is_wanted(const struct history *history, const struct shape *shape, struct pick *launch,
                       const struct bindings *bindings) {
@@ -227,6 +244,9 @@ static bool is_wanted(const struct history *history, const struct shape *shape, 
     launch->motive = LARGER;
     if (items > history->work_items * ALIKE_FACTOR ||
         (launch->bytes > 0 && launch->bytes / ALIKE_FACTOR >= survey.max_bytes))
+        return true;
+    launch->motive = HIGHER_COUNT;
+    if (!survey.picks[HIGHER_COUNT] && ends_a_warm_up(shape, bindings))
         return true;
     if (launch->earned_bytes - last->earned_bytes < (double)launch->bytes * (1 + survey.earned_picks))
         return false;
@@ -296,6 +316,8 @@ struct decision history_add(struct history *history, const struct range *range,
     pick->earlier = history->picks;
     pick->history = history;
     pick->values = bindings_values_hash(bindings);
+    for (cl_uint index = 0; index < COUNTED_ARGUMENTS; index++)
+        pick->counts[index] = bindings_count(bindings, index);
     pick->neighbours_ns = recent_ns(shape);
     history->picks = pick;
     set_pick(shape, pick);

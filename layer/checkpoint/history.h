@@ -7,11 +7,13 @@
 
 struct history;
 
-/* The rule that chose a launch. */
-enum motive { NEW_FAMILY, LARGER, FREQUENT, OTHER_SIZE, OTHER_TIME, RETRY, MOTIVE_COUNT };
+/* The rule that chose a launch. Those after HIGHER_COUNT have to be earned. */
+enum motive { NEW_FAMILY, LARGER, HIGHER_COUNT, FREQUENT, OTHER_SIZE, OTHER_TIME, RETRY, MOTIVE_COUNT };
 
 /* What became of its checkpoint, where another launch might do better. */
 enum fate { KEPT, CHANGED_NOTHING, FOUND_NO_ROOM };
+
+enum { COUNTED_ARGUMENTS = 16 };
 
 /* A launch that was chosen. Once the driver has accepted it, this is never freed. */
 struct pick {
@@ -22,6 +24,8 @@ struct pick {
     uint64_t family;
     uint64_t shape;
     uint64_t values;
+    /* Its first arguments, as `bindings_count` reads them. */
+    uint32_t counts[COUNTED_ARGUMENTS];
     double work_items;
     uint64_t bytes;
     /* The kernel's launches before it, and what they had earned. */

@@ -137,12 +137,37 @@ def test_one_long_launch_after_a_warm_up_earns_the_next_a_checkpoint(trace, stat
         import time
         program = build("kernel void k(global uint *a, uint item_us) { *a += item_us; }")
         data = buffer(np.ones(16 << 20, np.uint32))
-        for item_us in (1, 200_000, 200_000):
+        for item_us in (25_000, 200_000, 200_000):
             launch(program, "k", (1,), (1,), data, np.uint32(item_us))
             time.sleep(0.5)  # The driver's callback, which gives the time, may follow the wait.
     """)
     checkpointed(trace, host, env=stated)
     assert [one.launch_index for one in all_checkpoints(trace)] == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "expected"),
+    [
+        ("uint", [1, 1000], [0, 1]),
+        ("ulong", [2, 2, 2, 20], [0, 3]),
+        ("uint", [1, 10, 100, 1000], [0, 1]),
+        ("uint", [1, 2, 4, 8, 16, 32], [0]),
+        ("uint", [0, 16, 32, 48], [0]),
+        ("int", [1, -1], [0]),
+        ("float", [0.001, 1000], [0]),
+        ("double", [0.001, 1000], [0]),
+    ],
+)
+def test_launch_with_a_far_higher_count_than_a_warm_up_is_taken_at_once(trace, kind, values, expected):
+    host = script(f"""
+        from pyopencl import cltypes
+        program = build("kernel void k(global uint *a, {kind} value) {{ *a += 1; }}")
+        data = buffer(np.ones(8 << 20, np.uint32))
+        for value in {values}:
+            launch(program, "k", (1,), (1,), data, cltypes.{kind}(value))
+    """)
+    checkpointed(trace, host, env=icd.environment("zero-times"))
+    assert [one.launch_index for one in all_checkpoints(trace)] == expected
 
 
 def test_local_size_that_a_tuner_settles_on_is_taken(taken):
@@ -217,8 +242,8 @@ def test_same_shape_over_much_more_memory_is_taken_again(taken):
 
 
 def test_same_shape_with_much_more_work_is_taken_again(taken):
-    chosen = taken([launches("alpha", item_us=1), launches("alpha", item_us=100, times=8)])
-    assert [int.from_bytes(one.arguments[1].value, "little") for one in chosen] == [1, 100]
+    chosen = taken([launches("alpha", item_us=12), launches("alpha", item_us=100, times=8)])
+    assert [int.from_bytes(one.arguments[1].value, "little") for one in chosen] == [12, 100]
 
 
 def test_report_gives_the_command_that_takes_a_slow_launch_of_one_shape(taken, tmp_path):
@@ -230,7 +255,7 @@ def test_report_gives_the_command_that_takes_a_slow_launch_of_one_shape(taken, t
 
 
 def test_report_warns_where_a_warm_up_stands_for_the_real_work(taken, stated, tmp_path):
-    taken([launches("alpha"), launches("alpha", item_us=100, times=2)])
+    taken([launches("alpha", item_us=12), launches("alpha", item_us=100, times=2)])
     replay_plainly(tmp_path / "trace", "--sections", "timing", env=stated)
     assert "far shorter than most of its shape" in " ".join(
         clprof("report", tmp_path / "trace").stdout.split()
