@@ -2,6 +2,7 @@
 
 import math
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ MAX_BYTES = 1792 << 20
 MAX_WATCHED_BYTES = 24 << 20
 """Oclgrind's race detector takes 48 bytes for each byte of global memory, and more for each access."""
 
+_CUT_STEP_BYTES = 4096
 _MAX_GROWTH = 16
 _MAX_MESSAGES = 50_000
 _MIN_LIMIT_S = 1.0
@@ -237,16 +239,17 @@ def check_launch(
 def _cut_sizes(checkpoint: Checkpoint) -> dict[int, int] | None:
     """The bytes to keep of each memory that must be cut for the race detector; None if no cut will do."""
 
-    def kept_bytes(memory: Memory, pieces: int) -> int:
+    def kept_bytes(memory: Memory, length: int) -> int:
         users = [one for one in checkpoint.arguments if one.memory == memory.index]
-        last_start = max(one.offset for one in users)
-        ends = [piece.offset for piece in memory.pieces if piece.offset > last_start]
-        is_whole = len(ends) < pieces or any(one.image for one in users)
-        return memory.size_bytes if is_whole else ends[pieces - 1]
+        if any(one.image for one in users):
+            return memory.size_bytes
+        return min(max(one.offset for one in users) + length, memory.size_bytes)
 
-    memories = checkpoint.memories
-    for pieces in range(max((len(one.pieces) for one in memories), default=1), 0, -1):
-        kept = [(one, kept_bytes(one, pieces)) for one in memories]
-        if sum(end * copies_of(one) for one, end in kept) <= MAX_WATCHED_BYTES:
-            return {one.index: end for one, end in kept if end < one.size_bytes}
-    return None
+    def watched_bytes(length: int) -> int:
+        return sum(kept_bytes(one, length) * copies_of(one) for one in checkpoint.memories)
+
+    lengths = range(_CUT_STEP_BYTES, MAX_WATCHED_BYTES + 1, _CUT_STEP_BYTES)
+    if not (fitting := bisect_right(lengths, MAX_WATCHED_BYTES, key=watched_bytes)):
+        return None
+    kept = ((one, kept_bytes(one, lengths[fitting - 1])) for one in checkpoint.memories)
+    return {one.index: end for one, end in kept if end < one.size_bytes}

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyanalysis.device.pinned import pinned_bytes
 from pyanalysis.opencl import unwrapped
 from pyanalysis.trace.checkpoints import Argument, Image, Memory, Piece
-from pyanalysis.trace.storage.blobs import BlobStore, blob_bytes, blob_name
+from pyanalysis.trace.storage.blobs import BlobStore, blob_name
 from pyanalysis.worker.errors import ReplaySkipped
 
 Bytes = NDArray[np.uint8]
@@ -98,7 +98,7 @@ class DeviceMemory(ABC):
             self._held[piece] = None
 
     def _recorded(self, piece: Piece, room: Bytes) -> Bytes:
-        content = room[: blob_bytes(piece.before)]
+        content = room[: piece.size_bytes]
         with self._blobs.path(piece.before).open("rb", buffering=0) as file:
             file.readinto(content.data)
         return content
@@ -121,7 +121,7 @@ class DeviceMemory(ABC):
     def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
         """What the pieces hold now. Each content lasts only until the next."""
         for piece in pieces:
-            content = self._scratch[: blob_bytes(piece.before)]
+            content = self._scratch[: piece.size_bytes]
             self._read(piece.offset, content)
             yield piece, content
 
@@ -178,7 +178,7 @@ class _MappedMemory(_BufferMemory):
 
     @contextmanager
     def _mapped(self, piece: Piece, access: cl.map_flags) -> Iterator[Bytes]:
-        span = piece.offset, (blob_bytes(piece.before),), np.dtype(np.uint8)
+        span = piece.offset, (piece.size_bytes,), np.dtype(np.uint8)
         # pyopencl's annotation leaves out the event that it returns too.
         content, _ = cast(Any, cl.enqueue_map_buffer(self._queue, self._buffer, access, *span))
         try:
@@ -307,11 +307,11 @@ def _svm_block(queue: cl.CommandQueue, size_bytes: int) -> cl.SVMAllocation:
 
 
 def _bytes_in(pieces: Iterable[Piece]) -> int:
-    return sum(blob_bytes(piece.before) for piece in pieces)
+    return sum(piece.size_bytes for piece in pieces)
 
 
 def largest_piece_bytes(memories: Sequence[Memory]) -> int:
-    return max((blob_bytes(piece.before) for memory in memories for piece in memory.pieces), default=0)
+    return max((piece.size_bytes for memory in memories for piece in memory.pieces), default=0)
 
 
 def allocate(

@@ -11,7 +11,6 @@ from pyanalysis.device.runner import argument_at
 from pyanalysis.instrument.frontend import declarations
 from pyanalysis.text import count, listed
 from pyanalysis.trace.results import SAME_AS_PLAIN
-from pyanalysis.trace.storage.blobs import blob_bytes
 from pyanalysis.worker.errors import ReplayFailed
 
 _RACE_CHECK_S = 2.0
@@ -52,7 +51,7 @@ def _varying_arguments(launch: Launch) -> list[str]:
         f"argument {one.index}" + (f" (`{names[one.index]}`)" if names.get(one.index) else "")
         for one in checkpoint.arguments
         if any(
-            one.memory == memory and -blob_bytes(piece.before) < piece.offset - one.offset < one.size_bytes
+            one.memory == memory and -piece.size_bytes < piece.offset - one.offset < one.size_bytes
             for memory, piece in varying
         )
     ]

@@ -3,7 +3,7 @@
 import os
 import resource
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -169,10 +169,16 @@ def _macros_and_folders(options: str) -> str:
     return " ".join(one for one in build_options.split(options) if one.startswith(("-D", "-U", "-I", "-i")))
 
 
+def _pieces_before(end: int, pieces: Sequence[Piece]) -> Iterator[Piece]:
+    for piece in pieces:
+        if (room := end - piece.offset) > 0:
+            yield piece if room >= piece.size_bytes else replace(piece, kept_bytes=room)
+
+
 def _cut(checkpoint: Checkpoint, sizes: Mapping[int, int]) -> Checkpoint:
     ends = {memory.index: memory.size_bytes for memory in checkpoint.memories} | dict(sizes)
     memories = (
-        replace(one, size_bytes=end, pieces=tuple(piece for piece in one.pieces if piece.offset < end))
+        replace(one, size_bytes=end, pieces=tuple(_pieces_before(end, one.pieces)))
         for one, end in zip(checkpoint.memories, ends.values(), strict=True)
     )
     arguments = (

@@ -88,6 +88,12 @@ class Piece:
     offset: int
     before: str
     after: str
+    kept_bytes: int | None = None
+    """Set where only the start of its blobs is to be restored."""
+
+    @property
+    def size_bytes(self) -> int:
+        return self.kept_bytes or blob_bytes(self.before)
 
 
 @dataclass(frozen=True)
@@ -105,7 +111,7 @@ class Memory:
     def is_tiled(self) -> bool:
         """Whether its pieces cover it exactly. A gap would stay unrestored, and an overrun land outside."""
         edges = [*(piece.offset for piece in self.pieces), self.size_bytes]
-        sizes = [blob_bytes(piece.before) for piece in self.pieces]
+        sizes = [piece.size_bytes for piece in self.pieces]
         return [0, *accumulate(sizes)] == edges and sizes == [blob_bytes(one.after) for one in self.pieces]
 
     def holds(self, argument: Argument) -> bool:

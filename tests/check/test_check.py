@@ -146,6 +146,22 @@ def test_a_race_is_found_in_the_start_of_a_buffer_too_large_to_watch_whole(trace
     assert document["launches"][0]["reason"] is None
 
 
+def test_a_race_is_found_where_not_even_one_piece_of_each_buffer_can_be_watched(trace, monkeypatch, capsys):
+    host = """
+        program = build('''kernel void k(global const int *a, global const int *b, global int *out) {
+            size_t i = get_global_id(0);
+            if (a[i] == 1 && b[i] == 2) out[i] += out[i + 1];
+        }''')
+        launch(program, "k", (1 << 20,), (4,), *(buffer(np.full((1 << 20) + 1, n, "i")) for n in (1, 2, 3)))
+    """
+    checkpointed(trace, script(host))
+    monkeypatch.setattr(launch, "MAX_WATCHED_BYTES", 1 << 20)
+    assert main(["check", str(trace), *AMPLE, "--format", "json"]) == 1
+    document = json.loads(capsys.readouterr().out)
+    assert [one["id"] for one in document["findings"]] == ["data-race"]
+    assert document["launches"][0]["reason"] is None
+
+
 def test_oclgrind_is_refused_more_memory_than_its_limit(trace, monkeypatch, capsys):
     # The race detector keeps some 70 bytes for each byte that each work-item reads: here, over 1 GiB.
     host = """
