@@ -4,9 +4,10 @@ import io
 from dataclasses import replace
 
 import pyanalysis
+from pyanalysis.experiment.check import Error
 from pyanalysis.report.suggestions import Commands, next_step
 from pyanalysis.report.tuning import text, wording
-from pyanalysis.tuning.result import TunedKernel
+from pyanalysis.tuning.result import Offer, TunedKernel
 
 KERNEL = TunedKernel("scale", "id", (64,), None, device="GPU", speed_up=1.0)
 
@@ -15,6 +16,11 @@ def test_a_kernel_for_which_the_time_ran_out_first_is_not_said_to_gain_nothing()
     assert wording.why_unchanged(KERNEL) == "no time to try a change"
     assert wording.why_unchanged(replace(KERNEL, is_exhausted=True)) == "nothing gained"
     assert wording.why_unchanged(replace(KERNEL, speed_up=None)) == "not tuned"
+
+
+def test_a_kernel_with_an_inexact_gain_is_not_said_to_gain_nothing():
+    offer = Offer("costly-operation", "Multiply", 70.0, "pow", Error(), "--rtol 1e-6")
+    assert wording.why_unchanged(replace(KERNEL, offers=(offer,))) == "faster only with a tolerance"
 
 
 def test_a_launch_that_gained_otherwise_than_its_kernel_says_so():

@@ -29,6 +29,8 @@ def output(kernel: TunedKernel) -> str:
 def why_unchanged(kernel: TunedKernel) -> str:
     if kernel.speed_up is None:
         return "not tuned"
+    if kernel.offers:
+        return "faster only with a tolerance"
     return "nothing gained" if kernel.tried or kernel.is_exhausted else "no time to try a change"
 
 
