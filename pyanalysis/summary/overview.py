@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pyanalysis.summary.process import Note, ProcessFigures, ProcessSummary
+from pyanalysis.summary.process import Note, ProcessFigures, ProcessSummary, working
 from pyanalysis.summary.replacements import ReplacementFigures, replacement_figures, replacement_notes
 from pyanalysis.summary.totals import (
     CallFigures,
@@ -58,9 +58,13 @@ class Overview:
         return self.kernel_ns + sum(commands.device_ns or 0 for commands in self.work)
 
     @property
+    def working_processes(self) -> tuple[ProcessFigures, ...]:
+        return working(self.processes)
+
+    @property
     def wall_ns(self) -> int:
-        """Summed over the processes."""
-        return sum(process.host_time.wall_ns for process in self.processes)
+        """Summed over the working processes."""
+        return sum(process.host_time.wall_ns for process in self.working_processes)
 
     def kernel(self, kernel_id: str) -> KernelFigures | None:
         return next((kernel for kernel in self.kernels if kernel.id == kernel_id), None)

@@ -4,6 +4,7 @@ A summary holds no open file and can be pickled, so processes can be summarised 
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -63,10 +64,17 @@ class ProcessFigures:
     checkpoints: CheckpointTime
     calls_in_flight: tuple[CallInFlight, ...]
     launches_in_flight: tuple[LaunchesInFlight, ...]
+    only_queries: bool = False
+    """Whether it only asked what there is, as MPI's daemons do to learn the machine's layout."""
 
     @property
     def device_wait_ns(self) -> int:
         return self.host_time.waiting_ns - self.compiling_wait_ns
+
+
+def working(processes: Sequence[ProcessFigures]) -> tuple[ProcessFigures, ...]:
+    """Those whose wall time counts: all that did more than query, or else all."""
+    return tuple([one for one in processes if not one.only_queries] or processes)
 
 
 @dataclass(frozen=True)
@@ -138,6 +146,7 @@ def summarise(process: Process) -> ProcessSummary:
             for row in process.calls_in_flight
         ),
         launches_in_flight=tuple(launches.in_flight.values()),
+        only_queries=not misses_calls(process) and all(one.startswith("clGet") for one in calls.by_function),
     )
     usage = api_usage(
         process,

@@ -12,7 +12,7 @@ from typing import Self
 
 from pyanalysis.grouping import grouped
 from pyanalysis.summary.kernel_times import kernel_times
-from pyanalysis.summary.process import ProcessSummary
+from pyanalysis.summary.process import ProcessSummary, working
 from pyanalysis.summary.totals import KernelFigures
 from pyanalysis.trace.command_kinds import is_work
 from pyanalysis.trace.storage.runs import Run
@@ -139,6 +139,7 @@ def _rank(
     rank: int, summaries: Sequence[ProcessSummary], run: Run | None, times: Counter[str]
 ) -> RankFigures:
     processes = [summary.process for summary in summaries]
+    host_times = [one.host_time for one in working(processes)]
     launches = [stats for summary in summaries for stats in summary.launches.shapes.values()]
     others = [stats for one in summaries for kind, stats in one.other_commands.items() if is_work(kind)]
     calls = (stats for summary in summaries for stats in summary.calls.values())
@@ -155,9 +156,9 @@ def _rank(
         signal=run.signal if run else None,
         calls=sum(stats.count for stats in calls),
         launches=sum(stats.count for stats in launches),
-        wall_ns=sum(process.host_time.wall_ns for process in processes),
-        application_ns=sum(process.host_time.application_ns for process in processes),
-        waiting_ns=sum(process.host_time.waiting_ns for process in processes),
+        wall_ns=sum(one.wall_ns for one in host_times),
+        application_ns=sum(one.application_ns for one in host_times),
+        waiting_ns=sum(one.waiting_ns for one in host_times),
         kernel_ns=times.total() if has_kernel_ns else None,
         device_ns=times.total() + others_ns if has_device_ns else None,
         is_estimate=any(stats.unsampled for stats in launches + others),

@@ -67,6 +67,19 @@ def test_ranges_hold_the_launches_made_in_them_and_a_pause_is_shown_apart(tmp_pa
     assert "solve" in pyanalysis.to_text(report)
 
 
+def test_a_process_that_only_lists_devices_adds_no_wall_time_to_one_that_works(tmp_path):
+    asks = compile_c('#include "host.h"\nint main(void) { cl_uint n; return clGetPlatformIDs(0, NULL, &n); }')
+    works = compile_c(HOST, flags=[f"-I{ROOT / 'pyanalysis' / 'include'}"])
+    record(tmp_path / "both", ["sh", "-c", '"$0" && "$1" 2', asks, works])
+    report = pyanalysis.analyse(tmp_path / "both")
+    times = {one.only_queries: one.host_time.wall_ns for one in report.processes}
+    assert (len(times), report.wall_ns) == (2, times[False])
+    assert "summed over" not in pyanalysis.to_text(report)
+
+    record(tmp_path / "alone", [asks])
+    assert pyanalysis.analyse(tmp_path / "alone").wall_ns > 0
+
+
 def test_a_blocking_read_is_time_spent_waiting(tmp_path):
     report = report_of(tmp_path, [2])
     calls = {call.function: call for call in report.calls}

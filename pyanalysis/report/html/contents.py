@@ -86,7 +86,8 @@ def label(profile: Profile, report: Report) -> str:
 
 def host_parts(report: Report) -> list[tuple[str, int]]:
     """Those that took any time, the longest first."""
-    parts = ((term, sum(part(one) or 0 for one in report.processes)) for term, part in HOST_PARTS.items())
+    working = report.working_processes
+    parts = ((term, sum(part(one) or 0 for one in working)) for term, part in HOST_PARTS.items())
     return sorted((part for part in parts if part[1]), key=lambda part: -part[1])
 
 

@@ -19,7 +19,7 @@ def host(page: Page, report: Report, *, everything: bool) -> None:
     wall_ns = report.wall_ns
     if not wall_ns or any(note.code == "extracted" for note in report.notes):
         return
-    times = [process.host_time for process in report.processes]
+    times = [process.host_time for process in report.working_processes]
     taken = sum(process.checkpoints.count for process in report.processes)
     stored = size(sum(process.checkpoints.stored_bytes for process in report.processes))
     waits = {call.function: call.blocked_ns for call in report.calls if call.function not in BUILDING}
