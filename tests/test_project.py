@@ -140,9 +140,10 @@ def test_generated_pages_are_current():
 
 
 NESTING = """
-import sys
+import os, sys
 from tests.support import started
 with started(["sh", "-c", "setsid sh -c 'echo ready; exec sleep 100' & wait"], stdout=None):
+    os.write(1, b"ready\\n")
     sys.stdin.readline()
 """
 
@@ -150,7 +151,8 @@ with started(["sh", "-c", "setsid sh -c 'echo ready; exec sleep 100' & wait"], s
 @pytest.mark.parametrize("is_killed", [False, True], ids=["the test ends", "pytest is killed"])
 def test_a_commands_child_in_a_session_of_its_own_does_not_outlive_the_test(is_killed):
     with started(python(NESTING)) as tests:
-        assert tests.stdout.readline() == "ready\n"
+        # One line says that the child has its session, and one that the reaper has been told of the command.
+        assert [tests.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
         tests.kill() if is_killed else tests.stdin.close()
         # The pipe ends only with the last process that has it.
         assert select.select([tests.stdout], [], [], 60)[0]
