@@ -98,7 +98,9 @@ def next_step(
     if any(one.tried and not one.is_exhausted for one in tuned):
         return Suggestion("try more changes", commands.on_trace("tune"))
     if annotated := [one for one in analysis.profiles if one.lines]:
-        at_fault = (one.kernel for one in findings if one.source)
+        # A model's finding says nothing of this device's time, so it leads to no cooler kernel.
+        telling = (one for one in findings if not one.is_modelled or one.kernel_id == annotated[0].kernel_id)
+        at_fault = (one.kernel for one in telling if one.source)
         kernel = next(at_fault, None)
         if kernel is None and annotated[0].kernel_id not in {one.kernel_id for one in tuned}:
             return Suggestion("try changes", commands.on_trace("tune"))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pyanalysis
 from pyanalysis.experiment.check import Error
+from pyanalysis.profile.finding import Finding
 from pyanalysis.report.suggestions import Commands, next_step
 from pyanalysis.report.tuning import text, wording
 from pyanalysis.tuning.result import Offer, TunedKernel
@@ -47,3 +48,16 @@ def test_with_no_line_at_fault_the_next_step_is_to_tune_a_kernel_that_was_never_
     done = [replace(KERNEL, kernel_id=one.id, is_exhausted=True) for one in report.kernels]
     commands = (next_step(report, [], tuned, Commands(pipeline, ())).command for tuned in ([], done))
     assert [one.split()[1] for one in commands] == ["tune", "annotate"]
+
+
+def test_only_a_finding_of_the_device_leads_the_next_step_away_from_the_hottest_kernel(pipeline):
+    report = pyanalysis.analyse(pipeline)
+    hottest, cooler = {one.kernel_id: one for one in report.profiles if one.lines}.values()
+    done = [replace(KERNEL, kernel_id=one.id, is_exhausted=True) for one in report.kernels]
+    place = {"kernel": cooler.kernel, "kernel_id": cooler.kernel_id, "source": "a[i]"}
+    own = Finding(id="any", evidence="", change="", origin="replay", **place)
+    commands = (
+        next_step(report, [one], done, Commands(pipeline, ())).command
+        for one in (own, replace(own, applies_to="sm_90"))
+    )
+    assert [one.split()[-1] for one in commands] == [cooler.kernel, hottest.kernel]
