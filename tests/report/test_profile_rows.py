@@ -31,3 +31,12 @@ def test_where_room_is_short_a_launchs_number_stays_whole(pipeline):
     )
     assert roomy == ["naive (launch 7)", "naive (launch 1,441)"]
     assert narrow == ["naive (#7)", "naive (#1,441)"]
+
+
+def test_an_occupancy_of_nothing_is_explained(pipeline):
+    report = pyanalysis.analyse(pipeline)
+    first, *others = report.profiles
+    refused = replace(first, occupancy=replace(first.occupancy, work_groups=0))
+    texts = (pyanalysis.to_text(replace(report, profiles=(one, *others))) for one in (first, refused))
+    note = f"too large to launch on sm_90: {first.kernel}."
+    assert [note in " ".join(text.split()) for text in texts] == [False, True]

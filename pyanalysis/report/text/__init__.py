@@ -201,6 +201,17 @@ def _notes(report: Report, shown: list[Profile]) -> Iterator[str]:
     yield from _slow_only_launches(report)
     yield from dict.fromkeys(one.architecture_note for one in shown if one.architecture_note)
     yield from dict.fromkeys(note for one in shown for note in one.counter_notes)
+    yield from _too_large_to_launch(shown)
+
+
+def _too_large_to_launch(shown: list[Profile]) -> Iterator[str]:
+    """The table of profiles has no room to explain their 0%."""
+    refused = (
+        (one.occupancy.arch, one.kernel) for one in shown if one.occupancy and not one.occupancy.work_groups
+    )
+    for arch, kernels in grouped(refused).items():
+        names = wording.some_of(list(dict.fromkeys(kernels)))
+        yield f"An occupancy of 0% means that the work-groups are too large to launch on {arch}: {names}."
 
 
 def _slow_first_launches(report: Report) -> Iterator[str]:
