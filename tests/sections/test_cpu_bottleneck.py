@@ -100,6 +100,13 @@ ADD = "vaddss xmm0, xmm0, xmm1"
             [(0.6, 3, "call _cl_pow"), (0.2, 4, "vdivss xmm0, xmm0, dword ptr [rdi]"), (0.2, 5, ADD)],
             "The built-in function `pow` at k.cl:3: 60% of the time, and 80% with other lines.",
         ),
+        *(
+            (
+                [(1.0, 3, f"call Sleef_{symbol}")],
+                f"The built-in function `{name}` at k.cl:3: 100% of the time.",
+            )
+            for name, symbol in [("erf", "erf_u10"), ("erfc", "erfcf_u15"), ("log10", "log10d4_u10avx2")]
+        ),
         (
             [(0.3, 3, "call _cl_tan"), (0.4, 3, "call _cl_pow"), (0.3, 3, "call _cl_tan")],
             "Slow operations (`tan`, `pow`) at k.cl:3: 100% of the time.",

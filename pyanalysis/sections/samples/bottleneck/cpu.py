@@ -21,6 +21,8 @@ _KINDS = {
 }
 """An instruction is of the first kind that it matches."""
 _BUILT_IN = re.compile(r"(?:call|bl) (?!0x|r\w\w?$|qword)(?:_cl_|__pocl_)?(\w+)")
+_SLEEF = re.compile(r"Sleef_(erf|\w+?)(?:f\d*|d\d+)?_u\d+\w*")
+"""PoCL takes some functions from SLEEF, whose names add the type, the width and the accuracy."""
 _GATHER = re.compile(r"vp?(gather|scatter)")
 _STACK_ADDRESS = re.compile(r"(lea|mov|add) (?!(rsp|rbp, rsp$|sp|x29))\w+, \[?r?sp\b")
 _WORTH_NAMING = 0.1
@@ -118,15 +120,19 @@ def _by_instructions(profile: Profile, sampling: Sampling, device: Device | None
     return memory or _arithmetic(sampling)
 
 
+def _called_function(instruction: str) -> str | None:
+    if not (called := _BUILT_IN.match(instruction)):
+        return None
+    return (_SLEEF.fullmatch(called[1]) or called)[1]
+
+
 def _operations(profile: Profile, line: _Part) -> str:
     """A function that the source never names is a part of another, such as the range reduction of `sin`."""
     words = {word for lines in profile.sources.values() for word in re.findall(r"\w+", "\n".join(lines))}
     fractions: defaultdict[str, float] = defaultdict(float)
     for one in line.code:
-        name = _BUILT_IN.match(one.text or "")
-        fractions[f"`{name[1]}`" if name and (name[1] in words or not words) else str(kind_of(one))] += (
-            one.fraction
-        )
+        name = _called_function(one.text or "")
+        fractions[f"`{name}`" if name and (name in words or not words) else str(kind_of(one))] += one.fraction
     ranked = sorted(fractions, key=lambda name: -fractions[name])
     first, *others = (name for name in ranked if fractions[name] >= _WORTH_NAMING * fractions[ranked[0]])
     if others:
