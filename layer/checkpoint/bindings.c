@@ -150,8 +150,8 @@ uint64_t bindings_values_hash(const struct bindings *bindings) {
     return sum;
 }
 
-/* Types are not known here. A float from 2^-95 up, read as an integer, is beyond the limit, as is any negative
- * number. */
+/* Types are not known here. A float from 2^-95 up, read as an integer, is beyond the limit, as is any
+ * negative number. */
 uint32_t bindings_count(const struct bindings *bindings, cl_uint index) {
     enum { LIMIT = 1 << 28 };
     if (index >= bindings->count || bindings->arguments[index].form != BINDING_VALUE)

@@ -1,8 +1,8 @@
 /* A family is a kernel's launches with one local size, whatever their number of work-groups. Nothing says
  * whether a launch will be the last, so a family's first is taken at once, and so is one that dwarfs all
- * before it or seems to end a warm-up. Any other must show something that no pick does, and the launches since
- * the last pick must have earned its copies. So a kernel that runs little gets one checkpoint, and a hot one
- * gets a typical one. */
+ * before it or seems to end a warm-up. Any other must show something that no pick does, and the launches
+ * since the last pick must have earned its copies. So a kernel that runs little gets one checkpoint, and a
+ * hot one gets a typical one. */
 #include "checkpoint/history.h"
 
 #include <math.h>
