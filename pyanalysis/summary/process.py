@@ -125,7 +125,8 @@ def summarise(process: Process) -> ProcessSummary:
     chosen = choosing.result()
     waits, memory = chosen[Purpose.WAIT], Lifetimes(objects, chosen, calls.references)
     host_time = wall_time.split(checkpoints, dropped)
-    knows_releases = not misses_calls(process) and "clEnqueueSVMFree" not in calls.by_function
+    has_every_call = not misses_calls(process)
+    knows_releases = has_every_call and "clEnqueueSVMFree" not in calls.by_function
     curve = memory.curve(process.start_ns, host_time.wall_ns) if knows_releases else None
     figures = ProcessFigures(
         pid=process.pid,
@@ -146,7 +147,7 @@ def summarise(process: Process) -> ProcessSummary:
             for row in process.calls_in_flight
         ),
         launches_in_flight=tuple(launches.in_flight.values()),
-        only_queries=not misses_calls(process) and all(one.startswith("clGet") for one in calls.by_function),
+        only_queries=has_every_call and all(one.startswith("clGet") for one in calls.by_function),
     )
     usage = api_usage(
         process,
