@@ -56,9 +56,9 @@ BASIC: tuple[Names, ...] = (
     DRAM_WRITTEN,
     L1_SECTORS,
     L1_HITS,
+    IMAGE_SECTORS,
     PRIVATE_LOAD_SECTORS,
     PRIVATE_STORE_SECTORS,
-    IMAGE_SECTORS,
     L2_SECTORS,
     L2_HIT_PERCENT,
     BANK_CONFLICTS,
@@ -66,6 +66,7 @@ BASIC: tuple[Names, ...] = (
     INSTRUCTIONS,
     PIPE_PERCENT["issue"],
     PIPE_PERCENT["integer"],
+    PIPE_PERCENT["load-store"],
 )
 FULL: tuple[Names, ...] = (
     *BASIC,

@@ -42,7 +42,7 @@ class CounterReading:
 
 class Counting(Protocol):
     def window(self) -> AbstractContextManager[object]:
-        """A context manager that counts while it is entered."""
+        """A context manager that counts while it is entered. Another may follow each reading."""
 
     def reading(self, device_ns: int | None) -> CounterReading:
         """What the launch inside the window did."""
@@ -66,4 +66,4 @@ class CounterSource(Protocol):
         """The fewest passes for these words: `basic`, `full` or counters' names."""
 
     def counting(self, counters: Sequence[str], expected_ns: int) -> AbstractContextManager[Counting]:
-        """Set the hardware up for one pass of a launch that takes about so long."""
+        """Set the hardware up for one pass of launches that take about so long, or up to 16 times that."""

@@ -111,7 +111,7 @@ def launch_for(request: Request) -> Launch:
     if request in _launches:
         return _launches[request]
     if any(replace(other, variant=request.variant) != request for other in _launches):
-        _launches.clear()
+        forget_launches()
     edit = (request.variant or ORIGINAL).edit
     runner = next((one.runner for one in _launches.values()), None) or _runner(request)
     built = (one.rebuilt for one in _launches.values() if one.rebuilt.edit == edit)
@@ -119,6 +119,18 @@ def launch_for(request: Request) -> Launch:
         runner.checkpoint, runner.queue, edit, same_device=runner.same_device
     )
     return _launches.setdefault(request, Launch(request, runner, rebuilt))
+
+
+def new_launch(request: Request) -> Launch:
+    """The original, with memory of its own. Build it before making another, which changes the folder."""
+    runner = _runner(request)
+    rebuilt = rebuild(runner.checkpoint, runner.queue, ORIGINAL.edit, same_device=runner.same_device)
+    return Launch(request, runner, rebuilt)
+
+
+def forget_launches() -> None:
+    """The next job loads its memory from the trace again."""
+    _launches.clear()
 
 
 def _runner(request: Request) -> Runner:

@@ -11,7 +11,7 @@ from pyanalysis.device.runner import argument_at
 from pyanalysis.instrument.frontend import declarations
 from pyanalysis.text import count, listed
 from pyanalysis.trace.results import SAME_AS_PLAIN
-from pyanalysis.worker.errors import ReplayFailed
+from pyanalysis.worker.errors import WrongOutput
 
 _RACE_CHECK_S = 2.0
 _MAX_RACE_CHECKS = 200
@@ -84,7 +84,7 @@ def status_beside_plain(
         return "differs", SAME_AS_PLAIN
     if _varies(launch):
         return "not-repeatable", "the plain kernel's output varies too"
-    raise ReplayFailed(f"{what} gave another output: {where}")
+    raise WrongOutput(f"{what} gave another output: {where}")
 
 
 def difference(runner: RestoredCheckpoint) -> str:

@@ -1,4 +1,4 @@
-"""What is mostly compiling, done for several kernels at once and before any of them is timed."""
+"""What is mostly compiling or setting up, done for several kernels at once, before any of them is timed."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -16,6 +16,8 @@ from pyanalysis.worker.client import Worker
 from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
 from pyanalysis.worker.pool import Pool, spare_cores
 
+TOGETHER = 16
+"""How many launches share a set-up. The first of them is ready only when that is done for all."""
 HELPERS_BYTES = 512 << 20
 """What the launches that other workers hold meanwhile may reach, together."""
 _SLOW_S = 1.5
@@ -29,6 +31,16 @@ def compiled_slowly(collected: Mapping[str, Collected]) -> bool:
     return (
         sum(one.elapsed_s for name, one in collected.items() if BY_NAME[name].builds_own_program) >= _SLOW_S
     )
+
+
+def together(worker: Worker, requests: Sequence[Request]) -> Ahead:
+    """The passes that can share their set-up. After any failure, each is left to be run alone."""
+    short = [one for one in requests if (one.application_ns or 0) <= _MAX_LAUNCH_NS]
+    with suppress(ReplayFailed):
+        if short[1:]:
+            sections = [one.name for one in chosen_sections(short[0].settings)]
+            return worker.call(jobs.collect_together, short, sections)
+    return {}
 
 
 def collect(worker: Worker, launches: Mapping[Request, Checkpoint]) -> Ahead:

@@ -11,7 +11,7 @@ from pyanalysis.sections import BY_NAME
 from pyanalysis.sections.section import Collected
 from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.results import TIMING, KernelRun, SectionStatus
-from pyanalysis.worker.errors import ReplaySkipped
+from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped, WrongOutput
 
 
 def identify(wanted: str | None, recorded: Device | None) -> SectionStatus:
@@ -43,17 +43,49 @@ def precompile(request: Request, sections: Sequence[str]) -> None:
             BY_NAME[name].precompile(launch)
 
 
-def collect(request: Request, section: str) -> Collected:
+def start_early(request: Request, sections: Sequence[str]) -> None:
+    """Whatever fails here fails again in its section's pass, which reports it."""
     from pyanalysis.device.launch import launch_for
+
+    for name in sections:
+        with suppress(ReplayFailed):
+            BY_NAME[name].start_early(launch_for(request))
+
+
+def collect(request: Request, section: str) -> Collected:
+    from pyanalysis.device.launch import forget_launches, launch_for
 
     launch = launch_for(request)
     earlier, started_s = len(launch.runner.outcomes), time.monotonic()
-    collected = BY_NAME[section].collect(launch)
-    outcomes = (*launch.runner.outcomes[earlier:], *collected.runs)
+    try:
+        collected = BY_NAME[section].collect(launch)
+    except WrongOutput as error:
+        # It may have written out of bounds: on a CPU into this process, and elsewhere only into buffers.
+        if launch.is_cpu:
+            raise
+        forget_launches()
+        return Collected(status=error.status, reason=str(error))
+    return _with_runs(collected, launch.runner.outcomes[earlier:], time.monotonic() - started_s)
+
+
+def collect_together(
+    requests: Sequence[Request], sections: Sequence[str]
+) -> dict[tuple[Request, str], Collected]:
+    found = {}
+    for name in sections:
+        started_s, results = time.monotonic(), list(BY_NAME[name].collect_together(requests))
+        elapsed_s = (time.monotonic() - started_s) / max(len(results), 1)
+        for launch, collected in results:
+            found[launch.request, name] = _with_runs(collected, launch.runner.outcomes, elapsed_s)
+    return found
+
+
+def _with_runs(collected: Collected, earlier: Sequence[KernelRun], elapsed_s: float) -> Collected:
+    runs = (*earlier, *collected.runs)
     return replace(
         collected,
-        runs=[KernelRun(one.kind, one.device_ns, one.matches, one.restored_bytes) for one in outcomes],
-        elapsed_s=time.monotonic() - started_s,
+        runs=[KernelRun(one.kind, one.device_ns, one.matches, one.restored_bytes) for one in runs],
+        elapsed_s=elapsed_s,
     )
 
 

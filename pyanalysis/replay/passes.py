@@ -1,6 +1,7 @@
 """Run sections' passes on one launch. A pass that fails costs only its own section."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from pyanalysis.device.request import Request, Settings
 from pyanalysis.replay import jobs
@@ -47,7 +48,10 @@ def run_passes(
         return where, {TIMING: Collected(status=error.status, reason=str(error))}
     collected: dict[str, Collected] = {}
     # No figure is given for a launch whose output has never been checked.
-    for section in chosen_sections(request.settings, [] if checkpoint.status().has_results else [TIMING]):
+    sections = chosen_sections(request.settings, [] if checkpoint.status().has_results else [TIMING])
+    with suppress(ReplayFailed):
+        worker.call(jobs.start_early, request, [one.name for one in sections])
+    for section in sections:
         result = ahead.get((request, section.name)) or run_pass(worker, request, section, retry=is_used)
         collected[section.name] = result
         if section.name == TIMING and result.status == "not-repeatable":

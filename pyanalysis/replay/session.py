@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from pyanalysis import progress
@@ -75,6 +76,7 @@ def _replays(
     """Once a launch has been slow to compile, the others are compiled together."""
     waiting = {request_for(one, settings): one.checkpoint for one in chosen if one.checkpoint.skipped is None}
     early: passes.Ahead | None = None
+    batch: list[Request] = []
     worker.on_stage = lambda stage: step.describe(f"Replaying {label}: {stage}")
     for number, candidate in enumerate(chosen, 1):
         checkpoint, request = candidate.checkpoint, request_for(candidate, settings)
@@ -82,7 +84,10 @@ def _replays(
             yield Replayed(checkpoint, checkpoint.statuses())
             continue
         label = f"{checkpoint.kernel.name} ({number} of {len(chosen)})"
-        where, collected = passes.run_passes(worker, request, checkpoint, early or {})
+        if request not in batch:
+            batch = [request, *islice(waiting, ahead.TOGETHER - 1)]
+            shared = ahead.together(worker, batch)
+        where, collected = passes.run_passes(worker, request, checkpoint, {**shared, **(early or {})})
         kept = results.save(checkpoint.replay, where, collected, settings)
         statuses = {name: results.status_of(name, one, where) for name, one in collected.items()}
         yield Replayed(checkpoint, statuses, kept)

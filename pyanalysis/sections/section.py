@@ -17,6 +17,7 @@ from pyanalysis.trace.schema.table import Table
 
 if TYPE_CHECKING:
     from pyanalysis.device.launch import Launch
+    from pyanalysis.device.request import Request
 
 
 @dataclass(frozen=True)
@@ -75,3 +76,7 @@ class Section:
     """Its pass is mostly compiling and times nothing, so it may run beside other work."""
     precompile: Callable[[Launch], None] = lambda _: None
     """For a pass that must run alone: leaves what it will build in the driver's cache."""
+    collect_together: Callable[[Sequence[Request]], Iterable[tuple[Launch, Collected]]] = lambda _: ()
+    """For a pass that is mostly setting up: does it for those of several launches that can share that."""
+    start_early: Callable[[Launch], None] = lambda _: None
+    """Starts, in the background, work off the device that its pass would wait for."""

@@ -18,6 +18,10 @@ class LaunchRejected(ReplayFailed):
     """The enqueue failed, as for a work-group that is too large for this device."""
 
 
+class WrongOutput(ReplayFailed):
+    """An instrumented form of the kernel gave another output than the plain one."""
+
+
 class BuildFailed(ReplayFailed):
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(message)

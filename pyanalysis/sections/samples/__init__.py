@@ -23,6 +23,12 @@ def _precompile(launch: Launch) -> None:
     precompile(launch)
 
 
+def _start_early(launch: Launch) -> None:
+    from pyanalysis.sections.samples.collect import start_early
+
+    start_early(launch)
+
+
 SECTION = Section(
     "samples",
     _collect,
@@ -32,4 +38,5 @@ SECTION = Section(
     figures.remarks,
     findings.RULES,
     precompile=_precompile,
+    start_early=_start_early,
 )

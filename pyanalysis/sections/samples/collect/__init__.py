@@ -19,3 +19,8 @@ def precompile(launch: Launch) -> None:
     """On NVIDIA, the `compiled` section makes the same build."""
     if launch.is_cpu:
         cpu.precompile(launch)
+
+
+def start_early(launch: Launch) -> None:
+    if drives(launch.device):
+        nvidia.start_early(launch)

@@ -1,8 +1,8 @@
 """Sample a launch on an NVIDIA GPU. CUPTI sees only CUDA's kernels, so its PTX is launched through CUDA."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, lru_cache
 
 import pyarrow as pa
 
@@ -28,6 +28,18 @@ _SAMPLES_PER_UNIT = 4000
 _MIN_LOG2_CYCLES = 7
 _MIN_SAMPLES = 20
 _INSTRUCTION_BYTES = 16
+_DISASSEMBLING = ThreadPoolExecutor(2)
+
+
+@lru_cache(maxsize=1)
+def _listing(program: str, cubin: bytes) -> Future[Listing]:
+    """`nvdisasm` takes half a second to start, which is longer than most passes."""
+    return _DISASSEMBLING.submit(disassemble, program, cubin)
+
+
+def start_early(launch: Launch) -> None:
+    require_volta(launch.device)
+    _listing(disassembler(), CudaRunner(launch).cubin)
 
 
 def collect(launch: Launch) -> Collected:
@@ -41,15 +53,13 @@ def collect(launch: Launch) -> Collected:
     cycles = launches * device_ns * launch.device.max_clock_frequency // 1000
     log2_cycles = max((cycles // _SAMPLES_PER_UNIT).bit_length() - 1, _MIN_LOG2_CYCLES)
     runner = CudaRunner(launch)
-    sampler = PcSampler(runner.context)
-    with ThreadPoolExecutor(1) as pool:
-        listing = pool.submit(disassemble, program, runner.cubin)
-        try:
-            with sampler.sampling(log2_cycles, len(runner.cubin) // _INSTRUCTION_BYTES), runner:
-                outcome = runner.run("samples", launches)
-                status = output_check.status_beside_plain(launch, runner, runner.outcomes, "through CUDA it")
-        except CountersUnavailable as error:
-            raise ReplaySkipped(str(error)) from None
+    sampler, listing = PcSampler(runner.context), _listing(program, runner.cubin)
+    try:
+        with sampler.sampling(log2_cycles, len(runner.cubin) // _INSTRUCTION_BYTES), runner:
+            outcome = runner.run("samples", launches)
+            status = output_check.status_beside_plain(launch, runner, runner.outcomes, "through CUDA it")
+    except CountersUnavailable as error:
+        raise ReplaySkipped(str(error)) from None
     if sampler.counts.total() < _MIN_SAMPLES:
         samples = count(sampler.counts.total(), "sample")
         raise ReplaySkipped(f"it is too short to sample: {count(launches, 'launch')} gave {samples}")

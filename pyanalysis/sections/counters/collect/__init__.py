@@ -1,6 +1,6 @@
 """Read hardware counters around a replayed launch, a pass at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
@@ -29,6 +29,9 @@ _USUAL_LAUNCH_NS = 1_000_000
 
 Run = Callable[[AbstractContextManager[object]], KernelRun]
 """One pass: restore, launch the plain kernel inside the window with nothing else, and compare."""
+Passes = Mapping[int, tuple[CounterReading, KernelRun]]
+"""By their place in the plan."""
+_NO_PASSES: Passes = {}
 
 
 @cache
@@ -60,28 +63,37 @@ def _missing(cause: Exception) -> str:
     return f"No hardware counters: {cause}"
 
 
-def collect(launch: Launch) -> Collected:
+def collect(launch: Launch, done: Passes = _NO_PASSES) -> Collected:
     selection = launch.request.settings.counters
     if selection is None and not drives(launch.device):
         raise ReplaySkipped(str(_source_or_reason(launch.device)))
-    launch.warm_up()
+    expected_ns = expected_time(launch)
     heartbeat.stage("setting up hardware counters")
+    return measure(launch.queue, run_of(launch), selection, expected_ns, done)
+
+
+def run_of(launch: Launch) -> Run:
+    return lambda window: launch.run("counters", thorough=False, window=window)
+
+
+def expected_time(launch: Launch) -> int:
+    launch.warm_up()
     times = [one.device_ns for one in launch.outcomes if one.device_ns]
-    expected_ns = median_low(times) if times else _USUAL_LAUNCH_NS
-    return measure(
-        launch.queue,
-        lambda window: launch.run("counters", thorough=False, window=window),
-        selection or "basic",
-        expected_ns,
-    )
+    return median_low(times) if times else _USUAL_LAUNCH_NS
 
 
-def measure(queue: cl.CommandQueue, run: Run, selection: str, expected_ns: int) -> Collected:
-    """`selection` is the value of `--counters`. Whatever cannot be read is a row that says why."""
-    words = [word for word in map(str.strip, selection.split(",")) if word not in ("", "none")]
+def words_of(selection: str | None) -> list[str]:
+    """`selection` is the value of `--counters`."""
+    return [word for word in map(str.strip, (selection or "basic").split(",")) if word not in ("", "none")]
+
+
+def measure(
+    queue: cl.CommandQueue, run: Run, selection: str | None, expected_ns: int, done: Passes = _NO_PASSES
+) -> Collected:
+    """Whatever cannot be read is a row that says why."""
     rows = Rows()
     try:
-        read_passes(source_for(queue.device), queue, run, words, expected_ns, rows)
+        read_passes(source_for(queue.device), queue, run, words_of(selection), expected_ns, rows, done)
     except CountersUnavailable as error:
         rows.passes.append({"reason": _missing(error)})
     # A row without a pass is of a counter that the chip lacks, which casts no doubt on the others.
@@ -111,12 +123,13 @@ def read_passes(
     words: Sequence[str],
     expected_ns: int,
     rows: Rows,
+    done: Passes = _NO_PASSES,
 ) -> None:
     """Add each pass's rows as it ends, so that a later failure loses none of them."""
     plan = source.plan(words)
     rows.passes.extend({"reason": sentence} for sentence in plan.refused)
     for index, counters in enumerate(plan.passes):
-        reading, outcome = _best_pass(
+        reading, outcome = done.get(index) or _best_pass(
             source, flusher_for(queue, source.cache_bytes), run, counters, expected_ns
         )
         if not reading.overflowed:
