@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.profile.accesses import Place
 from pyanalysis.profile.profile import Profile
+from pyanalysis.profile.time_spent import sampled_share
 
 DEVICE = "device"
 POW, DIVISION = "pow", "division"
@@ -100,7 +101,7 @@ def about(
     """
     is_own = profile.models_own_device and profile.replay.same_device is not False
     arch = None if is_error or is_of_device or is_own else profile.architecture
-    gain, shape_ns = None if arch else gain, profile.weight_ns or 0
+    gain, shape_ns = None if arch else gain, (profile.weight_ns or 0) * sampled_share(profile)
     places = [(place.file, place.line), *other_lines] if place else []
     return Finding(
         id=rule,

@@ -44,3 +44,20 @@ def headroom(profile: Profile) -> float:
     """The share of the time that could go before the launch meets a measured peak of the device."""
     roof = profile.roofline
     return 1 if roof is None or roof.stays_in_cache else max(1 - roof.fraction_of_roof, 0)
+
+
+def idle_load_store_share(profile: Profile) -> float:
+    """The share of the time in which the busy compute units move no data. It is 1 without that counter.
+
+    Hiding latency saves no more than this, since the same data still have to pass.
+    """
+    hardware, rounds = profile.hardware, profile.rounds
+    if hardware is None or hardware.disturbed:
+        return 1
+    busy_units = min(rounds.work_groups / rounds.units, 1) if rounds else 1
+    return max(1 - hardware.pipes.get("load-store", 0) / busy_units, 0)
+
+
+def sampled_share(profile: Profile) -> float:
+    """The share of a launch that its samples divide up. A GPU's miss the part that an empty launch takes."""
+    return max(1 - profile.size.launching_fraction, 0) if profile.size and gpu_samples(profile) else 1

@@ -1,13 +1,15 @@
 """NVIDIA's rules, on real counts of faults.cl, with short pieces of machine code and chosen samples."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from pyanalysis import findings
 from pyanalysis.profile.instructions import InstructionCounts
-from pyanalysis.profile.roofline import Roofline
+from pyanalysis.profile.roofline import Roofline, SizeWarning
 from pyanalysis.ptx.opcodes import KINDS
+from pyanalysis.sections.accesses.findings import possible_aliasing
 from pyanalysis.sections.samples import analysis, tables
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import table_of, write_table
@@ -85,6 +87,28 @@ def test_a_saving_is_a_part_of_its_lines_sampled_time(faults, tmp_path, kernel, 
 )
 def test_an_operation_that_the_compiler_has_made_cheap_gets_no_finding(faults, tmp_path, kernel, text, stall):
     assert found(sampled(on_gpu(faults, kernel), tmp_path, (line_of(kernel), text, {stall: 100}))) == {}
+
+
+@pytest.mark.parametrize(("groups", "busy", "saving_ns"), [(500, 0.1, 800), (500, 0.9, 100), (10, 0.09, 100)])
+def test_restrict_saves_no_more_than_the_time_in_which_no_data_move(
+    faults, tmp_path, groups, busy, saving_ns
+):
+    profile = sampled(
+        on_gpu(faults, "filter"),
+        tmp_path,
+        (line_of("filter"), "LDG.E R2, [R2.64]", {"long_scoreboard": 80}),
+        (1, "EXIT", {"selected": 20}),
+    )
+    hardware = SimpleNamespace(disturbed=False, pipes={"load-store": busy})
+    rounds = SimpleNamespace(work_groups=groups, units=100)
+    (finding,) = possible_aliasing(replace(profile, hardware=hardware, rounds=rounds))
+    assert finding.estimated_saving_ns == saving_ns
+
+
+def test_no_change_to_a_kernel_saves_what_an_empty_launch_takes(faults, tmp_path):
+    profile = on_gpu(faults, "table", size=SizeWarning("too-short", 0, "", launching_fraction=0.75))
+    code = line_of("table"), "LDL R2, [R2]", {"lg_throttle": 100}
+    assert found(sampled(profile, tmp_path, code))["private-memory"].estimated_saving_ns == 250
 
 
 def test_a_fault_on_a_line_that_takes_little_time_gets_no_finding(faults, tmp_path):

@@ -222,3 +222,16 @@ def test_many_slow_builds_with_no_binary_kept_are_told_to_keep_them(tmp_path):
 )
 def test_a_host_that_builds_what_it_must_gets_no_build_time(tmp_path, habit):
     assert building(tmp_path, **habit) is None
+
+
+@pytest.mark.parametrize(("kernel_ns", "saved_ns"), [(30_000, 20_000), (4000, 12_000)])
+def test_removing_a_wait_leaves_what_the_launchs_calls_take(tmp_path, kernel_ns, saved_ns):
+    process = MadeUpProcess(tmp_path)
+    shape = process.shape(process.kernel("step"))
+    for _ in range(101):
+        process.call("clSetKernelArg", 11_900)
+        process.launch(shape, kernel_ns)
+        process.call("clFinish")
+        process.device_ns += 20_000 - 10
+    finding = by_id(pyanalysis.analyse(process.finish(complete=False)))["needless-wait"]
+    assert finding.estimated_saving_ns == pytest.approx(100 * saved_ns, rel=0.03)

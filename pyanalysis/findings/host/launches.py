@@ -47,16 +47,30 @@ def _waits_between_launches(analysis: Analysis) -> list[NeedlessWaits]:
     return waits if sum(one.between_launches for one in waits) >= _MANY_WAITS else []
 
 
-def launch_bound(analysis: Analysis) -> Iterator[Finding]:
-    launches = sum(kernel.launches for kernel in analysis.kernels)
-    if launches < _MANY_LAUNCHES:
-        return
+def _launches(analysis: Analysis) -> int:
+    return sum(kernel.launches for kernel in analysis.kernels)
+
+
+def _launch_calls_ns(analysis: Analysis) -> int:
+    """What the host usually spends in the calls of one launch."""
     calls = _calls(analysis, "clEnqueueNDRange", "clEnqueueTask", "clSetKernelArg")
     calls_ns = sum(call.count * call.percentiles.median_ns for call in calls if call.percentiles)
+    return calls_ns // max(_launches(analysis), 1)
+
+
+def _closable_gap_ns(analysis: Analysis) -> int:
+    """Without its wait, the device still idles for as long as a launch's calls outlast its kernel."""
+    kernel_ns = analysis.kernel_ns // max(_launches(analysis), 1)
+    return max(_usual_gap_ns(analysis) - max(_launch_calls_ns(analysis) - kernel_ns, 0), 0)
+
+
+def launch_bound(analysis: Analysis) -> Iterator[Finding]:
+    if (launches := _launches(analysis)) < _MANY_LAUNCHES:
+        return
     # Where the host waits at most steps, the gaps are that wait's, which has its own finding.
     waits = sum(one.count for one in stalling_reads(analysis))
     waits += sum(one.between_launches for one in _waits_between_launches(analysis))
-    cost_ns = max(calls_ns // launches, _usual_gap_ns(analysis) if 2 * waits < launches else 0)
+    cost_ns = max(_launch_calls_ns(analysis), _usual_gap_ns(analysis) if 2 * waits < launches else 0)
     short = [
         (kernel, kernel.percentiles.median_ns)
         for kernel in analysis.kernels
@@ -113,7 +127,7 @@ def needless_wait(analysis: Analysis) -> Iterator[Finding]:
                 "with no result read in between, so the device idles while the host wakes up."
             ),
             change="Unless the host times them, wait once, at the end: queues and events keep the order.",
-            estimated_saving_ns=between * _usual_gap_ns(analysis) or None,
+            estimated_saving_ns=between * _closable_gap_ns(analysis) or None,
         )
     elif (empty := sum(one.needless_waits.on_nothing for one in analysis.api_usage)) >= _MANY_WAITS:
         yield host_finding(

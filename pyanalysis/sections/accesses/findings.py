@@ -14,6 +14,7 @@ from pyanalysis.profile.time_spent import (
     GLOBAL_STALLS,
     LOCAL_STALLS,
     headroom,
+    idle_load_store_share,
     stalls_by_line,
 )
 from pyanalysis.sections.accesses.analysis import agreeing_build
@@ -409,13 +410,14 @@ def possible_aliasing(profile: Profile) -> Iterator[Finding]:
         return
     worst, lines = max(sums, key=lambda line: line.executions), {(line.file, line.line) for line in sums}
     waits = stalls_by_line(profile, GLOBAL_STALLS)
+    room = min(headroom(profile), idle_load_store_share(profile))
     yield about(
         profile,
         "possible-aliasing",
         f"{_memory(worst)} may overlap the other buffers, so this sum is stored on every trip, and each "
         "load waits for that store.",
         "If they never overlap, add `restrict` to the pointers, or keep the sum in a private variable.",
-        min(sum(waits.get(where, 0) for where in lines), headroom(profile)) if waits else None,
+        min(sum(waits.get(where, 0) for where in lines), room) if waits else None,
         worst,
         other_lines=lines,
         weight=sum(line.transactions or 0 for line in profile.lines if (line.file, line.line) in lines)
