@@ -289,3 +289,10 @@ def test_a_damaged_result_is_left_out_with_a_note(folder, sums, tmp_path):
     path.parent.touch()
     assert any("all tuning is left out" in note.message for note in pyanalysis.analyse(trace).notes)
     assert "no folder that it can write" in clprof("tune", trace, status=1).stderr
+
+
+def test_an_original_that_is_far_slower_than_in_the_application_gets_a_note():
+    (note,) = tuner.slower_than_recorded(4_130_000, 1_550_000)
+    assert "takes 4.13 ms here, and took 1.55 ms in the application" in note
+    for replay_ns, recorded_ns in ((1_600_000, 1_550_000), (9000, 5000), (4_130_000, None)):
+        assert not list(tuner.slower_than_recorded(replay_ns, recorded_ns))
