@@ -78,11 +78,15 @@ def launches(bench: Bench, rounds: int, peers: Mapping[str, Tool]) -> None:
 def _launch_loop(bench: Bench, rounds: int, peers: Mapping[str, Tool], where: str, core: Core | None) -> None:
     tools = {"untraced": PLAIN, "clprof": bench.layer()}
     tools[f"clprof --time-every {SAMPLE_EVERY}"] = bench.layer(time_every=SAMPLE_EVERY)
+    tools["clprof, logging alone"] = bench.layer(time_every=LAUNCHES)
     tools |= {name: tool for name, tool in peers.items() if name == "peer"}
     trials = {
         name: partial(bench.turn_ns, tool, "launches", LAUNCHES, core=core) for name, tool in tools.items()
     }
     trials["floor"] = partial(bench.turn_ns, PLAIN, "floor", LAUNCHES, core=core)
+    trials[f"floor, timing one in {SAMPLE_EVERY}"] = partial(
+        bench.turn_ns, PLAIN, "sparse", LAUNCHES, core=core
+    )
     trials["floor, timing each call too"] = partial(bench.turn_ns, PLAIN, "clocked", LAUNCHES, core=core)
     ns = _medians(f"A turn of the launch loop{where}", rounds, trials)
     for name, turn in ns.items():

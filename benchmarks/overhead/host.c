@@ -4,6 +4,7 @@
  *     host calls TURNS THREADS       one clSetKernelArg, on a kernel of each thread's own
  *     host launches TURNS            clGetKernelInfo, five clSetKernelArg and a tiny launch
  *     host floor TURNS               the same, with the least that timing every launch takes
+ *     host sparse TURNS              the floor for one launch in 32
  *     host clocked TURNS             the floor, and the least that timing every call takes
  */
 #define _GNU_SOURCE
@@ -13,7 +14,7 @@
 #include <stdbool.h>
 #include <time.h>
 
-enum { FINISH_EVERY = 1000, MAX_THREADS = 64 };
+enum { FINISH_EVERY = 1000, SPARSELY = 32, MAX_THREADS = 64 };
 
 static const char SOURCE[] =
     "kernel void tiny(global float *a, global const float *b, int n, float x, float y) {\n"
@@ -104,7 +105,7 @@ static void read_counter(void) {
             read_counter();                                                                                  \
     } while (0)
 
-static void launch_many(cl_command_queue queue, cl_kernel kernel, const cl_mem buffers[2], bool timed) {
+static void launch_many(cl_command_queue queue, cl_kernel kernel, const cl_mem buffers[2], int time_every) {
     static cl_event events[FINISH_EVERY];
     const size_t items = 1;
     for (int turn = 0; turn < FINISH_EVERY; turn++) {
@@ -116,24 +117,25 @@ static void launch_many(cl_command_queue queue, cl_kernel kernel, const cl_mem b
         CLOCKED(clSetKernelArg(kernel, 2, sizeof turn, &turn));
         CLOCKED(clSetKernelArg(kernel, 3, sizeof number, &number));
         CLOCKED(clSetKernelArg(kernel, 4, sizeof number, &number));
-        cl_event *event = timed ? &events[turn] : NULL;
+        cl_event *event = time_every && turn % time_every == 0 ? &events[turn] : NULL;
         CLOCKED(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &items, 0, NULL, event));
     }
     CHECK(clFinish(queue));
-    for (int turn = 0; timed && turn < FINISH_EVERY; turn++) {
+    for (int turn = 0; time_every && turn < FINISH_EVERY; turn += time_every) {
         read_times(events[turn]);
     }
 }
 
-static Times launch_loop(bool timed) {
+/* With a `time_every` of 0, no launch is timed. */
+static Times launch_loop(int time_every) {
     static float zeros[16];
-    cl_command_queue queue = host_queue(&host, timed ? CL_QUEUE_PROFILING_ENABLE : 0);
+    cl_command_queue queue = host_queue(&host, time_every ? CL_QUEUE_PROFILING_ENABLE : 0);
     cl_kernel kernel = host_kernel(program, "tiny");
     cl_mem buffers[2] = {host_buffer(&host, sizeof zeros, zeros), host_buffer(&host, sizeof zeros, zeros)};
-    launch_many(queue, kernel, buffers, timed);
+    launch_many(queue, kernel, buffers, time_every);
     Times start = times_since((Times){0}, CLOCK_PROCESS_CPUTIME_ID);
     for (long turn = 0; turn < turns; turn += FINISH_EVERY) {
-        launch_many(queue, kernel, buffers, timed);
+        launch_many(queue, kernel, buffers, time_every);
     }
     return times_since(start, CLOCK_PROCESS_CPUTIME_ID);
 }
@@ -141,7 +143,7 @@ static Times launch_loop(bool timed) {
 int main(int count, char **words) {
     int threads = count > 3 ? atoi(words[3]) : 1;
     if (count < 3 || (turns = atol(words[2])) < 1 || threads < 1 || threads > MAX_THREADS) {
-        fprintf(stderr, "usage: host clock|calls|launches|floor|clocked TURNS [THREADS]\n");
+        fprintf(stderr, "usage: host clock|calls|launches|floor|sparse|clocked TURNS [THREADS]\n");
         return 2;
     }
     Times times;
@@ -152,7 +154,9 @@ int main(int count, char **words) {
         program = host_program(&host, SOURCE, "");
         bool only_calls = strcmp(words[1], "calls") == 0;
         times_calls = strcmp(words[1], "clocked") == 0;
-        times = only_calls ? call_loops(threads) : launch_loop(times_calls || strcmp(words[1], "floor") == 0);
+        int time_every = times_calls || strcmp(words[1], "floor") == 0;
+        time_every = strcmp(words[1], "sparse") == 0 ? SPARSELY : time_every;
+        times = only_calls ? call_loops(threads) : launch_loop(time_every);
     }
     char device[256] = "";
     if (host.device) {
