@@ -33,7 +33,9 @@ test: test-tools
 
 test-gpu: $(VENV)/.dev
 	@test -e /dev/nvidiactl || { echo "This machine has no NVIDIA GPU." >&2; exit 1; }
-	$(BIN)/python -m pytest -m gpu $(ARGS)
+	@# pytest ends with 5 if ARGS leave it no test.
+	$(BIN)/python -m pytest -m 'gpu and idle_gpu' $(ARGS) || test $$? = 5
+	$(BIN)/python -m pytest -m 'gpu and not idle_gpu' --numprocesses auto --maxprocesses 12 $(ARGS) || test $$? = 5
 
 test-tools: $(VENV)/.dev $(addprefix $(FIXTURES)/.,wheels conda intel zig amd floors)
 	@tools/apt-install $(TEST_PACKAGES)

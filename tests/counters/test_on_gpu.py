@@ -1,4 +1,4 @@
-"""Counters on real hardware. They are device-wide, so run these in one process on an idle GPU."""
+"""Counters on real hardware."""
 
 import csv
 import json
@@ -11,7 +11,7 @@ import pytest
 from pyanalysis.counters.names import L2_HIT_PERCENT
 from tests.support import clprof, python, record, run, started
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.idle_gpu]
 HERE = Path(__file__).parent
 
 SECTORS = [4_194_304, 5_242_880, 8_388_608, 18_874_368, 4_194_304, 4_194_304]
@@ -102,7 +102,10 @@ def test_an_in_place_kernel_of_any_length_counts_the_same_on_every_pass(tmp_path
     # A pass that began from the one before would find odd numbers, and store nothing.
     trace = in_place(tmp_path / "trace", items, rounds)
     selection = "l1tex__t_sectors.sum,sm__inst_executed.sum" if rounds > 1 else "full"
-    first, second = (profiles(trace, "--no-instrument", "--counters", selection)[0] for _ in range(2))
+    first, second = (
+        profiles(trace, "--sections", "timing,counters,roofline", "--counters", selection)[0]
+        for _ in range(2)
+    )
     lacks_stalls = selection == "full" and not first["hardware"]["stalls"]
     assert first["counter_notes"] == second["counter_notes"]
     assert [note.partition(":")[0] for note in first["counter_notes"]] == ["No stall reasons"] * lacks_stalls
@@ -116,7 +119,13 @@ def test_other_work_on_the_gpu_is_reported(tmp_path):
     trace = in_place(tmp_path / "trace")
     with started([sys.executable, "-c", IN_PLACE, 1 << 20, 1_000_000, 1]) as other:
         assert other.stdout.readline().strip() == "running"
-        (profile,) = profiles(trace, "--no-instrument", "--counters", "dram__bytes_read,dram__bytes_write")
+        (profile,) = profiles(
+            trace,
+            "--sections",
+            "timing,counters,roofline",
+            "--counters",
+            "dram__bytes_read,dram__bytes_write",
+        )
     assert profile["hardware"]["disturbed"]
     assert "Other work" in profile["counter_notes"][0]
     assert profile["throughput"]["memory_bytes_basis"] != "dram"

@@ -1,4 +1,4 @@
-"""PTX with probes, and PTX under CUDA, on real hardware."""
+"""PTX with probes, PTX under CUDA, and tuning, on real hardware."""
 
 import csv
 import json
@@ -9,9 +9,10 @@ from collections import Counter
 import pytest
 
 from tests.nvidia.recording import HERE
-from tests.support import clprof, python, record, run
+from tests.replay.helper import checkpointed, script
+from tests.support import clprof, json_report, python, record, run
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.idle_gpu]
 
 FROM_BINARY = """
 import numpy as np, pyopencl as cl
@@ -77,3 +78,18 @@ def test_nsight_compute_sees_a_launch_through_cuda(from_binary):
     (row,) = csv.DictReader(line for line in shown.splitlines() if line.startswith('"'))
     assert (row["Kernel Name"], int(row["Metric Value"].replace(",", ""))) == ("twice", 2**20)
     assert "its output is the application's" in shown
+
+
+def test_restrict_is_advised_for_a_sum_in_memory_and_tune_proves_it(trace):
+    host = """
+        program = build('''kernel void sums(global float *y, global const float *a, int n) {
+            for (int i = 0; i < n; i++) y[get_global_id(0)] += a[i * n + get_global_id(0)];
+        }''')
+        values = np.random.default_rng(1).random(2048 * 2048, np.float32)
+        launch(program, "sums", (2048,), (32,), buffer(values[:2048]), buffer(values), np.int32(2048))
+    """
+    checkpointed(trace, script(host))
+    clprof("replay", trace)
+    assert json_report(trace)["findings"][0]["id"] == "possible-aliasing"
+    (tuned,) = json.loads(clprof("tune", trace, "--format", "json").stdout)["kernels"]
+    assert (tuned["changes"][0]["id"], tuned["output"]) == ("possible-aliasing", "identical")

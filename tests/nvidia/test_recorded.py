@@ -19,7 +19,9 @@ from tests.support import clprof, json_report
 WAVES = 2**18 // 32
 
 
-@pytest.fixture(scope="module", params=["saved", pytest.param("fresh", marks=pytest.mark.gpu)])
+@pytest.fixture(
+    scope="module", params=["saved", pytest.param("fresh", marks=[pytest.mark.gpu, pytest.mark.idle_gpu])]
+)
 def recorded(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("nvidia")
     if request.param == "saved":

@@ -61,6 +61,7 @@ def test_a_damaged_cache_is_ignored(cache, text):
 
 
 @pytest.mark.gpu
+@pytest.mark.idle_gpu
 def test_a_gpus_peaks_come_near_its_data_sheet():
     device = opencl_device()
     found = collect.measure(cl.CommandQueue(cl.Context([device])))
