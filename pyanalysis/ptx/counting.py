@@ -95,7 +95,7 @@ class CountingKernel:
                 if block is None:
                     self.blocks.append(block := Block(self._take(BLOCK_COUNTERS)))
                     yield f"add.u64 %clprof_a, %clprof_stripe, {8 * block.first_counter};"
-                    yield "activemask.b32 %clprof_lanes; call __clprof_block, (%clprof_a);"
+                    yield "activemask.b32 %clprof_lanes; call __clprof_block, (%clprof_lanes, %clprof_a);"
                 block.instructions.append(statement)
                 yield from self._access_probe(statement)
             yield statement
@@ -118,9 +118,7 @@ class CountingKernel:
         yield f"add.u64 %clprof_a, %clprof_stripe, {8 * counted.first_counter};"
         example = 8 * _EXAMPLE_WORDS * len(self.accesses)
         yield f"mad.wide.u32 %clprof_b, %clprof_keeps, {example}, %clprof_examples;"
-        # Lanes may part in the probes' own code, and the assembler need not join them again.
-        yield "bar.warp.sync %clprof_lanes;"
-        yield f"call __clprof_access, (%clprof_a, %clprof_b, %clprof_c, {access.width_bytes});"
+        yield f"call __clprof_access, (%clprof_lanes, %clprof_a, %clprof_b, %clprof_c, {access.width_bytes});"
         self.accesses.append(counted)
 
     def _prologue(self, function: Function) -> Iterator[str]:

@@ -93,3 +93,16 @@ def test_restrict_is_advised_for_a_sum_in_memory_and_tune_proves_it(trace):
     assert json_report(trace)["findings"][0]["id"] == "possible-aliasing"
     (tuned,) = json.loads(clprof("tune", trace, "--format", "json").stdout)["kernels"]
     assert (tuned["changes"][0]["id"], tuned["output"]) == ("possible-aliasing", "identical")
+
+
+def test_the_two_sides_of_a_branch_are_counted_apart(trace):
+    host = """
+        program = build('''kernel void sides(global int *y, global const int *a, global const uchar *b) {
+            int i = get_global_id(0);
+            y[i] = i % 32 < 8 ? a[i] + a[i + 64] : b[i] * b[i + 64] * b[i + 128];
+        }''')
+        launch(program, "sides", (1 << 20,), (256,), *(buffer(np.ones(2 << 20, np.int32)) for _ in range(3)))
+    """
+    checkpointed(trace, script(host))
+    (profile,) = profiles(trace, "occupancy,timing,compiled")
+    assert profile["coalescing"]["load_transactions"] == 5 * 2**15
