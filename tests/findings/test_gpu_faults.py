@@ -11,6 +11,7 @@ from pyanalysis.profile.roofline import Roofline, SizeWarning
 from pyanalysis.ptx.opcodes import KINDS
 from pyanalysis.sections.accesses.findings import possible_aliasing
 from pyanalysis.sections.samples import analysis, tables
+from pyanalysis.sections.samples.bottleneck import gpu
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import table_of, write_table
 from tests.findings.faults import FIXED_ITEMS, ITEMS, line_of, profile_of
@@ -109,6 +110,18 @@ def test_no_change_to_a_kernel_saves_what_an_empty_launch_takes(faults, tmp_path
     profile = on_gpu(faults, "table", size=SizeWarning("too-short", 0, "", launching_fraction=0.75))
     code = line_of("table"), "LDL R2, [R2]", {"lg_throttle": 100}
     assert found(sampled(profile, tmp_path, code))["private-memory"].estimated_saving_ns == 250
+
+
+@pytest.mark.parametrize(("issue", "pipe"), [(0.95, "Single-precision"), (0.3, "Integer")])
+def test_waves_that_queue_name_the_pipe_only_if_some_cycles_issue_nothing(faults, tmp_path, issue, pipe):
+    line = line_of("series")
+    code = (
+        (line, "IMAD R0, R0, R4, R3", {"math_pipe_throttle": 60}),
+        (line, "FMUL R2, R2, R2", {"selected": 40}),
+    )
+    profile = sampled(on_gpu(faults, "series", size=None), tmp_path, *code)
+    profile = replace(profile, hardware=SimpleNamespace(pipes={"issue": issue}))
+    assert gpu.find(profile, profile.sampling).message.startswith(f"{pipe} arithmetic")
 
 
 def test_a_fault_on_a_line_that_takes_little_time_gets_no_finding(faults, tmp_path):

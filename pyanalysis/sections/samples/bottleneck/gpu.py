@@ -143,12 +143,13 @@ def _arithmetic(profile: Profile, sampling: Sampling, hottest: _Hottest) -> Bott
         return hottest.bottleneck(
             "dependency", f"Waiting for earlier arithmetic{hottest.at}: {hottest.shares}."
         )
+    # Where every cycle issues, waves queue at whichever instruction they have reached, so that shows no pipe.
+    has_free_cycles = not profile.hardware or profile.hardware.pipes.get("issue", 0) < totals.SATURATED
     load: Counter[str] = Counter()
     for one in profile.machine_code:
         if (unit := sass.unit(one.text)) in _PIPES:
-            cycles = _stalled(one, ["issuing"]) * _PIPE_CYCLES.get(unit, 1) + _stalled(
-                one, ["busy-arithmetic"]
-            )
+            cycles = _stalled(one, ["issuing"]) * _PIPE_CYCLES.get(unit, 1)
+            cycles += _stalled(one, ["busy-arithmetic"]) * has_free_cycles
             load[unit] += round(cycles * sampling.samples)
     pipe = _PIPES[load.most_common(1)[0][0]] + " arithmetic" if load else "Arithmetic"
     usage = f"the pipes are {share(busy, 1)} busy" if busy else hottest.shares
