@@ -16,7 +16,7 @@ from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import table_of, write_table
 from tests import icd
 from tests.replay.helper import script
-from tests.report.made_up import GPU, MadeUpProcess
+from tests.report.made_up import CPU, GPU, MadeUpProcess
 from tests.support import compile_c, python, record
 
 LOOPS = Path(__file__).with_name("loops.py")
@@ -235,3 +235,15 @@ def test_removing_a_wait_leaves_what_the_launchs_calls_take(tmp_path, kernel_ns,
         process.device_ns += 20_000 - 10
     finding = by_id(pyanalysis.analyse(process.finish(complete=False)))["needless-wait"]
     assert finding.estimated_saving_ns == pytest.approx(100 * saved_ns, rel=0.03)
+
+
+@pytest.mark.parametrize(("device_type", "lost_ns"), [(GPU, 2000), (CPU, 12_000)])
+def test_calls_that_a_gpus_kernels_overlap_are_no_saving(tmp_path, device_type, lost_ns):
+    process = MadeUpProcess(tmp_path, device_type=device_type)
+    shape = process.shape(process.kernel("step"))
+    for _ in range(300):
+        process.call("clSetKernelArg", 11_900)
+        process.launch(shape, 11_000)
+        process.device_ns += 2000 - 10
+    finding = by_id(pyanalysis.analyse(process.finish(complete=False)))["launch-bound"]
+    assert finding.estimated_saving_ns == pytest.approx(300 * lost_ns, rel=0.03)

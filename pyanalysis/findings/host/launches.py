@@ -58,10 +58,14 @@ def _launch_calls_ns(analysis: Analysis) -> int:
     return calls_ns // max(_launches(analysis), 1)
 
 
-def _closable_gap_ns(analysis: Analysis) -> int:
-    """Without its wait, the device still idles for as long as a launch's calls outlast its kernel."""
-    kernel_ns = analysis.kernel_ns // max(_launches(analysis), 1)
-    return max(_usual_gap_ns(analysis) - max(_launch_calls_ns(analysis) - kernel_ns, 0), 0)
+def _lag_ns(analysis: Analysis) -> int:
+    """A launch's calls overlap the kernel before it. The device idles for as long as they outlast that."""
+    return max(_launch_calls_ns(analysis) - analysis.kernel_ns // max(_launches(analysis), 1), 0)
+
+
+def _shares_cores(analysis: Analysis) -> bool:
+    """Whether the host's calls take their time from the device, even while a kernel runs."""
+    return any(time.is_cpu for process in analysis.processes for time in process.device_times)
 
 
 def launch_bound(analysis: Analysis) -> Iterator[Finding]:
@@ -70,7 +74,8 @@ def launch_bound(analysis: Analysis) -> Iterator[Finding]:
     # Where the host waits at most steps, the gaps are that wait's, which has its own finding.
     waits = sum(one.count for one in stalling_reads(analysis))
     waits += sum(one.between_launches for one in _waits_between_launches(analysis))
-    cost_ns = max(_launch_calls_ns(analysis), _usual_gap_ns(analysis) if 2 * waits < launches else 0)
+    gap_ns = _usual_gap_ns(analysis) if 2 * waits < launches else 0
+    cost_ns = max(_launch_calls_ns(analysis), gap_ns)
     short = [
         (kernel, kernel.percentiles.median_ns)
         for kernel in analysis.kernels
@@ -79,6 +84,7 @@ def launch_bound(analysis: Analysis) -> Iterator[Finding]:
     many = sum(kernel.launches for kernel, _ in short)
     if many < _MANY_LAUNCHES or many * max(cost_ns, _TINY_NS // 3) < _MIN_SHARE * analysis.device_ns:
         return
+    lost_ns = cost_ns if _shares_cores(analysis) else max(gap_ns, _lag_ns(analysis))
     kernel, median_ns = max(short, key=lambda pair: pair[0].launches)
     yield host_finding(
         id="launch-bound",
@@ -90,7 +96,7 @@ def launch_bound(analysis: Analysis) -> Iterator[Finding]:
             f"while each launch costs about {duration(cost_ns)} besides."
         ),
         change="Do more in each launch: use a larger range, batch problems, or loop inside the kernel.",
-        estimated_saving_ns=many * cost_ns,
+        estimated_saving_ns=many * lost_ns or None,
     )
 
 
@@ -127,7 +133,7 @@ def needless_wait(analysis: Analysis) -> Iterator[Finding]:
                 "with no result read in between, so the device idles while the host wakes up."
             ),
             change="Unless the host times them, wait once, at the end: queues and events keep the order.",
-            estimated_saving_ns=between * _closable_gap_ns(analysis) or None,
+            estimated_saving_ns=between * max(_usual_gap_ns(analysis) - _lag_ns(analysis), 0) or None,
         )
     elif (empty := sum(one.needless_waits.on_nothing for one in analysis.api_usage)) >= _MANY_WAITS:
         yield host_finding(

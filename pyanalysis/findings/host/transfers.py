@@ -59,11 +59,12 @@ def pageable_transfer(analysis: Analysis) -> Iterator[Finding]:
     worst = max(slow, key=lambda pair: pair[1].saving_ns)[0]
     moved, total_ns = sum(one.total_bytes for one, _ in slow), sum(one.total_ns for one, _ in slow)
     pinned_ns = sum(one.count * pinned.mean_ns for one, pinned in slow)
+    copies = sum(one.count for one, _ in slow)
     finding = host_finding(
         id="pageable-transfer",
         function=_FUNCTIONS[worst.kind],
         evidence=(
-            f"{count(sum(one.count for one, _ in slow), 'transfer')} move {size(moved)} through pageable "
+            f"{count(copies, 'transfer')} move{'s' * (copies == 1)} {size(moved)} through pageable "
             f"host memory at {rate(moved * 1e9 / total_ns)}. With pinned memory, replay measured "
             f"{rate(moved * 1e9 / pinned_ns)} on this device."
         ),

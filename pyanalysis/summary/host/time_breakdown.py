@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from pyanalysis.fastpath.call_batches import BUILDING, CallBatches, library
+from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.summary.accumulators import CallStats
 from pyanalysis.summary.statistics.interval_union import Gap, IntervalUnion
 from pyanalysis.trace.command_kinds import COMMAND_KINDS
 from pyanalysis.trace.commands import CommandWindow, State
+from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.log import PAUSES
 from pyanalysis.trace.storage.arrays import pick
@@ -57,6 +59,7 @@ class DeviceTime:
     """The median of the last 65,536 gaps."""
     longest_gaps: tuple[Gap, ...]
     origin: str = "application"
+    is_cpu: bool = field(default=False, metadata=NOT_IN_JSON)
 
 
 @dataclass(frozen=True)
@@ -138,14 +141,22 @@ class BusyTime:
         first_ns, last_ns = min(self._enqueued_ns, default=0), max(self._enqueued_ns, default=0)
         was_paused = any(first_ns < time_ns < last_ns for time_ns in self._pauses_ns)
         return tuple(
-            _device_time(self._process.devices[device].name, busy, was_paused or device in self._with_untimed)
+            _device_time(self._process.devices[device], busy, was_paused or device in self._with_untimed)
             for device, busy in self._busy.items()
             if device in self._process.devices
         )
 
 
-def _device_time(name: str, busy: IntervalUnion, has_hidden_commands: bool) -> DeviceTime:
+def _device_time(device: Device, busy: IntervalUnion, has_hidden_commands: bool) -> DeviceTime:
     if has_hidden_commands:
-        return DeviceTime(name, busy.span_ns, None, None, None, ())
+        return DeviceTime(device.name, busy.span_ns, None, None, None, (), is_cpu=device.is_cpu)
     idle_ns = busy.span_ns - busy.covered_ns
-    return DeviceTime(name, busy.span_ns, busy.covered_ns, idle_ns, busy.median_gap_ns, busy.longest_gaps)
+    return DeviceTime(
+        device.name,
+        busy.span_ns,
+        busy.covered_ns,
+        idle_ns,
+        busy.median_gap_ns,
+        busy.longest_gaps,
+        is_cpu=device.is_cpu,
+    )
