@@ -33,9 +33,10 @@ test: test-tools
 
 test-gpu: $(VENV)/.dev
 	@test -e /dev/nvidiactl || { echo "This machine has no NVIDIA GPU." >&2; exit 1; }
-	@# pytest ends with 5 if ARGS leave it no test.
-	$(BIN)/python -m pytest -m 'gpu and idle_gpu' $(ARGS) || test $$? = 5
-	$(BIN)/python -m pytest -m 'gpu and not idle_gpu' --numprocesses auto --maxprocesses 12 $(ARGS) || test $$? = 5
+	@# Both parts run, whatever fails. pytest ends with 5 if ARGS leave it no test.
+	$(BIN)/python -m pytest -m 'gpu and idle_gpu' $(ARGS); alone=$$?; \
+	$(BIN)/python -m pytest -m 'gpu and not idle_gpu' --numprocesses auto --maxprocesses 12 $(ARGS); \
+	case $$alone$$? in 00|05|50) ;; *) exit 1;; esac
 
 test-tools: $(VENV)/.dev $(addprefix $(FIXTURES)/.,wheels conda intel zig amd floors)
 	@tools/apt-install $(TEST_PACKAGES)

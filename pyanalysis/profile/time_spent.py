@@ -46,16 +46,16 @@ def headroom(profile: Profile) -> float:
     return 1 if roof is None or roof.stays_in_cache else max(1 - roof.fraction_of_roof, 0)
 
 
-def idle_load_store_share(profile: Profile) -> float:
-    """The share of the time in which the busy compute units move no data. It is 1 without that counter.
+def idle_load_store_share(profile: Profile) -> float | None:
+    """The share of the time in which the busy compute units move no data. None without that counter.
 
     Hiding latency saves no more than this, since the same data still have to pass.
     """
     hardware, rounds = profile.hardware, profile.rounds
-    if hardware is None or hardware.disturbed:
-        return 1
+    if hardware is None or hardware.disturbed or "load-store" not in hardware.pipes:
+        return None
     busy_units = min(rounds.work_groups / rounds.units, 1) if rounds else 1
-    return max(1 - hardware.pipes.get("load-store", 0) / busy_units, 0)
+    return max(1 - hardware.pipes["load-store"] / busy_units, 0)
 
 
 def sampled_share(profile: Profile) -> float:

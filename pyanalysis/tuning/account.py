@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pyanalysis.experiment.gain import MIN_GAIN
 from pyanalysis.patches.patch import Patch, patch_for
 from pyanalysis.rebuild.splices import Splice, text_of
 from pyanalysis.replacing.replacement import LaunchChange, Launches
@@ -21,6 +22,8 @@ from pyanalysis.tuning.subject import Subject
 
 _NEARLY_ALL = 0.95
 _MUCH_SLOWER = 1.5
+_INTERRUPTED_NS = 1_000_000
+"""Schedulers give no shorter turns."""
 
 
 def _timed_shapes(subject: Subject, timings: Sequence[Timing]) -> Iterator[tuple[ShapeFigures, float, float]]:
@@ -104,6 +107,11 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
             *result.notes,
             *_on_proof(proof, share, more_ns),
             *_on_application(subject, first),
+            *(
+                slower_than_recorded(first.original_ns, first.rig.request.application_ns)
+                if is_own_device
+                else ()
+            ),
             *(_on_patch(subject, proof, patch) if patch else ()),
         ),
         splices=tuple(
@@ -177,7 +185,8 @@ def _launches(subject: Subject, choice: Choice) -> Iterator[LaunchChange]:
 def _host_changes(subject: Subject, choice: Choice, launches: Sequence[LaunchChange]) -> Iterator[str]:
     if choice.options:
         apart = " Build it apart from its program's other kernels: they were not tried with that."
-        yield f"Add `{choice.options}` to its build options.{apart * subject.shares_program}"
+        only = " on NVIDIA alone: other compilers reject it" * ("-cl-nv-" in choice.options)
+        yield f"Add `{choice.options}` to its build options{only}.{apart * subject.shares_program}"
     for one in launches[:1]:
         parts = [
             f"{what} of {sizes(new)} in place of {sizes(old) if old else 'NULL'}"
@@ -192,7 +201,12 @@ def _host_changes(subject: Subject, choice: Choice, launches: Sequence[LaunchCha
         likewise = f" Do likewise for {count(others, 'other shape')}." * bool(others)
         leave = f" Leave {count(left, 'shape')} that this does not fit." * bool(left)
         where = f"Where its range is {sizes(one.global_size)}, pass" if others or left else "Pass"
-        yield f"{where} {listed(parts)}.{likewise}{leave}"
+        # Whatever range the old groups divided, these do too if they divide those.
+        always_fits = one.local_size and Geometry(one.local_size, one.new_local_size).is_even
+        multiple = " The range must stay a multiple of the local size." * bool(
+            one.new_local_size and not always_fits
+        )
+        yield f"{where} {listed(parts)}.{multiple}{likewise}{leave}"
     resizing = [one.description for one in choice.changes if one.splices and one.resizing]
     if resizing and subject.namesakes:
         yield f"For each other build of the patched source too: {'; '.join(resizing)}."
@@ -208,7 +222,18 @@ def _on_application(subject: Subject, timing: Timing) -> Iterator[str]:
         )
 
 
+def slower_than_recorded(replay_ns: float, recorded_ns: int | None) -> Iterator[str]:
+    """A GPU that is shared interrupts long launches and spares short ones, which inflates every gain."""
+    if recorded_ns and replay_ns > max(_MUCH_SLOWER * recorded_ns, _INTERRUPTED_NS):
+        yield (
+            f"The original takes {duration(replay_ns)} here, and took {duration(recorded_ns)} in the "
+            "application. If other work is using the device, tune again when it is idle."
+        )
+
+
 def _on_proof(proof: Proof, share: float, more_ns: float) -> Iterator[str]:
+    if any(gained and gained < MIN_GAIN for gained in proof.steps[:-1]):
+        yield "A change that shows no gain of its own is kept for the later ones, which may need it."
     if share < _NEARLY_ALL:
         others = (
             f"Near shapes of their family may save about {duration(round(more_ns))} more."

@@ -15,7 +15,6 @@ from pyanalysis.experiment.jobs import connect
 from pyanalysis.rebuild.splices import Splice
 from pyanalysis.replay.jobs import identify
 from pyanalysis.replay.selection import Candidate
-from pyanalysis.text import duration
 from pyanalysis.transform.change import Recorded
 from pyanalysis.tuning import account, jobs
 from pyanalysis.tuning.choice import Choice
@@ -37,9 +36,6 @@ _CONFIRMING_SHARE = 0.06
 _MAX_CONFIRMING_S = 3.0
 _MIN_LIMIT_S = 3.0
 _LIMIT_FACTOR = 10
-_SLOWER_FACTOR = 1.5
-_INTERRUPTED_NS = 1_000_000
-"""Schedulers give no shorter turns."""
 
 
 @dataclass(frozen=True)
@@ -122,8 +118,6 @@ class Tuner:
         confirmed = {one.description for one in offered}
         unconfirmed = (one for _, one in search.inexact.values() if one.description not in confirmed)
         doubtful |= {rule for one in unconfirmed for rule in one.replaces_advice}
-        if self._is_same_device:
-            self._notes += slower_than_recorded(rig.baseline.device_ns, rig.request.application_ns)
         result = replace(
             self._result,
             speed_up=1.0,
@@ -179,15 +173,6 @@ def _weakness(rig: Rig) -> str | None:
     if not rig.is_comparable:
         return "its output differs from run to run (--rtol allows for rounding)"
     return None
-
-
-def slower_than_recorded(replay_ns: int | None, recorded_ns: int | None) -> Iterator[str]:
-    """A GPU that is shared interrupts long launches and spares short ones, which inflates every gain."""
-    if replay_ns and recorded_ns and replay_ns > max(_SLOWER_FACTOR * recorded_ns, _INTERRUPTED_NS):
-        yield (
-            f"The original takes {duration(replay_ns)} here, and took {duration(recorded_ns)} in the "
-            "application. If other work is using the device, tune again when it is idle."
-        )
 
 
 def _unchecked(recorded: Recorded, is_varied: bool) -> Iterator[str]:

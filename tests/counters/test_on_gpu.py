@@ -73,7 +73,7 @@ def test_known_kernels_give_their_known_counts_by_default(known):
     reads = [one["dram_bytes_read"] for one in hardware]
     assert min(reads) > 0.95 * 4 * 2**24
     # What is read beyond the input depends on the chip's cache and memory.
-    if hardware[0]["chip"] == "GH100":
+    if "H100" in known[0]["replay"]["device"]:
         assert reads == pytest.approx(DRAM_READ, rel=0.05)
     assert hardware[4]["bank_conflicts"] == pytest.approx(31 * 2**19, rel=0.02)
     assert all(pair["agrees"] for profile in known for pair in profile["comparisons"])
@@ -103,7 +103,7 @@ def test_an_in_place_kernel_of_any_length_counts_the_same_on_every_pass(tmp_path
     trace = in_place(tmp_path / "trace", items, rounds)
     selection = "l1tex__t_sectors.sum,sm__inst_executed.sum" if rounds > 1 else "full"
     first, second = (
-        profiles(trace, "--sections", "timing,counters,roofline", "--counters", selection)[0]
+        profiles(trace, "--sections", "occupancy,timing,counters,roofline", "--counters", selection)[0]
         for _ in range(2)
     )
     lacks_stalls = selection == "full" and not first["hardware"]["stalls"]
@@ -122,7 +122,7 @@ def test_other_work_on_the_gpu_is_reported(tmp_path):
         (profile,) = profiles(
             trace,
             "--sections",
-            "timing,counters,roofline",
+            "occupancy,timing,counters,roofline",
             "--counters",
             "dram__bytes_read,dram__bytes_write",
         )

@@ -1,6 +1,7 @@
 """The rules about what a host repeats: on real programs, and on made-up times where a figure is checked."""
 
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -90,20 +91,26 @@ def test_pinned_rates_can_be_measured_and_a_cpu_needs_none(device):
     assert pinned.shares_host_memory(device)
 
 
-def uploading(tmp_path, addresses, pinned_rate):
+UP, DOWN = ("clEnqueueWriteBuffer", "host-to-device"), ("clEnqueueReadBuffer", "device-to-host")
+
+
+def uploading(tmp_path, addresses, pinned_rate, ways=(UP,)):
     """The host's findings on 64 MiB uploads of 8 ms from `addresses`, each before a launch of 2 ms."""
     process = MadeUpProcess(tmp_path, device="Some GPU", device_type=GPU)
     shape = process.shape(process.kernel("step"))
     buffer = msgpack.ExtType(1, bytes([process.object("buffer", bytes=64 * MIB)]))
-    for address in addresses:
-        process.command("clEnqueueWriteBuffer", "host-to-device", 8 * MS, bytes=64 * MIB)
+    for address, way in zip(addresses, cycle(ways), strict=False):
+        process.command(*way, 8 * MS, bytes=64 * MIB)
         process.rows["calls"][-1]["arguments"] = b"".join(
             map(msgpack.packb, [0, buffer, 0, 0, 64 * MIB, address])
         )
         process.launch(shape, 2 * MS)
     report = pyanalysis.analyse(process.finish(complete=False))
     peaks = Peaks(
-        "Some GPU", pinned_upload_bytes_per_second=pinned_rate, pinning_bytes_per_second=64 * MIB * 50
+        "Some GPU",
+        pinned_upload_bytes_per_second=pinned_rate,
+        pinned_download_bytes_per_second=pinned_rate,
+        pinning_bytes_per_second=64 * MIB * 50,
     )
     write_table(tmp_path, PEAKS, table_of(PEAKS, [vars(peaks)]))
     profile = SimpleNamespace(
@@ -247,3 +254,7 @@ def test_calls_that_a_gpus_kernels_overlap_are_no_saving(tmp_path, device_type, 
         process.device_ns += 2000 - 10
     finding = by_id(pyanalysis.analyse(process.finish(complete=False)))["launch-bound"]
     assert finding.estimated_saving_ns == pytest.approx(300 * lost_ns, rel=0.03)
+
+
+def test_one_array_that_goes_up_and_comes_back_once_is_not_worth_pinning(tmp_path):
+    assert uploading(tmp_path, [1 << 40] * 2, 64 * MIB * 1000, [UP, DOWN]) == {}

@@ -104,5 +104,6 @@ def test_the_two_sides_of_a_branch_are_counted_apart(trace):
         launch(program, "sides", (1 << 20,), (256,), *(buffer(np.ones(2 << 20, np.int32)) for _ in range(3)))
     """
     checkpointed(trace, script(host))
-    (profile,) = profiles(trace, "occupancy,timing,compiled")
+    (profile,) = profiles(trace, "occupancy,timing,accesses,compiled")
     assert profile["coalescing"]["load_transactions"] == 5 * 2**15
+    assert sum(one["requests"] for one in profile["lines"] if one["kind"] == "load") == 5 * 2**15

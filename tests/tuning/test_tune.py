@@ -19,7 +19,7 @@ from pyanalysis.report import html
 from pyanalysis.sections.section import Modelling
 from pyanalysis.summary.parallel.local import summarise_all
 from pyanalysis.trace.reader import TraceReader
-from pyanalysis.tuning import session, tuner
+from pyanalysis.tuning import account, session, tuner
 from pyanalysis.tuning.result import Offer, TunedKernel
 from pyanalysis.tuning.subject import subjects
 from pyanalysis.worker.errors import ReplaySkipped
@@ -292,7 +292,7 @@ def test_a_damaged_result_is_left_out_with_a_note(folder, sums, tmp_path):
 
 
 def test_an_original_that_is_far_slower_than_in_the_application_gets_a_note():
-    (note,) = tuner.slower_than_recorded(4_130_000, 1_550_000)
+    (note,) = account.slower_than_recorded(4_130_000, 1_550_000)
     assert "takes 4.13 ms here, and took 1.55 ms in the application" in note
     for replay_ns, recorded_ns in ((1_600_000, 1_550_000), (9000, 5000), (4_130_000, None)):
-        assert not list(tuner.slower_than_recorded(replay_ns, recorded_ns))
+        assert not list(account.slower_than_recorded(replay_ns, recorded_ns))

@@ -94,8 +94,13 @@ def launch_bound(analysis: Analysis) -> Iterator[Finding]:
         evidence=(
             f"{kernel.name} is launched {count(kernel.launches, 'time')} and runs for {duration(median_ns)}, "
             f"while each launch costs about {duration(cost_ns)} besides."
+            + f" With the other short kernels, that is {many:,} launches."
+            * (many > kernel.launches)
         ),
-        change="Do more in each launch: use a larger range, batch problems, or loop inside the kernel.",
+        change=(
+            "Do more in each launch: use a larger range, batch problems, merge kernels that follow each "
+            "other, or loop inside the kernel."
+        ),
         estimated_saving_ns=many * lost_ns or None,
     )
 

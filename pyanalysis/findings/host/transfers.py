@@ -66,7 +66,8 @@ def pageable_transfer(analysis: Analysis) -> Iterator[Finding]:
         evidence=(
             f"{count(copies, 'transfer')} move{'s' * (copies == 1)} {size(moved)} through pageable "
             f"host memory at {rate(moved * 1e9 / total_ns)}. With pinned memory, replay measured "
-            f"{rate(moved * 1e9 / pinned_ns)} on this device."
+            f"{rate(moved * 1e9 / pinned_ns)} on this device. Pinning it takes about "
+            f"{duration(total_ns - pinned_ns - saving_ns)}."
         ),
         change="Make a buffer with `CL_MEM_ALLOC_HOST_PTR`, map it once, and keep the host's data there.",
         estimated_saving_ns=saving_ns,

@@ -256,7 +256,7 @@ def bank_conflict(profile: Profile) -> Iterator[Finding]:
             f"Neighbouring work-items {_verb(line)} {_memory(line)}{apart} in the same bank: "
             f"the conflict is {line.bank_conflict_ways:.2g}-way ({arch} model)."
         )
-        return evidence, _unconflicted(line, stride)
+        return evidence, _unconflicted(profile, line, stride)
 
     return _wasteful(profile, "bank-conflict", lines, words)
 
@@ -297,12 +297,20 @@ def _is_loop_invariant(profile: Profile, line: LineFigures) -> bool:
     return line.trip_bytes == 0 and line.executions >= _MIN_RELOADS * sum(one.executions for one in writes)
 
 
-def _unconflicted(line: LineFigures, stride_bytes: int) -> str:
+def _unconflicted(profile: Profile, line: LineFigures, stride_bytes: int) -> str:
     if line.kind == "atomic" and not stride_bytes:
         return "Keep several copies of the array, let neighbours update different ones, and add them up."
     if line.width_bytes and stride_bytes >= 8 * line.width_bytes:
+        # A stride need not be a row: it may be two of them, or a diagonal.
         row = stride_bytes // line.width_bytes
-        return f"Pad each row by one element, from {row:,} to {row + 1:,}."
+        declared = re.search(
+            rf"\b{re.escape(line.argument or '')}\s*(?:\[([^\]]*)\]\s*){{2,}}", code_of_kernel(profile)
+        )
+        if declared and declared[1].strip() == str(row):
+            return f"Pad each row by one element, from {row:,} to {row + 1:,}."
+        return (
+            f"Pad or rearrange its rows, so that neighbours are an odd number of elements apart, not {row:,}."
+        )
     return "Let neighbouring work-items use neighbouring elements, or make the distance between them odd."
 
 
@@ -410,13 +418,22 @@ def possible_aliasing(profile: Profile) -> Iterator[Finding]:
         return
     worst, lines = max(sums, key=lambda line: line.executions), {(line.file, line.line) for line in sums}
     waits = stalls_by_line(profile, GLOBAL_STALLS)
-    room = min(headroom(profile), idle_load_store_share(profile))
+    # Without that counter, wasted sectors are taken to keep the unit busy.
+    idle = idle_load_store_share(profile)
+    wasteful = (one for one in profile.lines if (one.file, one.line) in lines and one.waste)
+    room = min(
+        headroom(profile), min((one.efficiency or 1 for one in wasteful), default=1) if idle is None else idle
+    )
+    is_one_of_several = len({one.text for one in sums if one.argument == worst.argument}) > 1
     yield about(
         profile,
         "possible-aliasing",
         f"{_memory(worst)} may overlap the other buffers, so this sum is stored on every trip, and each "
         "load waits for that store.",
-        "If they never overlap, add `restrict` to the pointers, or keep the sum in a private variable.",
+        "If they never overlap, keep each sum in a private variable. For two in one buffer, "
+        "`restrict` is not enough."
+        if is_one_of_several
+        else "If they never overlap, add `restrict` to the pointers, or keep the sum in a private variable.",
         min(sum(waits.get(where, 0) for where in lines), room) if waits else None,
         worst,
         other_lines=lines,

@@ -44,12 +44,13 @@ def _compare_sectors(hardware: HardwareFigures, profile: Profile) -> tuple[Compa
 
 def _why_sectors_differ(modelled: int, measured: int, profile: Profile) -> str:
     if profile.coalescing and profile.coalescing.basis == "compiled":
-        return (
-            f"The hardware moved {measured:,} sectors, and {modelled:,} were counted in the code. "
-            "The assembler may keep a loaded value in a register, and a race changes the work each time."
-            + " The per-line figures are scaled down to match."
-            * (modelled > measured)
+        cause = (
+            "The assembler may keep a loaded value in a register, and a race changes the work each time. "
+            "The per-line figures are scaled down to match."
+            if modelled > measured
+            else "A race, or code that relies on lockstep, does other work each time."
         )
+        return f"The hardware moved {measured:,} sectors, and {modelled:,} were counted in the code. {cause}"
     if modelled > measured:
         return (
             f"The hardware moved {percent(1 - measured / modelled)} fewer sectors than the model. "

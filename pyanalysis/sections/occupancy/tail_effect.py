@@ -41,8 +41,9 @@ def _in_rounds(work_groups: int, units: int, groups_per_unit: int, unit_name: st
         idle = f", and leaves {count(units - work_groups, unit_name)} of {units:,} idle" * (
             work_groups < units
         )
+        filled = percent(efficiency) if efficiency >= 0.001 else "under 0.1%"
         message = (
-            f"A launch of {count(work_groups, 'work-group')} fills {percent(efficiency)} of the device"
+            f"A launch of {count(work_groups, 'work-group')} fills {filled} of the device"
             f"{idle}. It can run {capacity:,} at once."
         )
     elif efficiency < WORTH_SAYING:

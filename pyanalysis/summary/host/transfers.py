@@ -69,7 +69,7 @@ class Transfers:
     repeats: int
     """Those between the same host memory and the same place on the device as an earlier one."""
     host_blocks: int
-    """Those that are the first of any kind to use their block of host memory."""
+    """The blocks of host memory that they use. One that serves both directions counts in each."""
     stack: Stack | None
 
     @property
@@ -134,7 +134,7 @@ class TransferScan:
         )
         is_pinned = _is_pinned(memory, address, sizes, (kind == _MAP), target) & np.isin(kind, _COPIES)
         is_new_block = np.ones(len(kind), np.bool_)
-        is_new_block[_successive([np.isin(kind, _COPIES).view(np.int8), address, sizes], start_ns)[1]] = False
+        is_new_block[_successive([kind, address, sizes], start_ns)[1]] = False
         for device, own in self._process.by_device(queue, sizes > 0):
             for _, chosen in groups((kind[own] << 8 | size_class(sizes[own])) << 1 | is_pinned[own]):
                 rows = own[chosen]

@@ -26,6 +26,7 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
     lower = [cap for cap in _CAPS if cap < registers]
     higher = [cap for cap in _CAPS if registers < cap <= most]
     for cap in (*lower, *higher):
+        largest = _GROUP_REGISTERS // cap // _ALLOCATED_ITEMS * _ALLOCATED_ITEMS
         yield Change(
             "register-limited" if cap in lower else MORE_REGISTERS,
             f"Let it use {'at most' if cap in lower else 'up to'} {cap} registers",
@@ -35,6 +36,9 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
             slot="registers",
             stage=Stage.OPTIONS,
             options=f"-cl-nv-maxrregcount={cap}",
+            assumption=f"Its work-groups have at most {largest:,} work-items. Larger ones may not launch."
+            if cap in higher and largest < target.max_group_items
+            else None,
             position=(_CAPS.index(cap),),
             is_probe=cap in (*lower[-_LOWER_PROBES:], *higher[-1:]),
             replaces_advice=("register-limited",) * (cap in lower),

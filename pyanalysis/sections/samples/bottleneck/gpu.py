@@ -143,7 +143,7 @@ def _arithmetic(profile: Profile, sampling: Sampling, hottest: _Hottest) -> Bott
         return hottest.bottleneck(
             "dependency", f"Waiting for earlier arithmetic{hottest.at}: {hottest.shares}."
         )
-    # Where every cycle issues, waves queue at whichever instruction they have reached, so that shows no pipe.
+    # Where every cycle issues, waves queue at whichever instruction they have reached, so that shows nothing.
     has_free_cycles = not profile.hardware or profile.hardware.pipes.get("issue", 0) < totals.SATURATED
     load: Counter[str] = Counter()
     for one in profile.machine_code:
@@ -151,6 +151,9 @@ def _arithmetic(profile: Profile, sampling: Sampling, hottest: _Hottest) -> Bott
             cycles = _stalled(one, ["issuing"]) * _PIPE_CYCLES.get(unit, 1)
             cycles += _stalled(one, ["busy-arithmetic"]) * has_free_cycles
             load[unit] += round(cycles * sampling.samples)
+    if not has_free_cycles and (issued := _hottest(profile.machine_code, ["issuing"])).fraction:
+        scale = hottest.whole_fraction / issued.whole_fraction
+        hottest = _Hottest(issued.instruction, issued.fraction * scale, hottest.whole_fraction)
     pipe = _PIPES[load.most_common(1)[0][0]] + " arithmetic" if load else "Arithmetic"
     usage = f"the pipes are {share(busy, 1)} busy" if busy else hottest.shares
     part = "most of it" if hottest.fraction >= totals.MOST * hottest.whole_fraction else "the largest part"
