@@ -18,7 +18,7 @@ _MAX_MODELLED_BYTES = 256
 @dataclass(frozen=True)
 class Traffic:
     costs: WaveCosts
-    """Of the sample. An access that takes several instructions has their sums."""
+    """The sample's costs. An access that takes several instructions has their sums."""
     rules: Rules
     scale: float
     instructions: int = 1

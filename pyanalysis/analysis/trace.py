@@ -36,7 +36,7 @@ class Analysis(Overview):
         return [shape for shape in kernel.shapes if id(shape) not in profiled]
 
     def unrepresented_shapes(self, kernel: KernelFigures) -> list[ShapeFigures]:
-        """Those that no profile stands for, the hottest first."""
+        """The shapes that no profile stands for, the hottest first."""
         parts = _parts(kernel, self.profiles_of(kernel.id))
         represented = {id(shape) for part in parts for shape in part.shapes}
         return [shape for shape in kernel.shapes if id(shape) not in represented]

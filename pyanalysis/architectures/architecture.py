@@ -52,7 +52,7 @@ class ComputeUnit:
     compute_units: int = 1
     """How many of CL_DEVICE_MAX_COMPUTE_UNITS one of these is, with the vendor's own driver."""
     mesa_compute_units: int = 1
-    """The same with Mesa, which counts AMD's CUs and Intel's sub-slices."""
+    """Its compute units with Mesa, which counts AMD's CUs and Intel's sub-slices."""
 
 
 @dataclass(frozen=True)

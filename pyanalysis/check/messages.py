@@ -52,7 +52,7 @@ class Message:
     parties: tuple[Party, ...]
     space: str | None = None
     number: int = 0
-    """Of the buffer or variable that is nearest to the address; 0 for NULL."""
+    """The number of the buffer or variable that is nearest to the address; 0 for NULL."""
     offset: int | None = None
     """From its start, so it may be negative."""
     size_bytes: int = 0
@@ -62,7 +62,10 @@ class Message:
 
 
 def messages(lines: Iterable[str]) -> Iterator[Message]:
-    """Those of the kinds that become findings, and `FATAL` ones. One that a kill cut short is left out."""
+    """The messages of the kinds that become findings, and `FATAL` ones.
+
+    One that a kill cut short is left out.
+    """
     for text in _paragraphs(lines):
         if fatal := _FATAL.match(text):
             yield Message(FATAL, (), cause=fatal[1].strip())

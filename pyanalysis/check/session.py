@@ -26,7 +26,7 @@ _GROUPS_PER_SECOND = 8
 """So that a light kernel does not use up its time, and yet more time checks more."""
 _MAX_GROUPS = 4096
 _PLANNED_SHARE = 0.7
-"""Of a kernel's time. The rest is for runs that take longer than those before them suggested."""
+"""A share of a kernel's time. The rest is for runs that take longer than those before them suggested."""
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class KernelChange:
     old: Side | None
     new: Side | None
     change: float | None = None
-    """Of `launch_ns`, as a fraction of the old: 0.5 is half as long again."""
+    """The change of `launch_ns`, as a fraction of the old: 0.5 is half as long again."""
     noise: float | None = None
     """The largest slowing that noise would explain, likewise."""
     differences: tuple[str, ...] = ()
@@ -165,7 +165,10 @@ def _change(old: TimedTrace, new: TimedTrace, before: Kernel, after: Kernel) -> 
 
 
 def _shapes(old: dict[LaunchKey, Ints], new: dict[LaunchKey, Ints]) -> list[tuple[LaunchKey, LaunchKey]]:
-    """The same work is compared: equal shapes, then equal global sizes, then each side's only shape."""
+    """Pairs of shapes.
+
+    The same work is compared: equal shapes, then equal global sizes, then each side's only shape.
+    """
     keys: list[Callable[[LaunchKey], object]] = [
         lambda key: (key.global_size, key.local_size),
         lambda key: key.global_size,
@@ -209,7 +212,9 @@ def _floor(found: significance.Contrast, *kernels: Kernel) -> float:
 def _with_figures(
     change: KernelChange, old: TimedTrace, new: TimedTrace, before: Kernel, after: Kernel
 ) -> KernelChange:
-    """Of the hottest launch that both have profiled, or else of the new kernel's hottest profile."""
+    """The figures come from the hottest launch that both have profiled, or else of the new kernel's hottest
+    profile.
+    """
     was = [one for one in old.analysis.profiles_of(before.id) if one.is_replayed]
     are = [one for one in new.analysis.profiles_of(after.id) if one.is_replayed]
     if not (was and are):

@@ -20,7 +20,7 @@ _LISTING = re.compile(
 _TARGET = re.compile(r"`\(([\w$.]+)\)")
 _INSTRUCTION_BYTES = 16
 _FIRST_CONTROL_BIT = 41
-"""Of an instruction's upper 64 bits, from Volta on."""
+"""Its place among an instruction's upper 64 bits, from Volta on."""
 
 
 @dataclass

@@ -33,7 +33,7 @@ class Launch:
         """None if it is left to the driver."""
         self.global_size = self.checkpoint.shape.global_size
         self.outcomes: list[Outcome] = []
-        """Those of its plain kernel."""
+        """The outcomes of its plain kernel."""
 
     @cached_property
     def kernel(self) -> cl.Kernel:

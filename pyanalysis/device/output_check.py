@@ -39,7 +39,7 @@ def _varies(launch: Launch) -> bool:
 
 
 def _varying_arguments(launch: Launch) -> list[str]:
-    """Those that reach a piece of memory which the passes left in different states."""
+    """The arguments that reach a piece of memory which the passes left in different states."""
     checkpoint = launch.checkpoint
     pieces = [(memory.index, piece) for memory in checkpoint.memories for piece in memory.pieces]
     states = zip(*(outcome.state for outcome in launch.outcomes), strict=True)

@@ -44,7 +44,7 @@ def legal_sizes(request: Request) -> list[Size]:
 
 
 def parameters(request: Request) -> list[Parameter]:
-    """Those of the kernel in the request's source; none if that is unknown."""
+    """The parameters of the kernel in the request's source; none if that is unknown."""
     from pyanalysis.device.launch import launch_for
     from pyanalysis.experiment.parameters import parameters_of
 
@@ -125,7 +125,7 @@ def benchmark(
 
 
 def _contenders(order: Sequence[int], times: Sequence[Sequence[int]]) -> list[int]:
-    """Those that are not so far behind the fastest that more rounds would be wasted on them."""
+    """The variants that are not so far behind the fastest that more rounds would be wasted on them."""
     timed = [index for index in order if times[index]]
     leader_ns = min((median(times[index]) for index in timed), default=0)
     return [index for index in timed if min(times[index]) <= leader_ns * _CLEAR_RATIO]

@@ -23,7 +23,7 @@ class _Differences:
     """The differences in one argument's memory."""
 
     other_bytes: int = 0
-    """Those that differ and are no part of a floating-point number."""
+    """The bytes that differ and are no part of a floating-point number."""
     values: int = 0
     """Numbers beyond the tolerance."""
     first_byte: int | None = None

@@ -62,7 +62,7 @@ def without_nvidia(options: str) -> str:
 
 
 def for_assembler(options: str) -> tuple[str, ...]:
-    """Those that NVIDIA's driver hands to its assembler. The others may name folders that are gone."""
+    """The options that NVIDIA's driver hands to its assembler. The others may name folders that are gone."""
     return tuple(one for one in split(options) if one.startswith(("-cl-nv-", "-cl-opt-disable")))
 
 

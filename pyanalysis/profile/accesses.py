@@ -52,7 +52,7 @@ class CoalescingFigures:
     is_approximate: bool
     origin: str = "model"
     other_transactions: int = 0
-    """Those of atomics, and of constant memory where it is read like global memory."""
+    """The transactions of atomics, and of constant memory where it is read like global memory."""
     other_efficiency: float | None = None
     basis: str = "source"
     """`compiled` if the counts are those of the compiled code, and so exact."""
@@ -82,7 +82,7 @@ class BankFigures:
 class DivergenceFigures:
     arch: str
     divergent_fraction: float | None
-    """Of the branches that waves executed, those on which the lanes disagreed."""
+    """The share of waves' branches on which the lanes disagreed."""
     active_lane_fraction: float | None
     """The mean share of a wave's lanes that took part in an access or a branch."""
     origin: str = "model"
@@ -187,7 +187,7 @@ class BranchFigures(Place):
     sampled_fraction: float = 0.0
     wave_executions: int | None = None
     divergent_fraction: float | None = None
-    """Of those, the ones on which the lanes disagreed."""
+    """The share of them on which the lanes disagreed."""
     idle_lane_fraction: float | None = None
     """The share of lane slots that are idle on the ways out of it because lanes disagreed there."""
     active_lane_fraction: float | None = None

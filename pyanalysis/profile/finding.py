@@ -44,7 +44,7 @@ class Finding:
     measured_saving_ns: int | None = None
     """What the change saved in replay, over the whole run. The estimate is then the same."""
     speed_up: float | None = None
-    """Of the kernel, measured in replay."""
+    """The gain of the kernel, measured in replay."""
     patch: str | None = None
     """The path of the kernel's patch, which makes the change or is what it was measured on top of."""
     is_error: bool = False

@@ -17,4 +17,4 @@ class InstructionCounts:
     line: int | None = None
     origin: str = "replay"
     local_accesses: int = field(default=0, metadata=NOT_IN_JSON)
-    """Those of `memory` that reach `__local` memory."""
+    """The instructions of `memory` that reach `__local` memory."""

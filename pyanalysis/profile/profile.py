@@ -89,7 +89,7 @@ class Profile:
     process_folder: str = field(default="", metadata=NOT_IN_JSON, repr=False)
     """Its name in the trace. Processes may share a pid, on two hosts or across an exec."""
     read_only_arguments: frozenset[int] = field(default=frozenset(), metadata=NOT_IN_JSON, repr=False)
-    """Those whose memory was created with `CL_MEM_READ_ONLY`."""
+    """The arguments whose memory was created with `CL_MEM_READ_ONLY`."""
     changes_memory: bool = field(default=True, metadata=NOT_IN_JSON, repr=False)
     needed_budget_bytes: int | None = field(default=None, metadata=NOT_IN_JSON, repr=False)
     """As in `Checkpoint`."""

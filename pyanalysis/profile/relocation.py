@@ -15,7 +15,7 @@ class Relocation:
         """`known` are the sources of earlier sections, and `rows` this one's `file` and `text`."""
         self.own = {row["file"]: decode(row["text"]).split("\n") for row in rows}
         self.sources = dict(known)
-        """Those of all the sections."""
+        """The sources of all the sections."""
         self._moves: dict[str, tuple[str, dict[int, int]]] = {}
         for file, lines in self.own.items():
             if known.get(file) != lines:
@@ -46,5 +46,5 @@ class Relocation:
 
 
 def _written(lines: Sequence[str]) -> dict[int, str]:
-    """Those that are not blank, by number."""
+    """The lines that are not blank, by number."""
     return {number: text for number, line in enumerate(lines, 1) if (text := line.strip())}

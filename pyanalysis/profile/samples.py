@@ -8,7 +8,7 @@ class LineTime:
     file: str
     line: int
     fraction: float
-    """Of all the samples. A GPU's stall is charged to the load or barrier that is waited for."""
+    """A share of all the samples. A GPU's stall is charged to the load or barrier that is waited for."""
     stalls: dict[str, float]
     """By reason, as fractions of this line's time, the largest first. A CPU gives none."""
     sampled_fraction: float

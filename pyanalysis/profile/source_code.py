@@ -60,7 +60,10 @@ def with_macros(profile: Profile, code: str) -> str:
 
 
 def last_arguments(code: str, functions: str) -> Iterator[str]:
-    """Of each call of a function whose name matches `functions`. Empty if the call goes on past the code."""
+    """The last argument of each call of a function whose name matches `functions`.
+
+    Empty if the call goes on past the code.
+    """
     for call in re.finditer(rf"\b(?:{functions})\s*\(", code):
         depth, start, last = 0, call.end(), ""
         for at in range(call.end(), len(code)):

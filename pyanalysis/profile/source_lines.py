@@ -70,7 +70,10 @@ class SourceLine:
 
     @property
     def efficiency(self) -> float | None:
-        """That of its worst global access. A `__constant` broadcast uses little of a sector, at no cost."""
+        """The efficiency of its worst global access.
+
+        A `__constant` broadcast uses little of a sector, at no cost.
+        """
         known = (site.efficiency for site in self.accesses if site.efficiency and site.space == "global")
         return min(known, default=None)
 

@@ -28,7 +28,10 @@ _TEMPLATES = (
     re.compile(rb"\{(\{)|\}(\})|\{[^{};]*\}"),
     re.compile(rb"\$(\$)|\$\{[^{}]*\}|\$\w+"),
 )
-"""Those of `printf`, of Python's `format`, and of `string.Template` and Mako. A group is an escape."""
+"""The placeholders of `printf`, of Python's `format`, and of `string.Template` and Mako.
+
+A group is an escape.
+"""
 _CAPITALS = re.compile(rb"\b[A-Z_][A-Z_0-9]+\b")
 """Such a word that the source lacks was a placeholder for `replace`."""
 
@@ -41,7 +44,7 @@ class Line(NamedTuple):
 
 
 Passage = list[Line]
-"""Those that `passages` gives have no white space."""
+"""The passages that `passages` gives have no white space."""
 
 
 def squeezed(text: bytes) -> bytes:

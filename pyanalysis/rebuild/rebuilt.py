@@ -56,7 +56,7 @@ class Rebuilt:
         return lay_out(unit, self._scratch / folder), self.options_of(unit)
 
     def options_of(self, unit: RecordedUnit) -> str:
-        """Those of its options that this device accepts."""
+        """The unit's options that this device accepts."""
         options = os.fsdecode(unit.options)
         return options if nvidia.drives(self._queue.device) else build_options.without_nvidia(options)
 

@@ -18,7 +18,7 @@ class Splice:
     text: bytes
     """Its lines end in `\\n`, whatever the file's do."""
     order: int = 0
-    """Of two insertions at one place, the lower comes first."""
+    """Breaks a tie: of two insertions at one place, the lower comes first."""
 
     @property
     def target(self) -> Text:
@@ -34,7 +34,7 @@ def text_of(units: Sequence[RecordedUnit], target: Text) -> bytes:
 
 
 def line_end_at(content: bytes, offset: int) -> bytes:
-    """That of the line that holds `offset`, or for a last line without one, of the line before."""
+    """The ending of the line that holds `offset`, or for a last line without one, of the line before."""
     end = content.find(b"\n", offset)
     end = content.rfind(b"\n") if end < 0 else end
     return b"\r\n" if end > 0 and content[end - 1 : end] == b"\r" else b"\n"

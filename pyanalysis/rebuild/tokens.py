@@ -54,7 +54,7 @@ def tokens_of(source: bytes) -> list[Token]:
 
 
 def movable_tokens(unit: RecordedUnit) -> list[Token]:
-    """Those of the unit's source, or none unless they can be given other lines."""
+    """The tokens of the unit's source, or none unless they can be given other lines."""
     uses_lines = any(b"__LINE__" in text for text in (unit.options, *unit.files.values()))
     return [] if uses_lines or _FRAGILE.search(unit.source) else tokens_of(unit.source)
 

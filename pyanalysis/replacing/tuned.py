@@ -66,7 +66,7 @@ class TunedText:
     unit: int
     file: str | None
     path: str
-    """Of its new content, inside the folder."""
+    """The path of its new content, inside the folder."""
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def skipped_among_hottest(ranked: list[Candidate]) -> list[Candidate]:
 
 
 def _main_shapes(ranked: list[Candidate]) -> Iterator[Candidate]:
-    """Those that stand for most time, and one near its family's median if none of them is."""
+    """The checkpoints that stand for most time, and one near its family's median if none of them is."""
     by_shape = list(grouped((one.checkpoint.key, one) for one in ranked).values())
     wanted = _MIN_COVERED_SHARE * sum(own[0].fraction for own in by_shape)
     covered = list(accumulate(own[0].fraction for own in by_shape))

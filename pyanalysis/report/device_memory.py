@@ -13,7 +13,7 @@ def largest(overview: Overview) -> ProcessFigures | None:
 
 
 def uploads(overview: Overview) -> CreationUploads:
-    """Those of all processes."""
+    """The uploads of all processes."""
     each = [process.creation_uploads for process in overview.processes]
     return CreationUploads(
         sum(one.count for one in each), sum(one.bytes for one in each), sum(one.host_ns for one in each)

@@ -30,7 +30,7 @@ class CallSite:
     failed: int = field(metadata=NOT_IN_JSON)
     total_ns: int
     launches: Mapping[str, int]
-    """Those that the calls made, by kernel id."""
+    """The launches that the calls made, by kernel id."""
     frames: tuple[Frame, ...]
     """From the site outwards."""
     stacks: frozenset[Stack] = field(metadata=NOT_IN_JSON, repr=False)

@@ -59,11 +59,11 @@ class FamilyFigures:
     shapes: int
     launches: int
     median_ns: int | None
-    """Of its launches, each taken at its shape's median."""
+    """The median of its launches, each taken at its shape's median."""
     timed_launches: int
     """With fewer than `launches`, the median and the share are estimates."""
     represented_launches: int
-    """Those that the profile stands for. No launch counts for two profiles."""
+    """The launches that the profile stands for. No launch counts for two profiles."""
     represented_fraction: float
     """Their share of the kernel's time."""
     origin: str = "application"

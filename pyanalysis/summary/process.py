@@ -73,7 +73,7 @@ class ProcessFigures:
 
 
 def working(processes: Sequence[ProcessFigures]) -> tuple[ProcessFigures, ...]:
-    """Those whose wall time counts: all that did more than query, or else all."""
+    """The processes whose wall time counts: all that did more than query, or else all."""
     return tuple([one for one in processes if not one.only_queries] or processes)
 
 

@@ -39,7 +39,7 @@ class ReplacementFigures:
     reason: str | None
     """Why the original ran."""
     kernels: tuple[str, ...]
-    """Those that the application got from it."""
+    """The kernels that the application got from it."""
     options: str | None
     is_resized: bool
     """Whether a launch got other sizes."""

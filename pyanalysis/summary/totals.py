@@ -53,12 +53,12 @@ class CallFigures:
     blocked_ns: int
     """The part of `total_ns` that was spent building, or waiting for the device."""
     dropped: int
-    """Those of `count` that `--max-size` kept only as totals, with no percentiles or error codes."""
+    """The calls of `count` that `--max-size` kept only as totals, with no percentiles or error codes."""
     percentiles: Percentiles | None
     error_codes: dict[str, int]
     """How often each was returned, by its name."""
     faults: dict[str, int] = field(metadata=NOT_IN_JSON)
-    """The same for the calls that count as failed, with the dropped ones under a phrase."""
+    """The counts by error for the calls that count as failed, with the dropped ones under a phrase."""
     origin: str = "application"
 
     @property
@@ -142,7 +142,7 @@ class KernelFigures:
     first_launch_ns: int | None
     """Often far longer than the rest. With several processes, the sum of their first launches."""
     dropped: int
-    """Those of `launches` that `--max-size` kept only as totals, with no shape or percentiles."""
+    """The part of `launches` that `--max-size` kept only as totals, with no shape or percentiles."""
     untimed: dict[str, int]
     """The other launches, by why they have no time."""
     shapes: tuple[ShapeFigures, ...]

@@ -77,7 +77,7 @@ class _Gap(Exception):
 
 
 def argument_history(processes: Iterable[Process], name: str, argument_count: int) -> ArgumentHistory:
-    """Of all kernels of that name, since builds with other options may share a source file."""
+    """The arguments of all kernels of that name, since builds with other options may share a source file."""
     launches, overlap, has_offsets = 0, None, False
     values: dict[int, set[bytes | None]] = defaultdict(set)
     for process in processes:

@@ -153,7 +153,7 @@ class Process(TableFolder):
         return self._kernels[key]
 
     def kernel_names(self, build_id: int) -> set[str]:
-        """Those of the kernel objects that were made from a build."""
+        """The names of the kernel objects that were made from a build."""
         return {name for name, build in self._kernel_objects.values() if build == build_id}
 
     def first_alike(self, kernel_object: int) -> int:

@@ -22,9 +22,9 @@ class Recorded:
     """What the trace knows of a kernel."""
 
     geometry: Geometry
-    """Of the launch that is tuned."""
+    """The sizes of the launch that is tuned."""
     geometries: tuple[Geometry, ...]
-    """Of all launches of a kernel of this name."""
+    """The sizes of all launches of a kernel of this name."""
     arguments: ArgumentHistory
     hot_lines: tuple[tuple[str, float], ...] = ()
     """The text of each line that its profile saw time in, with its share."""
@@ -33,7 +33,7 @@ class Recorded:
     has_unchecked_shapes: bool = False
     """Whether a launch had sizes that no checkpoint has."""
     unchecked_arguments: frozenset[int] = frozenset()
-    """Those that had a plain value that no checkpoint has."""
+    """The arguments that had a plain value that no checkpoint has."""
     foreign_definitions: frozenset[bytes] = frozenset()
     """The `#define` lines, stripped, of other builds that gave the application other kernels."""
 
@@ -57,7 +57,7 @@ class Target:
     max_local_size: Size
     wave_items: int
     local_size: Size
-    """That of the launch, even where the driver chose it."""
+    """The size of the launch, even where the driver chose it."""
     required_size: Size | None
     registers: int | None
 

@@ -34,7 +34,7 @@ def doubts(kernel: KernelSource, varied: Collection[int]) -> Iterator[str]:
 
 
 def varied_arguments(checkpoint: Checkpoint, blobs: BlobStore) -> set[int]:
-    """Those that got different values. A result that is all zeros looks the same from any groups."""
+    """The arguments that got different values. A result that is all zeros looks the same from any groups."""
     varied = {memory.index for memory in checkpoint.memories if _is_varied(memory, blobs)}
     return {one.index for one in checkpoint.arguments if one.memory in varied}
 

@@ -25,7 +25,7 @@ class Geometry:
 
 class Resizing(Protocol):
     order: ClassVar[int]
-    """Of several, the lowest is applied first."""
+    """Breaks a tie: of several, the lowest is applied first."""
 
     def applied(self, old: Geometry) -> Geometry: ...
 

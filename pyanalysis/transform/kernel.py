@@ -73,7 +73,7 @@ class KernelSource:
         return self._nodes[function.symbol]
 
     def parent(self, node: Node) -> Node:
-        """Of a node inside a function."""
+        """The parent of a node inside a function."""
         return self._parents[id(node)]
 
     def user(self, node: Node) -> tuple[Node, Node]:
@@ -95,7 +95,7 @@ class KernelSource:
 
     @cached_property
     def own_functions(self) -> list[Node]:
-        """Those that may be edited, because no other kernel would change.
+        """The functions that may be edited, because no other kernel would change.
 
         Nothing else calls them. They are in the kernel's own file, since other programs may include the
         rest. And their names are written out: where a macro gives the name, one text can make many.

@@ -144,7 +144,7 @@ class WrittenUnit:
         return self._recorded(file.name, extent.start.offset, end)
 
     def plain_span(self, node: Node) -> Span | None:
-        """The same, but None if its first or its last token comes from a macro."""
+        """Like `span`, but None if its first or its last token comes from a macro."""
         span, extent = self.span(node), node.cursor.extent
         if span is None or _spelling_offset(extent.end) != extent.end.offset:
             return None

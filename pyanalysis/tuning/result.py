@@ -67,7 +67,7 @@ class TunedKernel:
     kernel: str
     kernel_id: str
     global_size: Size
-    """Of the launch that was tuned, with its changes."""
+    """The range of the launch that was tuned, with its changes."""
     local_size: Size | None
     device: str | None = None
     launch_index: int = 0
@@ -79,13 +79,13 @@ class TunedKernel:
     """identical, within-tolerance, or not-repeatable."""
     error: Error | None = None
     checkpoints: int = 0
-    """Those on which the output was compared."""
+    """The checkpoints on which the output was compared."""
     original_ns: int | None = None
     tuned_ns: int | None = None
     saving_ns: int | None = None
-    """Of the application's whole run; None on another device than the application's."""
+    """The saving in the application's whole run; None on another device than the application's."""
     estimated_saving_ns: int | None = None
-    """That, and the like for the shapes that the timed ones stand for; None if there are none."""
+    """That saving, and the like for the shapes that the timed ones stand for; None if there are none."""
     changes: tuple[Step, ...] = ()
     patch: str | None = None
     """The path of its file."""

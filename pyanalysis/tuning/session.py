@@ -28,7 +28,7 @@ _MIN_LAUNCHES = 3 * MIN_ROUNDS_TO_CONFIRM
 
 
 def affordable(subjects: Sequence[Subject], analysis: Analysis, seconds: float) -> list[Subject]:
-    """Those of which a gain could be found and confirmed in that time."""
+    """The kernels of which a gain could be found and confirmed in that time."""
     seconds -= sum(one.count for one in analysis.calls) * _CALL_S
     return [
         one for one in subjects if (one.checkpoints[0].application_ns or 0) / 1e9 * _MIN_LAUNCHES <= seconds

@@ -16,7 +16,7 @@ from pyanalysis.transform.geometry import Geometry
 
 _MAX_KERNELS = 5
 _MIN_SHARE = 0.02
-"""Of all kernels' time. Below it, no gain would show in the run."""
+"""A share of all kernels' time. Below it, no gain would show in the run."""
 
 
 @dataclass(frozen=True)

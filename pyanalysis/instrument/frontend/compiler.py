@@ -73,7 +73,7 @@ class Compiler:
         return from_units(self._queue.context, quiet, "" if len(units) > 1 else None)
 
     def build_strictly(self, units: Sequence[tuple[bytes, Sequence[str]]]) -> Program:
-        """The same, with each floating-point operation rounded as it is written."""
+        """A build like `build`'s, with each floating-point operation rounded as it is written."""
         return self.build(
             [
                 (

@@ -26,7 +26,10 @@ _FIXED = (
 
 
 def declarations(text: bytes) -> Iterator[str]:
-    """Those that opencl-c.h lacks. The driver has accepted `text`, so too many overloads do no harm."""
+    """The declarations that opencl-c.h lacks.
+
+    The driver has accepted `text`, so too many overloads do no harm.
+    """
     names = sorted({name.decode() for name in _MATRIX_MAD.findall(text)})
     for signature in (*_FIXED, *(one for name in names for one in _matrix_mad(name))):
         yield f"__attribute__((overloadable)) {signature};"

@@ -24,7 +24,10 @@ class Edits:
         self._essential: list[_Edit] = []
 
     def wrap(self, span: tuple[int, int], prefix: str, suffix: str = "", *, innermost: bool = False) -> None:
-        """Of two wraps of one span, the later goes outside, unless it is to be `innermost`."""
+        """Adds text around a span.
+
+        Of two wraps of one span, the later goes outside, unless it is to be `innermost`.
+        """
         start, end = span
         sequence = -1 if innermost else len(self._edits)
         self._edits.append(_Edit(start, _PREFIX, -end, -sequence, prefix))

@@ -34,7 +34,9 @@ class Diff:
     notes: tuple[str, ...]
 
     def slower_than(self, fraction: float, verdict: str = "slower") -> list[KernelChange]:
-        """Those that slowed by more than this: by more than noise too, or else with the verdict `unsure`."""
+        """The kernels that slowed by more than this: by more than noise too, or else with the verdict
+        `unsure`.
+        """
         return [one for one in self.kernels if one.verdict == verdict and (one.change or 0) > fraction]
 
 

@@ -50,7 +50,7 @@ class Contents:
     shapes: list[tuple[KernelFigures, ShapeFigures]]
     shape_count: int
     profiles: list[Profile]
-    """Those with a section of their own."""
+    """The profiles with a section of their own."""
     profile_rows: list[Profile]
     bars: list[Bar]
     failures: failures.Failures
@@ -85,7 +85,7 @@ def label(profile: Profile, report: Report) -> str:
 
 
 def host_parts(report: Report) -> list[tuple[str, int]]:
-    """Those that took any time, the longest first."""
+    """The parts that took any time, the longest first."""
     working = report.working_processes
     parts = ((term, sum(part(one) or 0 for one in working)) for term, part in HOST_PARTS.items())
     return sorted((part for part in parts if part[1]), key=lambda part: -part[1])

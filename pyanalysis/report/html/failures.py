@@ -38,7 +38,7 @@ class FailedBuild:
 
 @dataclass(frozen=True)
 class FailedCalls:
-    """Those of one function that gave one error."""
+    """The calls of one function that gave one error."""
 
     anchor: str
     function: str

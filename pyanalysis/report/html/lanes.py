@@ -145,6 +145,6 @@ def _parts(timeline: Timeline, density: Density) -> Iterator[tuple[Part, int, Sp
 
 
 def _failures(timeline: Timeline, spans: Spans) -> Mask:
-    """Those worth showing one by one."""
+    """The failures worth showing one by one."""
     failed: Mask = np.array([label.problem is not None for label in timeline.labels])[spans.label]
     return failed & (np.count_nonzero(failed) <= _FEW_FAILURES)

@@ -78,7 +78,7 @@ def line_anchor(profile: Profile, file: str, line: int) -> str:
 
 
 def columns(profile: Profile) -> dict[str, str]:
-    """Those that have a value, each with the term that says where this profile's come from."""
+    """The columns that have a value, each with the term that says where this profile's come from."""
     lines = source_lines(profile).values()
     variants = {
         "line_time": ":hardware" * (profile.sampling is not None and profile.sampling.origin == "hardware"),
@@ -105,7 +105,7 @@ def is_instruction(row: Instruction | heat.Omitted) -> bool:
 
 
 def anchors(profile: Profile, listed: Sequence[File]) -> dict[tuple[str, int], str]:
-    """Those of the lines that the page has."""
+    """The anchors of the lines that the page has."""
     return {
         (file.name, line.number): line_anchor(profile, file.name, line.number)
         for file in listed

@@ -145,7 +145,7 @@ def _worth_showing(report: Report, *, everything: bool) -> Iterator[Profile]:
 
 
 def _worth_a_screen(report: Report) -> Sequence[Finding]:
-    """Of those that say the same about different builds, the first."""
+    """The first of the findings that say the same about different builds."""
     first: dict[object, Finding] = {}
     for one in report.findings:
         if is_notable(one, report):

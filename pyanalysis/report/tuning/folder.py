@@ -65,7 +65,7 @@ def _own(kernel: TunedKernel, blob: str) -> list[Splice]:
 
 
 def _merged(kernels: Sequence[TunedKernel]) -> list[TunedKernel]:
-    """Those whose edits go into one text. Of kernels that clash, the hottest has it."""
+    """The kernels whose edits go into one text. Of kernels that clash, the hottest has it."""
     merged: list[TunedKernel] = []
     for kernel in kernels:
         if kernel.splices and not any(_clash(kernel, other) for other in merged):

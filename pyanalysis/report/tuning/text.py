@@ -88,7 +88,10 @@ def _tried(page: Page, kernel: TunedKernel) -> None:
 
 
 def _telling(kernel: TunedKernel) -> Sequence[Attempt]:
-    """Of the user's space, the best and some failures. Else, if nothing gained, the best of each kind."""
+    """The attempts to show.
+
+    Of the user's space, the best and some failures. Else, if nothing gained, the best of each kind.
+    """
     ranked = sorted(kernel.tried, key=lambda one: -(one.speed_up or 0))
     if any(one.id == PARAMETERS for one in ranked):
         failures = list({one.output: one for one in reversed(ranked) if not one.speed_up}.values())

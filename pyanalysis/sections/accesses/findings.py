@@ -22,7 +22,7 @@ from pyanalysis.sections.accesses.tables import REGIONS
 from pyanalysis.text import count, percent
 
 _MIN_SHARE = 0.01
-"""Of a kernel's memory work. Less is not worth a change."""
+"""A share of a kernel's memory work. Less is not worth a change."""
 _UNCOALESCED_RATIO = 1.5
 _CONFLICT_WAYS, _ALWAYS_CONFLICT_WAYS = 1.5, 2.5
 _RANDOM_CONFLICT_WAYS = 8
@@ -32,7 +32,7 @@ _ONE_SWEEP, _DENSE = 1.5, 0.9
 _DIVERGENT_FRACTION = 0.25
 _IDLE_FRACTION = 0.2
 _MIN_STORES = _MIN_RELOADS = 8
-"""Of each element, for a store to count as a sum that is kept in memory."""
+"""With so many accesses to each element, a loop repeats one that it could keep in a register."""
 _ORDERS_ACCESSES = re.compile(r"restrict|volatile|barrier|fence|atom(ic)?_", re.IGNORECASE)
 _MIN_TEAM = 5
 """Among fewer work-items, one that goes its own way is no leader but an ordinary share."""

@@ -10,7 +10,10 @@ from pyanalysis.text import percent
 
 _SECTOR_TOLERANCE = 0.05
 _CONFLICT_TOLERANCE = 0.1
-"""Of the conflicts or the requests, whichever are more. The hardware counts some that no address causes."""
+"""A share of the conflicts or the requests, whichever are more.
+
+The hardware counts some that no address causes.
+"""
 
 
 def compare(hardware: HardwareFigures, profile: Profile) -> tuple[Comparison, ...]:

@@ -163,7 +163,10 @@ def _work_group_sizes(arch: Architecture, unit: ComputeUnit) -> range:
 
 
 def _size_step(arch: Architecture, unit: ComputeUnit, demand: Demand, result: Occupancy) -> Step | None:
-    """Of the sizes that are best, a power of two if there is one, and then the nearest."""
+    """A better local size.
+
+    Of the sizes that are best, a power of two if there is one, and then the nearest.
+    """
 
     def merit(size: int) -> tuple[int, bool, int]:
         waves = resident_waves(arch, unit, replace(demand, work_group_size=size))

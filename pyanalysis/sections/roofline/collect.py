@@ -30,7 +30,7 @@ from pyanalysis.worker import heartbeat
 
 _SOURCE = Path(__file__).with_name("peaks.cl")
 _FLOPS_PER_ROUND = 2 * 12 * 16
-"""Of one lane of `ARITHMETIC` in peaks.cl."""
+"""The operations of one lane of `ARITHMETIC` in peaks.cl."""
 _MIB = 1 << 20
 _ARITHMETIC_SECONDS = 0.01
 _SLOWEST_SECONDS = 0.25

@@ -12,7 +12,7 @@ class Sampled:
     line: int | None
     control: int | None = None
     own: Counter[str | None] = field(default_factory=Counter)
-    """Those that fell on it, by the vendor's reason."""
+    """The samples that fell on it, by the vendor's reason."""
     charged: Counter[str | None] = field(default_factory=Counter)
-    """Those that it is to blame for, by clprof's reason."""
+    """The samples that it is to blame for, by clprof's reason."""
     is_vector: bool | None = None

@@ -39,7 +39,7 @@ class RepeatedBuild:
     repeated_ns: int
     """What all but the first took."""
     stack: Stack | None
-    """That of the last."""
+    """The stack of the last."""
 
 
 def built_programs(

@@ -67,7 +67,7 @@ class Transfers:
     mean_ns: int
     median_ns: int
     repeats: int
-    """Those between the same host memory and the same place on the device as an earlier one."""
+    """The transfers between the same host memory and the same place on the device as an earlier one."""
     host_blocks: int
     """The blocks of host memory that they use. One that serves both directions counts in each."""
     stack: Stack | None

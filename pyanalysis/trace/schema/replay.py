@@ -65,4 +65,4 @@ PASSES = Table(
 )
 
 REPLAY_TABLES = (SECTIONS, VERDICTS, PASSES)
-"""Those that all sections share. Each section defines its own besides."""
+"""The tables that all sections share. Each section defines its own besides."""

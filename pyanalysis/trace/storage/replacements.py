@@ -22,13 +22,13 @@ class Asked:
     folder: str
     """As the user named it."""
     files: tuple[str, ...]
-    """Those with the new texts."""
+    """The files with the new texts."""
     kernel: str | None = None
     """None for every kernel of the program."""
     recorded_kernel: str | None = None
     """A kernel that the original has."""
     options: str | None = None
-    """Those that are added."""
+    """The options that are added."""
     assumptions: Assumptions = field(default_factory=Assumptions)
 
 

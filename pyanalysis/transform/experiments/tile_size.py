@@ -58,7 +58,7 @@ def _sizes_all_local_memory(kernel: KernelSource, tied: Collection[str]) -> bool
 
 
 def _tied_macros(kernel: KernelSource) -> dict[str, int]:
-    """Those that equal a side of the group, and size a `__local` array or the required group."""
+    """The macros that equal a side of the group, and size a `__local` array or the required group."""
     attribute = work_groups.required_size_attribute(kernel)
     holders = [*kernel.local_variables, *(attribute[:1] if attribute else ())]
     values = {

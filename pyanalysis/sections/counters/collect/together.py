@@ -16,7 +16,10 @@ from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import ReplaySkipped
 
 _MEMORY_PART = 8
-"""Of the device's memory, for all the launches. Each may need as much again for its backup."""
+"""One part in so many of the device's memory, for all the launches.
+
+Each may need as much again for its backup.
+"""
 _TIME_FACTOR = 16
 """A set-up suits launches up to so many times as long as the one that it is made for."""
 _SHORT_NS = 64_000

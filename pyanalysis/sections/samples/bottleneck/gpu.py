@@ -54,7 +54,7 @@ class _Hottest:
     instruction: Instruction
     fraction: float
     whole_fraction: float
-    """That of all lines."""
+    """The share of all lines."""
 
     @property
     def at(self) -> str:

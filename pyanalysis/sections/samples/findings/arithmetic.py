@@ -114,7 +114,7 @@ def _expanded(profile: Profile, where: Where) -> str:
 
 
 def _alone(profile: Profile, lines: Iterable[Where], *own_functions: str) -> list[Where]:
-    """Those lines that call no other slow function, so that their time can be put down to one operation."""
+    """The lines that call no other slow function, so that their time can be put down to one operation."""
     return sorted(at for at in lines if set(MATH_CALL.findall(_expanded(profile, at))) <= set(own_functions))
 
 

@@ -25,7 +25,7 @@ _ASSIGNMENT = re.compile(r"\b(\w+)(?:\.\w+)?\s*([-+*/]?)=(?!=)([^;]*)")
 _PASSES_ADDRESS = re.compile(r"[(,]\s*&\s*\w")
 _FULL = 0.9
 _FREQUENT = 0.1
-"""Of the busiest access's count. What runs less often does not decide how a loop can be written."""
+"""A share of the busiest access's count. What runs less often does not decide how a loop can be written."""
 
 
 def cache_stride(profile: Profile) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from pyanalysis.text import share
 MIN_GAIN = 0.1
 """Samples fall an instruction or two off, so a smaller share may well be a neighbour's."""
 _SLIGHT = 0.05
-"""Of the hottest line's share."""
+"""A share of the hottest line's share."""
 
 
 def cpu_time_by_line(profile: Profile, is_wanted: Callable[[Instruction], object]) -> dict[Where, float]:

@@ -29,11 +29,11 @@ from pyanalysis.sections.samples.findings.lines import (
 from pyanalysis.text import count, listed, place
 
 _MIN_UPDATES = 32
-"""Of each word. With fewer than a wave has lanes, adding up beforehand has little to merge."""
+"""The updates of each word. With fewer than a wave has lanes, adding up beforehand has little to merge."""
 _GROUP_UPDATES = 1 / 4
 """With fewer atomics than this for each work-item, the kernel has merged its updates already."""
 _MANY_ACCESSES = 1 / 3
-"""Of the global ones: an atomic for each two loads."""
+"""A share of the global ones: an atomic for each two loads."""
 _COMPARE_AND_SWAP = re.compile(r"cmpxchg|compare_exchange")
 _RESULT_READ = re.compile(r"([=+\[(,]|\breturn)\s*atom(ic)?_(fetch_)?(inc|add)")
 _ARRAY = re.compile(r"\b(\w+)\s*\[[^\];]+\]")
@@ -150,7 +150,7 @@ def _private_arrays(profile: Profile) -> set[str]:
 
 
 def _updated_arrays(profile: Profile) -> set[str]:
-    """Those that are changed in place, as in a histogram or a sort, and so cannot be computed anew."""
+    """The arrays that are changed in place, as in a histogram or a sort, and so cannot be computed anew."""
     return {found["name"] or found["stepped"] for found in _UPDATE.finditer(code_of_kernel(profile))}
 
 
