@@ -2,7 +2,7 @@
 
 That build, PoCL 3.0 with LLVM 14, calls a processor that it does not know `generic`, and then fails every
 build with "unknown target CPU". It has no setting for the name, so the name is replaced in its device record.
-This is for clprof's own processes, the demo and replay; an application's driver is never touched.
+clprof does that only in its own processes, the demo and replay. An application may call it itself.
 """
 
 import ctypes
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pyopencl as cl
 
+PLATFORM = "Portable Computing Language"
 SMALL_GRID_WIDTH = 65535
 """PoCL compiles a kernel anew for each local size, for an offset, and for a range at least this wide."""
 
@@ -23,7 +24,7 @@ _NAMES_BY_FEATURE = {"avx512f": b"skylake-avx512", "avx2": b"haswell", "avx": b"
 
 
 def drives(device: "cl.Device") -> bool:
-    return device.platform.name == "Portable Computing Language"
+    return device.platform.name == PLATFORM
 
 
 def make_usable(device: "cl.Device") -> None:

@@ -65,7 +65,7 @@ def add_time_limit(parser: argparse.ArgumentParser, default: str) -> None:
     )
 
 
-def add_settings(parser: argparse.ArgumentParser) -> None:
+def add_settings(parser: argparse.ArgumentParser, default_sections: str = "all") -> None:
     add_device(parser)
     add_time_limit(parser, "50 times its own time, at least 10 s")
     parser.add_argument(
@@ -76,7 +76,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sections",
         metavar="NAME,...",
-        help="run only these sections' passes, such as timing,accesses (default: all)",
+        help=f"run only these sections' passes, such as timing,accesses (default: {default_sections})",
     )
 
 

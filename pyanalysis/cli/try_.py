@@ -64,7 +64,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     _replay_options.add_tolerance(parser)
     _options.add_arch(parser)
-    _replay_options.add_settings(parser)
+    _replay_options.add_settings(parser, "all but counters")
     _options.add_text_or_json(parser)
 
 

@@ -18,7 +18,7 @@ _LISTING = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _TARGET = re.compile(r"`\(([\w$.]+)\)")
-_INSTRUCTION_BYTES = 16
+INSTRUCTION_BYTES = 16
 _FIRST_CONTROL_BIT = 41
 """Its place among an instruction's upper 64 bits, from Volta on."""
 
@@ -64,7 +64,7 @@ def parse(text: str) -> Listing:
     listing, section, is_new = Listing(), "", True
     places: list[tuple[str, int]] = []
     for found in _LISTING.finditer(text):
-        address = _INSTRUCTION_BYTES * len(listing.instructions)
+        address = INSTRUCTION_BYTES * len(listing.instructions)
         if found["section"]:
             section, places = found["section"], []
         elif found["label"]:

@@ -72,8 +72,7 @@ class GroupSample:
         return list(dict.fromkeys(found))
 
     def global_id(self, portion: Portion, place: int, local_id: Sequence[int]) -> Size:
-        """The id of a work-item in the work-group at that place of `groups`, as the application numbers it.
-        """
+        """The id of a work-item in the group at that place of `groups`, as the application numbers it."""
         axes = zip(
             self._starts(self.groups[place]), local_id, portion.local_size, self.local_size, strict=True
         )

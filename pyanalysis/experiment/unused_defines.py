@@ -5,16 +5,17 @@ import re
 from collections.abc import Iterator
 
 from pyanalysis.opencl import build_options
+from pyanalysis.profile.source_code import NOT_CODE
 from pyanalysis.rebuild.edits import Edit, edited
 from pyanalysis.trace.sources import Sources
 
-_COMMENT = re.compile(rb"/\*.*?\*/|//[^\n]*", re.DOTALL)
+_NOT_CODE = re.compile(NOT_CODE.pattern.encode(), re.DOTALL)
 
 
 def idle_definitions(sources: Sources, edit: Edit, kernel_name: str) -> Iterator[str]:
     """A sentence for each of which that is certain."""
     units = edited(sources, edit, kernel_name).units
-    texts = [_COMMENT.sub(b" ", text) for unit in units for text in (unit.source, *unit.files.values())]
+    texts = [_NOT_CODE.sub(b" ", text) for unit in units for text in (unit.source, *unit.files.values())]
     values = [
         word.partition("=")[2] for unit in units for word in build_options.split(os.fsdecode(unit.options))
     ]

@@ -11,7 +11,7 @@ from pyanalysis.instrument.frontend.syntax import OWN_HEADERS
 from pyanalysis.offline import comgr
 from pyanalysis.offline.installed import Tool
 from pyanalysis.offline.results import CompiledKernel, CompiledProgram, CompileFailed, Listed
-from pyanalysis.offline.running import Unit, accepted_options, resolved_labels, run, written
+from pyanalysis.offline.running import SourceWithOptions, accepted_options, resolved_labels, run, written
 from pyanalysis.opencl.build_options import BuildOptions
 from pyanalysis.sections.occupancy.collect import amd
 from pyanalysis.text import decode
@@ -49,7 +49,7 @@ _STATEMENT = re.compile(
 _CALLEE = re.compile(r"([\w.$]+)@(?:gotpc)?rel(?:32@lo|64)")
 
 
-def build(tool: Tool, target: str, units: Sequence[Unit], scratch: Path) -> CompiledProgram:
+def build(tool: Tool, target: str, units: Sequence[SourceWithOptions], scratch: Path) -> CompiledProgram:
     has_images = not target.startswith(_WITHOUT_IMAGES)
     common = [*_SOURCE_OPTIONS, *["-D__IMAGE_SUPPORT__=1"] * has_images]
     parts = [(source, [*common, *_arguments(options)]) for source, options in units]

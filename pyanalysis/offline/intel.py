@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pyanalysis.offline.installed import Tool
 from pyanalysis.offline.results import CompiledKernel, CompiledProgram, Listed
-from pyanalysis.offline.running import Unit, accepted_options, resolved_labels, run, written
+from pyanalysis.offline.running import SourceWithOptions, accepted_options, resolved_labels, run, written
 from pyanalysis.profile.occupancy import Resources
 from pyanalysis.sections.occupancy.collect import intel
 from pyanalysis.text import decode
@@ -35,7 +35,7 @@ _STATEMENT = re.compile(
 _SPILL = re.compile(r"(?:scratch space|//) +(?:spill|fill)\b")
 
 
-def build(tool: Tool, target: str, units: Sequence[Unit], scratch: Path) -> CompiledProgram:
+def build(tool: Tool, target: str, units: Sequence[SourceWithOptions], scratch: Path) -> CompiledProgram:
     assert tool.path
     common: list[str | Path] = ["-device", _DEVICES[target], "-out_dir", scratch, "-output_no_suffix"]
     parts: list[list[str | Path]] = []

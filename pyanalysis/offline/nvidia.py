@@ -8,7 +8,7 @@ import pyopencl as cl
 from pyanalysis.device import devices
 from pyanalysis.device.local_size import required_size
 from pyanalysis.offline.results import CompiledKernel, CompiledProgram, CompileFailed
-from pyanalysis.offline.running import Unit, accepted_options
+from pyanalysis.offline.running import SourceWithOptions, accepted_options
 from pyanalysis.opencl.nvidia import drives
 from pyanalysis.opencl.program import from_units
 from pyanalysis.profile.occupancy import Signature
@@ -18,7 +18,7 @@ from pyanalysis.worker.errors import describe
 _OWN_OPTIONS = r"-(cl-)?nv-.*"
 
 
-def build(target: str, units: Sequence[Unit]) -> CompiledProgram:
+def build(target: str, units: Sequence[SourceWithOptions]) -> CompiledProgram:
     own = (one for one in devices.available().values() if drives(one) and _target(one) == target)
     if (device := next(own, None)) is None:
         raise CompileFailed("it has no such GPU here")

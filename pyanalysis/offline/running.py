@@ -11,7 +11,7 @@ from pyanalysis.opencl import build_options
 from pyanalysis.opencl.build_log import first_error
 from pyanalysis.text import decode, signal_name
 
-Unit = tuple[bytes, str]
+SourceWithOptions = tuple[bytes, str]
 """A source with its build options."""
 
 _STANDARD_OPTION = r"-[DUI].*|-(include|isystem|iquote)\s.*|-w|-cl-(?!nv-|intel-|arm-|qcom-)[\w.=+-]+"

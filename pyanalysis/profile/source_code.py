@@ -12,7 +12,7 @@ MATH_CALL = re.compile(
     r"|erfc?|[lt]gamma|hypot|fmod|remainder|rootn|length|distance|normalize|pow)(?:(?<=pow)[nr])?\s*\("
 )
 """A call of a built-in function that is slow, and that OpenCL lets a driver approximate."""
-_NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
+NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:\\\r?\n|.)*)", re.MULTILINE)
 _WORD = re.compile(r"\w+")
 
@@ -20,7 +20,7 @@ _WORD = re.compile(r"\w+")
 @lru_cache(maxsize=32)
 def _parsed(text: str) -> tuple[list[str], list[tuple[str, str]]]:
     """A file's lines of code, and the name and the rest of each of its macros."""
-    code = _NOT_CODE.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
+    code = NOT_CODE.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
     return code.split("\n"), _DEFINE.findall(code)
 
 

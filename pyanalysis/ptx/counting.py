@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyanalysis.ptx.module import Function, Module, Statement
 from pyanalysis.ptx.opcodes import Access, access_of
 
-WAVE_SIZE = 32
+WAVE_SIZE, SECTOR_BYTES = 32, 32
 BLOCK_COUNTERS = ("waves", "idle_lanes")
 ACCESS_COUNTERS = ("requests", "idle_lanes", "sectors", "excess_sectors", "repeats", "an_address")
 _STRIPES = 256

@@ -27,7 +27,7 @@ class _Include:
 
 
 @dataclass(frozen=True)
-class Unit:
+class StoredUnit:
     """A `RecordedUnit` that JSON can hold."""
 
     source: str
@@ -36,7 +36,7 @@ class Unit:
     includes: tuple[_Include, ...]
 
     @classmethod
-    def of(cls, unit: RecordedUnit) -> "Unit":
+    def of(cls, unit: RecordedUnit) -> "StoredUnit":
         return cls(
             _text(unit.source),
             _text(unit.options),
@@ -72,7 +72,7 @@ class TunedText:
 @dataclass(frozen=True)
 class Entry:
     kernel: str
-    units: tuple[Unit, ...]
+    units: tuple[StoredUnit, ...]
     """Its program as it was recorded. Empty if that came without source."""
     link_options: str | None
     binaries: tuple[str, ...]

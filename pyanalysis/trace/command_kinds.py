@@ -5,6 +5,7 @@ TRANSFER_KINDS = (
     *("fill", "map", "unmap", "migrate"),
 )
 COMMAND_KINDS = ("launch", *TRANSFER_KINDS, "command-buffer", "marker", "other")
+LAUNCH_FUNCTIONS = ("clEnqueueNDRangeKernel", "clEnqueueTask")
 
 
 def is_work(kind: str) -> bool:

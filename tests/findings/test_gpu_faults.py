@@ -9,7 +9,7 @@ from pyanalysis import findings
 from pyanalysis.profile.instructions import InstructionCounts
 from pyanalysis.profile.roofline import Roofline, SizeWarning
 from pyanalysis.ptx.opcodes import KINDS
-from pyanalysis.sections.accesses.findings import possible_aliasing
+from pyanalysis.sections.accesses.findings.aliasing import possible_aliasing
 from pyanalysis.sections.samples import analysis, tables
 from pyanalysis.sections.samples.bottleneck import gpu
 from pyanalysis.trace.storage.streams import TableFolder

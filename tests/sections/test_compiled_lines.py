@@ -6,7 +6,7 @@ import pytest
 
 from pyanalysis import architectures
 from pyanalysis.profile.accesses import LineFigures
-from pyanalysis.sections.accesses.findings import uncoalesced_access
+from pyanalysis.sections.accesses.findings.coalescing import uncoalesced_access
 from pyanalysis.sections.compiled import analysis, tables
 from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import table_of, write_table

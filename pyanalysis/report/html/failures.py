@@ -12,13 +12,13 @@ from pyanalysis.opencl.constants import error_name
 from pyanalysis.report.model import Report
 from pyanalysis.summary.totals import CallFigures, KernelFigures
 from pyanalysis.text import decode
+from pyanalysis.trace.command_kinds import LAUNCH_FUNCTIONS
 from pyanalysis.trace.commands import State
 from pyanalysis.trace.reader import TraceReader
 
 _MAX_BUILDS = 20
 _MAX_LOG_BYTES = 20_000
 _MAX_SCANNED_CALLS = 10_000
-_LAUNCHING = ("clEnqueueNDRangeKernel", "clEnqueueTask")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class FailedCalls:
 
     @property
     def is_launch(self) -> bool:
-        return self.function in _LAUNCHING
+        return self.function in LAUNCH_FUNCTIONS
 
 
 @dataclass(frozen=True)

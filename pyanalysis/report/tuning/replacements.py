@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pyanalysis.rebuild.splices import Text, text_of
 from pyanalysis.replacing.replacement import binaries_of
-from pyanalysis.replacing.tuned import Entry, TunedText, Unit
+from pyanalysis.replacing.tuned import Entry, StoredUnit, TunedText
 from pyanalysis.trace.checkpoints import checkpoints
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.sources import RecordedUnit, sources_of
@@ -30,7 +30,7 @@ def entries(
             found.append(
                 Entry(
                     kernel=kernel.kernel,
-                    units=tuple(map(Unit.of, units)),
+                    units=tuple(map(StoredUnit.of, units)),
                     link_options=None if link_options is None else os.fsdecode(link_options),
                     binaries=binaries_of(trace.processes, build),
                     texts=tuple(texts),

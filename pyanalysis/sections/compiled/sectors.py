@@ -11,12 +11,11 @@ from pyanalysis.access_model.coalescing import AccessModel
 from pyanalysis.architectures import Architecture
 from pyanalysis.profile.accesses import CoalescingFigures, LineFigures
 from pyanalysis.profile.profile import Profile
+from pyanalysis.ptx.counting import SECTOR_BYTES, WAVE_SIZE
 from pyanalysis.ptx.opcodes import access_of
 from pyanalysis.sections.compiled.tables import EXAMPLES
 from pyanalysis.trace.checkpoints import Row
 
-_SECTOR_BYTES = 32
-_WAVE_SIZE = 32
 _COUNTED_SPACES = ("global", "constant")
 
 
@@ -116,8 +115,8 @@ def _exact(modelled: LineFigures, row: Row, has_neighbours: bool) -> LineFigures
         argument_indices=tuple(row["arguments"]),
         requests=requests,
         transactions=sectors,
-        efficiency=row["addresses"] * (modelled.width_bytes or 0) / (sectors * _SECTOR_BYTES),
-        active_lane_fraction=row["lanes"] / (requests * _WAVE_SIZE),
+        efficiency=row["addresses"] * (modelled.width_bytes or 0) / (sectors * SECTOR_BYTES),
+        active_lane_fraction=row["lanes"] / (requests * WAVE_SIZE),
         span_bytes=None,
     )
     if has_neighbours and sectors > fewest:
@@ -210,7 +209,7 @@ def _coalescing(instructions: Sequence[LineFigures], arch: Architecture) -> Coal
         load_requests=sum(one.requests or 0 for one in loads),
         store_requests=sum(one.requests or 0 for one in stores),
         transaction_name=arch.memory.coalescing.unit,
-        wave_size=_WAVE_SIZE,
+        wave_size=WAVE_SIZE,
         is_approximate=False,
         origin="replay",
         other_transactions=_sectors(others),

@@ -9,13 +9,13 @@ from pyanalysis.counters import names
 from pyanalysis.profile.counters import HardwareFigures
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.roofline import per_second
+from pyanalysis.ptx.counting import SECTOR_BYTES
 from pyanalysis.sections.counters.comparison import compare, overruled
 from pyanalysis.sections.counters.tables import COUNTER_PASSES, COUNTERS
 from pyanalysis.sections.section import Modelling
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.storage.streams import TableFolder
 
-_SECTOR_BYTES = 32
 _LANES = 32
 _HALVES_L2_HITS = "GH100"
 
@@ -101,9 +101,9 @@ def hardware_figures(replay: TableFolder) -> HardwareFigures | None:
         dram_bytes_read=values.count(names.DRAM_READ),
         dram_bytes_written=values.count(names.DRAM_WRITTEN),
         dram_bytes_per_second=per_second(values.count(names.DRAM_READ, names.DRAM_WRITTEN), device_ns),
-        l1_bytes=values.count(names.L1_SECTORS, each=_SECTOR_BYTES),
+        l1_bytes=values.count(names.L1_SECTORS, each=SECTOR_BYTES),
         l1_hit_rate=values.fraction(names.L1_HITS, sectors),
-        l2_bytes=values.count(names.L2_SECTORS, each=_SECTOR_BYTES),
+        l2_bytes=values.count(names.L2_SECTORS, each=SECTOR_BYTES),
         l2_hit_rate=l2_hit_rate,
         l2_hit_rate_corrected=l2_hit_rate is not None and passes[0]["chip"] == _HALVES_L2_HITS,
         global_sectors=None if sectors is None or other_sectors is None else max(sectors - other_sectors, 0),

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pyanalysis import pocl
 from pyanalysis.summary.host.chosen_calls import Calls
 from pyanalysis.summary.statistics.interval_union import disjoint
 from pyanalysis.trace.commands import CommandWindow, State
@@ -13,7 +14,7 @@ from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.checkpoint import CHECKPOINT_ENDS, CHECKPOINTS
 from pyanalysis.trace.storage.arrays import Ints, pick
 
-_COMPILES_AT_LAUNCH = "Portable Computing Language"
+_COMPILES_AT_LAUNCH = pocl.PLATFORM
 """Other drivers may also start a first launch late, but to load it or to place its buffers."""
 _MIN_COMPILING_NS = 20_000_000
 """On a loaded machine, PoCL 3.1 took over 80 ms to compile a one-line kernel, and under 12 to load one."""

@@ -15,6 +15,7 @@ from pyanalysis.opencl.failures import is_failure
 from pyanalysis.summary.accumulators import Summable, add_to
 from pyanalysis.summary.stacks.python import PythonFrame, from_the_script, is_library
 from pyanalysis.text import decode
+from pyanalysis.trace.command_kinds import LAUNCH_FUNCTIONS
 from pyanalysis.trace.commands import CommandWindow
 from pyanalysis.trace.launches import LaunchKey
 from pyanalysis.trace.process import Process
@@ -22,7 +23,6 @@ from pyanalysis.trace.schema.log import CALL_STACKS, CALLS, MODULES, PYTHON_FRAM
 from pyanalysis.trace.storage.arrays import Ints, Labels, Lookup, groups, ints, joined, windows
 
 DEPTH = 8
-_LAUNCHING = ("clEnqueueNDRangeKernel", "clEnqueueTask")
 _NOT_THE_APPLICATION = ("libOpenCL", "libclprof")
 _C_RUNTIME = ("libc.so", "libpthread.so", "ld-linux")
 """It starts `main`, threads and exit handlers. What lies beyond says nothing of the call."""
@@ -115,7 +115,7 @@ class Stacks:
                 if frames := self._stacks.get(stack_id):
                     own, errors = durations[rows], results[rows][results[rows] != 0].tolist()
                     failed = sum(is_failure(names[code], error) for error in errors)
-                    is_launch = names[code] in _LAUNCHING and stack_id in launches
+                    is_launch = names[code] in LAUNCH_FUNCTIONS and stack_id in launches
                     kernels = launches.pop(stack_id) if is_launch else Counter[str]()
                     stats = StackStats(len(own), len(errors), failed, int(own.sum()), kernels)
                     add_to(by_stack, (names[code], frames), stats)

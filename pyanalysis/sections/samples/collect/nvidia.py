@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pyanalysis.counters.nvidia.pc_sampling import PcSampler
 from pyanalysis.counters.source import CountersUnavailable
-from pyanalysis.cuda.disassembly import Listing, disassemble, disassembler
+from pyanalysis.cuda.disassembly import INSTRUCTION_BYTES, Listing, disassemble, disassembler
 from pyanalysis.cuda.runner import CudaRunner
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
@@ -27,7 +27,6 @@ _SAMPLES_PER_UNIT = 4000
 """A kernel may keep only one compute unit busy."""
 _MIN_LOG2_CYCLES = 7
 _MIN_SAMPLES = 20
-_INSTRUCTION_BYTES = 16
 _DISASSEMBLING = ThreadPoolExecutor(2)
 
 
@@ -55,7 +54,7 @@ def collect(launch: Launch) -> Collected:
     runner = CudaRunner(launch)
     sampler, listing = PcSampler(runner.context), _listing(program, runner.cubin)
     try:
-        with sampler.sampling(log2_cycles, len(runner.cubin) // _INSTRUCTION_BYTES), runner:
+        with sampler.sampling(log2_cycles, len(runner.cubin) // INSTRUCTION_BYTES), runner:
             outcome = runner.run("samples", launches)
             status = output_check.status_beside_plain(launch, runner, runner.outcomes, "through CUDA it")
     except CountersUnavailable as error:
