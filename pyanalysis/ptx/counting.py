@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyanalysis.ptx.module import Function, Module, Statement
-from pyanalysis.ptx.opcodes import Access, access_of
+from pyanalysis.ptx.opcodes import WAVE_SIZE, Access, access_of
 
-WAVE_SIZE, SECTOR_BYTES = 32, 32
 BLOCK_COUNTERS = ("waves", "idle_lanes")
 ACCESS_COUNTERS = ("requests", "idle_lanes", "sectors", "excess_sectors", "repeats", "an_address")
 _STRIPES = 256

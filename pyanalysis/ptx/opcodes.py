@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+WAVE_SIZE, SECTOR_BYTES = 32, 32
 KINDS = ("integer", "single", "double", "special", "private", "memory", "control")
 
 _ACCESS_KINDS = {"ld": "load", "ldu": "load", "st": "store", "atom": "atomic", "red": "atomic"}

@@ -106,6 +106,17 @@ def test_restrict_saves_no_more_than_the_time_in_which_no_data_move(
     assert finding.estimated_saving_ns == saving_ns
 
 
+def test_without_that_counter_restrict_saves_little_beside_wasted_sectors(faults, tmp_path):
+    code = line_of("filter"), "LDG.E R2, [R2.64]", {"long_scoreboard": 100}
+    profile = sampled(on_gpu(faults, "filter"), tmp_path, code)
+    lines = [
+        replace(one, efficiency=0.125, transactions=32, excess_transactions=28) if one.kind == "load" else one
+        for one in profile.lines
+    ]
+    (finding,) = possible_aliasing(replace(profile, lines=lines))
+    assert finding.estimated_saving_ns == 125
+
+
 def test_no_change_to_a_kernel_saves_what_an_empty_launch_takes(faults, tmp_path):
     profile = on_gpu(faults, "table", size=SizeWarning("too-short", 0, "", launching_fraction=0.75))
     code = line_of("table"), "LDL R2, [R2]", {"lg_throttle": 100}

@@ -333,6 +333,13 @@ def test_register_caps_are_the_steps_around_what_the_kernel_has():
     assert probes(others=[((4096,), (1024,))])[-1] == "-cl-nv-maxrregcount=64"
 
 
+def test_more_registers_assume_groups_that_still_launch():
+    caps = of_slot(proposals(kernel("y[i] = 1;")), "registers")
+    assumed = {one.options.partition("=")[2]: one.assumption for one in caps}
+    assert (assumed["40"], assumed["64"]) == (None, None)
+    assert "at most 256 work-items" in assumed["255"]
+
+
 def test_edits_land_in_an_included_file_and_later_includes_keep_their_lines():
     header = (
         b"\xef\xbb\xbf// caf\xe9\r\n"

@@ -20,7 +20,7 @@ from pyanalysis.sections.section import Modelling
 from pyanalysis.summary.parallel.local import summarise_all
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.tuning import account, session, tuner
-from pyanalysis.tuning.result import Offer, TunedKernel
+from pyanalysis.tuning.result import LaunchChange, Offer, TunedKernel
 from pyanalysis.tuning.subject import subjects
 from pyanalysis.worker.errors import ReplaySkipped
 from tests.replay.helper import checkpointed, script
@@ -296,3 +296,14 @@ def test_an_original_that_is_far_slower_than_in_the_application_gets_a_note():
     assert "takes 4.13 ms here, and took 1.55 ms in the application" in note
     for replay_ns, recorded_ns in ((1_600_000, 1_550_000), (9000, 5000), (4_130_000, None)):
         assert not list(account.slower_than_recorded(replay_ns, recorded_ns))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warns"), [(None, (64,), True), ((32,), (64,), True), ((64,), (8,), False)]
+)
+def test_a_host_change_says_where_it_could_break_another_run(old, new, warns):
+    subject = SimpleNamespace(shares_program=False, geometries=[None], namesakes=())
+    choice = SimpleNamespace(options="-cl-nv-maxrregcount=255", changes=())
+    option, size = account._host_changes(subject, choice, [LaunchChange((256,), old, (256,), new, {})])
+    assert "on NVIDIA alone" in option
+    assert ("must stay a multiple" in size) == warns

@@ -13,8 +13,9 @@ from pyanalysis.device.launch import Launch
 from pyanalysis.device.restored import Outcome
 from pyanalysis.opencl.nvidia import drives
 from pyanalysis.opencl.program import Program, built
-from pyanalysis.ptx.counting import ACCESS_COUNTERS, BLOCK_COUNTERS, WAVE_SIZE, CountingKernel, Words
+from pyanalysis.ptx.counting import ACCESS_COUNTERS, BLOCK_COUNTERS, CountingKernel, Words
 from pyanalysis.ptx.module import Module, Statement, without_contraction
+from pyanalysis.ptx.opcodes import WAVE_SIZE
 from pyanalysis.rebuild.ptx import kernel_ptx, require_volta
 from pyanalysis.sections.compiled.tables import ACCESSES, COMPILATION, EXAMPLES, INSTRUCTIONS, SOURCES
 from pyanalysis.sections.section import Collected

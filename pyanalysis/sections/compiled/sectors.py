@@ -11,8 +11,7 @@ from pyanalysis.access_model.coalescing import AccessModel
 from pyanalysis.architectures import Architecture
 from pyanalysis.profile.accesses import CoalescingFigures, LineFigures
 from pyanalysis.profile.profile import Profile
-from pyanalysis.ptx.counting import SECTOR_BYTES, WAVE_SIZE
-from pyanalysis.ptx.opcodes import access_of
+from pyanalysis.ptx.opcodes import SECTOR_BYTES, WAVE_SIZE, access_of
 from pyanalysis.sections.compiled.tables import EXAMPLES
 from pyanalysis.trace.checkpoints import Row
 

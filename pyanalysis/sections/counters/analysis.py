@@ -9,7 +9,7 @@ from pyanalysis.counters import names
 from pyanalysis.profile.counters import HardwareFigures
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.roofline import per_second
-from pyanalysis.ptx.counting import SECTOR_BYTES
+from pyanalysis.ptx.opcodes import SECTOR_BYTES
 from pyanalysis.sections.counters.comparison import compare, overruled
 from pyanalysis.sections.counters.tables import COUNTER_PASSES, COUNTERS
 from pyanalysis.sections.section import Modelling
