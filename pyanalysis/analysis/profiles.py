@@ -39,6 +39,7 @@ def profile_of(
         shape=shape,
         build_options=checkpoint.kernel.build_options or "",
         process_folder=checkpoint.process.path.name,
+        ran_on_cpu=bool(checkpoint.kernel.device and checkpoint.kernel.device.is_cpu),
         changes_memory=checkpoint.changes_memory,
         needed_budget_bytes=checkpoint.needed_budget_bytes,
         sections=tuple(statuses.values()),

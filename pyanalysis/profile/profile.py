@@ -88,6 +88,8 @@ class Profile:
     build_options: str = field(default="", metadata=NOT_IN_JSON, repr=False)
     process_folder: str = field(default="", metadata=NOT_IN_JSON, repr=False)
     """Its name in the trace. Processes may share a pid, on two hosts or across an exec."""
+    ran_on_cpu: bool = field(default=False, metadata=NOT_IN_JSON)
+    """In the application."""
     read_only_arguments: frozenset[int] = field(default=frozenset(), metadata=NOT_IN_JSON, repr=False)
     """The arguments whose memory was created with `CL_MEM_READ_ONLY`."""
     changes_memory: bool = field(default=True, metadata=NOT_IN_JSON, repr=False)

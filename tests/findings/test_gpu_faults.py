@@ -26,7 +26,7 @@ def on_gpu(faults, kernel, items=ITEMS, *, of_roof=0.0, **fields):
     return replace(
         profile,
         **{"sampling": None, "time_by_line": (), "machine_code": (), "bottleneck": None, "rounds": None},
-        **{"shape": None, "device_ns": SHAPE_NS, "models_own_device": True},
+        **{"shape": None, "device_ns": SHAPE_NS, "models_own_device": True, "ran_on_cpu": False},
         sections=tuple(replace(one, same_device=True) for one in profile.sections),
         roofline=Roofline("latency", "memory", of_roof, None, None, None, 1, None, "", "hardware"),
         **fields,
@@ -110,7 +110,9 @@ def test_without_that_counter_restrict_saves_little_beside_wasted_sectors(faults
     code = line_of("filter"), "LDG.E R2, [R2.64]", {"long_scoreboard": 100}
     profile = sampled(on_gpu(faults, "filter"), tmp_path, code)
     lines = [
-        replace(one, efficiency=0.125, transactions=32, excess_transactions=28) if one.kind == "load" else one
+        replace(one, efficiency=0.125, needed_per_request=32, fewest_per_request=4, excess_transactions=28)
+        if one.kind == "load"
+        else one
         for one in profile.lines
     ]
     (finding,) = possible_aliasing(replace(profile, lines=lines))

@@ -70,7 +70,7 @@ def atomic_contention(profile: Profile) -> Iterator[Finding]:
 def _fewer_atomics(profile: Profile, atomic: LineFigures) -> str:
     """An atomic whose result is read hands out places, which no sum can stand in for."""
     is_read = _RESULT_READ.search(code_on(profile, (atomic.file, atomic.line)))
-    if not cpu_samples(profile):
+    if not profile.ran_on_cpu:
         if is_read:
             return "Count within the work-group first, and reserve all its places with one atomic_add."
         return "Add up within the work-group first, in __local memory, and update once for each group."
