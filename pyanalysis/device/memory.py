@@ -28,6 +28,9 @@ _MIN_PINNED_BYTES = 1 << 20
 _MAX_BACKUP_BYTES = 512 << 20
 _MIN_PADDING_BYTES = 1 << 20
 _MAX_PADDING_BYTES = 64 << 20
+_MMAP_THRESHOLD_BYTES = 128 << 10
+_SCATTER = 11
+"""A prime, so that buffers take each place in turn, and neighbours lie far apart."""
 _CORNER = (0, 0, 0)
 
 
@@ -132,7 +135,7 @@ class _BufferMemory(DeviceMemory):
     ) -> None:
         super().__init__(memory, blobs, scratch)
         self._queue = queue
-        self._buffer = _new_buffer(queue, memory.size_bytes, padded)
+        self._buffer = _new_buffer(queue, memory, padded)
         self._views: dict[tuple[int, int], cl.Buffer] = {(0, memory.size_bytes): self._buffer}
 
     def view(self, argument: Argument) -> Handle:
@@ -285,20 +288,35 @@ def _is_cpu(queue: cl.CommandQueue) -> bool:
     return bool(queue.device.type & cl.device_type.CPU)
 
 
-def _new_buffer(queue: cl.CommandQueue, size_bytes: int, padded: bool) -> cl.Buffer:
+def _offset_in_page(device: cl.Device, memory: Memory) -> int:
+    """As `malloc` places an application's buffers: large ones all alike, and small ones anywhere.
+
+    A CPU makes a load wait for a store to the same place in another page. With all on a page's start, a
+    kernel would be slower than in the application, and removing that store would seem to gain.
+    """
+    step_bytes = max(device.mem_base_addr_align // 8, _SVM_ALIGNMENT_BYTES)
+    places = mmap.PAGESIZE // step_bytes - 1
+    if memory.size_bytes >= _MMAP_THRESHOLD_BYTES or places < 1:
+        return 0
+    return (1 + (memory.index + 1) * _SCATTER % places) * step_bytes
+
+
+def _new_buffer(queue: cl.CommandQueue, memory: Memory, padded: bool) -> cl.Buffer:
     """A padded one lies between two unused stretches of host memory, which cost only addresses.
 
     On a CPU, an overrun that the application survived would otherwise land in the worker's heap, and end
     the replay before the instrumented pass could find its line.
     """
+    size_bytes = memory.size_bytes
     if not padded:
         return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size_bytes)
     padding_bytes = min((size_bytes // _MIN_PADDING_BYTES + 1) * _MIN_PADDING_BYTES, _MAX_PADDING_BYTES)
     try:
         pages = mmap.mmap(-1, size_bytes + 2 * padding_bytes, mmap.MAP_PRIVATE)
     except OSError:
-        return _new_buffer(queue, size_bytes, padded=False)
-    middle = np.frombuffer(memoryview(pages), np.uint8, size_bytes, padding_bytes)
+        return _new_buffer(queue, memory, padded=False)
+    start = padding_bytes + _offset_in_page(queue.device, memory)
+    middle = np.frombuffer(memoryview(pages), np.uint8, size_bytes, start)
     return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=middle)
 
 
