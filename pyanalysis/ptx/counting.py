@@ -22,6 +22,8 @@ _EXAMPLE_WAVES = 32
 _EXAMPLE_WORDS = WAVE_SIZE + 1
 _ADDRESS = re.compile(r"\[\s*([%\w$]+)\s*(?:\+\s*(-?\w+))?\s*\]")
 _ENDS_A_BLOCK = ("bra", "brx", "ret", "exit", "call", "trap")
+_JOINS_LANES = ("bar", "barrier")
+"""Lanes that entered a block apart go on together from these."""
 
 Words = NDArray[np.uint64]
 
@@ -98,6 +100,8 @@ class CountingKernel:
                 block.instructions.append(statement)
                 yield from self._access_probe(statement)
             yield statement
+            if statement.opcode.partition(".")[0] in _JOINS_LANES:
+                yield "activemask.b32 %clprof_lanes;"
             if statement.is_label or statement.opcode.partition(".")[0] in _ENDS_A_BLOCK:
                 block = None
 

@@ -63,6 +63,12 @@ def test_every_kind_of_kernel_assembles_with_probes_and_for_cuda(features, assem
     assert kernel in {one.section for one in assembled(for_cuda)}
 
 
+def test_probes_after_a_barrier_count_the_lanes_that_it_has_joined(bottlenecks, assembled):
+    ptx = CountingKernel(bottlenecks, "serial", 4, 64).ptx
+    assert re.search(r"bar\.sync[^;]*;\s*activemask\.b32 %clprof_lanes;", ptx)
+    assert assembled(ptx)
+
+
 def test_a_probe_stands_before_each_global_access_and_knows_its_line(bottlenecks, features):
     counted = CountingKernel(bottlenecks, "stream", 4, 64).accesses
     line = line_with("// dram-bandwidth")
