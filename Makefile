@@ -35,7 +35,7 @@ test-gpu: $(VENV)/.dev
 	@test -e /dev/nvidiactl || { echo "This machine has no NVIDIA GPU." >&2; exit 1; }
 	@# Both parts run, whatever fails. pytest ends with 5 if ARGS leave it no test.
 	$(BIN)/python -m pytest -m 'gpu and idle_gpu' $(ARGS); alone=$$?; \
-	$(BIN)/python -m pytest -m 'gpu and not idle_gpu' --numprocesses auto --maxprocesses 12 $(ARGS); \
+	$(BIN)/python -m pytest -m 'gpu and not idle_gpu' --numprocesses auto --maxprocesses 12 --dist loadfile $(ARGS); \
 	case $$alone$$? in 00|05|50) ;; *) exit 1;; esac
 
 test-tools: $(VENV)/.dev $(addprefix $(FIXTURES)/.,wheels conda intel zig amd floors)
