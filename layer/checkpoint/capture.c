@@ -36,6 +36,7 @@ static void set_buffer_span(struct argument *argument, const struct object *buff
         .source = buffer->handle,
         .origin = is_part ? buffer->memory.origin : 0,
         .bytes = buffer->memory.bytes,
+        .is_whole_buffer = !is_part,
     };
     argument->row.bytes = (int64_t)buffer->memory.bytes;
 }
@@ -291,7 +292,7 @@ struct capture *capture_new(const struct launch *launch, const struct bindings *
     capture->route = launch->route;
     capture->arguments = calloc(room, sizeof *capture->arguments);
     capture->regions = calloc(room, sizeof *capture->regions);
-    capture->copies = calloc(room * PHASE_COUNT, sizeof *capture->copies);
+    capture->copies = calloc(room * (1 + PHASE_COUNT), sizeof *capture->copies);
     if (!capture->arguments || !capture->regions || !capture->copies) {
         capture_free(capture);
         return NULL;

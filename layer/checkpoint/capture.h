@@ -19,6 +19,10 @@ struct region {
     uint64_t origin;
     size_t bytes;
     bool host_visible;
+    /* Whether `source` is a buffer, and no sub-buffer, for which PoCL 3 gives the parent's address. */
+    bool is_whole_buffer;
+    /* 0 unless the driver was asked where it lies. */
+    uint32_t placement_ticket;
     /* The kernel cannot write it, so its first copy serves for both phases. */
     bool is_read_only;
     void *shadows[PHASE_COUNT];

@@ -10,6 +10,7 @@
 #include "checkpoint/budget.h"
 #include "checkpoint/ledger.h"
 #include "checkpoint/local_size.h"
+#include "checkpoint/placement.h"
 #include "checkpoint/read_only.h"
 #include "checkpoint/selection.h"
 #include "checkpoint/shadows.h"
@@ -44,6 +45,13 @@ static void forked(void) {
     last_id = 0;
 }
 
+static void launch_behind_copies(const struct capture *capture, struct launch *launch) {
+    if (capture->copy_count > 0) {
+        launch->wait_count = 1;
+        launch->wait_list = &capture->copies[capture->copy_count - 1];
+    }
+}
+
 static void copy_before(struct capture *capture, struct launch *launch) {
     read_only_mark_regions(capture, launch);
     if (local_size_is_invalid(launch)) {
@@ -55,11 +63,10 @@ static void copy_before(struct capture *capture, struct launch *launch) {
         shadows_release(capture);
         capture_skip(capture, "the thread that stores checkpoints could not be started");
     } else {
+        placement_enqueue(capture, launch->queue->handle, launch->wait_count, launch->wait_list);
+        launch_behind_copies(capture, launch);
         shadows_enqueue_copies(capture, launch->queue->handle, BEFORE, launch->wait_count, launch->wait_list);
-    }
-    if (capture->copy_count > 0) {
-        launch->wait_count = 1;
-        launch->wait_list = &capture->copies[capture->copy_count - 1];
+        launch_behind_copies(capture, launch);
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "checkpoint/budget.h"
 #include "checkpoint/ledger.h"
+#include "checkpoint/placement.h"
 #include "checkpoint/shadows.h"
 
 enum { MIN_PINNED_FOOTPRINT_BYTES = 4 * PIECE_BYTES };
@@ -71,6 +72,7 @@ static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
         .offset = (int64_t)offset,
         .before = names[BEFORE].text,
         .after = names[AFTER].text,
+        .page_offset = placement_page_offset(region),
     };
     return job->planned || snapshots_write(&row) ||
            capture_skip(job->capture, "the trace could take no more rows");

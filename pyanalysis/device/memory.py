@@ -289,12 +289,14 @@ def _is_cpu(queue: cl.CommandQueue) -> bool:
 
 
 def _offset_in_page(device: cl.Device, memory: Memory) -> int:
-    """As `malloc` places an application's buffers: large ones all alike, and small ones anywhere.
+    """As in the application, or else as `malloc` places buffers: large ones alike, small ones anywhere.
 
     A CPU makes a load wait for a store to the same place in another page. With all on a page's start, a
     kernel would be slower than in the application, and removing that store would seem to gain.
     """
     step_bytes = max(device.mem_base_addr_align // 8, _SVM_ALIGNMENT_BYTES)
+    if memory.page_offset is not None:
+        return memory.page_offset % mmap.PAGESIZE // step_bytes * step_bytes
     places = mmap.PAGESIZE // step_bytes - 1
     if memory.size_bytes >= _MMAP_THRESHOLD_BYTES or places < 1:
         return 0

@@ -106,6 +106,7 @@ class Memory:
     origin: int
     host_visible: bool
     pieces: tuple[Piece, ...]
+    page_offset: int | None = None
 
     @property
     def is_tiled(self) -> bool:
@@ -228,7 +229,7 @@ def _by_checkpoint(process: Process, spec: Table, order: str) -> dict[int, list[
 
 
 def _memory(row: Row, pieces: Iterable[Row]) -> Memory:
-    own = (piece for piece in pieces if piece["memory"] == row["index"])
+    own = [piece for piece in pieces if piece["memory"] == row["index"]]
     return Memory(
         index=row["index"],
         kind=row["kind"],
@@ -236,4 +237,5 @@ def _memory(row: Row, pieces: Iterable[Row]) -> Memory:
         origin=row["origin"],
         host_visible=row["host_visible"],
         pieces=tuple(Piece(piece["offset"], piece["before"], piece["after"]) for piece in own),
+        page_offset=own[0]["page_offset"] if own else None,
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pyanalysis.experiment.gain import MIN_GAIN
+from pyanalysis.opencl.build_options import without_nvidia
 from pyanalysis.patches.patch import Patch, patch_for
 from pyanalysis.rebuild.splices import Splice, text_of
 from pyanalysis.replacing.replacement import LaunchChange, Launches
@@ -106,12 +107,7 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         notes=(
             *result.notes,
             *_on_proof(proof, share, more_ns),
-            *_on_application(subject, first),
-            *(
-                slower_than_recorded(first.original_ns, first.rig.request.application_ns)
-                if is_own_device
-                else ()
-            ),
+            *_on_application(subject, first, is_own_device=is_own_device),
             *(_on_patch(subject, proof, patch) if patch else ()),
         ),
         splices=tuple(
@@ -185,7 +181,8 @@ def _launches(subject: Subject, choice: Choice) -> Iterator[LaunchChange]:
 def _host_changes(subject: Subject, choice: Choice, launches: Sequence[LaunchChange]) -> Iterator[str]:
     if choice.options:
         apart = " Build it apart from its program's other kernels: they were not tried with that."
-        only = " on NVIDIA alone: other compilers reject it" * ("-cl-nv-" in choice.options)
+        is_nvidias = without_nvidia(choice.options) != choice.options
+        only = " on NVIDIA alone: other compilers reject it" * is_nvidias
         yield f"Add `{choice.options}` to its build options{only}.{apart * subject.shares_program}"
     for one in launches[:1]:
         parts = [
@@ -212,7 +209,7 @@ def _host_changes(subject: Subject, choice: Choice, launches: Sequence[LaunchCha
         yield f"For each other build of the patched source too: {'; '.join(resizing)}."
 
 
-def _on_application(subject: Subject, timing: Timing) -> Iterator[str]:
+def _on_application(subject: Subject, timing: Timing, *, is_own_device: bool) -> Iterator[str]:
     shape = subject.figures.shape(timing.rig.geometry.global_size, timing.rig.geometry.local_size)
     usual_ns = shape.percentiles.median_ns if shape and shape.percentiles else 0
     if usual_ns > timing.original_ns * _MUCH_SLOWER:
@@ -220,6 +217,8 @@ def _on_application(subject: Subject, timing: Timing) -> Iterator[str]:
             f"In the application such a launch took {duration(usual_ns)}, as on cold memory or a busy "
             "device. It may save as much time there, but a smaller share."
         )
+    if is_own_device:
+        yield from slower_than_recorded(timing.original_ns, timing.rig.request.application_ns)
 
 
 def slower_than_recorded(replay_ns: float, recorded_ns: int | None) -> Iterator[str]:

@@ -98,6 +98,7 @@ SNAPSHOTS = Table(
         Column("offset", I64, "Where the piece starts"),
         Column("before", TEXT, "The blob of its content before the launch"),
         Column("after", TEXT, "And after"),
+        Column("page_offset", U32, "On a CPU, where in a page the application's buffer started", True),
     ),
 )
 
