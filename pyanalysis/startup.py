@@ -16,6 +16,17 @@ def make_libraries_frugal() -> None:
         os.environ.update(_FRUGAL_LIBRARIES | dict(os.environ))
 
 
+class _NoPandas:
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("clprof runs without pandas", name=name)
+
+
+def hide_pandas() -> None:
+    """pyarrow imports it wherever it is installed, which takes a fifth of a second. clprof never uses it."""
+    sys.meta_path.insert(0, _NoPandas())
+
+
 @contextmanager
 def importing() -> Iterator[None]:
     """Imports leave no garbage, and looking for some takes a tenth of their time."""

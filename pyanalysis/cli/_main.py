@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from pyanalysis.cli._output import say, take_streams
 from pyanalysis.errors import ClprofError, UsageError
-from pyanalysis.startup import importing, make_libraries_frugal
+from pyanalysis.startup import hide_pandas, importing, make_libraries_frugal
 
 _FIRST_VERBS = ("demo", "run", "record", "replay", "report", "tune")
 _VERBS_WITHOUT_STDOUT = ("run", "record")
@@ -120,6 +120,9 @@ def _dispatch(words: Sequence[str]) -> int:
     with importing():
         parser = parser_for(words[0])
     args = parser.parse_args(words[1:])
+    # Dask warns if a cluster has packages that its client lacks.
+    if not getattr(args, "scheduler", None):
+        hide_pandas()
     if sys.stdout is None and words[0] not in _VERBS_WITHOUT_STDOUT and not getattr(args, "output", None):
         raise ClprofError("stdout is closed, so there is nowhere to print.")
     # A kernel that `launch` runs in this process may never return to Python's handlers.

@@ -9,7 +9,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from pyanalysis.cli import _options
 from pyanalysis.cli._output import say
@@ -17,6 +17,9 @@ from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.record import environment, session, watch
 from pyanalysis.startup import importing, make_libraries_frugal
 from pyanalysis.text import printable
+
+if TYPE_CHECKING:
+    from pyanalysis.worker.client import Worker
 
 _SELECTION = ("kernel", "launch_skip", "launch_count")
 _LAYER_OPTIONS = (*_SELECTION, "checkpoint_budget", "time_every", "max_size", "stacks", "paused")
@@ -189,31 +192,47 @@ def check_arch(name: str | None) -> None:
         architectures.by_name(name)
 
 
-def replay(trace: Path, *, everything: bool = False, counters: str | None = None) -> bool:
-    """Whether it ran to its end. However it ends, there is still something to report."""
+@contextlib.contextmanager
+def replayed(trace: Path, *, everything: bool = False, counters: str | None = None) -> Iterator[bool]:
+    """Gives whether the replay ran to its end. However it ends, there is still something to report.
+
+    The worker ends during the block, since a GPU's driver takes a fifth of a second to let it go.
+    """
     from pyanalysis.replay import load
     from pyanalysis.worker.client import Worker
 
-    with only_reported(), Worker(load) as worker:
-        # The worker loads its modules and drivers while this process loads its own.
-        if any(trace.glob("*/checkpoints*.arrows")):
-            worker.start()
-        with importing():
-            from pyanalysis import progress
-            from pyanalysis.cli._replaying import settings, show_ready
-            from pyanalysis.replay.session import replay_trace
-            from pyanalysis.report.summary import full
+    is_whole = False
+    with contextlib.ExitStack() as stack:
+        with only_reported():
+            worker = stack.enter_context(Worker(load))
+            try:
+                is_whole = _replay(worker, trace, everything, counters)
+            finally:
+                worker.interrupt()
+        yield is_whole
 
-        # Not sooner: an interrupted import would leave nothing to report with.
-        try:
-            _remember_sources(trace)
-            if progress.is_shown():
-                progress.show_result(full.summary(trace, with_next=False))
-            replay_trace(trace, settings(counters=counters), None, everything, show_ready, worker)
-            return True
-        except KeyboardInterrupt:
-            say(f"replay was interrupted. `clprof replay {shlex.quote(str(trace))}` takes it up again.")
-    return False
+
+def _replay(worker: "Worker", trace: Path, everything: bool, counters: str | None) -> bool:
+    # The worker loads its modules and drivers while this process loads its own, and the report's.
+    if any(trace.glob("*/checkpoints*.arrows")):
+        worker.start()
+    with importing():
+        from pyanalysis import progress
+        from pyanalysis.cli._replaying import settings, show_ready
+        from pyanalysis.replay.session import replay_trace
+        from pyanalysis.report import model, text  # noqa: F401
+        from pyanalysis.report.summary import full
+
+    # Not sooner: an interrupted import would leave nothing to report with.
+    try:
+        _remember_sources(trace)
+        if progress.is_shown():
+            progress.show_result(full.summary(trace, with_next=False))
+        replay_trace(trace, settings(counters=counters), None, everything, show_ready, worker)
+    except KeyboardInterrupt:
+        say(f"replay was interrupted. `clprof replay {shlex.quote(str(trace))}` takes it up again.")
+        return False
+    return True
 
 
 def tune(trace: Path, seconds: float) -> None:

@@ -30,8 +30,8 @@ def execute(args: argparse.Namespace) -> int:
     if recording.cause or not recording.trace:
         return ClprofError.exit_status
     print(flush=True)
-    is_whole = _recording.replay(recording.trace)
-    _recording.report(recording.trace, sys.stdout, args.arch)
+    with _recording.replayed(recording.trace) as is_whole:
+        _recording.report(recording.trace, sys.stdout, args.arch)
     if not is_whole:
         return ClprofError.exit_status
     print("\nTo profile a program of your own: clprof run -- APP ARGS...")

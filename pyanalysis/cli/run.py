@@ -38,10 +38,10 @@ def execute(args: argparse.Namespace) -> int:
     tune_s = args.tune_time if args.tune_time is not None else 0 if args.replace else _TUNE_S
     recording = _recording.record(request)
     if recording.trace and sys.stderr and not (recording.cause or recording.job or recording.told_to_stop):
-        with _recording.only_reported():
-            is_whole = _recording.replay(
-                recording.trace, everything=_recording.selects(args), counters=args.counters
-            )
+        replay = _recording.replayed(
+            recording.trace, everything=_recording.selects(args), counters=args.counters
+        )
+        with _recording.only_reported(), replay as is_whole:
             if is_whole and tune_s:
                 _recording.tune(recording.trace, tune_s)
             if is_whole and args.arch is not None:

@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from pyanalysis.cuda import driver
 from pyanalysis.cuda.driver import structure
-from pyanalysis.device.memory import Bytes, DeviceMemory
+from pyanalysis.device.memory import Batch, Bytes, DeviceMemory
 from pyanalysis.ptx.for_cuda import CHANNELS
 from pyanalysis.trace.checkpoints import Argument, Image, Memory, Piece, Sampler
 from pyanalysis.trace.storage.blobs import BlobStore
@@ -163,10 +163,10 @@ class CudaImage(CudaBuffer):
         super()._copy_back(backup, offset, size_bytes)
         self._transfer("src", "dst")
 
-    def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
+    def _batches_read(self, pieces: Collection[Piece]) -> Iterator[Batch]:
         if pieces:
             self._transfer("dst", "src")
-        return super().contents(pieces)
+        return super()._batches_read(pieces)
 
     def _transfer(self, buffer_side: str, array_side: str) -> None:
         row_bytes, rows, depth = self._extent

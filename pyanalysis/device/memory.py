@@ -3,10 +3,11 @@
 import ctypes
 import mmap
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyopencl as cl
@@ -21,6 +22,9 @@ from pyanalysis.worker.errors import ReplaySkipped
 Bytes = NDArray[np.uint8]
 Handle = cl.MemoryObjectHolder | cl.SVMPointer | int
 """Under CUDA, it is an address."""
+Batch = Mapping[Piece, Bytes]
+"""Pieces that are in the host's reach together."""
+_Result = TypeVar("_Result")
 
 _KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
 _SVM_ALIGNMENT_BYTES = 128
@@ -32,6 +36,9 @@ _MMAP_THRESHOLD_BYTES = 128 << 10
 _SCATTER = 11
 """A prime, so that buffers take each place in turn, and neighbours lie far apart."""
 _CORNER = (0, 0, 0)
+_BATCH_PIECES = 8
+_THREADS = ThreadPoolExecutor(_BATCH_PIECES)
+"""One core reads or hashes a piece at a third of the speed at which it crosses to an H100."""
 
 
 class DeviceMemory(ABC):
@@ -86,22 +93,19 @@ class DeviceMemory(ABC):
     def restore(self) -> int:
         """Restore what the kernel found, from the trace, and return the bytes that this took."""
         stale = [piece for piece, held in self._held.items() if held != piece.before]
-        for piece in stale:
-            self._restore_piece(piece)
-            self._held[piece] = piece.before
+        for batch in self._batches_to_write(stale):
+            _in_parallel(self._recorded, batch)
+        self._held |= {piece: piece.before for piece in stale}
         return _bytes_in(stale)
-
-    def _restore_piece(self, piece: Piece) -> None:
-        self._write(piece.offset, self._recorded(piece, self._scratch))
 
     def invert(self) -> None:
         """Fill it with the opposite of each bit that the kernel found."""
-        for piece in self.memory.pieces:
-            self._write(piece.offset, ~self._recorded(piece, self._scratch))
-            self._held[piece] = None
+        self._held = dict.fromkeys(self.memory.pieces)
+        for batch in self._batches_to_write(self.memory.pieces):
+            for piece, content in batch.items():
+                np.invert(self._recorded(piece, content), out=content)
 
-    def _recorded(self, piece: Piece, room: Bytes) -> Bytes:
-        content = room[: piece.size_bytes]
+    def _recorded(self, piece: Piece, content: Bytes) -> Bytes:
         with self._blobs.path(piece.before).open("rb", buffering=0) as file:
             file.readinto(content.data)
         return content
@@ -111,10 +115,9 @@ class DeviceMemory(ABC):
 
         Unless `thorough`, a piece that neither the application's launch nor any pass has changed is not read.
         """
-        for piece, content in self.contents(self.memory.pieces if thorough else self._ever_changed):
-            self._held[piece] = blob_name(content.data)
-            if self._held[piece] != piece.before:
-                self._ever_changed.add(piece)
+        for batch in self._batches_read(self.memory.pieces if thorough else self._ever_changed):
+            self._held |= _in_parallel(lambda _, content: blob_name(content.data), batch)
+            self._ever_changed.update(piece for piece in batch if self._held[piece] != piece.before)
         return tuple(self._held.values())
 
     def wrong_pieces(self) -> list[Piece]:
@@ -123,10 +126,25 @@ class DeviceMemory(ABC):
 
     def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
         """What the pieces hold now. Each content lasts only until the next."""
-        for piece in pieces:
-            content = self._scratch[: piece.size_bytes]
-            self._read(piece.offset, content)
-            yield piece, content
+        for batch in self._batches_read(pieces):
+            yield from batch.items()
+
+    def _batches_read(self, pieces: Collection[Piece]) -> Iterator[Batch]:
+        for batch in self._in_scratch(pieces):
+            for piece, content in batch.items():
+                self._read(piece.offset, content)
+            yield batch
+
+    def _batches_to_write(self, pieces: Collection[Piece]) -> Iterator[Batch]:
+        """What the caller puts into each goes to the device when it asks for the next."""
+        for batch in self._in_scratch(pieces):
+            yield batch
+            for piece, content in batch.items():
+                self._write(piece.offset, content)
+
+    def _in_scratch(self, pieces: Collection[Piece]) -> Iterator[Batch]:
+        for own in _batched(pieces):
+            yield {piece: row[: piece.size_bytes] for piece, row in zip(own, self._scratch, strict=False)}
 
 
 class _BufferMemory(DeviceMemory):
@@ -170,14 +188,16 @@ class _BufferMemory(DeviceMemory):
 class _MappedMemory(_BufferMemory):
     """A CPU's buffer, whose pieces are restored and hashed where they lie."""
 
-    def _restore_piece(self, piece: Piece) -> None:
-        with self._mapped(piece, cl.map_flags.WRITE) as content:
-            self._recorded(piece, content)
+    def _batches_read(self, pieces: Collection[Piece]) -> Iterator[Batch]:
+        return self._in_place(pieces, cl.map_flags.READ)
 
-    def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
-        for piece in pieces:
-            with self._mapped(piece, cl.map_flags.READ) as content:
-                yield piece, content
+    def _batches_to_write(self, pieces: Collection[Piece]) -> Iterator[Batch]:
+        return self._in_place(pieces, cl.map_flags.WRITE)
+
+    def _in_place(self, pieces: Collection[Piece], access: cl.map_flags) -> Iterator[Batch]:
+        for own in _batched(pieces):
+            with ExitStack() as maps:
+                yield {piece: maps.enter_context(self._mapped(piece, access)) for piece in own}
 
     @contextmanager
     def _mapped(self, piece: Piece, access: cl.map_flags) -> Iterator[Bytes]:
@@ -222,10 +242,10 @@ class _ImageMemory(_BufferMemory):
         if self._copies_on_device:
             super().keep_backup()
 
-    def contents(self, pieces: Collection[Piece]) -> Iterator[tuple[Piece, Bytes]]:
+    def _batches_read(self, pieces: Collection[Piece]) -> Iterator[Batch]:
         if pieces:
             self._fill_buffer()
-        return super().contents(pieces)
+        return super()._batches_read(pieces)
 
     def _try_copies(self) -> bool:
         """NVIDIA's driver moves a 1-D image array to and from the host, but not a buffer."""
@@ -330,8 +350,24 @@ def _bytes_in(pieces: Iterable[Piece]) -> int:
     return sum(piece.size_bytes for piece in pieces)
 
 
-def largest_piece_bytes(memories: Sequence[Memory]) -> int:
-    return max((piece.size_bytes for memory in memories for piece in memory.pieces), default=0)
+def _batched(pieces: Collection[Piece]) -> list[list[Piece]]:
+    listed = list(pieces)
+    return [listed[start : start + _BATCH_PIECES] for start in range(0, len(listed), _BATCH_PIECES)]
+
+
+def _in_parallel(work: Callable[[Piece, Bytes], _Result], batch: Batch) -> dict[Piece, _Result]:
+    """All have ended when it returns or raises, since a batch's memory may be unmapped next."""
+    if len(batch) == 1:
+        return {piece: work(piece, content) for piece, content in batch.items()}
+    futures = {piece: _THREADS.submit(work, piece, content) for piece, content in batch.items()}
+    wait(futures.values())
+    return {piece: future.result() for piece, future in futures.items()}
+
+
+def scratch_shape(memories: Sequence[Memory]) -> tuple[int, int]:
+    """A row of bytes for each piece of a batch."""
+    rows = min(max((len(memory.pieces) for memory in memories), default=0), _BATCH_PIECES)
+    return rows, max((piece.size_bytes for memory in memories for piece in memory.pieces), default=0)
 
 
 def allocate(
@@ -344,9 +380,9 @@ def allocate(
 ) -> dict[int, DeviceMemory]:
     """Each memory, by its index. They hold nothing until their first `restore`."""
     _check_room(queue.device, memories)
-    piece_bytes = largest_piece_bytes(memories)
+    shape = rows, piece_bytes = scratch_shape(memories)
     is_plain = piece_bytes < _MIN_PINNED_BYTES or _is_cpu(queue)
-    scratch = np.empty(piece_bytes, np.uint8) if is_plain else _pinned(queue, piece_bytes)
+    scratch = np.empty(shape, np.uint8) if is_plain else _pinned(queue, rows * piece_bytes).reshape(shape)
 
     def one(memory: Memory) -> DeviceMemory:
         if memory.kind == "image":

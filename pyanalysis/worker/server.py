@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 import pyopencl as cl
 
 from pyanalysis.errors import ClprofError
-from pyanalysis.startup import importing
+from pyanalysis.startup import hide_pandas, importing
 from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import ReplayFailed, describe
 
@@ -37,6 +37,7 @@ def _result(
 def main() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    hide_pandas()
     connection = Connection(int(sys.argv[1]))
     # A driver's child that kept this open would hide our death from the watcher.
     os.set_inheritable(connection.fileno(), False)

@@ -109,7 +109,7 @@ def test_host_memory_of_a_rejected_launch_is_not_read_after_its_release(trace):
 
 
 def test_later_passes_restore_only_what_a_pass_changed(cases):
-    first, *later = passes_of(cases.of["host_pointer"])
+    first, *later = (one for one in passes_of(cases.of["host_pointer"]) if one.section == "timing")
     assert first.restored_bytes == 32 << 20
     assert {one.restored_bytes for one in later} == {4 << 20}
 
