@@ -35,7 +35,7 @@ CONTINUOUS = 1
 STALL_REASON_STRING_SIZE = 128
 _REASON_PREFIX = "smsp__pcsamp_warps_issue_stalled_"
 _SLEEP_MS = 5
-_HARDWARE_BUFFER_BYTES = 128 << 20
+_HARDWARE_BUFFER_BYTES = 32 << 20
 
 ATTRIBUTE = structure(attributeType=c_int, attributeStatus=c_int, attributeData=c_uint64 * 3)
 STALL = structure(pcSamplingStallReasonIndex=c_uint32, samples=c_uint32)
