@@ -122,7 +122,7 @@ def launch_for(request: Request) -> Launch:
 
 
 def new_launch(request: Request) -> Launch:
-    """The original, with memory of its own. Build it before making another, which changes the folder."""
+    """The original, with memory of its own. Making another changes the folder in which it builds."""
     runner = _runner(request)
     rebuilt = rebuild(runner.checkpoint, runner.queue, ORIGINAL.edit, same_device=runner.same_device)
     return Launch(request, runner, rebuilt)

@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from pyanalysis.opencl.program import Program
 from pyanalysis.ptx.module import Module, renamed_files
-from pyanalysis.rebuild.rebuilt import Rebuilt
+from pyanalysis.rebuild.rebuilt import KEPT_PROGRAMS, Rebuilt
 from pyanalysis.text import decode
 from pyanalysis.worker.errors import BuildFailed, ReplaySkipped
 
@@ -30,7 +30,7 @@ def require_volta(device: cl.Device) -> None:
         raise ReplaySkipped(f"it needs a Volta GPU (sm_70) or later, and {device.name.strip()} is older")
 
 
-@lru_cache(maxsize=2)
+@lru_cache(KEPT_PROGRAMS)
 def kernel_ptx(rebuilt: Rebuilt, kernel: str) -> KernelPtx:
     """Its instructions are those of the plain kernel: a build whose line tables changed them is not used."""
     plain = _module(rebuilt, rebuilt.program)
@@ -56,7 +56,7 @@ def _preambles(kernel: str, kernels: list[str]) -> Iterator[str]:
     yield f"#define inline {_NO_DEBUG} inline\n"
 
 
-@lru_cache(maxsize=8)
+@lru_cache(2 * KEPT_PROGRAMS)
 def _with_lines(rebuilt: Rebuilt, preamble: str) -> Module | None:
     try:
         return _module(rebuilt, rebuilt.with_line_tables("-nv-line-info", preamble))
@@ -64,7 +64,7 @@ def _with_lines(rebuilt: Rebuilt, preamble: str) -> Module | None:
         return None
 
 
-@lru_cache(maxsize=2)
+@lru_cache(KEPT_PROGRAMS)
 def _module(rebuilt: Rebuilt, program: Program) -> Module:
     (binary,) = cast(list[bytes], program.get_info(cl.program_info.BINARIES))
     return Module.parse(decode(binary), lambda path: file_name(rebuilt, path))

@@ -29,10 +29,12 @@ from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import BuildFailed, ReplaySkipped
 
 _NO_EDIT = Edit()
+KEPT_PROGRAMS = 16
+"""A program's kernels need not be replayed one after another, and the driver caches no build that failed."""
 
 
 class Rebuilt:
-    """Making one enters the application's folder, where relative `-I` folders start, if it still exists."""
+    """It builds in the folder of the latest `enter`. Making one enters its own."""
 
     def __init__(
         self, checkpoint: Checkpoint, build: Build, queue: cl.CommandQueue, edit: Edit, same_device: bool
@@ -45,12 +47,17 @@ class Rebuilt:
         sources = sources_of(checkpoint.process, build)
         # The worker's temporary folder is its own, and goes when it does.
         self._scratch = Path(tempfile.mkdtemp())
-        os.chdir(self._scratch)
-        with suppress(OSError, ValueError):
-            os.chdir(sources.directory if sources else build.directory)
+        self._directory = sources.directory if sources else build.directory
+        self.enter()
         self.sources = sources if edit == _NO_EDIT else self._edited(sources)
         self._recorded = self.sources.units if self.sources else ()
         self._prepared = [self._laid_out(unit, str(number)) for number, unit in enumerate(self._recorded)]
+
+    def enter(self) -> None:
+        """Go to the application's folder, where relative `-I` folders start, if it still exists."""
+        os.chdir(self._scratch)
+        with suppress(OSError, ValueError):
+            os.chdir(self._directory)
 
     def _laid_out(self, unit: RecordedUnit, folder: str) -> tuple[bytes, str]:
         return lay_out(unit, self._scratch / folder), self.options_of(unit)
@@ -182,7 +189,6 @@ class Rebuilt:
         return programs.from_code(self._queue.context, self._build, self._checkpoint.process)
 
 
-# The kernels of one program are often replayed one after another.
 _latest: dict[object, Rebuilt] = {}
 
 
@@ -191,7 +197,9 @@ def rebuild(checkpoint: Checkpoint, queue: cl.CommandQueue, edit: Edit, *, same_
     if build is None:
         raise ReplaySkipped("the trace does not say how its program was built")
     key = (checkpoint.process.path, build.id, queue.device, edit)
-    if key not in _latest:
-        _latest.clear()
-        _latest[key] = Rebuilt(checkpoint, build, queue, edit, same_device)
-    return _latest[key]
+    rebuilt = _latest.pop(key) if key in _latest else Rebuilt(checkpoint, build, queue, edit, same_device)
+    _latest[key] = rebuilt
+    if len(_latest) > KEPT_PROGRAMS:
+        del _latest[next(iter(_latest))]
+    rebuilt.enter()
+    return rebuilt

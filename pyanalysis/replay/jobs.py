@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pyanalysis.counters.source import HardwareCounter
 from pyanalysis.device.request import Request
@@ -12,6 +13,15 @@ from pyanalysis.sections.section import Collected
 from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.results import TIMING, KernelRun, SectionStatus
 from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped, WrongOutput
+
+if TYPE_CHECKING:
+    from pyanalysis.device.launch import Launch
+
+_COLD_S = 0.6
+"""An early start that takes longer had to compile, and the others' builds are better made in parallel.
+
+One that the driver's cache serves takes up to 0.4 s on an H200, with the making of a context.
+"""
 
 
 def identify(wanted: str | None, recorded: Device | None) -> SectionStatus:
@@ -44,12 +54,17 @@ def precompile(request: Request, sections: Sequence[str]) -> None:
 
 
 def start_early(request: Request, sections: Sequence[str]) -> None:
-    """Whatever fails here fails again in its section's pass, which reports it."""
     from pyanalysis.device.launch import launch_for
 
+    _start_early(launch_for(request), sections)
+
+
+def _start_early(launch: "Launch", sections: Sequence[str]) -> None:
+    """Whatever fails here fails again in its section's pass, which reports it."""
+    launch.rebuilt.enter()
     for name in sections:
         with suppress(ReplayFailed):
-            BY_NAME[name].start_early(launch_for(request))
+            BY_NAME[name].start_early(launch)
 
 
 def collect(request: Request, section: str) -> Collected:
@@ -71,12 +86,18 @@ def collect(request: Request, section: str) -> Collected:
 def collect_together(
     requests: Sequence[Request], sections: Sequence[str]
 ) -> dict[tuple[Request, str], Collected]:
-    found = {}
+    found, launches = {}, {}
     for name in sections:
         started_s, results = time.monotonic(), list(BY_NAME[name].collect_together(requests))
         elapsed_s = (time.monotonic() - started_s) / max(len(results), 1)
         for launch, collected in results:
             found[launch.request, name] = _with_runs(collected, launch.runner.outcomes, elapsed_s)
+            launches[launch.request] = launch
+    for launch in filter(None, map(launches.get, requests)):
+        started_s = time.monotonic()
+        _start_early(launch, sections)
+        if time.monotonic() - started_s > _COLD_S:
+            break
     return found
 
 

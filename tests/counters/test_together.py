@@ -1,13 +1,18 @@
 """Launches on PoCL that share the set-up of their counters. No CPU has any, so the source is made up."""
 
+import os
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 import pyanalysis
 from pyanalysis.counters.source import CounterReading, PassPlan
+from pyanalysis.device.launch import launch_for
 from pyanalysis.device.request import Settings
 from pyanalysis.replay import jobs, selection, session
+from pyanalysis.sections import BY_NAME
 from pyanalysis.sections.counters import collect
 from pyanalysis.sections.counters.tables import COUNTERS
 from tests.replay.helper import checkpointed, script
@@ -72,6 +77,29 @@ def test_launches_of_like_length_share_each_set_up_and_a_spoilt_reading_is_taken
     assert [one.tables[COUNTERS]["value"].to_pylist() for one in results] == values
     assert source.set_ups == set_ups
     assert all(one.status == "measured" and all(run.matches for run in one.runs) for one in results)
+
+
+def test_every_launch_that_shared_a_set_up_is_started_early_in_its_applications_folder(
+    requests, monkeypatch, tmp_path
+):
+    started = []
+
+    def start_early(launch):
+        started.append((launch.request, Path.cwd()))
+        os.chdir(tmp_path)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(collect, "source_for", lambda _: Source(None, "disturbed"))
+    monkeypatch.setitem(BY_NAME, "samples", replace(BY_NAME["samples"], start_early=start_early))
+    jobs.collect_together(requests, ["counters", "samples"])
+    assert started == [(one, Path(os.fsdecode(one.load().kernel.build.directory))) for one in requests]
+
+
+def test_a_program_is_built_once_though_others_are_replayed_in_between(requests, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    first, second, _, again = (launch_for(one).rebuilt.program for one in (*requests, requests[0]))
+    assert again is first
+    assert second is not first
 
 
 def test_a_device_without_counters_leaves_each_launch_to_its_own_pass(requests):

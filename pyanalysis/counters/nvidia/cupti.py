@@ -12,8 +12,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pyanalysis.counters.source import CountersUnavailable
 from pyanalysis.cuda import toolkits
 
@@ -155,7 +153,7 @@ def structure_size(structure: Any) -> int:
 
 def buffer(size: int) -> CharArray:
     """Zeroed memory with room after it, since later releases of CUPTI overrun what earlier ones fitted."""
-    return (ctypes.c_char * size).from_buffer(np.zeros(size + _PADDING_BYTES, np.uint8).data)
+    return (ctypes.c_char * size).from_buffer(bytearray(size + _PADDING_BYTES))
 
 
 def names(metrics: Sequence[str]) -> "ctypes.Array[c_char_p]":

@@ -36,6 +36,7 @@ STALL_REASON_STRING_SIZE = 128
 _REASON_PREFIX = "smsp__pcsamp_warps_issue_stalled_"
 _SLEEP_MS = 5
 _HARDWARE_BUFFER_BYTES = 32 << 20
+"""An H200's samples of one pass fit in 8 MiB and not in 4. CUPTI takes longer to set up a larger one."""
 
 ATTRIBUTE = structure(attributeType=c_int, attributeStatus=c_int, attributeData=c_uint64 * 3)
 STALL = structure(pcSamplingStallReasonIndex=c_uint32, samples=c_uint32)

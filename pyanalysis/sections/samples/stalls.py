@@ -70,8 +70,8 @@ def _waits_for(one: Sampled, scoreboard: int) -> bool:
 
 
 def _raises(one: Sampled, scoreboard: int) -> bool:
-    fields = () if one.control is None else (one.control >> _WRITE_SHIFT, one.control >> _READ_SHIFT)
-    return any(field & 7 == scoreboard for field in fields)
+    control = one.control
+    return control is not None and scoreboard in (control >> _WRITE_SHIFT & 7, control >> _READ_SHIFT & 7)
 
 
 def _causes(flow: Flow[Sampled], one: Sampled, reason: str | None) -> list[Sampled]:

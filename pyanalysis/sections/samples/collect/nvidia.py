@@ -13,6 +13,7 @@ from pyanalysis.cuda.runner import CudaRunner
 from pyanalysis.device import output_check
 from pyanalysis.device.launch import Launch
 from pyanalysis.rebuild.ptx import decoded, file_name, require_volta
+from pyanalysis.rebuild.rebuilt import KEPT_PROGRAMS
 from pyanalysis.sections.samples.tables import MACHINE_CODE, SAMPLED_SOURCES, SAMPLES, SAMPLING
 from pyanalysis.sections.section import Collected
 from pyanalysis.text import count
@@ -30,7 +31,7 @@ _MIN_SAMPLES = 20
 _DISASSEMBLING = ThreadPoolExecutor(2)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(KEPT_PROGRAMS)
 def _listing(program: str, cubin: bytes) -> Future[Listing]:
     """`nvdisasm` takes half a second to start, which is longer than most passes."""
     return _DISASSEMBLING.submit(disassemble, program, cubin)
