@@ -249,6 +249,10 @@ static void add_region(struct capture *capture, struct region span) {
         uint64_t other_end = other.origin + other.bytes;
         span.origin = other.origin < span.origin ? other.origin : span.origin;
         span.bytes = (other_end > end ? other_end : end) - span.origin;
+        if (other.is_whole_buffer) {
+            span.source = other.source;
+            span.is_whole_buffer = true;
+        }
     }
     capture->regions[kept] = span;
     capture->region_count = kept + 1;

@@ -380,9 +380,9 @@ def allocate(
 ) -> dict[int, DeviceMemory]:
     """Each memory, by its index. They hold nothing until their first `restore`."""
     _check_room(queue.device, memories)
-    shape = rows, piece_bytes = scratch_shape(memories)
+    shape = _, piece_bytes = scratch_shape(memories)
     is_plain = piece_bytes < _MIN_PINNED_BYTES or _is_cpu(queue)
-    scratch = np.empty(shape, np.uint8) if is_plain else _pinned(queue, rows * piece_bytes).reshape(shape)
+    scratch = np.empty(shape, np.uint8) if is_plain else _pinned(queue, piece_bytes)
 
     def one(memory: Memory) -> DeviceMemory:
         if memory.kind == "image":
@@ -398,9 +398,9 @@ def allocate(
 
 
 @lru_cache(maxsize=1)
-def _pinned(queue: cl.CommandQueue, size_bytes: int) -> Bytes:
-    """Every memory shares this, since pinning is slow."""
-    return pinned_bytes(queue, size_bytes)
+def _pinned(queue: cl.CommandQueue, piece_bytes: int) -> Bytes:
+    """Every memory shares this scratch, since pinning is slow."""
+    return pinned_bytes(queue, _BATCH_PIECES * piece_bytes).reshape(_BATCH_PIECES, piece_bytes)
 
 
 def _has_svm(device: cl.Device) -> bool:

@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection
@@ -17,6 +18,8 @@ from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import ReplayFailed, describe
 
 _PR_SET_PDEATHSIG = 1
+_THREAD_STACK_BYTES = 512 << 10
+"""By default each of Python's threads takes `ulimit -s` of whatever memory the worker is allowed."""
 
 
 def _result(
@@ -37,6 +40,7 @@ def _result(
 def main() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    threading.stack_size(_THREAD_STACK_BYTES)
     hide_pandas()
     connection = Connection(int(sys.argv[1]))
     # A driver's child that kept this open would hide our death from the watcher.

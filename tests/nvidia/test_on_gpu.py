@@ -61,6 +61,17 @@ def test_a_program_that_came_as_a_binary_gets_totals_and_instructions(from_binar
     assert profile["bottleneck"]["cause"] != "unknown"
 
 
+def test_a_short_kernel_whose_restores_take_far_longer_than_itself_loses_no_samples(tmp_path):
+    host = """
+    program = build("kernel void ends(global int *a)"
+                    "{ a[get_group_id(0) % 2 * 60000000 + get_global_id(0)]++; }")
+    launch(program, "ends", (1 << 16,), (256,), buffer(np.zeros(1 << 26, np.int32)))
+    """
+    checkpointed(tmp_path / "trace", script(host))
+    (profile,) = profiles(tmp_path / "trace", "timing,samples")
+    assert section(profile, "samples")["status"] == "identical"
+
+
 def test_without_cupti_only_the_samples_are_missing(from_binary):
     (profile,) = profiles(from_binary, "timing,compiled,samples", env={"CLPROF_CUPTI": "/absent.so"})
     assert section(profile, "compiled")["status"] == "identical"

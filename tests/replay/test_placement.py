@@ -31,6 +31,21 @@ def test_buffers_start_where_in_their_pages_the_applications_did(trace, request,
     assert checkpoint.status().status == "identical"
 
 
+@pytest.mark.parametrize("arguments", ["whole, part", "part, whole"])
+def test_a_buffer_keeps_its_place_when_a_part_of_it_is_passed_too(trace, arguments):
+    host = f"""
+    program = build("kernel void k(global int *a, global int *b)"
+                    "{{ a = a < b ? a : b; *a = (size_t)a % 4096; }}")
+    whole = buffer(np.zeros(4096, np.int32))
+    part = whole.get_sub_region(1024, 1024)
+    launch(program, "k", (1,), (1,), {arguments})
+    """
+    checkpointed(trace, script(host))
+    (checkpoint,) = all_checkpoints(trace)
+    (only,) = checkpoint.memories
+    assert (only.page_offset,) == struct.unpack_from("i", snapshot(checkpoint, "after"))
+
+
 def test_without_a_record_small_buffers_start_at_other_places_than_any_other(trace, device):
     checkpointed(trace, script(HOST))
     (checkpoint,) = all_checkpoints(trace)

@@ -15,7 +15,8 @@ _NAME = re.compile(r"[0-9a-f]{16}-[0-9]{1,19}")
 
 def blob_name(content: bytes | memoryview) -> str:
     """XXH64 and size. The hash finds duplicates and damage; it is no defence against forgery."""
-    return f"{xxhash.xxh64_hexdigest(content)}-{memoryview(content).nbytes}"
+    # Before xxhash 4, only the object's methods let other threads run.
+    return f"{xxhash.xxh64(content).hexdigest()}-{memoryview(content).nbytes}"
 
 
 def blob_bytes(name: str) -> int:
