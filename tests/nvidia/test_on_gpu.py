@@ -69,7 +69,9 @@ def test_a_short_kernel_whose_restores_take_far_longer_than_itself_loses_no_samp
     """
     checkpointed(tmp_path / "trace", script(host))
     (profile,) = profiles(tmp_path / "trace", "timing,samples")
-    assert section(profile, "samples")["status"] == "identical"
+    samples = section(profile, "samples")
+    assert samples["status"] == "identical", samples["reason"]
+    assert profile["time_by_line"]
 
 
 def test_without_cupti_only_the_samples_are_missing(from_binary):

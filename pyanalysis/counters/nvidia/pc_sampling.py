@@ -65,6 +65,10 @@ DATA = structure(
 )
 
 
+class SamplesLost(ReplayFailed):
+    """More were taken than CUPTI's buffers hold."""
+
+
 class PcSampler:
     def __init__(self, context: int) -> None:
         self._context = context
@@ -105,7 +109,7 @@ class PcSampler:
             raise
         self._call("Disable")
         if data.remainingNumPcs or data.hardwareBufferFull:
-            raise ReplayFailed("CUPTI lost some of its samples")
+            raise SamplesLost("CUPTI lost some of its samples")
         for record in records[: data.totalNumPcs]:
             name = decode(record.functionName or b"")
             for stall in record.stallReason[: record.stallReasonCount]:

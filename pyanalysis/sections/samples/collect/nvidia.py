@@ -2,11 +2,12 @@
 
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, lru_cache
 
 import pyarrow as pa
 
-from pyanalysis.counters.nvidia.pc_sampling import PcSampler
+from pyanalysis.counters.nvidia.pc_sampling import PcSampler, SamplesLost
 from pyanalysis.counters.source import CountersUnavailable
 from pyanalysis.cuda.disassembly import INSTRUCTION_BYTES, Listing, disassemble, disassembler
 from pyanalysis.cuda.runner import CudaRunner
@@ -27,6 +28,8 @@ _MAX_LAUNCHES = 200
 _SAMPLES_PER_UNIT = 4000
 """A kernel may keep only one compute unit busy."""
 _MIN_LOG2_CYCLES = 7
+_LOG2_SLOWDOWNS = (0, 3, 6)
+"""The copies that restore memory between launches fill the buffer too, and can far outlast the kernel."""
 _MIN_SAMPLES = 20
 _DISASSEMBLING = ThreadPoolExecutor(2)
 
@@ -52,6 +55,13 @@ def collect(launch: Launch) -> Collected:
     launches = min(math.ceil(_ENOUGH_NS / device_ns), _MAX_LAUNCHES)
     cycles = launches * device_ns * launch.device.max_clock_frequency // 1000
     log2_cycles = max((cycles // _SAMPLES_PER_UNIT).bit_length() - 1, _MIN_LOG2_CYCLES)
+    for slowdown in _LOG2_SLOWDOWNS[:-1]:
+        with suppress(SamplesLost):
+            return _sampled(launch, program, launches, log2_cycles + slowdown)
+    return _sampled(launch, program, launches, log2_cycles + _LOG2_SLOWDOWNS[-1])
+
+
+def _sampled(launch: Launch, program: str, launches: int, log2_cycles: int) -> Collected:
     runner = CudaRunner(launch)
     sampler, listing = PcSampler(runner.context), _listing(program, runner.cubin)
     try:
