@@ -26,6 +26,11 @@ def gain(base_ns: Sequence[int], variant_ns: Sequence[int]) -> float | None:
     return min(median(ratios), before / after)
 
 
+def typical_gain(base_ns: Sequence[int], variant_ns: Sequence[int]) -> float | None:
+    """The median over the rounds alone, for when the delays are part of what is measured."""
+    return median(ratios) if (ratios := _ratios(base_ns, variant_ns)) else None
+
+
 def is_confirmed(base_ns: Sequence[int], variant_ns: Sequence[int]) -> bool:
     """It holds only for times that did not choose the variant."""
     return min(len(base_ns), len(variant_ns)) >= MIN_ROUNDS_TO_CONFIRM and is_faster(base_ns, variant_ns)

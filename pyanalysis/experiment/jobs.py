@@ -4,6 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from statistics import median
 
@@ -24,6 +25,8 @@ class Rounds:
     """Once `enough_s` have passed, only those near the fastest go on, up to this many."""
     most: int = 31
     enough_s: float = 0.3
+    is_pinned: bool = False
+    """A CPU's times are then steadier, but may show a gain from more cores that the application lacks."""
 
 
 def legal_sizes(request: Request) -> list[Size]:
@@ -100,6 +103,7 @@ def benchmark(
 
     Each gets the worst check of its passes, since a race in an edited kernel may show only now and then.
     """
+    from pyanalysis.device.affinity import threads_pinned
     from pyanalysis.device.launch import launch_for
     from pyanalysis.experiment.tolerance import check_latest
 
@@ -110,17 +114,18 @@ def benchmark(
     for launch in launches:
         launch.warm_up()
     deadline = time.monotonic() + rounds.enough_s
-    for done in range(1, rounds.most + 1):
-        for index in order:
-            times[index] += filter(None, [launches[index].time().device_ns])
-            latest = check_latest(launches[index], tolerance)
-            if checks[index].is_right and latest.output != "identical":
-                checks[index] = latest
-        order.reverse()
-        if done >= rounds.fewest and time.monotonic() > deadline:
-            order = _contenders(order, times)
-            if len(order) < 2 or done >= rounds.if_close:
-                break
+    with threads_pinned(launches[0].device) if rounds.is_pinned else nullcontext():
+        for done in range(1, rounds.most + 1):
+            for index in order:
+                times[index] += filter(None, [launches[index].time().device_ns])
+                latest = check_latest(launches[index], tolerance)
+                if checks[index].is_right and latest.output != "identical":
+                    checks[index] = latest
+            order.reverse()
+            if done >= rounds.fewest and time.monotonic() > deadline:
+                order = _contenders(order, times)
+                if len(order) < 2 or done >= rounds.if_close:
+                    break
     return list(zip(checks, times, strict=True))
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median
 
 from pyanalysis.experiment.check import Check, Error
-from pyanalysis.experiment.gain import MIN_GAIN, MIN_ROUNDS_TO_CONFIRM, gain, is_confirmed
+from pyanalysis.experiment.gain import MIN_GAIN, MIN_ROUNDS_TO_CONFIRM, gain, is_confirmed, typical_gain
 from pyanalysis.tuning.choice import Choice
 from pyanalysis.tuning.rig import Rig
 from pyanalysis.worker.errors import ReplayFailed
@@ -48,10 +48,15 @@ class Refuted:
     """None if it is right, and its gain did not show again."""
 
 
+def _ladder(choice: Choice) -> list[Choice]:
+    """From the original to the whole choice, one change at a time."""
+    ordered = sorted(choice.changes, key=lambda one: one.is_on_host)
+    return [Choice(tuple(ordered[:count])) for count in range(len(ordered) + 1)]
+
+
 def confirm(rig: Rig, choice: Choice, seconds: float) -> Proof | Refuted:
     """On the checkpoint that chose it. Each change is timed on top of those before it."""
-    ordered = sorted(choice.changes, key=lambda one: one.is_on_host)
-    ladder = [Choice(tuple(ordered[:count])) for count in range(len(ordered) + 1)]
+    ladder = _ladder(choice)
     rig.build(ladder)
     checks = [rig.check(one) for one in ladder[1:]]
     if not checks[-1].is_right:
@@ -101,6 +106,22 @@ def extend(proof: Proof, rigs: Sequence[Rig], timed: Sequence[Rig], seconds: flo
                 proof.timings.append(
                     Timing(rig, median(before), speed_up if is_confirmed(before, after) else 1 / loss)
                 )
+    return proof
+
+
+def repeat(proof: Proof, seconds: float) -> Proof | Refuted:
+    """Time it again, for about so long in all. Each checkpoint keeps the lower of its two speed-ups."""
+    ladder, own_s = _ladder(proof.choice), seconds / len(proof.timings)
+    for index, timing in enumerate(proof.timings):
+        has_steps = index == 0 and all(proof.steps)
+        choices = ladder if has_steps else [ladder[0], ladder[-1]]
+        checks, times = zip(*timing.rig.repeat(choices, own_s), strict=True)
+        if not checks[-1].is_right:
+            return Refuted(timing.rig, checks[-1])
+        if (speed_up := typical_gain(times[0], times[-1])) and speed_up < timing.speed_up:
+            proof.timings[index] = Timing(timing.rig, min(timing.original_ns, median(times[0])), speed_up)
+            if has_steps:
+                proof.steps = [typical_gain(before, after) for before, after in pairwise(times)]
     return proof
 
 

@@ -15,6 +15,8 @@ from pyanalysis.tuning.subject import Subject
 _MAX_GAIN_BY_PLACEMENT = 1.2
 """A smaller gain may come from where code and memory lie in one process, so it must show in another."""
 _MIN_SHARE_TO_TIME = 0.02
+_REPEATS_ON_A_CPU = 2
+"""There even a large gain changes with the scheduler, the process and other work on the same chip."""
 
 
 class Prover:
@@ -36,9 +38,12 @@ class Prover:
             found = proof.confirm(self._rig, found.choice, self._confirming_s)
         if isinstance(found, Proof):
             return found
-        what = f"went wrong: {found.check.reason}" if found.check else "gained no more than luck could"
-        self.notes.append(f"On fresh runs, the best variant {what}.")
+        self._note(found)
         return None
+
+    def _note(self, refuted: Refuted) -> None:
+        what = f"went wrong: {refuted.check.reason}" if refuted.check else "gained no more than luck could"
+        self.notes.append(f"On fresh runs, the best variant {what}.")
 
     def on_all_checkpoints(
         self, found: Proof, subject: Subject, rig_for: Callable[[Candidate], Rig]
@@ -62,4 +67,17 @@ class Prover:
             gain = times(whole.timings[0].speed_up)
             self.notes.append(f"The best variant gains {gain} here, but not on other launches.")
             return None
-        return whole
+        return self._at_its_lowest(whole, subject) if self._rig.baseline.is_cpu else whole
+
+    def _at_its_lowest(self, found: Proof, subject: Subject) -> Proof | None:
+        gain = times(account.whole_run(subject, found.timings)[0])
+        for _ in range(_REPEATS_ON_A_CPU):
+            self._rig.bench.worker.stop()
+            if isinstance(again := proof.repeat(found, self._confirming_s / _REPEATS_ON_A_CPU), Refuted):
+                self._note(again)
+                return None
+            if account.whole_run(subject, again.timings)[0] < MIN_GAIN:
+                self.notes.append(f"The best variant gained {gain} in one process, and nothing in another.")
+                return None
+            found = again
+        return found
