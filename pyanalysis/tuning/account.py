@@ -214,8 +214,8 @@ def _on_application(subject: Subject, timing: Timing, *, is_own_device: bool) ->
     usual_ns = shape.percentiles.median_ns if shape and shape.percentiles else 0
     if usual_ns > timing.original_ns * _MUCH_SLOWER:
         yield (
-            f"In the application such a launch took {duration(usual_ns)}, as on cold memory or a busy "
-            "device. It may save as much time there, but a smaller share."
+            f"In the application such a launch took {duration(usual_ns)}, as on cold memory, fewer cores "
+            "or a busy device. It may save as much time there, but a smaller share."
         )
     if is_own_device:
         yield from slower_than_recorded(timing.original_ns, timing.rig.request.application_ns)

@@ -23,7 +23,7 @@ def offers(rig: Rig, tuned: Choice, changes: Iterable[Change], seconds: float) -
     errors = {change: one.error for change, one in checks.items() if one.is_right and one.error.is_rounding}
     if errors:
         (_, before), *timed = rig.confirm(
-            [tuned, *(choices[change] for change in errors)], seconds, ANY_ERROR
+            [tuned, *(choices[change] for change in errors)], seconds, ANY_ERROR, may_pin=False
         )
         for (change, error), (check, after) in zip(errors.items(), timed, strict=True):
             if check.is_right and is_confirmed(before, after):

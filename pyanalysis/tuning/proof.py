@@ -1,7 +1,7 @@
 """Confirm a choice on fresh runs, and hold it against every checkpoint of its kernel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median
 
@@ -110,19 +110,25 @@ def extend(proof: Proof, rigs: Sequence[Rig], timed: Sequence[Rig], seconds: flo
 
 
 def repeat(proof: Proof, seconds: float) -> Proof | Refuted:
-    """Time it again, for about so long in all. Each checkpoint keeps the lower of its two speed-ups."""
-    ladder, own_s = _ladder(proof.choice), seconds / len(proof.timings)
-    for index, timing in enumerate(proof.timings):
-        has_steps = index == 0 and all(proof.steps)
+    """The same choice timed again, unpinned, for about so long in all.
+
+    These times are noisier, so they can take a change's own gain away, but not add to it or make it a loss.
+    """
+    ladder, again = _ladder(proof.choice), replace(proof, timings=[], checks=list(proof.checks))
+    for timing in proof.timings:
+        rig, has_steps = timing.rig, timing is proof.timings[0] and all(proof.steps)
         choices = ladder if has_steps else [ladder[0], ladder[-1]]
-        checks, times = zip(*timing.rig.repeat(choices, own_s), strict=True)
-        if not checks[-1].is_right:
-            return Refuted(timing.rig, checks[-1])
-        if (speed_up := typical_gain(times[0], times[-1])) and speed_up < timing.speed_up:
-            proof.timings[index] = Timing(timing.rig, min(timing.original_ns, median(times[0])), speed_up)
-            if has_steps:
-                proof.steps = [typical_gain(before, after) for before, after in pairwise(times)]
-    return proof
+        checks, times = zip(*rig.confirm(choices, seconds / len(proof.timings), may_pin=False), strict=True)
+        if not (check := checks[-1]).is_right:
+            return Refuted(rig, check)
+        if check.output != "identical":
+            again.checks = [(one, check if one is rig else old) for one, old in again.checks]
+        speed_up = typical_gain(times[0], times[-1])
+        again.timings.append(Timing(rig, median(times[0]), speed_up) if speed_up else timing)
+        if has_steps:
+            steps = zip(proof.steps, (typical_gain(*pair) or 1 for pair in pairwise(times)), strict=True)
+            again.steps = [old and min(old, max(new, 1)) for old, new in steps]
+    return again
 
 
 def part_that_holds(rig: Rig, choice: Choice) -> Choice:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from pyanalysis.experiment.gain import MIN_GAIN
 from pyanalysis.replay.selection import Candidate
@@ -15,8 +16,8 @@ from pyanalysis.tuning.subject import Subject
 _MAX_GAIN_BY_PLACEMENT = 1.2
 """A smaller gain may come from where code and memory lie in one process, so it must show in another."""
 _MIN_SHARE_TO_TIME = 0.02
-_REPEATS_ON_A_CPU = 2
-"""There even a large gain changes with the scheduler, the process and other work on the same chip."""
+_REPEATS = 2
+"""Even a large gain of an unsteady launch changes with the scheduler, and with other work on the chip."""
 
 
 class Prover:
@@ -67,17 +68,26 @@ class Prover:
             gain = times(whole.timings[0].speed_up)
             self.notes.append(f"The best variant gains {gain} here, but not on other launches.")
             return None
-        return self._at_its_lowest(whole, subject) if self._rig.baseline.is_cpu else whole
+        return (
+            self._at_its_lowest(whole, subject)
+            if any(one.rig.is_unsteady for one in whole.timings)
+            else whole
+        )
 
     def _at_its_lowest(self, found: Proof, subject: Subject) -> Proof | None:
-        gain = times(account.whole_run(subject, found.timings)[0])
-        for _ in range(_REPEATS_ON_A_CPU):
+        """With the figures of the process in which the whole run gains least."""
+
+        def speed_up(one: Proof) -> float:
+            return account.whole_run(subject, one.timings)[0]
+
+        for _ in range(_REPEATS):
             self._rig.bench.worker.stop()
-            if isinstance(again := proof.repeat(found, self._confirming_s / _REPEATS_ON_A_CPU), Refuted):
+            if isinstance(again := proof.repeat(found, self._confirming_s / _REPEATS), Refuted):
                 self._note(again)
                 return None
-            if account.whole_run(subject, again.timings)[0] < MIN_GAIN:
+            if speed_up(again) < MIN_GAIN:
+                gain = times(speed_up(found))
                 self.notes.append(f"The best variant gained {gain} in one process, and nothing in another.")
                 return None
-            found = again
+            found = replace(min(found, again, key=speed_up), checks=again.checks)
         return found

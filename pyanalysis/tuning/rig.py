@@ -26,8 +26,6 @@ _LONG_LAUNCH_NS = 50_000_000
 """From here on, a cold pass takes as long as a warm one."""
 _WORTH_TIMING = 0.9
 _MAX_ROUNDS_TO_CONFIRM = 61
-_MIN_ROUNDS_TO_REPEAT = 5
-"""A repeat can only lower a figure, so it needs no test against luck."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +55,11 @@ class Rig:
     def is_comparable(self) -> bool:
         """Whether the original gives the application's output, so that a variant's can be held against it."""
         return self.baseline.check.is_right
+
+    @property
+    def is_unsteady(self) -> bool:
+        """Whether it is a launch on a CPU that may end before Linux has spread its threads over the cores."""
+        return self.baseline.is_cpu and (self.baseline.device_ns or 0) < _LONG_LAUNCH_NS
 
     @property
     def tolerance(self) -> Tolerance:
@@ -94,7 +97,7 @@ class Rig:
     ) -> Iterator[Outcome]:
         """A first look at each, against `base`. Those whose turn comes after the deadline get no outcome."""
         is_long = self.baseline.pass_s > _LONG_PASS_S
-        rounds = Rounds(1, 2, is_pinned=True) if is_long else Rounds(3, 9, 15, is_pinned=True)
+        rounds = replace(Rounds(1, 2) if is_long else Rounds(3, 9, 15), is_pinned=self.is_unsteady)
         size = len(self.bench.builders.helpers) + 2 if self.baseline.is_cpu else _HEAT_SIZE
         for start in range(0, len(choices), size):
             if time.monotonic() > deadline:
@@ -125,19 +128,18 @@ class Rig:
         return None
 
     def confirm(
-        self, choices: Sequence[Choice], seconds: float, tolerance: Tolerance | None = None
+        self,
+        choices: Sequence[Choice],
+        seconds: float,
+        tolerance: Tolerance | None = None,
+        *,
+        may_pin: bool = True,
     ) -> list[Timed]:
         """Fresh passes of each, by turns. Their number is fixed beforehand, as the test of them assumes."""
-        rounds = max(self._affordable(choices, seconds), MIN_ROUNDS_TO_CONFIRM)
-        return self._time(choices, Rounds(rounds, rounds, rounds, is_pinned=True), tolerance)
-
-    def repeat(self, choices: Sequence[Choice], seconds: float) -> list[Timed]:
-        """The same, with a CPU's threads scheduled as in the application."""
-        rounds = max(self._affordable(choices, seconds), _MIN_ROUNDS_TO_REPEAT)
-        return self._time(choices, Rounds(rounds, rounds, rounds), None)
-
-    def _affordable(self, choices: Sequence[Choice], seconds: float) -> int:
-        return min(int(seconds / (self.baseline.pass_s * len(choices))), _MAX_ROUNDS_TO_CONFIRM)
+        affordable = int(seconds / (self.baseline.pass_s * len(choices)))
+        rounds = min(max(affordable, MIN_ROUNDS_TO_CONFIRM), _MAX_ROUNDS_TO_CONFIRM)
+        is_pinned = may_pin and self.is_unsteady
+        return self._time(choices, Rounds(rounds, rounds, rounds, is_pinned=is_pinned), tolerance)
 
     def _time(self, choices: Sequence[Choice], rounds: Rounds, tolerance: Tolerance | None) -> list[Timed]:
         timed = self.bench.time(list(map(self._for, choices)), tolerance or self.tolerance, rounds)
