@@ -19,11 +19,11 @@ def gain(base_ns: Sequence[int], variant_ns: Sequence[int]) -> float | None:
 
     Other work on the machine can delay most passes of one variant, but it never speeds one up.
     """
-    ratios = _ratios(base_ns, variant_ns)
-    if not ratios:
+    if (typical := typical_gain(base_ns, variant_ns)) is None:
         return None
-    before, after = (sorted(ns[: len(ratios)])[len(ratios) // _FASTEST_PART] for ns in (base_ns, variant_ns))
-    return min(median(ratios), before / after)
+    rounds = min(len(base_ns), len(variant_ns))
+    before, after = (sorted(ns[:rounds])[rounds // _FASTEST_PART] for ns in (base_ns, variant_ns))
+    return min(typical, before / after)
 
 
 def typical_gain(base_ns: Sequence[int], variant_ns: Sequence[int]) -> float | None:

@@ -114,7 +114,7 @@ def repeat(proof: Proof, seconds: float) -> Proof | Refuted:
 
     These times are noisier, so they can take a change's own gain away, but not add to it or make it a loss.
     """
-    ladder, again = _ladder(proof.choice), replace(proof, timings=[], checks=list(proof.checks))
+    ladder, again = _ladder(proof.choice), replace(proof, timings=[])
     for timing in proof.timings:
         rig, has_steps = timing.rig, timing is proof.timings[0] and all(proof.steps)
         choices = ladder if has_steps else [ladder[0], ladder[-1]]
