@@ -7,7 +7,8 @@ If a kernel is in a file that has to be compiled, give a command that builds fir
 Changes to the host are made by a preloaded library, so the program must be linked with libOpenCL.
 
 Wanted: every patch applies, every checkpointed launch leaves what it left before, and the application's own
-launch times show at least 80% of each claimed saving that is over a tenth of its kernel's time.
+launch times show at least 80% of each claimed saving that is over a tenth of its kernel's time. A saving that
+`tune` only estimates is shown in brackets, and not judged.
 """
 
 import argparse
@@ -130,11 +131,15 @@ def tried(program: Program, kernel: dict[str, Any], scratch: Path, runs: int) ->
     ]
     old_ns = statistics.median(old for old, _ in pairs)
     # The machine may have become faster since the claim, which is for no more than its speed-up.
-    claimed = min((kernel["saving_ns"] or 0) / old_ns, 1 - 1 / kernel["speed_up"])
+    claimed, estimated = (
+        min((kernel[key] or 0) / old_ns, 1 - 1 / kernel["speed_up"])
+        for key in ("saving_ns", "estimated_saving_ns")
+    )
+    estimate = f" (~{estimated:.0%})" if estimated else ""
     shown = 1 - statistics.median(new / old for old, new in pairs)
     is_good = not result.startswith("DIFFERS") and (claimed <= MIN_CLAIM or shown >= WANTED_SHARE * claimed)
     return (
-        f"{result} | {duration(old_ns)} | {claimed:.0%} | {shown:.0%} | {'' if is_good else 'MISS'}",
+        f"{result} | {duration(old_ns)} | {claimed:.0%}{estimate} | {shown:.0%} | {'' if is_good else 'MISS'}",
         is_good,
     )
 

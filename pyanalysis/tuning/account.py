@@ -9,13 +9,12 @@ from pyanalysis.opencl.build_options import without_nvidia
 from pyanalysis.patches.patch import Patch, patch_for
 from pyanalysis.rebuild.splices import Splice, text_of
 from pyanalysis.replacing.replacement import LaunchChange, Launches
-from pyanalysis.summary import families
-from pyanalysis.summary.totals import ShapeFigures
 from pyanalysis.text import count, duration, listed, percent, sizes
 from pyanalysis.trace.sources import Sources, sources_of
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.transform.change import AXES, GROUP_SIZE, PARAMETERS, Change
 from pyanalysis.transform.geometry import Geometry, RoundedUp
+from pyanalysis.tuning import savings
 from pyanalysis.tuning.choice import Choice
 from pyanalysis.tuning.proof import Proof, Timing
 from pyanalysis.tuning.result import KeptSplice, Step, TunedKernel
@@ -27,62 +26,18 @@ _INTERRUPTED_NS = 1_000_000
 """Schedulers give no shorter turns."""
 
 
-def _timed_shapes(subject: Subject, timings: Sequence[Timing]) -> Iterator[tuple[ShapeFigures, float, float]]:
-    """Each with the original's time for a launch in replay, and the share of it that the variant takes."""
-    for shape in subject.figures.shapes:
-        geometry = Geometry(shape.global_size, shape.local_size)
-        if own := [one for one in timings if one.rig.geometry == geometry]:
-            original_ns = sum(one.original_ns for one in own)
-            yield (
-                shape,
-                original_ns / len(own),
-                sum(one.original_ns / one.speed_up for one in own) / original_ns,
-            )
-
-
-def family_saving_ns(subject: Subject, changes: Sequence[Change], timings: Sequence[Timing]) -> float:
-    """An estimate for the shapes that the timed ones stand for. A work-item saves no more than in replay.
-
-    What other sizes gain depends on the number of work-groups, so it says nothing of another shape.
-    """
-    if any(one.resizing for one in changes):
-        return 0
-    timed = {id(one[0]): one for one in _timed_shapes(subject, timings)}
-    saving_ns = 0.0
-    for part in families.divide(subject.figures.shapes, (one[0] for one in timed.values())):
-        _, launch_ns, left = timed[id(part.profiled)]
-        for shape in part.shapes[1:]:
-            scaled_ns = launch_ns * shape.work_items / part.profiled.work_items * shape.launches
-            saving_ns += min(shape.steady_ns or shape.device_ns or 0, scaled_ns) * (1 - left)
-    return max(saving_ns, 0)
-
-
-def whole_run(subject: Subject, timings: Sequence[Timing]) -> tuple[float, float, float]:
-    """The speed-up of the shapes that were timed, the time that it saves, and their share of the kernel's.
-
-    A launch saves no more than it did in replay, and no greater a part of its time.
-    """
-    before_ns = after_ns = saving_ns = 0.0
-    for shape, launch_ns, left in _timed_shapes(subject, timings):
-        replayed_ns = launch_ns * shape.launches
-        shape_ns = shape.device_ns or replayed_ns
-        before_ns, after_ns = before_ns + shape_ns, after_ns + shape_ns * left
-        saving_ns += min(shape.steady_ns or shape_ns, replayed_ns) * (1 - left)
-    if not before_ns:
-        return timings[0].speed_up, 0, 0
-    return before_ns / after_ns, saving_ns, before_ns / (subject.figures.device_ns or before_ns)
-
-
 def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Splice | None) -> TunedKernel:
     """`kernel` covers the kernel's definition."""
     checkpoint, choice, first = subject.checkpoint, proof.choice, proof.timings[0]
-    speed_up, saving_ns, share = whole_run(subject, proof.timings)
+    speed_up, timed_ns, share = savings.whole_run(subject, proof.timings)
+    _, saving_ns, _ = savings.whole_run(subject, savings.sure_timings(proof))
     geometry, launches = choice.resized(first.rig.geometry), tuple(_launches(subject, choice))
     build = checkpoint.kernel.build
     sources = sources_of(checkpoint.process, build) if build and choice.splices else None
     patch = patch_for(sources, choice.splices, kernel, checkpoint.process.command) if sources else None
     output, is_own_device = _output(proof), result.is_on(subject.figures.device)
-    more_ns = family_saving_ns(subject, choice.changes, proof.timings) if is_own_device else 0
+    more_ns = savings.family_saving_ns(subject, choice.changes, proof.timings) if is_own_device else 0
+    unsure_ns = timed_ns - saving_ns if is_own_device else 0
     return replace(
         result,
         global_size=geometry.global_size,
@@ -94,7 +49,7 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         original_ns=round(first.original_ns),
         tuned_ns=round(first.original_ns / first.speed_up),
         saving_ns=round(saving_ns) if is_own_device else None,
-        estimated_saving_ns=round(saving_ns + more_ns) if more_ns else None,
+        estimated_saving_ns=round(timed_ns + more_ns) if more_ns or unsure_ns else None,
         changes=tuple(
             _step(one, gained, patch) for one, gained in zip(choice.changes, proof.steps, strict=True)
         ),
@@ -107,6 +62,7 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         notes=(
             *result.notes,
             *_on_proof(proof, share, more_ns),
+            *_on_scheduler(unsure_ns),
             *_on_application(subject, first, is_own_device=is_own_device),
             *(_on_patch(subject, proof, patch) if patch else ()),
         ),
@@ -253,6 +209,15 @@ def _on_proof(proof: Proof, share: float, more_ns: float) -> Iterator[str]:
         yield (
             f"The original does not replay on {count(len(proof.unrun), 'checkpoint')}, where nothing could "
             f"be compared. On launch {rig.checkpoint.launch_index:,}, {reason}."
+        )
+
+
+def _on_scheduler(unsure_ns: float) -> Iterator[str]:
+    if unsure_ns > 0:
+        yield (
+            f"What the new sizes save, about {duration(round(unsure_ns))}, is an estimate. In so short a "
+            "launch on a CPU it depends on where Linux runs the threads, and can be a loss. "
+            "`--replace` shows it."
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pyanalysis.experiment.gain import MIN_GAIN
 from pyanalysis.replay.selection import Candidate
 from pyanalysis.text import times
-from pyanalysis.tuning import account, proof
+from pyanalysis.tuning import proof, savings
 from pyanalysis.tuning.choice import Choice
 from pyanalysis.tuning.proof import Proof, Refuted
 from pyanalysis.tuning.rig import Rig
@@ -64,7 +64,7 @@ class Prover:
             ]
             again = self.confirmed(kept)
             return again and self.on_all_checkpoints(again, subject, rig_for)
-        if account.whole_run(subject, whole.timings)[0] < MIN_GAIN:
+        if savings.whole_run(subject, whole.timings)[0] < MIN_GAIN:
             gain = times(whole.timings[0].speed_up)
             self.notes.append(f"The best variant gains {gain} here, but not on other launches.")
             return None
@@ -78,7 +78,7 @@ class Prover:
         """With the figures of the process in which the whole run gains least."""
 
         def speed_up(one: Proof) -> float:
-            return account.whole_run(subject, one.timings)[0]
+            return savings.whole_run(subject, one.timings)[0]
 
         for _ in range(_REPEATS):
             self._rig.bench.worker.stop()

@@ -85,7 +85,7 @@ class TunedKernel:
     saving_ns: int | None = None
     """The saving in the application's whole run; None on another device than the application's."""
     estimated_saving_ns: int | None = None
-    """That saving, and the like for the shapes that the timed ones stand for; None if there are none."""
+    """That saving with what is only estimated, as for the shapes that the timed ones stand for; else None."""
     changes: tuple[Step, ...] = ()
     patch: str | None = None
     """The path of its file."""
@@ -117,7 +117,7 @@ class TunedKernel:
 
     @property
     def whole_saving_ns(self) -> int:
-        """With the estimate for the family, where there is one."""
+        """With the estimate, where there is one."""
         return self.estimated_saving_ns or self.saving_ns or 0
 
     @property

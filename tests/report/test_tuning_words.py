@@ -32,10 +32,8 @@ def test_a_launch_that_gained_otherwise_than_its_kernel_says_so():
 
 def test_the_estimate_that_findings_show_stands_beside_the_measured_saving():
     measured = replace(KERNEL, saving_ns=10_000_000)
-    assert wording.family_estimate([measured]) is None
-    assert "~130 ms" in wording.family_estimate(
-        [measured, replace(measured, estimated_saving_ns=120_000_000)]
-    )
+    assert wording.estimate([measured]) is None
+    assert "~130 ms" in wording.estimate([measured, replace(measured, estimated_saving_ns=120_000_000)])
 
 
 def test_builds_of_one_kernel_are_told_apart():

@@ -9,7 +9,7 @@ from pyanalysis.findings.measured import with_trials
 from pyanalysis.summary import families
 from pyanalysis.summary.totals import ShapeFigures
 from pyanalysis.transform.geometry import Geometry
-from pyanalysis.tuning import account
+from pyanalysis.tuning import savings
 from pyanalysis.tuning.proof import Timing
 from pyanalysis.tuning.result import Step, TunedKernel
 from tests import icd
@@ -78,8 +78,8 @@ def test_tuning_extends_to_near_shapes_only_as_an_estimate_and_never_for_other_s
     (kernel,) = analysed(trace, (512, 16, 500), (1024, 16, 1000), (2048, 16, 6000), (8192, 16, 8000)).kernels
     timings = [Timing(SimpleNamespace(geometry=Geometry((1024,), (16,))), 1000, 2)]
     subject = SimpleNamespace(figures=kernel)
-    assert account.whole_run(subject, timings) == (2, 500, 1000 / 15500)
-    assert account.family_saving_ns(subject, [SimpleNamespace(resizing=resizing)], timings) == more_ns
+    assert savings.whole_run(subject, timings) == (2, 500, 1000 / 15500)
+    assert savings.family_saving_ns(subject, [SimpleNamespace(resizing=resizing)], timings) == more_ns
 
 
 def test_finding_does_not_call_a_familys_saving_measured(trace):

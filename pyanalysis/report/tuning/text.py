@@ -110,7 +110,7 @@ def write_total(tuning: Tuning, stream: TextIO, replacing: str | None) -> None:
             f": {share(saving_ns, tuning.kernel_ns)} of its kernels' {duration(tuning.kernel_ns)}, "
             f"and {share(saving_ns, tuning.wall_ns)} of its {duration(tuning.wall_ns)} if it waits for them.",
         )
-    if estimate := wording.family_estimate(tuning.kernels):
+    if estimate := wording.estimate(tuning.kernels):
         page.paragraph("", estimate)
     if replacing and any(one.changes for one in tuning.kernels):
         page.whole(("Next", "bold"), ", to prove it in the application: ", (replacing, "bold cyan"))

@@ -43,11 +43,11 @@ def launch_times(kernel: TunedKernel) -> str:
     return f"launch {kernel.launch_index:,}, {change}, on {kernel.device}"
 
 
-def family_estimate(kernels: Sequence[TunedKernel]) -> str | None:
+def estimate(kernels: Sequence[TunedKernel]) -> str | None:
     if not any(one.estimated_saving_ns for one in kernels):
         return None
     total_ns = sum(one.whole_saving_ns for one in kernels)
-    return f"If launches of near sizes gain alike, that is ~{duration(total_ns)}."
+    return f"With what the notes only estimate, the run would save ~{duration(total_ns)}."
 
 
 def assumptions(kernel: TunedKernel) -> list[str]:
