@@ -138,10 +138,8 @@ def tried(program: Program, kernel: dict[str, Any], scratch: Path, runs: int) ->
     estimate = f" (~{estimated:.0%})" if estimated else ""
     shown = 1 - statistics.median(new / old for old, new in pairs)
     is_good = not result.startswith("DIFFERS") and (claimed <= MIN_CLAIM or shown >= WANTED_SHARE * claimed)
-    return (
-        f"{result} | {duration(old_ns)} | {claimed:.0%}{estimate} | {shown:.0%} | {'' if is_good else 'MISS'}",
-        is_good,
-    )
+    cells = result, duration(old_ns), f"{claimed:.0%}{estimate}", f"{shown:.0%}", "" if is_good else "MISS"
+    return " | ".join(cells), is_good
 
 
 def rows(program: Program, scratch: Path, args: argparse.Namespace) -> Iterator[tuple[str, bool]]:

@@ -130,8 +130,8 @@ def only_reported() -> Iterator[None]:
         traceback.print_exc()
 
 
-def record(wanted: session.RecordRequest) -> session.Recording:
-    recording = session.record(wanted, say, meanwhile=_load_quick_summary)
+def record(wanted: session.RecordRequest, *, then_replays: bool = False) -> session.Recording:
+    recording = session.record(wanted, say, meanwhile=_load_worker if then_replays else _load_quick_summary)
     make_libraries_frugal()
     trace = recording.trace
     if recording.cause:
@@ -182,6 +182,11 @@ def _load_quick_summary() -> Callable[[Path], str | None] | None:
     except ImportError:
         return None
     return quick.summary
+
+
+def _load_worker() -> None:
+    """The worker itself starts only after the application, whose cores and memory it would take."""
+    import pyanalysis.worker.client  # noqa: F401
 
 
 def check_arch(name: str | None) -> None:

@@ -36,7 +36,7 @@ def execute(args: argparse.Namespace) -> int:
     request = _recording.request(args, "run", checkpoint=True)
     _recording.check_arch(args.arch)
     tune_s = args.tune_time if args.tune_time is not None else 0 if args.replace else _TUNE_S
-    recording = _recording.record(request)
+    recording = _recording.record(request, then_replays=True)
     if recording.trace and sys.stderr and not (recording.cause or recording.job or recording.told_to_stop):
         replay = _recording.replayed(
             recording.trace, everything=_recording.selects(args), counters=args.counters

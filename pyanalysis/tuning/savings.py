@@ -11,8 +11,6 @@ from pyanalysis.transform.geometry import Geometry
 from pyanalysis.tuning.proof import Proof, Timing
 from pyanalysis.tuning.subject import Subject
 
-_SCHEDULER_TICK_NS = 10_000_000
-"""At Linux's lowest rate. A shorter launch may end on the cores on which its threads woke."""
 _MAX_GAIN_BY_SCHEDULER = 2
 """Two threads that wake on one core double a launch's time."""
 
@@ -74,8 +72,7 @@ def sure_timings(proof: Proof) -> list[Timing]:
     def is_unsure(timing: Timing) -> bool:
         rig = timing.rig
         return (
-            rig.baseline.is_cpu
-            and timing.original_ns < _SCHEDULER_TICK_NS
+            rig.is_unsteady
             and proof.choice.resized(rig.geometry) != rig.geometry
             and by_code < timing.speed_up < by_code * _MAX_GAIN_BY_SCHEDULER
         )

@@ -76,3 +76,33 @@ def test_packing_finds_the_fewest_passes_where_first_fit_does_not():
         passes = pack(list(sizes), partial(passes_of_ten, sizes))
         assert sorted(counter for one in passes for counter in one) == list("abcdef")
         assert [sum(sizes[counter] for counter in one) for one in passes] == [10, 10, 10]
+
+
+@pytest.fixture
+def configured(monkeypatch, tmp_path):
+    """The sets of metrics that CUPTI has accepted, under a cache of its own."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    accepted, configuration = [], Chip.configuration
+
+    def noted(self, host, metrics):
+        image = configuration(self, host, metrics)
+        accepted.append(metrics)
+        return image
+
+    monkeypatch.setattr(Chip, "configuration", noted)
+    return accepted
+
+
+def test_a_later_run_gets_the_same_plan_without_asking_and_another_chip_asks_anew(configured):
+    first, asked = chip().plan(["basic"]), len(configured)
+    assert (chip().plan(["basic"]), len(configured)) == (first, asked)
+    chip("AD102").plan(["basic"])
+    assert len(configured) > asked > 0
+
+
+@pytest.mark.parametrize("damage", [(b": 2", b": 1"), (b"}", b"")])
+def test_a_damaged_cache_does_not_change_the_plan(configured, tmp_path, damage):
+    first, asked = chip().plan(["basic"]), len(configured)
+    [path] = tmp_path.glob("clprof/counters/*")
+    path.write_bytes(path.read_bytes().replace(*damage))
+    assert (chip().plan(["basic"]), len(configured)) == (first, 2 * asked)

@@ -14,9 +14,9 @@ CODE = Change("possible-aliasing", "Add `restrict`", "", "code")
 SIZE = Change("work-group-size", "Use groups of 64", "", "size", resizing=InGroups((64,)))
 
 
-def sure(steps, speed_up, launch_ms=1, is_cpu=True, items=1024):
-    rig = SimpleNamespace(geometry=Geometry((items,), (16,)), baseline=SimpleNamespace(is_cpu=is_cpu))
-    proof = Proof(Choice(tuple(steps)), list(steps.values()), [Timing(rig, launch_ms * 1e6, speed_up)])
+def sure(steps, speed_up, is_unsteady=True, items=1024):
+    rig = SimpleNamespace(geometry=Geometry((items,), (16,)), is_unsteady=is_unsteady)
+    proof = Proof(Choice(tuple(steps)), list(steps.values()), [Timing(rig, 1e6, speed_up)])
     [timing] = sure_timings(proof)
     return timing.speed_up
 
@@ -36,6 +36,6 @@ def test_sizes_promise_a_cpus_short_launch_nothing_unless_they_double_its_speed(
     assert sure(steps, speed_up) == promised
 
 
-@pytest.mark.parametrize("launch", [{"launch_ms": 12}, {"is_cpu": False}, {"items": 1040}])
-def test_a_long_launch_a_gpus_and_one_that_keeps_its_sizes_are_promised_the_whole_gain(launch):
+@pytest.mark.parametrize("launch", [{"is_unsteady": False}, {"items": 1040}])
+def test_a_steady_launch_and_one_that_keeps_its_sizes_are_promised_the_whole_gain(launch):
     assert sure({CODE: 1.1, SIZE: 1.3}, 1.43, **launch) == 1.43

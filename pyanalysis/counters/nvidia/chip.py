@@ -9,6 +9,7 @@ from functools import cached_property
 from pyanalysis.counters.names import DRAM_READ, L1_SECTORS, SETS, STALL_CYCLES
 from pyanalysis.counters.nvidia import cupti, samples
 from pyanalysis.counters.nvidia.cupti import CharArray, Cupti, CuptiError
+from pyanalysis.counters.nvidia.kept_passes import kept_passes
 from pyanalysis.counters.packing import pack
 from pyanalysis.counters.source import HardwareCounter, PassPlan
 from pyanalysis.text import printable
@@ -24,6 +25,7 @@ class Chip:
         self.name = name
         self._cupti = library
         self._availability = availability
+        self._known_passes: dict[str, int] = {}
 
     @contextmanager
     def host(self) -> Iterator[int]:
@@ -56,9 +58,17 @@ class Chip:
 
     def passes_for(self, metrics: frozenset[str]) -> int:
         """The passes that the metrics and their dependencies take, or 0 if the chip lacks one of them."""
+        sampled = samples.with_dependencies(sorted(metrics))
+        key = " ".join(sampled)
+        # A refusal may have had a passing cause, so it is not kept.
+        if key not in self._known_passes and (passes := self._ask_passes(sampled)):
+            self._known_passes[key] = passes
+        return self._known_passes.get(key, 0)
+
+    def _ask_passes(self, metrics: Sequence[str]) -> int:
         with self.host() as host:
             try:
-                image = self.configuration(host, samples.with_dependencies(sorted(metrics)))
+                image = self.configuration(host, metrics)
             except CuptiError:
                 return 0
             address = ctypes.addressof(image)
@@ -91,6 +101,11 @@ class Chip:
         return str((properties.pDescription or b"").decode(errors="replace"))
 
     def plan(self, selection: Sequence[str]) -> PassPlan:
+        identity = f"{self.name} {self._cupti.version} ".encode() + bytes(self._availability or b"")
+        with kept_passes(identity) as self._known_passes:
+            return self._plan(selection)
+
+    def _plan(self, selection: Sequence[str]) -> PassPlan:
         chosen: list[str] = []
         refused: list[str] = []
         for word in selection:

@@ -176,6 +176,12 @@ class Cupti:
             raise CuptiError(function, name.value.decode() if name.value else f"error {status}")
         return parameters
 
+    @property
+    def version(self) -> int:
+        version = ctypes.c_uint32()
+        self._library.cuptiGetVersion(ctypes.byref(version))
+        return version.value
+
 
 def _candidates(newest_major: int) -> Iterator[str]:
     for major in range(newest_major, 11, -1):

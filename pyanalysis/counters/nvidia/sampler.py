@@ -76,6 +76,7 @@ class PmSampler:
 
     @contextmanager
     def _enabled(self) -> Iterator[int]:
+        """A sampler takes one configuration. CUPTI 13 accepts a second, and then crashes."""
         sampler = self._cupti("PmSamplingEnable", deviceIndex=self._index).pPmSamplingObject
         try:
             yield sampler

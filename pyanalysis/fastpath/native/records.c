@@ -126,7 +126,12 @@ void clprof_count_marks(const uint32_t *words, int64_t pairs, int64_t first, int
         if (end - pair * 32 < 32)
             mask &= (1U << end % 32) - 1;
         uint32_t reads = words[2 * pair] & mask, writes = words[2 * pair + 1] & mask;
-        if (reads | writes) {
+        /* Most kernels take runs of bytes whole. */
+        if ((reads == 0 || reads == UINT32_MAX) && (writes == 0 || writes == UINT32_MAX)) {
+            read += reads & 32;
+            written += writes & 32;
+            either += (reads | writes) & 32;
+        } else {
             read += count_bits(reads);
             written += count_bits(writes);
             either += count_bits(reads | writes);
