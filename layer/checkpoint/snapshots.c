@@ -9,14 +9,14 @@
 #include "checkpoint/placement.h"
 #include "checkpoint/shadows.h"
 
-enum { MIN_PINNED_FOOTPRINT_BYTES = 4 * PIECE_BYTES };
+enum { MIN_PINNED_FOOTPRINT_BYTES = 4 * PIECE_BYTES, CONTENT_BYTES = PHASE_COUNT * PIECE_BYTES };
 
 struct job {
     struct capture *capture;
     void (*progress)(void);
     cl_command_queue queue;
-    /* Room for one piece, in `pinned` if that is not NULL. */
-    void *content;
+    /* Room for one piece in each phase, in `pinned` if that is not NULL. */
+    char *content;
     cl_mem pinned;
     char *views[PHASE_COUNT];
     /* During a dry run, the blobs that would have been written; otherwise NULL. */
@@ -52,19 +52,28 @@ static bool keep_piece(struct job *job, const void *content, size_t bytes, struc
     return true;
 }
 
+static const char *read_piece(struct job *job, const struct region *region, enum phase phase, size_t offset,
+                              size_t bytes) {
+    job->progress();
+    if (job->views[phase])
+        return job->views[phase] + offset;
+    char *into = job->content + (size_t)phase * PIECE_BYTES;
+    return shadows_read(job->capture, job->queue, region, phase, offset, bytes, into) ? into : NULL;
+}
+
 static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
     const struct region *region = &job->capture->regions[memory];
     size_t bytes = smaller(region->bytes - offset, PIECE_BYTES);
     struct blob_name names[PHASE_COUNT];
-    for (enum phase phase = BEFORE; phase < region_phases(region); phase++) {
-        char *view = job->views[phase];
-        if ((!view && !shadows_read(job->capture, job->queue, region, phase, offset, bytes, job->content)) ||
-            !keep_piece(job, view ? view + offset : job->content, bytes, &names[phase]))
-            return false;
-        job->progress();
-    }
-    if (region->is_read_only)
+    const char *before = read_piece(job, region, BEFORE, offset, bytes);
+    if (!before || !keep_piece(job, before, bytes, &names[BEFORE]))
+        return false;
+    const char *after = region->is_read_only ? before : read_piece(job, region, AFTER, offset, bytes);
+    /* Most pieces do not change, and comparing is faster than hashing. */
+    if (after == before || (after && memcmp(before, after, bytes) == 0))
         names[AFTER] = names[BEFORE];
+    else if (!after || !keep_piece(job, after, bytes, &names[AFTER]))
+        return false;
     job->has_changes |= strcmp(names[BEFORE].text, names[AFTER].text) != 0;
     struct snapshots_row row = {
         .checkpoint = job->capture->id,
@@ -117,17 +126,18 @@ static void open_content(struct job *job) {
     const union dispatch *cl = &capture->route->cl;
     cl_int error = CL_SUCCESS;
     if (!capture->on_cpu && capture->footprint_bytes >= MIN_PINNED_FOOTPRINT_BYTES)
-        job->pinned = cl->clCreateBuffer(capture->context, CL_MEM_ALLOC_HOST_PTR, PIECE_BYTES, NULL, &error);
+        job->pinned =
+            cl->clCreateBuffer(capture->context, CL_MEM_ALLOC_HOST_PTR, CONTENT_BYTES, NULL, &error);
     if (job->pinned) {
         job->content = cl->clEnqueueMapBuffer(job->queue, job->pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                              PIECE_BYTES, 0, NULL, NULL, &error);
+                                              CONTENT_BYTES, 0, NULL, NULL, &error);
     }
     if (job->pinned && !job->content) {
         cl->clReleaseMemObject(job->pinned);
         job->pinned = NULL;
     }
     if (!job->pinned)
-        job->content = malloc(PIECE_BYTES);
+        job->content = malloc(CONTENT_BYTES);
 }
 
 static void close_content(struct job *job) {
