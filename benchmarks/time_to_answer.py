@@ -7,6 +7,7 @@ Each COMMAND is one word, split as a shell would, and runs in the current folder
 import argparse
 import os
 import shlex
+import shutil
 import statistics
 import tempfile
 from collections.abc import Sequence
@@ -17,13 +18,17 @@ import pyanalysis
 from benchmarks.running import CLPROF, median_seconds, run
 from pyanalysis import demo, text
 from pyanalysis.report.model import Report
+from pyanalysis.trace.storage import runs
 
 
-def _seconds(commands: Sequence[Sequence[str | Path]], rounds: int) -> list[float]:
-    """The median of each, from runs by turns."""
-    runs = [partial(run, one, demo.FROM_SOURCE) for one in commands]
-    times_s = [[median_seconds(one, 1) for one in runs] for _ in range(1 + rounds)]
-    return [statistics.median(own) for own in zip(*times_s[1:], strict=True)]
+def _round(command: Sequence[str], trace: Path) -> tuple[float, float, float]:
+    """The seconds of the application alone, of its run under `clprof run`, and of that whole command."""
+    shutil.rmtree(trace, ignore_errors=True)
+    alone_s, whole_s = (
+        median_seconds(partial(run, one, demo.FROM_SOURCE), 1)
+        for one in (command, [*CLPROF, "run", "--tune-time", "0", "-o", str(trace), "--", *command])
+    )
+    return alone_s, (runs.read(trace)[0].wall_ns or 0) / 1e9, whole_s
 
 
 def _coverage(report: Report) -> list[str]:
@@ -39,16 +44,16 @@ def _coverage(report: Report) -> list[str]:
 
 
 def _row(command: Sequence[str], trace: Path, rounds: int) -> tuple[list[str], Report]:
-    into = ["-o", str(trace), "--overwrite", "--", *command]
-    alone_s, recorded_s, whole_s = _seconds(
-        [command, [*CLPROF, "record", "--checkpoint", *into], [*CLPROF, "run", "--tune-time", "0", *into]],
-        rounds,
-    )
+    _, *counted = (_round(command, trace) for _ in range(1 + rounds))
+    alone_s, recorded_s, whole_s = map(statistics.median, zip(*counted, strict=True))
     report = pyanalysis.analyse(trace)
+    replayed = [one.device_ns for one in report.profiles if one.device_ns]
     return [
         f"{alone_s:.2f} s",
         f"{recorded_s / alone_s:.2f}×",
         f"{whole_s - alone_s:.1f} s",
+        str(len(replayed)),
+        text.duration(sum(replayed)),
         *_coverage(report),
     ], report
 
@@ -59,8 +64,8 @@ def main(words: list[str] | None = None) -> None:
     parser.add_argument("--rounds", metavar="N", type=int, default=3, help="(default: 3)")
     args = parser.parse_args(words)
     commands = {one: shlex.split(one) for one in args.commands} or {"The demo": list(demo.COMMAND)}
-    print("| Program | Alone | Under `record --checkpoint` | `run` adds | Profiled | Replay, to the median |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Program | Alone | With checkpoints | `run` adds | Replays | Their time | Profiled | To median |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     devices: set[str] = set()
     for label, command in commands.items():
         with tempfile.TemporaryDirectory(prefix="clprof-bench-") as scratch:

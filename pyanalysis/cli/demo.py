@@ -22,7 +22,7 @@ def execute(args: argparse.Namespace) -> int:
     os.environ.update(demo.FROM_SOURCE)
     print(f"Profiling the kernels in {demo.KERNELS}", flush=True)
     request = RecordRequest(demo.COMMAND, {"checkpoint": True}, args.output, args.overwrite, name="demo")
-    recording = _recording.record(request)
+    recording = _recording.record(request, then_replays=True)
     if recording.returncode:
         raise ClprofError(
             f"the example {describe_end(recording.returncode)}. `clprof doctor` checks this machine."
