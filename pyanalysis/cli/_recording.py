@@ -241,11 +241,11 @@ def _replay(worker: "Worker", trace: Path, everything: bool, counters: str | Non
 
 
 def tune(trace: Path, seconds: float) -> None:
-    from pyanalysis.cli._tuning import briefly
+    from pyanalysis.cli._tuning import tune_after_run
 
     with only_reported():
         try:
-            briefly(trace, seconds)
+            tune_after_run(trace, seconds)
         except KeyboardInterrupt:
             say(f"the experiments were interrupted. `clprof tune {shlex.quote(str(trace))}` runs them.")
 

@@ -26,7 +26,7 @@ def settings(
     time_limit_s: float | None = None,
     instrument: bool = True,
 ) -> Settings:
-    """From the values of the options."""
+    """The replay's settings, from the options' values."""
     names = list(BY_NAME) if sections is None else sections.lower().replace(",", " ").split()
     if unknown := [name for name in names or [str(sections)] if name not in BY_NAME]:
         raise UsageError(f"there is no section '{unknown[0]}'. Choose from {', '.join(BY_NAME)}.")

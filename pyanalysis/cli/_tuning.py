@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     return 0 if any(one.speed_up for one in results) else 1
 
 
-def briefly(path: Path, seconds: float) -> None:
+def tune_after_run(path: Path, seconds: float) -> None:
     """Try the most promising experiments, for the report to tell of."""
     trace = TraceReader(path)
     analysis = _analysis(trace)

@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     _options.add_kernel(parser)
     _options.add_arch(parser)
-    parser.add_argument("--all", action="store_true", help="show every kernel, not just the first 20")
+    parser.add_argument("--all", action="store_true", help="show every kernel, changed figure and finding")
     _options.add_text_or_json(parser)
 
 

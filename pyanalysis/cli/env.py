@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pyanalysis import native
-from pyanalysis.cache import cache_folder
+from pyanalysis.cache import cache_folder, make_cache_folder
 from pyanalysis.cli import _options, _recording
 from pyanalysis.cli._output import say
 from pyanalysis.errors import ClprofError
@@ -72,11 +72,9 @@ def _write(lines: list[str]) -> None:
 def _lasting_folder() -> Path:
     import tempfile
 
-    cache = cache_folder()
     try:
-        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return Path(tempfile.mkdtemp(prefix="env-", dir=cache))
+        return Path(tempfile.mkdtemp(prefix="env-", dir=make_cache_folder()))
     except OSError as error:
         raise ClprofError(
-            f"{cache} cannot be written ({error.strerror}). Name another folder in XDG_CACHE_HOME."
+            f"{cache_folder()} cannot be written ({error.strerror}). Name another folder in XDG_CACHE_HOME."
         ) from None

@@ -22,7 +22,7 @@ SLICE_LANES = 64
 NO_REGION = 0xFFF
 
 _HEADER = "analysis.h"
-_RECORD_BYTES = 24
+RECORD_BYTES = 24
 _REQUEST = np.dtype([("lanes", "u8"), *((name, "u4") for name in ("site", "group", "slice", "step"))])
 _SMALL_FIELDS = ("first_lane", "lanes", "pattern", "transactions", "fewest", "used_bytes", "moved_bytes", "_")
 _WAVE_COST = np.dtype([("row", "i8"), ("pattern_bytes", "i8"), *((name, "u4") for name in _SMALL_FIELDS)])
@@ -89,7 +89,7 @@ class Requests:
 def group_records(records: npt.NDArray[np.uint8], bases: Sequence[int]) -> Requests:
     """Sorted, so that the result does not depend on the order in which the device ran the work-groups."""
     library = bound(_HEADER)[1]
-    count = len(records) // _RECORD_BYTES
+    count = len(records) // RECORD_BYTES
     requests, request_of = np.empty(count, _REQUEST), np.empty(count, np.uint32)
     found = library.clprof_group_records(pointer(records), count, pointer(requests), pointer(request_of))
     if found < 0:

@@ -22,5 +22,5 @@ _plain = cache(cffi.FFI)
 
 
 def pointer(memory: Any) -> Any:
-    """It does not keep the memory alive."""
+    """A C pointer to `memory`, which the caller must keep alive."""
     return _plain().cast("void *", _plain().from_buffer(memory))

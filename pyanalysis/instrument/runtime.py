@@ -8,7 +8,6 @@ import numpy.typing as npt
 
 from pyanalysis.instrument.rewriter.plan import Plan
 
-RECORD_BYTES = 24
 STRIPES = 16
 """Work-groups add to different copies of the counters, so that fewer wait for one another."""
 

@@ -25,7 +25,7 @@ Launched = tuple[Process, Kernel]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CompileResult:
     kernel: Kernel
     compiled: CompiledKernel
     """After a failure it has only a compiler and a reason."""
@@ -50,7 +50,9 @@ def lacking_registers(trace: TraceReader, arch: Architecture) -> list[Launched]:
     return [(one.process, one.kernel) for one in replayed if not has_driver_counts(one, arch)]
 
 
-def compile_kernels(trace: TraceReader, launched: Iterable[Launched], compiler: Compiler) -> list[Outcome]:
+def compile_kernels(
+    trace: TraceReader, launched: Iterable[Launched], compiler: Compiler
+) -> list[CompileResult]:
     """In the order given. Each program is compiled once."""
     distinct = {kernel.id: (process, kernel) for process, kernel in launched}
     programs = grouped((one[1].build and one[1].build.key, one) for one in distinct.values())
@@ -68,7 +70,9 @@ def _program(process: Process, kernel: Kernel, compiler: Compiler) -> CompiledPr
     return compiler.build(sources, process.command)
 
 
-def _outcomes(same: Sequence[Launched], compiler: Compiler) -> Iterator[tuple[Outcome, Mapping[str, bytes]]]:
+def _outcomes(
+    same: Sequence[Launched], compiler: Compiler
+) -> Iterator[tuple[CompileResult, Mapping[str, bytes]]]:
     try:
         program = _program(*same[0], compiler)
         reason = "the program has no such kernel there; an #if on the device's macros may leave it out"
@@ -76,10 +80,10 @@ def _outcomes(same: Sequence[Launched], compiler: Compiler) -> Iterator[tuple[Ou
         program, reason = CompiledProgram(compiler.name, {}), str(error)
     failed = CompiledKernel(Resources(source=compiler.name, reason=reason))
     for _, kernel in same:
-        yield Outcome(kernel, program.kernels.get(kernel.name, failed)), program.files
+        yield CompileResult(kernel, program.kernels.get(kernel.name, failed)), program.files
 
 
-def _save(trace: TraceReader, target: str, outcome: Outcome, files: Mapping[str, bytes]) -> None:
+def _save(trace: TraceReader, target: str, outcome: CompileResult, files: Mapping[str, bytes]) -> None:
     """A failure leaves earlier figures as they are."""
     compiled, stored = (
         outcome.compiled,

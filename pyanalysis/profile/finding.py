@@ -24,7 +24,7 @@ class Finding:
     """The place, the measurement and the change. Field names are keys of the JSON report."""
 
     id: str
-    """The rule's name, which is also its section in docs/findings.md."""
+    """The rule's name, as in docs/findings.md, or a tuned change's id, as in docs/tune.md."""
     kernel: str | None = None
     kernel_id: str | None = None
     file: str | None = None

@@ -46,7 +46,7 @@ class Instruction:
     line: int | None
     fraction: float
     stalls: dict[str, float]
-    """As for a line."""
+    """Each stall reason's share of this instruction's time."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from pyanalysis import atomic
-from pyanalysis.cache import cache_folder
+from pyanalysis.cache import make_cache_folder
 from pyanalysis.instrument.frontend.launch import TranslationUnit
 from pyanalysis.opencl import build_options, nvidia
 from pyanalysis.opencl.program import BuildError, Program, from_units
@@ -24,7 +24,6 @@ from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.kernels import Build
 from pyanalysis.trace.sources import RecordedUnit, Sources, records_of, sources_of
 from pyanalysis.trace.storage.blobs import blob_name
-from pyanalysis.trace.storage.folder import make_private
 from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import BuildFailed, ReplaySkipped
 
@@ -147,8 +146,7 @@ class Rebuilt:
         return Path(name).absolute() if os.path.isfile(name) else self.copy_of(name)  # noqa: PTH113 (never raises)
 
     def copy_of(self, name: str) -> Path:
-        cache_folder().parent.mkdir(parents=True, exist_ok=True)
-        path = make_private(make_private(cache_folder()) / "sources") / f"{blob_name(self.files[name])}.cl"
+        path = make_cache_folder("sources") / f"{blob_name(self.files[name])}.cl"
         atomic.write_file(path, self.files[name] + b"\n")
         return path
 

@@ -53,7 +53,7 @@ class Report(Analysis):
         """The same report, with only the kernels whose name matches a shell pattern."""
         kernels = tuple(one for one in self.kernels if fnmatchcase(one.name, pattern))
         if not kernels:
-            names = ", ".join(list(dict.fromkeys(one.name for one in self.kernels))[:8]) or "none"
+            names = wording.some_of(list(dict.fromkeys(one.name for one in self.kernels)), 8) or "none"
             raise ClprofError(
                 f"no launched kernel matches '{pattern}'. The hottest in {self.trace}: {names}."
             )

@@ -44,7 +44,7 @@ class Part:
 
     profiled: ShapeFigures
     shapes: tuple[ShapeFigures, ...]
-    """With `profiled` itself."""
+    """The shapes that the profile stands for, its own among them."""
     family: Family
 
     @property

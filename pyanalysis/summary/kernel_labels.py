@@ -27,14 +27,14 @@ _Label = tuple[tuple[str, ...], ...]
 
 
 @dataclass(frozen=True)
-class Variant:
+class BuildLabel:
     whole: str
     """All that it does not share with every namesake, starting with `short`."""
     short: str
     """As few of those words as no namesake has together."""
 
 
-def variants(kernels: Iterable[Kernel], blobs: BlobStore) -> dict[str, Variant]:
+def variants(kernels: Iterable[Kernel], blobs: BlobStore) -> dict[str, BuildLabel]:
     """A label by kernel id, for kernels that share a name. Pass the hottest first: few sources are read."""
     by_name = grouped((kernel.name, kernel) for kernel in kernels)
     by_blob: dict[str, list[str]] = {}
@@ -119,7 +119,7 @@ def _told_apart(
     return labels
 
 
-def _variants(labels: Sequence[_Label]) -> Iterator[Variant]:
+def _variants(labels: Sequence[_Label]) -> Iterator[BuildLabel]:
     word_lists = [list(chain(*label)) for label in labels]
     holders: defaultdict[str, int] = defaultdict(int)
     for index, words in enumerate(word_lists):
@@ -134,9 +134,9 @@ def _variants(labels: Sequence[_Label]) -> Iterator[Variant]:
         telling = [] if is_whole else list(_telling(labels[index], holders, rivals))
         rest = [word for word in words if word not in telling]
         yield (
-            Variant(" ".join(telling + rest), " ".join([*telling, "…"]))
+            BuildLabel(" ".join(telling + rest), " ".join([*telling, "…"]))
             if telling and rest
-            else Variant(whole, whole)
+            else BuildLabel(whole, whole)
         )
 
 

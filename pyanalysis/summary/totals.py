@@ -12,7 +12,7 @@ from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.opencl.constants import error_name
 from pyanalysis.opencl.failures import CAPABILITY_QUERIES, is_failure
 from pyanalysis.summary.accumulators import CallStats, CommandStats, ExampleLaunches, merge_by_key
-from pyanalysis.summary.kernel_labels import Variant, variants
+from pyanalysis.summary.kernel_labels import BuildLabel, variants
 from pyanalysis.summary.kernel_times import KernelTime, kernel_times
 from pyanalysis.summary.launch_scan import Launches
 from pyanalysis.summary.process import ProcessSummary
@@ -295,7 +295,7 @@ def _commands(kind: str, stats: CommandStats) -> CommandFigures:
 
 def _kernel(
     kernel: Kernel,
-    variant: Variant | None,
+    variant: BuildLabel | None,
     time: KernelTime,
     examples: Mapping[LaunchKey, ExampleLaunches],
     arguments_vary: bool,

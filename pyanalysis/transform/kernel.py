@@ -11,8 +11,6 @@ from pyanalysis.instrument.frontend.syntax import Kind, Node, Space, errors_of
 from pyanalysis.transform.change import Recorded, Target
 from pyanalysis.transform.written import WrittenUnit
 
-LOOPS = (Kind.FOR_STMT, Kind.WHILE_STMT, Kind.DO_STMT)
-
 _SYNCHRONISING = re.compile(
     r".*(barrier|fence).*|atom(ic)?_.*|async_.*|wait_group_events|.*(sub|work)_group_.*|.*_pipe.*|enqueue_.*|__(?!builtin_(expect|assume|astype)).*"
 )

@@ -208,7 +208,7 @@ def _spelling_offset(location: cindex.SourceLocation) -> int:
 
 
 def _parsed(compiler: Compiler, source: bytes, options: BuildOptions) -> cindex.TranslationUnit:
-    """In the dialect that gives the fewest errors."""
+    """The source, parsed in the dialect that gives the fewest errors."""
     unit = TranslationUnit(source, folder=Path.cwd())
     of_device = [(flag[:2], flag[2:]) for flag in compiler.preprocess(unit, options).flags]
     files = [

@@ -20,7 +20,7 @@ from pyanalysis.worker.errors import BuildFailed
 
 _BUILDERS_BYTES = 4 << 30
 """Each builder has its own copy of the launch's memory."""
-_HEAT_SIZE = 12
+_BATCH_SIZE = 12
 _LONG_PASS_S = 0.1
 _LONG_LAUNCH_NS = 50_000_000
 """From here on, a cold pass takes as long as a warm one."""
@@ -29,7 +29,7 @@ _MAX_ROUNDS_TO_CONFIRM = 61
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TimedChoice:
     choice: Choice
     check: Check
     gain: float | None = None
@@ -76,7 +76,7 @@ class Rig:
         return variant if is_cpu else variant.edit
 
     def build(self, choices: Sequence[Choice]) -> None:
-        """Only a head start for `check`."""
+        """Build the choices in parallel, so that `check` finds them compiled."""
         if self.baseline.is_cpu and self.baseline.pass_s > _LONG_PASS_S:
             # There a build includes a launch, which would cost more than it saves.
             return
@@ -92,33 +92,35 @@ class Rig:
         except BuildFailed as error:
             return Check("failed", str(error))
 
-    def race(
+    def benchmark(
         self, base: Choice, choices: Sequence[Choice], deadline: float, tolerance: Tolerance | None = None
-    ) -> Iterator[Outcome]:
+    ) -> Iterator[TimedChoice]:
         """A first look at each, against `base`. Those whose turn comes after the deadline get no outcome."""
         is_long = self.baseline.pass_s > _LONG_PASS_S
         rounds = replace(Rounds(1, 2) if is_long else Rounds(3, 9, 15), is_pinned=self.is_unsteady)
-        size = len(self.bench.builders.helpers) + 2 if self.baseline.is_cpu else _HEAT_SIZE
+        size = len(self.bench.builders.helpers) + 2 if self.baseline.is_cpu else _BATCH_SIZE
         for start in range(0, len(choices), size):
             if time.monotonic() > deadline:
                 return
-            self.build(heat := choices[start : start + size])
+            self.build(batch := choices[start : start + size])
             running = []
-            for choice in heat:
+            for choice in batch:
                 started, check = time.monotonic(), self.check(choice, tolerance)
                 if not check.is_right:
-                    yield Outcome(choice, check)
+                    yield TimedChoice(choice, check)
                 elif (first_look := self._first_look(base, check)) and first_look < _WORTH_TIMING:
-                    yield Outcome(choice, check, first_look)
+                    yield TimedChoice(choice, check, first_look)
                 else:
-                    running.append(Outcome(choice, check))
+                    running.append(TimedChoice(choice, check))
                 if time.monotonic() > max(deadline, started + _LONG_PASS_S):
                     break
             if running:
                 (_, base_ns), *timed = self._time([base, *(one.choice for one in running)], rounds, tolerance)
                 for first, (check, times_ns) in zip(running, timed, strict=True):
                     worst = first.check if check.output == "identical" else check
-                    yield Outcome(first.choice, worst, gain(base_ns, times_ns) if worst.is_right else None)
+                    yield TimedChoice(
+                        first.choice, worst, gain(base_ns, times_ns) if worst.is_right else None
+                    )
 
     def _first_look(self, base: Choice, check: Check) -> float | None:
         """The gain that a long launch's check alone shows."""

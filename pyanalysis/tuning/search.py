@@ -13,7 +13,7 @@ from pyanalysis.experiment.gain import MIN_GAIN
 from pyanalysis.transform.change import Change, Stage
 from pyanalysis.tuning.choice import Choice
 from pyanalysis.tuning.result import Attempt
-from pyanalysis.tuning.rig import Outcome, Rig
+from pyanalysis.tuning.rig import Rig, TimedChoice
 
 ANY_ERROR = Tolerance(absolute=1e300)
 """Under it, a check only measures how far off the floating-point values are."""
@@ -100,7 +100,7 @@ class Search:
 
     def _try(
         self, moves: Sequence[tuple[Change, ...]], tolerance: Tolerance | None = None
-    ) -> list[tuple[tuple[Change, ...], Outcome]]:
+    ) -> list[tuple[tuple[Change, ...], TimedChoice]]:
         fresh: dict[Choice, tuple[Change, ...]] = {}
         for move in filter(None, moves):
             choice = self.best.plus(*move)
@@ -108,13 +108,13 @@ class Search:
                 self._seen.add(self._rig.variant(choice) if tolerance else variant)
                 fresh[choice] = move
         found = []
-        for outcome in self._rig.race(self.best, list(fresh), self._deadline, tolerance):
+        for outcome in self._rig.benchmark(self.best, list(fresh), self._deadline, tolerance):
             move = fresh[outcome.choice]
             found.append((move, outcome))
             self._note(move, outcome)
         return found
 
-    def _note(self, move: Sequence[Change], outcome: Outcome) -> None:
+    def _note(self, move: Sequence[Change], outcome: TimedChoice) -> None:
         description = "; ".join(one.description for one in move)
         self.attempts.append(
             Attempt(move[-1].id, description, outcome.check.output, outcome.check.reason, outcome.gain)
@@ -136,7 +136,7 @@ class Search:
         """Drop each change that the best choice is as fast without: a later one may have made it needless."""
         while len(self.best.changes) > 1 and time.monotonic() < deadline:
             without = {self.best.minus([one]): one for one in self.best.changes}
-            outcomes = self._rig.race(self.best, list(without), math.inf)
+            outcomes = self._rig.benchmark(self.best, list(without), math.inf)
             worths = {without[one.choice]: 1 / one.gain for one in outcomes if one.gain}
             idle = sorted(
                 (one for one in worths if worths[one] < one.min_gain),
@@ -146,6 +146,6 @@ class Search:
                 return
             # Two changes may each be idle only because the other does the same.
             leaner = self.best.minus(idle)
-            together = list(self._rig.race(self.best, [leaner], math.inf)) if leaner and idle[1:] else []
+            together = list(self._rig.benchmark(self.best, [leaner], math.inf)) if leaner and idle[1:] else []
             is_as_fast = any(one.gain and 1 / one.gain < MIN_GAIN for one in together)
             self.best = leaner if is_as_fast else self.best.minus(idle[:1])

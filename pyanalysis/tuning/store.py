@@ -81,7 +81,7 @@ def load(trace: TraceReader) -> list[TunedKernel]:
 
 
 def _check(result: TunedKernel) -> None:
-    """Its names become paths, and its ratios divide."""
+    """Refuse a stored result whose names are unsafe as paths, or whose ratios cannot be divided by."""
     gains = [
         result.speed_up,
         *(one.speed_up for one in result.changes),

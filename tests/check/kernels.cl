@@ -11,7 +11,7 @@ kernel void lock_step_sum(global const int *in, global int *sums) {
             int other = part[lane + step]; // lock-step read
             part[lane] += other;           // lock-step write
         }
-#if MENDED
+#if FIXED
         barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     }
@@ -21,7 +21,7 @@ kernel void lock_step_sum(global const int *in, global int *sums) {
 
 kernel void shared_total(global const int *in, global int *total) {
     if (get_local_id(0) == 0)
-#if MENDED
+#if FIXED
         atomic_add(total, in[get_global_id(0)]);
 #else
         total[0] += in[get_global_id(0)]; // shared total
@@ -30,7 +30,7 @@ kernel void shared_total(global const int *in, global int *total) {
 
 kernel void shift(global const int *in, global int *out) {
     size_t i = get_global_id(0);
-    if (!MENDED || i + 1 < get_global_size(0))
+    if (!FIXED || i + 1 < get_global_size(0))
         out[i + 1] = in[i]; // overrun
 }
 
@@ -39,15 +39,15 @@ kernel void local_overrun(global const int *in, global int *out) {
     int lane = get_local_id(0);
     tile[lane] = in[get_global_id(0)];
     barrier(CLK_LOCAL_MEM_FENCE);
-    out[get_global_id(0)] = tile[MENDED ? (lane + 1) % WIDTH : lane + 1]; // local overrun
+    out[get_global_id(0)] = tile[FIXED ? (lane + 1) % WIDTH : lane + 1]; // local overrun
 }
 
 kernel void guarded_barrier(global const int *in, global int *out) {
-    if (MENDED || get_local_id(0) < 5)
+    if (FIXED || get_local_id(0) < 5)
         barrier(CLK_GLOBAL_MEM_FENCE); // guarded barrier
 }
 
-// The host clears `sums` in the mended run.
+// The host clears `sums` in the fixed run.
 kernel void accumulate(global const int *in, global int *sums) {
     sums[get_global_id(0)] += in[get_global_id(0)]; // accumulate
 }
@@ -55,7 +55,7 @@ kernel void accumulate(global const int *in, global int *sums) {
 kernel void same_component(global const int *in, global int4 *points) {
     size_t i = get_global_id(0);
     if (i < 16)
-        points[i].w = points[MENDED ? i : (i + 1) % 16].s3; // same component
+        points[i].w = points[FIXED ? i : (i + 1) % 16].s3; // same component
 }
 
 // The rest are right, and each could be taken for wrong.

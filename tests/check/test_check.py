@@ -1,4 +1,4 @@
-"""`clprof check` on kernels with one planted error each, and on their mended twins."""
+"""`clprof check` on kernels with one planted error each, and on their fixed twins."""
 
 import json
 from pathlib import Path
@@ -14,15 +14,15 @@ KERNELS = Path(__file__).parent / "kernels.cl"
 AMPLE = ("--time", "150")
 """A time that no load on the machine uses up."""
 HOST = """
-    mended = int(sys.argv[2])
-    program = build(open(sys.argv[1]).read(), f"-DMENDED={mended} -cl-opt-disable")
+    fixed = int(sys.argv[2])
+    program = build(open(sys.argv[1]).read(), f"-DFIXED={fixed} -cl-opt-disable")
     values = buffer(np.arange(64, dtype="i"))
     for name in sys.argv[3:]:
         # The slack of a larger parent keeps an overrun harmless.
         out = buffer(np.full(128, -1, "i"))[:256]
         if name in ("accumulate", "writes_then_reads"):
             out = cl.Buffer(context, 0, 256)
-        if name == "accumulate" and mended:
+        if name == "accumulate" and fixed:
             cl.enqueue_fill_buffer(queue, out, np.int32(0), 0, 256)
         launch(program, name, (64,), (16,), values, out)
 """
@@ -88,7 +88,7 @@ def test_text_gives_the_coverage_and_the_errors_of_only_the_kernel_asked_for(fau
     assert result.stderr == "clprof: found 1 error, in shift.\n"
 
 
-def test_mended_twins_and_right_kernels_pass_with_every_work_item_checked(trace):
+def test_fixed_twins_and_right_kernels_pass_with_every_work_item_checked(trace):
     checkpointed(trace, [*script(HOST), KERNELS, 1, *FAULTY, *RIGHT])
     document = checked(trace, status=0)
     assert document["findings"] == []

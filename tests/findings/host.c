@@ -1,4 +1,4 @@
-/* A tidy program that commits the one or two faults that its argument names, or else is mended. */
+/* A tidy program that commits the one or two faults that its argument names, or else is fixed. */
 #include "host.h"
 
 enum { ITEMS = 1 << 20, STEPS = 30, TINY_LAUNCHES = 2000 };

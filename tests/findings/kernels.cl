@@ -1,4 +1,4 @@
-// Pairs of kernels: each `RULE` has one fault, and `RULE_mended` makes the change that its finding asks for.
+// Pairs of kernels: each `RULE` has one fault, and `RULE_fixed` makes the change that its finding asks for.
 #define N 256
 
 __kernel void uncoalesced(__global float *out, __global const float *in) {
@@ -15,7 +15,7 @@ __kernel void banks(__global float *out, __global const float *in) {
     out[(left + y) * N + top + x] = tile[x][y]; // bank-conflict
 }
 
-__kernel void banks_mended(__global float *out, __global const float *in) {
+__kernel void banks_fixed(__global float *out, __global const float *in) {
     __local float tile[16][17];
     int x = get_local_id(0), y = get_local_id(1), left = get_group_id(0) * 16, top = get_group_id(1) * 16;
     tile[y][x] = in[(top + y) * N + left + x];

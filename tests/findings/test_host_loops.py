@@ -219,7 +219,7 @@ def test_many_slow_builds_with_no_binary_kept_are_told_to_keep_them(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "habit",
+    "case",
     [
         {"programs": 6, "launched": 6, "build_ms": 500, "fetches": True},
         {"programs": 1, "launched": 1, "build_ms": 2000},
@@ -227,8 +227,8 @@ def test_many_slow_builds_with_no_binary_kept_are_told_to_keep_them(tmp_path):
     ],
     ids=["keeps its binaries", "has one program", "only builds"],
 )
-def test_a_host_that_builds_what_it_must_gets_no_build_time(tmp_path, habit):
-    assert building(tmp_path, **habit) is None
+def test_a_host_that_builds_what_it_must_gets_no_build_time(tmp_path, case):
+    assert building(tmp_path, **case) is None
 
 
 @pytest.mark.parametrize(("kernel_ns", "saved_ns"), [(30_000, 20_000), (4000, 12_000)])

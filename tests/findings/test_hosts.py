@@ -1,4 +1,4 @@
-"""Each rule fires on a real program that has its fault, and not on the same program mended."""
+"""Each rule fires on a real program that has its fault, and not on the same program fixed."""
 
 from pathlib import Path
 
@@ -36,9 +36,9 @@ def test_a_fault_in_the_host_is_found_with_its_evidence(tmp_path, fault, rule, w
     assert words in found[rule].message
 
 
-@pytest.mark.parametrize("habit", ["mended", "needed-wait", "changing-arguments", "untidy"])
-def test_a_sound_host_gets_no_finding(tmp_path, habit):
-    assert findings_of(habit, tmp_path).keys() - BY_THE_CLOCK == set()
+@pytest.mark.parametrize("case", ["fixed", "needed-wait", "changing-arguments", "untidy"])
+def test_a_sound_host_gets_no_finding(tmp_path, case):
+    assert findings_of(case, tmp_path).keys() - BY_THE_CLOCK == set()
 
 
 def test_all_that_is_held_at_the_exit_is_one_finding_and_no_error(tmp_path):

@@ -1,4 +1,4 @@
-"""Each rule fires on a real launch that has its fault, and not on the same launch mended."""
+"""Each rule fires on a real launch that has its fault, and not on the same launch fixed."""
 
 import csv
 import io
@@ -40,7 +40,7 @@ out, source, fixed = (
     cl.Buffer(context, flags | cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
     for flags in (cl.mem_flags.READ_WRITE, cl.mem_flags.READ_WRITE, cl.mem_flags.READ_ONLY)
 )
-for name in ("uncoalesced", "banks", "banks_mended"):
+for name in ("uncoalesced", "banks", "banks_fixed"):
     kernels[name](queue, (256, 256), (16, 16), out, source)
 for items, local, offset in (({ITEMS}, 256, 1), ({ITEMS}, 256, 0), (48 * 64, 48, 0), (256, 256, 0)):
     kernels["copy"](queue, (items,), (local,), out, source, np.int32(offset))
@@ -88,21 +88,21 @@ def marked_line(rule):
 
 
 @pytest.mark.parametrize(
-    ("rule", "faulty", "mended", "words"),
+    ("rule", "faulty", "fixed", "words"),
     [
-        ("uncoalesced-access", ("uncoalesced", 0), ("banks_mended", 0), ["`out` 1,024 bytes apart", "tile"]),
-        ("bank-conflict", ("banks", 0), ("banks_mended", 0), ["`tile`", "8-way", "from 16 to 17"]),
+        ("uncoalesced-access", ("uncoalesced", 0), ("banks_fixed", 0), ["`out` 1,024 bytes apart", "tile"]),
+        ("bank-conflict", ("banks", 0), ("banks_fixed", 0), ["`tile`", "8-way", "from 16 to 17"]),
         ("misaligned-access", ("copy", 0), ("copy", 1), ["`in` from 4 bytes", "5 sectors a request where 4"]),
         ("divergent-branch", ("divergent", 0), ("divergent", 1), ["100% of the time", "50% of its lanes"]),
         ("write-to-read-only", ("scribble", 0), ("scribble", 1), ["`in` (argument 1)"]),
     ],
 )
-def test_a_fault_in_a_line_is_found_there_and_gone_once_mended(report, rule, faulty, mended, words):
+def test_a_fault_in_a_line_is_found_there_and_gone_once_fixed(report, rule, faulty, fixed, words):
     about_faulty = found(launch(report, *faulty))
     assert about_faulty.keys() == {rule}
     assert about_faulty[rule].line == marked_line(rule)
     assert all(word in about_faulty[rule].message for word in words), about_faulty[rule].message
-    assert found(launch(report, *mended)) == {}
+    assert found(launch(report, *fixed)) == {}
 
 
 def test_a_stencil_a_broadcast_and_a_tree_reduction_get_no_advice(report):

@@ -1,4 +1,4 @@
-"""Set TEST_GENERATED_KERNELS to try more of them."""
+"""Set TEST_SEEDS to try more of them."""
 
 import os
 
@@ -10,7 +10,7 @@ from tests.instrument.generated import GROUP, ITEMS, WORDS, Kernel
 from tests.instrument.launches import ints, measured
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_GENERATED_KERNELS", "8"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_SEEDS", "8"))))
 def test_output_is_unchanged_and_figures_equal_a_lockstep_simulation(seed, each_platform):
     kernel = Kernel(seed)
     figures = measured(kernel.source, [ints(ITEMS), ints(WORDS) % 5], ITEMS, GROUP, compare=True)

@@ -31,7 +31,7 @@ def site_of(executions, **given):
     )
 
 
-def judge(model, waves, **given):
+def modelled(model, waves, **given):
     rows = [(address, step, lane) for step, wave in enumerate(waves) for lane, address in wave.items()]
     sample = Sample([site_of(len(rows), **given)], {}, group_records(records_of(rows), []))
     return from_sample(blank_profile(), sample, OUTCOME, "any", model).lines[0]
@@ -55,13 +55,13 @@ INDICES = {"i": lambda i: i, "i+1": lambda i: i + 1, "2i": lambda i: 2 * i, "32i
 def test_one_wave_loading_floats_costs_what_the_vendors_rules_give(name, answers):
     model = MODELS[name]
     for index, (transactions, efficiency) in zip(INDICES.values(), answers, strict=True):
-        found = judge(model, [{lane: 4 * index(lane) for lane in range(model.wave_size)}])
+        found = modelled(model, [{lane: 4 * index(lane) for lane in range(model.wave_size)}])
         assert (found.transactions, found.efficiency) == (transactions, pytest.approx(efficiency))
 
 
 def test_fermi_stores_in_smaller_pieces_than_it_loads():
     wave = {lane: 4 * lane + 4 for lane in range(32)}
-    assert [judge(models.NVIDIA_SM_20, [wave], kind=kind).efficiency for kind in ("load", "store")] == [
+    assert [modelled(models.NVIDIA_SM_20, [wave], kind=kind).efficiency for kind in ("load", "store")] == [
         0.5,
         0.8,
     ]
@@ -85,7 +85,7 @@ def test_fermi_stores_in_smaller_pieces_than_it_loads():
 )
 def test_bank_conflicts_are_those_that_the_vendors_describe(name, kind, width, stride, ways):
     wave = {lane: stride * lane for lane in range(MODELS[name].wave_size)}
-    assert judge(MODELS[name], [wave], space="local", kind=kind, width=width).bank_conflict_ways == ways
+    assert modelled(MODELS[name], [wave], space="local", kind=kind, width=width).bank_conflict_ways == ways
 
 
 def random_wave(rng, size, width):
@@ -105,12 +105,12 @@ def test_fast_analysis_equals_the_plain_reference(name):
                 size for wave in waves for size in reference.transactions(wave, width, model.coalescing, kind)
             ]
             used = sum(len(reference.bytes_of(wave, width)) for wave in waves)
-            found = judge(model, waves, kind=kind, width=width)
+            found = modelled(model, waves, kind=kind, width=width)
             assert (found.transactions, found.efficiency) == (len(sizes), pytest.approx(used / sum(sizes)))
             cycles = [
                 count for wave in waves for count in reference.bank_cycles(wave, width, model.banks, kind)
             ]
-            found = judge(model, waves, kind=kind, width=width, space="local")
+            found = modelled(model, waves, kind=kind, width=width, space="local")
             assert found.bank_conflicts == sum(cycles) - len(cycles)
 
 

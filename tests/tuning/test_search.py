@@ -7,7 +7,7 @@ import pytest
 
 from pyanalysis.experiment.check import Check, Tolerance
 from pyanalysis.transform.geometry import Geometry
-from pyanalysis.tuning.rig import Outcome
+from pyanalysis.tuning.rig import TimedChoice
 from pyanalysis.tuning.search import Search
 from tests.transform.proposing import proposals
 
@@ -34,8 +34,8 @@ class MadeUpRig:
     def variant(self, choice):
         return choice.variant(GEOMETRY)
 
-    def race(self, base, choices, deadline, tolerance=None):
-        return [Outcome(one, Check("identical"), time_of(base) / time_of(one)) for one in choices]
+    def benchmark(self, base, choices, deadline, tolerance=None):
+        return [TimedChoice(one, Check("identical"), time_of(base) / time_of(one)) for one in choices]
 
 
 def test_changes_that_gain_only_together_are_found_and_no_idle_one_stays():
@@ -60,7 +60,7 @@ def test_changes_that_gain_only_together_are_found_and_no_idle_one_stays():
 def test_on_a_gpu_a_short_search_meets_the_sizes_that_were_best_on_an_h200(sizes, best):
     rig = MadeUpRig()
     rig.variant = lambda choice: choice.variant(Geometry(*sizes))
-    rig.race = lambda _, choices, *__: [Outcome(one, Check("identical"), 1.0) for one in choices]
+    rig.race = lambda _, choices, *__: [TimedChoice(one, Check("identical"), 1.0) for one in choices]
     search = Search(rig, proposals(SOURCE, sizes=sizes), math.inf)
     search.run()
     early = list(takewhile(lambda one: one.id != "loop-unrolling", search.attempts))

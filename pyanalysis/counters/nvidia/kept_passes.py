@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 import xxhash
 
 from pyanalysis import atomic
-from pyanalysis.cache import cache_folder
+from pyanalysis.cache import cache_folder, make_cache_folder
 from pyanalysis.trace.storage import checked_json
 
 
@@ -21,5 +21,5 @@ def kept_passes(identity: bytes) -> Iterator[dict[str, int]]:
     yield known
     if len(known) > count:
         with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_cache_folder(path.parent.name)
             atomic.write_file(path, checked_json.encode(known))

@@ -18,7 +18,6 @@ from pyanalysis.opencl.build_options import BuildOptions
 from pyanalysis.opencl.program import BuildError, Program, from_units
 
 _ANSWER_BYTES = 1 << 18
-_NVIDIA_GROUP_REGISTERS = 1 << 16
 _QUOTED_DEFINITION = re.compile(r"""["']?(\w+)=.*["'\\]""")
 _FEATURE_TEST = re.compile(r"(\w+)\((\w+)\)")
 _NO_CONTRACTION = b"#pragma OPENCL FP_CONTRACT OFF\n#line 1\n"
@@ -86,7 +85,7 @@ class Compiler:
 
     def with_register_limit(self, options: tuple[str, ...], group_items: int) -> tuple[str, ...]:
         """Options under which a kernel that has grown still launches in work-groups of that size."""
-        registers = _NVIDIA_GROUP_REGISTERS // (-(-group_items // 128) * 128) // 8 * 8
+        registers = nvidia.max_registers(group_items)
         if (
             not nvidia.drives(self._queue.device)
             or registers >= 255

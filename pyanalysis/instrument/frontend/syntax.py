@@ -17,6 +17,7 @@ from pyanalysis.instrument.frontend.errors import RewriteError
 Kind = cindex.CursorKind
 TypeKind = cindex.TypeKind
 
+LOOPS = (Kind.FOR_STMT, Kind.WHILE_STMT, Kind.DO_STMT)
 _SCALARS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double")
 _SCALAR_KINDS = "CHAR_S UCHAR SHORT USHORT INT UINT LONG ULONG HALF FLOAT DOUBLE"
 _SCALAR_NAMES = {TypeKind[kind]: name for kind, name in zip(_SCALAR_KINDS.split(), _SCALARS, strict=True)}

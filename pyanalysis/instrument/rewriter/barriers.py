@@ -26,11 +26,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from pyanalysis.instrument.frontend.syntax import Kind, Node
+from pyanalysis.instrument.frontend.syntax import LOOPS, Kind, Node
 from pyanalysis.instrument.rewriter.probes import CONTEXT, PATH, SKIP, Recorder
 from pyanalysis.instrument.rewriter.statements import for_header
 
-_LOOPS = (Kind.FOR_STMT, Kind.WHILE_STMT, Kind.DO_STMT)
 _LABELS = (Kind.CASE_STMT, Kind.DEFAULT_STMT, Kind.LABEL_STMT)
 _ENDING_IN_A_STATEMENT = (*_LABELS, Kind.IF_STMT, Kind.FOR_STMT, Kind.WHILE_STMT, Kind.SWITCH_STMT)
 
@@ -138,7 +137,7 @@ class Unguarder:
             self._if(node, around)
         elif node.kind == Kind.SWITCH_STMT:
             self._switch(node, around)
-        elif node.kind in _LOOPS:
+        elif node.kind in LOOPS:
             self._loop(node, around)
         else:
             self._simple([node], around)
@@ -221,7 +220,7 @@ class Unguarder:
 
     def _redirect(self, node: Node, label: str, around: _Around) -> None:
         """Makes the jumps out of code without barriers start skipping instead."""
-        if node.kind in _LOOPS:
+        if node.kind in LOOPS:
             around = _Around()
         elif node.kind == Kind.SWITCH_STMT:
             around = _Around(continuing=around.continuing)

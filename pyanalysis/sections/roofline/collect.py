@@ -17,7 +17,7 @@ import pyopencl as cl
 import xxhash
 
 from pyanalysis import atomic
-from pyanalysis.cache import cache_folder
+from pyanalysis.cache import cache_folder, make_cache_folder
 from pyanalysis.device import pinned
 from pyanalysis.device.launch import Launch
 from pyanalysis.opencl.program import from_source
@@ -65,7 +65,7 @@ def measure(queue: cl.CommandQueue) -> Peaks:
         return known or Peaks(queue.device.name.strip(), steady=False, measured_unix_ns=time.time_ns())
     # A cache that cannot be written only costs the next run a measurement.
     with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_cache_folder(path.parent.name)
         atomic.write_file(path, json.dumps(asdict(peaks), indent=1).encode())
     return peaks
 

@@ -7,13 +7,13 @@ With no limit it aims at full occupancy, which a small launch cannot use. For sm
 import math
 from collections.abc import Iterator
 
+from pyanalysis.opencl import nvidia
 from pyanalysis.transform.change import MORE_REGISTERS, Change, Stage
 from pyanalysis.transform.kernel import KernelSource
 
 _CAPS = (32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255)
 """The most registers at each number of waves that a multiprocessor holds."""
 _LOWER_PROBES = 2
-_GROUP_REGISTERS, _ALLOCATED_ITEMS = 1 << 16, 128
 
 
 def changes(kernel: KernelSource) -> Iterator[Change]:
@@ -22,11 +22,10 @@ def changes(kernel: KernelSource) -> Iterator[Change]:
         return
     # The largest group must still launch, and it may have no checkpoint.
     items = max(math.prod(one.local_size or target.local_size) for one in kernel.recorded.geometries)
-    most = _GROUP_REGISTERS // (-(-items // _ALLOCATED_ITEMS) * _ALLOCATED_ITEMS)
     lower = [cap for cap in _CAPS if cap < registers]
-    higher = [cap for cap in _CAPS if registers < cap <= most]
+    higher = [cap for cap in _CAPS if registers < cap <= nvidia.max_registers(items)]
     for cap in (*lower, *higher):
-        largest = _GROUP_REGISTERS // cap // _ALLOCATED_ITEMS * _ALLOCATED_ITEMS
+        largest = nvidia.max_group_items(cap)
         yield Change(
             "register-limited" if cap in lower else MORE_REGISTERS,
             f"Let it use {'at most' if cap in lower else 'up to'} {cap} registers",

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 
-from pyanalysis.instrument.frontend.syntax import Kind, Node
+from pyanalysis.instrument.frontend.syntax import LOOPS, Kind, Node
 from pyanalysis.instrument.rewriter.trip_counts import fixed_trips
 from pyanalysis.text import decode
 from pyanalysis.transform.change import ALIASING, MORE_REGISTERS, Change, Stage
-from pyanalysis.transform.kernel import LOOPS, KernelSource, below
+from pyanalysis.transform.kernel import KernelSource, below
 from pyanalysis.transform.written import Span
 
 _FACTORS = (2, 4, 8, 16, 32, 64, 128)

@@ -107,7 +107,7 @@ class SpaceSearch:
                 }
                 if not batch:
                     break
-                for outcome in self._rig.race(Choice(), list(batch), math.inf):
+                for outcome in self._rig.benchmark(Choice(), list(batch), math.inf):
                     point, [change] = batch[outcome.choice], outcome.choice.changes
                     attempt = Attempt(
                         change.id,
@@ -138,7 +138,7 @@ class SpaceSearch:
         finalists = [
             self._choice(one) for one in ranked[:_FINALISTS] if (self._results[one].speed_up or 0) >= MIN_GAIN
         ]
-        outcomes = list(self._rig.race(Choice(), finalists, deadline))
+        outcomes = list(self._rig.benchmark(Choice(), finalists, deadline))
         if timed := [one for one in outcomes if one.gain]:
             self.best = max(timed, key=lambda one: one.gain or 0).choice
         elif finalists and not outcomes:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from playwright.sync_api import Page, sync_playwright
 
 _FLAGS = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
-_PATIENCE_MS = 120_000
+_TIMEOUT_MS = 120_000
 
 
 @dataclass
@@ -22,7 +22,7 @@ def chromium():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     assert path, "install Chromium, or set CHROMIUM to its program"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=_FLAGS, timeout=_PATIENCE_MS)
+        browser = playwright.chromium.launch(executable_path=path, args=_FLAGS, timeout=_TIMEOUT_MS)
         with contextlib.closing(browser):
             yield browser
 
@@ -30,7 +30,7 @@ def chromium():
 def opened(browser, path, **options):
     """Returns once the timeline, if there is one, has been drawn."""
     page = browser.new_page(**{"viewport": {"width": 1280, "height": 900}, "offline": True} | options)
-    page.set_default_timeout(_PATIENCE_MS)
+    page.set_default_timeout(_TIMEOUT_MS)
     complaints, address = [], path.resolve().as_uri()
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error.stack))

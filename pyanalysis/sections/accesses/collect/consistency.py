@@ -13,7 +13,7 @@ from pyanalysis.instrument.rewriter.plan import Plan, PlannedSite
 from pyanalysis.sections.accesses.collect import sampling
 from pyanalysis.sections.accesses.collect.bitmap import Marks
 
-_MIN_JUDGED_RECORDS = 1 << 14
+_MIN_COMPARED_RECORDS = 1 << 14
 """These are at least 256 independent choices of a slice, so a factor of two is eight standard deviations."""
 
 
@@ -44,6 +44,6 @@ def check_sample(
     for site in plan.sites:
         share, made = shares[site.id], found[site.id]
         expected = site.executions.total(counts) * share // sampling.WHOLE if site.is_sampled else 0
-        is_far = expected >= _MIN_JUDGED_RECORDS and not expected // 2 <= made <= expected * 2
+        is_far = expected >= _MIN_COMPARED_RECORDS and not expected // 2 <= made <= expected * 2
         if made != expected if share == sampling.WHOLE else is_far:
             raise _wrong(f"it made {made:,} records where its counts call for {expected:,}", site)

@@ -10,6 +10,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyopencl as cl
 
+from pyanalysis.fastpath.accesses import RECORD_BYTES
 from pyanalysis.instrument import runtime
 from pyanalysis.instrument.frontend.compiler import Compiler
 from pyanalysis.instrument.frontend.errors import RewriteError
@@ -146,7 +147,7 @@ class _Passes:
         quota = sampling.quota(executions)
         expected = sum(min(count, quota) for count in executions)
         room = expected + expected // 2 + _EXTRA_RECORDS
-        out = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, room * runtime.RECORD_BYTES)
+        out = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, room * RECORD_BYTES)
         shares = [sampling.share(count, quota) for count in executions]
         recounts = False
         for _ in range(_SAMPLING_TRIES if expected else 0):
@@ -155,7 +156,7 @@ class _Passes:
                 # A racing kernel may do far more than when counted, and a cut sample has partial requests.
                 shares = [share // 8 for share in shares]
                 continue
-            records = np.empty(made * runtime.RECORD_BYTES, np.uint8)
+            records = np.empty(made * RECORD_BYTES, np.uint8)
             if made:
                 cl.enqueue_copy(queue, records, out)
             latest = self._read_totals(words)[0] if recounts else counts

@@ -6,9 +6,8 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from pyanalysis.fastpath.accesses import NO_REGION, SLICE_LANES, group_records
+from pyanalysis.fastpath.accesses import NO_REGION, RECORD_BYTES, SLICE_LANES, group_records
 from pyanalysis.instrument.rewriter.plan import PlannedSite
-from pyanalysis.instrument.runtime import RECORD_BYTES
 from pyanalysis.sections.accesses.tables import ACCESSES
 
 WHOLE = 1 << 32

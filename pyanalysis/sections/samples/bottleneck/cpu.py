@@ -45,7 +45,7 @@ class _Part:
 
     @property
     def is_most(self) -> bool:
-        return self.fraction >= totals.MOST
+        return self.fraction >= totals.MIN_DOMINANT_SHARE
 
     def by_line(self) -> dict[_Where, "_Part"]:
         lines = defaultdict(list)
@@ -70,7 +70,7 @@ def kind_of(one: Instruction) -> str | None:
 
 def find(profile: Profile, sampling: Sampling, device: Device | None) -> Bottleneck:
     """`device` is None if the launch was timed or sampled on another than the application's."""
-    if (driver := 1 - sampling.kernel_fraction) > totals.MOST:
+    if (driver := 1 - sampling.kernel_fraction) > totals.MIN_DOMINANT_SHARE:
         message = (
             f"Too little work in a work-group or a launch: {share(driver, 1)} of the time is the driver's."
         )
@@ -159,11 +159,13 @@ def _memory(
     hits = _joined(
         line for where, line in lines.items() if where in counted and 0 < times_ns[where] < _MISS_NS
     )
-    is_scalar = (sampling.vector_fraction or 0) < totals.MOST
-    if is_scalar and accesses.fraction - hits.fraction < totals.MOST:
+    is_scalar = (sampling.vector_fraction or 0) < totals.MIN_DOMINANT_SHARE
+    if is_scalar and accesses.fraction - hits.fraction < totals.MIN_DOMINANT_SHARE:
         return None
     gathers = _Part([one for one in accesses.code if _GATHER.match(one.text or "")])
-    detail = "; most are gathers and scatters" * (gathers.fraction >= totals.MOST * accesses.fraction)
+    detail = "; most are gathers and scatters" * (
+        gathers.fraction >= totals.MIN_DOMINANT_SHARE * accesses.fraction
+    )
     return accesses.bottleneck("loads-and-stores", "Loads and stores", detail)
 
 

@@ -102,7 +102,7 @@ def find(profile: Profile, sampling: Sampling) -> Bottleneck:
     }
     if totals.is_mostly_launching(profile) and (whole := totals.too_little_work(profile)):
         return totals.with_hottest_line(whole, profile)
-    if sampling.kernel_fraction < totals.MOST or not any(shares.values()):
+    if sampling.kernel_fraction < totals.MIN_DOMINANT_SHARE or not any(shares.values()):
         return Bottleneck("unknown", "Unknown, since most samples fell in the driver's own code.", None)
     # With a busy pipe there is always a wave to run, so what the others wait for does not matter.
     cause = "pipe" if totals.busy_share(profile) else max(shares, key=shares.__getitem__)
@@ -156,7 +156,11 @@ def _arithmetic(profile: Profile, sampling: Sampling, hottest: _Hottest) -> Bott
         hottest = _Hottest(issued.instruction, issued.fraction * scale, hottest.whole_fraction)
     pipe = _PIPES[load.most_common(1)[0][0]] + " arithmetic" if load else "Arithmetic"
     usage = f"the pipes are {share(busy, 1)} busy" if busy else hottest.shares
-    part = "most of it" if hottest.fraction >= totals.MOST * hottest.whole_fraction else "the largest part"
+    part = (
+        "most of it"
+        if hottest.fraction >= totals.MIN_DOMINANT_SHARE * hottest.whole_fraction
+        else "the largest part"
+    )
     return hottest.bottleneck("pipe", f"{pipe}{f', {part}' * bool(hottest.at)}{hottest.at}: {usage}.")
 
 

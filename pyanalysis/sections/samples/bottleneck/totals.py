@@ -6,7 +6,8 @@ from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Bottleneck, LoopTime
 from pyanalysis.text import place, share
 
-MOST = 0.5
+MIN_DOMINANT_SHARE = 0.5
+"""A cause with this share of the time outweighs all the others."""
 SATURATED = 0.7
 """The share of a measured peak from which little else can matter."""
 
@@ -37,7 +38,7 @@ def busy_share(profile: Profile) -> float | None:
 
 
 def is_mostly_launching(profile: Profile) -> bool:
-    return bool(profile.size and profile.size.launching_fraction >= MOST)
+    return bool(profile.size and profile.size.launching_fraction >= MIN_DOMINANT_SHARE)
 
 
 def too_little_work(profile: Profile) -> Bottleneck | None:
@@ -75,5 +76,5 @@ def with_hottest_line(found: Bottleneck, profile: Profile) -> Bottleneck:
 
 def hot_loop(profile: Profile) -> LoopTime | None:
     """The innermost loop that takes most of the time."""
-    loops = [one for one in profile.time_by_loop if one.fraction >= MOST]
+    loops = [one for one in profile.time_by_loop if one.fraction >= MIN_DOMINANT_SHARE]
     return min(loops, key=lambda one: one.last_line - one.first_line, default=None)

@@ -112,7 +112,7 @@ def work_group_size(profile: Profile) -> Iterator[Finding]:
         return
     # The driver's time also holds what any launch costs, which larger groups would not save.
     launching = profile.size.launching_fraction if profile.size else 0
-    if (driver := 1 - sampling.kernel_fraction - launching) < totals.MOST or not profile.rounds:
+    if (driver := 1 - sampling.kernel_fraction - launching) < totals.MIN_DOMINANT_SHARE or not profile.rounds:
         return
     is_chosen = profile.local_size_source != "application"
     evidence = (
@@ -131,7 +131,7 @@ def not_vectorised(profile: Profile) -> Iterator[Finding]:
         return
     computing = {(one.file, one.line) for one in profile.arithmetic}
     shares = only({(one.file, one.line): one.scalar_fraction for one in profile.time_by_line}, computing)
-    if (scalar := sum(shares.values())) >= totals.MOST:
+    if (scalar := sum(shares.values())) >= totals.MIN_DOMINANT_SHARE:
         is_double = 2 * profile.totals.flops_by_precision["double"] > profile.totals.flops
         yield from on_lines(
             profile,

@@ -11,7 +11,7 @@ from pyanalysis.profile.time_spent import ARITHMETIC_STALLS, Where, cpu_samples,
 from pyanalysis.sections.samples.bottleneck.cpu import kind_of
 from pyanalysis.text import share
 
-MIN_GAIN = 0.1
+MIN_SAVED_SHARE = 0.1
 """Samples fall an instruction or two off, so a smaller share may well be a neighbour's."""
 _SLIGHT = 0.05
 """A share of the hottest line's share."""
@@ -67,7 +67,7 @@ def on_lines(
     Without samples the shares are of what was `counted`. They then rank the finding, and promise no time.
     """
     total, sampling = sum(shares.values()), profile.sampling
-    if (gain := total * removable * (1 if sampling else headroom(profile))) >= MIN_GAIN:
+    if (gain := total * removable * (1 if sampling else headroom(profile))) >= MIN_SAVED_SHARE:
         hottest, *others = sorted(shares, key=lambda where: -shares[where])
         yield about(
             profile,

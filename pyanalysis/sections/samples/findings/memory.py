@@ -172,7 +172,7 @@ def _private_time_on_cpu(profile: Profile) -> dict[Where, float]:
             if at not in counted and arrays.intersection(_ARRAY.findall(code_on(profile, at)))
         ),
     )
-    return shares if sum(shares.values()) >= totals.MOST else {}
+    return shares if sum(shares.values()) >= totals.MIN_DOMINANT_SHARE else {}
 
 
 def serial_section(profile: Profile) -> Iterator[Finding]:
