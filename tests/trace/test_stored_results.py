@@ -8,7 +8,7 @@ import pytest
 import pyanalysis
 from pyanalysis.check import results
 from pyanalysis.offline.results import CompiledKernel
-from pyanalysis.offline.traces import Outcome, _save
+from pyanalysis.offline.traces import CompileResult, _save
 from pyanalysis.profile.occupancy import Resources
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage import replacements
@@ -117,7 +117,7 @@ def test_another_check_does_not_give_a_damaged_error_a_sound_checksum(trace, che
 
 def test_changed_counts_of_compile_name_their_file(trace, checkpoint):
     compiled = CompiledKernel(Resources(registers=40, wave_size=64, source="clang 20"))
-    _save(TraceReader(trace), "gfx90a", Outcome(checkpoint.kernel, compiled), {})
+    _save(TraceReader(trace), "gfx90a", CompileResult(checkpoint.kernel, compiled), {})
     (path,) = trace.glob("offline/*/*/offline_counts.arrows")
     damage(path, b"clang 20", b"clang 21")
     assert damaged_files(trace, arch="gfx90a") == [str(path)]

@@ -60,7 +60,7 @@ def test_changes_that_gain_only_together_are_found_and_no_idle_one_stays():
 def test_on_a_gpu_a_short_search_meets_the_sizes_that_were_best_on_an_h200(sizes, best):
     rig = MadeUpRig()
     rig.variant = lambda choice: choice.variant(Geometry(*sizes))
-    rig.race = lambda _, choices, *__: [TimedChoice(one, Check("identical"), 1.0) for one in choices]
+    rig.benchmark = lambda _, choices, *__: [TimedChoice(one, Check("identical"), 1.0) for one in choices]
     search = Search(rig, proposals(SOURCE, sizes=sizes), math.inf)
     search.run()
     early = list(takewhile(lambda one: one.id != "loop-unrolling", search.attempts))
