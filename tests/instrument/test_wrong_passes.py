@@ -133,3 +133,11 @@ def test_a_kernel_whose_work_changes_between_passes_keeps_its_counts():
         launch.values += 1
 
     assert line(Faulty(add_work).measure().figures(), "a[i]", "store").executions == 16 * 6
+
+
+def test_a_libclang_that_cannot_be_loaded_costs_only_the_per_line_figures(trace, tmp_path):
+    checkpointed(trace, script(HOST), "-k", "sums")
+    clprof("replay", trace, env={"LIBCLANG_LIBRARY_FILE": str(tmp_path / "libclang.so")})
+    statuses = by_name(trace)["sums"].statuses()
+    assert (statuses["timing"].status, statuses["accesses"].status) == ("identical", "failed")
+    assert "libclang could not be loaded" in statuses["accesses"].reason

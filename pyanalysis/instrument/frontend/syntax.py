@@ -364,6 +364,10 @@ def parse(
         return cindex.Index.create().parse(files[0][0], flags, [*files, (_HEADER, header)], options)
     except cindex.TranslationUnitLoadError:
         raise RewriteError(f"libclang cannot parse the language {dialect.standard}") from None
+    except cindex.LibclangError as error:
+        raise RewriteError(
+            f"libclang could not be loaded, as under a low `ulimit -v`: {error.__context__}"
+        ) from None
 
 
 def errors_of(unit: cindex.TranslationUnit) -> list[cindex.Diagnostic]:
