@@ -1,7 +1,7 @@
 """Findings from what `tune` tried. They take the place of the estimates that advise the same."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pyanalysis.analysis.trace import Analysis
@@ -50,10 +50,17 @@ def _taken(kernel: TunedKernel) -> Iterator[Finding]:
         by_id.setdefault(step.id, []).append(step)
         drop = left - left / max(step.speed_up or 1, 1)
         drops[step.id], left = drops.get(step.id, 0) + drop, left - drop
+    resizing = {one.id for one in kernel.changes if one.resizes}
+    estimated = (resizing or set(by_id)) if kernel.estimated_saving_ns else set()
+    measured = set(by_id) - estimated
+    measured_ns = (kernel.saving_ns or 0) if measured else 0
+    shares_ns = _shared(measured_ns, measured, drops) | _shared(
+        kernel.whole_saving_ns - measured_ns, estimated, drops
+    )
     for rule, steps in by_id.items():
         speed_up = kernel.speed_up if len(by_id) == 1 else math.prod(one.speed_up or 1 for one in steps)
         if speed_up and speed_up >= MIN_GAIN:
-            saving_ns = round(kernel.whole_saving_ns * (drops[rule] / (1 - left) if left < 1 else 1)) or None
+            saving_ns = round(shares_ns[rule]) or None
             yield Finding(
                 id=rule,
                 kernel=kernel.kernel,
@@ -64,11 +71,16 @@ def _taken(kernel: TunedKernel) -> Iterator[Finding]:
                 evidence=" ".join(dict.fromkeys(one.cause for one in steps)),
                 change=" ".join(_advice(kernel, steps, speed_up)),
                 estimated_saving_ns=saving_ns,
-                measured_saving_ns=None if kernel.estimated_saving_ns else saving_ns,
+                measured_saving_ns=saving_ns if rule in measured else None,
                 speed_up=speed_up,
                 patch=kernel.patch,
                 origin="replay",
             )
+
+
+def _shared(saving_ns: int, rules: set[str], drops: Mapping[str, float]) -> dict[str, float]:
+    whole = sum(drops[one] for one in rules)
+    return {one: saving_ns * (drops[one] / whole if whole else 1 / len(rules)) for one in rules}
 
 
 def _advice(kernel: TunedKernel, steps: Sequence[Step], speed_up: float) -> Iterator[str]:
@@ -76,6 +88,8 @@ def _advice(kernel: TunedKernel, steps: Sequence[Step], speed_up: float) -> Iter
     yield f"{steps[-1].description}: {times(speed_up)} as fast, {kernel.compared}."
     if any(one.is_on_host for one in steps) and kernel.options and not kernel.patch_needs_host:
         yield from kernel.host_changes[:1]
+    if kernel.doubt_on_sizes and any(one.resizes for one in steps):
+        yield kernel.doubt_on_sizes
     if others := len(kernel.changes) - len(steps):
         yield f"It was measured with {count(others, 'other change')}, {times(kernel.speed_up)} in all."
     yield from dict.fromkeys(

@@ -30,14 +30,14 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
     """`kernel` covers the kernel's definition."""
     checkpoint, choice, first = subject.checkpoint, proof.choice, proof.timings[0]
     speed_up, timed_ns, share = savings.whole_run(subject, proof.timings)
-    _, saving_ns, _ = savings.whole_run(subject, savings.sure_timings(proof))
+    saving_ns = savings.measured_saving_ns(subject, proof)
     geometry, launches = choice.resized(first.rig.geometry), tuple(_launches(subject, choice))
     build = checkpoint.kernel.build
     sources = sources_of(checkpoint.process, build) if build and choice.splices else None
     patch = patch_for(sources, choice.splices, kernel, checkpoint.process.command) if sources else None
     output, is_own_device = _output(proof), result.is_on(subject.figures.device)
     more_ns = savings.family_saving_ns(subject, choice.changes, proof.timings) if is_own_device else 0
-    unsure_ns = timed_ns - saving_ns if is_own_device else 0
+    unsure_ns = max(timed_ns - saving_ns, 0) if is_own_device else 0
     return replace(
         result,
         global_size=geometry.global_size,
@@ -49,7 +49,7 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         original_ns=round(first.original_ns),
         tuned_ns=round(first.original_ns / first.speed_up),
         saving_ns=round(saving_ns) if is_own_device else None,
-        estimated_saving_ns=round(timed_ns + more_ns) if more_ns or unsure_ns else None,
+        estimated_saving_ns=round(saving_ns + unsure_ns + more_ns) if more_ns or unsure_ns else None,
         changes=tuple(
             _step(one, gained, patch) for one, gained in zip(choice.changes, proof.steps, strict=True)
         ),
@@ -62,7 +62,7 @@ def with_proof(result: TunedKernel, subject: Subject, proof: Proof, kernel: Spli
         notes=(
             *result.notes,
             *_on_proof(proof, share, more_ns),
-            *_on_scheduler(unsure_ns),
+            *_on_sizes(unsure_ns),
             *_on_application(subject, first, is_own_device=is_own_device),
             *(_on_patch(subject, proof, patch) if patch else ()),
         ),
@@ -116,6 +116,7 @@ def _step(change: Change, speed_up: float | None, patch: Patch | None) -> Step:
         change.is_on_host,
         file,
         line,
+        bool(change.resizing),
     )
 
 
@@ -187,8 +188,8 @@ def slower_than_recorded(replay_ns: float, recorded_ns: int | None) -> Iterator[
 
 
 def _on_proof(proof: Proof, share: float, more_ns: float) -> Iterator[str]:
-    if any(gained and gained < MIN_GAIN for gained in proof.steps[:-1]):
-        yield "A change that shows no gain of its own is kept for the later ones, which may need it."
+    if any(gained and gained < MIN_GAIN for gained in proof.steps):
+        yield "A change with no gain of its own is kept if it gained earlier, or a later one may need it."
     if share < _NEARLY_ALL:
         others = (
             f"Near shapes of their family may save about {duration(round(more_ns))} more."
@@ -212,13 +213,9 @@ def _on_proof(proof: Proof, share: float, more_ns: float) -> Iterator[str]:
         )
 
 
-def _on_scheduler(unsure_ns: float) -> Iterator[str]:
-    if unsure_ns > 0:
-        yield (
-            f"What the new sizes save, about {duration(round(unsure_ns))}, is an estimate. In so short a "
-            "launch on a CPU it depends on where Linux runs the threads, and can be a loss. "
-            "`--replace` shows it."
-        )
+def _on_sizes(unsure_ns: float) -> Iterator[str]:
+    if unsure_ns:
+        yield f"What alters its sizes saves about {duration(round(unsure_ns))}, which is only an estimate."
 
 
 def _on_patch(subject: Subject, proof: Proof, patch: Patch) -> Iterator[str]:

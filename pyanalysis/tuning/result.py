@@ -1,5 +1,6 @@
 """What tuning found. Field names are keys of `clprof tune --format json`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pyanalysis.experiment.check import Error
@@ -22,6 +23,7 @@ class Step:
     is_on_host: bool
     file: str | None
     line: int | None
+    resizes: bool = False
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,20 @@ class TunedKernel:
         return self.estimated_saving_ns or self.saving_ns or 0
 
     @property
+    def doubt_on_sizes(self) -> str | None:
+        """Shapes that were not timed get no estimate from other sizes, so any is of the sizes' own gain."""
+        if not (self.estimated_saving_ns and any(one.resizes for one in self.changes)):
+            return None
+        return "In so short a launch on a CPU, other sizes may gain nothing or lose: check with `--replace`."
+
+    @property
     def compared(self) -> str:
         """`output` as a phrase."""
         phrases = {"identical": "identical output", "within-tolerance": "output within tolerance"}
         return phrases.get(self.output or "", "output compared in part")
+
+
+def estimated_total_ns(kernels: Sequence[TunedKernel]) -> int | None:
+    """The run's saving with the estimates, or None if all of it is measured."""
+    has_estimate = any(one.estimated_saving_ns for one in kernels)
+    return sum(one.whole_saving_ns for one in kernels) if has_estimate else None

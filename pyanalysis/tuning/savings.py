@@ -61,20 +61,24 @@ def whole_run(subject: Subject, timings: Sequence[Timing]) -> tuple[float, float
     return before_ns / after_ns, saving_ns, before_ns / (subject.figures.device_ns or before_ns)
 
 
-def sure_timings(proof: Proof) -> list[Timing]:
+def measured_saving_ns(subject: Subject, proof: Proof) -> float:
+    """The part of the whole run's saving that is promised."""
+    return max(whole_run(subject, list(_sure_timings(proof)))[1], 0)
+
+
+def _sure_timings(proof: Proof) -> Iterator[Timing]:
     """Without what other sizes gain in a CPU's short launch, if the scheduler could take all of that away.
 
     Sizes decide how the work falls on the threads, and the application's own threads compete with those.
+    Single changes are timed on the first launch alone, so the sizes are taken to gain alike on the others.
     """
     steps = zip(proof.choice.changes, proof.steps, strict=True)
-    by_code = max(math.prod(gained or 1 for change, gained in steps if not change.resizing), 1)
-
-    def is_unsure(timing: Timing) -> bool:
+    by_code = math.prod(gained or 1 for change, gained in steps if not change.resizing)
+    for timing in proof.timings:
         rig = timing.rig
-        return (
-            rig.is_unsteady
-            and proof.choice.resized(rig.geometry) != rig.geometry
-            and by_code < timing.speed_up < by_code * _MAX_GAIN_BY_SCHEDULER
-        )
-
-    return [replace(one, speed_up=by_code) if is_unsure(one) else one for one in proof.timings]
+        by_sizes = proof.timings[0].speed_up / by_code if by_code > 1 else timing.speed_up
+        is_resized = proof.choice.resized(rig.geometry) != rig.geometry
+        if rig.is_unsteady and is_resized and timing.speed_up > 1 and 1 < by_sizes < _MAX_GAIN_BY_SCHEDULER:
+            yield replace(timing, speed_up=max(timing.speed_up / by_sizes, 1))
+        else:
+            yield timing

@@ -78,6 +78,8 @@ def test_tuned_kernels_get_their_source_options_and_sizes_and_give_the_same_resu
         "spread": ("replaced", ()),
         "sums": ("replaced", ()),
     }
+    [usage] = pyanalysis.analyse(trace).api_usage
+    assert {one.is_unused for one in usage.programs} == {False}
     replay_plainly(trace)
     ran = by_name(trace)
     assert (ran["spread"].shape.global_size, ran["spread"].shape.local_size) == ((64,), (4,))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pyanalysis.patches.patch import SOURCES
 from pyanalysis.summary.overview import Overview
-from pyanalysis.tuning.result import TunedKernel
+from pyanalysis.tuning.result import TunedKernel, estimated_total_ns
 from pyanalysis.tuning.store import in_folder
 
 
@@ -23,6 +23,8 @@ class TunedSource:
 class Tuning:
     kernels: tuple[TunedKernel, ...]
     saving_ns: int
+    estimated_saving_ns: int | None
+    """With the kernels' estimates; None if none has one."""
     kernel_ns: int
     """What all the application's launches took."""
     wall_ns: int
@@ -36,6 +38,7 @@ def tuning_of(kernels: Sequence[TunedKernel], overview: Overview, folder: Path) 
     return Tuning(
         kernels=tuple(in_folder(one, folder) for one in kernels),
         saving_ns=sum(one.saving_ns or 0 for one in kernels),
+        estimated_saving_ns=estimated_total_ns(kernels),
         kernel_ns=overview.kernel_ns,
         wall_ns=overview.wall_ns,
         folder=folder,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pyanalysis.experiment.check import Error
 from pyanalysis.text import count, decode, duration, times
-from pyanalysis.tuning.result import TunedKernel
+from pyanalysis.tuning.result import TunedKernel, estimated_total_ns
 
 FAILURES = {"wrong": "wrong", "failed": "failed", "rejected": "refused"}
 """The outputs of a variant that was not timed, as they are shown."""
@@ -44,10 +44,8 @@ def launch_times(kernel: TunedKernel) -> str:
 
 
 def estimate(kernels: Sequence[TunedKernel]) -> str | None:
-    if not any(one.estimated_saving_ns for one in kernels):
-        return None
-    total_ns = sum(one.whole_saving_ns for one in kernels)
-    return f"With what the notes only estimate, the run would save ~{duration(total_ns)}."
+    total_ns = estimated_total_ns(kernels)
+    return f"Counting estimates, the run may save ~{duration(total_ns)}." if total_ns else None
 
 
 def assumptions(kernel: TunedKernel) -> list[str]:
@@ -58,6 +56,8 @@ def host_changes(kernel: TunedKernel) -> Iterator[str]:
     yield from kernel.host_changes
     if kernel.patch_needs_host:
         yield "The patched kernel is wrong without this."
+    if kernel.doubt_on_sizes:
+        yield kernel.doubt_on_sizes
 
 
 def tried(kernel: TunedKernel) -> str:

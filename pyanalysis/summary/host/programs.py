@@ -52,6 +52,8 @@ def built_programs(
         or None in used
         or misses_calls(process)
         or "clCommandNDRangeKernelKHR" in scan.by_function
+        # The application's own program is then not the one that is launched.
+        or any(note["code"] == "replaced" for note in process.notes)
     )
     # Some hosts build only for the binary, and launch a program that they make from that.
     runs_binaries = any(build and build.form == "binary" for build in used)
