@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "checkpoint/budget.h"
+#include "checkpoint/host_memory.h"
 #include "checkpoint/ledger.h"
 #include "checkpoint/local_size.h"
 #include "checkpoint/placement.h"
@@ -35,6 +36,7 @@ static atomic_uint last_id;
 static void start(void) {
     selection_start();
     budget_start();
+    host_memory_share_arena();
 }
 
 static void forked(void) {

@@ -1,5 +1,6 @@
 #include "checkpoint/host_memory.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -57,6 +58,16 @@ struct room host_mapping_room(void) {
     narrow_by_resource(&room, "`ulimit -v`", RLIMIT_AS, "\nVmSize:");
     narrow_by_resource(&room, "`ulimit -d`", RLIMIT_DATA, "\nVmData:");
     return room;
+}
+
+/* glibc reserves 64 MiB of addresses for each thread that allocates, and never gives them back. One arena
+ * can slow threads that allocate much, which is not worth it where 64 MiB are a trifle. */
+void host_memory_share_arena(void) {
+    const rlim_t trifle_from_bytes = (rlim_t)16 << 30;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < trifle_from_bytes &&
+        !getenv("MALLOC_ARENA_MAX"))
+        mallopt(M_ARENA_MAX, 1);
 }
 
 static void narrow_by_cgroup(struct room *room, const struct cgroup_version *version, const char *folder) {

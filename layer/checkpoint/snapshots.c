@@ -15,7 +15,7 @@ struct job {
     struct capture *capture;
     void (*progress)(void);
     cl_command_queue queue;
-    /* Room for one piece in each phase, in `pinned` if that is not NULL. */
+    /* Room for one piece in each phase, in `pinned` if that is not NULL. Made when first needed. */
     char *content;
     cl_mem pinned;
     char *views[PHASE_COUNT];
@@ -52,11 +52,48 @@ static bool keep_piece(struct job *job, const void *content, size_t bytes, struc
     return true;
 }
 
+/* A GPU copies several times faster into pinned host memory, but pinning takes milliseconds. */
+static void open_content(struct job *job) {
+    const struct capture *capture = job->capture;
+    const union dispatch *cl = &capture->route->cl;
+    cl_int error = CL_SUCCESS;
+    if (!capture->on_cpu && capture->footprint_bytes >= MIN_PINNED_FOOTPRINT_BYTES)
+        job->pinned =
+            cl->clCreateBuffer(capture->context, CL_MEM_ALLOC_HOST_PTR, CONTENT_BYTES, NULL, &error);
+    if (job->pinned) {
+        job->content = cl->clEnqueueMapBuffer(job->queue, job->pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                              CONTENT_BYTES, 0, NULL, NULL, &error);
+    }
+    if (job->pinned && !job->content) {
+        cl->clReleaseMemObject(job->pinned);
+        job->pinned = NULL;
+    }
+    if (!job->pinned)
+        job->content = malloc(CONTENT_BYTES);
+}
+
+static void close_content(struct job *job) {
+    const union dispatch *cl = &job->capture->route->cl;
+    if (!job->pinned) {
+        free(job->content);
+        return;
+    }
+    cl->clEnqueueUnmapMemObject(job->queue, job->pinned, job->content, 0, NULL, NULL);
+    cl->clFinish(job->queue);
+    cl->clReleaseMemObject(job->pinned);
+}
+
 static const char *read_piece(struct job *job, const struct region *region, enum phase phase, size_t offset,
                               size_t bytes) {
     job->progress();
     if (job->views[phase])
         return job->views[phase] + offset;
+    if (!job->content)
+        open_content(job);
+    if (!job->content) {
+        capture_skip(job->capture, "the host ran out of memory");
+        return NULL;
+    }
     char *into = job->content + (size_t)phase * PIECE_BYTES;
     return shadows_read(job->capture, job->queue, region, phase, offset, bytes, into) ? into : NULL;
 }
@@ -115,40 +152,10 @@ static bool fits(struct job dry_run) {
     bool visited =
         dry_run.planned ? visit_pieces(&dry_run) : capture_skip(capture, "the host ran out of memory");
     free(dry_run.planned);
+    close_content(&dry_run);
     uint64_t bytes = dry_run.new_bytes;
     return visited && (budget_lacking_disk(bytes) == 0 || ledger_make_room(dry_run.holding, bytes) ||
                        budget_skip_for_disk(capture, bytes));
-}
-
-/* A GPU copies several times faster into pinned host memory, but pinning takes milliseconds. */
-static void open_content(struct job *job) {
-    const struct capture *capture = job->capture;
-    const union dispatch *cl = &capture->route->cl;
-    cl_int error = CL_SUCCESS;
-    if (!capture->on_cpu && capture->footprint_bytes >= MIN_PINNED_FOOTPRINT_BYTES)
-        job->pinned =
-            cl->clCreateBuffer(capture->context, CL_MEM_ALLOC_HOST_PTR, CONTENT_BYTES, NULL, &error);
-    if (job->pinned) {
-        job->content = cl->clEnqueueMapBuffer(job->queue, job->pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                              CONTENT_BYTES, 0, NULL, NULL, &error);
-    }
-    if (job->pinned && !job->content) {
-        cl->clReleaseMemObject(job->pinned);
-        job->pinned = NULL;
-    }
-    if (!job->pinned)
-        job->content = malloc(CONTENT_BYTES);
-}
-
-static void close_content(struct job *job) {
-    const union dispatch *cl = &job->capture->route->cl;
-    if (!job->pinned) {
-        free(job->content);
-        return;
-    }
-    cl->clEnqueueUnmapMemObject(job->queue, job->pinned, job->content, 0, NULL, NULL);
-    cl->clFinish(job->queue);
-    cl->clReleaseMemObject(job->pinned);
 }
 
 uint64_t snapshots_store(struct capture *capture, void (*progress)(void)) {
@@ -163,10 +170,7 @@ uint64_t snapshots_store(struct capture *capture, void (*progress)(void)) {
         return 0;
     }
     job.holding = ledger_open(capture);
-    open_content(&job);
-    if (!job.content)
-        capture_skip(capture, "the host ran out of memory");
-    else if (fits(job) && visit_pieces(&job) && !job.has_changes)
+    if (fits(job) && visit_pieces(&job) && !job.has_changes)
         capture->fate = CHANGED_NOTHING;
     close_content(&job);
     cl->clReleaseCommandQueue(job.queue);

@@ -1,7 +1,6 @@
 """Replay a trace's checkpoints, and add the results to it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
@@ -16,8 +15,6 @@ from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.results import SectionStatus
 from pyanalysis.worker.client import Worker
-
-_HASHING_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -64,12 +61,8 @@ def verify_snapshots(trace: TraceReader, checkpoints: Iterable[Checkpoint]) -> N
     """Refuse, by its name, any snapshot that is not what the layer stored."""
     pieces = (piece for one in checkpoints for memory in one.memories for piece in memory.pieces)
     names = sorted({name for piece in pieces for name in (piece.before, piece.after)})
-    with (
-        ThreadPoolExecutor(_HASHING_THREADS) as threads,
-        progress.step("Checking snapshots", len(names)) as step,
-    ):
-        for _ in threads.map(trace.blobs.verify, names):
-            step.advance()
+    for name in progress.track(names, "Checking snapshots"):
+        trace.blobs.verify(name)
 
 
 def request_for(candidate: Candidate, settings: Settings) -> Request:

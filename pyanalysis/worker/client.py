@@ -1,6 +1,7 @@
 """The process that touches the device. A kernel that hangs or crashes takes only this with it."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -131,6 +132,9 @@ class Worker:
     def _environment(self) -> dict[str, str]:
         # Without a folder to write to, a layer that the user has put in the environment stays idle.
         inherited = {name: value for name, value in self._variables.items() if name != "CLPROF_OUTPUT"}
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            # Each of its threads would reserve 64 MiB of the addresses that it is allowed.
+            inherited.setdefault("MALLOC_ARENA_MAX", "1")
         return inherited | {
             "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
             "PYOPENCL_NO_CACHE": "1",

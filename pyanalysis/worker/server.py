@@ -20,6 +20,8 @@ from pyanalysis.worker.errors import ReplayFailed, describe
 _PR_SET_PDEATHSIG = 1
 _THREAD_STACK_BYTES = 512 << 10
 """By default each of Python's threads takes `ulimit -s` of whatever memory the worker is allowed."""
+_failures: list[Exception] = []
+"""These keep their objects alive: PoCL hangs in releasing a program whose build ran out of memory."""
 
 
 def _result(
@@ -31,6 +33,7 @@ def _result(
     except (ClprofError, OSError) as error:
         return error
     except (cl.Error, MemoryError) as error:
+        _failures.append(error)
         return ReplayFailed(describe(error))
     except Exception:
         # This is a bug in clprof, not the kernel's failure. A traceback cannot be pickled.

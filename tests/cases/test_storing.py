@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.cases.harness import Recorded, case, unnoticed
-from tests.support import drivers, record
+from tests.support import drivers, record, run
 
 
 def outcomes(process):
@@ -56,3 +56,11 @@ def test_copies_that_would_take_the_applications_memory_are_skipped_with_the_lim
 def test_a_limit_with_room_costs_no_checkpoint(trace):
     recorded = unnoticed(trace, case("storing", "limited", "v700"), "--checkpoint")
     assert outcomes(recorded.process) == ["stored"]
+
+
+def test_under_a_limit_a_stored_checkpoint_leaves_the_application_all_its_addresses(trace):
+    command = ["prlimit", f"--as={15 << 30}", *case("storing", "addresses_after_waiting")]
+    run(command)  # The driver's cache is then warm for both.
+    alone, recorded = run(command), record(trace, command, "--checkpoint")
+    assert outcomes(Recorded(trace).process) == ["stored"]
+    assert int(recorded.stdout) <= int(alone.stdout)

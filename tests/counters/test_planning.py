@@ -100,7 +100,7 @@ def test_a_later_run_gets_the_same_plan_without_asking_and_another_chip_asks_ane
     assert len(configured) > asked > 0
 
 
-@pytest.mark.parametrize("damage", [(b": 2", b": 1"), (b"}", b"")])
+@pytest.mark.parametrize("damage", [(b": 2", b": 1"), (b"}", b""), (b"checksum", b"checksun")])
 def test_a_damaged_cache_does_not_change_the_plan(configured, tmp_path, damage):
     first, asked = chip().plan(["basic"]), len(configured)
     [path] = tmp_path.glob("clprof/counters/*")

@@ -124,5 +124,12 @@ static void limited(void) {
     SHOW(clFinish(host.queue));
 }
 
+static void addresses_after_waiting(void) {
+    prepare();
+    launch(1);
+    CHECK(clFinish(host.queue));
+    printf("%lu\n", (unsigned long)mapped_bytes("VmSize:"));
+}
+
 MAIN(CASE(cancelled), CASE(counts_after_polling), CASE(gate_fails_before_two), CASE(busy_after_launch),
-     CASE(overtakes), CASE(event_count_after_polling), CASE(limited))
+     CASE(overtakes), CASE(event_count_after_polling), CASE(limited), CASE(addresses_after_waiting))
