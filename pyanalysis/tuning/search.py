@@ -37,9 +37,11 @@ class Search:
     @property
     def settled(self) -> set[str]:
         """The findings whose advice has been tried in each first way, and timed in at least one."""
-        taken = self._rig.variant(self.best)
+        variant = self._rig.variant
         probes = (one for one in self._changes if one.is_probe and one not in self._gains)
-        open_ = (one for one in probes if self._rig.variant(self.best.plus(one)) != taken)
+        # One that changes nothing, such as the application's own local size, needs no trial.
+        changing = (one for one in probes if variant(Choice().plus(one)) != variant(Choice()))
+        open_ = (one for one in changing if variant(self.best.plus(one)) != variant(self.best))
         timed = {rule for one, gain in self._gains.items() if gain for rule in one.replaces_advice}
         return timed - {rule for one in open_ for rule in one.replaces_advice}
 

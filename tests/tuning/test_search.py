@@ -66,3 +66,11 @@ def test_on_a_gpu_a_short_search_meets_the_sizes_that_were_best_on_an_h200(sizes
     early = list(takewhile(lambda one: one.id != "loop-unrolling", search.attempts))
     assert f"Launch it in groups of {best}" in [one.description for one in early]
     assert len(early) <= 12
+
+
+def test_advice_for_other_sizes_is_settled_when_one_of_them_wins():
+    changes = proposals(SOURCE, sizes=(GEOMETRY.global_size, GEOMETRY.local_size))
+    search = Search(MadeUpRig(), [one for one in changes if one.id == "work-group-size"], math.inf)
+    search.run()
+    assert search.best.resized(GEOMETRY).local_size == (32,)
+    assert "too-few-work-groups" in search.settled
