@@ -66,7 +66,7 @@ void host_memory_share_arena(void) {
     const rlim_t trifle_from_bytes = (rlim_t)16 << 30;
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < trifle_from_bytes &&
-        !getenv("MALLOC_ARENA_MAX"))
+        !secure_getenv("MALLOC_ARENA_MAX"))
         mallopt(M_ARENA_MAX, 1);
 }
 
