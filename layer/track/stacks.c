@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "cpython/python_frames.h"
 #include "log/shared.h"
-#include "track/python_frames.h"
 
 enum { MAX_FRAMES = 64, MAX_BUILD_ID_BYTES = 64, CACHE_PROBES = 16 };
 

@@ -1,4 +1,4 @@
-#include "track/python_lines.h"
+#include "cpython/python_lines.h"
 
 enum { FIRST_ONE_LINE_FORM = 10, NO_COLUMNS_FORM = 13, NO_LOCATION_FORM = 15, NO_LINE_STEP = -128 };
 

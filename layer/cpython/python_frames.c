@@ -1,4 +1,4 @@
-#include "track/python_frames.h"
+#include "cpython/python_frames.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -8,8 +8,8 @@
 
 #include "base/files.h"
 #include "base/hash.h"
+#include "cpython/python_lines.h"
 #include "generated/log/tables.h"
-#include "track/python_lines.h"
 
 enum { MAX_FRAMES = 256, MAX_LETTERS = 4096, MAX_LINE_TABLE_BYTES = 1 << 24 };
 /* These are the same in every version. */
