@@ -13,10 +13,10 @@ struct room {
 /* Under `ulimit -v` and `-d`, which count memory once it is mapped. */
 struct room host_mapping_room(void);
 
+/* Under those, the process's cgroups and the machine's available memory. `root` goes before the paths of
+ * /proc and /sys. */
+struct room host_memory_room(const char *root);
+
 /* Under a tight `ulimit -v`, keeps the storing thread from taking addresses that the application may need.
  * It must come before the driver starts its threads. */
 void host_memory_share_arena(void);
-
-/* Under those two, the process's cgroups and the machine's available memory. `root` goes before the paths of
- * /proc and /sys. */
-struct room host_memory_room(const char *root);

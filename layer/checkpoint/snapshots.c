@@ -106,10 +106,12 @@ static bool visit_piece(struct job *job, cl_uint memory, size_t offset) {
     if (!before || !keep_piece(job, before, bytes, &names[BEFORE]))
         return false;
     const char *after = region->is_read_only ? before : read_piece(job, region, AFTER, offset, bytes);
+    if (!after)
+        return false;
     /* Most pieces do not change, and comparing is faster than hashing. */
-    if (after == before || (after && memcmp(before, after, bytes) == 0))
+    if (region->is_read_only || memcmp(before, after, bytes) == 0)
         names[AFTER] = names[BEFORE];
-    else if (!after || !keep_piece(job, after, bytes, &names[AFTER]))
+    else if (!keep_piece(job, after, bytes, &names[AFTER]))
         return false;
     job->has_changes |= strcmp(names[BEFORE].text, names[AFTER].text) != 0;
     struct snapshots_row row = {
