@@ -16,6 +16,7 @@
 #include "checkpoint/selection.h"
 #include "checkpoint/shadows.h"
 #include "checkpoint/store.h"
+#include "log/notes.h"
 #include "track/hooks.h"
 #include "track/threads.h"
 
@@ -36,7 +37,11 @@ static atomic_uint last_id;
 static void start(void) {
     selection_start();
     budget_start();
-    host_memory_share_arena();
+    if (host_memory_share_arena())
+        note("shared-arena", 0, 0,
+             "To leave it all the addresses that `ulimit -v` allows, the application's threads shared one "
+             "malloc arena, which can slow those that allocate much. Set MALLOC_ARENA_MAX to choose "
+             "otherwise.");
 }
 
 static void forked(void) {

@@ -3,7 +3,9 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/compiler.h"
 #include "base/files.h"
@@ -47,10 +49,18 @@ static void narrow(struct room *room, const char *limit, uint64_t allowed, uint6
         *room = (struct room){bytes, limit};
 }
 
-static void narrow_by_resource(struct room *room, const char *name, int resource, const char *key) {
+static rlim_t limit_of(int resource) {
     struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        narrow(room, name, limit.rlim_cur, number_in("/proc/self", "status", key, 0) * KIB);
+    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+static bool is_limited(int resource) {
+    return limit_of(resource) != RLIM_INFINITY;
+}
+
+static void narrow_by_resource(struct room *room, const char *name, int resource, const char *key) {
+    if (is_limited(resource))
+        narrow(room, name, limit_of(resource), number_in("/proc/self", "status", key, 0) * KIB);
 }
 
 struct room host_mapping_room(void) {
@@ -60,14 +70,22 @@ struct room host_mapping_room(void) {
     return room;
 }
 
-/* glibc reserves 64 MiB of addresses for each thread that allocates, and never gives them back. One arena
- * can slow threads that allocate much, which is not worth it where 64 MiB are a trifle. */
-void host_memory_share_arena(void) {
-    const rlim_t trifle_from_bytes = (rlim_t)16 << 30;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < trifle_from_bytes &&
-        !secure_getenv("MALLOC_ARENA_MAX"))
-        mallopt(M_ARENA_MAX, 1);
+/* glibc reserves 64 MiB of addresses for each thread that allocates, and never gives them back. */
+bool host_memory_share_arena(void) {
+    return is_limited(RLIMIT_AS) && !secure_getenv("MALLOC_ARENA_MAX") && mallopt(M_ARENA_MAX, 1);
+}
+
+/* Linux counts a mapping as a stack only if it can grow down, which those of glibc's threads cannot. */
+void host_memory_exempt_stack(pthread_attr_t *attributes) {
+    size_t bytes = 0;
+    if (!is_limited(RLIMIT_DATA) || pthread_attr_getstacksize(attributes, &bytes))
+        return;
+    size_t guard_bytes = (size_t)getpagesize();
+    char *guard = mmap(NULL, guard_bytes + bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_GROWSDOWN, -1, 0);
+    if (guard != MAP_FAILED && (mprotect(guard, guard_bytes, PROT_NONE) ||
+                                pthread_attr_setstack(attributes, guard + guard_bytes, bytes)))
+        munmap(guard, guard_bytes + bytes);
 }
 
 static void narrow_by_cgroup(struct room *room, const struct cgroup_version *version, const char *folder) {

@@ -1,6 +1,8 @@
 /* How much more of the host's memory this process may take. */
 #pragma once
 
+#include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct room {
@@ -17,6 +19,9 @@ struct room host_mapping_room(void);
  * /proc and /sys. */
 struct room host_memory_room(const char *root);
 
-/* Under a tight `ulimit -v`, keeps the storing thread from taking addresses that the application may need.
- * It must come before the driver starts its threads. */
-void host_memory_share_arena(void);
+/* Under `ulimit -v`, keeps the storing thread from taking addresses that the application may need.
+ * It must come before the driver starts its threads. Returns whether it changed anything. */
+bool host_memory_share_arena(void);
+
+/* Under `ulimit -d`, gives a thread that never ends a stack which that limit does not count. */
+void host_memory_exempt_stack(pthread_attr_t *attributes);

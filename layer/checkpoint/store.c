@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "checkpoint/host_memory.h"
 #include "checkpoint/shadows.h"
 #include "checkpoint/snapshots.h"
 #include "track/events.h"
@@ -224,8 +225,12 @@ static bool start_thread(void) {
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_attr_t stack;
+    pthread_attr_init(&stack);
+    host_memory_exempt_stack(&stack);
     pthread_t thread;
-    bool started = pthread_create(&thread, NULL, serve, NULL) == 0;
+    bool started = pthread_create(&thread, &stack, serve, NULL) == 0;
+    pthread_attr_destroy(&stack);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (started) {
         pthread_setname_np(thread, "clprof-store");

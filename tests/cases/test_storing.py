@@ -58,9 +58,21 @@ def test_a_limit_with_room_costs_no_checkpoint(trace):
     assert outcomes(recorded.process) == ["stored"]
 
 
-def test_under_a_limit_a_stored_checkpoint_leaves_the_application_all_its_addresses(trace):
-    command = ["prlimit", f"--as={15 << 30}", *case("storing", "addresses_after_waiting")]
+@pytest.mark.parametrize(
+    ("limit", "key", "allowed_bytes"),
+    [
+        (f"--as={4 << 30}", "VmSize:", 0),
+        (f"--as={1 << 40}", "VmSize:", 0),
+        (f"--data={4 << 30}", "VmData:", 2 << 20),
+    ],
+)
+def test_under_a_limit_a_stored_checkpoint_leaves_the_application_its_memory(
+    trace, limit, key, allowed_bytes
+):
+    command = ["prlimit", limit, *case("storing", "mapped_after_waiting", key)]
     run(command)  # The driver's cache is then warm for both.
     alone, recorded = run(command), record(trace, command, "--checkpoint")
-    assert outcomes(Recorded(trace).process) == ["stored"]
-    assert int(recorded.stdout) <= int(alone.stdout)
+    process = Recorded(trace).process
+    assert outcomes(process) == ["stored"]
+    assert int(recorded.stdout) <= int(alone.stdout) + allowed_bytes
+    assert ("shared-arena" in [note["code"] for note in process.rows("notes")]) == (key == "VmSize:")

@@ -124,12 +124,13 @@ static void limited(void) {
     SHOW(clFinish(host.queue));
 }
 
-static void addresses_after_waiting(void) {
+/* The detail is a key of /proc/self/status. */
+static void mapped_after_waiting(void) {
     prepare();
     launch(1);
     CHECK(clFinish(host.queue));
-    printf("%lu\n", (unsigned long)mapped_bytes("VmSize:"));
+    printf("%lu\n", (unsigned long)mapped_bytes(detail));
 }
 
 MAIN(CASE(cancelled), CASE(counts_after_polling), CASE(gate_fails_before_two), CASE(busy_after_launch),
-     CASE(overtakes), CASE(event_count_after_polling), CASE(limited), CASE(addresses_after_waiting))
+     CASE(overtakes), CASE(event_count_after_polling), CASE(limited), CASE(mapped_after_waiting))
