@@ -1,10 +1,11 @@
 """Every figure of a trace: the overview of its log, and a profile of each checkpointed launch."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from pyanalysis.analysis.profiles import profile_of, with_figures
+from pyanalysis.analysis.analyser import Analyser
+from pyanalysis.analysis.profiles import with_figures
 from pyanalysis.grouping import grouped
 from pyanalysis.json_fields import NOT_IN_JSON
 from pyanalysis.profile.profile import Profile
@@ -12,11 +13,9 @@ from pyanalysis.sections.section import Modelling
 from pyanalysis.summary import families
 from pyanalysis.summary.call_sites import CallSite, call_sites, with_launch_sites
 from pyanalysis.summary.host.api_misuse import ApiUsage
-from pyanalysis.summary.overview import Overview, overview
-from pyanalysis.summary.process import Note, ProcessSummary
+from pyanalysis.summary.overview import Overview
+from pyanalysis.summary.process import Note
 from pyanalysis.summary.totals import KernelFigures, ShapeFigures
-from pyanalysis.trace.checkpoints import checkpoints
-from pyanalysis.trace.reader import TraceReader
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,10 @@ class Analysis(Overview):
         return [shape for shape in kernel.shapes if id(shape) not in represented]
 
 
-def analyse(trace: TraceReader, summaries: Sequence[ProcessSummary], modelling: Modelling) -> Analysis:
-    """`summaries` has one entry for each of the trace's processes, in their order."""
-    merged = overview(trace, summaries)
+def analyse(analyser: Analyser, modelling: Modelling) -> Analysis:
+    trace, summaries, merged = analyser.trace, analyser.summaries, analyser.overview
     by_kernel: dict[str, list[Profile]] = {kernel.id: [] for kernel in merged.kernels}
-    found = _profiles(trace, summaries, merged, modelling)
+    found = analyser.profiles(modelling)
     for one in sorted(found, key=lambda p: (not p.is_replayed, -(p.weight_ns or 0), -(p.device_ns or 0))):
         by_kernel.setdefault(one.kernel_id, []).append(one)
     for kernel in merged.kernels:
@@ -66,19 +64,6 @@ def analyse(trace: TraceReader, summaries: Sequence[ProcessSummary], modelling: 
         api_usage=tuple(summary.api_usage for summary in summaries),
         profiles=tuple(one for same in ordered for one in same),
     )
-
-
-def _profiles(
-    trace: TraceReader, summaries: Sequence[ProcessSummary], merged: Overview, modelling: Modelling
-) -> Iterator[Profile]:
-    kernels = {kernel.id: kernel for kernel in merged.kernels}
-    for process, summary in zip(trace.processes, summaries, strict=True):
-        for checkpoint in checkpoints(process):
-            kernel, sizes = kernels.get(checkpoint.kernel.id), checkpoint.shape
-            shape = kernel.shape(sizes.global_size, sizes.local_size) if kernel else None
-            yield profile_of(
-                checkpoint, modelling, shape, summary.launches.checkpointed_ns.get(checkpoint.command)
-            )
 
 
 def _parts(kernel: KernelFigures, profiles: Iterable[Profile]) -> list[families.Part]:

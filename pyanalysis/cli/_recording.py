@@ -9,17 +9,17 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 from pyanalysis.cli import _options
 from pyanalysis.cli._output import say
 from pyanalysis.errors import ClprofError, UsageError
 from pyanalysis.record import environment, session, watch
-from pyanalysis.startup import importing, make_libraries_frugal
+from pyanalysis.startup import make_libraries_frugal
 from pyanalysis.text import printable
 
 if TYPE_CHECKING:
-    from pyanalysis.worker.client import Worker
+    pass
 
 _SELECTION = ("kernel", "launch_skip", "launch_count")
 _LAYER_OPTIONS = (*_SELECTION, "checkpoint_budget", "time_every", "max_size", "stacks", "paused")
@@ -142,7 +142,7 @@ def record(wanted: session.RecordRequest, *, then_replays: bool = False) -> sess
     return recording
 
 
-def _remember_sources(trace: Path | None) -> None:
+def remember_sources(trace: Path | None) -> None:
     # Only a trace that gave out binaries, or that can be replayed, is worth the import of pyarrow.
     if trace and any(any(trace.glob(f"*/{table}*.arrows")) for table in ("binaries", "checkpoints")):
         with only_reported():
@@ -152,7 +152,7 @@ def _remember_sources(trace: Path | None) -> None:
 
 
 def end_without_replay(recording: session.Recording) -> None:
-    _remember_sources(recording.trace)
+    remember_sources(recording.trace)
     _print_summary(recording)
 
 
@@ -195,63 +195,3 @@ def check_arch(name: str | None) -> None:
         from pyanalysis import architectures
 
         architectures.by_name(name)
-
-
-@contextlib.contextmanager
-def replayed(trace: Path, *, everything: bool = False, counters: str | None = None) -> Iterator[bool]:
-    """Gives whether the replay ran to its end. However it ends, there is still something to report.
-
-    The worker ends during the block, since a GPU's driver takes a fifth of a second to let it go.
-    """
-    from pyanalysis.replay import load
-    from pyanalysis.worker.client import Worker
-
-    is_whole = False
-    with contextlib.ExitStack() as stack:
-        with only_reported():
-            worker = stack.enter_context(Worker(load))
-            try:
-                is_whole = _replay(worker, trace, everything, counters)
-            finally:
-                worker.interrupt()
-        yield is_whole
-
-
-def _replay(worker: "Worker", trace: Path, everything: bool, counters: str | None) -> bool:
-    # The worker loads its modules and drivers while this process loads its own, and the report's.
-    if any(trace.glob("*/checkpoints*.arrows")):
-        worker.start()
-    with importing():
-        from pyanalysis import progress
-        from pyanalysis.cli._replaying import settings, show_ready
-        from pyanalysis.replay.session import replay_trace
-        from pyanalysis.report import model, text  # noqa: F401
-        from pyanalysis.report.summary import full
-
-    # Not sooner: an interrupted import would leave nothing to report with.
-    try:
-        _remember_sources(trace)
-        if progress.is_shown():
-            progress.show_result(full.summary(trace, with_next=False))
-        replay_trace(trace, settings(counters=counters), None, everything, show_ready, worker)
-    except KeyboardInterrupt:
-        say(f"replay was interrupted. `clprof replay {shlex.quote(str(trace))}` takes it up again.")
-        return False
-    return True
-
-
-def tune(trace: Path, seconds: float) -> None:
-    from pyanalysis.cli._tuning import tune_after_run
-
-    with only_reported():
-        try:
-            tune_after_run(trace, seconds)
-        except KeyboardInterrupt:
-            say(f"the experiments were interrupted. `clprof tune {shlex.quote(str(trace))}` runs them.")
-
-
-def report(trace: Path, stream: TextIO, arch: str | None) -> None:
-    from pyanalysis.report import model, text
-    from pyanalysis.trace.reader import TraceReader
-
-    text.write(model.build(TraceReader(trace), arch=arch), stream)

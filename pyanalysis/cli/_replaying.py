@@ -2,11 +2,13 @@
 
 import argparse
 import shlex
+from collections.abc import Callable
 
 from pyanalysis import progress
 from pyanalysis.analysis.profiles import profile_of
 from pyanalysis.device.request import Settings
 from pyanalysis.errors import ClprofError, UsageError
+from pyanalysis.profile.profile import Profile
 from pyanalysis.replay import selection
 from pyanalysis.report.wording import some_of
 from pyanalysis.sections import BY_NAME
@@ -77,10 +79,12 @@ def title(checkpoint: Checkpoint) -> str:
     )
 
 
-def show_ready(checkpoint: Checkpoint) -> None:
+def show_ready(
+    checkpoint: Checkpoint, analysed: Callable[[Checkpoint, Modelling], Profile] = profile_of
+) -> None:
     """On a terminal, a launch's time and bottleneck appear while the others are still replayed."""
     if progress.is_shown():
-        profile = profile_of(checkpoint, Modelling())
+        profile = analysed(checkpoint, Modelling())
         time = f", {duration(profile.device_ns)}" if profile.device_ns else ""
         cause = profile.bottleneck.message if profile.bottleneck and profile.bottleneck.origin else ""
         progress.show_result(f"{profile.kernel}: {profile.replay.status}{time}. {cause}")

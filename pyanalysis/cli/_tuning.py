@@ -6,9 +6,9 @@ import shlex
 import sys
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from pathlib import Path
 
 from pyanalysis import atomic
+from pyanalysis.analysis.analyser import Analyser
 from pyanalysis.analysis.trace import Analysis, analyse
 from pyanalysis.cli import _replaying
 from pyanalysis.cli._output import say
@@ -20,7 +20,6 @@ from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.tuning import folder, text
 from pyanalysis.report.tuning.model import tuning_of
 from pyanalysis.sections.section import Modelling
-from pyanalysis.summary.parallel.local import summarise_all
 from pyanalysis.text import count
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.storage import runs
@@ -35,7 +34,7 @@ from pyanalysis.tuning.tuner import Plan
 def run(args: argparse.Namespace) -> int:
     plan = Plan(Settings(args.device, args.time_limit), Tolerance(args.rtol, args.atol), _space(args))
     trace = TraceReader(args.trace)
-    analysis = _analysis(trace)
+    analysis = analyse(Analyser(trace), Modelling())
     if not (chosen := subjects(trace, analysis, args.kernel)):
         raise _replaying.nothing_to_replay(trace, args.kernel)
     if plan.space and not args.kernel:
@@ -67,18 +66,13 @@ def run(args: argparse.Namespace) -> int:
     return 0 if any(one.speed_up for one in results) else 1
 
 
-def tune_after_run(path: Path, seconds: float) -> None:
+def tune_after_run(analyser: Analyser, seconds: float) -> None:
     """Try the most promising experiments, for the report to tell of."""
-    trace = TraceReader(path)
-    analysis = _analysis(trace)
+    trace, analysis = analyser.trace, analyse(analyser, Modelling())
     replayed = {one.kernel_id for one in analysis.profiles if one.is_replayed}
     chosen = [one for one in subjects(trace, analysis, None) if one.figures.id in replayed]
     if chosen := session.affordable(chosen, analysis, seconds):
         list(_tuned(trace, analysis, chosen, Plan(), seconds))
-
-
-def _analysis(trace: TraceReader) -> Analysis:
-    return analyse(trace, summarise_all(trace, None), Modelling())
 
 
 def _tuned(

@@ -6,6 +6,7 @@ import sys
 
 from pyanalysis import demo
 from pyanalysis.cli import _options, _recording
+from pyanalysis.cli._profiling import Profiling
 from pyanalysis.errors import ClprofError
 from pyanalysis.record.child import describe_end
 from pyanalysis.record.session import RecordRequest
@@ -30,8 +31,9 @@ def execute(args: argparse.Namespace) -> int:
     if recording.cause or not recording.trace:
         return ClprofError.exit_status
     print(flush=True)
-    with _recording.replayed(recording.trace) as is_whole:
-        _recording.report(recording.trace, sys.stdout, args.arch)
+    profiling = Profiling(recording.trace)
+    with profiling.replayed() as is_whole:
+        profiling.report(sys.stdout, args.arch)
     if not is_whole:
         return ClprofError.exit_status
     print("\nTo profile a program of your own: clprof run -- APP ARGS...")

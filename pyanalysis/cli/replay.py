@@ -39,7 +39,7 @@ def execute(args: argparse.Namespace) -> int:
         return _list_counters(args.device)
     settings = _replaying.settings_of(args, args.counters)
     trace = TraceReader(args.trace)
-    replayed = replay_trace(trace.path, settings, args.kernel, args.all, _replaying.show_ready)
+    replayed = replay_trace(trace, settings, args.kernel, args.all, _replaying.show_ready)
     if not replayed:
         raise _replaying.nothing_to_replay(trace, args.kernel)
     for one in replayed:

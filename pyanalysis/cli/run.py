@@ -7,6 +7,7 @@ import argparse
 import sys
 
 from pyanalysis.cli import _compiling, _options, _recording, _replay_options
+from pyanalysis.cli._profiling import Profiling
 from pyanalysis.record.child import end_like
 
 _TUNE_S = 5.0
@@ -38,16 +39,15 @@ def execute(args: argparse.Namespace) -> int:
     tune_s = args.tune_time if args.tune_time is not None else 0 if args.replace else _TUNE_S
     recording = _recording.record(request, then_replays=True)
     if recording.trace and sys.stderr and not (recording.cause or recording.job or recording.told_to_stop):
-        replay = _recording.replayed(
-            recording.trace, everything=_recording.selects(args), counters=args.counters
-        )
+        profiling = Profiling(recording.trace)
+        replay = profiling.replayed(everything=_recording.selects(args), counters=args.counters)
         with _recording.only_reported(), replay as is_whole:
             if is_whole and tune_s:
-                _recording.tune(recording.trace, tune_s)
+                profiling.tune(tune_s)
             if is_whole and args.arch is not None:
                 with _recording.only_reported():
                     _compiling.compile_replayed(recording.trace, args.arch)
-            _recording.report(recording.trace, sys.stderr, args.arch)
+            profiling.report(sys.stderr, args.arch)
     else:
         _recording.end_without_replay(recording)
     return end_like(recording.returncode)

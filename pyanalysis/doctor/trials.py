@@ -18,6 +18,7 @@ from pyanalysis.replay.session import replay_trace
 from pyanalysis.summary.kernel_times import kernel_times
 from pyanalysis.summary.launch_scan import scan_launches
 from pyanalysis.tables import Trace
+from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.results import ACCESSES, TIMING
 
 _HOST = (sys.executable, "-P", "-m", "pyanalysis.doctor.host")
@@ -108,7 +109,7 @@ def _run_host(variables: Mapping[str, str], *words: str) -> str | None:
 
 def _replay(trace: Path, device: FoundDevice) -> dict[str, str | None]:
     try:
-        replayed = replay_trace(trace, Settings(device=device.key), "trial")
+        replayed = replay_trace(TraceReader(trace), Settings(device=device.key), "trial")
     except ClprofError as error:
         return {"replay": str(error)}
     if not replayed:

@@ -1,6 +1,6 @@
 """Run sections' passes on one launch. A pass that fails costs only its own section."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from pyanalysis.device.request import Request, Settings
@@ -22,10 +22,23 @@ def chosen_sections(settings: Settings, also: Iterable[str] = ()) -> list[Sectio
     return [one for one in SECTIONS if settings.sections is None or one.name in (*settings.sections, *also)]
 
 
-def run_pass(worker: Worker, request: Request, section: Section, *, retry: bool = False) -> Collected:
-    """With `retry`, a pass that crashes gets a second try in a fresh process."""
+def run_pass(
+    worker: Worker,
+    request: Request,
+    section: Section,
+    *,
+    retry: bool = False,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> Collected:
+    """With `retry`, a pass that crashes gets a second try in a fresh process.
+
+    `meanwhile` is called during a pass that may run beside other work.
+    """
+    result = worker.begin(jobs.collect, request, section.name)
+    if section.builds_own_program:
+        meanwhile()
     try:
-        return worker.call(jobs.collect, request, section.name)
+        return result()
     except ReplayFailed as error:
         if retry and _is_crash(error):
             return run_pass(worker, request, section)
@@ -34,7 +47,7 @@ def run_pass(worker: Worker, request: Request, section: Section, *, retry: bool 
 
 
 def run_passes(
-    worker: Worker, request: Request, checkpoint: Checkpoint, ahead: Ahead
+    worker: Worker, request: Request, checkpoint: Checkpoint, ahead: Ahead, meanwhile: Callable[[], None]
 ) -> tuple[SectionStatus, dict[str, Collected]]:
     """Where they ran, and what each gave. A launch that cannot be replayed at all says so under `timing`."""
     # On a CPU, an earlier kernel that wrote out of bounds may be to blame for a crash.
@@ -44,7 +57,7 @@ def run_passes(
         where = worker.call(jobs.prepare, request, where)
     except ReplayFailed as error:
         if is_used and _is_crash(error):
-            return run_passes(worker, request, checkpoint, ahead)
+            return run_passes(worker, request, checkpoint, ahead, meanwhile)
         return where, {TIMING: Collected(status=error.status, reason=str(error))}
     collected: dict[str, Collected] = {}
     # No figure is given for a launch whose output has never been checked.
@@ -52,7 +65,9 @@ def run_passes(
     with suppress(ReplayFailed):
         worker.call(jobs.start_early, request, [one.name for one in sections])
     for section in sections:
-        result = ahead.get((request, section.name)) or run_pass(worker, request, section, retry=is_used)
+        result = ahead.get((request, section.name)) or run_pass(
+            worker, request, section, retry=is_used, meanwhile=meanwhile
+        )
         collected[section.name] = result
         if section.name == TIMING and result.status == "not-repeatable":
             # With every core busy, one thread may have run all the work-groups, which hides a race.

@@ -1,20 +1,20 @@
 """Replay a trace's checkpoints, and add the results to it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 from pyanalysis import progress
 from pyanalysis.device.request import Request, Settings
-from pyanalysis.replay import ahead, load, passes, results, selection
+from pyanalysis.replay import ahead, load_drivers, opening, passes, results, selection
 from pyanalysis.replay.selection import Candidate
 from pyanalysis.trace import sources
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.results import SectionStatus
 from pyanalysis.worker.client import Worker
+from pyanalysis.worker.errors import ReplayFailed
 
 
 @dataclass(frozen=True)
@@ -27,30 +27,41 @@ class Replayed:
 
 
 def replay_trace(
-    trace_path: Path,
+    trace: TraceReader,
     settings: Settings,
     kernel: str | None = None,
     everything: bool = False,
     on_ready: Callable[[Checkpoint], None] = lambda _: None,
     worker: Worker | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> list[Replayed]:
     """Replay every checkpoint of the kernels that match, or by default those of the hottest kernels.
 
-    `worker` is one that the caller has started early, and will stop.
+    `worker` is one that the caller has started early, and will stop. `meanwhile` is called at times when the
+    worker is busy with something that is not timed.
     """
-    trace = TraceReader(trace_path)
     ranked = selection.candidates(trace, kernel)
     by_default = not everything and kernel is None
     chosen = selection.hottest(ranked) + selection.skipped_among_hottest(ranked) if by_default else ranked
     runnable = [one.checkpoint for one in chosen if one.checkpoint.skipped is None]
     replayed = []
-    with nullcontext(worker) if worker else Worker(load) as worker:
+    with nullcontext(worker) if worker else Worker(load_drivers) as worker:
         if runnable:
-            worker.start()
+            opened = worker.begin(
+                opening.open_device,
+                runnable[0].kernel.device,
+                settings.device,
+                settings.sections,
+                settings.counters,
+            )
             sources.remember_binary_sources(trace.path)
             verify_snapshots(trace, runnable)
+            meanwhile()
+            # Whatever fails there fails again in a section's pass, which reports it.
+            with suppress(ReplayFailed):
+                opened()
         with progress.step("Replaying", len(chosen)) as step:
-            for one in _replays(worker, chosen, settings, step):
+            for one in _replays(worker, chosen, settings, step, meanwhile):
                 replayed.append(one)
                 on_ready(one.checkpoint)
                 step.advance()
@@ -71,7 +82,11 @@ def request_for(candidate: Candidate, settings: Settings) -> Request:
 
 
 def _replays(
-    worker: Worker, chosen: Sequence[Candidate], settings: Settings, step: progress.ProgressLine
+    worker: Worker,
+    chosen: Sequence[Candidate],
+    settings: Settings,
+    step: progress.ProgressLine,
+    meanwhile: Callable[[], None],
 ) -> Iterator[Replayed]:
     """Once a launch has been slow to compile, the others are compiled together."""
     waiting = {request_for(one, settings): one.checkpoint for one in chosen if one.checkpoint.skipped is None}
@@ -87,7 +102,9 @@ def _replays(
         if request not in batch:
             batch = [request, *islice(waiting, ahead.TOGETHER - 1)]
             shared = ahead.together(worker, batch)
-        where, collected = passes.run_passes(worker, request, checkpoint, {**shared, **(early or {})})
+        where, collected = passes.run_passes(
+            worker, request, checkpoint, {**shared, **(early or {})}, meanwhile
+        )
         kept = results.save(checkpoint.replay, where, collected, settings)
         statuses = {name: results.status_of(name, one, where) for name, one in collected.items()}
         yield Replayed(checkpoint, statuses, kept)

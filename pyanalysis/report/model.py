@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from pyanalysis import architectures
+from pyanalysis.analysis.analyser import Analyser
 from pyanalysis.analysis.trace import Analysis, analyse
 from pyanalysis.errors import ClprofError
 from pyanalysis.findings import Finding, find
@@ -13,7 +14,6 @@ from pyanalysis.findings.ranking import is_notable
 from pyanalysis.report import ranks, suggestions, wording
 from pyanalysis.report.suggestions import Commands, Suggestion
 from pyanalysis.sections.section import Modelling
-from pyanalysis.summary.parallel.local import summarise_all
 from pyanalysis.summary.process import Note
 from pyanalysis.summary.ranks import Job, job
 from pyanalysis.text import count
@@ -79,18 +79,22 @@ def build(
     scheduler: str | None = None,
 ) -> Report:
     """Analyse a trace. With `scheduler`, the workers of that Dask cluster read its processes."""
+    return from_analyser(Analyser(trace, scheduler), arch, registers)
+
+
+def from_analyser(analyser: Analyser, arch: str | None = None, registers: int | None = None) -> Report:
     if arch is not None:
         architectures.by_name(arch)
+    trace = analyser.trace
     launched = runs.read(trace.path, trace.problems.add)
     stored = store.load(trace)
-    summaries = summarise_all(trace, scheduler)
-    analysis = analyse(trace, summaries, Modelling(arch, registers))
+    analysis = analyse(analyser, Modelling(arch, registers))
     run = next((one for one in launched if one.signal or one.exit_status), launched[0] if launched else None)
     command = tuple(run.command if run else trace.processes[0].command if trace.processes else ())
     patches = store.patches_folder(trace.path)
     tuned = tuple(store.in_folder(one, patches) for one in store.hottest_first(stored, analysis))
     commands, findings = Commands(trace.path, command, arch), find(analysis, tuned)
-    by_rank = job(summaries, launched, analysis.kernels)
+    by_rank = job(analyser.summaries, launched, analysis.kernels)
     # The findings read tables of their own.
     known = dict.fromkeys((*(Note("damaged", problem) for problem in trace.problems), *analysis.notes))
     notes = (*_why_empty(analysis, run), *ranks.notes(by_rank, launched), *known)

@@ -81,11 +81,22 @@ class Worker:
         self, job: Callable[_Inputs, _Result], *arguments: _Inputs.args, **keywords: _Inputs.kwargs
     ) -> _Result:
         """Run a module's function there. One that fails ends the process: a fault spoils a GPU's context."""
-        stage = Stage("the start of the replay process")
-        try:
+        return self.begin(job, *arguments, **keywords)()
+
+    def begin(
+        self, job: Callable[_Inputs, _Result], *arguments: _Inputs.args, **keywords: _Inputs.kwargs
+    ) -> Callable[[], _Result]:
+        """As `call`, but gives at once the function that waits. Call that before the next job."""
+        # The wait finds out what became of a process that has gone.
+        with suppress(ConnectionError):
             connection = self.start()
             self._job_start_bytes = self._errors.stat().st_size
             connection.send((job, arguments, keywords))
+        return lambda: cast(_Result, self._answer())
+
+    def _answer(self) -> object:
+        stage, connection = Stage("the start of the replay process"), self.start()
+        try:
             while connection.poll(stage.limit_s):
                 message = connection.recv()
                 if isinstance(message, Stage):
@@ -94,7 +105,7 @@ class Worker:
                     continue
                 self.jobs_done += 1
                 if not isinstance(message, Exception):
-                    return cast(_Result, message)
+                    return message
                 if not isinstance(message, ReplaySkipped):
                     self.stop()
                 raise message

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import pyanalysis
+from pyanalysis.counters import vendors
 from pyanalysis.counters.source import CounterReading, PassPlan
 from pyanalysis.device.launch import launch_for
 from pyanalysis.device.request import Settings
@@ -70,7 +71,7 @@ def test_launches_of_like_length_share_each_set_up_and_a_spoilt_reading_is_taken
 ):
     source = Source(spoilt, fault)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(collect, "source_for", lambda _: source)
+    monkeypatch.setattr(vendors, "source_or_reason", lambda _: source)
     monkeypatch.setattr(collect, "expected_time", lambda launch: times_ns[requests.index(launch.request)])
     found = jobs.collect_together(requests, ["timing", "counters"])
     results = [found[one, "counters"] for one in requests]
@@ -89,7 +90,7 @@ def test_every_launch_that_shared_a_set_up_is_started_early_in_its_applications_
         os.chdir(tmp_path)
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(collect, "source_for", lambda _: Source(None, "disturbed"))
+    monkeypatch.setattr(vendors, "source_or_reason", lambda _: Source(None, "disturbed"))
     monkeypatch.setitem(BY_NAME, "samples", replace(BY_NAME["samples"], start_early=start_early))
     jobs.collect_together(requests, ["counters", "samples"])
     assert started == [(one, Path(os.fsdecode(one.load().kernel.build.directory))) for one in requests]

@@ -42,22 +42,22 @@ def recorded(tmp_path_factory):
 @pytest.fixture
 def replay(recorded, tmp_path, monkeypatch):
     """Gives the workers that ran each section. With `helpers_fail`, only the first worker does anything."""
-    real_call, workers, by_section = Worker.call, [], defaultdict(list)
+    real_begin, workers, by_section = Worker.begin, [], defaultdict(list)
 
     def run(slow_s, *, helpers_fail=False):
-        def call(worker, job, *arguments):
+        def begin(worker, job, *arguments):
             workers.append(worker)
             if helpers_fail and worker is not workers[0]:
                 raise WorkerLost("the device admits one process")
             if job is jobs.collect:
                 by_section[arguments[1]].append(worker)
-            return real_call(worker, job, *arguments)
+            return real_begin(worker, job, *arguments)
 
-        monkeypatch.setattr(Worker, "call", call)
+        monkeypatch.setattr(Worker, "begin", begin)
         monkeypatch.setattr(ahead, "_SLOW_S", slow_s)
         monkeypatch.setattr(ahead, "_MAX_LAUNCH_NS", 10**12)
         monkeypatch.setattr(ahead, "spare_cores", lambda: 1)
-        replay_trace(shutil.copytree(recorded, tmp_path / "trace"), SETTINGS)
+        replay_trace(pyanalysis.open(shutil.copytree(recorded, tmp_path / "trace")), SETTINGS)
         profiles = pyanalysis.analyse(tmp_path / "trace", arch="sm_90").profiles
         loads = {one.kernel: one.coalescing.load_efficiency for one in profiles}
         assert loads == {name: 1 / stride for name, stride in STRIDES.items()}
@@ -88,5 +88,5 @@ def test_a_race_that_a_busy_machine_hid_from_a_helper_is_looked_at_again(recorde
     monkeypatch.setattr(ahead, "_SLOW_S", 0)
     monkeypatch.setattr(ahead, "collect", hidden)
     monkeypatch.setattr(passes, "run_pass", lambda *_, **__: Collected(status="not-repeatable"))
-    replayed = replay_trace(shutil.copytree(recorded, tmp_path / "trace"), SETTINGS)
+    replayed = replay_trace(pyanalysis.open(shutil.copytree(recorded, tmp_path / "trace")), SETTINGS)
     assert [one.statuses["accesses"].status for one in replayed] == ["not-repeatable"] * 3

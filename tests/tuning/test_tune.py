@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 import pyanalysis
+from pyanalysis.analysis.analyser import Analyser
 from pyanalysis.analysis.trace import analyse
 from pyanalysis.experiment.bench import Bench
 from pyanalysis.experiment.check import Error
@@ -17,7 +18,6 @@ from pyanalysis.findings.measured import with_trials
 from pyanalysis.profile.finding import Finding
 from pyanalysis.report import html
 from pyanalysis.sections.section import Modelling
-from pyanalysis.summary.parallel.local import summarise_all
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.tuning import account, session, tuner
 from pyanalysis.tuning.result import LaunchChange, Offer, TunedKernel
@@ -267,7 +267,7 @@ def test_making_a_gpus_context_takes_nothing_from_any_kernels_time(folder, tmp_p
     monkeypatch.setattr(Bench, "call", call)
     monkeypatch.setattr(Bench, "within", within)
     trace = TraceReader(shutil.copytree(folder / "trace", tmp_path / "trace"))
-    analysis = analyse(trace, summarise_all(trace, None), Modelling())
+    analysis = analyse(Analyser(trace), Modelling())
     list(session.tune(trace, analysis, subjects(trace, analysis, "sums") * 2, tuner.Plan(), 5))
     assert given_s == [3, 2]
 

@@ -15,12 +15,17 @@ _MAX_WARNINGS = 6
 _MAX_VARIANT = 48
 
 
-def summary(path: Path, *, with_next: bool = True) -> str:
+def summary(path: Path) -> str:
     """What the trace in that folder holds, or nothing if it holds no process."""
     trace = TraceReader(path)
     if not trace.processes:
         return ""
     merged = overview(trace, summarise_all(trace))
+    verb = "replay" if any(process.checkpoints.count for process in merged.processes) else "report"
+    return summary_of(merged, Commands(path, ()).on_trace(verb))
+
+
+def summary_of(merged: Overview, next_command: str | None = None) -> str:
     # The name is never cut: users paste it into `-k`.
     kernels = [
         (
@@ -31,9 +36,7 @@ def summary(path: Path, *, with_next: bool = True) -> str:
         )
         for one in merged.kernels
     ]
-    verb = "replay" if any(process.checkpoints.count for process in merged.processes) else "report"
-    command = Commands(path, ()).on_trace(verb) if with_next else None
-    return layout(wording.counts(merged), kernels, merged.device_ns, list(_notes(merged)), command)
+    return layout(wording.counts(merged), kernels, merged.device_ns, list(_notes(merged)), next_command)
 
 
 def _notes(merged: Overview) -> Iterator[str]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cache
 from statistics import median_low
 from typing import Any
 
@@ -11,8 +10,8 @@ import pyarrow as pa
 import pyopencl as cl
 
 from pyanalysis.counters.cache import FLUSHED, CacheFlusher, flusher_for
-from pyanalysis.counters.nvidia.sampler import PmSampler
 from pyanalysis.counters.source import CounterReading, CounterSource, CountersUnavailable, HardwareCounter
+from pyanalysis.counters.vendors import source_for, source_or_reason, words_of
 from pyanalysis.device.launch import Launch
 from pyanalysis.opencl.nvidia import drives
 from pyanalysis.sections.counters.tables import COUNTER_PASSES, COUNTERS
@@ -34,23 +33,6 @@ Passes = Mapping[int, tuple[CounterReading, KernelRun]]
 _NO_PASSES: Passes = {}
 
 
-@cache
-def _source_or_reason(device: cl.Device) -> CounterSource | str:
-    if not drives(device):
-        return f"they can be read only on NVIDIA's GPUs and driver, not on {device.name.strip()}."
-    try:
-        return PmSampler(device)
-    except CountersUnavailable as error:
-        return str(error)
-
-
-def source_for(device: cl.Device) -> CounterSource:
-    source = _source_or_reason(device)
-    if isinstance(source, str):
-        raise CountersUnavailable(source)
-    return source
-
-
 def catalogue(device: cl.Device) -> Sequence[HardwareCounter]:
     """The device's counters. Raises a ClprofError that says why it has none."""
     try:
@@ -66,7 +48,7 @@ def _missing(cause: Exception) -> str:
 def collect(launch: Launch, done: Passes = _NO_PASSES) -> Collected:
     selection = launch.request.settings.counters
     if selection is None and not drives(launch.device):
-        raise ReplaySkipped(str(_source_or_reason(launch.device)))
+        raise ReplaySkipped(str(source_or_reason(launch.device)))
     expected_ns = expected_time(launch)
     heartbeat.stage("setting up hardware counters")
     return measure(launch.queue, run_of(launch), selection, expected_ns, done)
@@ -80,11 +62,6 @@ def expected_time(launch: Launch) -> int:
     launch.warm_up()
     times = [one.device_ns for one in launch.outcomes if one.device_ns]
     return median_low(times) if times else _USUAL_LAUNCH_NS
-
-
-def words_of(selection: str | None) -> list[str]:
-    """`selection` is the value of `--counters`."""
-    return [word for word in map(str.strip, (selection or "basic").split(",")) if word not in ("", "none")]
 
 
 def measure(

@@ -6,6 +6,7 @@ import pyopencl as cl
 
 from pyanalysis.counters.cache import CacheFlusher, flusher_for
 from pyanalysis.counters.source import CounterReading, CounterSource, CountersUnavailable
+from pyanalysis.counters.vendors import source_for, words_of
 from pyanalysis.device import devices
 from pyanalysis.device.launch import Launch, forget_launches, new_launch
 from pyanalysis.device.request import Request
@@ -30,8 +31,8 @@ def collect_together(requests: Sequence[Request]) -> Iterator[tuple[Launch, Coll
     """It leaves out those that it has no room for, and all if there are no counters."""
     device = _device_of(requests[0])
     try:
-        source = collect.source_for(device)
-        passes = source.plan(collect.words_of(requests[0].settings.counters)).passes
+        source = source_for(device)
+        passes = source.plan(words_of(requests[0].settings.counters)).passes
         timed = sorted(
             ((max(collect.expected_time(one), _SHORT_NS), one) for one in _loaded(requests, device)),
             key=lambda pair: pair[0],
