@@ -48,7 +48,8 @@ def disassembler() -> str:
     raise ReplaySkipped("nvdisasm was not found. Run `pip install 'clprof[nvidia]'`.")
 
 
-def disassemble(program: str, cubin: bytes) -> Listing:
+def disassemble(program: str, cubin: bytes) -> str:
+    """The text for `parse`."""
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
@@ -57,7 +58,7 @@ def disassemble(program: str, cubin: bytes) -> Listing:
         )
     if done.returncode:
         raise ReplayFailed(f"{program} could not read its machine code: {' '.join(done.stderr.split())}")
-    return parse(done.stdout)
+    return done.stdout
 
 
 def parse(text: str) -> Listing:

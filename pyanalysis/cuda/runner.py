@@ -91,10 +91,7 @@ class CudaRunner(RestoredCheckpoint):
         """Launch it so often, each time from restored memory. The last launch's time and output count."""
         on_device = launches > 1 and self._can_restore_on_device()
         for _ in range(launches):
-            if on_device:
-                restored_bytes = sum(memory.restore_from_backup() for memory in self.memories.values())
-            else:
-                restored_bytes = self._restore()
+            restored_bytes = self._restore_on_device() if on_device else self._restore()
             heartbeat.stage("the kernel under CUDA", self._limit_s("instrumented"))
             device_ns = self._launch()
             if not on_device:

@@ -45,8 +45,11 @@ class RestoredCheckpoint:
         heartbeat.stage("restoring its memory")
         return sum(memory.restore() for memory in self.memories.values())
 
+    def _restore_on_device(self) -> int:
+        return sum(memory.restore_from_backup() for memory in self.memories.values())
+
     def _can_restore_on_device(self) -> bool:
-        """Whether `restore_from_backup` would undo all that any pass has changed. It makes the backups."""
+        """Whether `_restore_on_device` would undo all that any pass has changed. It makes the backups."""
         if self.checkpoint.reach_bytes > self.device.global_mem_size * _MAX_BACKUP_SHARE:
             return False
         if not self._has_backups:

@@ -83,7 +83,8 @@ class Runner(RestoredCheckpoint):
 
         The device is idle when `window` is entered, and runs nothing but the kernel until it is left.
         """
-        restored_bytes = self._restore()
+        is_quick = window is not None and self._repeats_on_device()
+        restored_bytes = self._restore_on_device() if is_quick else self._restore()
         self.queue.finish()
         with window or nullcontext():
             device_ns = self._launch(kernel, kind, local_size, global_size)
@@ -102,16 +103,19 @@ class Runner(RestoredCheckpoint):
         Checking a pass leaves the device idle and its caches cold, which can double a short kernel's time.
         So a short one follows a warm-up run at once, with a restore on the device before each of the two.
         """
-        is_short = any(one.device_ns and one.device_ns <= _SHORT_NS for one in self.outcomes)
-        if not (is_short and self._can_restore_on_device()):
+        if not self._repeats_on_device():
             return self.run(kernel, "plain", local_size, global_size, thorough=thorough)
         heartbeat.stage("the kernel", self._limit_s("plain"))
         with self._gated():
             for _ in range(_RUNS_IN_A_WARMED_PASS):
-                restored_bytes = sum(memory.restore_from_backup() for memory in self.memories.values())
+                restored_bytes = self._restore_on_device()
                 event = self._enqueue(kernel, local_size, global_size)
         event.wait()
         return self._checked("plain", _device_ns(event), restored_bytes, thorough)
+
+    def _repeats_on_device(self) -> bool:
+        is_short = any(one.device_ns and one.device_ns <= _SHORT_NS for one in self.outcomes)
+        return is_short and self._can_restore_on_device()
 
     @contextmanager
     def _gated(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """What replay asks of the worker. Each job imports its own device code, so the caller need not load it."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,12 +17,6 @@ from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped, WrongOutput
 
 if TYPE_CHECKING:
     from pyanalysis.device.launch import Launch
-
-_COLD_S = 0.6
-"""An early start that takes longer had to compile, and the others' builds are better made in parallel.
-
-One that the driver's cache serves takes up to 0.4 s on an H200, with the making of a context.
-"""
 
 
 def identify(wanted: str | None, recorded: Device | None) -> SectionStatus:
@@ -86,18 +81,17 @@ def collect(request: Request, section: str) -> Collected:
 def collect_together(
     requests: Sequence[Request], sections: Sequence[str]
 ) -> dict[tuple[Request, str], Collected]:
-    found, launches = {}, {}
+    from pyanalysis.device.batch import LaunchBatch
+
+    batch = LaunchBatch(requests, lambda launch: _start_early(launch, sections))
+    found, counted = {}, Counter["Launch"]()
     for name in sections:
-        started_s, results = time.monotonic(), list(BY_NAME[name].collect_together(requests))
+        started_s, results = time.monotonic(), list(BY_NAME[name].collect_together(batch))
         elapsed_s = (time.monotonic() - started_s) / max(len(results), 1)
         for launch, collected in results:
-            found[launch.request, name] = _with_runs(collected, launch.runner.outcomes, elapsed_s)
-            launches[launch.request] = launch
-    for launch in filter(None, map(launches.get, requests)):
-        started_s = time.monotonic()
-        _start_early(launch, sections)
-        if time.monotonic() - started_s > _COLD_S:
-            break
+            outcomes = launch.runner.outcomes
+            found[launch.request, name] = _with_runs(collected, outcomes[counted[launch] :], elapsed_s)
+            counted[launch] = len(outcomes)
     return found
 
 

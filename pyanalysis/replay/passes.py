@@ -63,7 +63,9 @@ def run_passes(
     # No figure is given for a launch whose output has never been checked.
     sections = chosen_sections(request.settings, [] if checkpoint.status().has_results else [TIMING])
     with suppress(ReplayFailed):
-        worker.call(jobs.start_early, request, [one.name for one in sections])
+        worker.call(
+            jobs.start_early, request, [one.name for one in sections if (request, one.name) not in ahead]
+        )
     for section in sections:
         result = ahead.get((request, section.name)) or run_pass(
             worker, request, section, retry=is_used, meanwhile=meanwhile

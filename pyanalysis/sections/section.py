@@ -16,8 +16,8 @@ from pyanalysis.trace.results import KernelRun
 from pyanalysis.trace.schema.table import Table
 
 if TYPE_CHECKING:
+    from pyanalysis.device.batch import LaunchBatch
     from pyanalysis.device.launch import Launch
-    from pyanalysis.device.request import Request
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Section:
     """Its pass is mostly compiling and times nothing, so it may run beside other work."""
     precompile: Callable[[Launch], None] = lambda _: None
     """For a pass that must run alone: leaves what it will build in the driver's cache."""
-    collect_together: Callable[[Sequence[Request]], Iterable[tuple[Launch, Collected]]] = lambda _: ()
+    collect_together: Callable[[LaunchBatch], Iterable[tuple[Launch, Collected]]] = lambda _: ()
     """For a pass that is mostly setting up: does it for those of several launches that can share that."""
     start_early: Callable[[Launch], None] = lambda _: None
     """Starts, in the background, work off the device that its pass would wait for."""

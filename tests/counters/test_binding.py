@@ -31,6 +31,7 @@ CONSTANTS = {
             "STALL_REASON",
             "HARDWARE_BUFFER_SIZE",
             "COLLECTION_MODE",
+            "ENABLE_START_STOP_CONTROL",
             "SAMPLING_DATA_BUFFER",
             "WORKER_THREAD_PERIODIC_SLEEP_SPAN",
         )

@@ -5,7 +5,7 @@ import re
 import pyopencl as cl
 import pytest
 
-from pyanalysis.cuda.disassembly import disassemble, disassembler
+from pyanalysis.cuda.disassembly import disassemble, disassembler, parse
 from pyanalysis.ptx.counting import CountingKernel
 from pyanalysis.ptx.for_cuda import CudaKernel
 from pyanalysis.ptx.module import Module
@@ -37,7 +37,7 @@ def assembled(tmp_path):
         (tmp_path / "k.ptx").write_text(ptx)
         target = Module.parse(ptx).target
         run([drivers.ptxas(), "-lineinfo", "-arch", target, "-o", tmp_path / "k.cubin", tmp_path / "k.ptx"])
-        return disassemble(disassembler(), (tmp_path / "k.cubin").read_bytes()).instructions
+        return parse(disassemble(disassembler(), (tmp_path / "k.cubin").read_bytes())).instructions
 
     return listing
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pyanalysis.cuda.disassembly import disassemble, disassembler
+from pyanalysis.cuda.disassembly import disassemble, disassembler, parse
 from pyanalysis.ptx.module import Module
 from pyanalysis.rebuild.ptx import decoded, with_encoded_paths
 from tests.support import drivers, run
@@ -35,7 +35,7 @@ def test_an_instruction_has_the_path_that_the_user_knows(spelling):
 def test_a_path_comes_through_the_assembler_whole(spelling, tmp_path):
     (tmp_path / "k.ptx").write_text(with_encoded_paths(PTX % spelling))
     run([drivers.ptxas(), "-lineinfo", "-arch", "sm_90", "-o", tmp_path / "k.cubin", tmp_path / "k.ptx"])
-    code = disassemble(disassembler(), (tmp_path / "k.cubin").read_bytes()).instructions
+    code = parse(disassemble(disassembler(), (tmp_path / "k.cubin").read_bytes())).instructions
     assert {(decoded(path), line) for one in code for path, line in one.places if line} == {
         (PATHS[spelling], 7)
     }

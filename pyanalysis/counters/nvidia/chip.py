@@ -9,9 +9,9 @@ from functools import cached_property
 from pyanalysis.counters.names import DRAM_READ, L1_SECTORS, SETS, STALL_CYCLES
 from pyanalysis.counters.nvidia import cupti, samples
 from pyanalysis.counters.nvidia.cupti import CharArray, Cupti, CuptiError
-from pyanalysis.counters.nvidia.kept_passes import kept_passes
 from pyanalysis.counters.packing import pack
 from pyanalysis.counters.source import HardwareCounter, PassPlan
+from pyanalysis.device.kept_answers import kept_answers
 from pyanalysis.text import printable
 
 _FEW_COUNTERS = "CUPTI offers no memory counters here. Install the CUPTI of the driver's own CUDA version."
@@ -102,7 +102,8 @@ class Chip:
 
     def plan(self, selection: Sequence[str]) -> PassPlan:
         identity = f"{self.name} {self._cupti.version} ".encode() + bytes(self._availability or b"")
-        with kept_passes(identity) as self._known_passes:
+        # Asking for the passes of one plan takes 0.2 s.
+        with kept_answers("counters", identity, dict[str, int]) as self._known_passes:
             return self._plan(selection)
 
     def _plan(self, selection: Sequence[str]) -> PassPlan:

@@ -115,6 +115,9 @@ _FIELDS: dict[str, dict[str, Any]] = {
     },
     "PCSamplingEnable": _CONTEXT,
     "PCSamplingDisable": _CONTEXT,
+    "PCSamplingStart": _CONTEXT,
+    "PCSamplingStop": _CONTEXT,
+    "PCSamplingGetData": {**_CONTEXT, "pcSamplingData": c_void_p},
     "PCSamplingGetNumStallReasons": {**_CONTEXT, "numStallReasons": POINTER(c_size_t)},
     "PCSamplingGetStallReasons": {
         **_CONTEXT,

@@ -29,7 +29,7 @@ from pyanalysis.text import decode
 from pyanalysis.worker.errors import ReplayFailed
 
 SAMPLING_PERIOD, STALL_REASON, HARDWARE_BUFFER_SIZE, COLLECTION_MODE = 1, 2, 4, 5
-SAMPLING_DATA_BUFFER, WORKER_THREAD_PERIODIC_SLEEP_SPAN = 8, 9
+ENABLE_START_STOP_CONTROL, SAMPLING_DATA_BUFFER, WORKER_THREAD_PERIODIC_SLEEP_SPAN = 6, 8, 9
 CONTINUOUS = 1
 """The other mode, which serialises kernels, adds a millisecond to each launch."""
 STALL_REASON_STRING_SIZE = 128
@@ -68,36 +68,74 @@ DATA = structure(
 class SamplesLost(ReplayFailed):
     """More were taken than CUPTI's buffers hold."""
 
+    def __init__(self, reason: str = "CUPTI lost some of its samples") -> None:
+        super().__init__(reason)
+
+
+Counts = Counter[tuple[str, int, str]]
+"""Samples by function, offset in it, and reason."""
+
+
+class _Records:
+    """Room for CUPTI to hand samples over in."""
+
+    def __init__(self, instructions: int, reasons: int) -> None:
+        self._stalls = np.zeros((instructions, reasons * sizeof(STALL)), np.uint8)
+        self._records = (PC_DATA * instructions)()
+        for record, own in zip(self._records, self._stalls, strict=True):
+            record.size, record.stallReason = sizeof(PC_DATA), own.ctypes.data_as(POINTER(STALL))
+        self.data = DATA(size=sizeof(DATA), collectNumPcs=instructions, pPcData=addressof(self._records))
+
+    def counts(self, reasons: Mapping[int, str]) -> Counts:
+        if self.data.remainingNumPcs or self.data.hardwareBufferFull:
+            raise SamplesLost
+        counts = Counts()
+        for record in self._records[: self.data.totalNumPcs]:
+            name = decode(record.functionName or b"")
+            for stall in record.stallReason[: record.stallReasonCount]:
+                if stall.samples and stall.pcSamplingStallReasonIndex in reasons:
+                    counts[name, record.pcOffset, reasons[stall.pcSamplingStallReasonIndex]] += stall.samples
+        return counts
+
 
 class PcSampler:
     def __init__(self, context: int) -> None:
         self._context = context
-        self.counts: Counter[tuple[str, int, str]] = Counter()
-        """By function, offset in it, and reason."""
+        self._reasons: dict[int, str] = {}
+        self._max_instructions = 0
+        self._ranges: set[int] = set()
 
     def _call(self, function: str, **fields: object) -> Any:
         with explained():
-            return cupti.load(driver.major_version())(f"PCSampling{function}", ctx=self._context, **fields)
+            try:
+                return cupti.load(driver.major_version())(
+                    f"PCSampling{function}", ctx=self._context, **fields
+                )
+            except cupti.CuptiError as error:
+                # The other way of saying that the hardware's buffer overflowed.
+                if error.status == "OUT_OF_MEMORY" and function in ("Stop", "GetData"):
+                    raise SamplesLost from None
+                raise
 
     @contextmanager
-    def sampling(self, log2_cycles: int, max_instructions: int) -> Iterator[None]:
-        """Samples the modules that the block loads. CUPTI hands over the samples when it is disabled."""
+    def enabled(self, log2_cycles: int, max_instructions: int) -> Iterator[None]:
+        """The block may use `sampling` on modules that it loads. Its counts hold only if it ends in order.
+
+        On an H100 this takes 0.13 s, and so does a change of the period.
+        """
         self._call("Enable")
         try:
-            reasons = self._stall_reasons()
-            stalls = np.zeros((max_instructions, len(reasons) * sizeof(STALL)), np.uint8)
-            records = (PC_DATA * max_instructions)()
-            for record, own in zip(records, stalls, strict=True):
-                record.size, record.stallReason = sizeof(PC_DATA), own.ctypes.data_as(POINTER(STALL))
-            data = DATA(size=sizeof(DATA), collectNumPcs=max_instructions, pPcData=addressof(records))
-            indices = (c_uint32 * len(reasons))(*reasons)
+            self._reasons, self._max_instructions = self._stall_reasons(), max_instructions
+            late = _Records(max_instructions, len(self._reasons))
+            indices = (c_uint32 * len(self._reasons))(*self._reasons)
             self._configure(
                 {
                     SAMPLING_PERIOD: (log2_cycles,),
                     STALL_REASON: (len(indices), addressof(indices)),
                     HARDWARE_BUFFER_SIZE: (_HARDWARE_BUFFER_BYTES,),
                     COLLECTION_MODE: (CONTINUOUS,),
-                    SAMPLING_DATA_BUFFER: (addressof(data),),
+                    ENABLE_START_STOP_CONTROL: (True,),
+                    SAMPLING_DATA_BUFFER: (addressof(late.data),),
                     WORKER_THREAD_PERIODIC_SLEEP_SPAN: (_SLEEP_MS,),
                 }
             )
@@ -108,15 +146,23 @@ class PcSampler:
                 self._call("Disable")
             raise
         self._call("Disable")
-        if data.remainingNumPcs or data.hardwareBufferFull:
-            raise SamplesLost("CUPTI lost some of its samples")
-        for record in records[: data.totalNumPcs]:
-            name = decode(record.functionName or b"")
-            for stall in record.stallReason[: record.stallReasonCount]:
-                if stall.samples and stall.pcSamplingStallReasonIndex in reasons:
-                    self.counts[name, record.pcOffset, reasons[stall.pcSamplingStallReasonIndex]] += (
-                        stall.samples
-                    )
+        if late.counts(self._reasons):
+            raise SamplesLost
+
+    @contextmanager
+    def sampling(self) -> Iterator[Counts]:
+        """Gives the counts of what the block launches and waits for, which are filled in when it ends."""
+        counts = Counts()
+        self._call("Start")
+        yield counts
+        self._call("Stop")
+        records = _Records(self._max_instructions, len(self._reasons))
+        self._call("GetData", pcSamplingData=addressof(records.data))
+        counts += records.counts(self._reasons)
+        # Samples that came late would count for the next launch.
+        if counts and records.data.rangeId in self._ranges:
+            raise SamplesLost
+        self._ranges.update([records.data.rangeId] if counts else [])
 
     def _configure(self, settings: Mapping[int, tuple[int, ...]]) -> None:
         given = (ATTRIBUTE * len(settings))(*((key, 0, value) for key, value in settings.items()))

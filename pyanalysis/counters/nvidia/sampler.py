@@ -1,6 +1,7 @@
 """CUPTI's PM sampling as a counter source. It sees the whole GPU, whichever API launched the work."""
 
 import ctypes
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
@@ -10,7 +11,7 @@ from pyanalysis.counters.nvidia import cupti, samples
 from pyanalysis.counters.nvidia.chip import Chip
 from pyanalysis.counters.nvidia.cupti import CharArray
 from pyanalysis.counters.nvidia.refusals import explained
-from pyanalysis.counters.nvidia.session import Session
+from pyanalysis.counters.nvidia.session import Overhang, Session
 from pyanalysis.counters.source import CountersUnavailable, HardwareCounter, PassPlan
 from pyanalysis.cuda import driver
 
@@ -40,6 +41,8 @@ class PmSampler:
             self.chip: str = self._cupti("DeviceGetChipName", deviceIndex=self._index).pChipName.decode()
             self._chip = Chip(self._cupti, self.chip, self._availability())
         self._plans: dict[tuple[str, ...], PassPlan] = {}
+        # Rounding to whole samples hides a short overhang at a long interval.
+        self._overhangs = defaultdict[int, Overhang](Overhang)
 
     def _availability(self) -> CharArray:
         query = "PmSamplingGetCounterAvailability"
@@ -72,7 +75,7 @@ class PmSampler:
         with explained(), self._chip.host() as host, self._enabled() as sampler:
             image = self._chip.configuration(host, samples.with_dependencies(counters))
             self._configure(sampler, image, interval_ns, expected_ns)
-            yield Session(self._cupti, host, sampler, counters, interval_ns)
+            yield Session(self._cupti, host, sampler, counters, interval_ns, self._overhangs[interval_ns])
 
     @contextmanager
     def _enabled(self) -> Iterator[int]:

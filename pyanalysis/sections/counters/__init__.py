@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pyanalysis.sections.counters import analysis, figures, tables
 from pyanalysis.sections.section import Collected, Section
 
 if TYPE_CHECKING:
+    from pyanalysis.device.batch import LaunchBatch
     from pyanalysis.device.launch import Launch
-    from pyanalysis.device.request import Request
 
 
 def _collect(launch: Launch) -> Collected:
@@ -19,10 +19,10 @@ def _collect(launch: Launch) -> Collected:
     return collect(launch)
 
 
-def _collect_together(requests: Sequence[Request]) -> Iterator[tuple[Launch, Collected]]:
+def _collect_together(batch: LaunchBatch) -> Iterator[tuple[Launch, Collected]]:
     from pyanalysis.sections.counters.collect.together import collect_together
 
-    return collect_together(requests)
+    return collect_together(batch)
 
 
 SECTION = Section(

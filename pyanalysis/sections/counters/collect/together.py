@@ -2,39 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
-import pyopencl as cl
-
 from pyanalysis.counters.cache import CacheFlusher, flusher_for
 from pyanalysis.counters.source import CounterReading, CounterSource, CountersUnavailable
 from pyanalysis.counters.vendors import source_for, words_of
-from pyanalysis.device import devices
-from pyanalysis.device.launch import Launch, forget_launches, new_launch
-from pyanalysis.device.request import Request
+from pyanalysis.device.batch import LaunchBatch
+from pyanalysis.device.launch import Launch
 from pyanalysis.sections.counters import collect
 from pyanalysis.sections.section import Collected
 from pyanalysis.trace.results import KernelRun
 from pyanalysis.worker import heartbeat
-from pyanalysis.worker.errors import ReplaySkipped
 
-_MEMORY_PART = 8
-"""One part in so many of the device's memory, for all the launches.
-
-Each may need as much again for its backup.
-"""
 _TIME_FACTOR = 16
 """A set-up suits launches up to so many times as long as the one that it is made for."""
 _SHORT_NS = 64_000
 """Shorter launches all get the same set-up."""
 
 
-def collect_together(requests: Sequence[Request]) -> Iterator[tuple[Launch, Collected]]:
-    """It leaves out those that it has no room for, and all if there are no counters."""
-    device = _device_of(requests[0])
+def collect_together(batch: LaunchBatch) -> Iterator[tuple[Launch, Collected]]:
+    """It gives nothing if there are no counters."""
     try:
-        source = source_for(device)
-        passes = source.plan(words_of(requests[0].settings.counters)).passes
+        source = source_for(batch.device)
+        passes = source.plan(words_of(batch.settings.counters)).passes
         timed = sorted(
-            ((max(collect.expected_time(one), _SHORT_NS), one) for one in _loaded(requests, device)),
+            ((max(collect.expected_time(one), _SHORT_NS), one) for one in batch.launches),
             key=lambda pair: pair[0],
         )
         while timed:
@@ -48,24 +38,6 @@ def collect_together(requests: Sequence[Request]) -> Iterator[tuple[Launch, Coll
                 yield launch, collect.collect(launch, done)
     except CountersUnavailable:
         return
-
-
-def _device_of(request: Request) -> cl.Device:
-    return devices.choose(request.settings.device, request.load().kernel.device)
-
-
-def _loaded(requests: Sequence[Request], device: cl.Device) -> Iterator[Launch]:
-    forget_launches()
-    room_bytes = device.global_mem_size // _MEMORY_PART
-    for request in requests:
-        if _device_of(request) == device and (size_bytes := request.load().reach_bytes) <= room_bytes:
-            try:
-                launch = new_launch(request)
-                launch.warm_up()
-            except ReplaySkipped:
-                continue
-            room_bytes -= size_bytes
-            yield launch
 
 
 def _clean_readings(

@@ -8,9 +8,12 @@ from typing import cast
 
 import pyopencl as cl
 
+from pyanalysis.device.kept_answers import kept_answers
 from pyanalysis.opencl import build_options
 from pyanalysis.opencl.program import Program, built
 from pyanalysis.profile.occupancy import Resources
+
+_HEADING = "Compiling entry function"
 
 
 def read(program: Program, ptx: bytes, name: str, device: cl.Device) -> Resources:
@@ -23,10 +26,20 @@ def read(program: Program, ptx: bytes, name: str, device: cl.Device) -> Resource
 
 @lru_cache(maxsize=4)
 def _verbose_log(context: cl.Context, device: cl.Device, ptx: bytes, options: tuple[str, ...]) -> str:
+    """Assembling a large program takes half a second, which the driver's own cache cannot save."""
+    identity = f"{device.name} {device.driver_version} ".encode() + ptx
+    with kept_answers("assembler", identity, dict[str, str]) as logs:
+        words = " ".join([*options, "-cl-nv-verbose"])
+        if words not in logs and _HEADING in (log := _assembled(context, device, ptx, words)):
+            logs[words] = log
+        return logs.get(words, "")
+
+
+def _assembled(context: cl.Context, device: cl.Device, ptx: bytes, options: str) -> str:
     # The log is empty when the driver's cache has seen the text before.
     unseen = ptx + f"\n// {secrets.token_hex(8)}\n\0".encode()
     try:
-        again = built(Program(context, [device], [unseen]), " ".join([*options, "-cl-nv-verbose"]))
+        again = built(Program(context, [device], [unseen]), options)
         return str(again.get_build_info(device, cl.program_build_info.LOG))
     except cl.Error:
         return ""
@@ -34,9 +47,8 @@ def _verbose_log(context: cl.Context, device: cl.Device, ptx: bytes, options: tu
 
 def parse_log(log: str, name: str) -> Resources | None:
     """One kernel's figures from ptxas's verbose output; None if they are not there."""
-    heading = "Compiling entry function"
     entry = re.search(
-        rf"{heading} '{re.escape(name)}' for '(sm_\d+)\w*'(.*?)(?={heading}|\Z)",
+        rf"{_HEADING} '{re.escape(name)}' for '(sm_\d+)\w*'(.*?)(?={_HEADING}|\Z)",
         log,
         re.DOTALL,
     )
