@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pyanalysis.device.group_sample import GroupSample, Portion
-from pyanalysis.device.request import Subject
+from pyanalysis.device.request import SimulationPlan
 
 if TYPE_CHECKING:
     from pyanalysis.device.simulation import Simulation
@@ -24,32 +24,34 @@ class Legend:
     files: dict[str, bytes]
 
 
-_latest: dict[Subject, Simulation] = {}
+_latest: dict[SimulationPlan, Simulation] = {}
 
 
 def load() -> None:
     import pyanalysis.device.simulation  # noqa: F401
 
 
-def _simulation(subject: Subject) -> Simulation:
+def _simulation(plan: SimulationPlan) -> Simulation:
     from pyanalysis.device.simulation import Simulation
 
-    if subject not in _latest:
+    if plan not in _latest:
         _latest.clear()
-        _latest[subject] = Simulation(subject)
-    return _latest[subject]
+        _latest[plan] = Simulation(plan)
+    return _latest[plan]
 
 
-def prepare(subject: Subject) -> Legend:
-    built = _simulation(subject)
+def prepare(plan: SimulationPlan) -> Legend:
+    built = _simulation(plan)
     return Legend(
         built.sample, built.portions(), built.argument_names(), built.memory_numbers(), built.rebuilt.files
     )
 
 
-def simulate(subject: Subject, portion: Portion, limit_s: float, null_arguments: Sequence[int] = ()) -> float:
-    return _simulation(subject).simulate(portion, limit_s, null_arguments)
+def simulate(
+    plan: SimulationPlan, portion: Portion, limit_s: float, null_arguments: Sequence[int] = ()
+) -> float:
+    return _simulation(plan).simulate(portion, limit_s, null_arguments)
 
 
-def depends_on(subject: Subject, memories: Collection[int], portion: Portion, limit_s: float) -> bool:
-    return _simulation(subject).depends_on(memories, portion, limit_s)
+def depends_on(plan: SimulationPlan, memories: Collection[int], portion: Portion, limit_s: float) -> bool:
+    return _simulation(plan).depends_on(memories, portion, limit_s)

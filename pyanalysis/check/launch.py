@@ -15,7 +15,7 @@ from pyanalysis.check.jobs import Legend
 from pyanalysis.check.messages import FATAL, Message, messages
 from pyanalysis.check.results import Coverage, Fault
 from pyanalysis.device.group_sample import FEW_GROUPS, Portion
-from pyanalysis.device.request import Request, Subject, copies_of
+from pyanalysis.device.request import Request, SimulationPlan, copies_of
 from pyanalysis.text import size, sizes
 from pyanalysis.trace.checkpoints import Checkpoint, Memory
 from pyanalysis.worker.client import Worker
@@ -62,10 +62,10 @@ class _Unsupported(ReplayFailed):
 
 
 class _Series:
-    """The runs of one `Subject`, and what they have shown."""
+    """The runs of one `SimulationPlan`, and what they have shown."""
 
-    def __init__(self, worker: Worker, checkpoint: Checkpoint, subject: Subject) -> None:
-        self._worker, self._checkpoint, self._subject = worker, checkpoint, subject
+    def __init__(self, worker: Worker, checkpoint: Checkpoint, plan: SimulationPlan) -> None:
+        self._worker, self._checkpoint, self._plan = worker, checkpoint, plan
         self._log: list[Message] = []
         self._portions: list[Portion] = []
         self._runs: list[tuple[int, float]] = []
@@ -77,7 +77,7 @@ class _Series:
 
     def run(self, allowance: Allowance, unwritten: Sequence[int] = ()) -> None:
         try:
-            self.legend = legend = self._call(jobs.prepare, self._subject)
+            self.legend = legend = self._call(jobs.prepare, self._plan)
             self._portions = legend.portions
             if unwritten:
                 # This takes more runs of one portion, so it comes while they are short.
@@ -136,7 +136,7 @@ class _Series:
                 "its first work-items did not end in time; raise --time, or record a smaller problem"
             )
         if "bad_alloc" in str(failure):
-            limit = size(self._subject.max_bytes)
+            limit = size(self._plan.max_bytes)
             raise ReplayFailed(
                 f"Oclgrind needs more than the {limit} that it may have; record a smaller problem"
             )
@@ -148,7 +148,7 @@ class _Series:
 
     def _simulate(self, portion: Portion, legend: Legend, allowance: Allowance) -> None:
         try:
-            seconds = self._call(jobs.simulate, self._subject, portion, allowance.limit_s)
+            seconds = self._call(jobs.simulate, self._plan, portion, allowance.limit_s)
         finally:
             # One by one, so that those before a cut are kept.
             for fault in faults_of(self._until_past_a_cut(legend), self._checkpoint, legend, portion):
@@ -158,7 +158,7 @@ class _Series:
 
     def _until_past_a_cut(self, legend: Legend) -> Iterator[Message]:
         """A read there gives no recorded value, so nothing that follows from it can be believed."""
-        cut = dict(self._subject.cut_sizes)
+        cut = dict(self._plan.cut_sizes)
         for message in self._log:
             is_overrun = (message.kind, message.space) == ("out-of-bounds", "global")
             if is_overrun and legend.memory_numbers.get(message.number) in cut:
@@ -172,8 +172,8 @@ class _Series:
         self, unwritten: Sequence[int], legend: Legend, allowance: Allowance
     ) -> Iterator[Fault]:
         """What they hold matters only if the output changes with it."""
-        subject, portion = self._subject, self.done
-        if not self._call(jobs.depends_on, subject, unwritten, portion, allowance.limit_s):
+        plan, portion = self._plan, self.done
+        if not self._call(jobs.depends_on, plan, unwritten, portion, allowance.limit_s):
             return
         for memory in unwritten:
             users = [one for one in self._checkpoint.arguments if one.memory == memory]
@@ -181,12 +181,12 @@ class _Series:
             if len({one.offset for one in users}) > 1:
                 continue
             if len(unwritten) > 1:
-                self._call(jobs.simulate, subject, portion, allowance.limit_s)
-                if not self._call(jobs.depends_on, subject, [memory], portion, allowance.limit_s):
+                self._call(jobs.simulate, plan, portion, allowance.limit_s)
+                if not self._call(jobs.depends_on, plan, [memory], portion, allowance.limit_s):
                     continue
             # With NULL for an argument, Oclgrind reports each access through it, in order.
             with suppress(ReplayFailed):
-                self._call(jobs.simulate, subject, portion, allowance.limit_s, [one.index for one in users])
+                self._call(jobs.simulate, plan, portion, allowance.limit_s, [one.index for one in users])
             if read := first_early_read(self._log):
                 argument = replace(users[0], offset=0)
                 yield fault_of(replace(read, kind="uninitialised-read"), argument, legend, portion)
@@ -194,7 +194,7 @@ class _Series:
     @property
     def reason(self) -> str | None:
         """It is no fault to run out of time, or to reach a cut, once something has been checked."""
-        is_usual = isinstance(self.stopped_by, _OutOfTime) or self._subject.cut_sizes
+        is_usual = isinstance(self.stopped_by, _OutOfTime) or self._plan.cut_sizes
         return None if self.stopped_by is None or (is_usual and self.done.items) else str(self.stopped_by)
 
 
@@ -203,14 +203,14 @@ def check_launch(
 ) -> tuple[Coverage, list[Fault]]:
     """Where the race detector cannot watch all the memory, a second series gives it the leading groups."""
     cut = _cut_sizes(checkpoint)
-    subject = Subject(request, allowance.max_groups, MAX_BYTES, finds_races=cut == {})
-    whole = races = _Series(worker, checkpoint, subject)
+    plan = SimulationPlan(request, allowance.max_groups, MAX_BYTES, finds_races=cut == {})
+    whole = races = _Series(worker, checkpoint, plan)
     whole.run(allowance.part(0.5) if cut else allowance, unwritten)
     faults, reason = list(whole.faults), whole.reason
     if whole.legend is None:
         return Coverage(reason=reason), faults
     if cut and whole.done.items:
-        races = _Series(worker, checkpoint, replace(subject, finds_races=True, cut_sizes=tuple(cut.items())))
+        races = _Series(worker, checkpoint, replace(plan, finds_races=True, cut_sizes=tuple(cut.items())))
         if time.monotonic() < allowance.deadline_s:
             races.run(allowance)
         else:

@@ -7,10 +7,9 @@ from typing import Any
 
 import pyopencl as cl
 
-from pyanalysis.opencl.queries import raw_device_info
+from pyanalysis.opencl import queries
 from pyanalysis.worker.errors import ReplayFailed
 
-_DEVICE_UUID_KHR, _UUID_BYTES = 0x106A, 16
 _L2_CACHE_SIZE = 38
 
 
@@ -74,17 +73,17 @@ def l2_bytes(gpu: int) -> int:
     return size.value
 
 
-def _uuid(gpu: int) -> bytes:
-    uuid = ctypes.create_string_buffer(_UUID_BYTES)
+def _uuid(gpu: int) -> str:
+    uuid = ctypes.create_string_buffer(queries.UUID_BYTES)
     call("cuDeviceGetUuid_v2", uuid, gpu)
-    return uuid.raw
+    return uuid.raw.hex()
 
 
 def ordinal(device: cl.Device) -> int:
     """CUDA's number for an OpenCL device. The two may list GPUs in different orders."""
     gpus = c_int()
     call("cuDeviceGetCount", byref(gpus))
-    wanted = raw_device_info(device, _DEVICE_UUID_KHR, _UUID_BYTES)
+    wanted = queries.uuid(device)
     for gpu in range(gpus.value):
         if _uuid(gpu) == wanted if wanted else gpus.value == 1:
             return gpu

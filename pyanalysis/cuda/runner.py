@@ -17,6 +17,7 @@ from pyanalysis.device.restored import Outcome, RestoredCheckpoint
 from pyanalysis.opencl import nvidia
 from pyanalysis.ptx.for_cuda import RANGE_SETTINGS, SETTINGS, CudaKernel, ImageHandle
 from pyanalysis.rebuild.ptx import kernel_ptx, with_encoded_paths, with_paths_on_disk
+from pyanalysis.rounding import round_up
 from pyanalysis.trace.checkpoints import Argument, Image, Memory
 from pyanalysis.worker import heartbeat
 from pyanalysis.worker.errors import ReplayFailed, ReplaySkipped
@@ -157,7 +158,7 @@ class CudaRunner(RestoredCheckpoint):
         """Images, samplers and NULL buffers all get 0."""
         word = 0
         if argument.index in self._kernel.local_arguments:
-            word = -(-self._local_bytes // _LOCAL_ALIGNMENT_BYTES) * _LOCAL_ALIGNMENT_BYTES
+            word = round_up(self._local_bytes, _LOCAL_ALIGNMENT_BYTES)
             self._local_bytes = word + argument.size_bytes
         elif argument.memory is not None:
             word = self.memories[argument.memory].view(argument)

@@ -78,7 +78,7 @@ def _checkpoints_of(process: Path) -> dict[int, checkpoints.Checkpoint]:
 
 
 @dataclass(frozen=True)
-class Subject:
+class SimulationPlan:
     """A checkpoint, and how Oclgrind is to simulate it."""
 
     request: Request

@@ -14,7 +14,7 @@ from pyanalysis.device import devices
 from pyanalysis.device.group_sample import GroupSample, Portion, any_local_size
 from pyanalysis.device.local_size import required_size
 from pyanalysis.device.memory import Bytes
-from pyanalysis.device.request import Subject, copies_of
+from pyanalysis.device.request import SimulationPlan, copies_of
 from pyanalysis.device.runner import Runner
 from pyanalysis.device.uncaptured_state import keeps_state, refuse_stored_pointers
 from pyanalysis.opencl import build_options
@@ -39,19 +39,19 @@ _POINTER_BYTES = 8
 class Simulation(Runner):
     _pads_buffers = False
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, plan: SimulationPlan) -> None:
         heartbeat.stage("setting it up")
-        self._subject = subject
-        self._recorded = recorded = subject.request.load()
+        self._plan = plan
+        self._recorded = recorded = plan.request.load()
         recorded.verify_memories()
         refuse_stored_pointers(recorded)
         if recorded.kernel.build is None:
             raise ReplaySkipped("the trace does not say how its program was built")
-        os.environ["OCLGRIND_DATA_RACES"] = str(int(subject.finds_races))
+        os.environ["OCLGRIND_DATA_RACES"] = str(int(plan.finds_races))
         shape = replace(recorded.shape, global_offset=())
-        checkpoint = replace(_cut(recorded, dict(subject.cut_sizes)), shape=shape)
-        _limit_memory(subject.max_bytes + sum(one.size_bytes * copies_of(one) for one in checkpoint.memories))
-        super().__init__(subject.request, checkpoint, devices.named("Oclgrind"))
+        checkpoint = replace(_cut(recorded, dict(plan.cut_sizes)), shape=shape)
+        _limit_memory(plan.max_bytes + sum(one.size_bytes * copies_of(one) for one in checkpoint.memories))
+        super().__init__(plan.request, checkpoint, devices.named("Oclgrind"))
         self._time_limit_s = 0.0
         self._usual: dict[int, tuple[str | None, ...]] = {}
         self.rebuilt = Rebuilt(recorded, recorded.kernel.build, self.queue, Edit(), same_device=False)
@@ -72,7 +72,7 @@ class Simulation(Runner):
     def _build(self, local_size: Size) -> None:
         heartbeat.stage("the build")
         self.sample = GroupSample.of(
-            self._recorded.shape, local_size, self._subject.max_groups, leading=bool(self._subject.cut_sizes)
+            self._recorded.shape, local_size, self._plan.max_groups, leading=bool(self._plan.cut_sizes)
         )
         if not self.sample.groups:
             raise ReplaySkipped("its range holds no whole work-group")

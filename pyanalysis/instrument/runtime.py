@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from pyanalysis.instrument.rewriter.plan import Plan
+from pyanalysis.rounding import round_up
 
 STRIPES = 16
 """Work-groups add to different copies of the counters, so that fewer wait for one another."""
@@ -21,7 +22,7 @@ _MAX_GROUP_COUNTER_BYTES = 1 << 19
 
 def stripe_length(plan: Plan) -> int:
     """Counters in one copy, padded to whole cache lines."""
-    return -(-plan.counters // 16) * 16
+    return round_up(plan.counters, 16)
 
 
 def prelude(plan: Plan, group_items: int) -> bytes:

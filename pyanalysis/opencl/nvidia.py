@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from pyanalysis.rounding import round_up
+
 if TYPE_CHECKING:
     import pyopencl as cl
 
@@ -17,7 +19,7 @@ def drives(device: "cl.Device") -> bool:
 
 def max_registers(group_items: int) -> int:
     """The most registers with which a kernel still launches in work-groups of that size."""
-    items = -(-group_items // _ALLOCATED_ITEMS) * _ALLOCATED_ITEMS
+    items = round_up(group_items, _ALLOCATED_ITEMS)
     return _GROUP_REGISTERS // items // _ALLOCATED_REGISTERS * _ALLOCATED_REGISTERS
 
 

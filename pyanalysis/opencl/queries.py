@@ -14,7 +14,7 @@ from pyanalysis.opencl.constants import families
 from pyanalysis.opencl.functions import core
 
 _NAMES = families()["name"]
-_UUID_BYTES = 16
+UUID_BYTES = 16
 _NVIDIA_BUS, _NVIDIA_SLOT, _NVIDIA_DOMAIN = 0x4008, 0x4009, 0x400A
 _AMD_PCI_EXPRESS = 1
 _INTEL_REGISTER_COUNT = 0x425B
@@ -51,7 +51,7 @@ def _device_info(device: cl.Device, extension: str, parameter: int, layout: str)
 
 def uuid(device: cl.Device) -> str | None:
     """As the `devices` table has it."""
-    found = _device_info(device, "cl_khr_device_uuid", _NAMES["CL_DEVICE_UUID_KHR"], f"{_UUID_BYTES}s")
+    found = _device_info(device, "cl_khr_device_uuid", _NAMES["CL_DEVICE_UUID_KHR"], f"{UUID_BYTES}s")
     return bytes(found[0]).hex() if found else None
 
 

@@ -73,7 +73,7 @@ def run_passes(
         collected[section.name] = result
         if section.name == TIMING and result.status == "not-repeatable":
             # With every core busy, one thread may have run all the work-groups, which hides a race.
-            ahead = {key: one for key, one in ahead.items() if one.status == result.status}
+            ahead = {key: one for key, one in ahead.items() if one.status not in ("identical", "differs")}
         if section.name == TIMING and result.status in ("failed", "skipped"):
             if result.status == "failed" and where.same_device and (cause := checkpoint.host_interference):
                 collected[TIMING] = Collected(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
+from pyanalysis.rounding import round_up
 from pyanalysis.trace.launches import Size
 
 
@@ -67,7 +68,5 @@ class RoundedUp:
     size: Size
 
     def applied(self, old: Geometry) -> Geometry:
-        grown = tuple(
-            -(-items // size) * size for items, size in zip(old.global_size, self.size, strict=True)
-        )
+        grown = tuple(round_up(items, size) for items, size in zip(old.global_size, self.size, strict=True))
         return replace(old, global_size=grown, local_size=self.size)

@@ -41,6 +41,34 @@ def test_every_kind_of_argument_and_range_gives_the_same_output_with_probes_and_
     assert all(one["instructions_by_line"] and one["time_by_line"] for one in found)
 
 
+def test_launches_of_one_kernel_that_are_sampled_together_keep_their_own_samples(tmp_path):
+    host = """
+    program = build("kernel void either(global float *a, int first) { float x = a[get_global_id(0)];\\n"
+                    "if (first) for (int k = 0; k < 2000; k++) x = x * x + 0.25f;\\n"
+                    "else for (int k = 0; k < 2000; k++) x = x * 0.5f + 1.0f;\\n"
+                    "a[get_global_id(0)] = x; }")
+    for first in (1, 0, 1):
+        launch(program, "either", (1 << 20,), (256,), buffer(np.zeros(1 << 20, np.float32)), np.int32(first))
+    """
+    record(tmp_path / "trace", script(host), "--checkpoint", "--launch-count", "3")
+    found = sorted(
+        profiles(tmp_path / "trace", "timing,counters,samples"), key=lambda one: one["launch_index"]
+    )
+    tops = [profile["time_by_line"][0] for profile in found]
+    assert [one["line"] for one in tops] == [2, 3, 2]
+    assert all(one["fraction"] > 0.85 for one in tops), tops
+
+
+def test_registers_are_the_same_from_the_kept_log_of_the_assembler(from_binary, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (first,) = profiles(from_binary, "occupancy")
+    (kept,) = tmp_path.glob("cache/clprof/assembler/*")
+    written = kept.stat().st_ino
+    (again,) = profiles(from_binary, "occupancy")
+    assert again["resources"]["registers"] == first["resources"]["registers"] > 0
+    assert kept.stat().st_ino == written
+
+
 @pytest.fixture
 def from_binary(tmp_path, device):
     import pyopencl as cl

@@ -90,3 +90,17 @@ def test_a_race_that_a_busy_machine_hid_from_a_helper_is_looked_at_again(recorde
     monkeypatch.setattr(passes, "run_pass", lambda *_, **__: Collected(status="not-repeatable"))
     replayed = replay_trace(pyanalysis.open(shutil.copytree(recorded, tmp_path / "trace")), SETTINGS)
     assert [one.statuses["accesses"].status for one in replayed] == ["not-repeatable"] * 3
+
+
+def test_the_caller_gets_time_of_its_own_only_while_nothing_is_timed(recorded, tmp_path, monkeypatch):
+    real_begin, begun, during = Worker.begin, [], []
+
+    def begin(worker, job, *arguments):
+        begun.append(arguments[1] if job is jobs.collect else job.__name__)
+        return real_begin(worker, job, *arguments)
+
+    monkeypatch.setattr(Worker, "begin", begin)
+    monkeypatch.setattr(ahead, "_SLOW_S", float("inf"))
+    trace = pyanalysis.open(shutil.copytree(recorded, tmp_path / "trace"))
+    replay_trace(trace, SETTINGS, meanwhile=lambda: during.append(begun[-1]))
+    assert during == ["open_device", "accesses", "accesses", "accesses"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pyanalysis.architectures.architecture import Architecture, ComputeUnit
 from pyanalysis.profile.occupancy import Advice, Curve, Occupancy, Step
+from pyanalysis.rounding import round_up
 from pyanalysis.sections.occupancy.theoretical import (
     LOCAL_MEMORY,
     REGISTERS,
@@ -16,7 +17,6 @@ from pyanalysis.sections.occupancy.theoretical import (
     group_limits,
     occupancy,
     resident_waves,
-    round_up,
     waves_per_group,
 )
 from pyanalysis.text import count, percent

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.time_spent import cpu_samples, headroom
-from pyanalysis.sections.occupancy.tail_effect import WORTH_SAYING
-from pyanalysis.sections.occupancy.theoretical import LOCAL_MEMORY, REGISTERS, SCALAR_REGISTERS, round_up
+from pyanalysis.rounding import round_up
+from pyanalysis.sections.occupancy.tail_effect import WORTH_SAYING, last_round_waste
+from pyanalysis.sections.occupancy.theoretical import LOCAL_MEMORY, REGISTERS, SCALAR_REGISTERS
 from pyanalysis.text import count, percent
 
 _ENOUGH_OCCUPANCY = 0.8
@@ -84,9 +85,8 @@ def too_few_work_groups(profile: Profile) -> Iterator[Finding]:
     if rounds.rounds == 1:
         evidence = rounds.message or ""
     else:
-        evidence = (
-            f"The device runs {rounds.capacity:,} work-groups at once, so the last of {rounds.rounds} rounds "
-            f"has only {rounds.last_round_groups:,}, which wastes up to {percent(1 - rounds.efficiency)}."
+        evidence = last_round_waste(
+            rounds.rounds, rounds.last_round_groups, rounds.capacity, rounds.efficiency
         )
     # Smaller groups add no work-items. They only spread the same ones more evenly over the units.
     is_even = rounds.work_groups >= WORTH_SAYING * round_up(rounds.work_groups, rounds.units)

@@ -30,6 +30,13 @@ def tail_effect(
     return _in_rounds(work_groups, units, own.work_groups, arch.unit.name)
 
 
+def last_round_waste(rounds: int, last_groups: int, capacity: int, efficiency: float) -> str:
+    return (
+        f"The last of {rounds} rounds has {count(last_groups, 'work-group')} where {capacity:,} fit, "
+        f"which wastes up to {percent(1 - efficiency)} of the time."
+    )
+
+
 def _in_rounds(work_groups: int, units: int, groups_per_unit: int, unit_name: str) -> TailEffect:
     capacity = units * groups_per_unit
     needed = -(-work_groups // capacity)
@@ -48,9 +55,6 @@ def _in_rounds(work_groups: int, units: int, groups_per_unit: int, unit_name: st
         )
     elif efficiency < WORTH_SAYING:
         loss = "part-filled-last-round"
-        message = (
-            f"The last of {needed} rounds has {count(last, 'work-group')} where {capacity:,} fit, "
-            f"which wastes up to {percent(1 - efficiency)} of the time. "
-            f"Launch a multiple of {capacity:,}, or many more."
-        )
+        waste = last_round_waste(needed, last, capacity, efficiency)
+        message = f"{waste} Launch a multiple of {capacity:,}, or many more."
     return TailEffect(work_groups, units, capacity, needed, last, efficiency, loss, message)

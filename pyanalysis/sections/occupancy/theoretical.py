@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from pyanalysis.architectures.architecture import Architecture, ComputeUnit, LocalMemory
 from pyanalysis.profile.occupancy import Occupancy, Resources
+from pyanalysis.rounding import round_up
 
 REGISTERS = "registers"
 SCALAR_REGISTERS = "scalar-registers"
@@ -24,10 +25,6 @@ class Demand:
     uses_barrier: bool = False
     max_work_group_size: int | None = None
     """The largest that the kernel was built for. No advice goes beyond it."""
-
-
-def round_up(value: int, step: int) -> int:
-    return -(-value // step) * step
 
 
 def usual_work_group_size(arch: Architecture) -> int:

@@ -58,16 +58,18 @@ def _read_one(path: Path) -> Run | None:
     try:
         with folder.own(path).open("rb") as file:
             fields = checked_json.decode(file.read(_MAX_BYTES))
-        numbers = {name: fields.get(name) for name in _BITS}
-        known = ((number, _BITS[name]) for name, number in numbers.items() if number is not None)
-        if not all(type(number) is int and 0 <= number < 1 << bits for number, bits in known):
-            return None
-        cause = fields.get("cause")
-        return Run(
-            [str(word) for word in fields["command"]],
-            cause=Cause(str(cause["code"]), str(cause["message"])) if cause else None,
-            pose=str(fields["pose"]) if fields.get("pose") else None,
-            **numbers,
-        )
-    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+    except (OSError, ValueError, RecursionError):
         return None
+    if not (isinstance(fields, dict) and isinstance(fields.get("command"), list)):
+        return None
+    numbers = {name: fields.get(name) for name in _BITS}
+    known = ((number, _BITS[name]) for name, number in numbers.items() if number is not None)
+    if not all(type(number) is int and 0 <= number < 1 << bits for number, bits in known):
+        return None
+    pose = str(fields["pose"]) if fields.get("pose") else None
+    run = Run([str(word) for word in fields["command"]], pose=pose, **numbers)
+    match fields.get("cause"):
+        case {"code": code, "message": message}:
+            return run._replace(cause=Cause(str(code), str(message)))
+        case other:
+            return None if other else run

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from pyanalysis.errors import UsageError
+from pyanalysis.rounding import round_up
 
 Value = int | float | str
 
@@ -25,7 +26,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Value]] = {
 _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "min": min,
     "max": max,
-    "round_up": lambda value, step: -(-value // step) * step,
+    "round_up": round_up,
 }
 _OF_C = {"&&": " and ", "||": " or ", "!": " not "}
 _NODES = (
