@@ -10,9 +10,8 @@ from typing import Self, cast
 import numpy as np
 
 from pyanalysis.cuda import driver
-from pyanalysis.cuda.memory import CudaBuffer, CudaImage
+from pyanalysis.cuda.memory import CudaBuffer, CudaImage, scratch_for
 from pyanalysis.device.launch import Launch
-from pyanalysis.device.memory import scratch_shape
 from pyanalysis.device.restored import Outcome, RestoredCheckpoint
 from pyanalysis.opencl import nvidia
 from pyanalysis.ptx.for_cuda import RANGE_SETTINGS, SETTINGS, CudaKernel, ImageHandle
@@ -65,7 +64,7 @@ class CudaRunner(RestoredCheckpoint):
                 driver.create("cuModuleGetFunction", module, self.checkpoint.kernel.name.encode())
             )
             self._settings_address = driver.create("cuModuleGetGlobal_v2", None, module, SETTINGS.encode())
-            scratch = np.empty(scratch_shape(self.checkpoint.memories), np.uint8)
+            scratch = scratch_for(self.checkpoint.memories)
             self.memories = {
                 memory.index: self._allocate(memory, scratch) for memory in self.checkpoint.memories
             }

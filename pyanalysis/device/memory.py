@@ -28,7 +28,7 @@ _Result = TypeVar("_Result")
 
 _KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
 _SVM_ALIGNMENT_BYTES = 128
-_MIN_PINNED_BYTES = 1 << 20
+MIN_PINNED_BYTES = 1 << 20
 _MAX_BACKUP_BYTES = 512 << 20
 _MIN_PADDING_BYTES = 1 << 20
 _MAX_PADDING_BYTES = 64 << 20
@@ -381,7 +381,7 @@ def allocate(
     """Each memory, by its index. They hold nothing until their first `restore`."""
     _check_room(queue.device, memories)
     shape = _, piece_bytes = scratch_shape(memories)
-    is_plain = piece_bytes < _MIN_PINNED_BYTES or _is_cpu(queue)
+    is_plain = piece_bytes < MIN_PINNED_BYTES or _is_cpu(queue)
     scratch = np.empty(shape, np.uint8) if is_plain else _pinned(queue, piece_bytes)
 
     def one(memory: Memory) -> DeviceMemory:

@@ -6,7 +6,7 @@ from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -51,6 +51,12 @@ def _tokens(text: str) -> list[_Token]:
             left = starts[line - 1]
             tokens.append(_Token(found[0], line, found.start() - left, found.end() - left))
     return tokens
+
+
+@lru_cache(maxsize=4)
+def _file_tokens(text: bytes) -> list[_Token]:
+    """A large file's take 0.1 s, and each of its kernels asks."""
+    return _tokens(decode(text))
 
 
 def _on_line(tokens: Sequence[_Token], line: int) -> range:
@@ -158,7 +164,7 @@ class Places:
         """The line, the column, and the text if it is all on that line."""
         file, line = self._source.line_places[row]
         if file not in self._tokens:
-            self._tokens[file] = _tokens(decode(b"\n".join(self._lines.get(file, ()))))
+            self._tokens[file] = _file_tokens(b"\n".join(self._lines.get(file, ())))
         written = self._tokens[file]
         expanded, behind = self._alignment(row, written)
         left, right = (len(decode(self._source.text[self._starts[row] : edge])) for edge in (start, end))

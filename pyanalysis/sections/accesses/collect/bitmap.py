@@ -47,9 +47,11 @@ class Bitmap:
         for first in range(0, self._pairs, _PIECE_PAIRS):
             piece = np.empty(2 * min(_PIECE_PAIRS, self._pairs - first), np.uint32)
             cl.enqueue_copy(queue, piece, buffer, src_offset=first * _PAIR_BYTES)
-            totals += count_marks(piece, 0, len(piece) // 2 * _WORD_BITS)
+            bits = len(piece) // 2 * _WORD_BITS
+            totals += (whole := count_marks(piece, 0, bits))
             for index, extent in enumerate(self._extents):
                 start = self.first_bits[index] - first * _WORD_BITS
-                written[index] += count_marks(piece, start, start + extent.size)[1] if extent else 0
+                end = start + (extent.size if extent else 0)
+                written[index] += (whole if start <= 0 and end >= bits else count_marks(piece, start, end))[1]
         by_region = [count if extent else None for count, extent in zip(written, self._extents, strict=True)]
         return Marks(int(totals[0]), int(totals[1]), int(totals[2]), by_region)
