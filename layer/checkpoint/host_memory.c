@@ -1,5 +1,6 @@
 #include "checkpoint/host_memory.h"
 
+#include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,7 @@
 #include "base/compiler.h"
 #include "base/files.h"
 
-enum { KIB = 1024 };
+enum { KIB = 1024, USUAL_STACK_BYTES = 8 * KIB * KIB };
 
 struct cgroup_version {
     /* What precedes the process's path in /proc/self/cgroup. */
@@ -70,22 +71,48 @@ struct room host_mapping_room(void) {
     return room;
 }
 
-/* glibc reserves 64 MiB of addresses for each thread that allocates, and never gives them back. */
+/* glibc reserves 64 MiB of addresses for each thread that allocates, and never gives them back. One arena
+ * makes threads that do little but allocate over ten times slower, which is not worth a trifle. */
 bool host_memory_share_arena(void) {
-    return is_limited(RLIMIT_AS) && !secure_getenv("MALLOC_ARENA_MAX") && mallopt(M_ARENA_MAX, 1);
+    const rlim_t trifle_from_bytes = (rlim_t)16 << 30;
+    const char *tunables = secure_getenv("GLIBC_TUNABLES");
+    bool is_chosen = secure_getenv("MALLOC_ARENA_MAX") || (tunables && strstr(tunables, "malloc.arena_max"));
+    return limit_of(RLIMIT_AS) < trifle_from_bytes && !is_chosen && mallopt(M_ARENA_MAX, 1);
+}
+
+static int add_thread_local_bytes(struct dl_phdr_info *library, size_t size, void *total) {
+    (void)size;
+    for (size_t index = 0; index < library->dlpi_phnum; index++)
+        if (library->dlpi_phdr[index].p_type == PT_TLS)
+            *(size_t *)total += library->dlpi_phdr[index].p_memsz + library->dlpi_phdr[index].p_align;
+    return 0;
 }
 
 /* Linux counts a mapping as a stack only if it can grow down, which those of glibc's threads cannot. */
-void host_memory_exempt_stack(pthread_attr_t *attributes) {
-    size_t bytes = 0;
-    if (!is_limited(RLIMIT_DATA) || pthread_attr_getstacksize(attributes, &bytes))
-        return;
+static char *map_stack(size_t bytes) {
     size_t guard_bytes = (size_t)getpagesize();
     char *guard = mmap(NULL, guard_bytes + bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_GROWSDOWN, -1, 0);
-    if (guard != MAP_FAILED && (mprotect(guard, guard_bytes, PROT_NONE) ||
-                                pthread_attr_setstack(attributes, guard + guard_bytes, bytes)))
-        munmap(guard, guard_bytes + bytes);
+    if (guard == MAP_FAILED)
+        return NULL;
+    if (mprotect(guard, guard_bytes, PROT_NONE) == 0)
+        return guard + guard_bytes;
+    munmap(guard, guard_bytes + bytes);
+    return NULL;
+}
+
+void host_memory_frugal_stack(pthread_attr_t *attributes) {
+    static char *stack;
+    static size_t bytes;
+    if (!stack && (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))) {
+        /* glibc takes a thread's own variables out of its stack. */
+        bytes = USUAL_STACK_BYTES;
+        dl_iterate_phdr(add_thread_local_bytes, &bytes);
+        bytes += -bytes % (size_t)getpagesize();
+        stack = map_stack(bytes);
+    }
+    if (stack)
+        pthread_attr_setstack(attributes, stack, bytes);
 }
 
 static void narrow_by_cgroup(struct room *room, const struct cgroup_version *version, const char *folder) {

@@ -19,9 +19,10 @@ struct room host_mapping_room(void);
  * /proc and /sys. */
 struct room host_memory_room(const char *root);
 
-/* Under `ulimit -v`, keeps the storing thread from taking addresses that the application may need.
+/* Under a tight `ulimit -v`, keeps the storing thread from taking addresses that the application may need.
  * It must come before the driver starts its threads. Returns whether it changed anything. */
 bool host_memory_share_arena(void);
 
-/* Under `ulimit -d`, gives a thread that never ends a stack which that limit does not count. */
-void host_memory_exempt_stack(pthread_attr_t *attributes);
+/* Under those limits, gives the storing thread a stack that `ulimit -d` does not count, and whose size does
+ * not follow `ulimit -s`. A process has one such stack. */
+void host_memory_frugal_stack(pthread_attr_t *attributes);

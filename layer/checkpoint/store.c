@@ -227,7 +227,7 @@ static bool start_thread(void) {
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     pthread_attr_t stack;
     pthread_attr_init(&stack);
-    host_memory_exempt_stack(&stack);
+    host_memory_frugal_stack(&stack);
     pthread_t thread;
     bool started = pthread_create(&thread, &stack, serve, NULL) == 0;
     pthread_attr_destroy(&stack);

@@ -22,6 +22,12 @@ class Analyser:
         self.trace, self._scheduler = trace, scheduler
         self._profiles: dict[object, Profile] = {}
 
+    def renewed(self) -> "Analyser":
+        """Another, if the log may have grown: a child of the application can outlive it."""
+        now = TraceReader(self.trace.path)
+        known = [one.path for one in self.trace.processes if one.complete]
+        return self if known == [one.path for one in now.processes] else Analyser(now, self._scheduler)
+
     @cached_property
     def summaries(self) -> list[ProcessSummary]:
         return summarise_all(self.trace, self._scheduler)

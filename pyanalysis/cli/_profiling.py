@@ -53,6 +53,9 @@ class Profiling:
         if any(self._trace.glob("*/checkpoints*.arrows")):
             worker.start()
         with importing():
+            # cffi would import this at its first use.
+            import cffi.cparser  # noqa: F401
+
             from pyanalysis import progress
             from pyanalysis.cli._replaying import settings
             from pyanalysis.replay.session import replay_trace
@@ -81,15 +84,17 @@ class Profiling:
         """Do what the report will need of the results so far."""
         from pyanalysis.sections.section import Modelling
 
-        _ = self._analyser.overview
-        while self._unanalysed:
-            self._analyser.profile(self._unanalysed.pop(), Modelling())
+        # It must not cost the replay. The report meets the same failure, and tells of it.
+        with contextlib.suppress(Exception):
+            _ = self._analyser.overview
+            while self._unanalysed:
+                self._analyser.profile(self._unanalysed.pop(), Modelling())
 
     def tune(self, seconds: float) -> None:
-        from pyanalysis.cli._tuning import tune_after_run
-
         with only_reported():
             try:
+                from pyanalysis.cli._tuning import tune_after_run
+
                 tune_after_run(self._analyser, seconds)
             except KeyboardInterrupt:
                 command = f"clprof tune {shlex.quote(str(self._trace))}"
@@ -98,4 +103,4 @@ class Profiling:
     def report(self, stream: TextIO, arch: str | None) -> None:
         from pyanalysis.report import model, text
 
-        text.write(model.from_analyser(self._analyser, arch), stream)
+        text.write(model.from_analyser(self._analyser.renewed(), arch), stream)

@@ -5,11 +5,11 @@ The application waits for this module to load, so what needs numpy or pyarrow is
 
 import argparse
 import contextlib
+import errno
 import shlex
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pyanalysis.cli import _options
 from pyanalysis.cli._output import say
@@ -18,8 +18,11 @@ from pyanalysis.record import environment, session, watch
 from pyanalysis.startup import make_libraries_frugal
 from pyanalysis.text import printable
 
-if TYPE_CHECKING:
-    pass
+_OUT_OF_MEMORY = (
+    "the application has ended and its trace is kept, but clprof itself ran out of memory. "
+    "Raise `ulimit -v` or `ulimit -d`, and use `clprof replay` and `clprof report`."
+)
+
 
 _SELECTION = ("kernel", "launch_skip", "launch_count")
 _LAYER_OPTIONS = (*_SELECTION, "checkpoint_budget", "time_every", "max_size", "stacks", "paused")
@@ -121,8 +124,11 @@ def only_reported() -> Iterator[None]:
     """Once the application has run, the exit status is its own, whatever fails here."""
     try:
         yield
-    except (ClprofError, OSError) as error:
-        say(str(error))
+    except (ClprofError, OSError, MemoryError) as error:
+        lacks_memory = isinstance(error, MemoryError) or (
+            isinstance(error, OSError) and error.errno == errno.ENOMEM
+        )
+        say(_OUT_OF_MEMORY if lacks_memory else str(error))
     except Exception:
         import traceback
 

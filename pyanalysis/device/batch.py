@@ -17,9 +17,9 @@ _MEMORY_PART = 8
 Each may need as much again for its backup.
 """
 _COLD_S = 0.6
-"""An early start that takes longer had to compile, and the others' builds are better made in parallel.
+"""After two early starts that took longer, the others' builds are better made in parallel.
 
-One that the driver's cache serves takes up to 0.4 s on an H200, with the making of a context.
+One that the driver's cache serves takes up to 0.4 s on an H200, except the first of a very large program.
 """
 
 
@@ -35,12 +35,13 @@ class LaunchBatch:
     @cached_property
     def launches(self) -> list[Launch]:
         """Those that there is room for, warmed up."""
-        launches = list(self._loaded())
+        launches, slow = list(self._loaded()), 0
         for launch in launches:
             started_s = time.monotonic()
             self._start_early(launch)
             self.started.add(launch)
-            if time.monotonic() - started_s > _COLD_S:
+            slow += time.monotonic() - started_s > _COLD_S
+            if slow > 1:
                 break
         return launches
 

@@ -59,20 +59,38 @@ def test_a_limit_with_room_costs_no_checkpoint(trace):
 
 
 @pytest.mark.parametrize(
-    ("limit", "key", "allowed_bytes"),
+    ("limits", "key", "allowed_bytes"),
     [
-        (f"--as={4 << 30}", "VmSize:", 0),
-        (f"--as={1 << 40}", "VmSize:", 0),
-        (f"--data={4 << 30}", "VmData:", 2 << 20),
+        ([f"--as={4 << 30}"], "VmSize:", 0),
+        ([f"--as={15 << 30}", f"--stack={256 << 20}"], "VmSize:", 0),
+        ([f"--data={4 << 30}"], "VmData:", 2 << 20),
     ],
 )
 def test_under_a_limit_a_stored_checkpoint_leaves_the_application_its_memory(
-    trace, limit, key, allowed_bytes
+    trace, limits, key, allowed_bytes
 ):
-    command = ["prlimit", limit, *case("storing", "mapped_after_waiting", key)]
+    command = ["prlimit", *limits, *case("storing", "mapped_after_waiting", key)]
     run(command)  # The driver's cache is then warm for both.
     alone, recorded = run(command), record(trace, command, "--checkpoint")
     process = Recorded(trace).process
     assert outcomes(process) == ["stored"]
     assert int(recorded.stdout) <= int(alone.stdout) + allowed_bytes
     assert ("shared-arena" in [note["code"] for note in process.rows("notes")]) == (key == "VmSize:")
+
+
+@pytest.mark.parametrize(
+    ("limit_bytes", "variables"),
+    [
+        (64 << 30, []),
+        (8 << 30, ["MALLOC_ARENA_MAX=4"]),
+        (8 << 30, ["GLIBC_TUNABLES=glibc.malloc.arena_max=4"]),
+    ],
+)
+def test_a_generous_limit_or_the_users_own_choice_leaves_the_threads_their_arenas(
+    trace, limit_bytes, variables
+):
+    limited = ["prlimit", f"--as={limit_bytes}", *case("storing", "mapped_after_waiting", "VmSize:")]
+    record(trace, ["env", *variables, *limited], "--checkpoint")
+    process = Recorded(trace).process
+    assert outcomes(process) == ["stored"]
+    assert "shared-arena" not in [note["code"] for note in process.rows("notes")]

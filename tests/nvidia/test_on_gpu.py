@@ -54,9 +54,9 @@ def test_launches_of_one_kernel_that_are_sampled_together_keep_their_own_samples
     found = sorted(
         profiles(tmp_path / "trace", "timing,counters,samples"), key=lambda one: one["launch_index"]
     )
-    tops = [profile["time_by_line"][0] for profile in found]
-    assert [one["line"] for one in tops] == [2, 3, 2]
-    assert all(one["fraction"] > 0.85 for one in tops), tops
+    # On an H100, about half of the samples are of waves that wait to begin, on line 1.
+    busy = [{one["line"] for one in profile["time_by_line"] if one["fraction"] > 0.02} for profile in found]
+    assert [lines & {2, 3} for lines in busy] == [{2}, {3}, {2}]
 
 
 def test_registers_are_the_same_from_the_kept_log_of_the_assembler(from_binary, tmp_path, monkeypatch):

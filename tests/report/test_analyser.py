@@ -1,9 +1,13 @@
 """An analysis that is kept while results come in is the one that a new reader makes."""
 
+import errno
 import io
+import shutil
 
 import pyanalysis
 from pyanalysis.analysis.analyser import Analyser
+from pyanalysis.cli._profiling import Profiling
+from pyanalysis.cli._recording import only_reported
 from pyanalysis.report import json, model
 from pyanalysis.sections.section import Modelling
 from tests.replay.helper import checkpointed, script
@@ -32,3 +36,28 @@ def test_only_a_launch_whose_results_were_replaced_is_analysed_again(tmp_path):
     assert (two.totals, other.totals.bytes_written) == (None, 256)
     for arch in (None, "gfx1030"):
         assert as_json(model.from_analyser(analyser, arch)) == as_json(pyanalysis.analyse(trace, arch=arch))
+
+
+def test_a_process_that_came_later_is_read_too(tmp_path):
+    for name in ("trace", "later"):
+        checkpointed(tmp_path / name, script(HOST))
+    analyser = Analyser(pyanalysis.open(tmp_path / "trace"))
+    assert (len(analyser.summaries), analyser.renewed()) == (1, analyser)
+    (later,) = pyanalysis.open(tmp_path / "later").processes
+    shutil.copytree(later.path, tmp_path / "trace" / later.path.name)
+    assert len(analyser.renewed().summaries) == 2
+
+
+def test_an_analysis_that_runs_out_of_memory_costs_no_replay_and_says_so(tmp_path, monkeypatch, capfd):
+    def fails(*_):
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    checkpointed(trace := tmp_path / "trace", script(HOST))
+    profiling = Profiling(trace)
+    with monkeypatch.context() as patch:
+        patch.setattr("pyanalysis.analysis.analyser.summarise_all", fails)
+        with only_reported(), profiling.replayed() as is_whole:
+            profiling.report(io.StringIO(), None)
+    assert is_whole
+    assert "clprof itself ran out of memory" in capfd.readouterr().err
+    assert [one.replay.status for one in pyanalysis.analyse(trace).profiles] == ["identical"] * 2

@@ -103,6 +103,7 @@ class PcSampler:
         self._context = context
         self._reasons: dict[int, str] = {}
         self._max_instructions = 0
+        self._given: list[Counts] = []
         self._ranges: set[int] = set()
 
     def _call(self, function: str, **fields: object) -> Any:
@@ -119,7 +120,7 @@ class PcSampler:
 
     @contextmanager
     def enabled(self, log2_cycles: int, max_instructions: int) -> Iterator[None]:
-        """The block may use `sampling` on modules that it loads. Its counts hold only if it ends in order.
+        """The block may use `sampling` on modules that it loads. The counts are final once it ends in order.
 
         On an H100 this takes 0.13 s, and so does a change of the period.
         """
@@ -146,13 +147,16 @@ class PcSampler:
                 self._call("Disable")
             raise
         self._call("Disable")
-        if late.counts(self._reasons):
-            raise SamplesLost
+        if left := late.counts(self._reasons):
+            # Only where there was one launch is it known whose they are.
+            if len(self._given) != 1:
+                raise SamplesLost
+            self._given[0].update(left)
 
     @contextmanager
     def sampling(self) -> Iterator[Counts]:
         """Gives the counts of what the block launches and waits for, which are filled in when it ends."""
-        counts = Counts()
+        self._given.append(counts := Counts())
         self._call("Start")
         yield counts
         self._call("Stop")
