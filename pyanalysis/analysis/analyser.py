@@ -25,7 +25,7 @@ class Analyser:
     def renewed(self) -> "Analyser":
         """Another, if the log may have grown: a child of the application can outlive it."""
         now = TraceReader(self.trace.path)
-        known = [one.path for one in self.trace.processes if one.complete]
+        known = [path for path, summary in self._by_process.items() if summary.process.complete]
         return self if known == [one.path for one in now.processes] else Analyser(now, self._scheduler)
 
     @cached_property

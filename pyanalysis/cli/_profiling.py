@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from pyanalysis.trace.checkpoints import Checkpoint
     from pyanalysis.worker.client import Worker
 
+_COSTS_NO_REPLAY = contextlib.suppress(Exception)
+"""For all analysis before the replay's end. The report meets the same failure, and tells of it."""
+
 
 class Profiling:
     def __init__(self, trace: Path) -> None:
@@ -67,7 +70,8 @@ class Profiling:
             remember_sources(self._trace)
             trace, wanted = self._analyser.trace, settings(counters=counters)
             if progress.is_shown() and trace.processes:
-                progress.show_result(full.summary_of(self._analyser.overview))
+                with _COSTS_NO_REPLAY:
+                    progress.show_result(full.summary_of(self._analyser.overview))
             replay_trace(trace, wanted, None, everything, self._on_ready, worker, self._analyse_ahead)
         except KeyboardInterrupt:
             say(f"replay was interrupted. `clprof replay {shlex.quote(str(self._trace))}` takes it up again.")
@@ -77,15 +81,15 @@ class Profiling:
     def _on_ready(self, checkpoint: "Checkpoint") -> None:
         from pyanalysis.cli._replaying import show_ready
 
-        show_ready(checkpoint, self._analyser.profile)
+        with _COSTS_NO_REPLAY:
+            show_ready(checkpoint, self._analyser.profile)
         self._unanalysed.append(checkpoint)
 
     def _analyse_ahead(self) -> None:
         """Do what the report will need of the results so far."""
         from pyanalysis.sections.section import Modelling
 
-        # It must not cost the replay. The report meets the same failure, and tells of it.
-        with contextlib.suppress(Exception):
+        with _COSTS_NO_REPLAY:
             _ = self._analyser.overview
             while self._unanalysed:
                 self._analyser.profile(self._unanalysed.pop(), Modelling())

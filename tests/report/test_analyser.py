@@ -4,12 +4,16 @@ import errno
 import io
 import shutil
 
+import pytest
+
 import pyanalysis
+from pyanalysis import progress
 from pyanalysis.analysis.analyser import Analyser
 from pyanalysis.cli._profiling import Profiling
 from pyanalysis.cli._recording import only_reported
 from pyanalysis.report import json, model
 from pyanalysis.sections.section import Modelling
+from pyanalysis.summary.parallel import local
 from tests.replay.helper import checkpointed, script
 from tests.support import clprof
 
@@ -48,7 +52,21 @@ def test_a_process_that_came_later_is_read_too(tmp_path):
     assert len(analyser.renewed().summaries) == 2
 
 
-def test_an_analysis_that_runs_out_of_memory_costs_no_replay_and_says_so(tmp_path, monkeypatch, capfd):
+def test_a_process_that_was_still_running_is_read_again_though_others_summarised_it(tmp_path, monkeypatch):
+    checkpointed(trace := tmp_path / "trace", script(HOST))
+    (notes,) = trace.glob("*/notes*.arrows")
+    aside = notes.rename(tmp_path / "notes")
+    monkeypatch.setattr(local, "_FEW_BYTES", 0)
+    analyser = Analyser(pyanalysis.open(trace))
+    assert [one.process.complete for one in analyser.summaries] == [False]
+    aside.rename(notes)
+    assert [one.process.complete for one in analyser.renewed().summaries] == [True]
+
+
+@pytest.mark.parametrize("on_terminal", [False, True])
+def test_an_analysis_that_runs_out_of_memory_costs_no_replay_and_says_so(
+    tmp_path, monkeypatch, capfd, on_terminal
+):
     def fails(*_):
         raise OSError(errno.ENOMEM, "Cannot allocate memory")
 
@@ -56,6 +74,7 @@ def test_an_analysis_that_runs_out_of_memory_costs_no_replay_and_says_so(tmp_pat
     profiling = Profiling(trace)
     with monkeypatch.context() as patch:
         patch.setattr("pyanalysis.analysis.analyser.summarise_all", fails)
+        patch.setattr(progress, "is_shown", lambda: on_terminal)
         with only_reported(), profiling.replayed() as is_whole:
             profiling.report(io.StringIO(), None)
     assert is_whole
