@@ -72,12 +72,12 @@ struct room host_mapping_room(void) {
 }
 
 /* glibc reserves 64 MiB of addresses for each thread that allocates, and never gives them back. One arena
- * makes threads that do little but allocate over ten times slower, which is not worth a trifle. */
+ * makes threads that do little but allocate over ten times slower, so it is for tight limits only. */
 bool host_memory_share_arena(void) {
-    const rlim_t trifle_from_bytes = (rlim_t)16 << 30;
+    const rlim_t roomy_limit_bytes = (rlim_t)16 << 30;
     const char *tunables = secure_getenv("GLIBC_TUNABLES");
     bool is_chosen = secure_getenv("MALLOC_ARENA_MAX") || (tunables && strstr(tunables, "malloc.arena_max"));
-    return limit_of(RLIMIT_AS) < trifle_from_bytes && !is_chosen && mallopt(M_ARENA_MAX, 1);
+    return limit_of(RLIMIT_AS) < roomy_limit_bytes && !is_chosen && mallopt(M_ARENA_MAX, 1);
 }
 
 static int add_thread_local_bytes(struct dl_phdr_info *library, size_t size, void *total) {
