@@ -8,12 +8,12 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/options.h"
+#include "change/pose.h"
+#include "change/replace.h"
 #include "checkpoint/checkpoint.h"
 #include "entry/control.h"
 #include "entry/routes.h"
 #include "log/process.h"
-#include "track/plan.h"
-#include "track/pose.h"
 
 static void *open_named(const char *variable, const char *file) {
     char path[PATH_MAX];
@@ -42,7 +42,7 @@ static void set_up(void) {
         return;
     options_load(output);
     if (options.output) {
-        plan_load();
+        replace_load();
         pose_load();
     }
     process_muted = option_flag("CLPROF_PAUSED") ? MUTED_BY_PAUSE : 0;

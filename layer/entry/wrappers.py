@@ -195,6 +195,8 @@ def _wrapper(function: Function) -> Iterator[str]:
 def wrappers_source() -> Iterator[str]:
     tracking = sorted(Path(__file__).parents[1].glob("track/*.h"))
     headers = [
+        "change/pose.h",
+        "change/replace.h",
         "checkpoint/bindings.h",
         "entry/icd.h",
         "entry/routes.h",

@@ -5,10 +5,12 @@
 #include <stdlib.h>
 
 #include "base/environment.h"
+#include "log/notes.h"
 #include "track/lifetime.h"
-#include "track/pose.h"
 
 enum { UUID_BYTES = 16, MAX_CONTEXT_DEVICES = 256 };
+
+const char *posed_architecture;
 
 /* Two threads may see one handle for the first time at once. */
 static pthread_mutex_t listing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -134,12 +136,16 @@ void device_describe(const struct object *device) {
         .timer_resolution_ns = query_u64(device, CL_DEVICE_PROFILING_TIMER_RESOLUTION),
         .pci_address = pci_address(device, extensions, pci, sizeof pci),
         .uuid = uuid(device, extensions, hexadecimal),
-        .pose = pose_name(),
+        .pose = posed_architecture,
     };
     describe_vendor(device, &row);
     internal_calls_end(previous);
     devices_write(&row);
-    pose_note(device);
+    if (posed_architecture)
+        note("posed", device->id, 0,
+             "The device posed as %s, so the application chose its kernels and sizes for that GPU. "
+             "Times are still those of the real device.",
+             posed_architecture);
     const char *texts[] = {row.name,           row.vendor,     row.version,
                            row.driver_version, row.extensions, row.amd_board};
     for (size_t index = 0; index < COUNT_OF(texts); index++)

@@ -3,6 +3,9 @@
 
 #include "track/calls.h"
 
+/* What the devices pose as. Set before the recording starts; NULL without --pose. */
+extern const char *posed_architecture;
+
 void track_platforms(const struct call *call, const cl_platform_id *platforms, size_t count);
 /* `device` must be one that the driver has accepted. */
 struct object *track_device(const struct call *call, cl_device_id device);

@@ -1,4 +1,4 @@
-/* The points at which `checkpoint` takes part in the recording. No object passed to a hook is NULL. */
+/* The points at which higher folders take part in the recording. No object passed to a hook is NULL. */
 #pragma once
 
 #include "track/launch.h"
@@ -30,3 +30,16 @@ struct hooks {
 
 /* Set before the recording starts; NULL without --checkpoint. */
 extern const struct hooks *hooks;
+
+struct replace_hooks {
+    /* The hash by which a rule names this source or IL. */
+    uint64_t (*hash_code)(int8_t form, const char *code, size_t size);
+    /* Exchanges a new kernel of the call's program for the substitute's, and sets its `build` to what it came
+     * from. Returns the rule for its launches, or NULL if it stays as it is. */
+    struct rule *(*kernel_made)(struct call *call, cl_kernel *kernel, const char *name, struct build *build);
+    /* Before the program's record is reused. */
+    void (*program_freed)(struct object *program);
+};
+
+/* Set before the recording starts; NULL without --replace. */
+extern const struct replace_hooks *replace_hooks;

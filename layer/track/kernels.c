@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "track/hooks.h"
-#include "track/replace.h"
 
 struct sampling {
     uint64_t identity;
@@ -66,8 +65,9 @@ void track_kernels(struct call *call, cl_kernel *kernels, size_t count) {
     for (size_t index = 0; index < count; index++) {
         struct build build = program ? program->program.build : (struct build){0};
         char *name = query_name(call->route, kernels[index]);
-        struct rule *rule =
-            plan && program && name ? replace_kernel(call, &kernels[index], name, &build) : NULL;
+        struct rule *rule = replace_hooks && program && name
+                                ? replace_hooks->kernel_made(call, &kernels[index], name, &build)
+                                : NULL;
         struct object *object = kernel_new(call, kernels[index], program, name, &build);
         if (object)
             object->kernel.rule = rule;

@@ -20,6 +20,7 @@ enum state { STATE_NEW, STATE_RECORDING, STATE_IDLE };
 enum { MAX_EXIT_POLLS = 32 };
 
 const struct hooks *hooks;
+const struct replace_hooks *replace_hooks;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum state state;

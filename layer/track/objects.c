@@ -8,7 +8,6 @@
 #include "track/handles.h"
 #include "track/hooks.h"
 #include "track/memory.h"
-#include "track/replace.h"
 #include "track/watch.h"
 
 static atomic_uint last_id;
@@ -119,8 +118,8 @@ static void clear(struct object *object) {
     } else if (object->kind == OBJECTS_KIND_PROGRAM) {
         free(object->program.codes);
         constants_free(&object->program);
-        if (plan)
-            replace_release(object);
+        if (replace_hooks)
+            replace_hooks->program_freed(object);
     } else if (object->kind == OBJECTS_KIND_KERNEL) {
         free(object->kernel.name);
     } else if (object->kind == OBJECTS_KIND_EVENT && object->event.timed) {

@@ -10,9 +10,9 @@
 #include "base/files.h"
 #include "track/constants.h"
 #include "track/devices.h"
+#include "track/hooks.h"
 #include "track/includes.h"
 #include "track/lifetime.h"
-#include "track/plan.h"
 
 /* One build, compile or link, as the application asked for it. */
 struct step {
@@ -46,18 +46,12 @@ static void store(const void *data, size_t size, struct code *code) {
     errno_guard_end(errno_guard);
 }
 
-static uint64_t hash_code(int8_t form, const char *code, size_t size) {
-    const char *suffix = plan_at(plan->suffix);
-    const char *end = form == BUILDS_FORM_SOURCE ? memmem(code, size, suffix, strlen(suffix)) : NULL;
-    return hash_of(code, end ? (size_t)(end - code) : size);
-}
-
 void track_code(const struct call *call, cl_program program, int8_t form, const void *code, size_t size) {
     struct object *object = program_new(call, program, form, code != NULL);
     if (object && object->program.code_count)
         store(code, size, &object->program.codes[0]);
-    if (object && code && plan)
-        object->program.code_hash = hash_code(form, code, size);
+    if (object && code && replace_hooks)
+        object->program.code_hash = replace_hooks->hash_code(form, code, size);
     object_publish(object);
 }
 
@@ -92,7 +86,7 @@ void track_binaries(const struct call *call, cl_program program, cl_uint count, 
         object->program.codes[index].device = devices[index];
         store(binaries[index], lengths[index], &object->program.codes[index]);
     }
-    if (object && count && plan)
+    if (object && count && replace_hooks)
         object->program.code_hash = hash_of(binaries[0], lengths[0]);
     object_publish(object);
 }
@@ -164,7 +158,7 @@ static struct build plan_build(struct step *step, const struct program *program)
     static atomic_uint last_id;
     struct errno_guard errno_guard = errno_guard_begin();
     struct build build = {.id = atomic_fetch_add(&last_id, 1) + 1, .inputs = hash_inputs(step, program)};
-    if (plan)
+    if (replace_hooks)
         hash_content(step, program, &build);
     errno_guard_end(errno_guard);
     uint64_t identity = identity_of(build.inputs, program->codes);

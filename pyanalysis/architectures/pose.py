@@ -9,7 +9,7 @@ _NVIDIA_DEPTH = 64
 
 
 def layer_value(arch: Architecture) -> str:
-    """The value of CLPROF_POSE: the name, then the limits in the order of layer/track/pose.c."""
+    """The value of CLPROF_POSE: the name, then the limits in the order of layer/change/pose.c."""
     if arch.unit is None:
         raise UsageError(f"the limits of {arch.name} are not modelled. Name a later GPU for --pose.")
     largest = arch.unit.max_work_group_size

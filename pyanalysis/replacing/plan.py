@@ -1,4 +1,4 @@
-"""Write the layer's plan into a trace. layer/track/plan.h describes its structures."""
+"""Write the layer's plan into a trace. layer/change/plan.h describes its structures."""
 
 import struct
 from collections.abc import Sequence

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.support import ROOT, run
 
-BOTTOM_UP = ["base", "api", "log", "cpython", "track", "checkpoint", "entry"]
+BOTTOM_UP = ["base", "api", "log", "cpython", "track", "change", "checkpoint", "entry"]
 BUILD = ROOT / "_build"
 
 

@@ -1,14 +1,12 @@
 /* `--replace`. The application's program is built as it asked, so its source, options and binaries stay its
- * own. Only its kernels come from a second program, the substitute. Call these only where there is a `plan`.
- */
+ * own. Only its kernels come from a second program, the substitute. */
 #pragma once
 
+#include "change/plan.h"
 #include "track/calls.h"
-#include "track/plan.h"
 
-/* Exchanges a new kernel of the call's program for the substitute's, and sets its `build` to what it came
- * from. Returns the rule for its launches, or NULL if it stays as it is. */
-struct rule *replace_kernel(struct call *call, cl_kernel *kernel, const char *name, struct build *build);
+/* Reads the trace's plan. If there is one, it sets `replace_hooks`. */
+void replace_load(void);
 
 /* Points `global` and `local` at the sizes to launch. Returns an error if the kernel must not run. */
 cl_int replace_launch(cl_kernel handle, cl_uint dimensions, const size_t *origin, const size_t **global,
@@ -17,5 +15,3 @@ cl_int replace_task(cl_kernel kernel);
 
 /* Corrects the driver's answer to CL_KERNEL_PROGRAM. */
 void replace_kernel_program(const struct object *kernel, cl_program *answer);
-
-void replace_release(struct object *program);

@@ -3,12 +3,8 @@
 
 #include "track/calls.h"
 
-/* Reads CLPROF_POSE. */
+/* Reads CLPROF_POSE, and sets `posed_architecture`. */
 void pose_load(void);
-/* The architecture's name; NULL without --pose. */
-const char *pose_name(void);
-/* Says in `notes` that the device poses. */
-void pose_note(const struct object *device);
 
 /* These stand in for clGetDeviceIDs and clCreateContextFromType. */
 cl_int pose_device_ids(const struct call *call, cl_platform_id platform, cl_device_type type,

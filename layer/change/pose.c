@@ -1,9 +1,9 @@
-#include "track/pose.h"
+#include "change/pose.h"
 
 #include <stdlib.h>
 
 #include "base/files.h"
-#include "log/notes.h"
+#include "track/devices.h"
 
 enum { AXES = 3, NAME_BYTES = 64, DEDICATED_LOCAL_MEMORY = 1 };
 
@@ -36,31 +36,20 @@ void pose_load(void) {
         return;
     size_t length = strcspn(text, ",");
     if (length && length < sizeof architecture && read_limits(text + length))
-        memcpy(architecture, text, length);
+        posed_architecture = memcpy(architecture, text, length);
     else
         print_warning("CLPROF_POSE is ignored: take its value from `clprof env --pose ARCH`.");
 }
 
-const char *pose_name(void) {
-    return architecture[0] ? architecture : NULL;
-}
-
-void pose_note(const struct object *device) {
-    if (pose_name())
-        note("posed", device->id, 0,
-             "The device posed as %s, so the application chose its kernels and sizes for that GPU. "
-             "Times are still those of the real device.",
-             architecture);
-}
-
 /* Every device is now a GPU, and none is anything else. */
 static bool matches_nothing(cl_device_type type) {
-    return pose_name() && type &&
+    return posed_architecture && type &&
            !(type & ~(cl_device_type)(CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_ACCELERATOR));
 }
 
 static cl_device_type widened(cl_device_type type) {
-    return pose_name() && type & CL_DEVICE_TYPE_GPU && type <= CL_DEVICE_TYPE_ALL ? CL_DEVICE_TYPE_ALL : type;
+    return posed_architecture && type & CL_DEVICE_TYPE_GPU && type <= CL_DEVICE_TYPE_ALL ? CL_DEVICE_TYPE_ALL
+                                                                                         : type;
 }
 
 cl_int pose_device_ids(const struct call *call, cl_platform_id platform, cl_device_type type,
@@ -111,7 +100,7 @@ static bool is_gpu(const struct call *call, cl_device_id device) {
 
 void pose_device_info(const struct call *call, cl_device_id device, cl_device_info name, void *value,
                       size_t size) {
-    if (!pose_name())
+    if (!posed_architecture)
         return;
     if (name == CL_DEVICE_TYPE)
         put(value, size, &(cl_device_type){CL_DEVICE_TYPE_GPU}, sizeof(cl_device_type));
@@ -133,7 +122,7 @@ void pose_device_info(const struct call *call, cl_device_id device, cl_device_in
 void pose_kernel_info(const struct call *call, cl_kernel kernel, cl_device_id device,
                       cl_kernel_work_group_info name, void *value, size_t size) {
     const union dispatch *cl = &call->route->cl;
-    if (!pose_name())
+    if (!posed_architecture)
         return;
     if (name == CL_KERNEL_WORK_GROUP_SIZE) {
         /* As under ROCm, a kernel may require more than the device's limit. */

@@ -1,4 +1,4 @@
-#include "track/plan.h"
+#include "change/plan.h"
 
 #include <stdlib.h>
 

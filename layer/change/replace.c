@@ -1,8 +1,9 @@
-#include "track/replace.h"
+#include "change/replace.h"
 
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "base/hash.h"
 #include "log/notes.h"
 #include "track/hooks.h"
 #include "track/programs.h"
@@ -29,6 +30,12 @@ static bool tell(struct rule *rule, enum outcome outcome, uint64_t object) {
         return false;
     note(codes[outcome], object, (int64_t)rule->number, "%s", "");
     return true;
+}
+
+static uint64_t hash_code(int8_t form, const char *code, size_t size) {
+    const char *suffix = plan_at(plan->suffix);
+    const char *end = form == BUILDS_FORM_SOURCE ? memmem(code, size, suffix, strlen(suffix)) : NULL;
+    return hash_of(code, end ? (size_t)(end - code) : size);
 }
 
 static struct rule *rule_for(const struct program *program, const char *name) {
@@ -181,7 +188,8 @@ static bool exchange(struct call *call, struct rule *rule, cl_kernel *kernel, co
     return fits;
 }
 
-struct rule *replace_kernel(struct call *call, cl_kernel *kernel, const char *name, struct build *build) {
+static struct rule *replace_kernel(struct call *call, cl_kernel *kernel, const char *name,
+                                   struct build *build) {
     struct rule *rule = rule_for(&call->subject->program, name);
     if (!rule)
         return NULL;
@@ -259,7 +267,7 @@ void replace_kernel_program(const struct object *kernel, cl_program *answer) {
         *answer = kernel->parent->handle;
 }
 
-void replace_release(struct object *program) {
+static void release_substitutes(struct object *program) {
     enum injection previous = internal_calls_begin(program->route);
     for (struct substitute *one = program->program.substitutes, *next; one; one = next) {
         next = one->next;
@@ -268,4 +276,11 @@ void replace_release(struct object *program) {
         free(one);
     }
     internal_calls_end(previous);
+}
+
+void replace_load(void) {
+    static const struct replace_hooks own = {hash_code, replace_kernel, release_substitutes};
+    plan_load();
+    if (plan)
+        replace_hooks = &own;
 }
