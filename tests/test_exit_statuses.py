@@ -84,6 +84,45 @@ main(sys.argv[1:])
     assert (list(tmp_path.iterdir()), result.stderr) == ([trace], "")
 
 
+def test_a_request_to_stop_is_heeded_after_a_library_has_discarded_one(trace, tmp_path):
+    stopped_twice = """
+import contextlib, signal, sys
+from pyanalysis.cli._main import main
+def stop_twice():
+    with contextlib.suppress(BaseException):
+        signal.raise_signal(signal.SIGTERM)
+    signal.raise_signal(signal.SIGTERM)
+sys.addaudithook(lambda event, paths: event == "os.rename" and ".clprof-" in paths[0] and stop_twice())
+main(sys.argv[1:])
+"""
+    words = ["report", made(trace), "--format", "json", "-o", tmp_path / "report.json"]
+    run([sys.executable, "-c", stopped_twice, *words], status=-signal.SIGTERM)
+    assert list(tmp_path.iterdir()) == [trace]
+
+
+def test_a_second_request_to_stop_does_not_cut_the_clean_up_short(trace, tmp_path):
+    stopped_again_while_removing = """
+import signal, sys
+from pyanalysis.cli._main import main
+sys.addaudithook(lambda event, paths: event in ("os.rename", "os.remove") and ".clprof-" in str(paths[0])
+                 and signal.raise_signal(signal.SIGTERM))
+main(sys.argv[1:])
+"""
+    words = ["report", made(trace), "--format", "json", "-o", tmp_path / "report.json"]
+    run([sys.executable, "-c", stopped_again_while_removing, *words], status=-signal.SIGTERM)
+    assert list(tmp_path.iterdir()) == [trace]
+
+
+def test_pyarrow_does_not_keep_searching_for_a_module_since_it_would_discard_an_interrupt_meanwhile():
+    searches = """
+import sys, pyarrow
+pyarrow.scalar(1)
+sys.addaudithook(lambda event, words: event == "import" and print(words[0]))
+pyarrow.scalar(1)
+"""
+    assert run([sys.executable, "-c", searches]).stdout == ""
+
+
 def test_a_name_that_the_locale_cannot_spell_is_escaped_in_text_and_kept_in_csv(trace):
     made(trace)
     assert "gr\\xf6\\xdfe" in clprof("report", trace, env=ASCII_ONLY).stdout

@@ -12,7 +12,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import NoReturn
+from typing import ClassVar, NoReturn
+from weakref import WeakSet
 
 from pyanalysis.cli._output import say, take_streams
 from pyanalysis.errors import ClprofError, UsageError
@@ -48,14 +49,18 @@ class _Parser(argparse.ArgumentParser):
 class _Stopped(BaseException):
     """A signal asks clprof to end. On its way up, this removes drafts and ends the worker."""
 
+    under_way: ClassVar[WeakSet["_Stopped"]] = WeakSet()
+    """One that a library has discarded leaves this set, so that the next signal is heeded."""
+
     def __init__(self, number: int) -> None:
         self.number = number
+        self.under_way.add(self)
 
 
-def _stop(number: int, _frame: object) -> NoReturn:
+def _stop(number: int, _frame: object) -> None:
     # `timeout` sends one to the process and one to its group, and the second must not cut the clean-up short.
-    signal.signal(number, lambda *_: None)
-    raise _Stopped(number)
+    if not _Stopped.under_way:
+        raise _Stopped(number)
 
 
 @contextmanager
