@@ -12,6 +12,8 @@ from pyanalysis.trace.storage import checked_json
 from pyanalysis.typed_json import DAMAGE, typed
 
 _Answer = TypeVar("_Answer")
+MAX_FILES = 1000
+"""Of a subject. Each edit of a kernel can add one, so the oldest go."""
 
 
 @contextmanager
@@ -32,3 +34,6 @@ def kept_answers(
         with suppress(OSError):
             make_cache_folder(subject)
             atomic.write_file(path, checked_json.encode(known))
+            files = sorted(path.parent.glob("*.json"), key=lambda one: one.stat().st_mtime_ns)
+            for old in files[:-MAX_FILES]:
+                old.unlink()
