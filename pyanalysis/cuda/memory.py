@@ -1,6 +1,6 @@
 """A checkpoint's buffers and images in CUDA's memory."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from ctypes import byref, c_float, c_int, c_size_t, c_uint, c_uint8, c_uint64, c_void_p
 from functools import cache
@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from pyanalysis.cuda import driver
 from pyanalysis.cuda.driver import structure
-from pyanalysis.device.memory import MIN_PINNED_BYTES, Batch, Bytes, DeviceMemory, scratch_shape
+from pyanalysis.device.memory import Batch, Bytes, DeviceMemory
 from pyanalysis.ptx.for_cuda import CHANNELS
 from pyanalysis.trace.checkpoints import Argument, Image, Memory, Piece, Sampler
 from pyanalysis.trace.storage.blobs import BlobStore
@@ -180,17 +180,8 @@ class CudaImage(CudaBuffer):
         )
 
 
-def scratch_for(memories: Sequence[Memory]) -> Bytes:
-    """Pinned where that pays: an H100 copies through it twice as fast."""
-    shape = rows, piece_bytes = scratch_shape(memories)
-    if piece_bytes < MIN_PINNED_BYTES:
-        return np.empty(shape, np.uint8)
-    size_bytes = rows * piece_bytes
-    return _pinned(1 << (size_bytes - 1).bit_length())[:size_bytes].reshape(shape)
-
-
 @cache
-def _pinned(size_bytes: int) -> Bytes:
+def pinned_bytes(size_bytes: int) -> Bytes:
     """It is never freed, since pinning is slow."""
     address = driver.create("cuMemAllocHost_v2", c_size_t(size_bytes))
     return np.frombuffer(memoryview((c_uint8 * size_bytes).from_address(address)), np.uint8)

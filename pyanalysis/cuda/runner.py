@@ -10,8 +10,9 @@ from typing import Self, cast
 import numpy as np
 
 from pyanalysis.cuda import driver
-from pyanalysis.cuda.memory import CudaBuffer, CudaImage, scratch_for
+from pyanalysis.cuda.memory import CudaBuffer, CudaImage, pinned_bytes
 from pyanalysis.device.launch import Launch
+from pyanalysis.device.memory import scratch_for
 from pyanalysis.device.restored import Outcome, RestoredCheckpoint
 from pyanalysis.opencl import nvidia
 from pyanalysis.ptx.for_cuda import RANGE_SETTINGS, SETTINGS, CudaKernel, ImageHandle
@@ -64,7 +65,7 @@ class CudaRunner(RestoredCheckpoint):
                 driver.create("cuModuleGetFunction", module, self.checkpoint.kernel.name.encode())
             )
             self._settings_address = driver.create("cuModuleGetGlobal_v2", None, module, SETTINGS.encode())
-            scratch = scratch_for(self.checkpoint.memories)
+            scratch = scratch_for(self.checkpoint.memories, pinned_bytes)
             self.memories = {
                 memory.index: self._allocate(memory, scratch) for memory in self.checkpoint.memories
             }

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -28,7 +28,7 @@ _Result = TypeVar("_Result")
 
 _KERNEL_ACCESS = cl.mem_flags.READ_WRITE | cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
 _SVM_ALIGNMENT_BYTES = 128
-MIN_PINNED_BYTES = 1 << 20
+_MIN_PINNED_BYTES = 1 << 20
 _MAX_BACKUP_BYTES = 512 << 20
 _MIN_PADDING_BYTES = 1 << 20
 _MAX_PADDING_BYTES = 64 << 20
@@ -39,6 +39,7 @@ _CORNER = (0, 0, 0)
 _BATCH_PIECES = 8
 _THREADS = ThreadPoolExecutor(_BATCH_PIECES)
 """One core reads or hashes a piece at a third of the speed at which it crosses to an H100."""
+_pinned = cache(pinned_bytes)
 
 
 class DeviceMemory(ABC):
@@ -364,10 +365,17 @@ def _in_parallel(work: Callable[[Piece, Bytes], _Result], batch: Batch) -> dict[
     return {piece: future.result() for piece, future in futures.items()}
 
 
-def scratch_shape(memories: Sequence[Memory]) -> tuple[int, int]:
-    """A row of bytes for each piece of a batch."""
+def scratch_for(memories: Sequence[Memory], pinned: Callable[[int], Bytes] | None) -> Bytes:
+    """A row of bytes for each piece of a batch. An H100 copies through pinned ones twice as fast.
+
+    Pinning is slow, so `pinned` is asked only for powers of two, and should keep what it gives.
+    """
     rows = min(max((len(memory.pieces) for memory in memories), default=0), _BATCH_PIECES)
-    return rows, max((piece.size_bytes for memory in memories for piece in memory.pieces), default=0)
+    piece_bytes = max((piece.size_bytes for memory in memories for piece in memory.pieces), default=0)
+    if pinned is None or piece_bytes < _MIN_PINNED_BYTES:
+        return np.empty((rows, piece_bytes), np.uint8)
+    size_bytes = rows * piece_bytes
+    return pinned(1 << (size_bytes - 1).bit_length())[:size_bytes].reshape(rows, piece_bytes)
 
 
 def allocate(
@@ -380,9 +388,7 @@ def allocate(
 ) -> dict[int, DeviceMemory]:
     """Each memory, by its index. They hold nothing until their first `restore`."""
     _check_room(queue.device, memories)
-    shape = _, piece_bytes = scratch_shape(memories)
-    is_plain = piece_bytes < MIN_PINNED_BYTES or _is_cpu(queue)
-    scratch = np.empty(shape, np.uint8) if is_plain else _pinned(queue, piece_bytes)
+    scratch = scratch_for(memories, None if _is_cpu(queue) else partial(_pinned, queue))
 
     def one(memory: Memory) -> DeviceMemory:
         if memory.kind == "image":
@@ -395,12 +401,6 @@ def allocate(
         return _BufferMemory(queue, memory, blobs, scratch)
 
     return {memory.index: one(memory) for memory in memories}
-
-
-@lru_cache(maxsize=1)
-def _pinned(queue: cl.CommandQueue, piece_bytes: int) -> Bytes:
-    """Every memory shares this scratch, since pinning is slow."""
-    return pinned_bytes(queue, _BATCH_PIECES * piece_bytes).reshape(_BATCH_PIECES, piece_bytes)
 
 
 def _has_svm(device: cl.Device) -> bool:

@@ -82,8 +82,11 @@ class _Records:
     def __init__(self, instructions: int, reasons: int) -> None:
         self._stalls = np.zeros((instructions, reasons * sizeof(STALL)), np.uint8)
         self._records = (PC_DATA * instructions)()
-        for record, own in zip(self._records, self._stalls, strict=True):
-            record.size, record.stallReason = sizeof(PC_DATA), own.ctypes.data_as(POINTER(STALL))
+        # A large program has tens of thousands, which ctypes would take a tenth of a second to fill.
+        words = np.frombuffer(memoryview(self._records).cast("B"), np.uint64).reshape(instructions, -1)
+        words[:, PC_DATA.size.offset // words.itemsize] = sizeof(PC_DATA)
+        starts = self._stalls.ctypes.data + np.arange(instructions) * self._stalls.strides[0]
+        words[:, PC_DATA.stallReason.offset // words.itemsize] = starts
         self.data = DATA(size=sizeof(DATA), collectNumPcs=instructions, pPcData=addressof(self._records))
 
     def counts(self, reasons: Mapping[int, str]) -> Counts:
