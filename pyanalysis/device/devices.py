@@ -7,10 +7,14 @@ from pyanalysis.opencl import queries
 from pyanalysis.trace.kernels import Device
 
 _TYPES = {"cpu": cl.device_type.CPU, "gpu": cl.device_type.GPU, "accelerator": cl.device_type.ACCELERATOR}
+MIN_PYOPENCL = (2026, 1, 2)
+"""As in pyproject.toml, of which pip only warns when it installs an older one later."""
 
 
 def available() -> dict[str, cl.Device]:
     """Each device, by `PLATFORM:DEVICE` in the loader's numbering."""
+    if cl.VERSION < MIN_PYOPENCL:
+        raise ClprofError(f"pyopencl {cl.VERSION_TEXT} is too old for replay. Run `pip install -U pyopencl`.")
     try:
         platforms = cl.get_platforms()
     except cl.Error:

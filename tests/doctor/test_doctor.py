@@ -41,3 +41,14 @@ def test_doctor_blames_a_package_that_does_not_load_rather_than_a_missing_device
     result = clprof("doctor", env={"PYTHONPATH": f"{tmp_path}:{ROOT}"}, status=1)
     assert "built for another numpy" in result.stderr
     assert result.stderr.count("\n") == 1
+
+
+def test_doctor_names_a_pyopencl_that_is_older_than_the_project_allows(tmp_path):
+    from pyanalysis.device.devices import MIN_PYOPENCL
+
+    assert f'"pyopencl>={".".join(map(str, MIN_PYOPENCL))}"' in (ROOT / "pyproject.toml").read_text()
+    older = "import pyopencl as cl\ncl.VERSION, cl.VERSION_TEXT = (2025, 2, 7), '2025.2.7'"
+    (tmp_path / "sitecustomize.py").write_text(older)
+    result = clprof("doctor", env={"PYTHONPATH": f"{tmp_path}:{ROOT}"}, status=1)
+    assert "pyopencl 2025.2.7 is too old" in result.stderr
+    assert result.stderr.count("\n") == 1
