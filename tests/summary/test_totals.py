@@ -189,6 +189,21 @@ def test_equal_arguments_tiny_times_and_a_few_launches_are_not_bimodal(process, 
     assert report_of(process).kernels[0].shapes[0].two_groups is None
 
 
+@pytest.mark.parametrize("power", [1, 1.25, 1.5, 2])
+def test_times_that_fall_steadily_are_one_group(process, power):
+    shape = varying_shape(process)
+    for left in range(500, 0, -1):
+        process.launch(shape, round(4000 + 1_000_000 * (left / 500) ** power))
+    assert report_of(process).kernels[0].shapes[0].two_groups is None
+
+
+def test_a_steady_rise_with_one_step_in_it_is_one_group(process):
+    shape = varying_shape(process)
+    for duration_ns in (*(4000 + 6 * step**2 for step in range(160)), *range(300_000, 650_000, 1000)):
+        process.launch(shape, duration_ns)
+    assert report_of(process).kernels[0].shapes[0].two_groups is None
+
+
 @pytest.mark.parametrize("spread", [0.05, 0.5, 1.2])
 def test_noisy_times_with_a_slow_first_launch_are_one_group(process, spread):
     shape, noise = varying_shape(process), random.Random(1)

@@ -13,9 +13,14 @@ _CLEAR_RATIO, _MIN_LAUNCHES_IF_UNCLEAR = 8, 5
 _MIN_DIFFERENCE_NS = 25_000
 """Waking a thread or a clock domain can take this long."""
 _MIN_GAP = 1.5
-"""The ratio of the slow mode's 10th percentile to the fast mode's 90th."""
+"""The ratio of the slow mode's start to the fast mode's 90th percentile."""
+_STRAY_PERCENT_OF_SLOW, _STRAY_PERCENT_OF_FAST = 10, 5
+"""The slow mode starts after the fewer of these, which may be fast launches that were interrupted.
+
+Leaving out a tenth of a far larger slow mode would make a gap in any steady rise.
+"""
 _MAX_QUARTILE_RATIO = 2.5
-"""The ratio of the slow mode's quartiles. A long tail of interruptions is wider."""
+"""The ratio of a mode's quartiles. A long tail of interruptions is wider, as is the foot of a steady rise."""
 
 
 def find_modes(durations: Distribution) -> tuple[Distribution, Distribution] | None:
@@ -34,11 +39,17 @@ def find_modes(durations: Distribution) -> tuple[Distribution, Distribution] | N
     )
     if min(fast.count, slow.count) < fewest or slow.total < _MIN_SHARE_OF_TIME * durations.total:
         return None
-    distinct = _at(slow, 50) >= _MIN_RATIO * _at(fast, 50) and _at(slow, 10) >= _MIN_GAP * _at(fast, 90)
-    return (fast, slow) if distinct and _at(slow, 75) <= _MAX_QUARTILE_RATIO * _at(slow, 25) else None
+    start_ns = _at(slow, min(_STRAY_PERCENT_OF_SLOW, _STRAY_PERCENT_OF_FAST * fast.count / slow.count))
+    distinct = _at(slow, 50) >= _MIN_RATIO * _at(fast, 50) and start_ns >= _MIN_GAP * _at(fast, 90)
+    is_narrow = _is_narrow(slow, 0) and _is_narrow(fast, _MIN_DIFFERENCE_NS)
+    return (fast, slow) if distinct and is_narrow else None
 
 
-def _at(group: Distribution, percent: int) -> int:
+def _is_narrow(mode: Distribution, slack_ns: int) -> bool:
+    return _at(mode, 75) <= _MAX_QUARTILE_RATIO * _at(mode, 25) + slack_ns
+
+
+def _at(group: Distribution, percent: float) -> int:
     return group.percentile(percent) or 0
 
 
