@@ -127,17 +127,26 @@ def collect_together(batch: LaunchBatch) -> Iterator[tuple[Launch, Collected]]:
     # Counters need the same library and rights, and asking for them loads no launch.
     if not drives(batch.device) or isinstance(source_or_reason(batch.device), str):
         return
-    waiting = []
-    for launch in batch.launches:
+    for one in _taken([launch for launch in batch.launches if launch in batch.started], _LOG2_SHARED):
         with suppress(ReplayFailed):
-            waiting += [_Pass(launch)] if launch in batch.started else []
+            yield one.launch, one.collected()
+
+
+def _taken(launches: Sequence[Launch], log2_shared: int) -> Iterator[_Pass]:
+    waiting = []
+    for launch in launches:
+        with suppress(ReplayFailed):
+            waiting.append(_Pass(launch))
     while waiting:
         log2_cycles = min(one.log2_cycles for one in waiting)
-        alike = [one for one in waiting if one.log2_cycles <= log2_cycles + _LOG2_SHARED]
+        alike = [one for one in waiting if one.log2_cycles <= log2_cycles + log2_shared]
         waiting = [one for one in waiting if one not in alike]
-        for one in _taken_together(alike, log2_cycles):
-            with suppress(ReplayFailed):
-                yield one.launch, one.collected()
+        try:
+            yield from _taken_together(alike, log2_cycles)
+        except SamplesLost:
+            # One that was sampled more often than it needs may be what overflowed.
+            if any(one.log2_cycles > log2_cycles for one in alike):
+                yield from _taken([one.launch for one in alike], 0)
 
 
 def _taken_together(passes: Sequence[_Pass], log2_cycles: int) -> list[_Pass]:
@@ -149,7 +158,7 @@ def _taken_together(passes: Sequence[_Pass], log2_cycles: int) -> list[_Pass]:
                 with suppress(ReplaySkipped, WrongOutput):
                     one.take(sampler)
                     taken.append(one)
-    except (SamplesLost, CountersUnavailable):
+    except CountersUnavailable:
         return []
     return taken
 
