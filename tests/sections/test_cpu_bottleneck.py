@@ -1,5 +1,6 @@
 """The one cause that a CPU kernel's samples give, on kernels that were written to have it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from pyanalysis.grouping import grouped
 from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.roofline import Roofline, SizeWarning, Throughput
 from pyanalysis.profile.samples import Instruction, LineTime, LoopTime, Sampling
-from pyanalysis.sections.samples.bottleneck import cpu
+from pyanalysis.sections.samples.bottleneck import cpu, totals
 from pyanalysis.sections.samples.cpu_code import is_vector
 from pyanalysis.trace.kernels import Device
 from pyanalysis.trace.results import SectionStatus
@@ -63,7 +64,7 @@ def line_time(line, code):
     return LineTime("k.cl", line, whole, {}, whole, vector / whole if whole else None, "replay")
 
 
-def found_in(code, *, runs=(), **fields):
+def found_in(code, *, runs=(), stride_bytes=None, items=1, **fields):
     """`code` has each instruction's share, line and text. The launch takes a second of processor time."""
     instructions = [
         Instruction(at, text, "k.cl", line, part, {}) for at, (part, line, text) in enumerate(code)
@@ -75,18 +76,25 @@ def found_in(code, *, runs=(), **fields):
     sampling = Sampling("perf", "x86_64", 1000, 1, whole, on_lines, {}, vector, None, "replay", 10**9)
     by_line = grouped((one.line, one) for one in located)
     times = (line_time(line, code) for line, code in by_line.items())
+    pattern = {"pattern": "stride", "pattern_bytes": stride_bytes} if stride_bytes else {}
     profile = blank_profile(
         sampling=sampling,
         machine_code=tuple(instructions),
         time_by_line=tuple(sorted(times, key=lambda one: -one.fraction)),
         lines=tuple(
-            LineFigures("k.cl", line, 1, "k", "a[i]", "load", "global", "a", (0,), times, 4 * times, 4)
+            LineFigures(
+                "k.cl", line, 1, "k", "a[i]", "load", "global", "a", (0,), times, 4 * times, 4, **pattern
+            )
             for line, times in runs
         ),
         sections=(SectionStatus("samples", "measured"),),
         **fields,
     )
-    return cpu.find(profile, sampling, Device(1, "cpu", compute_units=2, cache_bytes=32 << 20))
+    return cpu.find(
+        replace(profile, global_size=(items,)),
+        sampling,
+        Device(1, "cpu", compute_units=2, cache_bytes=32 << 20),
+    )
 
 
 LOAD, WIDE_LOAD = "vmovss xmm0, dword ptr [rdi + rbp*4]", "vmovups zmm0, zmmword ptr [rdi]"
@@ -169,6 +177,16 @@ def test_one_slow_access_is_seen_among_a_lines_fast_ones_and_many_fast_ones_are_
     assert found_in([(0.1, 3, LOAD)] * 10, runs=runs).cause == "scalar-code"
 
 
+@pytest.mark.parametrize(
+    ("stride_bytes", "access_ns", "cause"),
+    [(4096, 2, "memory-latency"), (4096, 1, "scalar-code"), (8, 2, "scalar-code")],
+)
+def test_a_new_cache_line_each_time_is_a_miss_once_it_is_slower_than_a_hit(stride_bytes, access_ns, cause):
+    items = 10**9 // access_ns
+    found = found_in([(1, 3, LOAD)], runs=[(3, items)], stride_bytes=stride_bytes, items=items)
+    assert found.cause == cause
+
+
 def test_time_that_sampling_adds_to_a_launch_is_not_taken_for_misses():
     code, runs = [(1, 3, LOAD)], [(3, 10**8)]
     assert found_in(code, runs=runs).cause == "memory-latency"
@@ -200,3 +218,10 @@ def test_only_data_that_exceed_the_cache_can_be_held_back_by_dram(mebibytes, cau
     near_peak = Roofline("memory", "memory", 0.8, None, None, None, 1e10, None, "", "replay")
     fields = {"roofline": near_peak, "throughput": Throughput(memory_bytes=mebibytes << 20)}
     assert found_in([(1, 3, WIDE_LOAD)], runs=[(3, 10**9)], **fields).cause == cause
+
+
+def test_a_launch_that_is_too_short_for_its_throughput_is_not_said_to_saturate_dram():
+    near_peak = Roofline("memory", "memory", 1.08, None, None, None, 1e10, None, "", "replay")
+    short = SizeWarning("too-short", 4096, "", launching_fraction=0.3)
+    assert totals.bandwidth(blank_profile(roofline=near_peak)).cause == "dram-bandwidth"
+    assert totals.bandwidth(blank_profile(roofline=near_peak, size=short)) is None

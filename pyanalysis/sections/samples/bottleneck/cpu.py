@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pyanalysis.profile.profile import Profile
 from pyanalysis.profile.samples import Bottleneck, Instruction, Sampling
 from pyanalysis.sections.samples.bottleneck import totals
+from pyanalysis.sections.samples.cpu_strides import step_bytes
 from pyanalysis.text import duration, place, share
 from pyanalysis.trace.kernels import Device
 
@@ -27,8 +28,9 @@ _GATHER = re.compile(r"vp?(gather|scatter)")
 _STACK_ADDRESS = re.compile(r"(lea|mov|add) (?!(rsp|rbp, rsp$|sp|x29))\w+, \[?r?sp\b")
 _WORTH_NAMING = 0.1
 _CLEAR_MAJORITY = 2 / 3
-_MISS_NS = 3
-"""Twice the latency of a first-level cache, which is 4 or 5 cycles at about 3 GHz."""
+_HIT_NS = 1.5
+"""The latency of a first-level cache, which is 4 or 5 cycles at about 3 GHz."""
+_MISS_NS = 2 * _HIT_NS
 
 _Where = tuple[str | None, int | None]
 
@@ -151,13 +153,13 @@ def _memory(
         return found
     lines, counted = accesses.by_line(), {(one.file, one.line) for one in profile.lines}
     times_ns = _access_times_ns(profile, sampling, device.compute_units if device else None)
-    slow = [where for where in lines if times_ns[where] >= _MISS_NS]
+    slow = _too_slow_for_hits(profile, times_ns)
     if (misses := _joined(lines[where] for where in slow)).is_most:
         hottest = max(slow, key=lambda where: lines[where].fraction)
         detail = f"; an access there takes {duration(times_ns[hottest])} or more"
         return misses.bottleneck("memory-latency", "Waiting for memory", detail)
     hits = _joined(
-        line for where, line in lines.items() if where in counted and 0 < times_ns[where] < _MISS_NS
+        line for where, line in lines.items() if where in counted and times_ns[where] and where not in slow
     )
     is_scalar = (sampling.vector_fraction or 0) < totals.MIN_DOMINANT_SHARE
     if is_scalar and accesses.fraction - hits.fraction < totals.MIN_DOMINANT_SHARE:
@@ -187,7 +189,13 @@ def _access_times_ns(profile: Profile, sampling: Sampling, cores: int | None) ->
 
 def missing_lines(profile: Profile, sampling: Sampling, cores: int | None) -> set[_Where]:
     """The lines whose accesses take too long to be hits in the first-level cache."""
-    return {where for where, ns in _access_times_ns(profile, sampling, cores).items() if ns >= _MISS_NS}
+    return set(_too_slow_for_hits(profile, _access_times_ns(profile, sampling, cores)))
+
+
+def _too_slow_for_hits(profile: Profile, times_ns: Mapping[_Where, float]) -> list[_Where]:
+    """A core overlaps misses, so an access that reaches a new cache line each time needs no margin."""
+    strided = {(one.file, one.line) for one in profile.lines if step_bytes(profile, one)}
+    return [where for where, ns in times_ns.items() if ns >= (_HIT_NS if where in strided else _MISS_NS)]
 
 
 def _joined(parts: Iterable[_Part]) -> _Part:

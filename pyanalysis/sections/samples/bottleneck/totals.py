@@ -17,10 +17,13 @@ def _is_of_the_sampled_device(profile: Profile) -> bool:
 
 
 def bandwidth(profile: Profile, at_least: float = 0) -> Bottleneck | None:
+    """A launch that is too short for its throughput to mean much needs counters to show this."""
     roof = profile.roofline
     if not (roof and roof.bound == "memory" and roof.fraction_of_roof >= at_least):
         return None
     if not _is_of_the_sampled_device(profile):
+        return None
+    if roof.origin != "hardware" and profile.size and profile.size.verdict == "too-short":
         return None
     message = (
         f"Memory bandwidth: its data stay in a cache, at {roof.fraction_of_roof:.1f} times DRAM's peak."

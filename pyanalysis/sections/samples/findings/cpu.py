@@ -8,17 +8,21 @@ from pyanalysis.grouping import grouped
 from pyanalysis.profile.accesses import LineFigures
 from pyanalysis.profile.finding import Finding, about
 from pyanalysis.profile.profile import Profile
-from pyanalysis.profile.samples import LoopTime
-from pyanalysis.profile.source_code import code_of_kernel, code_on, with_macros
-from pyanalysis.profile.time_spent import Where, cpu_samples, headroom
+from pyanalysis.profile.source_code import code_of_kernel, code_on
+from pyanalysis.profile.time_spent import cpu_samples, headroom
 from pyanalysis.sections.samples.bottleneck import cpu, totals
+from pyanalysis.sections.samples.cpu_strides import (
+    LINE_BYTES,
+    SIDE_BY_SIDE,
+    VECTOR_ITEMS,
+    is_in_loop,
+    lines_of,
+    step_bytes,
+)
 from pyanalysis.sections.samples.findings.lines import cpu_time_by_line, on_lines, only
 from pyanalysis.text import count, share
 
-_LINE_BYTES = 64
 _VECTOR_BYTES = 32
-_VECTOR_ITEMS = 8
-_SIDE_BY_SIDE = ("contiguous", "misaligned")
 _STEPS_BY_RANGE = re.compile("get_global_size|get_num_groups")
 _LOOP_HEADER = re.compile(r"\bfor\s*\([^;]*;[^;]*;[^)]*\)")
 _ASSIGNMENT = re.compile(r"\b(\w+)(?:\.\w+)?\s*([-+*/]?)=(?!=)([^;]*)")
@@ -33,68 +37,31 @@ def cache_stride(profile: Profile) -> Iterator[Finding]:
         return
     slow = cpu.missing_lines(profile, sampling, profile.rounds.units if profile.rounds else None)
     shares = cpu_time_by_line(profile, lambda one: cpu.kind_of(one) == "access")
-    strided = (one for one in profile.lines if (one.file, one.line) in slow and _step_bytes(profile, one))
+    strided = (one for one in profile.lines if (one.file, one.line) in slow and step_bytes(profile, one))
     by_line = grouped(((one.file, one.line), one) for one in strided).values()
     leaders = (max(same, key=lambda one: (one.executions, one.kind == "load")) for same in by_line)
     for change, same in grouped((_unstrided(profile, one), one) for one in leaders).items():
         worst = max(same, key=lambda one: shares.get((one.file, one.line), 0))
-        who = "Each trip of the loop" if _is_in_loop(profile, worst) else "Each work-item"
+        who = "Each trip of the loop" if is_in_loop(profile, worst) else "Each work-item"
         yield from on_lines(
             profile,
             "cache-stride",
             only(shares, ((one.file, one.line) for one in same)),
-            f"{who} moves on {count(_step_bytes(profile, worst), 'byte')} in `{worst.argument}`, and waits "
+            f"{who} moves on {count(step_bytes(profile, worst), 'byte')} in `{worst.argument}`, and waits "
             f"for a cache line of which it uses {count(worst.width_bytes or 0, 'byte')}",
             change,
-            removable=1 - (worst.width_bytes or 0) / _LINE_BYTES,
+            removable=1 - (worst.width_bytes or 0) / LINE_BYTES,
         )
 
 
-def _is_in_loop(profile: Profile, access: LineFigures) -> bool:
-    """Caches hold the lines of a few trips until the next work-item comes for them."""
-    is_often = access.executions >= _VECTOR_ITEMS * math.prod(profile.global_size)
-    return is_often and not _has_barrier_in_loop(profile, access)
-
-
-def _has_barrier_in_loop(profile: Profile, access: LineFigures) -> bool:
-    """A core then runs one trip for all of a group's work-items before the next."""
-    around = (one for one in profile.time_by_loop if (access.file, access.line) in _lines_of(one))
-    lines = min(map(_lines_of, around), key=len, default=set())
-    return "barrier" in with_macros(profile, "\n".join(code_on(profile, where) for where in lines))
-
-
-def _lines_of(loop: LoopTime | None) -> set[Where]:
-    return {(loop.file, line) for line in range(loop.first_line, loop.last_line + 1)} if loop else set()
-
-
-def _step_bytes(profile: Profile, access: LineFigures) -> int:
-    """From one run of it on a core to the next, if that leaves most of a cache line unused; else 0."""
-    if (
-        access.space != "global"
-        or access.kind == "atomic"
-        or 4 * (access.width_bytes or _LINE_BYTES) > _LINE_BYTES
-    ):
-        return 0
-    if _is_in_loop(profile, access):
-        # Unless its neighbours want the rest of the line, no other order of the work would use it.
-        step = access.trip_bytes if access.pattern in _SIDE_BY_SIDE else 0
-    else:
-        step = access.pattern_bytes if access.pattern == "stride" and not access.trip_bytes else 0
-        # The work-item may use the rest of the line in its other accesses, as with a struct's fields.
-        same = (one for one in profile.lines if (one.argument, one.kind) == (access.argument, access.kind))
-        if 4 * sum(one.bytes for one in same) > access.executions * _LINE_BYTES:
-            return 0
-    return abs(step) if step and abs(step) >= _LINE_BYTES else 0
-
-
 def _unstrided(profile: Profile, access: LineFigures) -> str:
-    if not _is_in_loop(profile, access) and len(profile.global_size) == 1:
+    if not is_in_loop(profile, access) and len(profile.global_size) == 1:
         return "Pack the elements that it uses, so that neighbouring work-items find theirs side by side."
-    if not _is_in_loop(profile, access):
+    if not is_in_loop(profile, access):
         if any(other.wants_the_order_of(access) for other in profile.lines):
             return "Let each work-item move a block of 8×8 elements, and read and write whole rows of it."
         return "Let get_global_id(0) choose neighbouring elements: swap the indices or the layout."
-    sharing = _LINE_BYTES // (access.width_bytes or 4)
+    sharing = LINE_BYTES // (access.width_bytes or 4)
     neighbours = "16 neighbours, with vload16" if sharing >= 16 else f"{sharing} neighbours in each trip"
     if access.trip_bytes == profile.global_size[0] * (access.width_bytes or 0) and _STEPS_BY_RANGE.search(
         code_of_kernel(profile)
@@ -107,8 +74,8 @@ def _unstrided(profile: Profile, access: LineFigures) -> str:
 
 
 def work_group_size(profile: Profile) -> Iterator[Finding]:
-    sampling, items = cpu_samples(profile), math.prod(profile.local_size or [_VECTOR_ITEMS])
-    if not sampling or items >= _VECTOR_ITEMS or profile.resources.has_required_size:
+    sampling, items = cpu_samples(profile), math.prod(profile.local_size or [VECTOR_ITEMS])
+    if not sampling or items >= VECTOR_ITEMS or profile.resources.has_required_size:
         return
     # The driver's time also holds what any launch costs, which larger groups would not save.
     launching = profile.size.launching_fraction if profile.size else 0
@@ -160,7 +127,7 @@ def _vectorised(profile: Profile) -> str | None:
         or (one.active_lane_fraction or 0) * (1 - (one.idle_lane_fraction or 0)) >= _FULL * filled
         for one in branches
     )
-    if agree and not special and all(one.pattern in (*_SIDE_BY_SIDE, "broadcast") for one in accesses):
+    if agree and not special and all(one.pattern in (*SIDE_BY_SIDE, "broadcast") for one in accesses):
         return "Let each work-item do the work of 8 neighbours, as one {}, and launch an eighth as many."
     is_straight = all(one.is_short or one.kind == "loop" for one in branches)
     # Without an access, only branches that agree show that the loop is a counted one.
@@ -184,7 +151,7 @@ def _is_recurrence(profile: Profile, accesses: Sequence[LineFigures]) -> bool:
     lines = {(one.file, one.line) for one in profile.arithmetic if one.flops >= often}
     if not accesses:
         # The values come from somewhere: perhaps from a generator's integers, or back from a function.
-        lines |= _lines_of(totals.hot_loop(profile))
+        lines |= lines_of(totals.hot_loop(profile))
     code = _LOOP_HEADER.sub(" ", "\n".join(code_on(profile, where) for where in sorted(lines)))
     if not accesses and _PASSES_ADDRESS.search(code):
         return True
