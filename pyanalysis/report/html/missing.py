@@ -30,7 +30,7 @@ def pending(profiles: Sequence[Profile], commands: Commands) -> Missing | None:
     if not waiting:
         return None
     reason = (
-        f"by default, replay takes only the main shapes of the {HOTTEST_KERNELS} hottest kernels"
+        f"by default, replay takes only the main launches of the {HOTTEST_KERNELS} hottest kernels"
         if len(waiting) < len(profiles) and any(one.is_replayed for one in profiles)
         else "the trace has not been replayed"
     )

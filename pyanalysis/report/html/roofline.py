@@ -16,6 +16,7 @@ _FRAMES = {"wide": Frame(760, 380, 88, 736, 16, 336), "narrow": Frame(330, 340, 
 _APART = 2 * RADIUS + 1
 _LETTER_WIDTH, _LINE_HEIGHT = 6.5, 13
 _TICK_WIDTH, _TICK_HEIGHT = 44, 20
+_CLEAR_OF_TICKS = RADIUS // 2
 _BELOW = 24
 """Moves a caption from above its line to below it."""
 
@@ -27,7 +28,7 @@ class Dot:
     profile: Profile
     at: Point
     true_at: Point
-    """Where its figures put it. It stands elsewhere only if another dot is in the way."""
+    """Where its figures put it. It stands elsewhere only if another dot or the axis is in the way."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,9 @@ def _layout(frame: Frame, device: str, placed: _Placed) -> tuple[Chart, list[Dot
         return frame.at((math.log10(x) - xs[0]) / (len(xs) - 1), (math.log10(y) - ys[0]) / (len(ys) - 1))
 
     top, *lower = (at(most, roof) for roof in roofs)
-    slope = max(roofs) / bandwidth / 2.5
+    # The slope's caption may take two lines, and must stay below the roof's.
+    decades_below = 2 * _LINE_HEIGHT * (len(ys) - 1) / (frame.bottom - frame.top)
+    slope = max(roofs) / bandwidth / max(2.5, 10**decades_below)
     chart = Chart(
         title=f"Roofline of {device}",
         x_title="Floating-point operations a byte",
@@ -131,7 +134,7 @@ def _nearest_free(frame: Frame, wanted: Point, dots: Sequence[Dot]) -> Point:
                 round(wanted[0] + radius * math.cos(angle), 1),
                 round(wanted[1] + radius * math.sin(angle), 1),
             )
-            is_inside = frame.left <= x <= frame.right and frame.top <= y <= frame.bottom
+            is_inside = frame.left + _CLEAR_OF_TICKS <= x <= frame.right and frame.top <= y <= frame.bottom
             if is_inside and all(math.dist((x, y), dot.at) >= _APART for dot in dots):
                 return x, y
     return wanted

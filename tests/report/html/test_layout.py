@@ -1,6 +1,7 @@
 """The roofline's dots, and the page on a telephone."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -42,6 +43,22 @@ def test_at_390_pixels_everything_fits_and_can_be_read(browse, pipeline_page):
     page = browse(pipeline_page, viewport=NARROW)
     assert_fits(page)
     assert min(page.locator(f"{picture}:visible").count() for picture in (".segments", ".banks")) > 0
+
+
+def test_at_390_pixels_the_timelines_ruler_has_several_labels_and_none_overlaps(browse, pipeline_page):
+    page = browse(pipeline_page, viewport=NARROW)
+    labels = page.evaluate("""async () => {
+      const drawn = new Map(), pen = CanvasRenderingContext2D.prototype, {fillText} = pen;
+      pen.fillText = function (text, x, y) {
+        if (this.canvas.id == "plot" && y == RULER / 2) drawn.set(x, x + this.measureText(text).width);
+        fillText.apply(this, arguments);
+      };
+      byId("theme").click();
+      await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+      return [...drawn];
+    }""")
+    assert len(labels) > 1
+    assert all(end < start for (_, end), (start, _) in pairwise(labels))
 
 
 def test_a_gpus_stalls_and_machine_code_fit_390_pixels_under_the_fullest_top_bar(show, pipeline):

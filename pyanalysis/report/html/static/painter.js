@@ -113,9 +113,14 @@ class Painter {
   }
 
   tickStep() {
-    const least = Math.max(110 * this.scale, 1);
-    const decade = 10 ** Math.floor(Math.log10(least));
-    return decade * [1, 2, 5, 10].find((factor) => factor * decade >= least);
+    const roundedUp = (pixels) => {
+      const least = Math.max(pixels * this.scale, 1);
+      const decade = 10 ** Math.floor(Math.log10(least));
+      return decade * [1, 2, 5, 10].find((factor) => factor * decade >= least);
+    };
+    // A narrow plot gets its ticks closer together, as far as their labels allow.
+    const step = roundedUp(Math.min(110, (this.right - this.left) / 5));
+    return Math.max(step, roundedUp(this.pen.measureText(spellMoment(this.view.to, step, this.view.to)).width + 12));
   }
 
   *ticks(step) {
