@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from pyanalysis import architectures
 from pyanalysis.analysis.profiles import profile_of
-from pyanalysis.cli import _replaying
+from pyanalysis.cli import _damage, _replaying
 from pyanalysis.cli._output import say
 from pyanalysis.compare.variants import Entry, VariantComparison, spread
 from pyanalysis.device.request import Variant
@@ -43,23 +43,23 @@ def run(args: argparse.Namespace, worker: Worker, helper: Worker) -> int:
     # Counters take seconds to set up, so an experiment reads them only on request.
     counters = None if args.sections else "none"
     settings = _replaying.settings_of(args, counters)
-    trace = TraceReader(args.trace)
-    candidate = _replaying.chosen_launch(trace, args)
-    checkpoint = candidate.checkpoint
-    _check_sizes(args, checkpoint)
-    remember_binary_sources(trace.path)
-    edits = _edits(args, checkpoint)
-    tolerance = Tolerance(args.rtol, args.atol)
-    with TemporaryDirectory(prefix="clprof-try-") as scratch:
-        running = Trial(candidate, settings, tolerance, Path(scratch), worker, helper)
-        verify_snapshots(trace, [checkpoint])
-        results = _results(running, edits, args, checkpoint)
-        comparison = _comparison(checkpoint, results, args)
-    if args.format == "json":
-        print(json.dumps(plain(comparison), indent=1))
-    else:
-        text.write(comparison, sys.stdout, _next_step(trace, checkpoint, args, comparison.variants[0]))
-    return 0 if all(one.check.is_right for one in results[1:]) else 1
+    with _damage.opened(args.trace) as trace:
+        candidate = _replaying.chosen_launch(trace, args)
+        checkpoint = candidate.checkpoint
+        _check_sizes(args, checkpoint)
+        remember_binary_sources(trace.path)
+        edits = _edits(args, checkpoint)
+        tolerance = Tolerance(args.rtol, args.atol)
+        with TemporaryDirectory(prefix="clprof-try-") as scratch:
+            running = Trial(candidate, settings, tolerance, Path(scratch), worker, helper)
+            verify_snapshots(trace, [checkpoint])
+            results = _results(running, edits, args, checkpoint)
+            comparison = _comparison(checkpoint, results, args)
+        if args.format == "json":
+            print(json.dumps(plain(comparison), indent=1))
+        else:
+            text.write(comparison, sys.stdout, _next_step(trace, checkpoint, args, comparison.variants[0]))
+        return 0 if all(one.check.is_right for one in results[1:]) else 1
 
 
 def _edits(args: argparse.Namespace, checkpoint: Checkpoint) -> list[Edit]:

@@ -6,10 +6,9 @@ It needs no device, and runs none of the trace's code.
 import argparse
 import sys
 
-from pyanalysis.cli import _options
+from pyanalysis.cli import _damage, _options
 from pyanalysis.report import model
 from pyanalysis.report.text import annotate
-from pyanalysis.trace.reader import TraceReader
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    report = model.build(TraceReader(args.trace), arch=args.arch).only(args.kernel)
-    annotate.write(report, sys.stdout, everything=args.all, asm=args.asm)
-    return 0
+    with _damage.opened(args.trace) as trace:
+        report = model.build(trace, arch=args.arch).only(args.kernel)
+        annotate.write(report, sys.stdout, everything=args.all, asm=args.asm)
+        return 0

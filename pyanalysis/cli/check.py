@@ -9,13 +9,11 @@ import argparse
 import sys
 
 from pyanalysis.check.session import check_trace
-from pyanalysis.cli import _options, _replay_options, _replaying
-from pyanalysis.cli._output import say
+from pyanalysis.cli import _damage, _options, _replay_options, _replaying
 from pyanalysis.errors import ClprofError
 from pyanalysis.replay import selection
 from pyanalysis.report import check, model, wording
 from pyanalysis.text import count
-from pyanalysis.trace.reader import TraceReader
 
 _DEFAULT_SECONDS = 8
 
@@ -34,20 +32,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    trace = TraceReader(args.trace)
-    chosen = selection.candidates(trace, args.kernel)
-    if all(one.checkpoint.skipped is not None for one in chosen):
-        raise _replaying.nothing_to_replay(trace, args.kernel)
-    checked = check_trace(trace, chosen, args.time)
-    report = model.build(trace)
-    report = report if args.kernel is None else report.only(args.kernel)
-    (check.write_json if args.format == "json" else check.write_text)(report, checked, sys.stdout)
-    sys.stdout.flush()
-    for problem in trace.problems:
-        say(problem)
-    if errors := check.kernel_errors(report, checked):
-        kernels = wording.some_of(list(dict.fromkeys(one.kernel or "" for one in errors)))
-        raise ClprofError(f"found {count(len(errors), 'error')}, in {kernels}.")
-    if not any(one.coverage.checked_groups for one in checked):
-        raise ClprofError("no launch could be checked, for the reasons above.")
-    return 0
+    with _damage.opened(args.trace) as trace:
+        chosen = selection.candidates(trace, args.kernel)
+        if all(one.checkpoint.skipped is not None for one in chosen):
+            raise _replaying.nothing_to_replay(trace, args.kernel)
+        checked = check_trace(trace, chosen, args.time)
+        report = model.build(trace)
+        report = report if args.kernel is None else report.only(args.kernel)
+        (check.write_json if args.format == "json" else check.write_text)(report, checked, sys.stdout)
+        sys.stdout.flush()
+        if errors := check.kernel_errors(report, checked):
+            kernels = wording.some_of(list(dict.fromkeys(one.kernel or "" for one in errors)))
+            raise ClprofError(f"found {count(len(errors), 'error')}, in {kernels}.")
+        if not any(one.coverage.checked_groups for one in checked):
+            raise ClprofError("no launch could be checked, for the reasons above.")
+        return 0

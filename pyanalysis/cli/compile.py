@@ -8,8 +8,7 @@ import sys
 from fnmatch import fnmatchcase
 
 from pyanalysis.architectures import by_name
-from pyanalysis.cli import _compiling, _options
-from pyanalysis.cli._output import say
+from pyanalysis.cli import _compiling, _damage, _options
 from pyanalysis.errors import ClprofError
 from pyanalysis.offline.compiler import compiler_for
 from pyanalysis.offline.traces import compile_kernels, launched_kernels
@@ -41,26 +40,25 @@ def _next_command(trace: TraceReader, arch: str) -> str:
 
 
 def execute(args: argparse.Namespace) -> int:
-    arch, trace = by_name(args.arch), TraceReader(args.trace)
-    launched = launched_kernels(trace)
-    chosen = [one for one in launched if fnmatchcase(one[1].name, args.kernel or "*")]
-    if not launched:
-        raise ClprofError(f"{trace.path} has no launch of a kernel, so there is nothing to compile.")
-    if not chosen:
-        names = some_of(list(dict.fromkeys(kernel.name for _, kernel in launched)), _MAX_NAMES)
-        raise ClprofError(f"no launched kernel matches '{args.kernel}'. {trace.path} has {names}.")
-    remember_binary_sources(trace.path)
-    with compiler_for(arch, args.compiler, args.time_limit) as compiler:
-        outcomes = compile_kernels(trace, chosen, compiler)
-    words = {
-        key: f" ({one.short})" for key, one in variants((one[1] for one in launched), trace.blobs).items()
-    }
-    kernels = [(one.kernel.name + words.get(one.kernel.id, ""), one.compiled) for one in outcomes]
-    has_any = any(not one.resources.reason for _, one in kernels)
-    then = _next_command(trace, arch.name)
-    compiled.write_trace(sys.stdout, arch, compiler.name, kernels, then if has_any else None)
-    for problem in trace.problems:
-        say(problem)
-    if not has_any:
-        raise ClprofError("no kernel compiled, for the reasons above.")
-    return 0
+    arch = by_name(args.arch)
+    with _damage.opened(args.trace) as trace:
+        launched = launched_kernels(trace)
+        chosen = [one for one in launched if fnmatchcase(one[1].name, args.kernel or "*")]
+        if not launched:
+            raise ClprofError(f"{trace.path} has no launch of a kernel, so there is nothing to compile.")
+        if not chosen:
+            names = some_of(list(dict.fromkeys(kernel.name for _, kernel in launched)), _MAX_NAMES)
+            raise ClprofError(f"no launched kernel matches '{args.kernel}'. {trace.path} has {names}.")
+        remember_binary_sources(trace.path)
+        with compiler_for(arch, args.compiler, args.time_limit) as compiler:
+            outcomes = compile_kernels(trace, chosen, compiler)
+        words = {
+            key: f" ({one.short})" for key, one in variants((one[1] for one in launched), trace.blobs).items()
+        }
+        kernels = [(one.kernel.name + words.get(one.kernel.id, ""), one.compiled) for one in outcomes]
+        has_any = any(not one.resources.reason for _, one in kernels)
+        then = _next_command(trace, arch.name)
+        compiled.write_trace(sys.stdout, arch, compiler.name, kernels, then if has_any else None)
+        if not has_any:
+            raise ClprofError("no kernel compiled, for the reasons above.")
+        return 0

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from pyanalysis import atomic
-from pyanalysis.cli import _options, _replay_options, _replaying
+from pyanalysis.cli import _damage, _options, _replay_options, _replaying
 from pyanalysis.errors import ClprofError
 from pyanalysis.export.extract import extract
 from pyanalysis.rebuild.source_files import editable, file_names
@@ -16,7 +16,6 @@ from pyanalysis.report.suggestions import Commands
 from pyanalysis.report.wording import some_of
 from pyanalysis.text import printable, size
 from pyanalysis.trace.checkpoints import Checkpoint
-from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.sources import remember_binary_sources, sources_of
 from pyanalysis.trace.storage.folder import make_private
 
@@ -30,22 +29,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    trace, output = TraceReader(args.trace), args.output
-    checkpoint = _replaying.chosen_launch(trace, args).checkpoint
-    if output.is_symlink() or (output.exists() and not atomic.is_empty_folder(output)):
-        raise ClprofError(f"{output} already exists. Name a new or empty folder with -o.")
-    remember_binary_sources(trace.path)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with atomic.replacing_folder(output, overwrite=False) as draft:
-        extract(checkpoint, draft)
-        copies = _write_sources(checkpoint, draft)
-    output.chmod(0o700)
-    total_bytes = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
-    print(printable(f"{_replaying.title(checkpoint)} is in {output} ({size(total_bytes)}), data included."))
-    if copies:
-        print(printable(f"Its source, to edit for `try --source` or `run --replace`: {some_of(copies)}"))
-    print(printable(f"Next: {Commands(output, ()).on_trace('replay')}"))
-    return 0
+    output = args.output
+    with _damage.opened(args.trace) as trace:
+        checkpoint = _replaying.chosen_launch(trace, args).checkpoint
+        if output.is_symlink() or (output.exists() and not atomic.is_empty_folder(output)):
+            raise ClprofError(f"{output} already exists. Name a new or empty folder with -o.")
+        remember_binary_sources(trace.path)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with atomic.replacing_folder(output, overwrite=False) as draft:
+            extract(checkpoint, draft)
+            copies = _write_sources(checkpoint, draft)
+        output.chmod(0o700)
+        total_bytes = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
+        print(
+            printable(f"{_replaying.title(checkpoint)} is in {output} ({size(total_bytes)}), data included.")
+        )
+        if copies:
+            print(printable(f"Its source, to edit for `try --source` or `run --replace`: {some_of(copies)}"))
+        print(printable(f"Next: {Commands(output, ()).on_trace('replay')}"))
+        return 0
 
 
 def _write_sources(checkpoint: Checkpoint, trace: Path) -> list[str]:

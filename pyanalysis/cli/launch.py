@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from functools import partial
 from statistics import median
 
-from pyanalysis.cli import _options, _replay_options, _replaying
+from pyanalysis.cli import _damage, _options, _replay_options, _replaying
 from pyanalysis.cli._output import say
 from pyanalysis.cuda.runner import CudaRunner
 from pyanalysis.device import output_check, standalone
@@ -22,7 +22,6 @@ from pyanalysis.errors import ClprofError
 from pyanalysis.rebuild.edits import Edit
 from pyanalysis.replay.session import verify_snapshots
 from pyanalysis.text import duration, printable
-from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.sources import remember_binary_sources
 from pyanalysis.worker.errors import ReplayFailed
 
@@ -44,27 +43,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    trace = TraceReader(args.trace)
-    checkpoint = _replaying.chosen_launch(trace, args).checkpoint
-    remember_binary_sources(trace.path)
-    verify_snapshots(trace, [checkpoint])
-    variant = Variant(Edit(options=args.options))
-    request = Request(checkpoint.process.path.absolute(), checkpoint.id, None, Settings(args.device), variant)
-    loaded = ExitStack()
-    try:
-        with standalone.building(request) as launch:
-            runner, run = _runner(launch, args, loaded)
-            if args.lines:
-                say(f"its lines are those of {', '.join(standalone.source_files(launch))}")
-        # Python's own handler would wait for the end of a kernel that hangs.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        with loaded, standalone.driver_errors():
-            outcomes = [run() for _ in range(args.repeat)]
-            result = f"{_time(outcomes)} on {launch.device.name.strip()}; {_output(runner, outcomes)}"
-    except ReplayFailed as error:
-        raise ClprofError(f"{_replaying.title(checkpoint)} cannot be launched: {error}.") from None
-    print(printable(f"{_replaying.title(checkpoint)}: {result}"))
-    return 0 if all(one.matches for one in outcomes) else 1
+    with _damage.opened(args.trace) as trace:
+        checkpoint = _replaying.chosen_launch(trace, args).checkpoint
+        remember_binary_sources(trace.path)
+        verify_snapshots(trace, [checkpoint])
+        variant = Variant(Edit(options=args.options))
+        request = Request(
+            checkpoint.process.path.absolute(), checkpoint.id, None, Settings(args.device), variant
+        )
+        loaded = ExitStack()
+        try:
+            with standalone.building(request) as launch:
+                runner, run = _runner(launch, args, loaded)
+                if args.lines:
+                    say(f"its lines are those of {', '.join(standalone.source_files(launch))}")
+            # Python's own handler would wait for the end of a kernel that hangs.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            with loaded, standalone.driver_errors():
+                outcomes = [run() for _ in range(args.repeat)]
+                result = f"{_time(outcomes)} on {launch.device.name.strip()}; {_output(runner, outcomes)}"
+        except ReplayFailed as error:
+            raise ClprofError(f"{_replaying.title(checkpoint)} cannot be launched: {error}.") from None
+        print(printable(f"{_replaying.title(checkpoint)}: {result}"))
+        return 0 if all(one.matches for one in outcomes) else 1
 
 
 def _runner(

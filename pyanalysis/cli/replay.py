@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from statistics import median
 
-from pyanalysis.cli import _options, _replay_options, _replaying
+from pyanalysis.cli import _damage, _options, _replay_options, _replaying
 from pyanalysis.device.request import Settings
 from pyanalysis.errors import ClprofError
 from pyanalysis.replay import jobs, load
@@ -17,7 +17,6 @@ from pyanalysis.replay.session import Replayed, replay_trace
 from pyanalysis.report.suggestions import Commands
 from pyanalysis.sections.counters.analysis import counter_notes, raw_counters
 from pyanalysis.text import count, duration, printable
-from pyanalysis.trace.reader import TraceReader
 from pyanalysis.trace.results import TIMING, SectionStatus
 from pyanalysis.worker.client import Worker
 
@@ -38,23 +37,23 @@ def execute(args: argparse.Namespace) -> int:
     if args.list_counters:
         return _list_counters(args.device)
     settings = _replaying.settings_of(args, args.counters)
-    trace = TraceReader(args.trace)
-    replayed = replay_trace(trace, settings, args.kernel, args.all, _replaying.show_ready)
-    if not replayed:
-        raise _replaying.nothing_to_replay(trace, args.kernel)
-    for one in replayed:
-        print("\n".join(map(printable, _lines(one))))
-    counted = (
-        one.checkpoint for one in replayed if "counters" in one.statuses and "counters" not in one.kept
-    )
-    for note in dict.fromkeys(note for one in counted for note in counter_notes(one.replay)):
-        print(printable(note))
-    tried = [one for one in replayed if _main_status(one).status != "skipped"]
-    if tried and all(_has_failed(one, settings) for one in tried):
-        sys.stdout.flush()
-        raise ClprofError("every launch that was tried failed, for the reasons above.")
-    print(printable(f"Next: {Commands(trace.path, ()).on_trace('report')}"))
-    return 0
+    with _damage.opened(args.trace) as trace:
+        replayed = replay_trace(trace, settings, args.kernel, args.all, _replaying.show_ready)
+        if not replayed:
+            raise _replaying.nothing_to_replay(trace, args.kernel)
+        for one in replayed:
+            print("\n".join(map(printable, _lines(one))))
+        counted = (
+            one.checkpoint for one in replayed if "counters" in one.statuses and "counters" not in one.kept
+        )
+        for note in dict.fromkeys(note for one in counted for note in counter_notes(one.replay)):
+            print(printable(note))
+        tried = [one for one in replayed if _main_status(one).status != "skipped"]
+        if tried and all(_has_failed(one, settings) for one in tried):
+            sys.stdout.flush()
+            raise ClprofError("every launch that was tried failed, for the reasons above.")
+        print(printable(f"Next: {Commands(trace.path, ()).on_trace('report')}"))
+        return 0
 
 
 def _list_counters(device: str | None) -> int:

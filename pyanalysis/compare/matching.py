@@ -10,7 +10,7 @@ from pyanalysis.text import decode
 from pyanalysis.trace.kernels import Kernel
 from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema.checkpoint import BINARIES
-from pyanalysis.trace.sources import records_of_binary
+from pyanalysis.trace.sources import origin_of
 
 _Item = TypeVar("_Item")
 
@@ -43,7 +43,7 @@ def as_from_source(kernel: Kernel, process: Process) -> Kernel:
         if row["code"] == build.code
     )
     origin = next((one for one in made if one and one.form != "binary"), None)
-    if origin is None and (records := records_of_binary(process.path.parent, build.code)):
+    if origin is None and (records := origin_of(process, build)):
         origin = records.build(records.last)
     return replace(kernel, build=origin, build_options=decode(origin.options)) if origin else kernel
 

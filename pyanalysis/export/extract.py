@@ -12,7 +12,7 @@ from pyanalysis.trace.process import Process
 from pyanalysis.trace.schema import PROCESS_TABLES, log
 from pyanalysis.trace.schema.checkpoint import BINARIES, CHECKPOINTS
 from pyanalysis.trace.schema.table import Table
-from pyanalysis.trace.sources import records_of, records_of_binary, save_binary_records
+from pyanalysis.trace.sources import origin_of, records_of, save_binary_records
 from pyanalysis.trace.storage import folder
 from pyanalysis.trace.storage.blobs import BlobStore
 from pyanalysis.trace.storage.writer import table_of, write_table
@@ -77,9 +77,5 @@ def _copy_program(checkpoint: Checkpoint, target: Path) -> None:
     # `--replace` knows the program by these, once the application has them in its cache.
     if (fetched := _where(process, BINARIES, "build", [build.id])).num_rows:
         write_table(target, BINARIES, fetched)
-    if (
-        build.form == "binary"
-        and build.code
-        and (known := records_of_binary(process.path.parent, build.code))
-    ):
+    if build.code and (known := origin_of(process, build)):
         save_binary_records(known, known.last, target.parent, build.code)

@@ -1,6 +1,6 @@
 """Replay a trace's checkpoints, and add the results to it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -68,8 +68,15 @@ def replay_trace(
     return replayed
 
 
-def verify_snapshots(trace: TraceReader, checkpoints: Iterable[Checkpoint]) -> None:
-    """Refuse, by its name, any snapshot that is not what the layer stored."""
+def verify_snapshots(trace: TraceReader, checkpoints: Sequence[Checkpoint]) -> None:
+    """Refuse, by its name, any snapshot that is not what the layer stored.
+
+    The programs' tables are read too, since damage that only a worker meets is not among `trace.problems`.
+    """
+    for checkpoint in checkpoints:
+        if build := checkpoint.kernel.build:
+            records = sources.origin_of(checkpoint.process, build) or sources.records_of(checkpoint.process)
+            records.find_damage()
     pieces = (piece for one in checkpoints for memory in one.memories for piece in memory.pieces)
     names = sorted({name for piece in pieces for name in (piece.before, piece.after)})
     for name in progress.track(names, "Checking snapshots"):

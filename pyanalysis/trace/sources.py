@@ -26,7 +26,7 @@ from pyanalysis.trace.schema.checkpoint import BINARIES, INCLUDES
 from pyanalysis.trace.schema.log import BUILD_CONSTANTS, BUILD_INPUTS, BUILDS
 from pyanalysis.trace.storage import folder
 from pyanalysis.trace.storage.blobs import BlobStore, blob_bytes
-from pyanalysis.trace.storage.streams import TableFolder
+from pyanalysis.trace.storage.streams import Problems, TableFolder
 from pyanalysis.trace.storage.writer import table_of, write_table
 
 LINE_END = re.compile(rb"\r\n|\n")
@@ -59,7 +59,7 @@ class BuildRecords:
     """The tables that say how programs were built: a process's, or one binary's."""
 
     def __init__(self, tables: TableFolder, blobs: BlobStore) -> None:
-        self._tables = tables
+        self._tables = TableFolder(tables.path, Problems(tables.problems))
         self.blobs = blobs
 
     @cached_property
@@ -70,6 +70,11 @@ class BuildRecords:
 
     def _of(self, table: str, build_id: int) -> list[dict[str, Any]]:
         return self._rows[table].get(build_id, [])
+
+    def find_damage(self) -> list[str]:
+        """Read every table. What is wrong with them joins the trace's problems too."""
+        _ = self._rows
+        return list(self._tables.problems)
 
     @property
     def last(self) -> int:
@@ -156,27 +161,34 @@ def records_of(process: Process) -> BuildRecords:
     return BuildRecords(process, BlobStore(process.path.parent))
 
 
-def records_of_binary(root: Path, binary: str) -> BuildRecords | None:
+def _records_of_binary(root: Path, binary: str, problems: Problems | None = None) -> BuildRecords | None:
     """How a binary was made, if the trace or the cache at `root` knows."""
     blob_bytes(binary)
     path = root / folder.ORIGINS / binary
     if not path.exists():
         return None
     folder.own(path.parent)
-    return BuildRecords(TableFolder(folder.own(path)), BlobStore(root))
+    return BuildRecords(TableFolder(folder.own(path), problems), BlobStore(root))
+
+
+def origin_of(process: Process, build: Build) -> BuildRecords | None:
+    """How the binary that a build loaded was made, if the trace knows."""
+    if build.form != "binary" or not build.code:
+        return None
+    return _records_of_binary(process.path.parent, build.code, process.problems)
 
 
 def sources_of(process: Process, build: Build) -> Sources | None:
     """A build's source, be it the application's own or the one remembered for its binary."""
     if build.form != "binary":
         return records_of(process).sources(build.id)
-    records = records_of_binary(process.path.parent, build.code) if build.code else None
+    records = origin_of(process, build)
     return records.sources(records.last) if records else None
 
 
 def save_binary_records(records: BuildRecords, build_id: int, root: Path, binary: str) -> None:
     """Note at `root` that the build made `binary`. The note appears whole or not at all."""
-    if records_of_binary(root, binary):
+    if _records_of_binary(root, binary):
         return
     root.parent.mkdir(parents=True, exist_ok=True)
     parent = folder.own(folder.make_private(folder.make_private(root) / folder.ORIGINS))
@@ -188,16 +200,18 @@ def remember_binary_sources(trace_path: Path) -> None:
     """Keep the source of each binary that the application fetched, and find those of the ones it loaded.
 
     Either may fail, as on a read-only home folder. Replay then says that it has no source for the kernel.
+    Damaged records are not copied, since the copy would have a sound checksum.
     """
     trace = TraceReader(trace_path)
     for process in trace.processes:
         records = records_of(process)
         for row in process.rows(BINARIES):
             with suppress(OSError, TraceError):
-                if not records_of_binary(cache_folder(), row["code"]) and records.sources(row["build"]):
+                is_new = not _records_of_binary(cache_folder(), row["code"])
+                if is_new and not records.find_damage() and records.sources(row["build"]):
                     save_binary_records(records, row["build"], cache_folder(), row["code"])
     builds = [rows[0] for process in trace.processes for rows in process.builds.values()]
     for binary in {build.code for build in builds if build.form == "binary" and build.code}:
         with suppress(OSError, TraceError):
-            if known := records_of_binary(cache_folder(), binary):
+            if (known := _records_of_binary(cache_folder(), binary)) and not known.find_damage():
                 save_binary_records(known, known.last, trace.path, binary)

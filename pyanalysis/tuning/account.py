@@ -215,7 +215,7 @@ def _on_proof(proof: Proof, share: float, more_ns: float) -> Iterator[str]:
 
 def _on_sizes(unsure_ns: float) -> Iterator[str]:
     if unsure_ns:
-        yield f"What alters its sizes saves about {duration(round(unsure_ns))}, which is only an estimate."
+        yield f"The new sizes may save about {duration(round(unsure_ns))} more, which is only an estimate."
 
 
 def _on_patch(subject: Subject, proof: Proof, patch: Patch) -> Iterator[str]:

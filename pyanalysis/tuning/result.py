@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from pyanalysis.experiment.check import Error
 from pyanalysis.json_fields import NOT_IN_JSON
@@ -116,6 +117,11 @@ class TunedKernel:
 
     def is_on(self, device: str | None) -> bool:
         return device is not None and device.strip() == self.device
+
+    def outdoes(self, other: Self) -> bool:
+        """Whether it has other changes, and they gained more."""
+        own, others = ({one.description for one in kernel.changes} for kernel in (self, other))
+        return bool(own) and own != others and (self.speed_up or 1) > (other.speed_up or 1)
 
     @property
     def whole_saving_ns(self) -> int:

@@ -38,6 +38,11 @@ def patches_folder(trace: Path) -> Path:
     return trace / folder.TUNING / folder.PATCHES
 
 
+def earlier_folder(trace: Path, result: TunedKernel) -> Path:
+    """For the patch of a result that a slower one has replaced."""
+    return trace / folder.TUNING / folder.EARLIER_PATCHES / f"{result.file_stem}-{result.speed_up:.2f}x"
+
+
 def in_folder(result: TunedKernel, patches: Path) -> TunedKernel:
     """The result with the paths that it has once its files are there."""
     if result.diff is None:

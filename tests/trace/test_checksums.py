@@ -63,6 +63,35 @@ def reported(trace):
     return json.loads(stream.getvalue())
 
 
+def damage_in(report):
+    return " ".join(one["message"] for one in report["notes"] if one["code"] == "damaged")
+
+
+def test_the_first_screen_names_each_table_of_a_replay_whose_damage_changes_the_report(finished, trace):
+    shutil.copytree(finished, trace)
+    whole = reported(trace)
+    for name in ("sites", "regions", "accesses"):
+        path = min(trace.glob(f"*/replays/*/{name}.arrows"))
+        flip(path, -1)
+        assert reported(trace) != whole
+        assert f"{name}.arrows" in "".join(clprof("report", trace).stdout.split())
+        flip(path, -1)
+
+
+@pytest.mark.parametrize("verb", ["replay", "try", "launch", "extract", "annotate"])
+def test_a_verb_that_prints_no_report_still_names_a_damaged_table(finished, trace, tmp_path, verb):
+    shutil.copytree(finished, trace)
+    (table,) = trace.glob("*/builds*.arrows")
+    flip(table, -1)
+    words = {
+        "replay": ["--sections", "timing"],
+        "try": ["--options=-DX"],
+        "extract": ["-o", tmp_path / "out"],
+    }
+    result = clprof(verb, trace, "-k", "*", *words.get(verb, []))
+    assert f"{table} is damaged" in result.stderr
+
+
 def test_no_flipped_bit_changes_a_report_silently(finished, trace):
     shutil.copytree(finished, trace)
     whole, rng, noticed = reported(trace), random.Random(0), 0
@@ -72,7 +101,7 @@ def test_no_flipped_bit_changes_a_report_silently(finished, trace):
         at = rng.choice([place for place, byte in enumerate(path.read_bytes()) if byte])
         flip(path, at, bit := rng.randrange(8))
         report = reported(trace)
-        assert report == whole or path.name in str(report) or isinstance(report, str), (path, at, bit)
+        assert report == whole or isinstance(report, str) or path.name in damage_in(report), (path, at, bit)
         noticed += report != whole
         flip(path, at, bit)
     assert noticed > FLIPS / 2

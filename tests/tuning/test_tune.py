@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -149,6 +150,16 @@ def test_pow_is_offered_with_its_error_and_taken_only_under_a_tolerance(folder):
     rounded = tuned(folder, "cubes", *offer["tolerance"].split())
     assert rounded["output"] == "within-tolerance"
     assert "a[get_global_id(0)] * a[get_global_id(0)] * a[get_global_id(0)]" in rounded["diff"]
+
+
+def test_a_faster_patch_is_kept_when_a_slower_result_takes_its_place(folder, tmp_path):
+    shutil.copytree(folder / "trace", trace := tmp_path / "trace", ignore=shutil.ignore_patterns("tuning"))
+    fast = tuned(folder, "cubes", "--rtol", "1e-5", trace=trace)
+    patch = Path(fast["patch"]).read_text()
+    result = clprof("tune", trace, "-k", "cubes", "--time", "150", cwd=folder)
+    (kept,) = trace.glob("tuning/earlier/cubes-*/cubes.patch")
+    assert kept.read_text() == patch
+    assert str(kept.parent) in result.stderr
 
 
 def test_a_local_size_of_one_is_cured_on_the_host_for_every_shape(folder):

@@ -18,6 +18,8 @@ REPLAYS = "replays"
 TUNING = "tuning"
 PATCHES = "patches"
 """Inside `TUNING`."""
+EARLIER_PATCHES = "earlier"
+"""Inside `TUNING`."""
 REPLACE = "replace"
 TABLE_SUFFIX = ".arrows"
 

@@ -24,13 +24,17 @@ _READ_OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
 class Problems:
     """What could not be read, a sentence for each file however often it is opened."""
 
-    def __init__(self) -> None:
+    def __init__(self, whole: "Problems | None" = None) -> None:
+        """`whole` gets all that is added here too."""
         self._by_file: dict[Path, str] = {}
+        self._whole = whole
 
     def add(self, path: Path, sentence: str) -> None:
         """The first sentence about a file stays, unless it only says that the checksum is wrong."""
         if self._by_file.get(path, _CHECKSUM_FAILS).endswith(_CHECKSUM_FAILS):
             self._by_file[path] = sentence
+        if self._whole is not None:
+            self._whole.add(path, sentence)
 
     def update(self, other: "Problems", theirs: Path, ours: Path) -> None:
         """Add what a worker found in the folder `ours`, which it knows as `theirs`."""
