@@ -1,4 +1,4 @@
-"""For the verbs whose own output has no place for a trace's damage."""
+"""A verb whose own output has no place for a trace's damage names it on stderr."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

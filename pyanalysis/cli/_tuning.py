@@ -98,8 +98,8 @@ def _set_aside(trace: TraceReader, analysis: Analysis, result: TunedKernel) -> N
     with atomic.replacing_folder(aside) as draft:
         folder.write(tuning_of([result], analysis, aside), trace, draft)
     say(
-        f"the earlier changes to {result.kernel} gained more, {times(result.speed_up)}. The report now has "
-        f"the new result, and they are kept in {shlex.quote(str(aside))}."
+        f"the report now has this result for {result.kernel}. The earlier one, {times(result.speed_up)}, "
+        f"gained more, and its files are kept in {shlex.quote(str(aside))}."
     )
 
 

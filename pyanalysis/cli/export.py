@@ -8,11 +8,10 @@ import argparse
 import sys
 
 from pyanalysis import progress
-from pyanalysis.cli import _options
+from pyanalysis.cli import _damage, _options
 from pyanalysis.cli._output import replacing, say
 from pyanalysis.export import parquet, perfetto
 from pyanalysis.text import printable
-from pyanalysis.trace.reader import TraceReader
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,16 +21,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    trace = TraceReader(args.trace)
-    if args.format == "parquet":
-        parquet.write(trace, args.output)
-        advice = f"read a table, as with pyarrow.parquet.read_table({str(args.output / 'calls')!r})"
-    else:
-        with progress.step("Exporting"), replacing(args.output) as stream:
-            perfetto.write(trace, stream)
-        advice = f"open {args.output} at https://ui.perfetto.dev"
-    gaps = dict.fromkeys(gap for process in trace.processes for gap in process.gaps)
-    for problem in (*gaps, *trace.problems):
-        say(problem)
+    with _damage.opened(args.trace) as trace:
+        if args.format == "parquet":
+            parquet.write(trace, args.output)
+            advice = f"read a table, as with pyarrow.parquet.read_table({str(args.output / 'calls')!r})"
+        else:
+            with progress.step("Exporting"), replacing(args.output) as stream:
+                perfetto.write(trace, stream)
+            advice = f"open {args.output} at https://ui.perfetto.dev"
+        for gap in dict.fromkeys(gap for process in trace.processes for gap in process.gaps):
+            say(gap)
     print(f"Next, {printable(advice)}", file=sys.stderr)
     return 0

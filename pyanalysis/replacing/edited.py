@@ -33,10 +33,13 @@ def of_extract(folder: Path) -> Iterator[Replacement]:
             units[index] = with_text(units[index], file, content)
             changed.append(str(path))
     if changed:
+        binaries = list(binaries_of(trace.processes, build))
+        if problem := next(iter(trace.problems), None):
+            raise ClprofError(f"{problem} Extract the launch again, and copy your edits there.")
         yield Replacement(
             Asked(str(folder), tuple(changed), recorded_kernel=checkpoint.kernel.name),
             replace(original, units=tuple(units)),
-            (keys.of_build(original), *map(keys.of_binary, binaries_of(trace.processes, build))),
+            (keys.of_build(original), *map(keys.of_binary, binaries)),
             keys.of_content(original) if original.link_options is None else None,
         )
 

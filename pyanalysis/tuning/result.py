@@ -120,8 +120,8 @@ class TunedKernel:
 
     def outdoes(self, other: Self) -> bool:
         """Whether it has other changes, and they gained more."""
-        own, others = ({one.description for one in kernel.changes} for kernel in (self, other))
-        return bool(own) and own != others and (self.speed_up or 1) > (other.speed_up or 1)
+        own, others = ((one.splices, one.options, one.launches) for one in (self, other))
+        return bool(self.changes) and own != others and (self.speed_up or 1) > (other.speed_up or 1)
 
     @property
     def whole_saving_ns(self) -> int:

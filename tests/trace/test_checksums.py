@@ -4,8 +4,10 @@ import io
 import json
 import os
 import random
+import re
 import shutil
 import signal
+import struct
 
 import pyarrow as pa
 import pytest
@@ -89,6 +91,26 @@ def test_a_verb_that_prints_no_report_still_names_a_damaged_table(finished, trac
         "extract": ["-o", tmp_path / "out"],
     }
     result = clprof(verb, trace, "-k", "*", *words.get(verb, []))
+    assert f"{table} is damaged" in result.stderr
+
+
+def test_try_takes_no_peak_from_a_damaged_table(finished, trace):
+    shutil.copytree(finished, trace)
+    clprof("replay", trace, "--sections", "roofline")
+    for path in trace.glob("*/replays/*/peaks.arrows"):
+        peak = pa.ipc.open_stream(path.read_bytes()).read_all()["bytes_per_second"][0].as_py()
+        flip(path, path.read_bytes().index(struct.pack("<d", peak)) + 6, 7)
+    printed = clprof("try", trace, "--options=-DX", "--format", "json").stdout
+    found = [float(one) for one in re.findall(r'"peak_bytes_per_second": ([\d.e+-]+)', printed)]
+    assert found
+    assert all(0.1 < one / peak < 10 for one in found)
+
+
+def test_replace_refuses_an_extract_that_is_damaged(finished, trace, tmp_path):
+    clprof("extract", finished, "-o", extracted := tmp_path / "extracted")
+    (extracted / "source.cl").write_text((extracted / "source.cl").read_text() + "// edited")
+    flip(table := next(extracted.glob("*/builds*.arrows")), -1)
+    result = clprof("record", "-o", trace, "--replace", extracted, "--", "true", status=1)
     assert f"{table} is damaged" in result.stderr
 
 

@@ -21,7 +21,7 @@ from pyanalysis.report import html
 from pyanalysis.sections.section import Modelling
 from pyanalysis.trace.reader import TraceReader
 from pyanalysis.tuning import account, session, tuner
-from pyanalysis.tuning.result import LaunchChange, Offer, TunedKernel
+from pyanalysis.tuning.result import LaunchChange, Offer, Step, TunedKernel
 from pyanalysis.tuning.subject import subjects
 from pyanalysis.worker.errors import ReplaySkipped
 from tests.replay.helper import checkpointed, script
@@ -160,6 +160,19 @@ def test_a_faster_patch_is_kept_when_a_slower_result_takes_its_place(folder, tmp
     (kept,) = trace.glob("tuning/earlier/cubes-*/cubes.patch")
     assert kept.read_text() == patch
     assert str(kept.parent) in result.stderr
+
+
+def test_results_that_differ_only_in_their_sizes_are_told_apart():
+    def resized(speed_up, items):
+        step = Step("parameters", "Change its sizes", speed_up, "", None, False, True, None, None)
+        launch = LaunchChange((1024,), (1,), (1024,), (items,), {})
+        return TunedKernel(
+            "k", "id", (1024,), (items,), speed_up=speed_up, changes=(step,), launches=(launch,)
+        )
+
+    assert resized(50, 256).outdoes(resized(4, 4))
+    assert not resized(4, 4).outdoes(resized(50, 256))
+    assert not resized(50, 256).outdoes(resized(49, 256))
 
 
 def test_a_local_size_of_one_is_cured_on_the_host_for_every_shape(folder):

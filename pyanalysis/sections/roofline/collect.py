@@ -25,6 +25,7 @@ from pyanalysis.sections.roofline.analysis import peaks_of
 from pyanalysis.sections.roofline.tables import PEAKS, Peaks
 from pyanalysis.sections.section import Collected
 from pyanalysis.trace.device_time import is_believable
+from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import table_of
 from pyanalysis.worker import heartbeat
 
@@ -43,8 +44,10 @@ _UNSTEADY_LIFETIME_NS = 600 * 10**9
 def collect(launch: Launch) -> Collected:
     heartbeat.stage("measuring the device's peaks")
     # An experiment goes by the peaks of the trace's report, so that their shares of the peak compare.
-    earlier = peaks_of(launch.checkpoint.replay) if launch.request.variant else None
-    peaks = earlier if earlier and earlier.device == launch.device.name.strip() else measure(launch.queue)
+    stored = TableFolder(launch.checkpoint.replay.path)
+    earlier = peaks_of(stored) if launch.request.variant else None
+    is_usable = earlier and not stored.problems and earlier.device == launch.device.name.strip()
+    peaks = earlier if earlier and is_usable else measure(launch.queue)
     tables = {PEAKS: table_of(PEAKS, [asdict(peaks)])}
     return (
         Collected(tables)
