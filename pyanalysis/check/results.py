@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 from pyanalysis.replay.results import replacing_tables
 from pyanalysis.trace.schema.check import CHECK_TABLES, COVERAGE, FAULTS
-from pyanalysis.trace.storage.streams import Problems, TableFolder
+from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import table_of, write_table
 
 
@@ -77,7 +77,7 @@ def save(replay: TableFolder, coverage: Coverage, faults: Sequence[Fault]) -> Co
 
 def _intact(replay: TableFolder) -> tuple[Coverage | None, list[Fault]]:
     """Nothing is taken from a damaged check, since it would be saved with a sound checksum."""
-    alone = TableFolder(replay.path, Problems(replay.problems))
+    alone = replay.apart()
     earlier = read_coverage(alone), read_faults(alone)
     return (None, []) if alone.problems else earlier
 

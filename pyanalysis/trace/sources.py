@@ -59,7 +59,7 @@ class BuildRecords:
     """The tables that say how programs were built: a process's, or one binary's."""
 
     def __init__(self, tables: TableFolder, blobs: BlobStore) -> None:
-        self._tables = TableFolder(tables.path, Problems(tables.problems))
+        self._tables = tables.apart()
         self.blobs = blobs
 
     @cached_property

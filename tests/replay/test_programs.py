@@ -6,6 +6,7 @@ import pytest
 
 from tests.replay.helper import all_checkpoints, checkpointed, replay_plainly, script
 from tests.support import clprof, json_report, record
+from tests.support.damage import flip
 
 RUN = """
     launch(program, "k", (64,), (32,), buffer(np.arange(128, dtype=np.int32)))
@@ -138,21 +139,16 @@ def test_cached_binary_keeps_its_lines_even_where_the_cache_is_not(second_run):
     assert places(profile) == {("<source>", 2)}
 
 
-def damage_checksum(table):
-    content = table.read_bytes()
-    table.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
-
-
 def test_damage_to_the_remembered_source_of_a_binary_is_named(second_run):
     trace = second_run(same_user=True)
-    damage_checksum(table := next(trace.glob("origins/*/builds.arrows")))
+    flip(table := next(trace.glob("origins/*/builds.arrows")), -1)
     assert f"{table} is damaged" in clprof("replay", trace, "--sections", "timing").stderr
 
 
 def test_a_source_that_is_damaged_in_the_cache_does_not_reach_a_trace(each_platform, tmp_path):
     host, env = [*script(CACHING), tmp_path / "kernel.bin"], {"XDG_CACHE_HOME": tmp_path / "cache"}
     record(tmp_path / "first", host, env=env)
-    damage_checksum(next(tmp_path.glob("cache/clprof/origins/*/builds.arrows")))
+    flip(next(tmp_path.glob("cache/clprof/origins/*/builds.arrows")), -1)
     checkpointed(tmp_path / "second", host, env=env)
     assert not list(tmp_path.glob("second/origins/*"))
 

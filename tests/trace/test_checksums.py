@@ -19,6 +19,7 @@ from pyanalysis.report import model
 from pyanalysis.trace.reader import TraceReader
 from tests.cases.harness import case
 from tests.support import clprof, python, record
+from tests.support.damage import flip
 
 FLIPS = int(os.environ.get("TEST_BIT_FLIPS", "100"))
 
@@ -29,12 +30,6 @@ def finished(tmp_path_factory):
     record(trace, case("events", "gated"), "--checkpoint")
     clprof("replay", trace, "--sections", "occupancy,timing,accesses")
     return trace
-
-
-def flip(path, at, bit=0):
-    content = bytearray(path.read_bytes())
-    content[at] ^= 1 << bit
-    path.write_bytes(content)
 
 
 def test_every_table_ends_in_its_checksum_and_plain_arrow_still_reads_it(finished):

@@ -82,7 +82,7 @@ class _Records:
     def __init__(self, instructions: int, reasons: int) -> None:
         self._stalls = np.zeros((instructions, reasons * sizeof(STALL)), np.uint8)
         self._records = (PC_DATA * instructions)()
-        # A large program has tens of thousands, which ctypes would take a tenth of a second to fill.
+        # There are thousands, made anew for each launch, and ctypes would fill them one by one.
         words = np.frombuffer(memoryview(self._records).cast("B"), np.uint64).reshape(instructions, -1)
         words[:, PC_DATA.size.offset // words.itemsize] = sizeof(PC_DATA)
         starts = self._stalls.ctypes.data + np.arange(instructions) * self._stalls.strides[0]

@@ -31,7 +31,7 @@ from pyanalysis.sections.section import Modelling
 from pyanalysis.text import decode
 from pyanalysis.trace.checkpoints import Checkpoint
 from pyanalysis.trace.results import ACCESSES, SAME_AS_PLAIN
-from pyanalysis.trace.storage.streams import Problems, TableFolder
+from pyanalysis.trace.storage.streams import TableFolder
 
 _CL_MEM_READ_ONLY = 1 << 2
 
@@ -64,11 +64,11 @@ def from_tables(profile: Profile, arch: str | None, model: MemoryModel | None) -
         return profile
     if outcome["failure"] is not None:
         return replace(profile, failure=Failure(outcome["failure"], outcome["file"], outcome["line"]))
-    own = Problems(replay.problems)
-    sample = read_sample(TableFolder(replay.path, own))
+    own = replay.apart()
+    sample = read_sample(own)
     if not replay.files(SITES):
-        own.add(replay.path / SITES.name, f"{replay.path} is damaged: its `sites` table is missing.")
-    if problem := next(iter(own), None):
+        own.problems.add(replay.path / SITES.name, f"{replay.path} is damaged: its `sites` table is missing.")
+    if problem := next(iter(own.problems), None):
         return replace(profile, failure=Failure(f"{problem.rstrip('.')}; replay it again"))
     sources = {row["file"]: decode(row["text"]).split("\n") for row in replay.rows(SOURCES)}
     # Listings go through a function line by line, so a damaged number must not make it endless.

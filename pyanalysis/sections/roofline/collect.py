@@ -25,7 +25,6 @@ from pyanalysis.sections.roofline.analysis import peaks_of
 from pyanalysis.sections.roofline.tables import PEAKS, Peaks
 from pyanalysis.sections.section import Collected
 from pyanalysis.trace.device_time import is_believable
-from pyanalysis.trace.storage.streams import TableFolder
 from pyanalysis.trace.storage.writer import table_of
 from pyanalysis.worker import heartbeat
 
@@ -44,7 +43,7 @@ _UNSTEADY_LIFETIME_NS = 600 * 10**9
 def collect(launch: Launch) -> Collected:
     heartbeat.stage("measuring the device's peaks")
     # An experiment goes by the peaks of the trace's report, so that their shares of the peak compare.
-    stored = TableFolder(launch.checkpoint.replay.path)
+    stored = launch.checkpoint.replay.apart()
     earlier = peaks_of(stored) if launch.request.variant else None
     is_usable = earlier and not stored.problems and earlier.device == launch.device.name.strip()
     peaks = earlier if earlier and is_usable else measure(launch.queue)

@@ -56,6 +56,10 @@ class TableFolder:
         self.path = path
         self.problems = Problems() if problems is None else problems
 
+    def apart(self) -> "TableFolder":
+        """The same folder with its own `problems`, each of which is added to this one's too."""
+        return TableFolder(self.path, Problems(self.problems))
+
     def files(self, spec: Table) -> list[Path]:
         try:
             names = os.listdir(self.path)  # noqa: PTH208 (a Path for every entry costs more than reading most tables)

@@ -194,8 +194,9 @@ def missing_lines(profile: Profile, sampling: Sampling, cores: int | None) -> se
 
 def _too_slow_for_hits(profile: Profile, times_ns: Mapping[_Where, float]) -> list[_Where]:
     """A core overlaps misses, so an access that reaches a new cache line each time needs no margin."""
-    strided = {(one.file, one.line) for one in profile.lines if step_bytes(profile, one)}
-    return [where for where, ns in times_ns.items() if ns >= (_HIT_NS if where in strided else _MISS_NS)]
+    doubtful = (one for one in profile.lines if _HIT_NS <= times_ns.get((one.file, one.line), 0) < _MISS_NS)
+    strided = {(one.file, one.line) for one in doubtful if step_bytes(profile, one)}
+    return [where for where, ns in times_ns.items() if ns >= _MISS_NS or where in strided]
 
 
 def _joined(parts: Iterable[_Part]) -> _Part:
